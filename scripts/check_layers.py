@@ -1,0 +1,57 @@
+"""Fails when a file under gateway/ includes a layer that it may not know, or another component."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A layer may include those on earlier lines. Layers on one line do not know each other.
+LEVELS = [
+    ["base"],
+    ["model"],
+    ["settings"],
+    ["formats", "net", "store"],
+    ["pipeline"],
+    ["receivers", "processors", "exporters", "extensions"],
+    ["viewer"],
+    ["app"],
+]
+LEVEL_OF = {layer: level for level, layers in enumerate(LEVELS) for layer in layers}
+COMPONENT_LEVEL = LEVEL_OF["receivers"]
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+COMPONENT = re.compile(r"^const struct component_type \w+ =", re.MULTILINE)
+
+
+def component_of(gateway: Path, file: Path) -> Path | None:
+    """The folder or source file of the component that `file` is part of; None for shared code."""
+    layer, name, *_ = file.relative_to(gateway).parts
+    home = gateway / layer / name
+    sources = list(home.rglob("*.c")) if home.is_dir() else [home.with_suffix(".c")]
+    defines_one = any(source.exists() and COMPONENT.search(source.read_text()) for source in sources)
+    return home.with_suffix("") if defines_one else None
+
+
+def violations(gateway: Path) -> Iterator[str]:
+    for file in sorted(gateway.rglob("*.[ch]")):
+        layer = file.relative_to(gateway).parts[0]
+        if "node_modules" in file.parts:
+            continue
+        if layer not in LEVEL_OF:
+            yield f"{file}: {layer} is not a layer; add it to {Path(__file__).name}"
+            continue
+        for name in INCLUDE.findall(file.read_text()):
+            included = next((p.resolve() for p in (file.parent / name, gateway / name) if p.is_file()), None)
+            if included is None or not included.is_relative_to(gateway):
+                continue
+            other = included.relative_to(gateway).parts[0]
+            if other != layer and LEVEL_OF.get(other, len(LEVELS)) >= LEVEL_OF[layer]:
+                yield f"{file}: {layer} may not include {name}"
+            elif other == layer and LEVEL_OF[layer] == COMPONENT_LEVEL:
+                owner = component_of(gateway, included)
+                if owner and owner != component_of(gateway, file):
+                    yield f"{file}: {name} belongs to another component"
+
+
+if __name__ == "__main__":
+    found = list(violations(Path(sys.argv[1]).resolve()))
+    sys.exit("\n".join(found) or 0)

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/pprof/profile"
+	typesv1 "github.com/grafana/pyroscope/api/gen/proto/go/types/v1"
+)
+
+type storedSample struct {
+	Stack  []string          `json:"stack"` // Root first.
+	Labels map[string]string `json:"labels"`
+	Values []int64           `json:"values"`
+}
+
+// stored is one accepted profile. TypeIDs, Totals and each sample's Values run in parallel.
+type stored struct {
+	Tenant        string            `json:"tenant"`
+	Authorization string            `json:"authorization"`
+	Labels        map[string]string `json:"labels"`
+	TimeNanos     int64             `json:"time_ns"`
+	DurationNanos int64             `json:"duration_ns"`
+	TypeIDs       []string          `json:"type_ids"`
+	Totals        []int64           `json:"totals"`
+	Samples       []storedSample    `json:"samples"`
+
+	series map[string]bool
+	losses []string
+}
+
+type tenant struct {
+	allowance float64 // Bytes that the rate limit would let in at `refilled`.
+	refilled  time.Time
+	series    map[string]map[int64]bool // The milliseconds at which each series has a profile.
+}
+
+func newTenant(now time.Time) *tenant {
+	return &tenant{allowance: burstBytes, refilled: now, series: map[string]map[int64]bool{}}
+}
+
+func (t *tenant) admit(size int, now time.Time) *refusal {
+	t.allowance = min(burstBytes, t.allowance+now.Sub(t.refilled).Seconds()*bytesPerSecond)
+	t.refilled = now
+	if float64(size) > t.allowance {
+		return refuse(http.StatusTooManyRequests, "push rate limit exceeded while adding %d bytes", size)
+	}
+	t.allowance -= float64(size)
+	return nil
+}
+
+func (t *tenant) take(pairs []*typesv1.LabelPair, raw []byte, now time.Time) (*stored, *refusal) {
+	plain, err := inflate(raw)
+	if err != nil {
+		return nil, invalid("malformed profile: %v", err)
+	}
+	if len(plain) > maxProfileBytes {
+		return nil, invalid("profile of %d bytes, limit %d", len(plain), maxProfileBytes)
+	}
+	if problem := t.admit(len(plain), now); problem != nil {
+		return nil, problem
+	}
+	parsed, err := profile.ParseUncompressed(plain)
+	if err != nil {
+		return nil, invalid("malformed profile: %v", err)
+	}
+	if problem := checkProfile(parsed, now); problem != nil {
+		return nil, problem
+	}
+	taken, problem := store(pairs, parsed)
+	if problem != nil {
+		return nil, problem
+	}
+	return taken, t.file(taken)
+}
+
+// file enters a profile in its series, as the older storage does.
+func (t *tenant) file(taken *stored) *refusal {
+	count := len(t.series)
+	for key := range taken.series {
+		if t.series[key] == nil {
+			count++
+		}
+	}
+	if count > maxSeries {
+		return refuse(http.StatusTooManyRequests, "more than %d active series", maxSeries)
+	}
+	millisecond := taken.TimeNanos / 1e6
+	for key := range taken.series {
+		if t.series[key] == nil {
+			t.series[key] = map[int64]bool{}
+		}
+		if t.series[key][millisecond] {
+			taken.losses = append(taken.losses, "two profiles in one millisecond: "+key)
+		}
+		t.series[key][millisecond] = true
+	}
+	return nil
+}
+
+func store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored, *refusal) {
+	taken := &stored{
+		Labels: map[string]string{}, TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos,
+		Totals: make([]int64, len(p.SampleType)), Samples: []storedSample{}, series: map[string]bool{},
+	}
+	for _, pair := range pairs {
+		if problem := addLabel(taken.Labels, pair.Name, pair.Value); problem != nil {
+			return nil, problem
+		}
+	}
+	name := taken.Labels["__name__"]
+	if !legalName.MatchString(name) {
+		return nil, invalid("invalid or missing __name__ %q", name)
+	}
+	if taken.Labels["service_name"] == "" {
+		taken.Labels["service_name"] = "unknown_service"
+	}
+	period := p.PeriodType
+	for _, kind := range p.SampleType {
+		parts := []string{name, kind.Type, kind.Unit, period.Type, period.Unit}
+		taken.TypeIDs = append(taken.TypeIDs, strings.Join(parts, ":"))
+		cumulative := kind.Type == "alloc_objects" || kind.Type == "alloc_space"
+		if cumulative && taken.Labels["__delta__"] != "false" {
+			taken.losses = append(taken.losses, kind.Type+" is taken as cumulative")
+		}
+	}
+	for _, sample := range p.Sample {
+		if problem := taken.add(sample); problem != nil {
+			return nil, problem
+		}
+	}
+	return taken, nil
+}
+
+func (s *stored) add(sample *profile.Sample) *refusal {
+	kept := storedSample{Stack: []string{}, Labels: map[string]string{}, Values: sample.Value}
+	series := maps.Clone(s.Labels)
+	for name, values := range sample.Label {
+		for _, value := range values {
+			kept.Labels[name] = value
+			if shape := sampleIDs[name]; shape == nil {
+				if problem := addLabel(series, name, value); problem != nil {
+					return problem
+				}
+			} else if !shape.MatchString(value) {
+				s.losses = append(s.losses, fmt.Sprintf("%s %q is not an ID", name, value))
+			}
+		}
+	}
+	for _, location := range sample.Location {
+		for _, line := range location.Line {
+			kept.Stack = append(kept.Stack, line.Function.Name)
+		}
+	}
+	slices.Reverse(kept.Stack)
+	if len(sample.Location) > maxFrames {
+		s.losses = append(s.losses, fmt.Sprintf("a stack of %d frames is cut", len(sample.Location)))
+	}
+	for i, value := range sample.Value {
+		s.Totals[i] += value
+	}
+	for _, id := range s.TypeIDs {
+		s.series[fmt.Sprint(id, series)] = true
+	}
+	s.Samples = append(s.Samples, kept)
+	return nil
+}

@@ -1,0 +1,75 @@
+"""JVMs with agents, and the demo shop."""
+
+import concurrent.futures
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from support import net, paths
+from support.gateway import Gateway
+from support.process import Process
+
+# Short-lived JVMs on few cores start sooner this way.
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx256m"]
+
+
+def opentelemetry_options(otlp_endpoint: str, protocol: str = "grpc", service: str = "shop") -> list[str]:
+    """The stock OpenTelemetry agent, sending spans only, with the instrumentations that the shop needs."""
+    enabled = ["java-http-server", "http-url-connection", "executors", "opentelemetry-api"]
+    return [
+        f"-javaagent:{paths.jar('opentelemetry-javaagent')}",
+        f"-Dotel.service.name={service}",
+        f"-Dotel.exporter.otlp.endpoint={otlp_endpoint}",
+        f"-Dotel.exporter.otlp.protocol={protocol}",
+        "-Dotel.metrics.exporter=none",
+        "-Dotel.logs.exporter=none",
+        "-Dotel.bsp.schedule.delay=200",
+        "-Dotel.instrumentation.common.default-enabled=false",
+        *(f"-Dotel.instrumentation.{name}.enabled=true" for name in enabled),
+    ]
+
+
+def profgate_options(jfr_endpoint: str, upload_interval: str = "1s") -> list[str]:
+    """Our agent, as an extension of OpenTelemetry's."""
+    return [
+        f"-Dotel.javaagent.extensions={paths.agent_jar()}",
+        f"-Dprofgate.endpoint={jfr_endpoint}",
+        f"-Dprofgate.upload.interval={upload_interval}",
+    ]
+
+
+def reporting_to(gate: Gateway, protocol: str = "grpc") -> list[str]:
+    """Both agents, with spans and chunks going to this gateway."""
+    spans = gate.url("otlp.grpc" if protocol == "grpc" else "otlp.http")
+    return opentelemetry_options(spans, protocol) + profgate_options(gate.url("jfr"))
+
+
+class Shop(Process):
+    def __init__(
+        self,
+        folder: Path,
+        options: Sequence[str] = (),
+        java: str | Path = "java",
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        port = net.free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__(
+            "shop", [java, *QUICK_START, *options, "-jar", paths.shop_jar(), str(port)], folder, env
+        )
+
+    def wait_until_ready(self) -> None:
+        self.wait_for(lambda: "The shop is open" in self.log, "the shop opened", timeout=180)
+
+    def visit(self, path: str) -> None:
+        answer = net.get(self.url + path)
+        assert answer.ok, f"{path}: {answer.status} {answer.text}"
+
+    def drive(self, checkouts: int, customers: int = 2) -> None:
+        """The load: each customer looks at the catalog and checks out, until all checkouts are done."""
+
+        def buy(_: int) -> None:
+            self.visit("/catalog")
+            self.visit("/checkout")
+
+        with concurrent.futures.ThreadPoolExecutor(customers) as pool:
+            list(pool.map(buy, range(checkouts)))

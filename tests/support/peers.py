@@ -1,0 +1,122 @@
+"""The programs in tests/peers, each on loopback with its own telemetry off."""
+
+import collections
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from support import net, otlp, paths
+from support.process import Process
+
+
+class Collector(Process):
+    """A real OpenTelemetry Collector with OTLP in. `output` reads what its file exporters wrote.
+
+    `exporters` replaces those files. `processors` go in the traces pipeline. `tls` is for both listeners.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        exporters: dict[str, Any] | None = None,
+        processors: dict[str, Any] | None = None,
+        tls: dict[str, Any] | None = None,
+    ) -> None:
+        self.grpc_address, self.http_address = net.free_address(), net.free_address()
+        self.url = f"{'https' if tls else 'http'}://{self.http_address}"
+        files = {signal: folder / f"{signal}.json" for signal in ("traces", "profiles")}
+        self.output = otlp.JsonLines(*files.values())
+        writers = {f"file/{s}": {"path": str(path), "flush_interval": "100ms"} for s, path in files.items()}
+        secured = {"tls": tls} if tls else {}
+        protocols = {
+            "grpc": {"endpoint": self.grpc_address, **secured},
+            "http": {"endpoint": self.http_address, **secured},
+        }
+        pipelines = {s: {"receivers": ["otlp"], "exporters": list(exporters or [f"file/{s}"])} for s in files}
+        pipelines["traces"]["processors"] = list(processors or [])
+        config = {
+            "receivers": {"otlp": {"protocols": protocols}},
+            "processors": processors or {},
+            "exporters": exporters or writers,
+            "service": {"pipelines": pipelines, "telemetry": {"metrics": {"level": "none"}}},
+        }
+        folder.mkdir(parents=True)
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        options = ["--config=file:config.yaml", "--feature-gates=service.profilesSupport"]
+        super().__init__("collector", [paths.peer("collector"), *options], folder)
+
+    def wait_until_ready(self) -> None:
+        self.wait_for_log("Everything is ready")
+
+
+class Jaeger(Process):
+    """A real Jaeger with OTLP in and memory storage."""
+
+    def __init__(self, folder: Path) -> None:
+        self.grpc_address, self._query_address = net.free_address(), net.free_address()
+        options = [
+            f"--collector.otlp.grpc.host-port={self.grpc_address}",
+            f"--query.http-server.host-port={self._query_address}",
+            "--metrics-backend=none",
+        ]
+        others = [
+            "collector.otlp.http",
+            "collector.grpc-server",
+            "collector.http-server",
+            "query.grpc-server",
+        ]
+        options += [f"--{name}.host-port={net.free_address()}" for name in [*others, "admin.http"]]
+        # Its own tracer cannot be removed, but it can be told to sample nothing.
+        env = {
+            "SPAN_STORAGE_TYPE": "memory",
+            "OTEL_TRACES_SAMPLER": "always_off",
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://{self.grpc_address}",
+        }
+        super().__init__("jaeger", [paths.peer("jaeger"), *options], folder, env)
+
+    def wait_until_ready(self) -> None:
+        self.wait_until_listening(self.grpc_address, self._query_address)
+
+    def trace(self, trace_id: str) -> Any:
+        """A trace as the query API gives it to Jaeger's UI, or None."""
+        answer = net.get(f"http://{self._query_address}/api/traces/{trace_id}")
+        return answer.json()["data"][0] if answer.ok else None
+
+
+class Pyroscope(Process):
+    """A stand-in for Pyroscope that enforces its default limits. No registry carries the real server."""
+
+    def __init__(self, folder: Path, require_tenant: bool = False) -> None:
+        self.address = net.free_address()
+        self.url = f"http://{self.address}"
+        options = [f"-listen={self.address}", f"-require-tenant={require_tenant}"]
+        super().__init__("pyroscope", [paths.peer("pyroscope"), *options], folder)
+
+    def wait_until_ready(self) -> None:
+        self.wait_until_listening(self.address)
+
+    def _report(self, part: str) -> list[Any]:
+        return list(net.get(f"{self.url}/report").json()[part])
+
+    def accepted(self) -> list[Any]:
+        """Profiles: tenant, authorization, labels, time_ns, duration_ns, type_ids, totals and samples.
+
+        A sample has stack (root first), labels and values.
+        """
+        return self._report("accepted")
+
+    def refused(self) -> list[Any]:
+        """Requests: status, code and message."""
+        return self._report("refused")
+
+    def losses(self) -> list[str]:
+        """What a real server would have cut or overwritten without a word."""
+        return self._report("losses")
+
+    def totals(self) -> dict[str, int]:
+        """The sum of the values for each profile type ID."""
+        sums: collections.Counter[str] = collections.Counter()
+        for profile in self.accepted():
+            sums.update(dict(zip(profile["type_ids"], profile["totals"])))
+        return dict(sums)
