@@ -1,0 +1,173 @@
+#include "base/compression.h"
+
+#include "base/cursor.h"
+#include "base/text.h"
+#include "base/unpacker.h"
+
+#include <assert.h>
+#include <libdeflate.h>
+#include <pthread.h>
+#include <zip.h>
+#include <zstd.h>
+
+#define GZIP_LEVEL 1
+#define ZSTD_LEVEL 1
+#define DEFLATE_BEST_RATIO 1032
+#define STEP_SIZE (64 * KIB)
+
+struct contexts {
+    struct libdeflate_compressor *deflater;
+    struct libdeflate_decompressor *inflater;
+    ZSTD_CCtx *zstd;
+};
+
+static pthread_key_t contexts_key;
+
+static void free_contexts(void *pointer) {
+    struct contexts *contexts = pointer;
+    libdeflate_free_compressor(contexts->deflater);
+    libdeflate_free_decompressor(contexts->inflater);
+    ZSTD_freeCCtx(contexts->zstd);
+    *contexts = (struct contexts){0};
+}
+
+__attribute__((constructor)) static void create_contexts_key(void) {
+    pthread_key_create(&contexts_key, free_contexts);
+}
+
+static struct contexts *own_contexts(void) {
+    static _Thread_local struct contexts contexts;
+    pthread_setspecific(contexts_key, &contexts);
+    return &contexts;
+}
+
+enum compression compression_sniff(struct slice bytes) {
+    if (slice_starts_with(bytes, SLICE("\x1f\x8b\x08"))) return COMPRESSION_GZIP;
+    if (slice_starts_with(bytes, SLICE("\x28\xb5\x2f\xfd"))) return COMPRESSION_ZSTD;
+    /* pzstd starts with a skippable frame. */
+    if (slice_starts_with(bytes, SLICE("\x50\x2a\x4d\x18"))) return COMPRESSION_ZSTD;
+    if (slice_starts_with(bytes, SLICE("\x04\x22\x4d\x18"))) return COMPRESSION_LZ4;
+    if (slice_starts_with(bytes, SLICE("PK\x03\x04"))) return COMPRESSION_ZIP;
+    return COMPRESSION_NONE;
+}
+
+const char *compression_name(enum compression kind) {
+    static const char *const names[] = {"none", "gzip", "zstd", "deflate", "lz4", "zip"};
+    return names[kind];
+}
+
+static bool pack_gzip(struct slice plain, struct buffer *out) {
+    struct contexts *own = own_contexts();
+    if (!own->deflater) own->deflater = libdeflate_alloc_compressor(GZIP_LEVEL);
+    size_t bound = libdeflate_gzip_compress_bound(NULL, plain.size);
+    uint8_t *room = own->deflater ? buffer_reserve(out, bound) : NULL;
+    size_t size = room ? libdeflate_gzip_compress(own->deflater, plain.data, plain.size, room, bound) : 0;
+    out->size += size;
+    return size > 0;
+}
+
+static bool pack_zstd(struct slice plain, struct buffer *out) {
+    struct contexts *own = own_contexts();
+    if (!own->zstd) own->zstd = ZSTD_createCCtx();
+    size_t bound = ZSTD_compressBound(plain.size);
+    uint8_t *room = own->zstd ? buffer_reserve(out, bound) : NULL;
+    if (!room) return false;
+    size_t size = ZSTD_compressCCtx(own->zstd, room, bound, plain.data, plain.size, ZSTD_LEVEL);
+    if (ZSTD_isError(size)) return false;
+    out->size += size;
+    return true;
+}
+
+bool compression_pack(enum compression kind, struct slice plain, struct buffer *out, struct error *err) {
+    if (kind == COMPRESSION_GZIP) return pack_gzip(plain, out) || error_no_memory(err);
+    if (kind == COMPRESSION_ZSTD) return pack_zstd(plain, out) || error_no_memory(err);
+    assert(kind == COMPRESSION_NONE);
+    buffer_append(out, plain);
+    return !out->failed || error_no_memory(err);
+}
+
+static bool too_large(size_t limit, struct error *err) {
+    return error_set(err, ERROR_TOO_LARGE, "unpacks to more than the limit of %s", size_text(limit).text);
+}
+
+/* The usual case, and much faster than a stream: one sound member, whose trailer gives its size. */
+static bool unpack_gzip_at_once(struct slice packed, size_t limit, struct buffer *out) {
+    if (packed.size < 18) return false;
+    struct cursor trailer = cursor_over(slice_skip(packed, packed.size - 4));
+    size_t size = cursor_little_endian(&trailer, 4), taken = 0;
+    if (size > limit || size / DEFLATE_BEST_RATIO > packed.size) return false;
+    struct contexts *own = own_contexts();
+    if (!own->inflater) own->inflater = libdeflate_alloc_decompressor();
+    uint8_t *room = own->inflater ? buffer_reserve(out, size) : NULL;
+    if (!room ||
+        libdeflate_gzip_decompress_ex(own->inflater, packed.data, packed.size, room, size, &taken, NULL) != LIBDEFLATE_SUCCESS ||
+        taken != packed.size)
+        return false;
+    out->size += size;
+    return true;
+}
+
+static bool unpack_stream(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
+    struct unpacker *unpacker = unpacker_new(kind, limit);
+    bool ok = unpacker || error_no_memory(err), moved = true;
+    for (size_t start = out->size; ok && moved;) {
+        size_t left = packed.size, size = out->size;
+        ok = unpacker_step(unpacker, &packed, STEP_SIZE, out, err);
+        if (out->size - start > limit) ok = too_large(limit, err);
+        moved = packed.size != left || out->size != size;
+    }
+    ok = ok && unpacker_finish(unpacker, err);
+    unpacker_free(unpacker);
+    return ok;
+}
+
+static bool unpack_zip_entry(zip_t *archive, zip_uint64_t number, size_t start, size_t limit, struct buffer *out, struct error *err) {
+    zip_file_t *entry = zip_fopen_index(archive, number, 0);
+    if (!entry) return error_set(err, ERROR_DAMAGED, "cannot open a zip entry: %s", zip_strerror(archive));
+    bool ok = true;
+    for (zip_int64_t size = 1; ok && size > 0;) {
+        uint8_t *room = buffer_reserve(out, STEP_SIZE);
+        size = room ? zip_fread(entry, room, STEP_SIZE) : 0;
+        if (size > 0) out->size += (size_t)size;
+        if (!room) ok = error_no_memory(err);
+        if (size < 0) ok = error_set(err, ERROR_DAMAGED, "the zip data is corrupt: %s", zip_file_strerror(entry));
+        if (out->size - start > limit) ok = too_large(limit, err);
+    }
+    zip_fclose(entry);
+    return ok;
+}
+
+static bool unpack_zip(struct slice packed, size_t limit, struct buffer *out, struct error *err) {
+    zip_error_t fault;
+    zip_error_init(&fault);
+    zip_source_t *source = zip_source_buffer_create(packed.data, packed.size, 0, &fault);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &fault) : NULL;
+    bool ok = archive || error_set(err, ERROR_DAMAGED, "the zip data is cut or corrupt (%s); copy or send it again",
+                                   zip_error_strerror(&fault));
+    zip_error_fini(&fault);
+    size_t start = out->size;
+    for (zip_int64_t i = 0; ok && i < zip_get_num_entries(archive, 0); i++)
+        ok = unpack_zip_entry(archive, (zip_uint64_t)i, start, limit, out, err);
+    if (archive) {
+        zip_discard(archive);
+    } else {
+        zip_source_free(source);
+    }
+    return ok;
+}
+
+bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
+    if (kind == COMPRESSION_NONE) return packed.size <= limit ? compression_pack(kind, packed, out, err) : too_large(limit, err);
+    if (kind == COMPRESSION_ZIP) return unpack_zip(packed, limit, out, err);
+    return (kind == COMPRESSION_GZIP && unpack_gzip_at_once(packed, limit, out)) ||
+           unpack_stream(kind, packed, limit, out, err);
+}
+
+bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain, struct error *err) {
+    enum compression kind = compression_sniff(bytes);
+    *plain = bytes;
+    if (kind == COMPRESSION_NONE) return true;
+    bool ok = compression_unpack(kind, bytes, limit, storage, err);
+    *plain = buffer_slice(storage);
+    return ok;
+}

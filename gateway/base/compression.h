@@ -1,0 +1,28 @@
+/* base/compression.h: packs and unpacks bytes in memory. Any thread may call; each keeps its own contexts. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+    COMPRESSION_ZSTD,
+    COMPRESSION_ZLIB, /* HTTP's "deflate". Never sniffed: its first bytes are too common. */
+    COMPRESSION_LZ4,
+    COMPRESSION_ZIP,
+};
+
+enum compression compression_sniff(struct slice bytes);
+const char *compression_name(enum compression kind);
+
+/* Appends to `out`. `kind` is none, gzip or zstd. The level is chosen for speed. */
+bool compression_pack(enum compression kind, struct slice plain, struct buffer *out, struct error *err);
+
+/* Appends to `out`: all members, frames or entries, one after another. More than `limit` bytes is
+ * ERROR_TOO_LARGE. After ERROR_DAMAGED, `out` holds what came before the damage. */
+bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err);
+
+/* Sniffs and unpacks. `plain` is `bytes` itself if they are not compressed, and else lies in `storage`,
+ * which starts empty. Errors as above. */
+bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain, struct error *err);

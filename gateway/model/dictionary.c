@@ -1,0 +1,260 @@
+#include "model/dictionary.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+const char *frame_kind_name(enum frame_kind kind) {
+    static const char *const names[FRAME_KIND_COUNT] = {"unknown", "java", "interpreted", "c1", "compiled",
+                                                        "inlined", "java_native", "native", "cpp", "kernel"};
+    return names[kind];
+}
+
+static bool run_table_init(struct run_table *table) {
+    return VECTOR_PUSH(&table->runs, (struct run){0}) && VECTOR_RESERVE(&table->members, 1);
+}
+
+static void run_table_free(struct run_table *table) {
+    VECTOR_FREE(&table->runs);
+    VECTOR_FREE(&table->members);
+    index_free(&table->index);
+}
+
+static size_t run_table_bytes(const struct run_table *table) {
+    return VECTOR_BYTES(&table->runs) + VECTOR_BYTES(&table->members) + index_bytes(&table->index);
+}
+
+#define EACH_TABLE(action) \
+    action(strings, string_index) action(functions, function_index) action(mappings, mapping_index) \
+    action(locations, location_index) action(threads, thread_index) action(links, link_index) \
+    action(attributes, attribute_index)
+
+bool dictionary_init(struct dictionary *dictionary) {
+    *dictionary = (struct dictionary){0};
+#define ADD_EMPTY_ENTRY(table, index) \
+    if (!VECTOR_PUSH(&dictionary->table, (__typeof__(*dictionary->table.items)){0})) return false;
+    EACH_TABLE(ADD_EMPTY_ENTRY)
+    dictionary->strings.items[0] = SLICE("");
+    return run_table_init(&dictionary->stacks) && run_table_init(&dictionary->attribute_lists);
+}
+
+void dictionary_free(struct dictionary *dictionary) {
+#define FREE_TABLE(table, index) VECTOR_FREE(&dictionary->table); index_free(&dictionary->index);
+    EACH_TABLE(FREE_TABLE)
+    run_table_free(&dictionary->stacks);
+    run_table_free(&dictionary->attribute_lists);
+    arena_free(&dictionary->arena);
+}
+
+size_t dictionary_bytes(const struct dictionary *dictionary) {
+    size_t bytes = dictionary->arena.size;
+#define ADD_BYTES(table, index) bytes += VECTOR_BYTES(&dictionary->table) + index_bytes(&dictionary->index);
+    EACH_TABLE(ADD_BYTES)
+    return bytes + run_table_bytes(&dictionary->stacks) + run_table_bytes(&dictionary->attribute_lists);
+}
+
+static uint32_t fail(struct dictionary *dictionary) {
+    dictionary->failed = true;
+    return 0;
+}
+
+static struct index_slot *string_slot(const struct dictionary *dictionary, struct slice text, uint32_t hash) {
+    struct index_slot *slot;
+    INDEX_PROBE(&dictionary->string_index, hash, slot) {
+        if (slot->hash == hash && slice_equal(dictionary->strings.items[slot->item], text)) break;
+    }
+    return slot;
+}
+
+uint32_t dictionary_find_string(const struct dictionary *dictionary, struct slice text) {
+    return dictionary->string_index.count ? string_slot(dictionary, text, (uint32_t)hash_bytes(text))->item : 0;
+}
+
+static uint32_t add_valid_string(struct dictionary *dictionary, struct slice text) {
+    if (!index_reserve(&dictionary->string_index, 1)) return fail(dictionary);
+    uint32_t hash = (uint32_t)hash_bytes(text), added = (uint32_t)dictionary->strings.count;
+    struct index_slot *slot = string_slot(dictionary, text, hash);
+    if (slot->item) return slot->item;
+    struct slice copy = arena_copy(&dictionary->arena, text);
+    if (!copy.data || !VECTOR_PUSH(&dictionary->strings, copy)) return fail(dictionary);
+    index_fill(&dictionary->string_index, slot, hash, added);
+    return added;
+}
+
+uint32_t dictionary_add_string(struct dictionary *dictionary, struct slice text) {
+    if (!text.size) return 0;
+    if (LIKELY(utf8_is_valid(text))) return add_valid_string(dictionary, text);
+    struct buffer repaired = {0};
+    utf8_append_repaired(&repaired, text);
+    uint32_t string = repaired.failed ? fail(dictionary) : add_valid_string(dictionary, buffer_slice(&repaired));
+    buffer_free(&repaired);
+    return string;
+}
+
+/* The table must have room for one more entry. */
+static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t *count, const void *entry, size_t size, uint32_t hash) {
+    uint8_t *table = items;
+    if (memcmp(table, entry, size) == 0) return 0;
+    struct index_slot *slot;
+    INDEX_PROBE(index, hash, slot) {
+        if (slot->hash == hash && memcmp(table + slot->item * size, entry, size) == 0) return slot->item;
+    }
+    memcpy(table + *count * size, entry, size);
+    index_fill(index, slot, hash, (uint32_t)*count);
+    return (uint32_t)(*count)++;
+}
+
+/* The entry is copied first, since it may lie in the table that is about to grow. */
+#define DEFINE_ADD(type, table) \
+    uint32_t dictionary_add_##type(struct dictionary *dictionary, const struct type *type) { \
+        struct type entry = *(type); \
+        if (!index_reserve(&dictionary->type##_index, 1) || !VECTOR_RESERVE(&dictionary->table, 1)) return fail(dictionary); \
+        return add_entry(&dictionary->type##_index, dictionary->table.items, &dictionary->table.count, &entry, \
+                         sizeof entry, (uint32_t)hash_bytes(slice_from(&entry, sizeof entry))); \
+    }
+
+DEFINE_ADD(function, functions)
+DEFINE_ADD(mapping, mappings)
+DEFINE_ADD(location, locations)
+DEFINE_ADD(thread, threads)
+DEFINE_ADD(link, links)
+
+uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value, struct slice unit) {
+    struct attribute attribute = {.key = dictionary_add_string(dictionary, key),
+                                  .unit = dictionary_add_string(dictionary, unit),
+                                  .value = value};
+    if (value.kind == VALUE_STRING) {
+        attribute.string = dictionary_add_string(dictionary, value.text);
+        attribute.value.text = dictionary_string(dictionary, attribute.string);
+    }
+    if (!attribute.key) return 0;
+    if (!index_reserve(&dictionary->attribute_index, 1)) return fail(dictionary);
+    uint64_t content = value.kind == VALUE_STRING ? attribute.string : value_hash(value);
+    uint32_t hash = (uint32_t)hash_pair((uint64_t)attribute.key << 32 | attribute.unit, content);
+    struct index_slot *slot;
+    INDEX_PROBE(&dictionary->attribute_index, hash, slot) {
+        const struct attribute *known = &dictionary->attributes.items[slot->item];
+        if (slot->hash == hash && known->key == attribute.key && known->unit == attribute.unit &&
+            value_equal(known->value, attribute.value))
+            return slot->item;
+    }
+    if (value.kind == VALUE_ENCODED) attribute.value.text = arena_copy(&dictionary->arena, value.text);
+    if (dictionary->arena.failed || !VECTOR_PUSH(&dictionary->attributes, attribute)) return fail(dictionary);
+    index_fill(&dictionary->attribute_index, slot, hash, (uint32_t)dictionary->attributes.count - 1);
+    return slot->item;
+}
+
+static uint32_t add_run(struct dictionary *dictionary, struct run_table *table, const uint32_t *members, size_t count) {
+    if (!count) return 0;
+    if (!index_reserve(&table->index, 1) || count > UINT32_MAX - table->members.count) return fail(dictionary);
+    size_t size = count * sizeof *members;
+    uint32_t hash = (uint32_t)hash_bytes(slice_from(members, size));
+    struct index_slot *slot;
+    INDEX_PROBE(&table->index, hash, slot) {
+        if (slot->hash != hash) continue;
+        struct indices known = run_table_get(table, slot->item);
+        if (known.count == count && memcmp(known.items, members, size) == 0) return slot->item;
+    }
+    /* Part of a run that is here already needs no copy, and must not be read after the table has moved. */
+    size_t first = ((uintptr_t)members - (uintptr_t)table->members.items) / sizeof *members;
+    if (first >= table->members.count) {
+        first = table->members.count;
+        if (!VECTOR_RESERVE(&table->members, count)) return fail(dictionary);
+        memcpy(table->members.items + first, members, size);
+        table->members.count += count;
+    }
+    if (!VECTOR_PUSH(&table->runs, (struct run){(uint32_t)first, (uint32_t)count})) return fail(dictionary);
+    index_fill(&table->index, slot, hash, (uint32_t)table->runs.count - 1);
+    return slot->item;
+}
+
+uint32_t dictionary_add_stack(struct dictionary *dictionary, const uint32_t *locations, size_t depth) {
+    return add_run(dictionary, &dictionary->stacks, locations, depth);
+}
+
+uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, int32_t line, enum frame_kind kind) {
+    struct function function = {.name = dictionary_add_string(dictionary, name)};
+    if (frame_kind_is_java(kind)) {
+        size_t dot = slice_find_last(dictionary_string(dictionary, function.name), '.');
+        if (dot != SLICE_NOT_FOUND) function.class_size = (uint32_t)dot;
+    }
+    struct location location = {.function = dictionary_add_function(dictionary, &function), .line = line, .kind = kind};
+    return dictionary_add_location(dictionary, &location);
+}
+
+/* Sorted by key, so that equal lists have equal members. */
+struct list_draft {
+    uint32_t members[DICTIONARY_MOST_LIST_ATTRIBUTES];
+    size_t count;
+};
+
+static void draft_add(const struct dictionary *dictionary, struct list_draft *draft, struct indices added) {
+    const struct attribute *table = dictionary->attributes.items;
+    for (size_t i = 0; i < added.count; i++) {
+        uint32_t attribute = added.items[i], key = table[attribute].key;
+        size_t at = draft->count;
+        while (at && table[draft->members[at - 1]].key > key) at--;
+        if (at && table[draft->members[at - 1]].key == key) {
+            draft->members[at - 1] = attribute;
+        } else if (attribute && draft->count < COUNT_OF(draft->members)) {
+            memmove(&draft->members[at + 1], &draft->members[at], (draft->count++ - at) * sizeof(uint32_t));
+            draft->members[at] = attribute;
+        }
+    }
+}
+
+static uint32_t add_list_of(struct dictionary *dictionary, struct indices first, struct indices second) {
+    struct list_draft draft;
+    draft.count = 0;
+    draft_add(dictionary, &draft, first);
+    draft_add(dictionary, &draft, second);
+    return add_run(dictionary, &dictionary->attribute_lists, draft.members, draft.count);
+}
+
+uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes, size_t count) {
+    return add_list_of(dictionary, (struct indices){attributes, count}, (struct indices){0});
+}
+
+uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint32_t attribute) {
+    return add_list_of(dictionary, dictionary_attribute_list(dictionary, list), (struct indices){&attribute, 1});
+}
+
+uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list) {
+    if (!list || !overriding_list) return list | overriding_list;
+    return add_list_of(dictionary, dictionary_attribute_list(dictionary, list),
+                       dictionary_attribute_list(dictionary, overriding_list));
+}
+
+static size_t position_of_key(const struct dictionary *dictionary, struct indices list, struct slice key) {
+    size_t at = 0;
+    while (at < list.count && !slice_equal(dictionary_string(dictionary, dictionary->attributes.items[list.items[at]].key), key)) at++;
+    return at;
+}
+
+uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, struct slice key) {
+    struct indices members = dictionary_attribute_list(dictionary, list);
+    size_t at = position_of_key(dictionary, members, key);
+    if (at == members.count) return list;
+    return add_list_of(dictionary, (struct indices){members.items, at},
+                       (struct indices){members.items + at + 1, members.count - at - 1});
+}
+
+const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list, struct slice key) {
+    struct indices members = dictionary_attribute_list(dictionary, list);
+    size_t at = position_of_key(dictionary, members, key);
+    return at < members.count ? &dictionary->attributes.items[members.items[at]].value : NULL;
+}
+
+void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t location, struct buffer *out) {
+    struct slice name = dictionary_name_at(dictionary, location);
+    const struct location *place = &dictionary->locations.items[location];
+    if (name.size || !place->address) {
+        buffer_append(out, name.size ? name : SLICE(FRAME_NAME_UNKNOWN));
+        return;
+    }
+    struct slice file = dictionary_string(dictionary, dictionary->mappings.items[place->mapping].file);
+    size_t slash = slice_find_last(file, '/');
+    buffer_append(out, slash == SLICE_NOT_FOUND ? file : slice_skip(file, slash + 1));
+    buffer_printf(out, "%s0x%" PRIx64, file.size ? "+" : "", place->address);
+}
