@@ -1,0 +1,32 @@
+/* formats/otlp/attributes.h: what all OTLP signals share: AnyValue, KeyValue, Resource and the scope.
+ * Readers give false on bad bytes, and what they give borrows from their input. Writers append one field. */
+#pragma once
+
+#include "base/error.h"
+#include "base/wire.h"
+#include "model/resource.h"
+
+/* Arrays and maps inside one another, in one value. */
+#define OTLP_MOST_VALUE_DEPTH 32
+
+/* An array, a map, bytes or an empty value comes out as VALUE_ENCODED, checked to its full depth. */
+bool otlp_value_read(struct slice any_value, struct value *value);
+bool otlp_attribute_read(struct slice key_value, struct slice *key, struct value *value);
+
+/* Goes on to the next KeyValue in the field `number` of a message. False at the end, and on bad bytes, which
+ * set `in->failed`. */
+bool otlp_next_attribute(struct cursor *in, uint32_t number, struct slice *key, struct value *value);
+
+void otlp_value_write(struct buffer *out, uint32_t number, struct value value);
+void otlp_attribute_write(struct buffer *out, uint32_t number, struct slice key, struct value value);
+
+/* `group` is a ResourceSpans, ResourceProfiles, ResourceMetrics or ResourceLogs: all have the resource in field 1,
+ * their scopes in 2 and the schema URL in 3. Gives a new resource, which borrows nothing; NULL after an error. */
+struct resource *otlp_resource_read(struct slice group, struct error *err);
+
+/* Appends such a group's fields but for its scopes, unknown ones included. Accepts a NULL resource. */
+void otlp_resource_write(struct buffer *out, const struct resource *resource);
+
+/* A scope as a span_list keeps it: a ScopeSpans without its spans. Scopes of other signals look the same. */
+void otlp_scope_write(struct buffer *out, struct slice name, struct slice version);
+struct slice otlp_scope_name(struct slice scope);

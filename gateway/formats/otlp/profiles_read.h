@@ -1,0 +1,30 @@
+/* formats/otlp/profiles_read.h: an OTLP ExportProfilesServiceRequest to batches. */
+#pragma once
+
+#include "model/batch.h"
+#include "model/resource.h"
+
+/* OTLP 1.10 (Collector 0.148) gave the fields of a sample other numbers, under the same path. */
+enum otlp_numbering {
+    OTLP_NUMBERING_CURRENT, /* 1.10 and later. */
+    OTLP_NUMBERING_OLDER,   /* 1.8 and 1.9. Anything before those is refused by name. */
+};
+
+struct resource_profiles {
+    struct resource *resource;
+    struct batch *batch;
+};
+
+/* Zero it. It holds one reference to each resource and batch: retain what you keep, or take it and leave NULL. */
+struct otlp_profiles {
+    VECTOR(struct resource_profiles) parts;
+    size_t rejected;               /* Profiles left out of `parts`, since they were malformed. */
+    enum otlp_numbering numbering; /* How the request was read. */
+    bool ambiguous;                /* It fitted both, so the caller's choice decided. Worth one log line. */
+};
+
+/* Adds one part for each ResourceProfiles that has samples; they borrow nothing from `request`. After ERROR_DAMAGED
+ * they hold the good profiles, and the text is for a partial success. After any other error, nothing was added. */
+bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous, struct otlp_profiles *profiles,
+                        struct error *err);
+void otlp_profiles_free(struct otlp_profiles *profiles);
