@@ -1,0 +1,19 @@
+/* pipeline/ticket.h: says when all the data of a request has left.
+ * Whatever holds that data, or data made from it, keeps a reference until it is sent, durably queued or counted
+ * as dropped. Any thread may call. Every function accepts NULL, which is the ticket of data that nobody tracks. */
+#pragma once
+
+#include "base/util.h"
+
+struct ticket;
+
+/* `settled` runs at the last release, on that thread. NULL when memory runs out. */
+struct ticket *ticket_new(void (*settled)(void *context), void *context);
+struct ticket *ticket_retain(struct ticket *ticket);
+void ticket_release(struct ticket *ticket);
+
+/* For merged data: makes `*into` stand for `other` as well. It takes a reference of its own to `other`.
+ * False when memory runs out, with `*into` as it was. */
+bool ticket_merge(struct ticket **into, struct ticket *other);
+
+bool ticket_is_shared(const struct ticket *ticket);
