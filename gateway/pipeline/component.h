@@ -26,6 +26,7 @@ enum jfr_form {
 
 struct component;
 struct loop;
+struct server;
 
 struct component_type {
     enum component_kind kind;
@@ -44,11 +45,10 @@ struct component_type {
     void (*destroy)(struct component *self);
     void (*collect)(struct component *self, struct metrics_page *page);
 
-    union { /* The one of its kind. */
+    union { /* The one of its kind. An extension offers its `state`. */
         const struct receiver_ops *receiver;
         const struct processor_ops *processor;
         const struct exporter_ops *exporter;
-        const struct extension_ops *extension;
     };
 };
 
@@ -59,6 +59,7 @@ struct component {
     void *state;               /* Its own. */
     atomic_uint signals;       /* Of the pipelines that it is in. A reload may change them. */
     struct loop *loop;         /* NULL outside a gateway. */
+    struct server *server;     /* Likewise. */
     struct instance *instance; /* The pipeline's own. */
     _Atomic uint64_t flows[ITEM_KIND_COUNT][FLOW_COUNT];
 };
@@ -69,7 +70,7 @@ static inline void component_count(struct component *self, enum item_kind kind, 
 }
 
 /* The extension that a SETTING_EXTENSION of `self` names: started before `self`, and destroyed after it.
- * NULL if `id` is. */
+ * A reload that replaces it replaces `self` too. NULL if `id` is. */
 struct component *component_extension(const struct component *self, const char *id);
 
 /* A component outside any gateway, for `convert` and tests: parses `yaml` as its settings and starts it.

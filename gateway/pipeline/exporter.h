@@ -57,5 +57,8 @@ struct exporter_ops {
     /* Blocks for one attempt, within the exporter's own timeout. `result` starts as SEND_OK. */
     void (*send)(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result);
 
+    /* Optional: about once a second, on a sender thread that has nothing to send. */
+    void (*idle)(struct component *self, void *sender);
+
     bool sends_in_order; /* One sender thread, whatever `num_consumers` says. */
 };

@@ -1,38 +1,38 @@
 /* pipeline/receiver.h: how a request gets from the loop thread into the pipelines, and its reply back.
  *
- *     loop thread   request_open()      once the headers are in: may push back before the body is read
- *                   request_reserve()   as the body grows
- *                   request_submit()
+ *     loop thread   upload_open()      once the headers are in: may push back before the body is read
+ *                   upload_reserve()   as the body grows
+ *                   upload_submit()
  *     a worker      ops->parse()        unpacks the body and calls intake_*(), which run the pipelines
- *     loop thread   on_reply()          the data is now held, queued or, with storage, committed
+ *     loop thread   on_verdict()          the data is now held, queued or, with storage, committed
  */
 #pragma once
 
 #include "base/compression.h"
 #include "pipeline/component.h"
 
-enum reply_status {
-    REPLY_OK,
-    REPLY_PARTIAL,     /* The good part was taken; the text says what was not. Don't send it again. */
-    REPLY_BAD_INPUT,   /* 400, INVALID_ARGUMENT */
-    REPLY_TOO_LARGE,   /* 413, RESOURCE_EXHAUSTED with no retry delay */
-    REPLY_NO_PIPELINE, /* 404, UNIMPLEMENTED */
-    REPLY_THROTTLED,   /* 429, UNAVAILABLE: this sender has more than its share */
-    REPLY_UNAVAILABLE, /* 503, UNAVAILABLE */
+enum verdict_status {
+    VERDICT_OK,
+    VERDICT_PARTIAL,     /* The good part was taken; the text says what was not. Don't send it again. */
+    VERDICT_BAD_INPUT,   /* 400, INVALID_ARGUMENT */
+    VERDICT_TOO_LARGE,   /* 413, RESOURCE_EXHAUSTED with no retry delay */
+    VERDICT_NO_PIPELINE, /* 404, UNIMPLEMENTED */
+    VERDICT_THROTTLED,   /* 429, UNAVAILABLE: this sender has more than its share */
+    VERDICT_UNAVAILABLE, /* 503, UNAVAILABLE */
 };
 
 /* The pipeline has already counted and logged it. */
-struct reply {
-    enum reply_status status;
+struct verdict {
+    enum verdict_status status;
     int64_t retry_after_ns; /* Of the last two. */
-    uint64_t rejected;      /* Of REPLY_PARTIAL: items, where their number is known. */
+    uint64_t rejected;      /* Of VERDICT_PARTIAL: items, where their number is known. */
     char text[512];
 };
 
 #define SENDER_LONGEST 63
 
 /* parse() may use only this and the component, since the journal stores it and replays it after a restart. */
-struct request {
+struct upload {
     enum signal signal;
     char sender[SENDER_LONGEST + 1]; /* The address with no port. Senders get fair shares. */
 
@@ -50,21 +50,21 @@ struct request {
 /* Loop thread only. A request keeps its receiver alive, and may still be submitted after `stop`. */
 
 /* `size` is the declared size of the body, or 0. NULL, with `refusal` filled in, to push back. */
-struct request *request_open(struct component *self, enum signal signal, const char *sender, size_t size,
-                             struct reply *refusal);
+struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
+                             struct verdict *refusal);
 
 /* Charges the memory budget for a body of `size` bytes in all. After a refusal, cancel the request. */
-bool request_reserve(struct request *request, size_t size, struct reply *refusal);
-void request_cancel(struct request *request); /* Instead of a submit. Accepts NULL. */
+bool upload_reserve(struct upload *upload, size_t size, struct verdict *refusal);
+void upload_cancel(struct upload *upload); /* Instead of a submit. Accepts NULL. */
 
-/* Takes the request. `on_reply` runs exactly once, later, on the loop thread, even if the client has gone. */
-void request_submit(struct request *request, void (*on_reply)(void *context, const struct reply *reply),
+/* Takes the request. `on_verdict` runs exactly once, later, on the loop thread, even if the client has gone. */
+void upload_submit(struct upload *upload, void (*on_verdict)(void *context, const struct verdict *verdict),
                     void *context);
 
 /* Optional, before the submit, for a source that remembers its place. Runs once on the loop thread, after
- * `on_reply`, when all the request's data is sent, durably queued or dropped. It does not run for data that a
+ * `on_verdict`, when all the request's data is sent, durably queued or dropped. It does not run for data that a
  * shutdown abandons. Such a source is paused by a full queue, which never drops for it. */
-void request_on_settled(struct request *request, void (*on_settled)(void *context), void *context);
+void upload_on_settled(struct upload *upload, void (*on_settled)(void *context), void *context);
 
 /* Counts and logs a request that the receiver turns away by itself: a wrong token, a body past the limit. */
 void receiver_refused(struct component *self, enum signal signal, const char *sender, const char *reason);
@@ -88,11 +88,11 @@ bool intake_emit(struct intake *intake, struct message *message, struct error *e
 bool intake_jfr(struct intake *intake, struct resource *resource, struct slice recording,
                 const struct jfr_options *options, size_t most_chunks, struct error *err);
 
-/* Counts items that could not be read beside others that could, and makes the reply REPLY_PARTIAL. */
+/* Counts items that could not be read beside others that could, and makes the reply VERDICT_PARTIAL. */
 void intake_reject(struct intake *intake, uint64_t items, const char *reason);
 
 struct receiver_ops {
-    /* Several workers may be in here at once. The error's kind picks the reply: ERROR_DAMAGED is REPLY_PARTIAL if
-     * something was emitted and else REPLY_BAD_INPUT; ERROR_RETRYABLE and ERROR_SYSTEM are REPLY_UNAVAILABLE. */
-    bool (*parse)(struct component *self, const struct request *request, struct intake *intake, struct error *err);
+    /* Several workers may be in here at once. The error's kind picks the reply: ERROR_DAMAGED is VERDICT_PARTIAL if
+     * something was emitted and else VERDICT_BAD_INPUT; ERROR_RETRYABLE and ERROR_SYSTEM are VERDICT_UNAVAILABLE. */
+    bool (*parse)(struct component *self, const struct upload *upload, struct intake *intake, struct error *err);
 };
