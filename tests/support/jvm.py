@@ -1,12 +1,14 @@
 """JVMs with agents, and the demo shop."""
 
 import concurrent.futures
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from support import net, paths
+from support import net, otlp, paths
 from support.gateway import Gateway
 from support.process import Process
+from support.waiting import wait_for
 
 # Short-lived JVMs on few cores start sooner this way.
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx256m"]
@@ -34,6 +36,40 @@ def profgate_options(jfr_endpoint: str, upload_interval: str = "1s") -> list[str
         f"-Dotel.javaagent.extensions={paths.agent_jar()}",
         f"-Dprofgate.endpoint={jfr_endpoint}",
         f"-Dprofgate.upload.interval={upload_interval}",
+    ]
+
+
+def pyroscope_options(endpoint: str) -> list[str]:
+    """Stock pyroscope-java with its span integration, as an extension of OpenTelemetry's agent."""
+    return [
+        f"-Dotel.javaagent.extensions={paths.jar('pyroscope-otel')}",
+        f"-Dpyroscope.server.address={endpoint}",
+        "-Dpyroscope.application.name=shop",
+        "-Dpyroscope.format=jfr",
+        "-Dpyroscope.profiler.event=wall",
+        "-Dpyroscope.upload.interval=2s",
+    ]
+
+
+def inferred_spans_options(folder: Path, sampling_interval: str = "20ms") -> list[str]:
+    """The inferred-spans extension. `folder` gets it as one jar with its dependencies."""
+    bundle = folder / "inferred-spans.jar"
+    with zipfile.ZipFile(bundle, "w") as out:
+        for name in (
+            "inferred-spans",
+            "async-profiler-4.1",
+            "agrona",
+            "disruptor",
+            "jctools",
+            "weak-lock-free",
+        ):
+            with zipfile.ZipFile(paths.jar(name)) as part:
+                for entry in set(part.namelist()) - set(out.namelist()):
+                    out.writestr(entry, part.read(entry))
+    return [
+        f"-Dotel.javaagent.extensions={bundle}",
+        "-Dotel.inferred.spans.enabled=true",
+        f"-Dotel.inferred.spans.sampling.interval={sampling_interval}",
     ]
 
 
@@ -73,3 +109,17 @@ class Shop(Process):
 
         with concurrent.futures.ThreadPoolExecutor(customers) as pool:
             list(pool.map(buy, range(checkouts)))
+
+
+def wait_for_checkouts(output: otlp.Received, count: int) -> list[otlp.Span]:
+    """Waits until the traces of that many checkouts are whole, and returns their spans."""
+
+    def whole_traces() -> list[otlp.Span] | None:
+        spans = output.spans()
+        roots = {span.trace_id for span in spans if span.name == "GET /checkout"}
+        served = {span.trace_id for span in spans if span.name == "GET /rates"}
+        spans = [span for span in spans if span.trace_id in roots & served]
+        sent = {span.span_id for span in spans} | {""}
+        return spans if len(roots & served) >= count and all(s.parent_id in sent for s in spans) else None
+
+    return wait_for(whole_traces, lambda: f"{count} checkouts; got {[s.name for s in output.spans()]}")
