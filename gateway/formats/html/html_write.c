@@ -1,0 +1,205 @@
+#include "formats/html/html_write.h"
+
+#include "base/clock.h"
+#include "base/compression.h"
+#include "base/wire.h"
+#include "formats/common/stack_tree.h"
+
+#define DATA_VERSION 1
+#define DATA_MARK SLICE("@recording@")
+/* Browsers refuse a string of 512 MiB, and base64 adds a third. */
+#define MOST_PACKED_BYTES (300 * MIB)
+
+/* As FRAME_KINDS in viewer/src/profile/call-tree.ts. */
+enum page_kind { PAGE_OTHER, PAGE_INTERPRETED, PAGE_COMPILED, PAGE_INLINED, PAGE_NATIVE, PAGE_CPP, PAGE_KERNEL, PAGE_JAVA };
+
+static const enum page_kind page_kinds[FRAME_KIND_COUNT] = {
+    [FRAME_JAVA] = PAGE_JAVA,         [FRAME_INTERPRETED] = PAGE_INTERPRETED,
+    [FRAME_C1] = PAGE_COMPILED,       [FRAME_COMPILED] = PAGE_COMPILED,
+    [FRAME_INLINED] = PAGE_INLINED,   [FRAME_JAVA_NATIVE] = PAGE_NATIVE,
+    [FRAME_NATIVE] = PAGE_NATIVE,     [FRAME_CPP] = PAGE_CPP,
+    [FRAME_KERNEL] = PAGE_KERNEL,
+};
+
+enum column { TIME, SPAN, NODE, THREAD, VALUE, COUNT, COLUMN_COUNT };
+
+struct row {
+    uint64_t columns[COLUMN_COUNT];
+};
+
+/* One choice of the page's profile switch. */
+struct view {
+    struct slice type, unit;
+    enum profile_kind kind;
+    bool untimed;
+    VECTOR(struct row) rows;
+};
+
+struct writer {
+    const struct dictionary *dictionary;
+    struct stack_tree tree;
+    VECTOR(struct view) views;
+    int64_t start_second;
+};
+
+static bool is_shown(const struct profile *profile) {
+    return profile->samples.count && !profile->redundant;
+}
+
+static int64_t first_second(const struct batch *batch) {
+    int64_t first_ns = INT64_MAX;
+    VECTOR_EACH(profile, &batch->profiles) {
+        if (!is_shown(*profile)) continue;
+        VECTOR_EACH(sample, &(*profile)->samples) {
+            if (sample->time_ns > 0) first_ns = MIN(first_ns, sample->time_ns);
+        }
+    }
+    return first_ns == INT64_MAX ? 0 : first_ns / NS_PER_S;
+}
+
+static struct view *view_for(struct writer *writer, struct profile_type type) {
+    struct view wanted = {.type = slice_of(profile_kind_info(type.kind)->name),
+                          .unit = dictionary_string(writer->dictionary, type.unit),
+                          .kind = type.kind};
+    if (type.kind == PROFILE_CPU_COUNTER || type.kind == PROFILE_OTHER)
+        wanted.type = dictionary_string(writer->dictionary, type.type);
+    VECTOR_EACH(view, &writer->views) {
+        if (slice_equal(view->type, wanted.type) && slice_equal(view->unit, wanted.unit)) return view;
+    }
+    return VECTOR_PUSH(&writer->views, wanted) ? &writer->views.items[writer->views.count - 1] : NULL;
+}
+
+static uint32_t node_of(struct writer *writer, const struct sample *sample) {
+    uint32_t node = stack_tree_add(&writer->tree, sample->stack);
+    if (!sample->attributes) return node;
+    const struct value *class =
+        dictionary_list_get(writer->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS));
+    if (!class || class->kind != VALUE_STRING || !class->text.size) return node;
+    return stack_tree_add_leaf(&writer->tree, node, class->text);
+}
+
+static bool add_profile(struct writer *writer, const struct profile *profile, struct error *err) {
+    struct view *view = view_for(writer, profile->type);
+    if (!view || !VECTOR_RESERVE(&view->rows, profile->samples.count)) return error_no_memory(err);
+    VECTOR_EACH(sample, &profile->samples) {
+        if (sample->value < 0)
+            return error_set(err, ERROR_INPUT,
+                             "the %.*s profile has negative values, which a flame graph cannot show; "
+                             "use --format pprof", SLICE_ARGS(view->type));
+        bool timed = sample->time_ns > 0;
+        view->untimed |= !timed;
+        view->rows.items[view->rows.count++] = (struct row){{
+            [TIME] = timed ? (sample->time_ns - writer->start_second * NS_PER_S) / NS_PER_US : 0,
+            [SPAN] = timed && sample->count > 1 ? MAX(sample->span_ns, 0) / NS_PER_US : 0,
+            [NODE] = node_of(writer, sample),
+            [THREAD] = sample->thread,
+            [VALUE] = sample->value,
+            [COUNT] = MAX(sample->count, 1),
+        }};
+    }
+    return !writer->tree.failed || error_no_memory(err);
+}
+
+static void write_text(struct buffer *out, struct slice text) {
+    wire_write_packed(out, text.size);
+    buffer_append(out, text);
+}
+
+static void write_threads(struct buffer *out, const struct dictionary *dictionary) {
+    struct buffer name = {0};
+    wire_write_packed(out, dictionary->threads.count);
+    VECTOR_EACH(thread, &dictionary->threads) {
+        name.size = 0;
+        buffer_append(&name, dictionary_string(dictionary, thread->name));
+        int64_t id = thread->os_id && !thread->is_virtual ? thread->os_id : thread->java_id;
+        if (id) buffer_printf(&name, "%s#%lld", name.size ? " " : "", (long long)id);
+        write_text(out, buffer_slice(&name));
+    }
+    out->failed |= name.failed;
+    buffer_free(&name);
+}
+
+static void write_tree(struct buffer *out, const struct stack_tree *tree) {
+    wire_write_packed(out, tree->names.strings.count);
+    VECTOR_EACH(name, &tree->names.strings) write_text(out, *name);
+    wire_write_packed(out, tree->nodes.count);
+    for (size_t node = 0; node < tree->nodes.count; node++)
+        wire_write_packed(out, node - tree->nodes.items[node].parent);
+    VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, node->name);
+    VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, page_kinds[node->kind]);
+}
+
+static int compare_rows(const void *a, const void *b) {
+    return COMPARE(((const struct row *)a)->columns[TIME], ((const struct row *)b)->columns[TIME]);
+}
+
+static int compare_views(const void *a, const void *b) {
+    const struct view *one = a, *other = b;
+    return one->kind != other->kind ? COMPARE(one->kind, other->kind) : slice_compare(one->type, other->type);
+}
+
+static void write_view(struct buffer *out, struct view *view) {
+    write_text(out, view->type);
+    write_text(out, view->unit);
+    wire_write_packed(out, !view->untimed);
+    wire_write_packed(out, view->rows.count);
+    VECTOR_SORT(&view->rows, compare_rows);
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        uint64_t before = 0;
+        VECTOR_EACH(row, &view->rows) {
+            wire_write_packed(out, row->columns[column] - before);
+            if (column == TIME) before = row->columns[TIME];
+        }
+    }
+}
+
+static bool write_data(const struct batch *batch, const struct html_options *options, struct buffer *out,
+                       struct error *err) {
+    struct writer writer = {.dictionary = &batch->dictionary, .start_second = first_second(batch)};
+    bool ok = stack_tree_init(&writer.tree, &batch->dictionary, options->lines) || error_no_memory(err);
+    VECTOR_EACH(profile, &batch->profiles) ok = ok && (!is_shown(*profile) || add_profile(&writer, *profile, err));
+    if (ok) {
+        wire_write_packed(out, DATA_VERSION);
+        write_text(out, options->title);
+        wire_write_packed(out, (uint64_t)writer.start_second);
+        write_threads(out, &batch->dictionary);
+        write_tree(out, &writer.tree);
+        wire_write_packed(out, writer.views.count);
+        VECTOR_SORT(&writer.views, compare_views);
+        VECTOR_EACH(view, &writer.views) write_view(out, view);
+    }
+    VECTOR_EACH(view, &writer.views) VECTOR_FREE(&view->rows);
+    VECTOR_FREE(&writer.views);
+    stack_tree_free(&writer.tree);
+    return ok && (!out->failed || error_no_memory(err));
+}
+
+static void append_base64(struct buffer *out, struct slice bytes) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (struct cursor in = cursor_over(bytes); cursor_left(&in);) {
+        size_t size = MIN(cursor_left(&in), 3);
+        uint64_t bits = cursor_big_endian(&in, size) << 8 * (3 - size);
+        for (size_t i = 0; i < 4; i++) buffer_byte(out, i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=');
+    }
+}
+
+bool html_write(const struct batch *batch, const struct html_options *options, struct buffer *out,
+                struct error *err) {
+    size_t mark = slice_find(options->page, DATA_MARK);
+    if (mark == SLICE_NOT_FOUND) return error_set(err, ERROR_SYSTEM, "the page's template has no place for data");
+    struct buffer plain = {0}, packed = {0};
+    bool ok = write_data(batch, options, &plain, err) &&
+              compression_pack(COMPRESSION_GZIP, buffer_slice(&plain), &packed, err);
+    if (ok && packed.size > MOST_PACKED_BYTES)
+        ok = error_set(err, ERROR_TOO_LARGE,
+                       "the page would hold over %zu MiB of data, which no browser opens; select less with "
+                       "--type, --from and --to", MOST_PACKED_BYTES / MIB);
+    if (ok) {
+        buffer_append(out, slice_head(options->page, mark));
+        append_base64(out, buffer_slice(&packed));
+        buffer_append(out, slice_skip(options->page, mark + DATA_MARK.size));
+    }
+    buffer_free(&plain);
+    buffer_free(&packed);
+    return ok && (!out->failed || error_no_memory(err));
+}

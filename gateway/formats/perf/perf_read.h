@@ -1,0 +1,21 @@
+/* formats/perf/perf_read.h: reads the text of `perf script`. common/lines.h has the limits. */
+#pragma once
+
+#include "model/batch.h"
+
+#define PERF_MOST_EVENTS 1024
+
+/* A /tmp/perf-PID.map, which names the code that a JIT compiler made. */
+struct perf_map_file {
+    const char *path; /* For errors, and for the PID in it. */
+    struct slice text;
+};
+
+bool perf_sniff(struct slice head);
+
+/* Adds a profile for each event: cpu-clock and task-clock are `cpu`, other counters PROFILE_CPU_COUNTER, and
+ * tracepoints PROFILE_OTHER. Times are by perf's clock, from boot, unless the header has a reference time.
+ * A map whose PID the text mentions names only that process's frames; any other map names those of all.
+ * After ERROR_DAMAGED, the batch holds the good samples. */
+bool perf_read(struct slice text, const struct perf_map_file *maps, size_t map_count, struct batch *batch,
+               struct error *err);

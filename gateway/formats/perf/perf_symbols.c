@@ -1,0 +1,119 @@
+#include "formats/perf/perf_symbols.h"
+
+#include "base/text.h"
+#include "formats/common/lines.h"
+
+#define FIRST_KERNEL_ADDRESS UINT64_C(0xffff000000000000)
+
+static bool contains(struct slice text, const char *part) {
+    return slice_find(text, slice_of(part)) != SLICE_NOT_FOUND;
+}
+
+static struct slice file_name_of(struct slice path) {
+    size_t slash = slice_find_last(path, '/');
+    return slash == SLICE_NOT_FOUND ? path : slice_skip(path, slash + 1);
+}
+
+static bool is_map_name(struct slice file_name) {
+    return text_matches(file_name, SLICE("perf-*.map"));
+}
+
+bool perf_symbols_add_map(struct perf_symbols *symbols, const struct perf_map_file *file, struct slice script,
+                          struct error *err) {
+    /* A map from a container has a PID that perf never saw. */
+    struct slice name = file_name_of(slice_of(file->path));
+    if (!is_map_name(name) || slice_find(script, name) == SLICE_NOT_FOUND) name.size = 0;
+    if (!VECTOR_PUSH(&symbols->maps, (struct process_map){.file_name = name})) return error_no_memory(err);
+    return perf_map_read(&symbols->maps.items[symbols->maps.count - 1].map, file->text, err) ||
+           error_wrap(err, "%s", file->path);
+}
+
+static struct slice look_up(const struct perf_symbols *symbols, const struct perf_frame *frame) {
+    struct slice found = {0}, library = file_name_of(frame->library);
+    VECTOR_EACH(own, &symbols->maps) {
+        if (own->file_name.size && !slice_equal(own->file_name, library)) continue;
+        struct slice name = perf_map_find(&own->map, frame->address);
+        if (name.size && own->file_name.size) return name;
+        if (name.size) found = name;
+    }
+    return found;
+}
+
+static void push(struct perf_symbols *symbols, struct slice name, enum frame_kind kind) {
+    if (symbols->frames.count > LINES_DEEPEST_STACK) return;
+    uint32_t location = dictionary_add_frame(symbols->dictionary, utf8_head(name, LINES_LONGEST_NAME), 0, kind);
+    symbols->dictionary->failed |= symbols->name.failed || !VECTOR_PUSH(&symbols->frames, location);
+}
+
+/* Gives `java.lang.String.hashCode`, as JFR names it, for each way that JVM tools write it:
+ * `int java.lang.String.hashCode()`, `Ljava/lang/String;::hashCode` and `java.lang.String::hashCode`. */
+static bool java_name(struct slice symbol, struct buffer *out) {
+    struct slice rest = symbol, head = slice_split(&rest, '('), name = take_last_word(&head);
+    bool has_signature = contains(rest, ")");
+    size_t colons = slice_find(name, SLICE("::"));
+    struct slice class = slice_head(name, colons), method = {0};
+    if (colons != SLICE_NOT_FOUND) method = slice_skip(name, colons + 2);
+    else if (contains(name, ";")) class = slice_head(name, slice_find(name, SLICE(";")) + 1), method = slice_skip(name, class.size);
+    bool is_descriptor = slice_starts_with(class, SLICE("L")) && slice_ends_with(class, SLICE(";"));
+    if (is_descriptor) class = slice_from(class.data + 1, class.size - 2);
+    else if (contains(class, ":") || (!method.size && !(has_signature && head.size && contains(class, ".")))) return false;
+    out->size = 0;
+    for (size_t i = 0; i < class.size; i++) {
+        /* The slash in a hidden class, `Foo$$Lambda/0x1234`, is not a package's. */
+        bool hidden = slice_starts_with(slice_skip(class, i), SLICE("/0x"));
+        buffer_byte(out, class.data[i] == '/' && !hidden ? '.' : class.data[i]);
+    }
+    if (method.size) buffer_byte(out, '.');
+    buffer_append(out, method);
+    return true;
+}
+
+static void push_method(struct perf_symbols *symbols, struct slice symbol, enum frame_kind kind) {
+    if (java_name(symbol, &symbols->name)) push(symbols, buffer_slice(&symbols->name), kind);
+    else push(symbols, symbol, slice_is(symbol, "Interpreter") ? FRAME_INTERPRETED : FRAME_NATIVE);
+}
+
+/* perf-map-agent writes inlining as `outer->inner`. */
+static void push_generated(struct perf_symbols *symbols, struct slice symbol) {
+    for (size_t at = symbol.size; at > 2; at--) {
+        if (at == symbol.size || memcmp(symbol.data + at - 2, "->", 2) != 0) continue;
+        push_method(symbols, slice_skip(symbol, at), FRAME_INLINED);
+        symbol.size = at - 2;
+        at--;
+    }
+    push_method(symbols, symbol, FRAME_COMPILED);
+}
+
+/* Named after its library, as the flame-graph tools do, so that such frames merge. */
+static void push_unresolved(struct perf_symbols *symbols, struct slice library, enum frame_kind kind) {
+    symbols->name.size = 0;
+    buffer_printf(&symbols->name, library.data[0] == '[' ? "%.*s" : "[%.*s]",
+                  SLICE_ARGS(slice_head(library, LINES_LONGEST_NAME)));
+    push(symbols, buffer_slice(&symbols->name), kind);
+}
+
+void perf_symbols_add_frame(struct perf_symbols *symbols, const struct perf_frame *frame) {
+    struct slice library = file_name_of(frame->library), symbol = frame->symbol;
+    bool in_kernel = frame->address >= FIRST_KERNEL_ADDRESS || slice_starts_with(library, SLICE("[kernel.")) ||
+                     slice_starts_with(library, SLICE("vmlinux"));
+    bool generated = is_map_name(library) || slice_starts_with(library, SLICE("jitted-"));
+    bool nowhere = !library.size || slice_is(library, FRAME_NAME_UNKNOWN) || slice_is(frame->library, "//anon");
+    if (!symbol.size && (generated || nowhere)) {
+        symbol = look_up(symbols, frame);
+        if (symbol.size) push_generated(symbols, symbol);
+        else push(symbols, SLICE(FRAME_NAME_UNKNOWN), in_kernel ? FRAME_KERNEL : FRAME_UNKNOWN);
+    } else if (!symbol.size) {
+        push_unresolved(symbols, library, in_kernel ? FRAME_KERNEL : FRAME_NATIVE);
+    } else if (generated) {
+        push_generated(symbols, symbol);
+    } else {
+        push(symbols, symbol, in_kernel ? FRAME_KERNEL : contains(symbol, "::") ? FRAME_CPP : FRAME_NATIVE);
+    }
+}
+
+void perf_symbols_free(struct perf_symbols *symbols) {
+    VECTOR_EACH(own, &symbols->maps) perf_map_free(&own->map);
+    VECTOR_FREE(&symbols->maps);
+    VECTOR_FREE(&symbols->frames);
+    buffer_free(&symbols->name);
+}

@@ -1,0 +1,117 @@
+// The data that formats/html writes. html_write.h describes the bytes.
+
+const VERSION = 1;
+
+/** Every stack as one tree. Node 0 is the root, and a parent comes before its children. */
+export interface Stacks {
+  names: string[];
+  parent: Uint32Array;
+  name: Uint32Array;
+  kind: Uint8Array;
+}
+
+/** The samples of one profile type, in columns. Times are microseconds from the recording's start. */
+export interface Profile {
+  type: string;
+  unit: string;
+  /** False if the input had no timestamps. */
+  timed: boolean;
+  time: Float64Array;
+  /** Of a batched sample: its `count` samples lie evenly from its time to this much later. Else 0. */
+  duration: Float64Array;
+  node: Uint32Array;
+  thread: Uint32Array;
+  value: Float64Array;
+  count: Float64Array;
+}
+
+export interface Recording {
+  title: string;
+  /** A whole second since the epoch. */
+  startSecond: number;
+  threads: string[];
+  stacks: Stacks;
+  profiles: Profile[];
+}
+
+class Reader {
+  private at = 0;
+  private readonly utf8 = new TextDecoder();
+
+  constructor(private readonly bytes: Uint8Array) {}
+
+  // Multiplies, since shifts would cut the value to 32 bits.
+  number(): number {
+    let value = 0;
+    for (let scale = 1; this.at < this.bytes.length; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      value += (byte & 127) * scale;
+      if (byte < 128) return value;
+    }
+    throw new Error("its data ends early");
+  }
+
+  text(): string {
+    const size = this.number();
+    this.at += size;
+    return this.utf8.decode(this.bytes.subarray(this.at - size, this.at));
+  }
+
+  list<Item>(item: () => Item): Item[] {
+    return Array.from({ length: this.number() }, item);
+  }
+
+  column<Column extends Uint8Array | Uint32Array | Float64Array>(column: Column): Column {
+    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    return column;
+  }
+}
+
+function readStacks(input: Reader): Stacks {
+  const names = input.list(() => input.text());
+  const size = input.number();
+  return {
+    names,
+    parent: input.column(new Uint32Array(size)).map((distance, node) => node - distance),
+    name: input.column(new Uint32Array(size)),
+    kind: input.column(new Uint8Array(size)),
+  };
+}
+
+function readProfile(input: Reader): Profile {
+  const head = { type: input.text(), unit: input.text(), timed: input.number() !== 0 };
+  const size = input.number();
+  const time = input.column(new Float64Array(size));
+  for (let i = 1; i < size; i++) time[i] += time[i - 1];
+  return {
+    ...head,
+    time,
+    duration: input.column(new Float64Array(size)),
+    node: input.column(new Uint32Array(size)),
+    thread: input.column(new Uint32Array(size)),
+    value: input.column(new Float64Array(size)),
+    count: input.column(new Float64Array(size)),
+  };
+}
+
+export function readRecording(bytes: Uint8Array): Recording {
+  const input = new Reader(bytes);
+  const version = input.number();
+  if (version !== VERSION) throw new Error(`its data has version ${version}, not ${VERSION}`);
+  return {
+    title: input.text(),
+    startSecond: input.number(),
+    threads: input.list(() => input.text()),
+    stacks: readStacks(input),
+    profiles: input.list(() => readProfile(input)),
+  };
+}
+
+/** Reads a recording that is gzipped and then in base64, as a page holds it. */
+export async function unpackRecording(base64: string): Promise<Recording> {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const plain = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return readRecording(new Uint8Array(await new Response(plain).arrayBuffer()));
+}

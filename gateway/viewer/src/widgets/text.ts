@@ -1,0 +1,30 @@
+// Numbers and times as people read them.
+
+const SCALES = new Map<string, Record<string, number>>([
+  ["nanoseconds", { h: 3600e9, min: 60e9, s: 1e9, ms: 1e6, µs: 1e3, ns: 1 }],
+  ["bytes", { TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, B: 1 }],
+]);
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+const numberText = (value: number): string => (value >= 100 ? whole : rounded).format(value);
+
+export function quantityText(value: number, unit: string): string {
+  const scales = Object.entries(SCALES.get(unit) ?? {});
+  const scale = scales.find(([, size]) => value >= size) ?? scales.at(-1);
+  if (scale) return `${numberText(value / scale[1])} ${scale[0]}`;
+  return unit === "count" ? numberText(value) : `${numberText(value)} ${unit}`.trim();
+}
+
+export const durationText = (microseconds: number): string => quantityText(microseconds * 1e3, "nanoseconds");
+
+export function percentText(part: number, total: number): string {
+  const percent = total ? (100 * part) / total : 0;
+  return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
+}
+
+/** "2026-03-01 12:00:00.250", in UTC as `convert --from` takes it. */
+export function instantText(epochMs: number): string {
+  return new Date(epochMs).toISOString().slice(0, 23).replace("T", " ");
+}
