@@ -13,6 +13,9 @@ enum memory_share {
 size_t memory_available(void); /* The cgroup's limit, or the machine's memory if that is less. */
 size_t memory_resident(void);  /* Asks the kernel: microseconds. */
 
+/* SIZE_MAX if there is none. /proc and /sys are looked for under `root`, which is "" outside tests. */
+size_t memory_cgroup_limit(const char *root);
+
 void memory_set_budget(size_t bytes);
 size_t memory_budget(void);
 size_t memory_limit(enum memory_share share);

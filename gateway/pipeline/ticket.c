@@ -1,0 +1,59 @@
+#include "pipeline/ticket.h"
+
+#include "base/vector.h"
+
+#include <stdatomic.h>
+
+/* Either a request's own, or a bundle of those. Bundles never nest, so a release never goes deep. */
+struct ticket {
+    atomic_size_t references;
+    void (*settled)(void *context);
+    void *context;
+    VECTOR(struct ticket *) members;
+};
+
+struct ticket *ticket_new(void (*settled)(void *context), void *context) {
+    struct ticket *ticket = malloc(sizeof *ticket);
+    if (ticket) *ticket = (struct ticket){.references = 1, .settled = settled, .context = context};
+    return ticket;
+}
+
+struct ticket *ticket_retain(struct ticket *ticket) {
+    if (ticket) atomic_fetch_add_explicit(&ticket->references, 1, memory_order_relaxed);
+    return ticket;
+}
+
+void ticket_release(struct ticket *ticket) {
+    if (!ticket || atomic_fetch_sub(&ticket->references, 1) > 1) return;
+    if (ticket->settled) ticket->settled(ticket->context);
+    VECTOR_EACH(member, &ticket->members) ticket_release(*member);
+    VECTOR_FREE(&ticket->members);
+    free(ticket);
+}
+
+bool ticket_is_shared(const struct ticket *ticket) {
+    return ticket && atomic_load(&ticket->references) > 1;
+}
+
+static bool bundle_add(struct ticket *bundle, struct ticket *ticket) {
+    bool many = ticket->members.count;
+    size_t count = many ? ticket->members.count : 1;
+    if (!VECTOR_RESERVE(&bundle->members, count)) return false;
+    for (size_t i = 0; i < count; i++) {
+        struct ticket *member = many ? ticket->members.items[i] : ticket;
+        bool repeats = bundle->members.count && bundle->members.items[bundle->members.count - 1] == member;
+        if (!repeats) bundle->members.items[bundle->members.count++] = ticket_retain(member);
+    }
+    return true;
+}
+
+bool ticket_merge(struct ticket **into, struct ticket *other) {
+    if (!other || *into == other) return true;
+    if (!*into) return *into = ticket_retain(other), true;
+    if ((*into)->members.count && !ticket_is_shared(*into)) return bundle_add(*into, other);
+    struct ticket *bundle = ticket_new(NULL, NULL);
+    if (!bundle || !bundle_add(bundle, *into) || !bundle_add(bundle, other)) return ticket_release(bundle), false;
+    ticket_release(*into);
+    *into = bundle;
+    return true;
+}

@@ -1,0 +1,22 @@
+/* settings/describe.h: settings as text: their values, and their reference. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "settings/setting.h"
+
+#define SETTING_MASK "[REDACTED]"
+
+/* YAML that reads back as the same settings, but for secrets when `masked`. It follows a "key:" of the caller's,
+ * whose own keys go at `indent`. */
+void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings, int indent, bool masked);
+
+/* Markdown table rows: key, type, default and help. A `shared` group gets one row that links to its title. */
+struct shared_group {
+    const struct setting_group *group;
+    const char *title;
+};
+void settings_write_reference(struct buffer *out, const struct setting_group *group, const char *preset,
+                              const struct shared_group *shared, size_t shared_count);
+
+struct short_text setting_number_text(enum setting_type type, int64_t value); /* Exact: 90s, 512MiB. */
