@@ -1,0 +1,58 @@
+package io.profgate.internal;
+
+import java.time.Duration;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/**
+ * The agent behind its public API. The jar can be in several class loaders at once, as an extension
+ * and as a library, say; then all copies use the first one's core. So only the JDK's types appear
+ * here, and a method is never changed, only added.
+ */
+public interface Core {
+  /** This JVM's core. */
+  Core INSTANCE = CoreFinder.find();
+
+  /**
+   * Starts the agent. One that runs is restarted if this call brings anything new, else left alone.
+   *
+   * @param scheduler gives a period's length and events (null to pause, empty for all); may be null
+   * @param exporter takes a gzipped chunk and its resource; may be null
+   */
+  void start(
+      Map<String, String> options,
+      Supplier<Map.Entry<Duration, String>> scheduler,
+      BiConsumer<byte[], Map<String, String>> exporter);
+
+  void stop();
+
+  boolean isRunning();
+
+  Map<String, Long> counters();
+
+  /** Gives the OpenTelemetry SDK's resource. */
+  void useResource(Map<String, String> resource);
+
+  /** Gives a {@code java.lang.instrument.Instrumentation}. */
+  void useInstrumentation(Object instrumentation);
+
+  void addChunkListener(Consumer<byte[]> listener);
+
+  void removeChunkListener(Consumer<byte[]> listener);
+
+  /** Which spans get {@code pyroscope.profile.id}: off, root or innermost. */
+  String profileIdMode();
+
+  /** Each of the three entries returns a token for {@link #exit}, or null. */
+  Object enterSpan(String traceId, String spanId, String rootId, boolean sampled);
+
+  Object enterLabels(String[] pairs);
+
+  Object enterCaptured(Object captured);
+
+  Object capture(boolean withStack);
+
+  void exit(Object token);
+}

@@ -1,0 +1,139 @@
+package io.profgate.internal;
+
+import io.profgate.internal.base.Counter;
+import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Threads;
+import io.profgate.internal.labels.Activations;
+import io.profgate.internal.session.Hooks;
+import io.profgate.internal.session.Session;
+import io.profgate.internal.settings.Setting;
+import io.profgate.internal.settings.SettingSources;
+import java.lang.instrument.Instrumentation;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** The core itself. It keeps at most one session, and lets no failure of a start or stop escape. */
+final class LocalCore implements Core {
+  private final Hooks hooks = new Hooks();
+  private volatile Session session;
+  private Session stopped;
+  private Map<String, String> options;
+  private Thread shutdownHook;
+
+  @Override
+  public synchronized void start(
+      Map<String, String> newOptions,
+      Supplier<Map.Entry<Duration, String>> scheduler,
+      BiConsumer<byte[], Map<String, String>> exporter) {
+    try {
+      if (session != null
+          && scheduler == null
+          && exporter == null
+          && (newOptions.isEmpty() || newOptions.equals(options))) {
+        Log.debug("the agent is already running");
+        return;
+      }
+      stop();
+      if (stopped != null && stopped.isAlive()) {
+        Log.error("cannot start: the last run is still stopping");
+        return;
+      }
+      stopped = null;
+      options = new HashMap<>(newOptions);
+      hooks.scheduler = scheduler;
+      hooks.exporter = exporter;
+      Session fresh =
+          new Session(new SettingSources(options, System.getProperties(), System.getenv()), hooks);
+      shutdownHook = Threads.daemon("shutdown", fresh::stop);
+      Runtime.getRuntime().addShutdownHook(shutdownHook);
+      session = fresh;
+      fresh.start();
+    } catch (Throwable e) {
+      Log.failure("start", e);
+    }
+  }
+
+  @Override
+  public synchronized void stop() {
+    if (session == null) {
+      return;
+    }
+    stopped = session;
+    session = null;
+    try {
+      stopped.stop();
+      Runtime.getRuntime().removeShutdownHook(shutdownHook);
+    } catch (IllegalStateException e) {
+      Log.debug("stopped during the JVM's shutdown");
+    } catch (Throwable e) {
+      Log.failure("stop", e);
+    }
+  }
+
+  @Override
+  public boolean isRunning() {
+    return session != null;
+  }
+
+  @Override
+  public Map<String, Long> counters() {
+    return Counter.snapshot();
+  }
+
+  @Override
+  public void useResource(Map<String, String> resource) {
+    hooks.sdkResource = resource;
+  }
+
+  @Override
+  public void useInstrumentation(Object instrumentation) {
+    hooks.instrumentation = (Instrumentation) instrumentation;
+  }
+
+  @Override
+  public void addChunkListener(Consumer<byte[]> listener) {
+    hooks.listeners.add(listener);
+  }
+
+  @Override
+  public void removeChunkListener(Consumer<byte[]> listener) {
+    hooks.listeners.remove(listener);
+  }
+
+  @Override
+  public String profileIdMode() {
+    Session running = session;
+    return running != null && running.settings().get(Setting.ENABLED)
+        ? running.settings().get(Setting.PROFILE_ID)
+        : "off";
+  }
+
+  @Override
+  public Object enterSpan(String traceId, String spanId, String rootId, boolean sampled) {
+    return Activations.enterSpan(traceId, spanId, rootId, sampled);
+  }
+
+  @Override
+  public Object enterLabels(String[] pairs) {
+    return Activations.enterLabels(pairs);
+  }
+
+  @Override
+  public Object enterCaptured(Object captured) {
+    return Activations.enterCaptured(captured);
+  }
+
+  @Override
+  public Object capture(boolean withStack) {
+    return Activations.capture(withStack);
+  }
+
+  @Override
+  public void exit(Object token) {
+    Activations.exit(token);
+  }
+}

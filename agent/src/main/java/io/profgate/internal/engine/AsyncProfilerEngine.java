@@ -1,0 +1,181 @@
+package io.profgate.internal.engine;
+
+import io.profgate.internal.base.Counter;
+import io.profgate.internal.jfr.JfrChunk;
+import io.profgate.internal.settings.Event;
+import io.profgate.internal.settings.Setting;
+import io.profgate.internal.settings.Settings;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.function.LongUnaryOperator;
+import java.util.function.Predicate;
+import one.profiler.AsyncProfiler;
+
+/** Records with async-profiler, into a file that is unlinked as soon as it is open. */
+final class AsyncProfilerEngine implements Engine {
+  /** The file and the profiler's stack storage only grow, so a run ends at either limit. */
+  private static final long MAX_RUN_NANOS = TimeUnit.MINUTES.toNanos(5);
+
+  private static final long MAX_FILE_BYTES = 32 << 20;
+  private static final long FULL_CHUNK_BYTES = 4 << 20;
+  private static final Predicate<String> ALL_EVENTS = name -> true;
+
+  private AsyncProfiler profiler;
+  private Settings settings;
+  private Set<Event> events;
+  private RandomAccessFile file;
+  private long offset;
+  private long runStartNanos;
+
+  @Override
+  public String name() {
+    return "async-profiler";
+  }
+
+  @Override
+  public Set<Event> start(Settings newSettings, Set<Event> newEvents) throws IOException {
+    settings = newSettings;
+    events = newEvents;
+    profiler = NativeLibrary.load(settings);
+    startRun();
+    return events;
+  }
+
+  private void startRun() throws IOException {
+    Path path = TempFolder.get(settings).resolve("recording.jfr");
+    if (path.toString().contains(",") || path.toString().contains("%")) {
+      throw new IOException(
+          "it cannot write to a path with , or % in it; change " + Setting.TEMP_DIR);
+    }
+    RandomAccessFile opened = new RandomAccessFile(path.toFile(), "rw");
+    try {
+      execute(startCommand(settings, events) + ",file=" + path);
+      file = opened;
+      offset = 0;
+      runStartNanos = System.nanoTime();
+    } finally {
+      if (file != opened) {
+        opened.close();
+      }
+      Files.deleteIfExists(path);
+    }
+  }
+
+  static String startCommand(Settings settings, Set<Event> events) {
+    // jfropts=15 leaves out the command line, system properties, libraries and CPU load.
+    StringBuilder command =
+        new StringBuilder("start,jfr,clock=monotonic,jfropts=15,chunktime=0,chunksize=0");
+    command.append(",jstackdepth=").append(settings.get(Setting.STACK_DEPTH));
+    if (events.contains(Event.CPU)) {
+      // On macOS "cpu" is the wall sampler in disguise, which cannot run twice.
+      String best = NativeLibrary.isMac() ? "itimer" : "cpu";
+      String timer = settings.get(Setting.CPU_TIMER);
+      command.append(",event=").append(timer.equals("auto") ? best : timer);
+      command.append(",interval=").append(settings.get(Setting.CPU_INTERVAL));
+    }
+    if (events.contains(Event.WALL)) {
+      command.append(",wall=").append(settings.get(Setting.WALL_INTERVAL));
+    }
+    if (events.contains(Event.ALLOC) || events.contains(Event.LIVE)) {
+      command.append(",alloc=").append(settings.get(Setting.ALLOC_INTERVAL));
+    }
+    if (events.contains(Event.LIVE)) {
+      command.append(",live");
+    }
+    if (events.contains(Event.LOCK)) {
+      command.append(",lock=").append(settings.get(Setting.LOCK_THRESHOLD));
+    }
+    if (events.contains(Event.NATIVE_ALLOC)) {
+      command.append(",nativemem=").append(settings.get(Setting.NATIVE_ALLOC_INTERVAL));
+    }
+    if (settings.isSet(Setting.PROFILER_ARGS)) {
+      command.append(',').append(settings.get(Setting.PROFILER_ARGS));
+    }
+    return command.toString();
+  }
+
+  private void execute(String command) throws IOException {
+    try {
+      // Every command resets the profiler's log, which would otherwise be standard output.
+      profiler.execute(
+          "log=stderr,loglevel=" + settings.get(Setting.PROFILER_LOG_LEVEL) + "," + command);
+    } catch (IllegalArgumentException | IllegalStateException e) {
+      throw new IOException(e.getMessage(), e);
+    }
+  }
+
+  @Override
+  public void cut(Consumer<JfrChunk> sink) throws IOException {
+    // Live objects are written only at a stop.
+    if (events.contains(Event.LIVE)
+        || file.length() > MAX_FILE_BYTES
+        || System.nanoTime() - runStartNanos > MAX_RUN_NANOS) {
+      endRun(true, sink);
+    } else {
+      execute("dump,jfr");
+      offset = readChunk(file, offset, sink);
+    }
+  }
+
+  @Override
+  public void stop(Consumer<JfrChunk> sink) throws IOException {
+    if (file != null) {
+      endRun(false, sink);
+    }
+  }
+
+  private void endRun(boolean restart, Consumer<JfrChunk> sink) throws IOException {
+    long from = offset;
+    try (RandomAccessFile ended = file) {
+      file = null;
+      execute("stop");
+      try {
+        // Before the reading, to keep the gap short.
+        if (restart) {
+          startRun();
+        }
+      } finally {
+        readChunk(ended, from, sink);
+      }
+    }
+  }
+
+  /** Returns the offset of the next chunk. */
+  private static long readChunk(RandomAccessFile source, long from, Consumer<JfrChunk> sink)
+      throws IOException {
+    byte[] header = new byte[JfrChunk.HEADER_SIZE];
+    source.seek(from);
+    long size = source.read(header) == header.length ? JfrChunk.finishedSize(header) : -1;
+    if (size < 0 || size > source.length() - from) {
+      Counter.CHUNKS_DROPPED.add(1);
+      throw new IOException("async-profiler left its chunk unfinished; is the temp folder full?");
+    }
+    Chunks.read(header, size, source, sink);
+    return from + size;
+  }
+
+  @Override
+  public boolean isFull() throws IOException {
+    return file.length() - offset > FULL_CHUNK_BYTES;
+  }
+
+  @Override
+  public LongUnaryOperator clock() {
+    return LongUnaryOperator.identity();
+  }
+
+  @Override
+  public Predicate<String> eventFilter() {
+    return ALL_EVENTS;
+  }
+
+  @Override
+  public boolean seesVirtualThreads() {
+    return false;
+  }
+}

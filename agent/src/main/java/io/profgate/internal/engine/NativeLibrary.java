@@ -1,0 +1,109 @@
+package io.profgate.internal.engine;
+
+import io.profgate.internal.base.Log;
+import io.profgate.internal.settings.Setting;
+import io.profgate.internal.settings.Settings;
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.management.ManagementFactory;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.nio.file.StandardCopyOption;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import one.profiler.AsyncProfiler;
+
+/** Loads the bundled async-profiler, once, unless the JVM has another. */
+final class NativeLibrary {
+  private static final Pattern OTHER_LIBRARY =
+      Pattern.compile("(?i)[^\\s:=]*lib(async-?|java)Profiler[^\\s=]*");
+  private static final Pattern OTHER_AGENT =
+      Pattern.compile("(?i)^-javaagent:([^=]*[/\\\\])?(pyroscope|async-profiler)[^/\\\\=]*\\.jar");
+  private static AsyncProfiler loaded;
+
+  private NativeLibrary() {}
+
+  static boolean isMac() {
+    return System.getProperty("os.name").startsWith("Mac");
+  }
+
+  static synchronized AsyncProfiler load(Settings settings) throws IOException {
+    if (loaded != null) {
+      return loaded;
+    }
+    String other = otherCopy(settings);
+    if (other != null) {
+      throw new IOException(
+          "this JVM has another async-profiler (" + other + "), and a second copy could crash it");
+    }
+    Path folder = TempFolder.get(settings);
+    Path file = folder.resolve("libasyncProfiler.so");
+    try (InputStream library = open()) {
+      Files.copy(library, file, StandardCopyOption.REPLACE_EXISTING);
+      loaded = AsyncProfiler.getInstance(file.toString());
+      return loaded;
+    } catch (UnsatisfiedLinkError e) {
+      throw new IOException(
+          "its library does not load ("
+              + e.getMessage()
+              + "); if "
+              + folder.getParent()
+              + " is mounted noexec, set "
+              + Setting.TEMP_DIR
+              + " to a folder that is not",
+          e);
+    } finally {
+      Files.deleteIfExists(file);
+    }
+  }
+
+  private static InputStream open() throws IOException {
+    String system = System.getProperty("os.name");
+    String processor = System.getProperty("os.arch");
+    String platform = "none";
+    if (isMac()) {
+      platform = "macos";
+    } else if (system.equals("Linux")
+        && (processor.equals("amd64") || processor.equals("aarch64"))) {
+      platform = processor.equals("amd64") ? "linux-x64" : "linux-arm64";
+    }
+    InputStream library =
+        AsyncProfiler.class.getResourceAsStream(platform + "/libasyncProfiler.so");
+    if (library == null) {
+      throw new IOException("it has no build for " + system + " on " + processor);
+    }
+    return library;
+  }
+
+  /** Names a copy that is loaded, or that another agent is about to load; null if there is none. */
+  private static String otherCopy(Settings settings) throws IOException {
+    if (settings.otel("otel.inferred.spans.enabled").equalsIgnoreCase("true")) {
+      return "OpenTelemetry's inferred-spans extension";
+    }
+    List<String> lines = new ArrayList<>();
+    Path maps = Paths.get("/proc/self/maps");
+    if (Files.isReadable(maps)) {
+      lines.addAll(Files.readAllLines(maps, StandardCharsets.ISO_8859_1));
+    }
+    try {
+      ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+          .filter(
+              argument -> argument.startsWith("-agentpath:") || argument.startsWith("-javaagent:"))
+          .forEach(lines::add);
+    } catch (LinkageError e) {
+      Log.debug("cannot see the JVM's other agents: " + e);
+    }
+    for (String line : lines) {
+      Matcher match = (line.startsWith("-javaagent:") ? OTHER_AGENT : OTHER_LIBRARY).matcher(line);
+      if (line.toLowerCase(Locale.ROOT).matches(".*(profiler|pyroscope).*") && match.find()) {
+        return match.group();
+      }
+    }
+    return null;
+  }
+}

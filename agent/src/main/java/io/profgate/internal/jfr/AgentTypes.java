@@ -1,0 +1,113 @@
+package io.profgate.internal.jfr;
+
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.function.Predicate;
+
+/** A recorder's metadata, less the events that stay in the JVM, plus the agent's own. */
+final class AgentTypes {
+  static final String ACTIVE_SETTING = "jdk.ActiveSetting";
+  private static final String SPAN = "profiler.Span";
+
+  /** These can hold the environment, system properties or a command line. */
+  private static final Set<String> PRIVATE =
+      new HashSet<>(
+          Arrays.asList(
+              "jdk.InitialEnvironmentVariable",
+              "jdk.InitialSystemProperty",
+              "jdk.InitialSecurityProperty",
+              "jdk.SecurityPropertyModification",
+              "jdk.JVMInformation",
+              "jdk.SystemProcess",
+              "jdk.ProcessStart",
+              "jdk.JavaAgent",
+              "jdk.NativeAgent",
+              "jdk.StringFlag",
+              "jdk.StringFlagChanged",
+              "profiler.ProcessSample"));
+
+  final Metadata source;
+  final Predicate<String> wanted;
+  final Set<Long> kept = new HashSet<>();
+  final long span;
+  final long chunk;
+  final long memory;
+  final long gcPause;
+  final byte[] bytes;
+
+  AgentTypes(Metadata source, Predicate<String> wanted) {
+    this.source = source;
+    this.wanted = wanted;
+    long lastId = 0;
+    for (Type type : source.types()) {
+      lastId = Math.max(lastId, type.id);
+      if (!type.isEvent
+          || wanted.test(type.name) && !PRIVATE.contains(type.name) && !type.name.equals(SPAN)) {
+        kept.add(type.id);
+      }
+    }
+    span = lastId + 1;
+    chunk = lastId + 2;
+    memory = lastId + 3;
+    gcPause = lastId + 4;
+
+    Element root = source.tree();
+    Element classes = root.child("metadata");
+    classes.children.removeIf(element -> !kept.contains(element.number("id")));
+    classes.add(
+        event(span, SPAN, "Span")
+            .add(duration())
+            .add(field("eventThread", "java.lang.Thread").with("constantPool", true))
+            .add(text("tag")));
+    classes.add(
+        event(chunk, "profgate.Chunk", "Chunk")
+            .add(text("agentVersion"))
+            .add(field("labelsComplete", "boolean"))
+            .add(field("droppedActivations", "long")));
+    Element memoryEvent = event(memory, "profgate.JvmMemory", "JVM Memory");
+    for (String name :
+        Arrays.asList(
+            "heapUsed",
+            "heapCommitted",
+            "heapMax",
+            "metaspaceUsed",
+            "metaspaceCommitted",
+            "residentSize")) {
+      memoryEvent.add(annotate(field(name, "long"), "jdk.jfr.DataAmount", "BYTES"));
+    }
+    classes.add(memoryEvent);
+    classes.add(
+        event(gcPause, "profgate.GcPause", "GC Pause")
+            .add(duration())
+            .add(text("name"))
+            .add(text("cause")));
+    bytes = root.writeTree();
+  }
+
+  private Element event(long id, String name, String label) {
+    Element event =
+        new Element("class").with("id", id).with("name", name).with("superType", "jdk.jfr.Event");
+    return annotate(event, "jdk.jfr.Label", label)
+        .add(annotate(field("startTime", "long"), "jdk.jfr.Timestamp", "TICKS"));
+  }
+
+  private Element duration() {
+    return annotate(field("duration", "long"), "jdk.jfr.Timespan", "TICKS");
+  }
+
+  private Element text(String name) {
+    return field(name, "java.lang.String");
+  }
+
+  private Element field(String name, String type) {
+    return new Element("field").with("name", name).with("class", source.find(type).id);
+  }
+
+  private Element annotate(Element target, String annotation, String value) {
+    Type type = source.find(annotation);
+    return type == null
+        ? target
+        : target.add(new Element("annotation").with("class", type.id).with("value", value));
+  }
+}

@@ -1,0 +1,78 @@
+package io.profgate.internal.session;
+
+import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Percent;
+import io.profgate.internal.settings.Setting;
+import io.profgate.internal.settings.Settings;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
+
+/** Works out the attributes that say which JVM a chunk came from. */
+final class Resources {
+  private static final int MAX_VALUE_LENGTH = 512;
+  private static final List<String> PRIVATE =
+      Arrays.asList("process.command_args", "process.command_line");
+  private static final String SERVICE_NAME = "service.name";
+  private static final String INSTANCE_ID = randomUuid();
+
+  private Resources() {}
+
+  /** {@code sdk} is the resource of the OpenTelemetry SDK in this JVM, or null. */
+  static Map<String, String> of(Settings settings, Map<String, String> sdk) {
+    Map<String, String> resource = new TreeMap<>(settings.get(Setting.LABELS));
+    if (sdk != null) {
+      // The SDK's values win: chunks meet their spans by them.
+      resource.putAll(sdk);
+      if (settings.isSet(Setting.SERVICE_NAME)
+          && !settings.get(Setting.SERVICE_NAME).equals(sdk.get(SERVICE_NAME))) {
+        Log.warnOnce(
+            SERVICE_NAME,
+            "chunks carry the OpenTelemetry SDK's service name, "
+                + sdk.get(SERVICE_NAME)
+                + ", so that they meet its spans; set OTEL_SERVICE_NAME instead of "
+                + Setting.SERVICE_NAME);
+      }
+    } else {
+      addOwn(settings, resource);
+    }
+    resource.putIfAbsent(SERVICE_NAME, "unknown_service:java");
+    resource.keySet().removeAll(PRIVATE);
+    resource.replaceAll(
+        (key, value) ->
+            value.length() > MAX_VALUE_LENGTH ? value.substring(0, MAX_VALUE_LENGTH) : value);
+    return Collections.unmodifiableMap(resource);
+  }
+
+  private static void addOwn(Settings settings, Map<String, String> resource) {
+    try {
+      Percent.pairs(settings.otel("otel.resource.attributes")).forEach(resource::putIfAbsent);
+    } catch (IllegalArgumentException e) {
+      Log.warnOnce("resource attributes", "ignoring OTEL_RESOURCE_ATTRIBUTES: " + e.getMessage());
+    }
+    String name =
+        settings.isSet(Setting.SERVICE_NAME)
+            ? settings.get(Setting.SERVICE_NAME)
+            : settings.otel("otel.service.name");
+    if (!name.isEmpty()) {
+      resource.put(SERVICE_NAME, name);
+    }
+    resource.putIfAbsent("service.instance.id", INSTANCE_ID);
+    resource.putIfAbsent(
+        "process.runtime.name", System.getProperty("java.runtime.name", "unknown"));
+    resource.putIfAbsent(
+        "process.runtime.version", System.getProperty("java.runtime.version", "unknown"));
+  }
+
+  /** Not UUID.randomUUID(), which would start the security providers before the application can. */
+  private static String randomUuid() {
+    ThreadLocalRandom random = ThreadLocalRandom.current();
+    return new UUID(
+            random.nextLong() & ~0xf000L | 0x4000L, random.nextLong() >>> 2 | Long.MIN_VALUE)
+        .toString();
+  }
+}
