@@ -31,17 +31,10 @@ size_t span_list_bytes(const struct span_list *list) {
            index_bytes(&list->scope_index);
 }
 
-/* Unlike arena_copy(), it packs one copy right after another. The arena holds nothing but bytes. */
 static bool keep(struct span_list *list, struct slice *bytes) {
-    struct arena *arena = &list->arena;
-    if (!bytes->size) return true;
-    uint8_t *copy = arena->at;
-    if (bytes->size <= (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at))
-        arena->at += bytes->size;
-    else if (!(copy = arena_grow(arena, bytes->size)))
-        return false;
-    bytes->data = memcpy(copy, bytes->data, bytes->size);
-    return true;
+    size_t size = bytes->size;
+    *bytes = arena_copy(&list->arena, *bytes);
+    return bytes->size == size;
 }
 
 bool span_list_reserve(struct span_list *list, size_t spans, size_t bytes) {
@@ -52,6 +45,7 @@ bool span_list_reserve(struct span_list *list, size_t spans, size_t bytes) {
         list->spans.items = items;
         list->spans.capacity = list->spans.count + spans;
     }
+    bytes = (bytes + 8 * spans + 8) & ~(size_t)7; /* The arena rounds each copy up. */
     if (bytes <= (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at)) return true;
     uint8_t *room = arena_grow(arena, bytes);
     if (!room) return false;

@@ -59,7 +59,7 @@ bool span_list_add_all(struct span_list *list, const struct span_list *from);
 bool span_list_add_scope(struct span_list *list, struct slice scope, uint32_t *position);
 bool span_list_add_in_scope(struct span_list *list, const struct span *span);
 
-/* Optional: room for that many more spans and bytes of them, in one allocation each and with none to spare. */
+/* Optional: room for that many more spans and bytes of them, in one allocation each. */
 bool span_list_reserve(struct span_list *list, size_t spans, size_t bytes);
 
 /* Makes `*list` safe to change: if it is shared, swaps it for a copy. */

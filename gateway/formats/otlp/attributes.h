@@ -30,3 +30,10 @@ void otlp_resource_write(struct buffer *out, const struct resource *resource);
 /* A scope as a span_list keeps it: a ScopeSpans without its spans. Scopes of other signals look the same. */
 void otlp_scope_write(struct buffer *out, struct slice name, struct slice version);
 struct slice otlp_scope_name(struct slice scope);
+
+/* Unknown fields of a request travel with its first resource. Both take and give whole encoded fields. */
+bool otlp_resource_keep_request_fields(struct resource *resource, struct slice fields); /* False: out of memory. */
+struct slice otlp_resource_request_fields(const struct resource *resource);
+
+/* The last WIRE_BYTES field of that number, or an empty slice. */
+struct slice otlp_field_bytes(struct slice message, uint32_t number);
