@@ -1,0 +1,184 @@
+#include "app/attach.h"
+
+#include "app/attach_hotspot.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define JAR_NAME "profgate-agent.jar"
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "Usage: profgate attach PID [--jar FILE] [--set KEY=VALUE]...\n"
+    "       profgate attach --stop PID [--jar FILE]\n"
+    "       profgate attach --list\n"
+    "\n"
+    "Loads the agent into a running JVM, which may be in a container or, for root, another user's.\n"
+    "\n"
+    "  --set KEY=VALUE  An agent setting, such as endpoint=http://gateway:4319. The variables PROFGATE_*,\n"
+    "                   OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES are passed on too; --set wins.\n"
+    "  --jar FILE       The agent. By default " JAR_NAME " beside profgate, or in ../share/profgate.\n"
+    "  --stop           Sends the last chunk and stops profiling.\n"
+    "  --list           Shows the JVMs that you can attach to.\n";
+
+struct attach_request {
+    pid_t pid;
+    const char *jar;
+    bool list, stop, help, has_set;
+    struct buffer settings; /* As the agent reads them. Of two with one key, it takes the later. */
+};
+
+static bool parse_pid(const char *text, pid_t *pid) {
+    int64_t number;
+    if (!text_parse_integer(slice_of(text), &number) || number <= 0 || number > INT_MAX) return false;
+    *pid = (pid_t)number;
+    return true;
+}
+
+/* Escapes only what it must, since a JVM takes few bytes. */
+static void append_escaped(struct buffer *out, struct slice text) {
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte <= ' ' || byte > '~' || strchr("%,=+", byte)) buffer_printf(out, "%%%02X", byte);
+        else buffer_byte(out, byte);
+    }
+}
+
+/* PROFGATE_UPLOAD_INTERVAL and profgate.upload.interval are both upload.interval. */
+static void add_setting(struct buffer *settings, const char *assignment) {
+    struct slice value = slice_of(assignment), key = slice_split(&value, '=');
+    size_t prefix = strlen("profgate.");
+    if (!strncmp(assignment, "PROFGATE_", prefix) || !strncmp(assignment, "profgate.", prefix))
+        key = slice_skip(key, prefix);
+    if (settings->size) buffer_byte(settings, ',');
+    for (size_t i = 0; i < key.size; i++) {
+        uint8_t byte = key.data[i] == '_' ? '.' : (uint8_t)tolower(key.data[i]);
+        append_escaped(settings, slice_from(&byte, 1));
+    }
+    buffer_byte(settings, '=');
+    append_escaped(settings, value);
+}
+
+static void add_environment(struct buffer *settings) {
+    static const char *const passed_on[] = {"PROFGATE_*=*", "OTEL_SERVICE_NAME=*", "OTEL_RESOURCE_ATTRIBUTES=*"};
+    for (char **variable = environ; *variable; variable++)
+        for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+            if (text_matches(slice_of(*variable), slice_of(passed_on[i]))) add_setting(settings, *variable);
+}
+
+static bool parse_valued(struct attach_request *request, struct slice option, const char *value, struct error *err) {
+    if (!value) return error_set(err, ERROR_INPUT, "%.*s needs a value", SLICE_ARGS(option));
+    if (slice_is(option, "--jar")) {
+        request->jar = value;
+        return true;
+    }
+    if (value[0] == '=' || !strchr(value, '='))
+        return error_set(err, ERROR_INPUT, "--set takes KEY=VALUE, not \"%s\"", value);
+    request->has_set = true;
+    add_setting(&request->settings, value);
+    return true;
+}
+
+static bool parse_arguments(struct attach_request *request, int argc, char **argv, struct error *err) {
+    for (int i = 1; i < argc; i++) {
+        struct slice word = slice_of(argv[i]), rest = word, option = slice_split(&rest, '=');
+        if (slice_is(option, "--jar") || slice_is(option, "--set")) {
+            const char *value = option.size < word.size ? argv[i] + option.size + 1 : ++i < argc ? argv[i] : NULL;
+            if (!parse_valued(request, option, value, err)) return false;
+        } else if (slice_is(word, "--list")) {
+            request->list = true;
+        } else if (slice_is(word, "--stop")) {
+            request->stop = true;
+        } else if (slice_is(word, "--help") || slice_is(word, "-h")) {
+            request->help = true;
+            return true;
+        } else if (argv[i][0] == '-') {
+            return error_set(err, ERROR_INPUT, "unknown option \"%s\"", argv[i]);
+        } else if (request->pid || !parse_pid(argv[i], &request->pid)) {
+            return error_set(err, ERROR_INPUT, "expected one process ID, not \"%s\"", argv[i]);
+        }
+    }
+    if (request->list) return argc == 2 || error_set(err, ERROR_INPUT, "--list takes nothing else");
+    if (request->stop && request->has_set) return error_set(err, ERROR_INPUT, "--stop takes no --set");
+    return request->pid || error_set(err, ERROR_INPUT, "give the JVM's process ID; --list shows them");
+}
+
+static bool find_jar(const char *given, char found[PATH_MAX], struct error *err) {
+    if (given) return realpath(given, found) || error_errno(err, "%s", given);
+    char folder[PATH_MAX];
+    if (!realpath("/proc/self/exe", folder)) return error_errno(err, "cannot find profgate's own folder");
+    *strrchr(folder, '/') = '\0';
+    static const char *const places[] = {"", "/../share/profgate"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        char path[PATH_MAX + 64];
+        snprintf(path, sizeof path, "%s%s/" JAR_NAME, folder, places[i]);
+        if (realpath(path, found)) return true;
+    }
+    return error_set(err, ERROR_INPUT, JAR_NAME " is not in %s or in ../share/profgate; name it with --jar", folder);
+}
+
+static void append_row(struct buffer *table, const struct jvm_process *jvm) {
+    const struct passwd *user = getpwuid(jvm->user);
+    if (user) buffer_printf(table, "%-8d %-12s ", jvm->pid, user->pw_name);
+    else buffer_printf(table, "%-8d %-12u ", jvm->pid, jvm->user);
+    jvm_process_append_program(jvm, table);
+    if (jvm->own_pid != jvm->pid) buffer_printf(table, " (PID %d in its container)", jvm->own_pid);
+    if (jvm_process_refuses_attach(jvm)) buffer_text(table, " (attaching is turned off)");
+    buffer_byte(table, '\n');
+}
+
+static bool list_jvms(struct error *err) {
+    DIR *processes = opendir("/proc");
+    if (!processes) return error_errno(err, "/proc");
+    struct buffer table = {0};
+    for (struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid;
+        struct jvm_process jvm;
+        if (!parse_pid(entry->d_name, &pid)) continue;
+        if (jvm_process_open(&jvm, pid, err)) append_row(&table, &jvm);
+        jvm_process_close(&jvm);
+    }
+    closedir(processes);
+    bool ok = !table.failed || error_no_memory(err);
+    if (table.size) printf("%-8s %-12s PROGRAM\n%s", "PID", "USER", buffer_terminate(&table));
+    else fprintf(stderr, "No JVM found.%s\n", geteuid() ? " Only root sees those of other users." : "");
+    buffer_free(&table);
+    return ok;
+}
+
+static bool load_agent(const struct attach_request *request, struct error *err) {
+    if (request->settings.failed) return error_no_memory(err);
+    char jar[PATH_MAX];
+    struct slice options = request->stop ? SLICE("stop") : buffer_slice(&request->settings);
+    struct jvm_process jvm;
+    bool ok = jvm_process_open(&jvm, request->pid, err) && find_jar(request->jar, jar, err) &&
+              hotspot_load_agent(&jvm, jar, options, err);
+    jvm_process_close(&jvm);
+    if (!ok) return error_wrap(err, "process %d", request->pid);
+    if (request->stop) printf("Told the agent in process %d to stop.\n", request->pid);
+    else
+        printf("Loaded the agent into process %d; it logs to that JVM's stderr.\n"
+               "To stop it: profgate attach --stop %d\n", request->pid, request->pid);
+    return true;
+}
+
+int attach_command(int argc, char **argv) {
+    struct attach_request request = {0};
+    struct error err;
+    int status = EXIT_SUCCESS;
+    add_environment(&request.settings);
+    if (!parse_arguments(&request, argc, argv, &err)) status = EXIT_USAGE;
+    else if (request.help) fputs(usage, stdout);
+    else if (!(request.list ? list_jvms(&err) : load_agent(&request, &err))) status = EXIT_FAILURE;
+    if (status) fprintf(stderr, "profgate attach: %s\n", err.text);
+    if (status == EXIT_USAGE) fprintf(stderr, "\n%s", usage);
+    buffer_free(&request.settings);
+    return status;
+}
