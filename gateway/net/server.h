@@ -15,7 +15,8 @@
 struct server_settings {
     struct tls_settings tls;
     int64_t max_body_size, max_header_size, max_connections, max_concurrent_streams, max_stream_resets;
-    int64_t read_header_timeout_ns, read_timeout_ns, idle_timeout_ns;
+    int64_t read_header_timeout_ns, read_timeout_ns, write_timeout_ns, idle_timeout_ns;
+    int64_t max_grpc_message_mib; /* If not 0, it replaces max_body_size for gRPC. It has no row in the table. */
 };
 
 extern const struct setting server_settings_table[]; /* Without `endpoint`, whose default differs. */
@@ -54,7 +55,7 @@ struct binding *server_bind(struct server *server, const struct binding_options 
 void server_unbind(struct binding *binding); /* Accepts NULL. */
 
 /* Call before a reload binds anything. Bindings clash (one path twice, or unlike `tls` on one address) only
- * with those made since this call. */
+ * with those made since this call. Certificates are read again. */
 void server_begin_reload(struct server *server);
 
 /* Stops accepting, sends GOAWAY, and closes each connection when its requests have their replies.

@@ -1,5 +1,5 @@
 /* net/tls.h: the Collector's `tls` settings, and OpenSSL contexts that follow their files.
- * Ownership: counted. Threads: any thread may use a context. */
+ * Threads: any thread may use a context. */
 #pragma once
 
 #include "base/buffer.h"
@@ -34,6 +34,9 @@ struct tls_context *tls_context_new(const struct tls_settings *settings, enum tl
                                     struct error *err);
 void tls_context_free(struct tls_context *context); /* Accepts NULL. Its sessions live on. */
 
+/* Makes every context look at its files before its next session: for SIGHUP. */
+void tls_recheck_files(void);
+
 /* A server's session offers h2 and http/1.1. A client's sends and verifies `host` (a name or an address without
  * brackets), or `server_name_override`. Set the socket and a client's ALPN yourself. Free with SSL_free(). */
 SSL *tls_session_new(struct tls_context *context, const char *host, struct error *err);
@@ -45,3 +48,4 @@ bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char 
 /* After an SSL call on this thread failed with `result`: says which it was of an expired certificate, an unknown
  * CA, a wrong host name, a missing client certificate or a peer without TLS. ERROR_RETRYABLE; returns false. */
 bool tls_explain(SSL *session, int result, struct error *err);
+bool tls_explain_verify(long x509_result, struct error *err); /* The same words, for an X509_V_ERR code. */

@@ -1,0 +1,62 @@
+/* net/listener.h: the server's insides, shared by server.c, connection.c and the two protocols. */
+#pragma once
+
+#include "net/server.h"
+
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "base/vector.h"
+
+struct connection;
+struct event;
+
+/* One listening socket. It outlives its last binding until its connections have closed. */
+struct listener {
+    struct server *server;
+    struct sockaddr_storage address;
+    socklen_t address_size;
+    int fd; /* -1 once closed. */
+    struct event *event;
+    struct timer *pause;               /* Ends a wait for file descriptors. */
+    VECTOR(struct binding *) bindings; /* Oldest first. */
+    struct server_settings limits;     /* The newest binding's, without `tls`. */
+    LIST_HEAD(, connection) connections;
+    size_t connection_count;
+    LIST_ENTRY(listener) link;
+};
+
+struct binding {
+    struct server *server;
+    struct binding_options options;
+    struct server_settings settings; /* With the defaults filled in. */
+    struct tls_context *tls;
+    uint64_t generation;
+    VECTOR(struct listener *) listeners;
+};
+
+struct server {
+    struct loop *loop;
+    LIST_HEAD(, listener) listeners;
+    uint64_t generation;
+    void (*on_drained)(void *context);
+    void *drained_context;
+    struct timer *tidy;
+    uint8_t scratch[128 * KIB]; /* Every connection reads into this, so an idle one holds no buffer. */
+};
+
+struct route_match {
+    const struct binding *binding;
+    const struct route *route; /* NULL if no route has the path. Its method may be another than was asked for. */
+    bool method_fits;
+};
+
+struct route_match listener_route(const struct listener *listener, struct slice method, struct slice path);
+const char *listener_name(const struct listener *listener); /* For the log. */
+void listener_forget(struct listener *listener, struct connection *connection);
+
+struct server_settings server_settings_with_defaults(const struct server_settings *settings);
+
+struct addrinfo;
+bool endpoint_resolve(const char *endpoint, struct addrinfo **addresses, struct error *err);
+int endpoint_listen(const struct addrinfo *address); /* The socket, or -1 with errno set. */
