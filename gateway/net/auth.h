@@ -2,14 +2,13 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "settings/setting.h"
 
 /* The `auth` block of a receiver or an exporter. */
 struct auth_settings {
     const char *authenticator; /* An extension's ID, or NULL. */
 };
 
-struct setting;
 extern const struct setting auth_settings_table[];
 
 /* The first member of the extension's state. */

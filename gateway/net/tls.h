@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "settings/setting.h"
 
 #include <openssl/types.h>
 
@@ -17,7 +17,6 @@ struct tls_settings {
     const char *server_name_override;
 };
 
-struct setting;
 extern const struct setting tls_server_settings[], tls_client_settings[]; /* Both fill a struct tls_settings. */
 
 enum tls_role { TLS_SERVER, TLS_CLIENT };
