@@ -23,7 +23,8 @@ struct otlp_profiles {
     bool ambiguous;                /* It fitted both, so the caller's choice decided. Worth one log line. */
 };
 
-/* Adds one part for each ResourceProfiles that has samples; they borrow nothing from `request`. After ERROR_DAMAGED
+/* What came as JSON has the current numbers, whatever its sender had.
+ * Adds one part for each ResourceProfiles that has samples; they borrow nothing from `request`. After ERROR_DAMAGED
  * they hold the good profiles, and the text is for a partial success. After any other error, nothing was added. */
 bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous, struct otlp_profiles *profiles,
                         struct error *err);

@@ -1,0 +1,14 @@
+/* formats/otlp/numbering.h: tells from a profiles request which release of OTLP numbered its fields. */
+#pragma once
+
+#include "formats/otlp/profiles_read.h"
+
+struct numbering_verdict {
+    enum otlp_numbering numbering;
+    bool ambiguous;
+    bool before_1_9; /* A Profile's attributes are field 12, not 11. */
+};
+
+/* `attribute_count` is the size of the request's attribute table. Fails for a release that we cannot read. */
+bool otlp_numbering_of(struct slice request, size_t attribute_count, enum otlp_numbering when_ambiguous,
+                       struct numbering_verdict *verdict, struct error *err);
