@@ -1,0 +1,92 @@
+#include "exporters/file/records.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "exporters/otlp/request.h"
+#include "formats/collapsed/collapsed_write.h"
+#include "formats/pprof/pprof_write.h"
+
+#include <arpa/inet.h>
+
+#define LONGEST_PART 100
+
+const char *file_format_extension(enum file_format format) {
+    return format == FILE_PPROF ? ".pprof" : format == FILE_COLLAPSED ? ".collapsed" : ".jfr";
+}
+
+/* Users' text as one part of a path. Different texts stay different, and none is `..` or holds a slash. */
+static void append_part(struct buffer *out, struct slice text, const char *fallback) {
+    size_t start = out->size;
+    if (!text.size) text = slice_of(fallback);
+    bool dotted = slice_starts_with(text, SLICE("."));
+    if (dotted) buffer_text(out, "%2E");
+    percent_encode(out, slice_skip(slice_head(text, LONGEST_PART + 1), dotted));
+    if (out->size - start <= LONGEST_PART) return;
+    out->size = start + LONGEST_PART;
+    buffer_printf(out, "~%016llx", (unsigned long long)hash_stable(text, 0));
+}
+
+static void append_name(struct buffer *out, enum file_format format, const struct message *message, struct slice stem) {
+    if (message->tenant.name[0]) {
+        buffer_byte(out, '@');
+        append_part(out, slice_of(message->tenant.name), "");
+        buffer_byte(out, '/');
+    }
+    struct slice instance = resource_text(message->resource, "service.instance.id");
+    append_part(out, resource_text(message->resource, "service.name"), "unknown_service");
+    buffer_byte(out, '/');
+    append_part(out, instance.size ? instance : resource_text(message->resource, "host.name"), "unknown_instance");
+    buffer_byte(out, '/');
+    append_part(out, stem, "profile");
+    buffer_text(out, file_format_extension(format));
+    buffer_byte(out, '\0');
+}
+
+static bool encode_request(enum file_format format, const struct message *message, struct parcels *parcels, struct error *err) {
+    struct otlp_source source = {message, format == FILE_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
+    struct buffer out = {0};
+    uint32_t size = 0;
+    buffer_byte(&out, '\0');
+    if (format == FILE_PROTO) buffer_append(&out, slice_from(&size, sizeof size));
+    size_t start = out.size;
+    bool ok = otlp_request_write(&source, &out, err);
+    if (format == FILE_JSON) {
+        buffer_byte(&out, '\n');
+    } else if (!out.failed) {
+        size = htonl((uint32_t)(out.size - start));
+        memcpy(out.data + start - sizeof size, &size, sizeof size);
+    }
+    ok = ok && parcels_add(parcels, &out, message_items(message), format, err);
+    buffer_free(&out);
+    return ok;
+}
+
+static bool encode_profile(enum file_format format, const struct message *message, const struct profile *profile,
+                           struct parcels *parcels, struct error *err) {
+    const struct batch *batch = message->batch;
+    struct buffer stem = {0}, out = {0};
+    buffer_append(&stem, dictionary_string(&batch->dictionary, profile->type.type));
+    if (profile->redundant) buffer_text(&stem, "_redundant"); /* Added to the better one, it would count twice. */
+    append_name(&out, format, message, buffer_slice(&stem));
+    out.failed |= stem.failed;
+    struct pprof_options whole = {.rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true};
+    bool ok = format == FILE_PPROF ? pprof_write(batch, profile, &whole, &out, NULL, err)
+                                   : collapsed_write(batch, profile, &(struct collapsed_options){0}, &out, err);
+    ok = ok && parcels_add(parcels, &out, profile->samples.count, format, err);
+    buffer_free(&stem);
+    buffer_free(&out);
+    return ok;
+}
+
+bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels, struct error *err) {
+    if (!file_format_has_folders(format)) return encode_request(format, message, parcels, err);
+    if (format == FILE_JFR) {
+        struct buffer out = {0};
+        append_name(&out, format, message, SLICE("recording"));
+        buffer_append(&out, message->chunk->bytes);
+        return parcels_add(parcels, &out, 1, format, err);
+    }
+    VECTOR_EACH(profile, &message->batch->profiles)
+        if ((*profile)->samples.count && !encode_profile(format, message, *profile, parcels, err)) return false;
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "exporters/otlp/export.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "formats/otlp/response.h"
+
+#include <stdio.h>
+
+/* A parcel's `format`: its compression, and this bit. */
+#define FORMAT_JSON 0x10U
+#define SMALLEST_LIMIT (16 * KIB)
+#define LARGEST_LIMIT GIB
+
+struct otlp_export {
+    struct remote remote;
+    char key[64];
+};
+
+#define AT(field) .offset = offsetof(struct otlp_export_settings, field)
+static const struct setting rows[] = {
+    {.key = "compression", .type = SETTING_ENUM, AT(compression), .choices = exporter_compressions, .preset = "gzip",
+     .help = "Of requests. zstd costs less CPU, and the Collector takes it."},
+    {.key = "timeout", .type = SETTING_DURATION, AT(timeout_ns), .preset = "5s", .min = NS_PER_MS,
+     .help = "The longest that one attempt may take, connecting included."},
+    {.key = "max_request_size", .type = SETTING_SIZE, AT(max_request_size), .preset = "4MiB", .min = SMALLEST_LIMIT,
+     .max = LARGEST_LIMIT, .help = "The peer's limit, before compression. Profiles and spans are split to fit it."},
+    {.type = SETTING_INLINE, AT(remote), .group = &remote_group},
+    {0},
+};
+
+const struct setting_group otlp_export_group = {rows, sizeof(struct otlp_export_settings), NULL};
+
+bool otlp_export_start(struct component *self, bool with_tls, struct error *err) {
+    const struct otlp_export_settings *settings = self->settings;
+    struct otlp_export *own = self->state = calloc(1, sizeof *own);
+    if (!own) return error_no_memory(err);
+    snprintf(own->key, sizeof own->key, "otlp/%d/%s/%lld", settings->encoding, compression_name(settings->compression),
+             (long long)settings->max_request_size);
+    return remote_start(&own->remote, self, &settings->remote, with_tls, err);
+}
+
+void otlp_export_destroy(struct component *self) {
+    struct otlp_export *own = self->state;
+    if (own) remote_free(&own->remote);
+    free(own);
+}
+
+const char *otlp_export_key(const struct component *self) {
+    return ((const struct otlp_export *)self->state)->key;
+}
+
+struct tls_context *otlp_export_tls(const struct component *self) {
+    return ((const struct otlp_export *)self->state)->remote.tls;
+}
+
+static bool add_parcel(const struct otlp_export_settings *settings, struct buffer *plain, size_t items,
+                       struct parcels *parcels, struct error *err) {
+    uint32_t format = settings->compression | (settings->encoding == OTLP_ENCODING_JSON ? FORMAT_JSON : 0);
+    if (settings->compression == COMPRESSION_NONE) return parcels_add(parcels, plain, items, format, err);
+    struct buffer packed = {0};
+    bool ok = compression_pack(settings->compression, buffer_slice(plain), &packed, err) &&
+              parcels_add(parcels, &packed, items, format, err);
+    buffer_free(&packed);
+    return ok;
+}
+
+bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err) {
+    const struct otlp_export_settings *settings = self->settings;
+    struct otlp_source source = {message, settings->encoding};
+    struct buffer plain = {0};
+    bool ok = true;
+    if (message->payload == PAYLOAD_OPAQUE) {
+        ok = otlp_request_write(&source, &plain, err) && add_parcel(settings, &plain, 1, parcels, err);
+    } else {
+        struct cutter cutter = otlp_cutter(&source, (size_t)settings->max_request_size);
+        for (size_t count; ok && cutter.next < cutter.total;)
+            ok = cutter_next(&cutter, &plain, &count, err) && add_parcel(settings, &plain, count, parcels, err);
+    }
+    buffer_free(&plain);
+    return ok;
+}
+
+void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice response, struct send_result *result) {
+    int64_t rejected = 0;
+    struct slice message = {0};
+    if (!otlp_response_read(response, &rejected, &message) || (rejected <= 0 && !message.size)) return;
+    char answer[64] = "the peer warns";
+    if (rejected > 0) snprintf(answer, sizeof answer, "the peer rejected %lld", (long long)rejected);
+    send_result_refuse(result, SEND_PARTIAL, answer, message, attempt->headers);
+    /* We count metrics and logs by the request, and the peer by the record. */
+    bool same_unit = attempt->signal == SIGNAL_PROFILES || attempt->signal == SIGNAL_TRACES;
+    result->rejected = same_unit ? (uint64_t)MAX(rejected, 0) : 0;
+}
+
+/* The status alone cannot tell: RESOURCE_EXHAUSTED is also a quota, and the Collector's HTTP server answers 400. */
+bool otlp_export_says_too_large(struct slice refusal) {
+    static const char *const phrases[] = {"larger than max", "exceeds maximum size", "too large", "Too Large"};
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (slice_find(refusal, slice_of(phrases[i])) != SLICE_NOT_FOUND) return true;
+    return false;
+}
+
+static void try_once(struct component *self, struct otlp_sender *sender, struct otlp_attempt *attempt,
+                     struct send_result *result) {
+    const struct otlp_export_settings *settings = self->settings;
+    *result = (struct send_result){.status = SEND_OK};
+    attempt->deadline = deadline_after(settings->timeout_ns, sender->cancel_fd);
+    attempt->too_large = false;
+    sender->post(self, sender, attempt, result);
+}
+
+/* Sends the next piece, or halves the cutter's limit if the peer finds that too large as well. */
+static bool send_piece(struct component *self, struct otlp_sender *sender, struct otlp_attempt attempt,
+                       struct cutter *cutter, struct send_result *total) {
+    struct buffer plain = {0}, packed = {0};
+    size_t count = 0;
+    struct send_result result = {.status = SEND_RETRY};
+    if (cutter_next(cutter, &plain, &count, &result.why) &&
+        compression_pack(attempt.compression, buffer_slice(&plain), &packed, &result.why)) {
+        attempt.body = buffer_slice(&packed);
+        try_once(self, sender, &attempt, &result);
+    }
+    if (result.status == SEND_RETRY) {
+        *total = result;
+    } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT) {
+        cutter->next -= count;
+        cutter->most_bytes = plain.size / 2;
+    } else if (result.status != SEND_OK) {
+        total->status = SEND_PARTIAL;
+        total->rejected += result.status == SEND_PARTIAL ? result.rejected : count;
+        total->why = result.why;
+    }
+    buffer_free(&plain);
+    buffer_free(&packed);
+    return result.status != SEND_RETRY;
+}
+
+/* If a piece must be retried, the whole parcel is, so the peer may get the earlier pieces twice. */
+static void send_in_pieces(struct component *self, struct otlp_sender *sender, const struct otlp_attempt *attempt,
+                           struct send_result *result) {
+    struct buffer plain = {0};
+    struct message message = {0};
+    struct error unreadable;
+    if (compression_unpack(attempt->compression, attempt->body, LARGEST_LIMIT, &plain, &unreadable) &&
+        otlp_request_read(attempt->signal, attempt->encoding, buffer_slice(&plain), &message, &unreadable)) {
+        struct otlp_source source = {&message, attempt->encoding};
+        struct cutter cutter = otlp_cutter(&source, plain.size / 2);
+        if (cutter.total > 1 && plain.size > SMALLEST_LIMIT) {
+            log_warn(self->id, "the peer finds a request of %s too large, so it goes in pieces; set max_request_size "
+                               "to the peer's limit", size_text(plain.size).text);
+            *result = (struct send_result){.status = SEND_OK};
+            while (cutter.next < cutter.total && send_piece(self, sender, *attempt, &cutter, result)) continue;
+        }
+    }
+    message_release(&message);
+    buffer_free(&plain);
+}
+
+void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result) {
+    const struct otlp_export *own = self->state;
+    struct header_list headers = {0};
+    struct otlp_attempt attempt = {.signal = parcel->signal,
+                                   .encoding = parcel->format & FORMAT_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO,
+                                   .compression = (enum compression)(parcel->format & ~FORMAT_JSON),
+                                   .body = parcel->body->bytes,
+                                   .headers = &headers};
+    if (remote_headers(&own->remote, &parcel->tenant, &headers, &result->why)) {
+        try_once(self, sender, &attempt, result);
+        if (attempt.too_large) send_in_pieces(self, sender, &attempt, result);
+        result->rejected = MIN(result->rejected, parcel->items);
+    } else {
+        send_result_fail(result);
+    }
+    header_list_free(&headers);
+}
