@@ -1,7 +1,7 @@
 /* HTTP/2 over nghttp2, and gRPC's unary calls on top of it. */
 #include "base/log.h"
 #include "base/text.h"
-#include "net/base64.h"
+#include "base/base64.h"
 #include "net/exchange.h"
 #include "net/grpc.h"
 
