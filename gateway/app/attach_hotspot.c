@@ -16,7 +16,8 @@
 
 #define LONGEST_ARGUMENT 1024 /* The JVM hangs up on a longer one. */
 #define LONGEST_REPLY (16 * KIB)
-#define LISTEN_WAIT_S 15
+#define START_WAIT_S 3
+#define LISTEN_WAIT_S 30
 #define REPLY_WAIT_S 60
 #define POLL_MS 20
 
@@ -57,7 +58,7 @@ static bool signal_and_connect(const struct jvm_process *jvm, int *fd, struct er
 }
 
 static bool open_connection(const struct jvm_process *jvm, int *fd, struct error *err) {
-    int64_t deadline_ns = clock_monotonic_ns() + LISTEN_WAIT_S * NS_PER_S;
+    int64_t deadline_ns = clock_monotonic_ns() + START_WAIT_S * NS_PER_S;
     while ((*fd = try_connect(jvm)) < 0 && !jvm_process_takes_signal(jvm, err))
         if (err->kind != ERROR_RETRYABLE || !pause_before(deadline_ns)) return false;
     if (*fd >= 0) return true;

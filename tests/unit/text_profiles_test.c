@@ -128,6 +128,8 @@ static const struct {
     {"tracepoint", "a 5 [001] 2.0: sched:sched_switch: prev_comm=a ==> next_pid=0\n\t1 f (x)\n",
      "[sched:sched_switch a#5@2000000000] f/N 1\n"},
     {"few fields", "spin 32051 \n\t  1188 inner\n\t  1263 main\n\n", "[samples spin#32051@0] main/N;inner/N 1\n"},
+    {"no headings", "\n\t1 f (x)\n\n\n\t2 g (x)\n", "[samples #0@0] f/N 1\n[samples #0@0] g/N 1\n"},
+    {"data address", "a 5 2.0: 1 page-faults:  7f00  55e9 f (x)\n", "[page-faults a#5@2000000000] f/N 1\n"},
     {"no time", "spin 5 100 cpu_core/cycles/P:\n\t1 f (x)\n", "[cycles spin#5@0] f/N 100\n"},
     {"source lines", "a 5 2.0: 1 cycles:\n\t1 f (x)\n  spin.c:7\n\t2 g (x)\n  x[2]\n",
      "[cycles a#5@2000000000] g/N;f:7/N 1\n"},

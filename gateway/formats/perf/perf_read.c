@@ -14,6 +14,7 @@ struct reader {
     struct profile *profile;     /* Of the sample being read; NULL between samples. */
     size_t first_profile, sample_count;
     int64_t clock_offset_ns;
+    size_t last_empty_line;
 };
 
 static bool looks_like_perf(struct slice line) {
@@ -42,14 +43,23 @@ static struct profile_type type_of(struct batch *batch, const struct perf_headin
     return type;
 }
 
+/* Without -g, the only frame is on the heading's line, after the data address if that is printed too. */
+static bool parse_only_frame(struct slice text, struct perf_frame *frame) {
+    if (!perf_parse_frame(text, frame)) return false;
+    struct slice symbol = frame->symbol;
+    uint64_t address;
+    if (!parse_hex(take_word(&symbol), &address) || !symbol.size) return true;
+    take_word(&text);
+    return perf_parse_frame(text, frame);
+}
+
 static void finish_sample(struct reader *reader) {
     struct profile *profile = reader->profile;
     if (!profile) return;
     const struct perf_heading *heading = &reader->heading;
     struct dictionary *dictionary = &reader->batch->dictionary;
     struct perf_frame frame;
-    /* Without -g, the only frame is on the heading's line. */
-    if (!reader->symbols.frames.count && perf_parse_frame(heading->rest, &frame))
+    if (!reader->symbols.frames.count && parse_only_frame(heading->rest, &frame))
         perf_symbols_add_frame(&reader->symbols, &frame);
     struct thread thread = {.os_id = heading->thread_id, .name = dictionary_add_string(dictionary, heading->command)};
     struct sample sample = {
@@ -112,8 +122,12 @@ static void read_line(struct reader *reader, struct slice line) {
     struct perf_frame frame;
     if (!line.size) {
         finish_sample(reader);
+        reader->last_empty_line = reader->lines.number;
         return;
     }
+    /* -F ip,sym prints stacks with no heading. */
+    if (line.data[0] == '\t' && reader->lines.number == reader->last_empty_line + 1)
+        start_sample(reader, &(struct perf_heading){0});
     bool indented = is_blank(line.data[0]);
     bool is_heading = line.data[0] != '\t' && perf_parse_heading(line, &heading);
     if (line.data[0] == '#' && (line.size == 1 || line.data[1] == ' ' || !is_heading)) {

@@ -45,18 +45,27 @@ static void push(struct perf_symbols *symbols, struct slice name, enum frame_kin
     symbols->dictionary->failed |= symbols->name.failed || !VECTOR_PUSH(&symbols->frames, location);
 }
 
-/* Gives `java.lang.String.hashCode`, as JFR names it, for each way that JVM tools write it:
- * `int java.lang.String.hashCode()`, `Ljava/lang/String;::hashCode` and `java.lang.String::hashCode`. */
+/* Takes `Ljava/lang/String;::hashCode`, `java.lang.String::hashCode` and `int java.lang.String.hashCode()`,
+ * as JVM tools write them. Of the last, `class` gets the method too. */
+static bool split_java_name(struct slice symbol, struct slice *class, struct slice *method) {
+    struct slice return_type = slice_split(&symbol, '(');
+    *method = take_last_word(&return_type);
+    if (slice_starts_with(*method, SLICE("L")) && contains(*method, ";")) {
+        *class = slice_skip(slice_split(method, ';'), 1);
+        if (slice_starts_with(*method, SLICE("::"))) *method = slice_skip(*method, 2);
+        return true;
+    }
+    *class = slice_split(method, ':');
+    if (!method->size) return return_type.size && contains(symbol, ")") && contains(*class, ".");
+    bool has_two_colons = method->data[0] == ':';
+    *method = slice_skip(*method, 1);
+    return has_two_colons;
+}
+
+/* Gives `java.lang.String.hashCode`, as JFR names it. */
 static bool java_name(struct slice symbol, struct buffer *out) {
-    struct slice rest = symbol, head = slice_split(&rest, '('), name = take_last_word(&head);
-    bool has_signature = contains(rest, ")");
-    size_t colons = slice_find(name, SLICE("::"));
-    struct slice class = slice_head(name, colons), method = {0};
-    if (colons != SLICE_NOT_FOUND) method = slice_skip(name, colons + 2);
-    else if (contains(name, ";")) class = slice_head(name, slice_find(name, SLICE(";")) + 1), method = slice_skip(name, class.size);
-    bool is_descriptor = slice_starts_with(class, SLICE("L")) && slice_ends_with(class, SLICE(";"));
-    if (is_descriptor) class = slice_from(class.data + 1, class.size - 2);
-    else if (contains(class, ":") || (!method.size && !(has_signature && head.size && contains(class, ".")))) return false;
+    struct slice class, method;
+    if (!split_java_name(symbol, &class, &method)) return false;
     out->size = 0;
     for (size_t i = 0; i < class.size; i++) {
         /* The slash in a hidden class, `Foo$$Lambda/0x1234`, is not a package's. */

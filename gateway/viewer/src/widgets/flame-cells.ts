@@ -4,6 +4,8 @@ import { type Frame, pathTo } from "../profile/call-tree";
 const MAX_CELLS = 3000;
 /** Rows drawn above and below the zoomed frame. Zooming to the last row shows the next ones. */
 const MAX_ROWS = 1000;
+const LETTER_PX = 7;
+const JAVA_PACKAGE = /^(?:[a-z]\w*[./])+(?=[A-Z])/;
 
 /** In the shape that d3-flame-graph reads. */
 export interface FlameCell {
@@ -14,19 +16,23 @@ export interface FlameCell {
   frame: Frame;
 }
 
-function cellOf(frame: Frame): FlameCell {
-  return { name: frame.name, value: frame.value, children: [], fade: false, frame };
+/** A label is cut at its end, which for a Java method would leave only the package. */
+function cellOf(frame: Frame, widthPx: number): FlameCell {
+  const fits = frame.name.length * LETTER_PX <= widthPx;
+  const name = fits ? frame.name : frame.name.replace(JAVA_PACKAGE, "");
+  return { name, value: frame.value, children: [], fade: false, frame };
 }
 
-function grow(focus: Frame, minValue: number): FlameCell | null {
-  const top = cellOf(focus);
+function grow(focus: Frame, widthPx: number, minPx: number): FlameCell | null {
+  const widthOf = (frame: Frame): number => (widthPx * frame.value) / focus.value;
+  const top = cellOf(focus, widthPx);
   let row = [top];
   for (let depth = 1, count = 1; row.length && depth < MAX_ROWS; depth++) {
     row = row.flatMap((cell) => {
       cell.children = cell.frame
         .children()
-        .filter((child) => child.value >= minValue)
-        .map(cellOf);
+        .filter((child) => widthOf(child) >= minPx)
+        .map((child) => cellOf(child, widthOf(child)));
       return cell.children;
     });
     count += row.length;
@@ -38,9 +44,9 @@ function grow(focus: Frame, minValue: number): FlameCell | null {
 /** The callers of `focus`, and under it the frames of a pixel or more, or the widest if those are too many. */
 export function visibleCells(focus: Frame, widthPx: number): FlameCell {
   let top: FlameCell | null = null;
-  for (let minPx = 1; !top; minPx *= 1.5) top = grow(focus, (focus.value * minPx) / widthPx);
+  for (let minPx = 1; !top; minPx *= 1.5) top = grow(focus, widthPx, minPx);
   for (const caller of pathTo(focus).slice(-MAX_ROWS, -1).reverse()) {
-    top = { ...cellOf(caller), fade: true, children: [top] };
+    top = { ...cellOf(caller, widthPx), fade: true, children: [top] };
   }
   return top;
 }

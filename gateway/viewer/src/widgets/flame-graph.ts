@@ -73,7 +73,7 @@ export class FlameGraph {
     .inverted(true)
     .resetHeightOnZoom(true)
     .transitionDuration(0)
-    .setLabelHandler(({ data }) => `${data.name}\n${this.figures(data.frame)}`)
+    .setLabelHandler(({ data }) => `${data.frame.name}\n${this.figures(data.frame)}`)
     .setColorMapper(({ data }) => this.colour(data.frame));
   private tree: CallTree | null = null;
   private unit = "";

@@ -14,6 +14,7 @@ export function quantityText(value: number, unit: string): string {
   const scales = Object.entries(SCALES.get(unit) ?? {});
   const scale = scales.find(([, size]) => value >= size) ?? scales.at(-1);
   if (scale) return `${numberText(value / scale[1])} ${scale[0]}`;
+  if (unit === "samples" && value === 1) return "1 sample";
   return unit === "count" ? numberText(value) : `${numberText(value)} ${unit}`.trim();
 }
 
