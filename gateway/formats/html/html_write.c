@@ -1,5 +1,6 @@
 #include "formats/html/html_write.h"
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/compression.h"
 #include "base/wire.h"
@@ -174,15 +175,6 @@ static bool write_data(const struct batch *batch, const struct html_options *opt
     return ok && (!out->failed || error_no_memory(err));
 }
 
-static void append_base64(struct buffer *out, struct slice bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (struct cursor in = cursor_over(bytes); cursor_left(&in);) {
-        size_t size = MIN(cursor_left(&in), 3);
-        uint64_t bits = cursor_big_endian(&in, size) << 8 * (3 - size);
-        for (size_t i = 0; i < 4; i++) buffer_byte(out, i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=');
-    }
-}
-
 bool html_write(const struct batch *batch, const struct html_options *options, struct buffer *out,
                 struct error *err) {
     size_t mark = slice_find(options->page, DATA_MARK);
@@ -196,7 +188,7 @@ bool html_write(const struct batch *batch, const struct html_options *options, s
                        "--type, --from and --to", MOST_PACKED_BYTES / MIB);
     if (ok) {
         buffer_append(out, slice_head(options->page, mark));
-        append_base64(out, buffer_slice(&packed));
+        base64_append(out, buffer_slice(&packed), true);
         buffer_append(out, slice_skip(options->page, mark + DATA_MARK.size));
     }
     buffer_free(&plain);
