@@ -14,7 +14,7 @@ lint-tools: packages venv
 	@scripts/setup packages lint
 	@scripts/setup jars google-java-format
 
-format: lint-tools
+format: lint-tools page-format
 	@clang-format -i $(call sources,'*.c' '*.h')
 	@$(VENV)/ruff check -q --select I --fix && $(VENV)/ruff format -q
 	@$(JAVA_FORMAT) --replace $(call sources,'*.java')
