@@ -78,6 +78,16 @@ static inline uint8_t *wire_put_bytes(uint8_t *at, uint32_t number, struct slice
     return at + bytes.size;
 }
 
+/* For a message that is sure to be shorter than 128 bytes. Give wire_close_short() what wire_open_short() gave. */
+static inline uint8_t *wire_open_short(uint8_t *at, uint32_t number) {
+    return wire_put_header(at, number, 0);
+}
+
+static inline uint8_t *wire_close_short(uint8_t *start, uint8_t *end) {
+    start[-1] = (uint8_t)(end - start);
+    return end;
+}
+
 /* Onto a buffer. These write zeros and empty strings too. */
 
 void wire_write_varint(struct buffer *out, uint32_t number, uint64_t value);

@@ -130,6 +130,8 @@ static void label_batched(struct labeller *labeller, struct profile *profile, si
 }
 
 static void label_profile(struct labeller *labeller, struct profile *profile) {
+    /* A snapshot's samples were made long before their time, under other spans. */
+    if (profile_kind_info(profile->type.kind)->is_snapshot) return;
     /* A thread's real batches don't overlap, so each segment splits one at most twice. */
     size_t rows = profile->samples.count, parts_left = 4 * labeller->segments.list.count;
     for (size_t row = 0; row < rows; row++) {

@@ -1,0 +1,119 @@
+/* formats/jfr/chunk.h: one chunk while it is being read: its events, its constant pools and their text. */
+#pragma once
+
+#include "formats/jfr/header.h"
+#include "formats/jfr/plan.h"
+
+#define JFR_METADATA_TYPE 0
+#define JFR_CHECKPOINT_TYPE 1
+
+struct pool_entry {
+    uint64_t key;
+    uint32_t offset;   /* Of the value, in the chunk; 0 in an empty entry. */
+    uint32_t resolved; /* For whoever reads this pool: what the value became, or 0. */
+};
+
+struct pool_part;
+
+/* Metadata can give one pool two uses. The first gets it, so that `resolved` has one meaning. */
+enum pool_use { POOL_UNUSED, POOL_OF_STACKS, POOL_OF_METHODS, POOL_OF_CLASSES, POOL_OF_FRAME_TYPES, POOL_OF_THREADS, POOL_OF_STATES };
+
+struct pool {
+    struct pool_entry *entries;
+    uint32_t mask, count;
+    struct pool_part *parts; /* Not indexed yet. Only stacks and what they name are indexed on the way. */
+    enum pool_use use;
+};
+
+struct type_use {
+    struct pool pool;
+    uint32_t events, event_bytes;
+    uint32_t first_event; /* An offset. */
+};
+
+struct jfr_chunk {
+    struct slice bytes;
+    struct jfr_header header;
+    struct jfr_metadata *metadata; /* Borrowed. */
+    struct arena scratch;          /* Its `failed` stands for every failed allocation outside the batch. */
+    struct type_use *uses;         /* By type number. */
+    size_t events_end;             /* Where the sound events end. */
+    size_t undeclared_events;
+    size_t bad_events; /* Events whose fields do not fit them, or make no sense. */
+    size_t first_bad_event;
+    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is refused. */
+    struct error damage;
+    bool is_damaged;
+};
+
+struct jfr_event {
+    size_t offset, size;
+    uint64_t type_id;
+    struct cursor fields; /* Ends at the chunk's end, which lets varints be read a word at a time. */
+};
+
+/* Reads the header and the metadata, and counts the events. Close the chunk whatever this returns. */
+bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct slice bytes, size_t max_metadata_depth, struct error *err);
+void jfr_chunk_close(struct jfr_chunk *chunk);
+
+/* Keeps the first. */
+void jfr_chunk_note_damage(struct jfr_chunk *chunk, const char *format, ...) PRINTF_LIKE(2, 3);
+void jfr_chunk_note_bad_event(struct jfr_chunk *chunk, size_t offset);
+bool jfr_chunk_check(struct jfr_chunk *chunk, struct error *err); /* All that went wrong, as one error. */
+
+static inline struct cursor jfr_chunk_cursor(const struct jfr_chunk *chunk, size_t offset) {
+    return (struct cursor){.at = chunk->bytes.data + offset, .end = chunk->bytes.data + chunk->bytes.size};
+}
+
+/* False if no sound event starts there. */
+static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t offset, struct jfr_event *event) {
+    struct cursor in = jfr_chunk_cursor(chunk, offset);
+    event->offset = offset;
+    event->size = jfr_small_varint(&in);
+    event->type_id = jfr_small_varint(&in);
+    event->fields = in;
+    return !in.failed && event->size <= chunk->bytes.size - offset &&
+           event->size >= (size_t)(in.at - chunk->bytes.data) - offset;
+}
+
+/* False, and counted, if the fields run past the event. */
+static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct jfr_event *event, const struct jfr_plan *plan, uint64_t *slots) {
+    struct cursor in = event->fields;
+    jfr_plan_run(plan, &in, chunk->bytes.data, slots);
+    if (LIKELY(!in.failed && in.at <= chunk->bytes.data + event->offset + event->size)) return true;
+    jfr_chunk_note_bad_event(chunk, event->offset);
+    return false;
+}
+
+/* The events of one type, for those that must be read before the others. Zero it and set `type`. */
+struct jfr_events_of {
+    struct jfr_type *type; /* May be NULL. */
+    size_t offset, seen;
+    const struct jfr_plan *plan;
+    uint64_t slots[SLOT_TOTAL];
+};
+
+bool jfr_events_next(struct jfr_chunk *chunk, struct jfr_events_of *events);
+
+static inline const struct jfr_plan *jfr_chunk_plan(struct jfr_chunk *chunk, struct jfr_type *type) {
+    const struct jfr_plan *plan = LIKELY(type->plan) ? type->plan : jfr_plan_compile(chunk->metadata, type);
+    chunk->scratch.failed |= !plan;
+    return plan;
+}
+
+/* A number as its field declares it, times in nanoseconds. 0 if the field is absent or is no number. */
+int64_t jfr_convert_number(const struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw);
+double jfr_real(const struct jfr_field *field, uint64_t raw);
+
+static inline int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr_plan *plan, const uint64_t *slots, int slot) {
+    const struct jfr_field *field = plan->fields[slot];
+    if (!field) return 0;
+    uint64_t raw = slots[plan->read_into[slot]];
+    if (LIKELY(field->shape == SHAPE_LONG)) {
+        if (!field->time_unit_ns) return (int64_t)raw;
+        if (field->is_timestamp && field->time_unit_ns == JFR_UNIT_TICKS) return jfr_epoch_ns(&chunk->header, raw);
+    }
+    return jfr_convert_number(chunk, field, raw);
+}
+
+int64_t jfr_event_end_ns(const struct jfr_chunk *chunk, const struct jfr_plan *plan, const uint64_t *slots);

@@ -1,0 +1,30 @@
+/* formats/jfr/events.h: turns a chunk's events into a batch's samples, activations, pauses and counters. */
+#pragma once
+
+#include "formats/jfr/intervals.h"
+#include "formats/jfr/labels.h"
+#include "formats/jfr/leaks.h"
+
+/* What to do with the events of one type. A chosen event may also feed a profile of its own kind. */
+struct event_task {
+    struct event_task *next;
+    const struct jfr_plan *plan;
+    struct profile *profile;      /* NULL if that kind is not wanted. */
+    struct profile *wall_profile; /* For the execution samples that are wall samples. */
+    uint64_t slots[SLOT_TOTAL];   /* Those that the plan does not fill stay 0. */
+};
+
+struct event_reader {
+    struct jfr_chunk *chunk;
+    const struct jfr_options *options;
+    struct batch *batch;
+    struct intervals intervals;
+    struct resolver resolver;
+    struct label_reader labels;
+    struct event_task **tasks; /* By type number. */
+    struct heap_events heap;
+    bool saw_agent, saw_inline_labels;
+};
+
+void jfr_assign_tasks(struct event_reader *reader);
+void jfr_read_events(struct event_reader *reader);

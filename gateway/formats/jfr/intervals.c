@@ -1,0 +1,129 @@
+#include "formats/jfr/intervals.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define DEFAULT_CPU_NS (10 * NS_PER_MS)
+#define DEFAULT_WALL_NS (50 * NS_PER_MS)
+#define DEFAULT_JDK_PERIOD_NS (20 * NS_PER_MS)
+
+/* One chunk's settings replace those of an earlier run, which may share the file or the JVM. */
+struct reading {
+    struct jfr_settings *settings;
+    bool saw_profiler, saw_period;
+};
+
+static void note_period(struct reading *reading, int64_t time_ns, struct slice text) {
+    struct jfr_settings *settings = reading->settings;
+    int64_t period_ns;
+    if (!duration_parse(text, &period_ns) || period_ns <= 0) return;
+    if (!reading->saw_period) settings->period_count = 0;
+    reading->saw_period = true;
+    size_t at = settings->period_count;
+    while (at && settings->periods[at - 1].time_ns > time_ns) at--;
+    if (settings->period_count == MOST_PERIOD_CHANGES) return;
+    if (at && at == settings->period_count && settings->periods[at - 1].period_ns == period_ns) return;
+    memmove(&settings->periods[at + 1], &settings->periods[at], (settings->period_count++ - at) * sizeof *settings->periods);
+    /* The JDK's sampler sleeps in whole milliseconds. */
+    settings->periods[at] = (struct period_change){time_ns, MAX(period_ns - period_ns % NS_PER_MS, NS_PER_MS)};
+}
+
+static int64_t positive_number(struct slice text) {
+    int64_t number = 0;
+    return text_parse_integer(text, &number) ? MAX(number, 0) : 0;
+}
+
+static void note_profiler_setting(struct reading *reading, struct slice name, struct slice text) {
+    struct jfr_settings *settings = reading->settings;
+    bool is_event = slice_is(name, "event"), is_interval = slice_is(name, "interval"), is_wall = slice_is(name, "wall");
+    if (!is_event && !is_interval && !is_wall) return;
+    if (!reading->saw_profiler) {
+        settings->has_wall = false;
+        settings->event[0] = '\0';
+        settings->interval = settings->wall = 0;
+    }
+    reading->saw_profiler = settings->known = true;
+    if (is_event) snprintf(settings->event, sizeof settings->event, "%.*s", SLICE_ARGS(text));
+    if (is_interval) settings->interval = positive_number(text);
+    if (is_wall) settings->wall = positive_number(text);
+    settings->has_wall |= is_wall;
+}
+
+static void read_settings(struct jfr_chunk *chunk, struct jfr_settings *settings) {
+    struct reading reading = {.settings = settings};
+    struct jfr_events_of events = {.type = jfr_type_named(chunk->metadata, SLICE("jdk.ActiveSetting"))};
+    while (jfr_events_next(chunk, &events)) {
+        const struct jfr_type *subject = jfr_type_by_id(chunk->metadata, events.slots[SETTING_TYPE_ID]);
+        if (!subject) continue;
+        bool is_execution = slice_is(subject->name, "jdk.ExecutionSample");
+        int64_t *datadog_ns = slice_is(subject->name, "datadog.ExecutionSample") ? &settings->datadog_cpu_ns
+                              : slice_is(subject->name, "datadog.MethodSample")  ? &settings->datadog_wall_ns
+                                                                                 : NULL;
+        if (!is_execution && !datadog_ns && !slice_is(subject->name, "jdk.ActiveRecording")) continue;
+        struct slice name = jfr_text(chunk, events.plan, events.slots, SETTING_NAME);
+        struct slice text = jfr_text(chunk, events.plan, events.slots, SETTING_VALUE);
+        if (datadog_ns) {
+            if (slice_is(name, "interval")) *datadog_ns = positive_number(text);
+        } else if (is_execution && slice_is(name, "period")) {
+            note_period(&reading, jfr_number(chunk, events.plan, events.slots, SLOT_TIME), text);
+        } else {
+            note_profiler_setting(&reading, name, text);
+        }
+    }
+    if (!reading.saw_period && settings->period_count > 1) {
+        settings->periods[0] = settings->periods[settings->period_count - 1];
+        settings->period_count = 1;
+    }
+}
+
+static bool counts_time(const char *event) {
+    static const char *const timers[] = {"", "cpu", "wall", "itimer", "ctimer", "cpu-clock", "task-clock", "alloc", "lock", "nativemem"};
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        if (strcmp(event, timers[i]) == 0) return true;
+    return false;
+}
+
+/* What async-profiler takes for a counter when it is given no interval. */
+static int64_t default_counter_interval(const char *event) {
+    static const struct {
+        const char *event;
+        int64_t interval;
+    } defaults[] = {{"context-switches", 2}, {"cycles", 1000000}, {"instructions", 1000000}, {"cache-references", 1000000},
+                    {"cache-misses", 1000}, {"branches", 1000000}, {"branch-instructions", 1000000}, {"branch-misses", 1000},
+                    {"bus-cycles", 1000000}, {"ref-cycles", 1000000}, {"L1-dcache-load-misses", 1000000},
+                    {"LLC-load-misses", 1000}, {"dTLB-load-misses", 1000}};
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (strcmp(event, defaults[i].event) == 0) return defaults[i].interval;
+    bool is_raw = event[0] == 'r' && event[1] && !event[1 + strspn(event + 1, "0123456789abcdefABCDEF")];
+    bool is_unit_event = strchr(event, '/') && !strchr(event, ':');
+    return is_raw || is_unit_event ? 1000 : 1;
+}
+
+static struct intervals profiler_intervals(const struct jfr_settings *settings) {
+    int64_t wall_ns = settings->has_wall ? settings->wall : settings->interval;
+    struct intervals intervals = {.guessed = !settings->known,
+                                  .all_wall = strcmp(settings->event, "wall") == 0,
+                                  .state_decides = settings->has_wall,
+                                  .counter = counts_time(settings->event) ? NULL : settings->event,
+                                  .cpu = settings->interval,
+                                  .wall_ns = wall_ns ? wall_ns : DEFAULT_WALL_NS};
+    if (!intervals.cpu) intervals.cpu = intervals.counter ? default_counter_interval(settings->event) : DEFAULT_CPU_NS;
+    return intervals;
+}
+
+struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings *settings) {
+    read_settings(chunk, settings);
+    if (chunk->metadata->producer == PRODUCER_DATADOG)
+        return (struct intervals){.guessed = !settings->datadog_cpu_ns && !settings->datadog_wall_ns,
+                                  .cpu = settings->datadog_cpu_ns ? settings->datadog_cpu_ns : DEFAULT_CPU_NS,
+                                  .wall_ns = settings->datadog_wall_ns ? settings->datadog_wall_ns : DEFAULT_WALL_NS};
+    /* Other writers copy the JDK's types or async-profiler's, and either one's settings. */
+    bool is_jdk = chunk->metadata->producer == PRODUCER_JDK;
+    if (!is_jdk && (settings->known || !settings->period_count)) return profiler_intervals(settings);
+    return (struct intervals){.guessed = !settings->period_count,
+                              .cpu = settings->period_count ? settings->periods[0].period_ns : DEFAULT_JDK_PERIOD_NS,
+                              .wall_ns = DEFAULT_WALL_NS,
+                              .periods = settings->periods,
+                              .period_count = settings->period_count};
+}

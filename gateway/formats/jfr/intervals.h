@@ -1,0 +1,41 @@
+/* formats/jfr/intervals.h: how long a sample stands for, from the recorder's settings. */
+#pragma once
+
+#include "formats/jfr/pools.h"
+
+#define MOST_PERIOD_CHANGES 16
+
+/* async-profiler and Datadog write theirs in the first chunk only, so these outlive a chunk. */
+struct jfr_settings {
+    /* async-profiler. 0 stands for its default. */
+    bool known, has_wall;
+    char event[64];
+    int64_t interval, wall;
+    /* Datadog. */
+    int64_t datadog_cpu_ns, datadog_wall_ns;
+    /* The JDK, which may change its period inside a chunk. By time. */
+    struct period_change {
+        int64_t time_ns, period_ns;
+    } periods[MOST_PERIOD_CHANGES];
+    size_t period_count;
+};
+
+struct intervals {
+    bool guessed;
+    bool all_wall;        /* Every execution sample is a wall sample. */
+    bool state_decides;   /* One that has a thread state is. */
+    const char *counter;  /* The hardware counter that the others count, or NULL for CPU time. */
+    int64_t cpu, wall_ns;
+    const struct period_change *periods; /* If not NULL, these give `cpu`. */
+    size_t period_count;
+};
+
+/* Takes the chunk's own settings into `settings`, and then applies those. The result points into them. */
+struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings *settings);
+
+static inline int64_t intervals_cpu_at(const struct intervals *intervals, int64_t time_ns) {
+    size_t at = intervals->period_count;
+    if (LIKELY(at < 2)) return intervals->cpu;
+    while (--at && intervals->periods[at].time_ns > time_ns) {}
+    return intervals->periods[at].period_ns;
+}

@@ -1,0 +1,92 @@
+#include "formats/jfr/events.h"
+#include "model/labelling.h"
+
+size_t jfr_history_bytes(const struct jfr_history *history) {
+    return (history->settings ? sizeof *history->settings : 0) + leaks_bytes(history->leaks);
+}
+
+void jfr_history_free(struct jfr_history *history) {
+    free(history->settings);
+    leaks_free(history->leaks);
+    *history = (struct jfr_history){0};
+}
+
+static enum batch_labels labels_of(const struct event_reader *reader) {
+    const struct jfr_metadata *metadata = reader->chunk->metadata;
+    if (reader->saw_agent) return LABELS_COMPLETE;
+    if (reader->batch->activations.count) return LABELS_MAY_FOLLOW;
+    if (reader->saw_inline_labels || reader->batch->dictionary.links.count > 1) return LABELS_COMPLETE;
+    /* No span may have ended yet. */
+    bool can_label = jfr_type_named(metadata, SLICE("profiler.Span")) || jfr_type_named(metadata, SLICE("io.opentelemetry.context.Scope"));
+    return can_label ? LABELS_MAY_FOLLOW : LABELS_NONE;
+}
+
+/* CPU-time samples carry their own periods, which mostly agree. */
+static void infer_periods(struct batch *batch) {
+    VECTOR_EACH(each, &batch->profiles) {
+        struct profile *profile = *each;
+        if (profile->type.kind != PROFILE_CPU || profile->period) continue;
+        VECTOR_EACH(sample, &profile->samples) {
+            if (sample->value > 0 && (!profile->period || sample->value < profile->period)) profile->period = sample->value;
+        }
+    }
+}
+
+static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
+                       struct batch *batch, struct error *err) {
+    if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
+    struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
+    reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
+    if (!history->settings || !reader.tasks) return error_no_memory(err);
+    reader.resolver = (struct resolver){.chunk = chunk,
+                                        .dictionary = &batch->dictionary,
+                                        .raw_names = options->raw_names,
+                                        .max_depth = options->max_stack_depth ? options->max_stack_depth : JFR_DEFAULT_MAX_STACK_DEPTH};
+    reader.labels = (struct label_reader){.resolver = &reader.resolver, .batch = batch};
+    batch->start_ns = MAX(chunk->header.start_ns, options->resume_ns);
+    batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
+
+    reader.intervals = jfr_read_intervals(chunk, history->settings);
+    labels_prepare(&reader.labels, options->label_snapshot);
+    jfr_assign_tasks(&reader);
+    jfr_read_events(&reader);
+    leaks_update(&history->leaks, &reader.heap, batch);
+    infer_periods(batch);
+    batch->labels = labels_of(&reader);
+
+    VECTOR_FREE(&reader.heap.list);
+    label_reader_free(&reader.labels);
+    resolver_free(&reader.resolver);
+    return batch_check(batch, err) && batch_label_samples(batch, err) && jfr_chunk_check(chunk, err);
+}
+
+bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, struct jfr_history *history,
+              struct slice bytes, struct batch **batch, struct error *err) {
+    struct jfr_chunk chunk;
+    *batch = NULL;
+    bool ok = jfr_chunk_open(&chunk, reader, bytes, options->max_metadata_depth, err) &&
+              jfr_pools_index(&chunk, options->max_pool_entries, err);
+    if (ok) {
+        *batch = batch_new();
+        ok = *batch ? fill_batch(&chunk, options, history, *batch, err) : error_no_memory(err);
+    }
+    jfr_chunk_close(&chunk);
+    if (ok || err->kind == ERROR_DAMAGED) return ok;
+    batch_release(*batch);
+    *batch = NULL;
+    return false;
+}
+
+bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice bytes, struct jfr_history *before) {
+    if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
+    if (!before->settings) before->settings = malloc(sizeof *before->settings);
+    if (!history->settings || !before->settings) return false;
+    *before->settings = *history->settings;
+    struct jfr_chunk chunk;
+    struct error ignored;
+    /* A chunk that does not open says so when it is read. The JDK repeats its settings in each. */
+    if (jfr_chunk_open(&chunk, reader, bytes, 0, &ignored) && chunk.metadata->producer != PRODUCER_JDK)
+        jfr_read_intervals(&chunk, history->settings);
+    jfr_chunk_close(&chunk);
+    return true;
+}

@@ -1,0 +1,126 @@
+/* Decides which of a chunk's event types are read, and into which profiles. */
+#include "formats/jfr/events.h"
+
+#include "base/text.h"
+
+static bool wants(const struct event_reader *reader, enum profile_kind kind) {
+    return reader->options->kinds & PROFILE_KIND_BIT(kind);
+}
+
+static size_t count_of_events(const struct jfr_chunk *chunk, const char *name) {
+    const struct jfr_type *type = name ? jfr_type_named(chunk->metadata, slice_of(name)) : NULL;
+    return type ? chunk->uses[type->number].events : 0;
+}
+
+static struct event_task *add_task(struct event_reader *reader, const struct jfr_type *type, const struct jfr_plan *plan) {
+    struct event_task *task = plan ? ARENA_NEW(&reader->chunk->scratch, struct event_task, 1) : NULL;
+    if (!task) return NULL;
+    task->plan = plan;
+    task->next = reader->tasks[type->number];
+    reader->tasks[type->number] = task;
+    reader->saw_inline_labels |= plan->fields[SLOT_SPAN_ID] != NULL;
+    return task;
+}
+
+static struct profile *open_profile(struct event_reader *reader, struct profile_type type, int64_t period, size_t events) {
+    struct profile *profile = wants(reader, type.kind) || type.kind == PROFILE_OTHER ? batch_profile_for(reader->batch, type) : NULL;
+    if (!profile) return NULL;
+    profile->period = period;
+    reader->batch->dictionary.failed |= !VECTOR_RESERVE(&profile->samples, events);
+    return profile;
+}
+
+static void open_execution_profiles(struct event_reader *reader, struct event_task *task, size_t events) {
+    const struct intervals *intervals = &reader->intervals;
+    struct batch *batch = reader->batch;
+    struct profile_type type = batch_profile_type(batch, intervals->counter ? PROFILE_CPU_COUNTER : PROFILE_CPU);
+    if (intervals->counter) {
+        type.type = type.period_type = dictionary_add_string(&batch->dictionary, slice_of(intervals->counter));
+        type.period_unit = type.unit;
+    }
+    if (!intervals->all_wall) task->profile = open_profile(reader, type, intervals->cpu, intervals->state_decides ? 0 : events);
+    if (intervals->all_wall || intervals->state_decides) {
+        /* Where wall samples have events of their own, these are all CPU samples. */
+        bool apart = count_of_events(reader->chunk, "profiler.WallClockSample");
+        task->wall_profile = open_profile(reader, batch_profile_type(batch, PROFILE_WALL), intervals->wall_ns, apart ? 0 : events);
+    }
+}
+
+static void open_sample_profile(struct event_reader *reader, struct event_task *task, size_t events) {
+    const struct jfr_plan *plan = task->plan;
+    struct profile_type type = batch_profile_type(reader->batch, plan->kind);
+    /* Older JDKs don't give an old object's size. */
+    if (plan->kind == PROFILE_LIVE && !plan->fields[SLOT_WEIGHT]) {
+        type.type = dictionary_add_string(&reader->batch->dictionary, slice_of(profile_kind_info(PROFILE_LIVE)->count_type));
+        type.unit = type.period_unit;
+    }
+    int64_t period = plan->meaning != MEANS_INTERVAL ? 0 : plan->kind == PROFILE_WALL ? reader->intervals.wall_ns : reader->intervals.cpu;
+    task->profile = open_profile(reader, type, period, events);
+    if (task->profile && plan->kind == PROFILE_ALLOC_SAMPLE)
+        task->profile->redundant = count_of_events(reader->chunk, "jdk.ObjectAllocationInNewTLAB");
+}
+
+static bool is_needed(const struct event_reader *reader, const struct jfr_plan *plan) {
+    if (count_of_events(reader->chunk, plan->yields_to)) return false;
+    switch (plan->meaning) {
+    case MEANS_EXECUTION: return wants(reader, PROFILE_CPU) || wants(reader, PROFILE_CPU_COUNTER) || wants(reader, PROFILE_WALL);
+    case MEANS_MALLOC: return wants(reader, PROFILE_NATIVE_ALLOC) || wants(reader, PROFILE_NATIVE_LIVE);
+    case MEANS_INTERVAL:
+    case MEANS_WEIGHED:
+    case MEANS_FREE: return wants(reader, plan->kind);
+    case MEANS_LOST_SAMPLES: return wants(reader, PROFILE_CPU);
+    case MEANS_SPAN:
+    case MEANS_SCOPE:
+    case MEANS_AGENT:
+    case MEANS_PAUSE:
+    case MEANS_MEMORY: return true;
+    default: return false;
+    }
+}
+
+static void assign_known(struct event_reader *reader, struct jfr_type *type, size_t events) {
+    const struct jfr_plan *plan = jfr_chunk_plan(reader->chunk, type);
+    struct event_task *task = plan && is_needed(reader, plan) ? add_task(reader, type, plan) : NULL;
+    if (!task || plan->meaning > MEANS_MALLOC) return;
+    (plan->meaning == MEANS_EXECUTION ? open_execution_profiles : open_sample_profile)(reader, task, events);
+    if (plan->meaning <= MEANS_INTERVAL && (task->profile || task->wall_profile))
+        reader->batch->intervals_guessed |= reader->intervals.guessed;
+}
+
+static void note_missing_field(struct jfr_chunk *chunk, const struct jfr_type *type, const char *name, bool numbers_only) {
+    struct buffer names = {0};
+    for (const struct jfr_field *field = type->fields; field < type->fields + type->field_count; field++)
+        if (!numbers_only || jfr_field_is_number(field)) buffer_printf(&names, "%s%.*s", names.size ? ", " : "", SLICE_ARGS(field->name));
+    jfr_chunk_note_damage(chunk, "%.*s has no %sfield \"%s\"; choose one of %s", SLICE_ARGS(type->name),
+                          numbers_only ? "numeric " : "", name, buffer_terminate(&names));
+    buffer_free(&names);
+}
+
+static void assign_choice(struct event_reader *reader, const struct jfr_event_choice *choice) {
+    struct jfr_chunk *chunk = reader->chunk;
+    const struct jfr_type *type = jfr_type_named(chunk->metadata, slice_of(choice->name));
+    if (!type || !chunk->uses[type->number].events) return;
+    const struct jfr_plan *plan = jfr_plan_for_choice(&chunk->scratch, type, choice);
+    const struct jfr_field *weight = plan ? plan->fields[SLOT_WEIGHT] : NULL;
+    if (choice->weight && !weight) {
+        note_missing_field(chunk, type, choice->weight, true);
+        return;
+    }
+    for (size_t i = 0; i < choice->attribute_count; i++)
+        if (!jfr_field_named(type, choice->attributes[i])) note_missing_field(chunk, type, choice->attributes[i], false);
+    struct event_task *task = add_task(reader, type, plan);
+    if (!task) return;
+    struct dictionary *dictionary = &reader->batch->dictionary;
+    const char *unit = !weight ? "count" : weight->time_unit_ns ? "nanoseconds" : weight->is_bytes ? "bytes" : "count";
+    struct profile_type profile_type = {.kind = PROFILE_OTHER,
+                                        .type = dictionary_add_string(dictionary, choice->type ? slice_of(choice->type) : type->name),
+                                        .unit = dictionary_add_string(dictionary, slice_of(unit))};
+    task->profile = open_profile(reader, profile_type, 0, chunk->uses[type->number].events);
+}
+
+void jfr_assign_tasks(struct event_reader *reader) {
+    struct jfr_chunk *chunk = reader->chunk;
+    for (size_t i = 0; i < chunk->metadata->type_count; i++)
+        if (chunk->uses[i].events) assign_known(reader, &chunk->metadata->types[i], chunk->uses[i].events);
+    for (size_t i = 0; i < reader->options->event_count; i++) assign_choice(reader, &reader->options->events[i]);
+}

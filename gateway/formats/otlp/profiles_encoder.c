@@ -1,0 +1,237 @@
+#include "formats/otlp/profiles_encoder.h"
+
+#include "formats/otlp/profiles_write.h"
+
+enum { TABLE_MAPPINGS = 1, TABLE_LOCATIONS, TABLE_FUNCTIONS, TABLE_LINKS, TABLE_STRINGS, TABLE_ATTRIBUTES, TABLE_STACKS };
+enum { MAPPING_START = 1, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_ATTRIBUTES };
+enum { LOCATION_MAPPING = 1, LOCATION_ADDRESS, LOCATION_LINE, LOCATION_ATTRIBUTES };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_NAME = 1, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE };
+enum { LINK_TRACE_ID = 1, LINK_SPAN_ID };
+enum { ATTRIBUTE_KEY = 1, ATTRIBUTE_VALUE, ATTRIBUTE_UNIT };
+enum { STACK_LOCATIONS = 1 };
+
+#define ROOM_FOR_AN_ENTRY ((size_t)64)
+
+bool otlp_encoder_init(struct otlp_encoder *encoder, const struct dictionary *dictionary) {
+    *encoder = (struct otlp_encoder){.dictionary = dictionary};
+    struct arena *arena = &encoder->arena;
+    encoder->string_numbers = ARENA_NEW(arena, uint32_t, dictionary->strings.count);
+    encoder->thread_name_numbers = ARENA_NEW(arena, uint32_t, dictionary->strings.count);
+    encoder->attribute_numbers = ARENA_NEW(arena, uint32_t, dictionary->attributes.count);
+    encoder->thread_numbers = arena_zeroed(arena, dictionary->threads.count, sizeof *encoder->thread_numbers);
+    wire_write_bytes(&encoder->attributes, TABLE_ATTRIBUTES, SLICE(""));
+    return numbering_init(&encoder->stacks, arena, dictionary_stack_count(dictionary)) &&
+           numbering_init(&encoder->links, arena, dictionary->links.count) &&
+           numbering_init(&encoder->functions, arena, dictionary->functions.count) &&
+           numbering_init(&encoder->mappings, arena, dictionary->mappings.count) &&
+           location_numbering_init(&encoder->locations, arena, dictionary) &&
+           VECTOR_RESERVE(&encoder->strings, dictionary->strings.count + OWN_KEY_COUNT) &&
+           VECTOR_PUSH(&encoder->strings, SLICE("")) && !arena->failed;
+}
+
+bool otlp_encoder_finish(struct otlp_encoder *encoder) {
+    bool ok = !encoder->arena.failed && !encoder->attributes.failed && !encoder->locations.failed;
+    location_numbering_free(&encoder->locations);
+    VECTOR_FREE(&encoder->strings);
+    buffer_free(&encoder->attributes);
+    arena_free(&encoder->arena);
+    return ok;
+}
+
+/* Room for all was reserved at the start. */
+static uint32_t new_string(struct otlp_encoder *encoder, struct slice text) {
+    encoder->strings.items[encoder->strings.count] = text;
+    return (uint32_t)encoder->strings.count++;
+}
+
+uint32_t otlp_encoder_string(struct otlp_encoder *encoder, uint32_t string) {
+    uint32_t *number = &encoder->string_numbers[string];
+    if (string && !*number) *number = new_string(encoder, dictionary_string(encoder->dictionary, string));
+    return *number;
+}
+
+static uint32_t new_attribute(struct otlp_encoder *encoder, uint32_t key, struct value value, uint32_t unit) {
+    size_t start = wire_begin(&encoder->attributes, TABLE_ATTRIBUTES);
+    wire_write_varint(&encoder->attributes, ATTRIBUTE_KEY, key);
+    otlp_value_write(&encoder->attributes, ATTRIBUTE_VALUE, value);
+    if (unit) wire_write_varint(&encoder->attributes, ATTRIBUTE_UNIT, unit);
+    wire_end(&encoder->attributes, start);
+    return ++encoder->attribute_count;
+}
+
+static uint32_t new_own_attribute(struct otlp_encoder *encoder, enum otlp_own_key key, struct value value) {
+    static const char *const names[OWN_KEY_COUNT] = {"thread.name", "thread.id", OTLP_FRAME_TYPE_KEY, OTLP_FRAME_KIND_KEY};
+    if (!encoder->own_keys[key]) {
+        uint32_t known = dictionary_find_string(encoder->dictionary, slice_of(names[key]));
+        encoder->own_keys[key] = known ? otlp_encoder_string(encoder, known) : new_string(encoder, slice_of(names[key]));
+    }
+    return new_attribute(encoder, encoder->own_keys[key], value, 0);
+}
+
+static uint8_t *put_list(struct otlp_encoder *encoder, uint8_t *at, uint32_t list) {
+    struct indices members = dictionary_attribute_list(encoder->dictionary, list);
+    for (size_t i = 0; i < members.count; i++) {
+        uint32_t *number = &encoder->attribute_numbers[members.items[i]];
+        if (!*number) {
+            const struct attribute *attribute = &encoder->dictionary->attributes.items[members.items[i]];
+            uint32_t key = otlp_encoder_string(encoder, attribute->key);
+            *number = new_attribute(encoder, key, attribute->value, otlp_encoder_string(encoder, attribute->unit));
+        }
+        at = wire_put_varint(at, *number);
+    }
+    return at;
+}
+
+static uint8_t *put_pair(uint8_t *at, const uint32_t numbers[2]) {
+    if (numbers[0]) at = wire_put_varint(at, numbers[0]);
+    return numbers[1] ? wire_put_varint(at, numbers[1]) : at;
+}
+
+static const uint32_t *thread_attributes(struct otlp_encoder *encoder, uint32_t index) {
+    uint32_t *numbers = encoder->thread_numbers[index];
+    if (!index || numbers[0] || numbers[1]) return numbers;
+    const struct thread *thread = &encoder->dictionary->threads.items[index];
+    uint32_t *name = &encoder->thread_name_numbers[thread->name];
+    if (thread->name && !*name)
+        *name = new_own_attribute(encoder, OWN_THREAD_NAME, value_string(dictionary_string(encoder->dictionary, thread->name)));
+    /* Spans name a thread by its Java ID. */
+    int64_t id = thread->java_id ? thread->java_id : thread->os_id;
+    numbers[0] = *name;
+    numbers[1] = id ? new_own_attribute(encoder, OWN_THREAD_ID, value_int(id)) : 0;
+    return numbers;
+}
+
+static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list, const uint32_t own[2]) {
+    if (!list && !own[0] && !own[1]) return at;
+    if (dictionary_attribute_list(encoder->dictionary, list).count <= 16) {
+        uint8_t *start = wire_open_short(at, number);
+        return wire_close_short(start, put_list(encoder, put_pair(start, own), list));
+    }
+    *at = (uint8_t)WIRE_TAG(number, WIRE_BYTES);
+    return close_sized_field(at + 1, put_list(encoder, put_pair(at + 3, own), list));
+}
+
+uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list, uint32_t thread) {
+    return put_attributes(encoder, at, number, list, thread_attributes(encoder, thread));
+}
+
+static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
+    wire_write_bytes(out, TABLE_STACKS, SLICE(""));
+    for (uint32_t number = 1; number <= encoder->stacks.count; number++) {
+        struct indices frames = dictionary_stack(encoder->dictionary, encoder->stacks.indices[number]);
+        uint8_t *stack = buffer_reserve(out, 5 * frames.count + ROOM_FOR_AN_ENTRY);
+        if (!stack) return;
+        /* Most stacks need one byte for each of the two sizes, so that is what is kept. */
+        uint8_t *start = stack + 4;
+        size_t size = (size_t)(location_numbering_put(&encoder->locations, frames, start) - start);
+        size_t inner = 1 + wire_varint_size(size) + size, header = 1 + wire_varint_size(inner) + inner - size;
+        if (header != 4) memmove(stack + header, start, size);
+        buffer_end_at(out, wire_put_header(wire_put_header(stack, TABLE_STACKS, inner), STACK_LOCATIONS, size) + size);
+    }
+}
+
+/* Each kind's pair of attributes, made at its first use. */
+struct kind_attributes {
+    uint32_t by_kind[FRAME_KIND_COUNT][2];
+    uint32_t by_type[3];
+};
+
+static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct kind_attributes *known, enum frame_kind kind) {
+    static const char *const types[] = {"jvm", "native", "kernel"};
+    uint32_t *numbers = known->by_kind[kind];
+    if (LIKELY(numbers[0]) || kind == FRAME_UNKNOWN) return numbers;
+    size_t type = frame_kind_is_java(kind) ? 0 : kind == FRAME_KERNEL ? 2 : 1;
+    if (!known->by_type[type]) known->by_type[type] = new_own_attribute(encoder, OWN_FRAME_TYPE, value_string(slice_of(types[type])));
+    numbers[0] = known->by_type[type];
+    if (kind != FRAME_JAVA && kind != FRAME_NATIVE && kind != FRAME_KERNEL)
+        numbers[1] = new_own_attribute(encoder, OWN_FRAME_KIND, value_string(slice_of(frame_kind_name(kind))));
+    return numbers;
+}
+
+static void write_location(struct otlp_encoder *encoder, struct kind_attributes *kinds, struct indices chain, struct buffer *out) {
+    const struct location *all = encoder->dictionary->locations.items, *first = &all[chain.items[0]];
+    bool is_short = chain.count == 1 && !first->attributes;
+    size_t start = is_short ? 0 : wire_begin(out, TABLE_LOCATIONS);
+    uint8_t *body = buffer_reserve(out, ROOM_FOR_AN_ENTRY * chain.count + otlp_attributes_room(encoder, first->attributes));
+    if (!body) return;
+    if (is_short) body = wire_open_short(body, TABLE_LOCATIONS);
+    uint8_t *at = wire_put_number(body, LOCATION_MAPPING, number_of(&encoder->mappings, first->mapping));
+    at = wire_put_number(at, LOCATION_ADDRESS, first->address);
+    for (size_t i = 0; i < chain.count; i++) {
+        const struct location *location = &all[chain.items[i]];
+        if (!location->function && !location->line) continue;
+        uint8_t *line = wire_open_short(at, LOCATION_LINE);
+        at = wire_put_number(line, LINE_FUNCTION, number_of(&encoder->functions, location->function));
+        at = wire_close_short(line, wire_put_number(at, LINE_NUMBER, (uint64_t)(int64_t)location->line));
+    }
+    /* The sender's own frame type, such as `go`, says more than ours. */
+    bool has_type = first->attributes && dictionary_list_get(encoder->dictionary, first->attributes, SLICE(OTLP_FRAME_TYPE_KEY));
+    at = put_attributes(encoder, at, LOCATION_ATTRIBUTES, first->attributes, attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind));
+    buffer_end_at(out, is_short ? wire_close_short(body, at) : at);
+    if (!is_short) wire_end(out, start);
+}
+
+static void write_functions(struct otlp_encoder *encoder, struct buffer *out) {
+    uint8_t *at = buffer_reserve(out, (encoder->functions.count + (size_t)1) * (ROOM_FOR_AN_ENTRY / 2));
+    if (!at) return;
+    at = wire_put_header(at, TABLE_FUNCTIONS, 0);
+    for (uint32_t number = 1; number <= encoder->functions.count; number++) {
+        const struct function *function = &encoder->dictionary->functions.items[encoder->functions.indices[number]];
+        uint8_t *body = wire_open_short(at, TABLE_FUNCTIONS);
+        at = wire_put_number(body, FUNCTION_NAME, otlp_encoder_string(encoder, function->name));
+        at = wire_put_number(at, FUNCTION_SYSTEM_NAME, otlp_encoder_string(encoder, function->system_name));
+        at = wire_put_number(at, FUNCTION_FILE, otlp_encoder_string(encoder, function->file));
+        at = wire_close_short(body, wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line));
+    }
+    buffer_end_at(out, at);
+}
+
+static void write_mappings(struct otlp_encoder *encoder, struct buffer *out) {
+    for (uint32_t number = 0; number <= encoder->mappings.count; number++) {
+        const struct mapping *mapping = &encoder->dictionary->mappings.items[number ? encoder->mappings.indices[number] : 0];
+        size_t start = wire_begin(out, TABLE_MAPPINGS);
+        uint8_t *at = buffer_reserve(out, ROOM_FOR_AN_ENTRY + otlp_attributes_room(encoder, mapping->attributes));
+        if (!at) return;
+        at = wire_put_number(wire_put_number(at, MAPPING_START, mapping->start), MAPPING_LIMIT, mapping->limit);
+        at = wire_put_number(at, MAPPING_OFFSET, mapping->file_offset);
+        at = wire_put_number(at, MAPPING_FILE, otlp_encoder_string(encoder, mapping->file));
+        buffer_end_at(out, otlp_encoder_put_attributes(encoder, at, MAPPING_ATTRIBUTES, mapping->attributes, 0));
+        wire_end(out, start);
+    }
+}
+
+/* Entry 0 is written with zero IDs of full size, as the protocol asks. */
+static void write_links(struct otlp_encoder *encoder, struct buffer *out) {
+    uint8_t *at = buffer_reserve(out, (encoder->links.count + (size_t)1) * (ROOM_FOR_AN_ENTRY / 2));
+    if (!at) return;
+    for (uint32_t number = 0; number <= encoder->links.count; number++) {
+        const struct link *link = &encoder->dictionary->links.items[number ? encoder->links.indices[number] : 0];
+        uint8_t *body = wire_open_short(at, TABLE_LINKS);
+        at = wire_put_bytes(body, LINK_TRACE_ID, slice_from(link->trace_id, TRACE_ID_SIZE));
+        at = wire_close_short(body, wire_put_bytes(at, LINK_SPAN_ID, slice_from(link->span_id, SPAN_ID_SIZE)));
+    }
+    buffer_end_at(out, at);
+}
+
+static void write_strings(struct otlp_encoder *encoder, struct buffer *out) {
+    size_t size = 0;
+    VECTOR_EACH(text, &encoder->strings) size += 1 + WIRE_LONGEST_VARINT + text->size;
+    uint8_t *at = buffer_reserve(out, size);
+    if (!at) return;
+    VECTOR_EACH(text, &encoder->strings) at = wire_put_bytes(at, TABLE_STRINGS, *text);
+    buffer_end_at(out, at);
+}
+
+/* Each table numbers entries of those after it. */
+void otlp_encoder_write_tables(struct otlp_encoder *encoder, struct buffer *out) {
+    struct kind_attributes kinds = {0};
+    write_stacks(encoder, out);
+    wire_write_bytes(out, TABLE_LOCATIONS, SLICE(""));
+    VECTOR_EACH(chain, &encoder->locations.chains) write_location(encoder, &kinds, *chain, out);
+    write_functions(encoder, out);
+    write_mappings(encoder, out);
+    write_links(encoder, out);
+    buffer_append(out, buffer_slice(&encoder->attributes));
+    write_strings(encoder, out);
+}

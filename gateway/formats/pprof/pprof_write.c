@@ -1,0 +1,214 @@
+#include "base/map.h"
+#include "base/text.h"
+#include "formats/common/groups.h"
+#include "formats/pprof/pprof_encoder.h"
+
+enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE = 2, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER, LABEL_UNIT };
+enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
+
+enum own_key { KEY_THREAD_NAME, KEY_THREAD_ID, KEY_SPAN_ID, KEY_TRACE_ID, KEY_COUNT };
+
+/* Threads, links and attribute lists each become a set of encoded labels. Equal sets get equal numbers, so samples
+ * that differ only in what is not written are added up. */
+struct sample_writer {
+    struct pprof_encoder encoder;
+    const struct batch *batch;
+    bool has_counts, has_values;
+    uint32_t *thread_sets, *link_sets, *list_sets; /* By index in the dictionary: the set's number plus 1. */
+    VECTOR(struct slice) sets;
+    struct map set_numbers, id_strings; /* By a seeded hash of their bytes, and compared on a hit. */
+    struct buffer labels, text;
+    uint32_t own_keys[KEY_COUNT];
+};
+
+static uint32_t own_key(struct sample_writer *writer, enum own_key key) {
+    static const char *const names[KEY_COUNT] = {"thread.name", "thread.id", "span_id", "trace_id"};
+    if (!writer->own_keys[key]) writer->own_keys[key] = pprof_new_string(&writer->encoder, slice_of(names[key]), 0);
+    return writer->own_keys[key];
+}
+
+/* For text that the dictionary does not hold. */
+static uint32_t made_string(struct sample_writer *writer, struct slice text) {
+    struct pprof_encoder *encoder = &writer->encoder;
+    uint64_t hash = hash_bytes(text), known = map_get(&writer->id_strings, hash);
+    if (known && slice_equal(encoder->strings.items[known].text, text)) return (uint32_t)known;
+    uint32_t number = pprof_new_string(encoder, arena_copy(&encoder->arena, text), 0);
+    encoder->arena.failed |= !number || !map_put(&writer->id_strings, hash, number);
+    return number;
+}
+
+static void add_label(struct sample_writer *writer, uint32_t key, uint32_t string, int64_t number, uint32_t unit) {
+    uint8_t label[4 * (1 + WIRE_LONGEST_VARINT)];
+    uint8_t *at = wire_put_number(wire_put_number(label, LABEL_KEY, key), LABEL_STRING, string);
+    at = wire_put_number(wire_put_number(at, LABEL_NUMBER, (uint64_t)number), LABEL_UNIT, unit);
+    wire_write_bytes(&writer->labels, SAMPLE_LABEL, slice_from(label, (size_t)(at - label)));
+}
+
+static void add_id_label(struct sample_writer *writer, enum own_key key, const uint8_t *id, size_t size) {
+    char text[2 * TRACE_ID_SIZE + 1];
+    if (id_is_zero(id, size)) return;
+    hex_encode(slice_from(id, size), text);
+    uint32_t name = own_key(writer, key);
+    add_label(writer, name, made_string(writer, slice_from(text, 2 * size)), 0, 0);
+}
+
+/* Takes the labels added since the last call. Gives the set's number plus 1. */
+static uint32_t finish_set(struct sample_writer *writer) {
+    struct slice labels = buffer_slice(&writer->labels);
+    writer->labels.size = 0;
+    if (!labels.size) return 1;
+    uint64_t hash = hash_bytes(labels), known = map_get(&writer->set_numbers, hash);
+    if (known && slice_equal(writer->sets.items[known - 1], labels)) return (uint32_t)known;
+    bool ok = VECTOR_PUSH(&writer->sets, arena_copy(&writer->encoder.arena, labels)) && map_put(&writer->set_numbers, hash, writer->sets.count);
+    writer->encoder.arena.failed |= !ok;
+    return ok ? (uint32_t)writer->sets.count : 1;
+}
+
+static uint32_t label_thread(struct sample_writer *writer, uint32_t index) {
+    const struct thread *thread = &writer->encoder.dictionary->threads.items[index];
+    int64_t id = thread->java_id ? thread->java_id : thread->os_id;
+    uint32_t name = pprof_string(&writer->encoder, thread->name);
+    if (name) add_label(writer, own_key(writer, KEY_THREAD_NAME), name, 0, 0);
+    if (id) add_label(writer, own_key(writer, KEY_THREAD_ID), 0, id, 0);
+    return writer->thread_sets[index] = finish_set(writer);
+}
+
+static uint32_t label_link(struct sample_writer *writer, uint32_t index) {
+    const struct link *link = &writer->encoder.dictionary->links.items[index];
+    bool by_root = writer->encoder.options->profile_ids && !writer->batch->innermost_profile_ids && !id_is_zero(link->root_id, SPAN_ID_SIZE);
+    add_id_label(writer, KEY_SPAN_ID, by_root ? link->root_id : link->span_id, SPAN_ID_SIZE);
+    add_id_label(writer, KEY_TRACE_ID, link->trace_id, TRACE_ID_SIZE);
+    return writer->link_sets[index] = finish_set(writer);
+}
+
+static bool is_listed(const char *const *keys, struct slice key) {
+    while (keys && *keys && !slice_is(key, *keys)) keys++;
+    return !keys || *keys;
+}
+
+static uint32_t label_list(struct sample_writer *writer, uint32_t list) {
+    struct pprof_encoder *encoder = &writer->encoder;
+    struct indices members = dictionary_attribute_list(encoder->dictionary, list);
+    for (size_t i = 0; i < members.count; i++) {
+        const struct attribute *attribute = &encoder->dictionary->attributes.items[members.items[i]];
+        if (!is_listed(encoder->options->attribute_keys, dictionary_string(encoder->dictionary, attribute->key))) continue;
+        uint32_t key = pprof_string(encoder, attribute->key);
+        if (attribute->value.kind == VALUE_STRING) {
+            add_label(writer, key, pprof_string(encoder, attribute->string), 0, 0);
+        } else if (attribute->value.kind == VALUE_INT) {
+            add_label(writer, key, 0, attribute->value.integer, pprof_string(encoder, attribute->unit));
+        } else {
+            writer->text.size = 0;
+            value_append_text(&writer->text, attribute->value);
+            add_label(writer, key, made_string(writer, buffer_slice(&writer->text)), 0, 0);
+        }
+    }
+    return writer->list_sets[list] = finish_set(writer);
+}
+
+static bool gather(struct sample_writer *writer, struct sample_rows rows, struct groups *groups) {
+    const struct pprof_options *options = writer->encoder.options;
+    bool ok = groups_expect(groups, rows.count);
+    for (size_t i = 0; ok && i < rows.count; i++) {
+        const struct sample *sample = &rows.items[i];
+        uint32_t thread = options->threads ? writer->thread_sets[sample->thread] : 1;
+        uint32_t link = options->links ? writer->link_sets[sample->link] : 1;
+        uint32_t list = options->attributes ? writer->list_sets[sample->attributes] : 1;
+        if (UNLIKELY(!thread)) thread = label_thread(writer, sample->thread);
+        if (UNLIKELY(!link)) link = label_link(writer, sample->link);
+        if (UNLIKELY(!list)) list = label_list(writer, sample->attributes);
+        ok = groups_add(groups, (struct group_key){sample->stack, thread - 1, link - 1, list - 1}, sample);
+    }
+    return ok;
+}
+
+static void write_sample(struct sample_writer *writer, const struct group *group) {
+    struct pprof_encoder *encoder = &writer->encoder;
+    struct indices frames = dictionary_stack(encoder->dictionary, group->key.stack);
+    const struct slice labels[] = {writer->sets.items[group->key.thread], writer->sets.items[group->key.link], writer->sets.items[group->key.attributes]};
+    uint8_t *sample = buffer_reserve(encoder->out, 5 * frames.count + labels[0].size + labels[1].size + labels[2].size + 64);
+    if (!sample) return;
+    bool cut = encoder->options->max_depth && frames.count > encoder->options->max_depth;
+    if (cut) frames.count = encoder->options->max_depth - 1;
+    encoder->cut_a_stack |= cut;
+    sample[0] = WIRE_TAG(PROFILE_SAMPLE, WIRE_BYTES);
+    sample[3] = WIRE_TAG(SAMPLE_LOCATIONS, WIRE_BYTES);
+    uint8_t *at = location_numbering_put(&encoder->locations, frames, sample + 6);
+    if (cut) *at++ = PPROF_MARKER_LOCATION;
+    uint8_t *values = wire_put_header(close_sized_field(sample + 4, at), SAMPLE_VALUES, 0);
+    at = writer->has_counts ? wire_put_varint(values, (uint64_t)group->count) : values;
+    if (writer->has_values) at = wire_put_varint(at, (uint64_t)group->value);
+    values[-1] = (uint8_t)(at - values);
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (labels[i].size) at = mempcpy(at, labels[i].data, labels[i].size);
+    buffer_end_at(encoder->out, close_sized_field(sample + 1, at));
+}
+
+static void write_value_type(struct sample_writer *writer, uint32_t number, struct slice name, struct slice unit) {
+    struct buffer *out = writer->encoder.out;
+    size_t start = wire_begin(out, number);
+    if (name.size) wire_write_varint(out, VALUE_TYPE_NAME, made_string(writer, name));
+    if (unit.size) wire_write_varint(out, VALUE_TYPE_UNIT, made_string(writer, unit));
+    wire_end(out, start);
+}
+
+static void write_heading(struct sample_writer *writer, const struct profile *profile) {
+    const struct dictionary *dictionary = writer->encoder.dictionary;
+    const struct pprof_options *options = writer->encoder.options;
+    struct buffer *out = writer->encoder.out;
+    struct slice count_type = slice_of(options->count_type), value_type = slice_of(options->value_type);
+    if (!options->count_type && !options->value_type) {
+        value_type = dictionary_string(dictionary, profile->type.type);
+        count_type = slice_of(profile_kind_info(profile->type.kind)->count_type);
+        if (slice_equal(count_type, value_type)) count_type.size = 0;
+    }
+    writer->has_counts = count_type.size;
+    writer->has_values = value_type.size || !count_type.size;
+    if (writer->has_counts) write_value_type(writer, PROFILE_SAMPLE_TYPE, count_type, SLICE("count"));
+    if (writer->has_values) write_value_type(writer, PROFILE_SAMPLE_TYPE, value_type, dictionary_string(dictionary, profile->type.unit));
+    if (profile->start_ns) wire_write_varint(out, PROFILE_TIME, (uint64_t)clamped_add(profile->start_ns, options->time_shift_ns));
+    if (profile->end_ns > profile->start_ns) wire_write_varint(out, PROFILE_DURATION, (uint64_t)clamped_subtract(profile->end_ns, profile->start_ns));
+    write_value_type(writer, PROFILE_PERIOD_TYPE, dictionary_string(dictionary, profile->type.period_type), dictionary_string(dictionary, profile->type.period_unit));
+    if (profile->period) wire_write_varint(out, PROFILE_PERIOD, (uint64_t)profile->period);
+}
+
+static bool prepare(struct sample_writer *writer) {
+    struct pprof_encoder *encoder = &writer->encoder;
+    const struct dictionary *dictionary = encoder->dictionary;
+    encoder->string_numbers = ARENA_NEW(&encoder->arena, uint32_t, dictionary->strings.count);
+    writer->thread_sets = ARENA_NEW(&encoder->arena, uint32_t, dictionary->threads.count);
+    writer->link_sets = ARENA_NEW(&encoder->arena, uint32_t, dictionary->links.count);
+    writer->list_sets = ARENA_NEW(&encoder->arena, uint32_t, dictionary->attribute_lists.runs.count);
+    pprof_new_string(encoder, SLICE(""), 0);
+    return location_numbering_init(&encoder->locations, &encoder->arena, dictionary) &&
+           (!encoder->options->max_depth || VECTOR_PUSH(&encoder->locations.chains, (struct indices){0})) &&
+           VECTOR_PUSH(&writer->sets, SLICE("")) && !encoder->arena.failed;
+}
+
+bool pprof_write(const struct batch *batch, const struct profile *profile, const struct pprof_options *options,
+                 struct buffer *out, size_t *samples, struct error *err) {
+    struct sample_writer writer = {.encoder = {.dictionary = &batch->dictionary, .options = options, .out = out}, .batch = batch};
+    struct pprof_encoder *encoder = &writer.encoder;
+    struct groups groups = {0};
+    struct sample_range range = options->rows;
+    bool ok = prepare(&writer) && gather(&writer, take_rows(profile, &range), &groups);
+    if (ok) {
+        write_heading(&writer, profile);
+        VECTOR_EACH(group, &groups.list) write_sample(&writer, group);
+        pprof_write_tables(encoder);
+    }
+    if (samples) *samples = groups.list.count;
+    ok = ok && !out->failed && !encoder->arena.failed && !encoder->locations.failed && !writer.labels.failed && !writer.text.failed;
+    groups_free(&groups);
+    map_free(&writer.set_numbers);
+    map_free(&writer.id_strings);
+    buffer_free(&writer.labels);
+    buffer_free(&writer.text);
+    VECTOR_FREE(&writer.sets);
+    VECTOR_FREE(&encoder->strings);
+    location_numbering_free(&encoder->locations);
+    arena_free(&encoder->arena);
+    return ok || error_no_memory(err);
+}
