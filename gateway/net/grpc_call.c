@@ -1,7 +1,7 @@
 #include "net/grpc_call.h"
 
 #include "base/text.h"
-#include "net/base64.h"
+#include "base/base64.h"
 
 #include <stdio.h>
 

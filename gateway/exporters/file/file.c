@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "exporters/file/output.h"
 #include "exporters/file/records.h"
-#include "exporters/otlp/request.h"
+#include "exporters/otlp_request.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -96,8 +96,10 @@ static bool start(struct component *self, struct error *err) {
         own->stream_fd = fd;
         return !settings->rotation || error_set(err, ERROR_INPUT, "%s is not a regular file; remove rotation", settings->path);
     }
-    if (fd >= 0) close(fd);
-    return fd >= 0;
+    if (fd < 0) return false;
+    close(fd);
+    if (settings->format == FILE_JSON && settings->compression == COMPRESSION_NONE) output_end_line(settings->path);
+    return true;
 }
 
 static void destroy(struct component *self) {

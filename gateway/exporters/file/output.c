@@ -20,6 +20,12 @@
 /* Two exporters may share a file, and do during a reload. */
 static pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
 
+static pthread_mutex_t *lock_path(const char *path) {
+    pthread_mutex_t *lock = &locks[hash_bytes(slice_of(path)) % LOCK_COUNT];
+    pthread_mutex_lock(lock);
+    return lock;
+}
+
 int output_open(const char *path, struct error *err) {
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
     int fd = open(path, flags, FILE_MODE);
@@ -52,8 +58,7 @@ static bool is_full(const struct output *output, size_t record_size) {
 }
 
 bool output_append(const struct output *output, struct slice record, struct error *err) {
-    pthread_mutex_t *lock = &locks[hash_bytes(slice_of(output->path)) % LOCK_COUNT];
-    pthread_mutex_lock(lock);
+    pthread_mutex_t *lock = lock_path(output->path);
     bool ok = (!is_full(output, record.size) ||
                rotation_set_aside(output->path, output->path, output->extension_size, output->rotation, err)) &&
               append_whole(output->path, record, err);
@@ -61,11 +66,20 @@ bool output_append(const struct output *output, struct slice record, struct erro
     return ok;
 }
 
+void output_end_line(const char *path) {
+    pthread_mutex_t *lock = lock_path(path);
+    int fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    char last;
+    if (fd >= 0 && lseek(fd, -1, SEEK_END) >= 0 && read(fd, &last, 1) == 1 && last != '\n')
+        file_write_all(fd, SLICE("\n"), &(struct error){0});
+    if (fd >= 0) close(fd);
+    pthread_mutex_unlock(lock);
+}
+
 bool output_add_file(const struct output *output, struct slice record, struct error *err) {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.part", output->path);
-    pthread_mutex_t *lock = &locks[hash_bytes(slice_of(output->path)) % LOCK_COUNT];
-    pthread_mutex_lock(lock);
+    pthread_mutex_t *lock = lock_path(output->path);
     unlink(draft);
     bool ok = append_whole(draft, record, err) &&
               rotation_set_aside(draft, output->path, output->extension_size, output->rotation, err);

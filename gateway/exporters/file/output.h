@@ -16,6 +16,9 @@ int output_open(const char *path, struct error *err);
 
 bool output_append(const struct output *output, struct slice record, struct error *err);
 
+/* If a crash cut the last line of this text file, ends it, so that the next record stands alone. */
+void output_end_line(const char *path);
+
 /* Makes the record a file of its own, named as a backup of `path`. */
 bool output_add_file(const struct output *output, struct slice record, struct error *err);
 

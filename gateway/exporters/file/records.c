@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "exporters/otlp/request.h"
+#include "exporters/otlp_request.h"
 #include "formats/collapsed/collapsed_write.h"
 #include "formats/pprof/pprof_write.h"
 
@@ -64,16 +64,12 @@ static bool encode_request(enum file_format format, const struct message *messag
 static bool encode_profile(enum file_format format, const struct message *message, const struct profile *profile,
                            struct parcels *parcels, struct error *err) {
     const struct batch *batch = message->batch;
-    struct buffer stem = {0}, out = {0};
-    buffer_append(&stem, dictionary_string(&batch->dictionary, profile->type.type));
-    if (profile->redundant) buffer_text(&stem, "_redundant"); /* Added to the better one, it would count twice. */
-    append_name(&out, format, message, buffer_slice(&stem));
-    out.failed |= stem.failed;
+    struct buffer out = {0};
+    append_name(&out, format, message, dictionary_string(&batch->dictionary, profile->type.type));
     struct pprof_options whole = {.rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true};
     bool ok = format == FILE_PPROF ? pprof_write(batch, profile, &whole, &out, NULL, err)
                                    : collapsed_write(batch, profile, &(struct collapsed_options){0}, &out, err);
     ok = ok && parcels_add(parcels, &out, profile->samples.count, format, err);
-    buffer_free(&stem);
     buffer_free(&out);
     return ok;
 }

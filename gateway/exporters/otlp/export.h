@@ -1,7 +1,7 @@
 /* exporters/otlp/export.h: what OTLP over gRPC and over HTTP share: encoding, splitting and partial success. */
 #pragma once
 
-#include "exporters/otlp/request.h"
+#include "exporters/otlp_request.h"
 #include "exporters/remote.h"
 
 /* The first member of both exporters' settings. */

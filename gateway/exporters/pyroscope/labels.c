@@ -139,7 +139,7 @@ struct rewriter {
     struct label_plan *plan;
     const struct label_rules *rules;
     struct dictionary *dictionary;
-    struct map noted, lists; /* `lists` gives the new list, plus 1, of an old one and a thread. */
+    struct map lists; /* Gives the new list, plus 1, of an old one and a thread. */
     uint32_t labels[DICTIONARY_MOST_LIST_ATTRIBUTES];
     size_t count;
 };
@@ -156,7 +156,6 @@ static void rewrite_attribute(struct rewriter *rewriter, struct slice key, struc
         if (attributes[rewriter->labels[i]].key == attributes[label].key) return;
     if (rewriter->count < MIN(room_left(plan, rewriter->rules), COUNT_OF(rewriter->labels))) {
         rewriter->labels[rewriter->count++] = label;
-        note_key(plan, &rewriter->noted, dictionary, attributes[label].key);
     } else if (!plan->first_left_out.size) {
         plan->first_left_out = name;
     }
@@ -183,12 +182,11 @@ static bool rewrite_samples(struct label_plan *plan, const struct label_rules *r
     if (!copy) return error_no_memory(err);
     batch_release(plan->batch);
     plan->batch = copy;
-    plan->sample_keys.count = 0;
+    VECTOR_FREE(&plan->sample_keys);
     struct rewriter rewriter = {.plan = plan, .rules = rules, .dictionary = &copy->dictionary};
     VECTOR_EACH(profile, &copy->profiles)
         VECTOR_EACH(sample, &(*profile)->samples)
             sample->attributes = rewrite_list(&rewriter, sample->attributes, copy->dictionary.threads.items[sample->thread].name);
-    map_free(&rewriter.noted);
     map_free(&rewriter.lists);
     return batch_check(copy, err);
 }
@@ -197,8 +195,12 @@ bool label_plan_make(struct label_plan *plan, const struct label_rules *rules, c
                      struct batch *batch, struct error *err) {
     plan->batch = batch_retain(batch);
     plan_series(plan, rules, resource);
-    if (!keep_as_they_are(plan, rules) && !rewrite_samples(plan, rules, err)) return false;
-    return (VECTOR_PUSH(&plan->sample_keys, NULL) && !plan->arena.failed) || error_no_memory(err);
+    if (keep_as_they_are(plan, rules)) {
+        plan->arena.failed |= !VECTOR_PUSH(&plan->sample_keys, NULL);
+    } else if (!rewrite_samples(plan, rules, err)) {
+        return false;
+    }
+    return !plan->arena.failed || error_no_memory(err);
 }
 
 void label_plan_free(struct label_plan *plan) {

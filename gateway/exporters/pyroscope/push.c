@@ -101,16 +101,6 @@ static bool encode_profile(struct push *push, const struct profile *profile, str
     return ok;
 }
 
-/* Pyroscope would add the two up, since they have one type ID. */
-static bool is_superseded(const struct batch *batch, const struct profile *profile) {
-    if (!profile->redundant) return false;
-    VECTOR_EACH(other, &batch->profiles)
-        if (!(*other)->redundant && (*other)->samples.count && (*other)->type.kind == profile->type.kind &&
-            (*other)->type.type == profile->type.type)
-            return true;
-    return false;
-}
-
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
                  const struct message *message, struct parcels *parcels, struct error *err) {
     struct push push = {.rules = rules, .moments = moments, .labels_hash = hash_bytes(slice_of(message->tenant.name))};
@@ -120,14 +110,14 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
                          "raise max_labels", SLICE_ARGS(push.labels.first_left_out), (long long)rules->labels.most_labels);
     /* A sum, since the order of labels does not tell series apart. */
     VECTOR_EACH(label, &push.labels.series) push.labels_hash += hash_pair(hash_bytes(label->name), hash_bytes(label->value));
-    push.options = (struct pprof_options){.attributes = push.labels.sample_keys.count > 1,
+    push.options = (struct pprof_options){.attributes = true,
                                           .attribute_keys = push.labels.sample_keys.items,
                                           .links = true,
                                           .profile_ids = true,
                                           .slashed_packages = true,
                                           .max_depth = (size_t)rules->most_frames};
     VECTOR_EACH(profile, &push.labels.batch->profiles)
-        if (ok && !is_superseded(push.labels.batch, *profile)) ok = encode_profile(&push, *profile, parcels, err);
+        ok = ok && encode_profile(&push, *profile, parcels, err);
     label_plan_free(&push.labels);
     return ok;
 }

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "exporters/pyroscope/push.h"
 #include "exporters/remote.h"
-#include "net/base64.h"
+#include "base/base64.h"
 #include "net/url.h"
 
 #include <json-c/json.h>

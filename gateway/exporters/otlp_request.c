@@ -1,4 +1,4 @@
-#include "exporters/otlp/request.h"
+#include "exporters/otlp_request.h"
 
 #include "base/wire.h"
 #include "formats/otlp/profiles_read.h"

@@ -1,4 +1,4 @@
-/* exporters/otlp/request.h: a message as OTLP export requests, for the OTLP exporters and the file exporter. */
+/* exporters/otlp_request.h: a message as OTLP export requests, for the OTLP exporters and the file exporter. */
 #pragma once
 
 #include "base/compression.h"
