@@ -3,19 +3,27 @@
 /* Aiming below the limit saves most second tries. */
 #define AIMED_LOAD 0.9
 #define MOST_GROWTH 4.0
+#define MOST_OVERHEAD 0.8
+
+static bool write_piece(const struct cutter *cutter, size_t count, struct buffer *piece, double *load, struct error *err) {
+    *load = 0;
+    piece->size = 0;
+    if (!cutter->write(cutter->source, cutter->next, count, piece, load, err)) return false;
+    *load = MAX(*load, (double)piece->size / (double)cutter->most_bytes);
+    return !piece->failed || error_no_memory(err);
+}
 
 bool cutter_next(struct cutter *cutter, struct buffer *piece, size_t *count, struct error *err) {
     size_t left = cutter->total - cutter->next;
-    for (bool fits = false; !fits;) {
-        double load = 0;
-        *count = cutter->guess ? MIN(cutter->guess, left) : left;
-        piece->size = 0;
-        if (!cutter->write(cutter->source, cutter->next, *count, piece, &load, err)) return false;
-        if (piece->failed) return error_no_memory(err);
-        load = MAX(load, (double)piece->size / (double)cutter->most_bytes);
-        fits = load <= 1 || *count <= 1;
+    for (bool hopeless = false;;) {
+        double load, overhead;
+        *count = cutter->guess && !hopeless ? MIN(cutter->guess, left) : left;
+        if (!write_piece(cutter, *count, piece, &load, err)) return false;
         size_t guess = (size_t)((double)*count * AIMED_LOAD / MAX(load, 1 / MOST_GROWTH));
-        cutter->guess = MAX(guess, 1 + (load < AIMED_LOAD / 2));
+        cutter->guess = MAX(guess + (load < AIMED_LOAD), 1);
+        if (load <= 1 || *count <= 1 || hopeless) break;
+        if (!write_piece(cutter, 0, piece, &overhead, err)) return false;
+        hopeless = overhead > MOST_OVERHEAD;
     }
     cutter->next += *count;
     return true;

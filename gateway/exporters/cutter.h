@@ -18,5 +18,6 @@ struct cutter {
     size_t guess; /* How many items the next piece may take; 0 for all. */
 };
 
-/* Replaces what `piece` holds. A single item makes a piece even if it does not fit. */
+/* Replaces what `piece` holds. A single item makes a piece even if it does not fit. So do all the
+ * items that are left, if what each piece repeats nearly fills the limit: cutting would multiply it. */
 bool cutter_next(struct cutter *cutter, struct buffer *piece, size_t *count, struct error *err);

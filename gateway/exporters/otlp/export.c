@@ -122,7 +122,7 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
     }
     if (result.status == SEND_RETRY) {
         *total = result;
-    } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT) {
+    } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT && plain.size <= cutter->most_bytes) {
         cutter->next -= count;
         cutter->most_bytes = plain.size / 2;
     } else if (result.status != SEND_OK) {
