@@ -12,6 +12,7 @@ struct visit {
     const struct ingress_route *route;
     struct upload *upload; /* NULL once submitted. */
     size_t charged;
+    bool submitted;
     struct verdict refusal; /* The budget's, if it refused the body. */
 };
 
@@ -34,6 +35,10 @@ void ingress_word_plainly(const struct request *request, const struct verdict *v
     buffer_append(storage, reply->body);
     if (storage->size) buffer_byte(storage, '\n');
     reply->body = buffer_slice(storage);
+}
+
+bool ingress_has_read_body(const struct request *request) {
+    return request->account && ((const struct visit *)request->account)->submitted;
 }
 
 static void answer(const struct ingress_route *route, struct request *request, const struct verdict *verdict, struct reply reply) {
@@ -162,6 +167,7 @@ static void handle(void *context, struct request *request) {
     struct visit *visit = request->account;
     struct upload *upload = visit->upload;
     visit->upload = NULL;
+    visit->submitted = true;
     upload->body = request->body;
     request->body = (struct buffer){0};
     upload_submit(upload, on_verdict, visit);

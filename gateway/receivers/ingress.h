@@ -57,6 +57,9 @@ void ingress_stop_component(struct component *self);
 /* A `word`: the text as a line. */
 void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage);
 
+/* For a `word`: false if the request was refused for its headers. */
+bool ingress_has_read_body(const struct request *request);
+
 /* Inside parse(). Both give errors as intake_unpack(), with the limit named. */
 bool ingress_body(const struct ingress_settings *settings, const struct upload *upload, struct intake *intake,
                   struct slice *plain, struct error *err);

@@ -1,0 +1,43 @@
+/* receivers/pyroscope/pyroscope.h: what the two routes of the pyroscope receiver share. */
+#pragma once
+
+#include "formats/pprof/pprof_read.h"
+#include "receivers/ingress.h"
+#include "receivers/recording.h"
+
+struct pyroscope_receiver_settings {
+    struct ingress_settings ingress;
+    struct recording_settings recording;
+};
+
+/* In upload->format. */
+enum { PYROSCOPE_INGEST = 1, PYROSCOPE_PUSH = 2, PYROSCOPE_PUSH_JSON = 3 };
+
+/* One upload, on a worker. */
+struct pyroscope_job {
+    const struct pyroscope_receiver_settings *settings;
+    const struct upload *upload;
+    struct intake *intake;
+    size_t room; /* What is left of max_inflated_size. */
+};
+
+/* The labels of a series, on their way to a resource. A zeroed one is ready. */
+struct series {
+    struct resource *resource;
+    struct slice family; /* __name__. Borrowed from the label. */
+};
+
+bool series_add_label(struct series *series, struct slice name, struct slice value, struct error *err);
+bool series_finish(struct series *series, const struct pyroscope_job *job, struct error *err);
+void series_free(struct series *series);
+
+/* Both after series_finish(). The first takes the batch. */
+bool series_emit(const struct series *series, struct pyroscope_job *job, struct batch *batch, struct error *err);
+bool series_emit_pprof(const struct series *series, struct pyroscope_job *job, struct slice packed,
+                       const struct pprof_read_options *options, struct error *err);
+
+int ingest_prepare(const struct request *request, struct upload *upload, struct error *err);
+bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage, struct error *err);
+
+bool push_parse(struct pyroscope_job *job, struct slice request, struct error *err);
+bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error *err);
