@@ -1,5 +1,6 @@
 /* The push API: series 1 {labels 1 {name 1, value 2}, samples 2 {raw_profile 1}}. */
 #include "base/base64.h"
+#include "base/clock.h"
 #include "formats/otlp/attributes.h"
 #include "receivers/pyroscope/pyroscope.h"
 
