@@ -5,6 +5,7 @@ pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libdeflate zlib libzstd l
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_openssl libevent_pthreads openssl libnghttp2 libcurl)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)

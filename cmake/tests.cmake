@@ -18,3 +18,11 @@ foreach(source ${unit_tests})
   add_dependencies(unit_tests ${name})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# Each tests/bench/NAME_bench.c is a program too.
+file(GLOB benchmarks CONFIGURE_DEPENDS tests/bench/*_bench.c)
+foreach(source ${benchmarks})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${name} unit_helpers)
+endforeach()
