@@ -1,0 +1,78 @@
+#include "processors/correlate/class_filter.h"
+
+#include "base/text.h"
+
+#define MOST_VERDICTS 16384
+
+enum verdict_on_class { CLASS_SHOWN = 1, CLASS_HIDDEN };
+
+/* Glue that no one wrote. A proxy's frame would repeat the method that it stands for. */
+static const char *const generated_patterns[] = {
+    "*$$Lambda*", "*LambdaForm$*", "*CGLIB$$*", "*$Proxy*", "*$HibernateProxy*", "*$ByteBuddy*", "*$$_javassist*",
+    "*$$_jvst*", "*ByGuice$$*", "*$$_Weld*", "*_ClientProxy", "*_Subclass", "*$$OSProxy*", "*$quarkusrestinvoker$*",
+    "*$Intercepted", "*$Definition$Exec", "*$AjcClosure*", "*Generated*Accessor*", "*$$anonfun$*",
+};
+
+/* Prefixes, grouped for the reader. */
+static const char *const framework_prefixes =
+    /* Platforms and languages */
+    "java. javax. jakarta. jdk. sun. com.sun. com.oracle. org.graalvm. openj9. com.ibm. kotlin. kotlinx. scala. "
+    "groovy. org.codehaus. clojure. org.jruby. "
+    /* Servers and frameworks */
+    "org.apache. org.springframework. org.eclipse. org.glassfish. org.jvnet. org.jboss. org.wildfly. org.xnio. "
+    "io.undertow. weblogic. io.netty. io.vertx. io.quarkus. io.smallrye. io.micronaut. io.helidon. io.dropwizard. "
+    "io.javalin. io.ktor. play. akka. com.linecorp.armeria. com.twitter.finagle. com.twitter.util. graphql. "
+    "org.thymeleaf. freemarker. "
+    /* Reactive and resilience */
+    "reactor. io.reactivex. rx. org.reactivestreams. cats. zio. com.lmax. org.jctools. io.github.resilience4j. "
+    "dev.failsafe. net.jodah. com.netflix.hystrix. org.quartz. "
+    /* Databases */
+    "org.hibernate. org.jooq. org.mybatis. org.jdbi. com.querydsl. com.zaxxer. com.mchange. com.alibaba.druid. "
+    "io.agroal. io.r2dbc. org.postgresql. com.mysql. org.mariadb. oracle. com.microsoft.sqlserver. org.h2. org.hsqldb. "
+    "org.sqlite. com.clickhouse. com.mongodb. org.bson. com.datastax. redis.clients. io.lettuce. org.redisson. "
+    "net.spy. com.hazelcast. org.infinispan. org.ehcache. org.rocksdb. org.elasticsearch.client. co.elastic. "
+    "org.opensearch.client. "
+    /* Clients */
+    "io.grpc. okhttp3. okio. retrofit2. feign. org.asynchttpclient. com.rabbitmq. io.nats. io.confluent. "
+    "software.amazon. com.amazonaws. com.azure. com.google.cloud. com.google.api. com.google.auth. "
+    /* Utilities */
+    "com.google.common. com.google.inject. com.google.gson. com.google.protobuf. dagger. com.fasterxml. tools.jackson. "
+    "com.alibaba.fastjson org.json. org.yaml. com.esotericsoftware. com.github.benmanes. com.github.luben. net.jpountz. "
+    "org.xerial. org.bouncycastle. org.conscrypt. org.aspectj. org.aopalliance. net.bytebuddy. net.sf.cglib. "
+    "javassist. org.objectweb. org.slf4j. ch.qos.logback. "
+    /* Telemetry */
+    "io.opentelemetry. io.micrometer. io.prometheus. com.codahale. io.perfmark. brave. zipkin2. datadog. com.newrelic. "
+    "io.sentry. io.pyroscope. one.profiler. io.profgate.";
+
+static bool matches_any(struct slice name, const char *const *patterns, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (text_matches(name, slice_of(patterns[i]))) return true;
+    return false;
+}
+
+static bool is_framework(struct slice name) {
+    for (struct slice rest = slice_of(framework_prefixes); rest.size;)
+        if (slice_starts_with(name, slice_split(&rest, ' '))) return true;
+    return false;
+}
+
+static bool judge(const struct correlate_settings *settings, struct slice name) {
+    if (matches_any(name, settings->exclude.items, settings->exclude.count)) return false;
+    bool included = settings->include.count ? matches_any(name, settings->include.items, settings->include.count)
+                                            : !is_framework(name);
+    return included && !matches_any(name, generated_patterns, COUNT_OF(generated_patterns));
+}
+
+bool class_filter_shows(struct class_filter *filter, struct slice class_name) {
+    uint64_t key = hash_bytes(class_name), verdict = map_get(&filter->verdicts, key);
+    if (!verdict) {
+        verdict = judge(filter->settings, class_name) ? CLASS_SHOWN : CLASS_HIDDEN;
+        if (filter->verdicts.count == MOST_VERDICTS) map_clear(&filter->verdicts);
+        map_put(&filter->verdicts, key, verdict);
+    }
+    return verdict == CLASS_SHOWN;
+}
+
+void class_filter_free(struct class_filter *filter) {
+    map_free(&filter->verdicts);
+}

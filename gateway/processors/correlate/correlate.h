@@ -1,0 +1,14 @@
+/* processors/correlate/correlate.h: joins a JVM's profiles with its spans.
+ *
+ *     a chunk    profiles.c   timeline.c, totals.c   ->  a trail for each labelled span
+ *     spans      holding.c    family.c, release.c    <-  inference.c finds the calls in a trail
+ *
+ * Whichever comes first waits for the other. docs/correlation.md says what users see. */
+#pragma once
+
+#include "pipeline/processor.h"
+
+extern const struct component_type correlate_processor;
+
+/* For a new shard that gets all its spans first: they then wait until their labels come, or until the flush. */
+void correlate_shard_work_offline(void *shard);

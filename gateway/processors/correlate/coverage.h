@@ -1,0 +1,15 @@
+/* processors/correlate/coverage.h: whether a JVM's chunks for some span are in, when no label says whose it is. */
+#pragma once
+
+#include "processors/correlate/state.h"
+
+/* By the spans' clock. */
+struct coverage {
+    int64_t farthest_ns; /* No stream covers anything later. */
+    int64_t horizon_ns;  /* Every stream that still sends has come this far. */
+};
+
+struct coverage coverage_of(const struct turn *turn);
+
+/* `stream` is the span's own, or NULL if that is unknown. */
+bool coverage_includes(const struct coverage *coverage, const struct jvm *jvm, const struct stream *stream, struct time_range span);

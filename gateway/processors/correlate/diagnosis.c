@@ -1,0 +1,85 @@
+#include "processors/correlate/diagnosis.h"
+
+#include "base/log.h"
+
+#define LOG_PAUSE_NS (600 * NS_PER_S)
+/* So much span time with nothing to show is no longer bad luck. */
+#define SUSPICIOUS_NS (200 * NS_PER_MS)
+#define MOST_SIBLINGS_SEARCHED 64
+
+/* An instance of the same service whose chunks have met no span. */
+static const struct jvm *find_lonely(const struct jvm *jvm) {
+    const struct jvm *sibling = LIST_FIRST(&jvm->service->jvms);
+    for (size_t i = 0; sibling && i < MOST_SIBLINGS_SEARCHED; i++, sibling = LIST_NEXT(sibling, in_service))
+        if (jvm_has_chunks(sibling) && !sibling->has_spans) return sibling;
+    return NULL;
+}
+
+enum outcome diagnose_no_chunks(const struct jvm *jvm) {
+    const struct jvm *lonely = find_lonely(jvm);
+    if (!lonely) return OUTCOME_NO_CHUNKS;
+    return jvm_is_anonymous(lonely) ? OUTCOME_NO_LABELS : OUTCOME_INSTANCE_IDS_DIFFER;
+}
+
+static void explain(const struct turn *turn, enum outcome outcome, struct buffer *out) {
+    const struct correlate_settings *settings = turn->settings;
+    const struct jvm *lonely = find_lonely(turn->jvm);
+    switch (outcome) {
+    case OUTCOME_NO_CHUNKS:
+        buffer_printf(out, "no chunk came within wait (%s). Check that the agent runs, that PROFGATE_ENDPOINT names this "
+                      "gateway, that chunks and spans agree in match_by, and that this processor is in the profiles pipeline too",
+                      duration_text(settings->wait_ns).text);
+        break;
+    case OUTCOME_INSTANCE_IDS_DIFFER:
+        buffer_printf(out, "instance IDs differ: spans have service.instance.id \"%s\", and chunks \"%s\". Give both the same, "
+                      "or set match_by: [service.name]", turn->jvm->instance, lonely ? lonely->instance : "");
+        break;
+    case OUTCOME_CHUNK_TOO_LATE:
+        buffer_printf(out, "chunk too late: none that covers them came within wait (%s). Raise wait, or lower the agent's "
+                      "PROFGATE_UPLOAD_INTERVAL; with a duty cycle, this is expected", duration_text(settings->wait_ns).text);
+        break;
+    case OUTCOME_SPAN_TOO_LATE:
+        buffer_printf(out, "they came more than retention (%s) after their chunk. Raise retention above the tail sampler's "
+                      "decision_wait", duration_text(settings->retention_ns).text);
+        break;
+    case OUTCOME_SPAN_TOO_LONG:
+        buffer_printf(out, "they ran for longer than max_span_duration (%s). Raise it", duration_text(settings->max_span_duration_ns).text);
+        break;
+    case OUTCOME_MEMORY_LIMIT:
+        buffer_text(out, "they left early at the memory limit. Give the gateway more memory, or lower wait");
+        break;
+    case OUTCOME_NO_LABELS:
+        buffer_text(out, "no labels: the chunks name no span. Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, "
+                    "so that it sees the spans");
+        break;
+    case OUTCOME_NO_WALL_SAMPLES:
+        buffer_text(out, "no wall samples, and too few CPU samples: only wall samples show a call that waits. Add wall to "
+                    "PROFGATE_EVENTS, with the async-profiler engine");
+        break;
+    case OUTCOME_ALL_FRAMES_EXCLUDED:
+        buffer_text(out, "all frames excluded: their samples hold no method that include and exclude let through. Name your "
+                    "own packages in include");
+        break;
+    default: buffer_text(out, "their stacks are cut short of the root. Raise the recorder's stack depth"); break;
+    }
+}
+
+void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t spans, int64_t duration_ns) {
+    struct jvm *jvm = turn->jvm;
+    turn->correlator->counts.outcomes[outcome] += spans;
+    if (outcome == OUTCOME_INFERRED) {
+        jvm->quiet_until_ns = turn->now_ns + LOG_PAUSE_NS;
+        jvm->unexplained_ns = 0;
+    }
+    if (outcome < OUTCOME_NO_CHUNKS || turn->now_ns < jvm->service->may_log_at_ns[outcome]) return;
+    if (outcome >= OUTCOME_NO_LABELS) {
+        jvm->unexplained_ns = clamped_add(jvm->unexplained_ns, duration_ns);
+        if (turn->now_ns < jvm->quiet_until_ns || jvm->unexplained_ns < SUSPICIOUS_NS) return;
+    }
+    jvm->service->may_log_at_ns[outcome] = turn->now_ns + LOG_PAUSE_NS;
+    struct buffer cause = {0};
+    explain(turn, outcome, &cause);
+    log_warn(turn->correlator->self->id, "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name,
+             outcome_name(outcome), buffer_terminate(&cause));
+    buffer_free(&cause);
+}

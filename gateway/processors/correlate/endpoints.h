@@ -1,0 +1,35 @@
+/* processors/correlate/endpoints.h: the names and attributes of a service's local root spans, in bounded number. */
+#pragma once
+
+#include "base/map.h"
+#include "model/dictionary.h"
+#include "processors/correlate/settings.h"
+
+#define ENDPOINT_NAME_ATTRIBUTE "span.name"
+#define ENDPOINT_KEYS (1 + ENDPOINT_MOST_ATTRIBUTES)
+
+/* For the name and then each attribute, its value's number. 0 if the span has none. */
+struct endpoint {
+    uint16_t values[ENDPOINT_KEYS];
+};
+
+struct endpoint_values {
+    struct map numbers; /* By a value's hash. */
+    VECTOR(struct value) list;
+};
+
+/* A zeroed one is ready. */
+struct endpoints {
+    struct arena arena;
+    struct endpoint_values keys[ENDPOINT_KEYS];
+};
+
+struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings, struct slice span);
+bool endpoint_is_capped(struct endpoint endpoint); /* One of its values was one too many. */
+
+/* As an attribute list of the dictionary. */
+uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct endpoint_settings *settings,
+                             struct endpoint endpoint, struct dictionary *dictionary);
+
+size_t endpoints_bytes(const struct endpoints *endpoints);
+void endpoints_free(struct endpoints *endpoints);

@@ -1,0 +1,67 @@
+/* processors/correlate/inference.h: from one span's runs to the calls that are worth a span of their own. */
+#pragma once
+
+#include "processors/correlate/streams.h"
+
+/* A chain of methods with the same samples. Times are by the spans' clock. */
+struct inferred {
+    const struct call *outermost, *innermost, *namesake; /* Borrowed from the trail. */
+    int64_t start_ns, end_ns;
+    int64_t recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */
+    uint64_t samples;
+    uint64_t span_id;  /* The caller's to set. 0 for one that was not sent. */
+    uint32_t parent;   /* A position in the list, or NO_POSITION for the real span. */
+    uint32_t thread;
+    uint32_t interval_ns;
+    bool from_cpu;
+};
+
+/* What is known of a real child span. */
+struct child_facts {
+    struct time_range time;
+    bool is_library_call; /* Instrumentation made it around a library's call, so all that shows in it are callers. */
+};
+
+struct inference_input {
+    struct trail *trail; /* Its runs are sorted in passing. */
+    struct time_range span;
+    int64_t offset_ns, min_duration_ns;
+    size_t most;
+    bool (*find_child)(void *context, uint64_t span_id, struct child_facts *facts);
+    void *context;
+};
+
+struct visit {
+    struct time_range time;
+    uint32_t thread;
+};
+
+struct nested_child {
+    uint64_t span_id;
+    int64_t start_ns;
+    uint32_t inferred; /* The innermost around it, or NO_POSITION. */
+};
+
+/* The result, and working memory for the next. A zeroed one is ready. */
+struct inference {
+    VECTOR(struct inferred) list; /* Each after its parent. */
+    size_t over_cap;              /* Calls that `most` left out. */
+    uint64_t samples, shown_samples; /* In the runs; and of those, with a method that may be shown. */
+
+    VECTOR(struct visit) visits;
+    VECTOR(struct nested_child) children;
+    VECTOR(struct call_run) runs;
+    VECTOR(struct execution_role) roles;
+    VECTOR(struct ranked) ranks;
+    struct executions executions;
+};
+
+/* When memory runs out, the list is empty. */
+void inference_run(struct inference *inference, const struct inference_input *input);
+void inference_free(struct inference *inference);
+
+/* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if unknown. */
+uint32_t inference_find_maker(const struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread);
+
+/* The innermost shown method of the most samples, or NULL. */
+const struct call *inference_hottest(struct inference *inference, const struct trail *trail);

@@ -1,0 +1,53 @@
+/* processors/correlate/outcomes.h: what correlation counts. Every real span has exactly one outcome. */
+#pragma once
+
+#include "pipeline/metrics.h"
+
+enum outcome {
+    OUTCOME_INFERRED,
+    OUTCOME_NOTHING_TO_ADD,
+    OUTCOME_NO_SAMPLES,
+    OUTCOME_UNSAMPLED_TRACE,
+    OUTCOME_NOT_KEPT,
+    OUTCOME_NOT_A_JVM,
+    OUTCOME_SHUTDOWN,
+    /* From here on, the user can do something about it. */
+    OUTCOME_NO_CHUNKS,
+    OUTCOME_INSTANCE_IDS_DIFFER,
+    OUTCOME_CHUNK_TOO_LATE,
+    OUTCOME_SPAN_TOO_LATE,
+    OUTCOME_SPAN_TOO_LONG,
+    OUTCOME_MEMORY_LIMIT,
+    /* These also happen to single spans of a JVM that is set up well. */
+    OUTCOME_NO_LABELS,
+    OUTCOME_NO_WALL_SAMPLES,
+    OUTCOME_ALL_FRAMES_EXCLUDED,
+    OUTCOME_STACKS_CUT,
+    OUTCOME_COUNT,
+};
+
+enum tally_kind {
+    TALLY_INFERRED_SPANS,
+    TALLY_INFERRED_OVER_CAP,
+    TALLY_CHILDREN_MOVED,
+    TALLY_CHILDREN_APART,
+    TALLY_ENDPOINTS_OVER_CAP,
+    TALLY_LABELS_EXPIRED,
+    TALLY_LABELS_SHED,
+    TALLY_PROFILES_EARLY,
+    TALLY_COUNT,
+};
+
+/* One shard's, since it last published. */
+struct counts {
+    uint64_t outcomes[OUTCOME_COUNT], tallies[TALLY_COUNT];
+};
+
+/* The component's. Any thread. */
+struct shared_counts {
+    _Atomic uint64_t outcomes[OUTCOME_COUNT], tallies[TALLY_COUNT];
+};
+
+void counts_publish(struct counts *counts, struct shared_counts *shared); /* Leaves them zeroed. */
+void counts_collect(const struct shared_counts *shared, struct metrics_page *page);
+const char *outcome_name(enum outcome outcome);

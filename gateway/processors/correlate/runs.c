@@ -1,0 +1,130 @@
+#include "processors/correlate/runs.h"
+
+/* CPU samples say nothing of the time between them, so a longer silence may hide a return. */
+#define CPU_SILENCE_INTERVALS 5
+
+static bool is_cpu_silence(const struct call_run *before, const struct call_run *after) {
+    return after->from_cpu && after->start_ns - before->end_ns > CPU_SILENCE_INTERVALS * (int64_t)after->interval_ns;
+}
+
+static bool same_visit(const struct call_run *before, const struct call_run *after) {
+    return before->thread == after->thread && after->visit_start_ns <= before->end_ns;
+}
+
+static bool extend(struct call_run *last, const struct call_run *run) {
+    if (last->call != run->call || last->child_id != run->child_id || last->from_cpu != run->from_cpu ||
+        !same_visit(last, run) || run->start_ns < last->start_ns || is_cpu_silence(last, run))
+        return false;
+    last->end_ns = MAX(last->end_ns, run->end_ns);
+    last->visit_end_ns = MAX(last->visit_end_ns, run->visit_end_ns);
+    last->samples = (uint32_t)MIN((uint64_t)last->samples + run->samples, UINT32_MAX);
+    return true;
+}
+
+static int compare_runs(const void *left, const void *right) {
+    const struct call_run *a = left, *b = right;
+    if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->end_ns, b->end_ns);
+}
+
+void runs_sort(struct call_runs *runs) {
+    size_t sorted = 1;
+    while (sorted < runs->list.count && compare_runs(&runs->list.items[sorted - 1], &runs->list.items[sorted]) <= 0) sorted++;
+    if (sorted < runs->list.count) VECTOR_SORT(&runs->list, compare_runs);
+}
+
+size_t runs_in_visit(const struct call_run *runs, size_t count) {
+    size_t length = 1;
+    while (length < count && same_visit(&runs[length - 1], &runs[length])) length++;
+    return length;
+}
+
+bool executions_find(struct executions *executions, const struct call_run *runs, size_t count) {
+    executions->list.count = executions->innermost.count = 0;
+    if (!VECTOR_RESERVE(&executions->innermost, count)) return false;
+    uint32_t open[CALL_MOST_DEPTH + 1];
+    open[0] = NO_POSITION;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct call_run *run = &runs[i];
+        size_t depth = call_depth(run->call), shared = i ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
+        if (shared && run->call == runs[i - 1].call && is_cpu_silence(&runs[i - 1], run)) shared--;
+        if (!VECTOR_RESERVE(&executions->list, depth - shared)) return false;
+        for (size_t level = shared + 1; level <= depth; level++) open[level] = (uint32_t)executions->list.count++;
+        size_t level = depth;
+        for (struct call *call = run->call; call; call = call->caller, level--) {
+            struct execution *execution = &executions->list.items[open[level]];
+            if (level > shared)
+                *execution = (struct execution){.call = call, .start_ns = run->start_ns, .parent = open[level - 1], .first_run = i};
+            execution->end_ns = MAX(execution->end_ns, run->end_ns);
+            execution->samples += run->samples;
+            execution->holds_child |= run->child_id != 0;
+        }
+        executions->innermost.items[executions->innermost.count++] = open[depth];
+    }
+    return true;
+}
+
+void executions_free(struct executions *executions) {
+    VECTOR_FREE(&executions->list);
+    VECTOR_FREE(&executions->innermost);
+}
+
+/* Gives each run's time to its innermost call that lasted `grain_ns`. */
+static void blur_visit(struct call_run *runs, size_t count, const struct executions *executions, int64_t grain_ns,
+                       struct call_tree *tree) {
+    for (size_t i = 0; i < count; i++) {
+        const struct execution *list = executions->list.items;
+        uint32_t at = executions->innermost.items[i];
+        while (at != NO_POSITION && list[at].end_ns - list[at].start_ns < grain_ns) at = list[at].parent;
+        struct call *kept = call_retain(at == NO_POSITION ? NULL : list[at].call);
+        call_release(tree, runs[i].call);
+        runs[i].call = kept;
+        if (runs[i].end_ns - runs[i].start_ns < grain_ns) runs[i].child_id = 0;
+    }
+}
+
+static bool fold_to_grain(struct call_runs *runs, struct call_tree *tree, struct executions *executions, int64_t grain_ns) {
+    struct call_run *list = runs->list.items;
+    size_t kept = 0;
+    bool ok = true;
+    for (size_t first = 0, length; first < runs->list.count; first += length) {
+        length = runs_in_visit(list + first, runs->list.count - first);
+        bool is_brief = list[first + length - 1].end_ns - list[first].start_ns < grain_ns;
+        ok = ok && (is_brief || executions_find(executions, list + first, length));
+        if (ok && !is_brief) blur_visit(list + first, length, executions, grain_ns, tree);
+        for (size_t i = first; i < first + length; i++) {
+            if (is_brief || (kept && extend(&list[kept - 1], &list[i]))) {
+                call_release(tree, list[i].call);
+            } else {
+                list[kept++] = list[i];
+            }
+        }
+    }
+    runs->list.count = kept;
+    return ok;
+}
+
+/* Halves the runs, at the cost of the shortest calls. */
+static bool fold(struct call_runs *runs, struct call_tree *tree) {
+    struct executions executions = {0};
+    bool ok = true;
+    runs_sort(runs);
+    for (int64_t grain_ns = runs->list.items[0].interval_ns; ok && runs->list.count > RUNS_MOST / 2;) {
+        grain_ns = clamped_multiply(grain_ns + (grain_ns == 0), 2);
+        ok = fold_to_grain(runs, tree, &executions, grain_ns);
+    }
+    executions_free(&executions);
+    return ok;
+}
+
+bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_run *run) {
+    if (runs->list.count && extend(&runs->list.items[runs->list.count - 1], run)) return true;
+    if ((runs->list.count == RUNS_MOST && !fold(runs, tree)) || !VECTOR_PUSH(&runs->list, *run)) return false;
+    call_retain(run->call);
+    return true;
+}
+
+void runs_free(struct call_runs *runs, struct call_tree *tree) {
+    VECTOR_EACH(run, &runs->list) call_release(tree, run->call);
+    VECTOR_FREE(&runs->list);
+}

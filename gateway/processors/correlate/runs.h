@@ -1,0 +1,53 @@
+/* processors/correlate/runs.h: a span's samples as runs of one call, and the nested calls that those imply. */
+#pragma once
+
+#include "processors/correlate/calls.h"
+
+#define RUNS_MOST 2048 /* For one span. Past it, short calls are folded into their callers. */
+#define NO_POSITION UINT32_MAX
+
+/* Consecutive samples of one thread with the same path. Times are by the recorder's clock. */
+struct call_run {
+    int64_t start_ns, end_ns;
+    int64_t visit_start_ns, visit_end_ns; /* The unbroken time around it in which the span was active on the thread. */
+    struct call *call;
+    uint64_t child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
+    uint32_t samples;
+    uint32_t thread;
+    uint32_t interval_ns;
+    bool from_cpu;
+};
+
+struct call_runs {
+    VECTOR(struct call_run) list; /* Each holds a reference to its call. */
+};
+
+/* Retains the run's call. False when memory runs out. */
+bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_run *run);
+void runs_free(struct call_runs *runs, struct call_tree *tree);
+
+/* By thread, then by time: chunks may come in any order. */
+void runs_sort(struct call_runs *runs);
+
+/* Of sorted runs: how many, from the first, belong to one visit. */
+size_t runs_in_visit(const struct call_run *runs, size_t count);
+
+/* One execution of a method, as far as samples can tell. */
+struct execution {
+    struct call *call;
+    int64_t start_ns, end_ns;
+    uint64_t samples;
+    uint32_t parent;  /* A position among the executions, or NO_POSITION. */
+    uint32_t first_run;
+    bool holds_child; /* A real span ran inside it. */
+    bool is_chance;   /* See chance.h. */
+};
+
+struct executions {
+    VECTOR(struct execution) list; /* Each after its parent, and before its next sibling. */
+    VECTOR(uint32_t) innermost;    /* For each run: a position in `list`, or NO_POSITION. */
+};
+
+/* Replaces the contents with the executions in one visit's runs. False when memory runs out. */
+bool executions_find(struct executions *executions, const struct call_run *runs, size_t count);
+void executions_free(struct executions *executions);

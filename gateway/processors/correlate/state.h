@@ -1,0 +1,100 @@
+/* processors/correlate/state.h: what one shard keeps. It serves services, and a service's JVMs never leave its shard,
+ * so that chunks which name no instance can meet the spans of any. One worker at a time. */
+#pragma once
+
+#include "pipeline/processor.h"
+#include "processors/correlate/departures.h"
+#include "processors/correlate/outcomes.h"
+
+#define NAME_LONGEST 127
+#define TRACE_BUDGET_SLOTS 1024
+
+struct service {
+    uint64_t key;
+    LIST_HEAD(, jvm) jvms;
+    struct endpoints endpoints;
+    size_t counted_bytes;
+    int64_t may_log_at_ns[OUTCOME_COUNT];
+    char name[NAME_LONGEST + 1];
+};
+
+/* Times are by the gateway's clock. */
+struct jvm {
+    uint64_t key; /* Its service's, if it stands for all JVMs that name no instance. */
+    struct service *service;
+    LIST_ENTRY(jvm) in_service, in_shard;
+    char instance[NAME_LONGEST + 1];
+
+    struct streams streams;
+    struct trails trails;
+    struct departures departures;
+    TAILQ_HEAD(, bundle) bundles;
+    struct bundle *newest_bundle; /* Or NULL. */
+    TAILQ_HEAD(, waiting_profile) profiles; /* The oldest first. */
+    size_t bundled_spans;                   /* With those that have left a bundle that has not. */
+    size_t held_bytes;                      /* Of bundles and profiles. */
+    size_t counted_bytes;
+    int64_t oldest_bundle_ns;
+
+    int64_t chunk_heard_ns; /* Before its first chunk, when the JVM was first heard of. */
+    int64_t used_ns;
+    int64_t quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
+    int64_t unexplained_ns; /* Span time since its last inferred span. */
+    bool has_spans, is_labelled;
+    bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */
+    bool awaits_roots; /* Its spans have been coming in time for its profiles. */
+    bool needs_sweep;
+};
+
+/* Inferred spans given to a trace lately. A collision starts the count anew. */
+struct trace_budget {
+    uint32_t trace, used;
+    int64_t used_ns;
+};
+
+struct correlator {
+    struct component *self;
+    const struct correlate_settings *settings;
+    bool is_offline; /* All spans are here from the start, and wait for as long as chunks come. */
+    struct call_tree tree;
+    struct map services, jvms_by_key;
+    LIST_HEAD(, jvm) jvms;
+    size_t jvm_bytes; /* With their services'. */
+    uint64_t held_spans, held_rows;
+    struct counts counts;
+    struct trace_budget budgets[TRACE_BUDGET_SLOTS];
+};
+
+/* One call into the shard, for one JVM. */
+struct turn {
+    struct correlator *correlator;
+    const struct correlate_settings *settings;
+    struct jvm *jvm;
+    int64_t now_ns;
+    struct outlet *outlet;
+};
+
+static inline bool correlator_serves(const struct correlator *correlator, enum signal signal) {
+    return atomic_load_explicit(&correlator->self->signals, memory_order_relaxed) & SIGNAL_BIT(signal);
+}
+
+static inline bool jvm_has_chunks(const struct jvm *jvm) {
+    return jvm->streams.list.count > 0;
+}
+
+static inline bool jvm_is_anonymous(const struct jvm *jvm) {
+    return jvm->key == jvm->service->key;
+}
+
+uint64_t service_key(const struct correlate_settings *settings, const struct message *message);
+
+/* Equal for equal resources. Accepts NULL. */
+uint64_t sender_key(const struct resource *resource);
+
+/* Both find or add it, and give NULL when memory runs out. Spans of an instance that sends no chunks go to the JVM
+ * that stands for those with no instance ID, if its chunks have labels. */
+struct jvm *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns);
+struct jvm *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns);
+
+void jvm_recount(struct correlator *correlator, struct jvm *jvm); /* Its memory, after any change. */
+void jvm_remove(struct correlator *correlator, struct jvm *jvm);  /* It must hold no spans or profiles. */

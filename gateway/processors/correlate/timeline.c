@@ -1,0 +1,295 @@
+#include "processors/correlate/timeline.h"
+
+#include "base/clock.h"
+
+#define MOST_NESTING 64
+#define LONGEST_INTERVAL_NS (4 * NS_PER_S)
+#define RESTART_ALLOWANCE_NS (250 * NS_PER_MS)
+
+/* A row of the time profile. */
+struct tick {
+    int64_t first_ns, last_ns;
+    struct path path;
+    uint32_t thread, link, stack, samples;
+};
+
+/* A time in which a span was active on a thread. */
+struct stay {
+    int64_t start_ns, end_ns;
+    uint32_t thread, position;
+    uint64_t span_id, trace; /* `trace` is half of its ID, or its local root's, or 0. */
+    struct trail *trail;     /* NULL if there is nothing to record. */
+};
+
+/* A stay that the sweep is inside. */
+struct open_stay {
+    struct stay stay;
+    int64_t visit_start_ns;
+    struct call *shared;  /* By all its samples so far, with those of stays inside it. */
+    uint64_t samples;
+};
+
+struct timeline {
+    const struct evidence *evidence;
+    struct path_reader paths;
+    VECTOR(struct tick) ticks; /* Both by thread, then by time. */
+    VECTOR(struct stay) stays;
+    int64_t interval_ns;
+    bool from_cpu;
+    uint32_t thread_number; /* Of the thread being swept. */
+    struct open_stay open[MOST_NESTING];
+    size_t depth;
+};
+
+struct trail *evidence_trail(const struct evidence *evidence, const struct link *link) {
+    uint64_t span_id = id_number(link->span_id);
+    struct trail *trail = span_id && !link->unsampled ? trails_touch(evidence->trails, span_id, evidence->now_ns) : NULL;
+    if (!trail) return NULL;
+    trail->stream = evidence->stream;
+    if (!trail->root_id) trail->root_id = id_number(link->root_id);
+    if (id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE)) memcpy(trail->origin.trace_id, link->trace_id, TRACE_ID_SIZE);
+    if (evidence->now_ns - trail->created_ns > evidence->settings->max_span_duration_ns) {
+        trail->is_overlong = true;
+        trails_drop_runs(evidence->trails, trail);
+    }
+    return trail;
+}
+
+/* Java's own ID where there is one, since spans name their thread by it. Never 0. */
+static uint32_t thread_number(const struct dictionary *dictionary, uint32_t index) {
+    const struct thread *thread = &dictionary->threads.items[index];
+    return (uint32_t)thread->java_id ? (uint32_t)thread->java_id : (uint32_t)thread->os_id | UINT32_C(1) << 31;
+}
+
+static struct stay stay_of(const struct link *link, uint32_t thread, int64_t start_ns, int64_t end_ns) {
+    uint64_t trace = id_number(link->trace_id + SPAN_ID_SIZE);
+    return (struct stay){.start_ns = start_ns, .end_ns = end_ns, .thread = thread, .span_id = id_number(link->span_id),
+                         .trace = trace ? trace : id_number(link->root_id)};
+}
+
+static void note_activity(const struct timeline *timeline, const struct stay *stay, int64_t from_ns, int64_t until_ns, bool is_open) {
+    struct trail *trail = stay->trail;
+    if (!trail->active_until_ns || from_ns < trail->active_from_ns) {
+        trail->active_from_ns = from_ns;
+        trail->thread = thread_number(&timeline->evidence->batch->dictionary, stay->thread);
+    }
+    if (until_ns < trail->active_until_ns) return;
+    trail->active_until_ns = until_ns;
+    trail->is_open = is_open;
+}
+
+static bool read_activations(struct timeline *timeline) {
+    const struct evidence *evidence = timeline->evidence;
+    const struct batch *batch = evidence->batch;
+    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count)) return false;
+    for (uint32_t i = 0; i < batch->activations.count; i++) {
+        const struct activation *activation = &batch->activations.items[i];
+        const struct link *link = &batch->dictionary.links.items[activation->link];
+        struct stay stay = stay_of(link, activation->thread, sane_time(activation->start_ns), sane_time(activation->end_ns));
+        if (!stay.thread || stay.start_ns > stay.end_ns) continue;
+        stay.position = i;
+        stay.trail = i >= evidence->first_activation ? evidence_trail(evidence, link) : NULL;
+        if (stay.trail) {
+            stay.trail->is_exact = true;
+            note_activity(timeline, &stay, stay.start_ns, stay.end_ns, activation->open);
+        }
+        timeline->stays.items[timeline->stays.count++] = stay;
+    }
+    return true;
+}
+
+static const struct profile *choose_profile(const struct batch *batch) {
+    const struct profile *cpu = NULL;
+    VECTOR_EACH(entry, &batch->profiles) {
+        const struct profile *profile = *entry;
+        if (!profile->samples.count || profile->redundant) continue;
+        if (profile->type.kind == PROFILE_WALL) return profile;
+        if (profile->type.kind == PROFILE_CPU && !cpu) cpu = profile;
+    }
+    return cpu;
+}
+
+static int compare_ticks(const void *left, const void *right) {
+    const struct tick *a = left, *b = right;
+    if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
+    return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns) : COMPARE(a->stack, b->stack);
+}
+
+static int compare_outer_first(const void *left, const void *right) {
+    const struct stay *a = left, *b = right;
+    if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
+    if (a->start_ns != b->start_ns) return COMPARE(a->start_ns, b->start_ns);
+    return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->position, b->position);
+}
+
+/* Unlabelled rows matter only where they are all that shows the end of a label. */
+static bool read_ticks(struct timeline *timeline, const struct profile *profile, bool with_unlabelled) {
+    const struct sample *any = profile->samples.items;
+    int64_t interval_ns = profile->period > 0 ? profile->period : any->value / MAX(any->count, 1);
+    timeline->interval_ns = MAX(2, MIN(interval_ns, LONGEST_INTERVAL_NS));
+    timeline->from_cpu = profile->type.kind == PROFILE_CPU;
+    VECTOR_EACH(sample, &profile->samples) {
+        if (!sample->thread || sample->time_ns <= 0 || !(sample->link || with_unlabelled)) continue;
+        int64_t first_ns = sane_time(sample->time_ns);
+        struct tick tick = {.first_ns = first_ns, .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
+                            .thread = sample->thread, .link = sample->link, .stack = sample->stack,
+                            .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
+        if (sample->link) tick.path = path_read(&timeline->paths, sample->stack);
+        if (!VECTOR_PUSH(&timeline->ticks, tick)) return false;
+    }
+    VECTOR_SORT(&timeline->ticks, compare_ticks);
+    return true;
+}
+
+/* A walk can also stop short with no mark. Such a stack has another root than those on both sides of it. */
+static void discard_rootless(struct timeline *timeline) {
+    struct tick *ticks = timeline->ticks.items;
+    for (size_t i = 1; i + 1 < timeline->ticks.count; i++) {
+        uint32_t base = ticks[i - 1].path.base;
+        if (!base || ticks[i].path.base == base) continue;
+        const struct tick *after = &ticks[i + 1 + (ticks[i + 1].path.base != base && i + 2 < timeline->ticks.count)];
+        if (after->path.base != base || after->thread != ticks[i - 1].thread) continue;
+        for (struct tick *odd = &ticks[i]; odd < after; odd++)
+            if (odd->samples <= 2 && (odd->link == ticks[i - 1].link || odd->link == after->link)) odd->path = (struct path){0};
+    }
+}
+
+/* Makes or lengthens the stay of one span among the labelled ticks that began with stay `first_stay`. */
+static bool guess_stay(struct timeline *timeline, struct map *positions, size_t first_stay, const struct link *link,
+                       const struct tick *tick) {
+    int64_t half_ns = timeline->interval_ns / 2;
+    size_t position = map_get(positions, id_number(link->span_id));
+    if (position <= first_stay) {
+        struct stay stay = stay_of(link, tick->thread, tick->first_ns - half_ns, 0);
+        stay.position = (uint32_t)timeline->stays.count;
+        stay.trail = evidence_trail(timeline->evidence, link);
+        position = timeline->stays.count + 1;
+        if (!VECTOR_PUSH(&timeline->stays, stay) || !map_put(positions, stay.span_id, position)) return false;
+    }
+    struct stay *stay = &timeline->stays.items[position - 1];
+    stay->end_ns = tick->last_ns + half_ns;
+    if (stay->trail) note_activity(timeline, stay, tick->first_ns, tick->last_ns, false);
+    return true;
+}
+
+/* With labels on the samples alone, a span stays from its first sample to its last, unless one with no span lies
+ * between. Its local root stays around it. */
+static bool guess_stays(struct timeline *timeline) {
+    const struct link *links = timeline->evidence->batch->dictionary.links.items;
+    struct map positions = {0};
+    size_t first_stay = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < timeline->ticks.count; i++) {
+        const struct tick *tick = &timeline->ticks.items[i];
+        if (!tick->link || !i || tick[-1].thread != tick->thread) first_stay = timeline->stays.count;
+        if (!tick->link) continue;
+        struct link root = links[tick->link];
+        memcpy(root.span_id, root.root_id, SPAN_ID_SIZE);
+        ok = (!id_number(root.span_id) || guess_stay(timeline, &positions, first_stay, &root, tick)) &&
+             guess_stay(timeline, &positions, first_stay, &links[tick->link], tick);
+    }
+    map_free(&positions);
+    return ok;
+}
+
+static void add_run(struct timeline *timeline, struct open_stay *open, struct call_run run) {
+    open->shared = open->samples ? call_common(open->shared, run.call) : run.call;
+    open->samples += run.samples;
+    if (!open->stay.trail) return;
+    run.start_ns = MAX(run.start_ns, MAX(open->stay.start_ns, open->visit_start_ns));
+    run.end_ns = MAX(run.start_ns, MIN(run.end_ns, open->stay.end_ns));
+    run.visit_start_ns = open->visit_start_ns;
+    run.visit_end_ns = open->stay.end_ns;
+    run.thread = timeline->thread_number;
+    run.interval_ns = (uint32_t)timeline->interval_ns;
+    run.from_cpu = timeline->from_cpu;
+    trails_add_run(timeline->evidence->trails, open->stay.trail, &run);
+}
+
+static void close_stay(struct timeline *timeline) {
+    const struct open_stay *inner = &timeline->open[--timeline->depth];
+    if (!timeline->depth) return;
+    struct open_stay *outer = &timeline->open[timeline->depth - 1];
+    if (!inner->stay.span_id || (inner->stay.trace && outer->stay.trace && inner->stay.trace != outer->stay.trace)) {
+        /* The thread worked for someone else. */
+        outer->visit_start_ns = inner->stay.end_ns + 1;
+    } else if (inner->samples) {
+        int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
+        add_run(timeline, outer,
+                (struct call_run){.start_ns = MIN(MAX(inner->stay.start_ns, chunk_start_ns), inner->stay.end_ns),
+                                  .end_ns = MIN(inner->stay.end_ns, MAX(sane_time(timeline->evidence->batch->end_ns), inner->stay.start_ns)),
+                                  .call = inner->shared, .child_id = inner->stay.span_id,
+                                  .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
+    }
+}
+
+static void close_stays_before(struct timeline *timeline, int64_t time_ns) {
+    while (timeline->depth && timeline->open[timeline->depth - 1].stay.end_ns < time_ns) close_stay(timeline);
+}
+
+static void open_stay(struct timeline *timeline, struct stay stay, bool may_continue) {
+    close_stays_before(timeline, stay.start_ns + 1);
+    if (timeline->depth == MOST_NESTING) return;
+    for (size_t i = timeline->depth; i-- > 0 && timeline->open[i].stay.span_id;) {
+        const struct stay *outer = &timeline->open[i].stay;
+        /* Activated again inside itself: the outer stay already accounts for this time. */
+        if (outer->span_id != stay.span_id || outer->end_ns < stay.end_ns) continue;
+        if (i + 1 == timeline->depth) return;
+        stay.trail = NULL;
+    }
+    int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
+    int64_t earlier_ns = MIN(stay.start_ns, chunk_start_ns) - 2 * timeline->interval_ns - RESTART_ALLOWANCE_NS;
+    timeline->open[timeline->depth++] = (struct open_stay){.stay = stay, .visit_start_ns = may_continue ? earlier_ns : stay.start_ns};
+}
+
+static void add_tick(struct timeline *timeline, const struct tick *tick) {
+    close_stays_before(timeline, tick->first_ns);
+    if (!timeline->depth || !tick->link) return;
+    struct open_stay *open = &timeline->open[timeline->depth - 1];
+    int64_t half_ns = timeline->interval_ns / 2;
+    if (tick->path.base) {
+        add_run(timeline, open, (struct call_run){.start_ns = tick->first_ns - half_ns, .end_ns = tick->last_ns + half_ns,
+                                  .call = tick->path.call, .samples = tick->samples});
+    } else if (open->stay.trail) {
+        open->stay.trail->unwalked_samples += tick->samples;
+    }
+}
+
+static void sweep(struct timeline *timeline, bool is_guessed) {
+    const struct stay *stay = timeline->stays.items, *stays_end = stay + timeline->stays.count;
+    for (size_t i = 0; i < timeline->ticks.count; i++) {
+        const struct tick *tick = &timeline->ticks.items[i];
+        bool is_first = !i || tick[-1].thread != tick->thread;
+        if (is_first) {
+            close_stays_before(timeline, INT64_MAX);
+            timeline->thread_number = thread_number(&timeline->evidence->batch->dictionary, tick->thread);
+            while (stay < stays_end && stay->thread < tick->thread) stay++;
+        }
+        /* A guessed stay that holds the thread's first sample may have begun in the chunk before. */
+        for (; stay < stays_end && stay->thread == tick->thread && stay->start_ns <= tick->first_ns; stay++)
+            open_stay(timeline, *stay, is_guessed && is_first);
+        add_tick(timeline, tick);
+    }
+    close_stays_before(timeline, INT64_MAX);
+}
+
+bool timeline_add_runs(const struct evidence *evidence) {
+    const struct batch *batch = evidence->batch;
+    const struct profile *profile = choose_profile(batch);
+    bool is_guessed = !batch->activations.count;
+    struct timeline timeline = {.evidence = evidence};
+    bool ok = read_activations(&timeline);
+    if (ok && profile) {
+        ok = path_reader_init(&timeline.paths, evidence->trails->tree, &batch->dictionary) &&
+             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline));
+        if (ok && timeline.stays.count) {
+            VECTOR_SORT(&timeline.stays, compare_outer_first);
+            discard_rootless(&timeline);
+            sweep(&timeline, is_guessed);
+        }
+        path_reader_free(&timeline.paths);
+    }
+    VECTOR_FREE(&timeline.ticks);
+    VECTOR_FREE(&timeline.stays);
+    return ok;
+}

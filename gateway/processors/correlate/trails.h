@@ -1,0 +1,97 @@
+/* processors/correlate/trails.h: what a JVM's chunks said about each span, kept until the span comes.
+ * Ownership: a trail is counted. The table holds one reference, and each profile that waits for it another. */
+#pragma once
+
+#include "processors/correlate/endpoints.h"
+#include "processors/correlate/runs.h"
+
+#include <sys/queue.h>
+
+#define TRAIL_MOST_LOCK_WAITS 16
+
+/* Times from outside are brought into this range, in which sums and differences cannot overflow. */
+#define LATEST_TIME_NS (INT64_MAX / 3)
+
+static inline int64_t sane_time(int64_t time_ns) {
+    return MAX((int64_t)0, MIN(time_ns, LATEST_TIME_NS));
+}
+
+static inline uint64_t id_number(const uint8_t id[SPAN_ID_SIZE]) {
+    uint64_t number;
+    memcpy(&number, id, sizeof number);
+    return number;
+}
+
+/* What the trace says about a span, for its samples. */
+struct origin {
+    uint8_t trace_id[TRACE_ID_SIZE];
+    uint64_t root_id; /* 0 if unknown. */
+    struct endpoint endpoint;
+    bool is_known;
+    bool is_left_out; /* By `keep`. */
+};
+
+struct lock_wait {
+    int64_t start_ns, duration_ns;
+    char *class_name; /* From malloc(), or NULL. */
+};
+
+/* Of the samples that link to the span itself. */
+struct span_totals {
+    int64_t cpu_ns, running_ns, asleep_ns, lock_ns, allocated_bytes;
+};
+
+struct trail {
+    TAILQ_ENTRY(trail) by_age;
+    uint64_t span_id;
+    uint64_t root_id;     /* As its label says, or 0. */
+    struct origin origin; /* Until it is known, only the trace ID may be set, from the label. */
+    int64_t created_ns, touched_ns;          /* By the gateway's clock. */
+    int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
+    struct span_totals totals;
+    struct call_runs runs;
+    VECTOR(struct lock_wait) lock_waits;
+    uint32_t references;
+    uint32_t thread; /* Where it was first active. */
+    uint32_t unwalked_samples;
+    uint16_t stream;
+    bool is_exact;       /* Its activations were recorded, not guessed from samples. */
+    bool is_open;        /* Still active at the last cut. */
+    bool is_overlong;    /* Past `max_span_duration`, so its runs are gone. */
+    bool has_samples;    /* Of any kind. */
+    bool roots_samples;  /* It is the local root of a span that has. */
+    bool is_met;         /* Its span is here, and will take it along. */
+    bool is_in_table;
+};
+
+struct trails {
+    struct call_tree *tree;
+    struct map by_span;
+    TAILQ_HEAD(, trail) by_age; /* The longest untouched first. */
+    size_t trail_bytes;
+    int64_t expired_until_ns; /* By the recorder's clock: the end of the latest that expired. */
+};
+
+void trails_init(struct trails *trails, struct call_tree *tree);
+void trails_free(struct trails *trails);
+size_t trails_bytes(const struct trails *trails);
+
+static inline struct trail *trails_find(const struct trails *trails, uint64_t span_id) {
+    return map_get_pointer(&trails->by_span, span_id);
+}
+
+/* Finds or adds it, and restarts its retention. NULL when memory runs out. */
+struct trail *trails_touch(struct trails *trails, uint64_t span_id, int64_t now_ns);
+
+void trails_remove(struct trails *trails, struct trail *trail); /* Does nothing the second time. */
+void trails_release(struct trails *trails, struct trail *trail); /* Accepts NULL. */
+
+/* Removes those that were last touched at `until_ns` or before, except those that are met, or are open and
+ * were created after `open_since_ns`. Gives their number. */
+size_t trails_expire(struct trails *trails, int64_t until_ns, int64_t open_since_ns, int64_t now_ns);
+
+/* When memory runs out, these two only lose the detail. */
+void trails_add_run(struct trails *trails, struct trail *trail, const struct call_run *run);
+void trails_add_lock_wait(struct trails *trails, struct trail *trail, int64_t start_ns, int64_t duration_ns,
+                          struct slice class_name);
+void trails_drop_runs(struct trails *trails, struct trail *trail);
