@@ -3,6 +3,13 @@
 
 #include "formats/jfr/resolver.h"
 
+struct snapshot_entry {
+        struct slice bytes;
+        bool resolved;
+        uint32_t attributes;
+        uint64_t span_id;
+    };
+
 /* Zero it and set the first two. */
 struct label_reader {
     struct resolver *resolver;
@@ -11,12 +18,7 @@ struct label_reader {
     struct map endpoints; /* Datadog: a local root's ID, to an attribute. */
     /* pyroscope-java's snapshot: IDs to 1 + positions in `entries`. */
     struct map strings, contexts;
-    VECTOR(struct snapshot_entry {
-        struct slice bytes;
-        bool resolved;
-        uint32_t attributes;
-        uint64_t span_id;
-    }) entries;
+    VECTOR(struct snapshot_entry) entries;
     struct {
         uint64_t fields[SLOT_OWN - SLOT_SPAN_ID];
         uint32_t link, attributes;

@@ -1,0 +1,14 @@
+/* app/offline/console.h: what the commands that read files tell the user, on stderr. Main thread only. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum exit_code { EXIT_ALL_READ = 0, EXIT_NOTHING_USABLE = 1, EXIT_WRONG_USAGE = 2, EXIT_DAMAGED = 3 };
+
+void console_say(const char *format, ...) PRINTF_LIKE(1, 2); /* One line, with control characters escaped. */
+
+/* On a terminal, once the work has taken half a second. `total` may be 0 if it is unknown. */
+void console_progress(const char *name, uint64_t done, uint64_t total);
+void console_end_progress(void);
+
+void console_append_amount(struct buffer *out, int64_t value, struct slice unit); /* 1.5s, 12 MiB, 300 */

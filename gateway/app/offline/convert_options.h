@@ -1,0 +1,47 @@
+/* app/offline/convert_options.h: the command line of `profgate convert`. */
+#pragma once
+
+#include "formats/collapsed/collapsed_write.h"
+#include "formats/jfr/jfr.h"
+#include "model/resource.h"
+#include "model/selection.h"
+
+enum output_format { OUTPUT_COLLAPSED, OUTPUT_PPROF, OUTPUT_OTLP, OUTPUT_OTLP_JSON, OUTPUT_NFLX, OUTPUT_HTML };
+
+struct moment {
+    bool is_set, is_relative; /* Relative to the start of the first input. */
+    int64_t ns;
+};
+
+struct convert_options {
+    struct arena arena;
+    char **inputs;
+    size_t input_count;
+    const char *output; /* NULL for stdout. */
+    enum output_format format;
+    bool wants_help;
+
+    uint32_t kinds;             /* 0 if --type named none. */
+    VECTOR(struct slice) types; /* The names in --type that are no kind's, and so must be a sample type. */
+    struct jfr_event_choice event;
+    const char *event_attributes[JFR_MOST_EVENT_ATTRIBUTES];
+    bool counts, raw_names;
+    int64_t leak_floor;
+
+    struct moment from, to;
+    struct selection selection;
+    struct collapsed_options frames;
+    struct resource *resource; /* NULL without --resource. */
+    const char *label_snapshot, *spans, *spans_output, *title;
+    VECTOR(const char *) perf_maps;
+};
+
+extern const char convert_help[];
+
+/* Free the options whatever this returns. */
+bool convert_options_parse(int argc, char **argv, struct convert_options *options, struct error *err);
+void convert_options_free(struct convert_options *options);
+
+static inline bool holds_one_profile(enum output_format format) {
+    return format == OUTPUT_COLLAPSED || format == OUTPUT_PPROF || format == OUTPUT_NFLX;
+}
