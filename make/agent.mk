@@ -1,4 +1,4 @@
-.PHONY: agent-test agent-lint
+.PHONY: agent-test agent-test-all agent-lint agent-install
 
 TEST_STAGES += agent-test
 LINT_STAGES += agent-lint
@@ -16,5 +16,19 @@ agent-test: | packages
 	@rm -rf agent/target/surefire-reports && mkdir -p $(RESULTS)
 	@$(AGENT_MAVEN) test; status=$$?; cp agent/target/surefire-reports/*.xml $(RESULTS); exit $$status
 
-agent-lint: | packages
-	@$(AGENT_MAVEN) compile
+# Every JDK with both engines, and the long lifecycle tests.
+agent-test-all: all build/shop.jar venv
+	@$(PYTEST) -q tests/integration/agent -m ''
+
+# Only a real JDK 8 can tell that the agent needs nothing newer.
+agent-lint: build/profgate-agent.jar
+	@scripts/setup jdk 8
+	@$(AGENT_MAVEN) checkstyle:check org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath \
+		-Dmdep.includeScope=compile -Dmdep.outputFile=target/classpath
+	@rm -rf agent/target/java8 && mkdir agent/target/java8
+	@$(PROFGATE_CACHE)/jdk-8/bin/javac -encoding UTF-8 -Xlint:all,-try,-classfile -Werror -d agent/target/java8 \
+		-cp "$$(cat agent/target/classpath)" $(filter %.java,$(AGENT_SOURCES))
+
+# Into the local Maven repository, with sources and Javadoc.
+agent-install: | packages
+	$(AGENT_MAVEN) -Dmaven.test.skip -Prelease install

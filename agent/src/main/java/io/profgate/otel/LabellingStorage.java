@@ -11,9 +11,9 @@ import io.profgate.internal.base.Log;
 /** Logs each span that becomes current on a thread, for as long as it stays so. */
 final class LabellingStorage implements ContextStorage {
   private final ContextStorage storage;
-  private final LocalRoots roots;
+  private final RootTracker roots;
 
-  LabellingStorage(ContextStorage storage, LocalRoots roots) {
+  LabellingStorage(ContextStorage storage, RootTracker roots) {
     this.storage = storage;
     this.roots = roots;
   }
@@ -27,13 +27,14 @@ final class LabellingStorage implements ContextStorage {
 
   private Object enter(Context context) {
     try {
-      SpanContext span = Span.fromContext(context).getSpanContext();
+      Span current = Span.fromContext(context);
+      SpanContext span = current.getSpanContext();
       if (!span.isValid()) {
         return Core.INSTANCE.enterSpan(null, null, null, true);
       }
       String spanId = span.getSpanId();
       return Core.INSTANCE.enterSpan(
-          span.getTraceId(), spanId, roots.rootOf(spanId), span.isSampled());
+          span.getTraceId(), spanId, roots.rootOf(current, spanId), span.isSampled());
     } catch (RuntimeException e) {
       Log.failure("label a span", e);
       return null;

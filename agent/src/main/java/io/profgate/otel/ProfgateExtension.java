@@ -2,7 +2,6 @@ package io.profgate.otel;
 
 import io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizer;
 import io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizerProvider;
-import io.opentelemetry.sdk.resources.Resource;
 import io.profgate.Profgate;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Log;
@@ -19,7 +18,7 @@ public final class ProfgateExtension implements AutoConfigurationCustomizerProvi
           (tracing, properties) -> tracing.addSpanProcessor(ProfgateTracing.processor()));
       configuration.addResourceCustomizer(
           (resource, properties) -> {
-            start(resource);
+            start(() -> ProfgateTracing.useResource(resource));
             return resource;
           });
     } catch (RuntimeException | LinkageError e) {
@@ -33,9 +32,9 @@ public final class ProfgateExtension implements AutoConfigurationCustomizerProvi
     return Integer.MAX_VALUE;
   }
 
-  static void start(Resource resource) {
+  static void start(Runnable preparation) {
     try {
-      ProfgateTracing.useResource(resource);
+      preparation.run();
       ProfgateTracing.checkStorage();
       borrowInstrumentation();
       Profgate.start();

@@ -21,7 +21,7 @@ import java.util.stream.Collectors;
  * }</pre>
  */
 public final class ProfgateTracing {
-  private static final LocalRoots ROOTS = new LocalRoots();
+  private static final RootTracker ROOTS = new RootTracker(new LocalRoots());
   private static final AtomicBoolean REQUESTED = new AtomicBoolean();
   private static volatile boolean wrapped;
 
@@ -63,8 +63,8 @@ public final class ProfgateTracing {
     }
   }
 
-  static SpanProcessor processor() {
-    return new RootTracker(ROOTS);
+  static RootTracker processor() {
+    return ROOTS;
   }
 
   static void useResource(Resource resource) {

@@ -1,6 +1,7 @@
 package io.profgate.otel;
 
 import io.opentelemetry.api.common.AttributeKey;
+import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.SpanContext;
 import io.opentelemetry.context.Context;
 import io.opentelemetry.sdk.trace.ReadWriteSpan;
@@ -16,8 +17,38 @@ final class RootTracker implements SpanProcessor {
 
   private final LocalRoots roots;
 
+  private volatile boolean adopting;
+  private volatile boolean resourceKnown;
+
   RootTracker(LocalRoots roots) {
     this.roots = roots;
+  }
+
+  /**
+   * For an SDK that does not call this as a processor: spans are then noted when first made
+   * current.
+   */
+  void adoptSpans() {
+    adopting = true;
+  }
+
+  /** The ID of the span's local root, or null if it is unknown. */
+  String rootOf(Span span, String spanId) {
+    String rootId = roots.rootOf(spanId);
+    return rootId == null && adopting && span instanceof ReadWriteSpan
+        ? adopt((ReadWriteSpan) span, spanId)
+        : rootId;
+  }
+
+  private String adopt(ReadWriteSpan span, String spanId) {
+    if (!resourceKnown) {
+      resourceKnown = true;
+      ProfgateTracing.useResource(span.toSpanData().getResource());
+    }
+    onStart(Context.root(), span);
+    // Its end will go unheard, so it must not be kept beyond the recent ones.
+    roots.ended(spanId);
+    return roots.rootOf(spanId);
   }
 
   @Override

@@ -46,10 +46,15 @@ public final class Log {
     write(SAID.size() < MAX_TOPICS && SAID.add(topic) ? Level.WARN : Level.DEBUG, message);
   }
 
+  /** Lets each warning be given again, for when the settings behind it have changed. */
+  public static void forgetTopics() {
+    SAID.clear();
+  }
+
   /** Counts and reports an exception that was kept from the application. */
   public static void failure(String action, Throwable cause) {
     Counter.ERRORS.add(1);
-    warnOnce(action, "could not " + action + ": " + describe(cause));
+    warnOnce(action + cause.getClass(), "could not " + action + ": " + describe(cause));
     if (threshold == Level.DEBUG) {
       cause.printStackTrace();
     }

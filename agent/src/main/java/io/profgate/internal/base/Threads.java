@@ -16,6 +16,16 @@ public final class Threads {
     return thread;
   }
 
+  /** Whether the shutdown hooks have begun. */
+  public static boolean isJvmExiting() {
+    try {
+      Runtime.getRuntime().removeShutdownHook(Thread.currentThread());
+      return false;
+    } catch (IllegalStateException e) {
+      return true;
+    }
+  }
+
   /** Waits for a thread's end, at most until a {@link System#nanoTime} deadline. */
   public static void join(Thread thread, long deadlineNanos) {
     if (thread == Thread.currentThread()) {

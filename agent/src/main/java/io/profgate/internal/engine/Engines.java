@@ -50,7 +50,12 @@ public final class Engines {
         if (!wanted.equals("auto")) {
           throw new IOException(cause, e);
         }
-        startJdk(settings, events);
+        try {
+          startJdk(settings, events);
+        } catch (IOException also) {
+          throw new IOException(
+              cause + ". Nor can the JDK's recorder: " + Log.describe(also), also);
+        }
         Log.warnOnce(cause, "using the JDK's recorder, because " + cause);
       }
     }

@@ -1,6 +1,7 @@
 package io.profgate.internal.engine;
 
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Threads;
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
@@ -26,7 +27,7 @@ import jdk.jfr.RecordingState;
 /** Records with the JDK's own Flight Recorder. */
 final class JdkEngine implements Engine {
   private static final long MAX_DISK_BYTES = 64 << 20;
-  private static final long CLOSE_WAIT_NANOS = TimeUnit.SECONDS.toNanos(5);
+  private static final long CLOSE_WAIT_NANOS = TimeUnit.SECONDS.toNanos(30);
 
   private final Instrumentation instrumentation;
   private final JdkClock clock = new JdkClock();
@@ -117,9 +118,9 @@ final class JdkEngine implements Engine {
     try (Recording ending = recording) {
       recording = null;
       JdkClock.mark();
-      try {
-        ending.stop();
-      } catch (IllegalStateException stoppedByTheJdk) {
+      // At exit the JDK's hook stops it and then deletes its files. A stop from here would race
+      // that.
+      if (Threads.isJvmExiting() || !tryStop(ending)) {
         long deadline = System.nanoTime() + CLOSE_WAIT_NANOS;
         while (ending.getState() != RecordingState.CLOSED && System.nanoTime() - deadline < 0) {
           LockSupport.parkNanos(2_000_000);
@@ -128,6 +129,14 @@ final class JdkEngine implements Engine {
       readNewChunks(Files.newInputStream(lastChunks), sink);
     } finally {
       Files.deleteIfExists(lastChunks);
+    }
+  }
+
+  private static boolean tryStop(Recording running) {
+    try {
+      return running.stop();
+    } catch (IllegalStateException alreadyStopped) {
+      return false;
     }
   }
 
@@ -147,7 +156,6 @@ final class JdkEngine implements Engine {
           Chunks.skip(size - header.length, in);
           continue;
         }
-        givenUpToTicks = JfrChunk.startTicks(header);
         Chunks.read(
             header,
             size,
@@ -156,6 +164,7 @@ final class JdkEngine implements Engine {
               clock.learn(chunk);
               sink.accept(chunk);
             });
+        givenUpToTicks = JfrChunk.startTicks(header);
       }
     }
   }

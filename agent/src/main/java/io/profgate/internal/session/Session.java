@@ -110,6 +110,7 @@ public final class Session {
       if (!changed.isEmpty()) {
         Log.info("settings changed: " + String.join(", ", changed));
         guarded(recorder::stop);
+        Log.forgetTopics();
         settings = loaded;
         applySettings();
         return;
@@ -165,7 +166,8 @@ public final class Session {
       periodEndNanos =
           System.nanoTime() + Math.max(settings.get(Setting.UPLOAD_INTERVAL), RELOAD_NANOS);
       try {
-        if (!stopping) {
+        // At exit, the JDK's own hook pulls its recorder away from under a cut.
+        if (!Threads.isJvmExiting()) {
           Log.failure("record", failure);
         }
         recorder.stop();

@@ -61,14 +61,18 @@ public final class Settings {
       chosen.put(setting, value);
       return;
     }
+    boolean inEnvironment = value.place.equals(SettingSources.ENVIRONMENT);
+    if (inEnvironment && key.matches("(.+\\.)?(port|service\\.host)(\\..+)?")) {
+      // Kubernetes sets PROFGATE_PORT and the like for a service of that name.
+      return;
+    }
     Setting<?> nearest =
         Collections.min(
             Setting.all().values(), Comparator.comparingInt(known -> distance(key, known.key)));
     if (distance(key, nearest.key) <= MAX_TYPO_DISTANCE) {
       problems.add(value + " is not a setting; did you mean " + nearest + "?");
-    } else if (!value.place.equals(SettingSources.ENVIRONMENT)) {
-      // Kubernetes fills the environment with PROFGATE_PORT and the like for a service of that
-      // name.
+    } else if (!inEnvironment) {
+      // The environment may hold variables for the gateway's YAML under the same prefix.
       problems.add(value + " is not a setting");
     }
   }

@@ -13,6 +13,7 @@ import java.net.InetSocketAddress;
 import java.net.Proxy;
 import java.net.ProxySelector;
 import java.net.Socket;
+import java.net.SocketException;
 import java.net.URI;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -74,9 +75,10 @@ public final class HttpSender implements Sender {
       throw e;
     } catch (IOException e) {
       String cause =
-          System.nanoTime() - deadlineNanos >= 0
-              ? "no answer within " + timeoutMillis + " ms"
-              : Log.describe(e);
+          e instanceof SocketException && e.getMessage() != null ? e.getMessage() : Log.describe(e);
+      if (System.nanoTime() - deadlineNanos >= 0) {
+        cause = "no answer within " + timeoutMillis + " ms";
+      }
       throw new IOException(cause + (proxy == null ? "" : " (through the proxy " + proxy + ")"), e);
     } finally {
       connection = null;
