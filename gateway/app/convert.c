@@ -4,6 +4,7 @@
 #include "app/offline/console.h"
 #include "app/offline/contents.h"
 #include "app/offline/output.h"
+#include "app/offline_correlation.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -11,7 +12,6 @@
 #include <stdio.h>
 
 #define LARGEST_SIDE_FILE GIB
-#define MOST_LISTED_EVENTS 12
 
 struct conversion {
     struct convert_options options;
@@ -19,7 +19,10 @@ struct conversion {
     struct collection collection;
     struct contents contents;  /* Gathered only until something is selected. */
     struct resource *resource; /* The inputs' own, while they all agree. */
-    bool resources_differ;
+        bool resources_differ, checked_event, is_usage_wrong;
+    struct jfr_reader *reader;
+    struct offline_correlation *correlation; /* NULL without --spans. */
+    struct buffer spans;
     VECTOR(struct perf_map_file) perf_maps;
 };
 
@@ -29,19 +32,51 @@ static void note_resource(struct conversion *conversion, struct resource *resour
     conversion->resources_differ |= !resource_equal(conversion->resource, resource);
 }
 
+/* Only what was asked for has been read. A chunk that has none of it is read again, to say what it does have. */
 static bool note_contents(struct conversion *conversion, const struct loaded *loaded) {
+    struct contents *contents = &conversion->contents;
     if (batch_sample_rows(conversion->collection.merger.into)) return true;
+    if (!loaded->chunk.size || (batch_sample_rows(loaded->batch) && !conversion->options.types.count)) return contents_add_batch(contents, loaded->batch);
     struct jfr_description description = {0};
-    /* Describing a chunk reads it again, which is wasted on one that has what was asked for. */
-    bool ok = !loaded->chunk.size || batch_sample_rows(loaded->batch) || contents_add_chunk(&conversion->contents, loaded->chunk, &description);
+    struct jfr_history history = {0};
+    struct batch *all;
+    struct error ignored;
+    jfr_read(conversion->reader, &(struct jfr_options){.kinds = JFR_DEFAULT_KINDS}, &history, loaded->chunk, &all, &ignored);
+    bool ok = contents_add_chunk(contents, loaded->chunk, &description) && (!all || contents_add_batch(contents, all));
+    batch_release(all);
+    jfr_history_free(&history);
     jfr_description_free(&description);
-    return ok && contents_add_batch(&conversion->contents, loaded->batch);
+    return ok;
+}
+
+static bool take_correlated(void *context, struct batch *batch, struct error *err) {
+    struct conversion *conversion = context;
+    struct collection *collection = &conversion->collection;
+    VECTOR_EACH(link, &batch->dictionary.links) {
+        const uint8_t *ids[] = {link->span_id, link->root_id};
+        int64_t duration_ns;
+        for (size_t i = 0; conversion->options.selection.slower_than_ns && i < COUNT_OF(ids); i++)
+            if (offline_correlation_span_duration(conversion->correlation, ids[i], &duration_ns) && !span_lengths_note(&collection->lengths, ids[i], 0, duration_ns))
+                return error_no_memory(err);
+    }
+    batch->labels = LABELS_COMPLETE;
+    return collection_add(collection, batch_retain(batch), true, err);
 }
 
 static bool take(void *context, const struct loaded *loaded, struct error *err) {
     struct conversion *conversion = context;
     note_resource(conversion, loaded->resource);
     loaded->batch->dictionary.failed |= !note_contents(conversion, loaded);
+        const struct jfr_event_choice *event = &conversion->options.event;
+    if (event->name && loaded->chunk.size && !conversion->checked_event) {
+        conversion->is_usage_wrong = !jfr_check_choice(conversion->reader, loaded->chunk, event, err);
+        conversion->checked_event = batch_find_profile(loaded->batch, PROFILE_OTHER);
+    }
+    if (conversion->is_usage_wrong) {
+        batch_release(loaded->batch);
+        return false;
+    }
+    if (conversion->correlation) return offline_correlation_add(conversion->correlation, loaded->batch, err);
     return collection_add(&conversion->collection, loaded->batch, loaded->chunk.size, err);
 }
 
@@ -62,8 +97,10 @@ static bool read_side_file(struct arena *arena, const char *path, struct slice *
 
 static uint32_t kinds_to_read(const struct convert_options *options) {
     uint32_t kinds = options->event.name ? 0 : options->kinds && !options->types.count ? options->kinds : options->kinds | JFR_DEFAULT_KINDS;
+        /* Spans are inferred from all the samples, whichever are written. */
+    if (options->spans) kinds |= JFR_DEFAULT_KINDS;
     VECTOR_EACH(type, &options->types) {
-        if (slice_is(*type, profile_kind_info(PROFILE_NATIVE_LIVE)->type)) kinds |= PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE);
+ if (slice_is(*type, profile_kind_info(PROFILE_NATIVE_LIVE)->type)) kinds |= PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE);
     }
     return kinds;
 }
@@ -88,7 +125,31 @@ static bool prepare(struct conversion *conversion, struct error *err) {
     }
     loader->perf_maps = conversion->perf_maps.items;
     loader->perf_map_count = conversion->perf_maps.count;
-    return collection_init(&conversion->collection, options, err);
+        conversion->reader = jfr_reader_new();
+    if (!conversion->reader) return error_no_memory(err);
+    if (!collection_init(&conversion->collection, options, err)) return false;
+    if (!options->spans || offline_correlation_open(&conversion->correlation, options->spans, "", take_correlated, conversion, err)) return true;
+    if (!conversion->correlation) return false;
+    loader->faults++;
+    console_say("%s", err->text);
+    return true;
+}
+
+/* OTLP JSON has room for the spans, on the lines after the profiles. */
+static bool puts_spans_in_output(const struct convert_options *options) {
+    return options->spans && !options->spans_output && options->format == OUTPUT_OTLP_JSON;
+}
+
+static bool finish_correlation(struct conversion *conversion, struct error *err) {
+    const struct convert_options *options = &conversion->options;
+    bool wants_spans = options->spans_output || puts_spans_in_output(options);
+    if (!offline_correlation_finish(conversion->correlation, wants_spans ? &conversion->spans : NULL, err) ||
+        !collection_end_input(&conversion->collection, err))
+        return false;
+    struct offline_summary summary = offline_correlation_summary(conversion->correlation);
+    console_say("%" PRIu64 " real spans gave %" PRIu64 " inferred spans%s", summary.real_spans, summary.inferred_spans,
+                wants_spans ? "" : "; --spans-out FILE writes them");
+    return !options->spans_output || output_deliver(options->spans_output, buffer_slice(&conversion->spans), err);
 }
 
 static bool read_inputs(struct conversion *conversion, struct error *err) {
@@ -97,36 +158,7 @@ static bool read_inputs(struct conversion *conversion, struct error *err) {
         if (conversion->loader.stopped) *err = conversion->loader.why_stopped;
         if (conversion->loader.stopped || !collection_end_input(&conversion->collection, err)) return false;
     }
-    return true;
-}
-
-static void list_contents(struct contents *contents, bool wants_links) {
-    struct buffer list = {0};
-    VECTOR_EACH(tally, &contents->profiles) {
-        buffer_printf(&list, "%s%.*s", list.size ? ", " : "", SLICE_ARGS(tally->name));
-        if (!slice_equal(tally->name, tally->type)) buffer_printf(&list, " as %.*s", SLICE_ARGS(tally->type));
-        buffer_printf(&list, " (%" PRId64 " samples)", tally->samples);
-    }
-    if (list.size) console_say("before the selection there was: %s", buffer_terminate(&list));
-    if (list.size && contents->start_ns) console_say("it runs from %s to %s", time_text(contents->start_ns).text, time_text(contents->end_ns).text);
-    if (list.size && wants_links && !contents->activations && !contents->linked_samples) console_say("it has no span labels");
-    list.size = 0;
-    size_t listed = 0;
-    jfr_description_sort(&contents->events);
-    VECTOR_EACH(events, &contents->events.events) {
-        if (!events->has_stack || slice_starts_with(events->name, SLICE("jdk.Active")) || listed++ >= MOST_LISTED_EVENTS) continue;
-        buffer_printf(&list, "%s%.*s (%" PRIu64 ")", list.size ? ", " : "", SLICE_ARGS(events->name), events->count);
-    }
-    if (list.size) console_say("--event takes the events that have a stack: %s%s", buffer_terminate(&list), listed > MOST_LISTED_EVENTS ? ", ..." : "");
-    if (!list.size && !contents->profiles.count) console_say("the input holds no event with a stack");
-    buffer_free(&list);
-}
-
-static bool holds_type(const struct contents *contents, struct slice type) {
-    VECTOR_EACH(tally, &contents->profiles) {
-        if (slice_equal(tally->type, type)) return true;
-    }
-    return profile_kind_of_type(type, SLICE("bytes")) != PROFILE_OTHER || profile_kind_of_type(type, SLICE("nanoseconds")) != PROFILE_OTHER;
+    return !conversion->correlation || !conversion->loader.batches || finish_correlation(conversion, err);
 }
 
 static enum exit_code explain_emptiness(struct conversion *conversion) {
@@ -134,12 +166,12 @@ static enum exit_code explain_emptiness(struct conversion *conversion) {
     enum exit_code code = EXIT_NOTHING_USABLE;
     if (!conversion->loader.batches && conversion->loader.faults) return code;
     VECTOR_EACH(type, &options->types) {
-        if (holds_type(&conversion->contents, *type)) continue;
+        if (contents_know_type(&conversion->contents, *type)) continue;
         console_say("unknown type \"%.*s\"; use a sample type of the input, or one of " PROFILE_KIND_NAMES, SLICE_ARGS(*type));
         code = EXIT_WRONG_USAGE;
     }
     console_say("no sample matches; `profgate inspect` shows all that the input holds");
-    list_contents(&conversion->contents, selection_needs_links(&options->selection));
+    contents_explain(&conversion->contents, selection_needs_links(&options->selection));
     return code;
 }
 
@@ -175,7 +207,9 @@ static enum exit_code write_result(struct conversion *conversion) {
     struct error err;
     enum exit_code code = conversion->loader.faults ? EXIT_DAMAGED : EXIT_ALL_READ;
     mention_caveats(conversion);
-    if (!output_encode(options, conversion->collection.merger.into, resource, &out, &err)) {
+        bool ok = output_encode(options, conversion->collection.merger.into, resource, &out, &err);
+    if (puts_spans_in_output(options)) buffer_append(&out, buffer_slice(&conversion->spans));
+    if (!ok || (out.failed && !error_no_memory(&err))) {
         code = fail(&err, err.kind == ERROR_INPUT ? EXIT_WRONG_USAGE : EXIT_NOTHING_USABLE);
     } else if (!output_deliver(options->output, buffer_slice(&out), &err)) {
         code = fail(&err, EXIT_NOTHING_USABLE);
@@ -194,7 +228,7 @@ static enum exit_code run(struct conversion *conversion, int argc, char **argv) 
         fputs(convert_help, stdout);
         return EXIT_ALL_READ;
     }
-    if (!prepare(conversion, &err) || !read_inputs(conversion, &err)) return fail(&err, EXIT_NOTHING_USABLE);
+    if (!prepare(conversion, &err) || !read_inputs(conversion, &err)) return fail(&err, conversion->is_usage_wrong ? EXIT_WRONG_USAGE : EXIT_NOTHING_USABLE);
     return batch_sample_rows(conversion->collection.merger.into) ? write_result(conversion) : explain_emptiness(conversion);
 }
 
@@ -202,6 +236,9 @@ int convert_command(int argc, char **argv) {
     struct conversion conversion = {0};
     enum exit_code code = run(&conversion, argc, argv);
     loader_free(&conversion.loader);
+        offline_correlation_close(conversion.correlation);
+    buffer_free(&conversion.spans);
+    jfr_reader_free(conversion.reader);
     collection_free(&conversion.collection);
     contents_free(&conversion.contents);
     resource_release(conversion.resource);

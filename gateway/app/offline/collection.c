@@ -101,14 +101,16 @@ bool collection_add(struct collection *collection, struct batch *batch, bool is_
         selection->from_ns = resolve_moment(options->from, batch->start_ns);
         selection->to_ns = resolve_moment(options->to, batch->start_ns);
     }
-    if (selection->slower_than_ns && !span_lengths_learn(&collection->lengths, batch)) batch->dictionary.failed = true;
+    /* A file of spans knows their lengths better than labels do. */
+    bool learns_lengths = selection->slower_than_ns && !options->spans;
+    if (learns_lengths && !span_lengths_learn(&collection->lengths, batch)) batch->dictionary.failed = true;
     VECTOR_EACH(each, &batch->profiles) {
         struct profile *profile = *each;
         if (!is_wanted(options, batch, profile)) VECTOR_FREE(&profile->samples);
         profile->redundant = false;
     }
     bool needs_links = selection_needs_links(selection) || (collection->merger.keep & KEEP_LINKS);
-    bool must_wait = selection->slower_than_ns || (needs_links && batch->labels == LABELS_MAY_FOLLOW);
+    bool must_wait = learns_lengths || (needs_links && batch->labels == LABELS_MAY_FOLLOW);
     if (is_chunk && must_wait) return late_labels_add(&collection->late, batch) ? release_held(collection, false, err) : error_no_memory(err);
     if (release_held(collection, true, err)) return select_and_merge(collection, batch, is_chunk, err);
     batch_release(batch);

@@ -1,6 +1,12 @@
 #include "app/offline/contents.h"
 
+#include "app/offline/console.h"
+#include "base/clock.h"
+
+#include <inttypes.h>
+
 #define MOST_TALLIES 256
+#define MOST_LISTED_EVENTS 12
 
 struct slice profile_name(const struct batch *batch, const struct profile *profile) {
     struct slice name = slice_of(profile_kind_info(profile->type.kind)->name);
@@ -56,4 +62,33 @@ void contents_free(struct contents *contents) {
     jfr_description_free(&contents->events);
     VECTOR_FREE(&contents->profiles);
     arena_free(&contents->arena);
+}
+
+void contents_explain(struct contents *contents, bool wants_links) {
+    struct buffer list = {0};
+    VECTOR_EACH(tally, &contents->profiles) {
+        buffer_printf(&list, "%s%.*s", list.size ? ", " : "", SLICE_ARGS(tally->name));
+        if (!slice_equal(tally->name, tally->type)) buffer_printf(&list, " as %.*s", SLICE_ARGS(tally->type));
+        buffer_printf(&list, " (%" PRId64 " samples)", tally->samples);
+    }
+    if (list.size) console_say("the input has %s", buffer_terminate(&list));
+    if (list.size && contents->start_ns) console_say("it runs from %s to %s", time_text(contents->start_ns).text, time_text(contents->end_ns).text);
+    if (list.size && wants_links && !contents->activations && !contents->linked_samples) console_say("it has no span labels");
+    list.size = 0;
+    size_t listed = 0;
+    jfr_description_sort(&contents->events);
+    VECTOR_EACH(events, &contents->events.events) {
+        if (!events->has_stack || slice_starts_with(events->name, SLICE("jdk.Active")) || listed++ >= MOST_LISTED_EVENTS) continue;
+        buffer_printf(&list, "%s%.*s (%" PRIu64 ")", list.size ? ", " : "", SLICE_ARGS(events->name), events->count);
+    }
+    if (list.size) console_say("--event takes the events that have a stack: %s%s", buffer_terminate(&list), listed > MOST_LISTED_EVENTS ? ", ..." : "");
+    if (!list.size && !contents->profiles.count) console_say("the input holds no event with a stack");
+    buffer_free(&list);
+}
+
+bool contents_know_type(const struct contents *contents, struct slice type) {
+    VECTOR_EACH(tally, &contents->profiles) {
+        if (slice_equal(tally->type, type)) return true;
+    }
+    return profile_kind_of_type(type, SLICE("bytes")) != PROFILE_OTHER || profile_kind_of_type(type, SLICE("nanoseconds")) != PROFILE_OTHER;
 }

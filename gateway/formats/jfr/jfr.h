@@ -95,6 +95,9 @@ bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, stru
  * Errors as jfr_read()'s. Damage inside a constant pool shows only there. `reader` may be NULL. */
 bool jfr_verify(struct jfr_reader *reader, struct slice chunk, struct error *err);
 
+/* Fails if the chunk has the event but not the fields. jfr_read() gives that as ERROR_DAMAGED, with all else read. */
+bool jfr_check_choice(struct jfr_reader *reader, struct slice chunk, const struct jfr_event_choice *choice, struct error *err);
+
 /* Lets other threads read a recording's chunks at once. Copies the intervals in `history` to `before`, to read
  * this chunk with, and moves `history` past the chunk. Native leaks are not followed. False when memory runs out. */
 bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice chunk, struct jfr_history *before);

@@ -189,9 +189,9 @@ static bool link_types(struct parser *parser) {
 
 static enum jfr_producer producer_of(const struct jfr_metadata *metadata) {
     if (jfr_type_named(metadata, SLICE("datadog.MethodSample"))) return PRODUCER_DATADOG;
-    /* Every JDK declares these, and async-profiler neither. */
-    bool is_jdk = jfr_type_named(metadata, SLICE("jdk.NativeMethodSample")) || jfr_type_named(metadata, SLICE("jdk.ThreadSleep"));
-    return is_jdk ? PRODUCER_JDK : PRODUCER_ASYNC_PROFILER;
+    /* Every JDK gives a thread its group, and async-profiler never has. */
+    const struct jfr_type *thread = jfr_type_named(metadata, SLICE("java.lang.Thread"));
+    return thread && jfr_field_named(thread, "group") ? PRODUCER_JDK : PRODUCER_ASYNC_PROFILER;
 }
 
 static bool parse(struct parser *parser, struct slice source, struct error *err) {

@@ -35,17 +35,11 @@ static bool is_run_id(struct slice part) {
     return digits == part.size || (digits && part.size >= SHORTEST_RANDOM_PART);
 }
 
-/* Keeps the words after `$$Lambda`, where some JVMs put the method's name, and drops the numbers. */
-static size_t without_lambda_ids(uint8_t *name, size_t start, size_t size) {
-    size_t kept = start;
-    for (struct slice rest = slice_from(name + start, size - start); rest.size;) {
-        struct slice part = slice_split(&rest, '$');
-        if (is_run_id(part)) continue;
-        if (part.data != name + start) name[kept++] = '$';
-        memmove(name + kept, part.data, part.size);
-        kept += part.size;
-    }
-    return kept;
+/* Some agents put the method's name after `$$Lambda`. That stays, and the number after it goes. */
+static size_t without_lambda_id(const uint8_t *name, size_t start, size_t size) {
+    size_t dollar = slice_find_last(slice_from(name + start, size - start), '$');
+    size_t end = dollar == SLICE_NOT_FOUND ? start : start + dollar;
+    return is_run_id(slice_skip(slice_from(name + end, size - end), dollar != SLICE_NOT_FOUND)) ? end : size;
 }
 
 /* `jdk.proxy2.$Proxy131` counts both its module and itself. */
@@ -58,14 +52,14 @@ static size_t without_proxy_numbers(uint8_t *name, size_t size) {
     return size - (end - module.size);
 }
 
-static size_t without_marked_suffix(uint8_t *name, size_t size, size_t dollar) {
+static size_t without_marked_suffix(const uint8_t *name, size_t size, size_t dollar) {
     static const char *const markers[] = {"$$EnhancerBy", "$$FastClassBy", "$$KeyFactoryBy", "$HibernateProxy", "$HibernateAccessOptimizer",
                                           "$HibernateInstantiator", "$ByteBuddy", "$MockitoMock", "$auxiliary", "$$_jvst", "$$_javassist"};
     const struct slice lambda = SLICE("$$Lambda");
     for (size_t at = dollar; at < size; at++) {
         if (name[at] != '$') continue;
         struct slice rest = slice_from(name + at, size - at);
-        if (slice_starts_with(rest, lambda)) return without_lambda_ids(name, at + lambda.size, size);
+        if (slice_starts_with(rest, lambda)) return without_lambda_id(name, at + lambda.size, size);
         for (size_t i = 0; rest.size > 6 && i < COUNT_OF(markers); i++) {
             if (rest.data[1] != (uint8_t)markers[i][1] || !slice_starts_with(rest, slice_of(markers[i]))) continue;
             size_t end = at + strlen(markers[i]);

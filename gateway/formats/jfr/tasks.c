@@ -87,13 +87,30 @@ static void assign_known(struct event_reader *reader, struct jfr_type *type, siz
         reader->batch->intervals_guessed |= reader->intervals.guessed;
 }
 
-static void note_missing_field(struct jfr_chunk *chunk, const struct jfr_type *type, const char *name, bool numbers_only) {
+static bool lacks_field(const struct jfr_type *type, const char *name, bool numbers_only, struct error *err) {
+    const struct jfr_field *found = jfr_field_named(type, name);
+    if (!name || (found && (!numbers_only || jfr_field_is_number(found)))) return false;
     struct buffer names = {0};
     for (const struct jfr_field *field = type->fields; field < type->fields + type->field_count; field++)
         if (!numbers_only || jfr_field_is_number(field)) buffer_printf(&names, "%s%.*s", names.size ? ", " : "", SLICE_ARGS(field->name));
-    jfr_chunk_note_damage(chunk, "%.*s has no %sfield \"%s\"; choose one of %s", SLICE_ARGS(type->name),
-                          numbers_only ? "numeric " : "", name, buffer_terminate(&names));
+    error_set(err, ERROR_INPUT, "%.*s has no %sfield \"%s\"; choose one of %s", SLICE_ARGS(type->name), numbers_only ? "numeric " : "", name, buffer_terminate(&names));
     buffer_free(&names);
+    return true;
+}
+
+static bool check_fields(const struct jfr_type *type, const struct jfr_event_choice *choice, struct error *err) {
+    if (lacks_field(type, choice->weight, true, err)) return false;
+    for (size_t i = 0; i < choice->attribute_count; i++)
+        if (lacks_field(type, choice->attributes[i], false, err)) return false;
+    return true;
+}
+
+bool jfr_check_choice(struct jfr_reader *reader, struct slice bytes, const struct jfr_event_choice *choice, struct error *err) {
+    struct jfr_chunk chunk;
+    const struct jfr_type *type = jfr_chunk_open(&chunk, reader, bytes, 0, err) ? jfr_type_named(chunk.metadata, slice_of(choice->name)) : NULL;
+    bool ok = !type || check_fields(type, choice, err);
+    jfr_chunk_close(&chunk);
+    return ok;
 }
 
 static void assign_choice(struct event_reader *reader, const struct jfr_event_choice *choice) {
@@ -102,12 +119,9 @@ static void assign_choice(struct event_reader *reader, const struct jfr_event_ch
     if (!type || !chunk->uses[type->number].events) return;
     const struct jfr_plan *plan = jfr_plan_for_choice(&chunk->scratch, type, choice);
     const struct jfr_field *weight = plan ? plan->fields[SLOT_WEIGHT] : NULL;
-    if (choice->weight && !weight) {
-        note_missing_field(chunk, type, choice->weight, true);
-        return;
-    }
-    for (size_t i = 0; i < choice->attribute_count; i++)
-        if (!jfr_field_named(type, choice->attributes[i])) note_missing_field(chunk, type, choice->attributes[i], false);
+    struct error mismatch;
+    if (!check_fields(type, choice, &mismatch)) jfr_chunk_note_damage(chunk, "%s", mismatch.text);
+    if (choice->weight && !weight) return;
     struct event_task *task = add_task(reader, type, plan);
     if (!task) return;
     struct dictionary *dictionary = &reader->batch->dictionary;
