@@ -26,3 +26,5 @@ foreach(source ${benchmarks})
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(${name} unit_helpers)
 endforeach()
+
+include(tests/fuzz/fuzz.cmake OPTIONAL)
