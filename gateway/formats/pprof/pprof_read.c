@@ -187,6 +187,8 @@ static void name_delay(struct reader *reader, struct profile_type *type) {
 
 static void pair_with_counts(struct reader *reader, struct column *column) {
     const char *count_type = profile_kind_info(column->type.kind)->count_type;
+    /* In Pyroscope this column is a profile type of its own, which must come out again. */
+    if (column->type.family && strcmp(count_type, "samples") == 0) return;
     for (int i = 0; *count_type && i < reader->column_count; i++) {
         struct column *other = &reader->columns[i];
         if (other == column || other->is_counts || !string_is(reader, other->type.type, count_type) ||
@@ -204,7 +206,7 @@ static void add_profiles(struct reader *reader, int64_t period) {
         struct profile_type *type = &column->type;
         name_delay(reader, type);
         type->kind = indexed_kind(&reader->base, type);
-        if (type->kind == PROFILE_OTHER && column == columns + 1 && end == columns + 2 &&
+        if (type->kind == PROFILE_OTHER && !type->family && column == columns + 1 && end == columns + 2 &&
             string_is(reader, columns->type.type, "samples") && string_is(reader, type->unit, "count"))
             type->kind = PROFILE_CPU_COUNTER;
         pair_with_counts(reader, column);
