@@ -160,7 +160,9 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED, rows_in - message_items(&passed) - (group->items - rows_before));
         if (passed.payload) outlet_emit(outlet, &passed);
         message_release(message);
-        if (group->bytes >= (size_t)own->max_size) {
+        if (!group->items) {
+            holder_discard(holder, group);
+        } else if (group->bytes >= (size_t)own->max_size) {
             log_info(holder->self->id, "a window reached max_size (%s), and leaves early", size_text((uint64_t)own->max_size).text);
             holder_emit(holder, group, outlet);
         }

@@ -86,6 +86,11 @@ static struct message close_group(struct holder *holder, struct held_group *grou
     return message;
 }
 
+void holder_discard(struct holder *holder, struct held_group *group) {
+    struct message message = close_group(holder, group);
+    message_release(&message);
+}
+
 void holder_emit(struct holder *holder, struct held_group *group, struct outlet *outlet) {
     if (holder->before_emit) holder->before_emit(holder, group);
     struct message message = close_group(holder, group);
@@ -108,8 +113,7 @@ bool holder_merge(struct holder *holder, struct held_group *group, const struct 
     /* Half merged, its totals would be wrong. */
     component_count(holder->self, ITEM_SAMPLES, FLOW_DROPPED, group->items);
     log_error(holder->self->id, "dropped %zu held profile_samples: %s", group->items, err->text);
-    struct message spoiled = close_group(holder, group);
-    message_release(&spoiled);
+    holder_discard(holder, group);
     return false;
 }
 
@@ -123,8 +127,7 @@ void holder_free(void *shard) {
     struct holder *holder = shard;
     for (struct held_group *group = holder->oldest, *newer; group; group = newer) {
         newer = group->newer;
-        struct message message = close_group(holder, group);
-        message_release(&message);
+        holder_discard(holder, group);
     }
     map_free(&holder->groups);
     free(holder);

@@ -43,6 +43,7 @@ bool holder_merge(struct holder *holder, struct held_group *group, const struct 
 bool holder_add_ticket(struct held_group *group, struct ticket *ticket);
 void holder_recount(struct holder *holder, struct held_group *group); /* After any change to its message. */
 void holder_emit(struct holder *holder, struct held_group *group, struct outlet *outlet); /* Frees the group. */
+void holder_discard(struct holder *holder, struct held_group *group); /* Counts nothing. */
 
 uint64_t resource_hash(const struct resource *resource); /* In any order of attributes. Accepts NULL. */
 bool profile_is_snapshot(const struct batch *batch, const struct profile *profile);
