@@ -1,6 +1,6 @@
 /* processors/attributes.c: changes the attributes of spans and samples. */
 #include "base/map.h"
-#include "formats/indexed.h"
+#include "formats/common/indexed.h"
 #include "formats/otlp/span.h"
 #include "model/merge.h"
 #include "pipeline/processor.h"

@@ -183,6 +183,23 @@ static void spans_in_any_order_leave_grouped_by_scope(void **state) {
     message_release(&source);
 }
 
+static void pieces_fit_their_size_and_hold_every_span_once(void **state) {
+    (void)state;
+    struct message message = sketch_spans("", "service.name=shop", "a bb ccc dddd eeeee ffffff ggggggg");
+    for (size_t most = 1; most < 300; most++) {
+        size_t first = 0, pieces = 0;
+        for (; first < 7; pieces++) {
+            struct span_range range = otlp_traces_fit(message.resource, message.spans, first, most);
+            struct buffer request = written(message.resource, message.spans, range);
+            assert_true(range.first == first && range.count && (request.size <= most || range.count == 1));
+            first += range.count;
+            buffer_free(&request);
+        }
+        assert_true(first == 7 && (most < 250 || pieces == 1));
+    }
+    message_release(&message);
+}
+
 static void an_edit_changes_only_what_it_names(void **state) {
     (void)state;
     struct buffer request = sketch_protobuf(OTLP_TRACES_REQUEST, ONE_SPAN(IDS ",'parentSpanId':'0000000000000001','attributes':["
@@ -256,6 +273,7 @@ int main(void) {
         cmocka_unit_test(values_nest_up_to_the_limit_in_both_encodings),
         cmocka_unit_test(resources_are_taken_up_to_the_limit),
         cmocka_unit_test(spans_in_any_order_leave_grouped_by_scope),
+        cmocka_unit_test(pieces_fit_their_size_and_hold_every_span_once),
         cmocka_unit_test(an_edit_changes_only_what_it_names),
         cmocka_unit_test(a_partial_success_has_its_signals_own_key),
         cmocka_unit_test(jvm_health_leaves_under_the_conventions_names),

@@ -1,6 +1,6 @@
 #include "formats/otlp/numbering.h"
 
-#include "formats/indexed.h"
+#include "formats/common/indexed.h"
 
 /*         values  attribute_indices  link_index  timestamps
  * older        2                  3           4           5

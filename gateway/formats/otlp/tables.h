@@ -1,7 +1,7 @@
 /* formats/otlp/tables.h: reads the dictionary of a profiles request into one batch after another. */
 #pragma once
 
-#include "formats/indexed.h"
+#include "formats/common/indexed.h"
 
 struct otlp_tables {
     struct indexed_reading base; /* First, so that callbacks can get back here. */

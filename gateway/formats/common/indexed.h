@@ -1,4 +1,4 @@
-/* formats/indexed.h: what the readers of pprof and of OTLP profiles share. In both, a few bytes can name a large
+/* formats/common/indexed.h: what the readers of pprof and of OTLP profiles share. In both, a few bytes can name a large
  * table entry again and again, so a reader pays for what it builds from an allowance that follows its input's size.
  * A reading keeps its first fault: read a whole profile, then check once. */
 #pragma once

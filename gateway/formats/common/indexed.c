@@ -1,4 +1,4 @@
-#include "formats/indexed.h"
+#include "formats/common/indexed.h"
 
 #include "base/text.h"
 
