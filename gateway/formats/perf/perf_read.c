@@ -119,7 +119,6 @@ static bool read_source_line(struct reader *reader, struct slice text) {
 
 static void read_line(struct reader *reader, struct slice line) {
     struct perf_heading heading;
-    struct perf_frame frame;
     if (!line.size) {
         finish_sample(reader);
         reader->last_empty_line = reader->lines.number;
@@ -138,9 +137,7 @@ static void read_line(struct reader *reader, struct slice line) {
         /* The sample goes on: this may be a warning from stderr that landed among its frames. */
         if (!slice_starts_with(line, SLICE("PERF_RECORD_")))
             lines_reject(&reader->lines, "expected a sample that starts as `perf script` prints it without -F");
-    } else if (perf_parse_frame(line, &frame)) {
-        perf_symbols_add_frame(&reader->symbols, &frame);
-    } else if (!read_source_line(reader, line)) {
+    } else if (!perf_symbols_add_line(&reader->symbols, line) && !read_source_line(reader, line)) {
         lines_reject(&reader->lines, "expected a frame: an address in hex, a symbol, and a library in brackets");
         perf_symbols_add_frame(&reader->symbols, &(struct perf_frame){0});
     }

@@ -120,7 +120,25 @@ void perf_symbols_add_frame(struct perf_symbols *symbols, const struct perf_fram
     }
 }
 
+/* Most lines have been seen before, and give one frame. */
+bool perf_symbols_add_line(struct perf_symbols *symbols, struct slice line) {
+    size_t depth = symbols->frames.count;
+    uint64_t hash = hash_bytes(line);
+    uint32_t known = (uint32_t)map_get(&symbols->location_of_line, hash);
+    if (known && depth <= LINES_DEEPEST_STACK) {
+        symbols->dictionary->failed |= !VECTOR_PUSH(&symbols->frames, known);
+        return true;
+    }
+    struct perf_frame frame;
+    if (!perf_parse_frame(line, &frame)) return false;
+    perf_symbols_add_frame(symbols, &frame);
+    if (symbols->frames.count == depth + 1 && depth < LINES_DEEPEST_STACK && !symbols->dictionary->failed)
+        symbols->dictionary->failed = !map_put(&symbols->location_of_line, hash, symbols->frames.items[depth]);
+    return true;
+}
+
 void perf_symbols_free(struct perf_symbols *symbols) {
+    map_free(&symbols->location_of_line);
     VECTOR_EACH(own, &symbols->maps) perf_map_free(&own->map);
     VECTOR_FREE(&symbols->maps);
     VECTOR_FREE(&symbols->frames);

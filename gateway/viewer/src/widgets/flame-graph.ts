@@ -8,6 +8,7 @@ import { percentText, quantityText } from "./text";
 import "./flame-graph.css";
 
 const ROW_PX = 18;
+const MIN_LABEL_PX = 35;
 const HINT = "Click a frame to zoom. Keys: arrows move, Enter zooms, Esc zooms out, / searches.";
 
 export interface FlameStyle {
@@ -140,10 +141,14 @@ export class FlameGraph {
     if (!this.focus?.value || !width) {
       this.graph.replaceChildren(element("p", { class: "empty" }, "No samples here. Widen the selection."));
     } else {
-      this.graph.querySelector(".empty")?.remove();
+      // Starting afresh is cheaper than the library's animated update.
+      this.graph.replaceChildren();
       const graph = select<HTMLElement, unknown>(this.graph).datum(visibleCells(this.focus, width));
       this.chart.width(width)(graph);
-      for (const group of this.graph.querySelectorAll("g")) this.drawn.set(frameOf(group), group);
+      for (const group of this.graph.querySelectorAll("g")) {
+        this.drawn.set(frameOf(group), group);
+        settle(group);
+      }
     }
     this.point(this.cursor && this.drawn.has(this.cursor) ? this.cursor : null);
   }
@@ -207,6 +212,13 @@ export class FlameGraph {
       Escape: () => this.zoom(this.tree?.root ?? null),
     });
   }
+}
+
+/** The library sizes a frame a moment later, which flickers, and lays out labels that it then hides. */
+function settle(group: SVGGElement): void {
+  const width = group.getAttribute("width") ?? "0";
+  group.firstElementChild?.setAttribute("width", width);
+  if (Number(width) < MIN_LABEL_PX) group.querySelector("foreignObject")?.remove();
 }
 
 function frameOf(group: SVGGElement): Frame {
