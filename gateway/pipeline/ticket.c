@@ -9,6 +9,7 @@ struct ticket {
     atomic_size_t references;
     void (*settled)(void *context);
     void *context;
+    bool paced;
     VECTOR(struct ticket *) members;
 };
 
@@ -35,10 +36,19 @@ bool ticket_is_shared(const struct ticket *ticket) {
     return ticket && atomic_load(&ticket->references) > 1;
 }
 
+void ticket_mark_paced(struct ticket *ticket) {
+    if (ticket) ticket->paced = true;
+}
+
+bool ticket_is_paced(const struct ticket *ticket) {
+    return ticket && ticket->paced;
+}
+
 static bool bundle_add(struct ticket *bundle, struct ticket *ticket) {
     bool many = ticket->members.count;
     size_t count = many ? ticket->members.count : 1;
     if (!VECTOR_RESERVE(&bundle->members, count)) return false;
+    bundle->paced |= ticket->paced;
     for (size_t i = 0; i < count; i++) {
         struct ticket *member = many ? ticket->members.items[i] : ticket;
         bool repeats = bundle->members.count && bundle->members.items[bundle->members.count - 1] == member;

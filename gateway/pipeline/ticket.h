@@ -17,3 +17,8 @@ void ticket_release(struct ticket *ticket);
 bool ticket_merge(struct ticket **into, struct ticket *other);
 
 bool ticket_is_shared(const struct ticket *ticket);
+
+/* A paced source waits for its data to settle, and can send it again: no queue may drop that data for room.
+ * Mark a ticket before it is shared. A merged ticket is paced if any of its parts is. */
+void ticket_mark_paced(struct ticket *ticket);
+bool ticket_is_paced(const struct ticket *ticket);

@@ -11,12 +11,7 @@
  * whose own keys go at `indent`. */
 void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings, int indent, bool masked);
 
-/* Markdown table rows: key, type, default and help. A `shared` group gets one row that links to its title. */
-struct shared_group {
-    const struct setting_group *group;
-    const char *title;
-};
-void settings_write_reference(struct buffer *out, const struct setting_group *group, const char *preset,
-                              const struct shared_group *shared, size_t shared_count);
+/* Markdown table rows: key, type, default and help. */
+void settings_write_reference(struct buffer *out, const struct setting_group *group);
 
 struct short_text setting_number_text(enum setting_type type, int64_t value); /* Exact: 90s, 512MiB. */

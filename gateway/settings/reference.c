@@ -2,13 +2,9 @@
 #include "settings/describe.h"
 #include "settings/node.h"
 
-#include <ctype.h>
-
 struct reference {
     struct buffer *out;
     struct document document;
-    const struct shared_group *shared;
-    size_t shared_count;
 };
 
 static void write_cell(struct buffer *out, const char *text) {
@@ -34,24 +30,9 @@ static void write_type(struct buffer *out, const struct setting *row) {
     if (!row->max && row->min > 0) buffer_printf(out, ", from %s", min.text);
 }
 
-static const char *title_of(const struct reference *reference, const struct setting_group *group) {
-    for (size_t i = 0; i < reference->shared_count; i++)
-        if (reference->shared[i].group == group) return reference->shared[i].title;
-    return NULL;
-}
-
-static void write_link(struct buffer *out, const char *title) {
-    buffer_printf(out, "[%s](#", title);
-    for (; *title; title++) buffer_byte(out, *title == ' ' ? '-' : (uint8_t)tolower((uint8_t)*title));
-    buffer_byte(out, ')');
-}
-
-static void write_row(struct buffer *out, const struct setting *row, const char *key, const char *preset, const char *title) {
+static void write_row(struct buffer *out, const struct setting *row, const char *key, const char *preset) {
     buffer_printf(out, "| `%s` | ", key);
-    if (title)
-        write_link(out, title);
-    else
-        write_type(out, row);
+    write_type(out, row);
     buffer_text(out, preset && *preset ? " | `" : row->required ? " | required" : " |");
     write_cell(out, preset);
     buffer_text(out, preset && *preset ? "` | " : " | ");
@@ -66,25 +47,23 @@ static struct node *parse_presets(struct reference *reference, const char *prese
 static void write_rows(struct reference *reference, const struct setting_group *group, const char *prefix, struct node *presets) {
     struct arena *arena = &reference->document.arena;
     for (const struct setting *row = group->rows; row && row->type; row++) {
-        const char *title = row->group ? title_of(reference, row->group) : NULL;
-        const char *key = arena_printf(arena, "%s%s", prefix, row->key ? row->key : "*");
+        const char *key = arena_printf(arena, "%s%s", prefix, row->key ? row->key : "");
         struct node *given = row->key ? node_get(presets, row->key) : presets;
         if (!key) return;
-        if (!row->group || title) {
-            write_row(reference->out, row, key, given && given->kind == NODE_SCALAR ? given->text : row->preset, title);
+        if (!row->group) {
+            write_row(reference->out, row, key, given && given->kind == NODE_SCALAR ? given->text : row->preset);
             continue;
         }
         bool is_list = row->type == SETTING_GROUP_LIST;
-        if (row->key && (row->help || row->type != SETTING_GROUP)) write_row(reference->out, row, key, is_list ? row->preset : NULL, NULL);
+        if (row->key && (row->help || row->type != SETTING_GROUP)) write_row(reference->out, row, key, is_list ? row->preset : NULL);
         const char *inner = row->key ? arena_printf(arena, "%s%s.", key, is_list ? "[]" : "") : prefix;
         if (inner) write_rows(reference, row->group, inner, node_merge(&reference->document, parse_presets(reference, row->preset), given));
     }
 }
 
-void settings_write_reference(struct buffer *out, const struct setting_group *group, const char *preset,
-                              const struct shared_group *shared, size_t shared_count) {
-    struct reference reference = {.out = out, .shared = shared, .shared_count = shared_count};
-    write_rows(&reference, group, "", parse_presets(&reference, preset));
+void settings_write_reference(struct buffer *out, const struct setting_group *group) {
+    struct reference reference = {.out = out};
+    write_rows(&reference, group, "", NULL);
     out->failed |= reference.document.arena.failed;
     document_free(&reference.document);
 }

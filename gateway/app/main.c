@@ -1,0 +1,52 @@
+#include "app/attach.h"
+#include "app/configuration.h"
+#include "app/convert.h"
+#include "app/gateway_commands.h"
+#include "app/inspect.h"
+
+#include <malloc.h>
+#include <stdio.h>
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"validate", "Checks a configuration", validate_command},
+    {"print-config", "Prints the effective settings, with secrets masked", print_config_command},
+    {"components", "Lists the components and their settings", components_command},
+    {"queue", "Lists the durable queues and dead letters, or replays those", queue_command},
+    {"convert", "Turns recordings into flame graphs, pprof, OTLP and more", convert_command},
+    {"inspect", "Says what a recording holds", inspect_command},
+    {"attach", "Loads the agent into a running JVM", attach_command},
+};
+
+static void print_usage(FILE *out) {
+    fputs("profgate is a collector for JVM profiles.\n\n"
+          "Usage: profgate --config FILE [--set KEY=VALUE]...   Runs the gateway\n"
+          "       profgate COMMAND [--help]\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version        Prints the version.\n", out);
+}
+
+/* A batch is freed a millisecond after it is made. Left to itself, malloc would hand that memory to the kernel
+ * and fault it in again for the next. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+}
+
+int main(int argc, char **argv) {
+    keep_freed_memory();
+    if (argc < 2) return print_usage(stderr), EXIT_USAGE;
+    const char *first = argv[1];
+    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) return print_usage(stdout), EXIT_SUCCESS;
+    if (!strcmp(first, "--version") || !strcmp(first, "version")) return puts("profgate " PROFGATE_VERSION), EXIT_SUCCESS;
+    if (first[0] == '-') return run_command(argc, argv);
+    struct guess guess = {.typed = first};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!strcmp(first, commands[i].name)) return commands[i].run(argc - 1, argv + 1);
+        guess_offer(&guess, commands[i].name);
+    }
+    fprintf(stderr, "profgate: unknown command \"%s\"%s\n", first, guess_text(&guess));
+    return EXIT_USAGE;
+}

@@ -1,0 +1,208 @@
+/* `profgate queue`: what waits on disk, and another try for the dead letters. It works beside a running gateway. */
+#include "app/configuration.h"
+#include "app/gateway_commands.h"
+#include "base/text.h"
+#include "pipeline/queue.h"
+#include "pipeline/storage.h"
+#include "store/dead_letters.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static const char usage[] = "Usage: profgate queue list|replay --config FILE [--set KEY=VALUE]... [--exporter ID]\n\n"
+                            "  list    Shows what the durable queues hold, and each dead letter with its reason.\n"
+                            "  replay  Sends each dead letter once through its exporter, as that is configured now, and\n"
+                            "          removes those that the backend takes. Exits with 1 if any is left.\n\n" CONFIGURATION_OPTIONS_HELP
+                            "  --exporter ID    Only this exporter's.\n";
+
+struct backlog {
+    const char *owner;
+    int64_t kind, oldest_ns;
+    size_t records, bytes;
+};
+
+struct connection {
+    struct instance *exporter;
+    void *sender;
+};
+
+struct session {
+    struct graph *graph;
+    const char *only;
+    struct arena arena;
+    struct buffer out;
+    VECTOR(struct backlog) backlogs;
+    VECTOR(struct connection) connections;
+    int cancel_fd;
+    size_t letters, failures;
+    void (*handle)(struct session *session, const char *path, const struct dead_letter *letter);
+};
+
+static void complain(struct session *session, const char *text) {
+    struct buffer line = {0};
+    text_append_printable(&line, slice_of(text));
+    fprintf(stderr, "profgate: %s\n", buffer_terminate(&line));
+    buffer_free(&line);
+    session->failures++;
+}
+
+static bool count_record(void *context, const struct record *record, struct error *err) {
+    struct session *session = context;
+    if (session->only && !slice_is(record->owner, session->only)) return true;
+    VECTOR_EACH(backlog, &session->backlogs) {
+        if (backlog->kind != record->kind || !slice_is(record->owner, backlog->owner)) continue;
+        backlog->records++;
+        backlog->bytes += record_size(record);
+        return true;
+    }
+    struct backlog first = {arena_text(&session->arena, record->owner), record->kind, record->stored_ns, 1, record_size(record)};
+    return (first.owner && VECTOR_PUSH(&session->backlogs, first)) || error_no_memory(err);
+}
+
+static void list_storage(struct session *session, const char *directory) {
+    const char *path = arena_printf(&session->arena, "%s/" QUEUE_FILE_NAME, directory);
+    if (!path || access(path, F_OK)) return;
+    struct error err;
+    struct queue_file *file = queue_file_inspect(path, &err);
+    session->backlogs.count = 0;
+    if (!file || !queue_file_list(file, (struct record_visitor){count_record, session}, &err)) {
+        error_wrap(&err, "%s", path);
+        complain(session, err.text);
+    }
+    queue_file_close(file);
+    buffer_printf(&session->out, "%s%s\n", path, file && !session->backlogs.count ? ": empty" : "");
+    VECTOR_EACH(backlog, &session->backlogs) {
+        buffer_text(&session->out, backlog->kind == RECORD_PARCEL ? "  queued for " : "  journaled from ");
+        text_append_printable(&session->out, slice_of(backlog->owner));
+        buffer_printf(&session->out, ": %zu requests, %s, since %s\n", backlog->records, size_text(backlog->bytes).text, time_text(backlog->oldest_ns).text);
+    }
+}
+
+static void list_letter(struct session *session, const char *path, const struct dead_letter *letter) {
+    const struct record *record = &letter->record;
+    struct buffer line = {0};
+    buffer_printf(&line, "  %s %.*s: %" PRId64 " %s, %s", time_text(record->stored_ns).text, SLICE_ARGS(record->owner), record->items,
+                  item_kind_name((enum item_kind)record->item_kind), size_text(record->body.size).text);
+    if (record->tenant.size) buffer_printf(&line, ", tenant %.*s", SLICE_ARGS(record->tenant));
+    buffer_printf(&line, ": %.*s", SLICE_ARGS(letter->reason));
+    buffer_printf(&session->out, "%s\n", path);
+    text_append_printable(&session->out, buffer_slice(&line));
+    buffer_byte(&session->out, '\n');
+    buffer_free(&line);
+}
+
+/* Its storage is left to the gateway that may be running. */
+static bool start_exporter(struct instance *exporter, struct error *err) {
+    const char *storage = exporter->delivery->queue.storage;
+    VECTOR_EACH(extension, &exporter->extensions)
+        if (!(*extension)->running && !(storage && !strcmp((*extension)->component.id, storage)) && !instance_start(*extension, err)) return false;
+    return exporter->running || instance_start(exporter, err);
+}
+
+static struct connection *connection_to(struct session *session, struct slice id, struct error *err) {
+    VECTOR_EACH(connection, &session->connections)
+        if (slice_is(id, connection->exporter->component.id)) return connection;
+    const char *name = arena_text(&session->arena, id);
+    const struct slot *slot = name ? graph_find(session->graph, COMPONENT_EXPORTER, name, "") : NULL;
+    if (!slot) return error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id)), NULL;
+    struct connection connection = {.exporter = slot->instance};
+    const struct exporter_ops *ops = slot->instance->component.type->exporter;
+    slot->instance->component.signals = slot->signals;
+    if (!start_exporter(slot->instance, err)) return NULL;
+    if (!VECTOR_RESERVE(&session->connections, 1) ||
+        (ops->sender_new && !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd))))
+        return error_no_memory(err), NULL;
+    session->connections.items[session->connections.count] = connection;
+    return &session->connections.items[session->connections.count++];
+}
+
+static void replay_letter(struct session *session, const char *path, const struct dead_letter *letter) {
+    struct send_result result = {.status = SEND_RETRY};
+    struct connection *connection = connection_to(session, letter->record.owner, &result.why);
+    struct parcel parcel;
+    if (connection && parcel_from_record(&letter->record, &parcel, &result.why)) {
+        struct component *exporter = &connection->exporter->component;
+        parcel.body = &(struct blob){.references = 1, .bytes = letter->record.body};
+        result.status = SEND_OK;
+        exporter->type->exporter->send(exporter, connection->sender, &parcel, &result);
+    }
+    bool taken = result.status == SEND_OK || result.status == SEND_PARTIAL;
+    if (result.status == SEND_PARTIAL) log_warn(NULL, "%s: the backend rejected %" PRIu64 " items: %s", path, result.rejected, result.why.text);
+    if (taken && unlink(path)) taken = error_errno(&result.why, "it was sent, but cannot be removed");
+    if (taken) return;
+    error_wrap(&result.why, "%s", path);
+    complain(session, result.why.text);
+}
+
+static void visit_letter(void *context, const char *path) {
+    struct session *session = context;
+    struct buffer bytes = {0};
+    struct dead_letter letter;
+    struct parcel checked;
+    struct error err;
+    if (!dead_letter_read(path, &bytes, &letter, &err) || !parcel_from_record(&letter.record, &checked, &err)) {
+        session->letters++;
+        complain(session, err.text);
+    } else if (!session->only || slice_is(letter.record.owner, session->only)) {
+        session->letters++;
+        session->handle(session, path, &letter);
+    }
+    buffer_free(&bytes);
+}
+
+static void visit_folder(struct session *session, const char *folder) {
+    struct error err;
+    if (!(folder ? dead_letters_each(folder, visit_letter, session, &err) : error_no_memory(&err))) complain(session, err.text);
+}
+
+/* False if the configuration keeps nothing on disk. */
+static bool visit_all(struct session *session) {
+    const char *own_folder = session->graph->service.dead_letters.directory;
+    bool any = own_folder;
+    VECTOR_EACH(slot, &session->graph->slots) {
+        const struct component *component = &(*slot)->instance->component;
+        if (strcmp(component->type->name, "file_storage") != 0) continue;
+        const char *directory = ((const struct storage_settings *)component->settings)->directory;
+        if (session->handle == list_letter) list_storage(session, directory);
+        if (!own_folder) visit_folder(session, arena_printf(&session->arena, "%s/" DEAD_LETTERS_FOLDER_NAME, directory));
+        any = true;
+    }
+    if (own_folder) visit_folder(session, own_folder);
+    return any;
+}
+
+static void session_free(struct session *session) {
+    VECTOR_EACH(connection, &session->connections) {
+        const struct exporter_ops *ops = connection->exporter->component.type->exporter;
+        if (connection->sender && ops->sender_free) ops->sender_free(connection->sender);
+    }
+    VECTOR_FREE(&session->connections);
+    VECTOR_FREE(&session->backlogs);
+    arena_free(&session->arena);
+    graph_free(session->graph);
+    close(session->cancel_fd);
+}
+
+int queue_command(int argc, char **argv) {
+    bool replays = argc > 1 && !strcmp(argv[1], "replay"), named = replays || (argc > 1 && !strcmp(argv[1], "list"));
+    if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_USAGE;
+    struct session session = {.handle = replays ? replay_letter : list_letter};
+    const struct command_option options[] = {{"--exporter", &session.only}, {0}};
+    struct configuration configuration;
+    int exit_code;
+    if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code)) return exit_code;
+    if (!(session.graph = configuration_load(&configuration, false))) return EXIT_FAILURE;
+    signal(SIGPIPE, SIG_IGN);
+    session.cancel_fd = eventfd(0, EFD_CLOEXEC);
+    if (!visit_all(&session))
+        complain(&session, "this configuration keeps nothing on disk: it has no file_storage and no service.dead_letters.directory");
+    else if (replays)
+        buffer_printf(&session.out, "Sent %zu of %zu dead letters.\n", session.letters - MIN(session.letters, session.failures), session.letters);
+    else
+        buffer_printf(&session.out, "%zu dead letter%s.\n", session.letters, session.letters == 1 ? "" : "s");
+    session_free(&session);
+    return print_and_free(&session.out) || session.failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,75 @@
+/* `profgate --config FILE`: the gateway, and its signals. */
+#include "app/configuration.h"
+#include "app/gateway_commands.h"
+#include "net/loop.h"
+#include "pipeline/gateway.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+
+static const char usage[] = "Usage: profgate --config FILE [--set KEY=VALUE]...\n\n"
+                            "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
+                            "and then exit; a second one stops waiting for the backends.\n\n" CONFIGURATION_OPTIONS_HELP;
+
+struct daemon {
+    struct configuration configuration;
+    struct loop *loop;
+    struct gateway *gateway;
+    bool stopping;
+};
+
+static void on_hangup(void *context) {
+    struct daemon *state = context;
+    if (state->stopping || !state->gateway) return;
+    struct error err = {.text = "the configuration has problems"};
+    if (gateway_reload(state->gateway, configuration_load(&state->configuration, true), &err))
+        log_write(NULL, LOG_LEVEL_INFO, NULL, "reloaded the configuration");
+    else
+        log_write(NULL, LOG_LEVEL_ERROR, NULL, "reload failed, and the old configuration runs on: %s", err.text);
+}
+
+static void on_terminate(void *context) {
+    struct daemon *state = context;
+    if (state->stopping && state->gateway) gateway_hurry(state->gateway);
+    log_info(NULL, state->stopping ? "no longer waiting for clients and backends" : "shutting down");
+    state->stopping = true;
+    loop_stop(state->loop);
+}
+
+/* The usual soft limit of 1,024 descriptors is fewer than the connections of a modest fleet. */
+static void allow_all_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit)) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static bool start(struct daemon *state, struct graph *graph, struct error *err) {
+    allow_all_descriptors();
+    signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
+    if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, on_hangup, state, err) &&
+        loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) && loop_on_signal(state->loop, SIGINT, on_terminate, state, err))
+        return (state->gateway = gateway_start(state->loop, graph, err));
+    graph_free(graph);
+    return false;
+}
+
+int run_command(int argc, char **argv) {
+    struct daemon state = {0};
+    int exit_code;
+    if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code)) return exit_code;
+    struct graph *graph = configuration_load(&state.configuration, false);
+    if (!graph) return EXIT_FAILURE;
+    struct error err;
+    bool started = start(&state, graph, &err);
+    if (started) {
+        while (!state.stopping) loop_run(state.loop);
+        gateway_shut_down(state.gateway);
+        state.gateway = NULL;
+        log_info(NULL, "stopped");
+    } else {
+        log_error(NULL, "cannot start: %s", err.text);
+    }
+    loop_free(state.loop);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

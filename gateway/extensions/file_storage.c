@@ -1,0 +1,40 @@
+/* extensions/file_storage.c: a folder for durable queues, and for the journal. */
+#include "base/clock.h"
+#include "pipeline/component.h"
+#include "pipeline/storage.h"
+
+static const struct setting rows[] = {
+    {.key = "directory", .type = SETTING_STRING, .offset = offsetof(struct storage_settings, directory),
+     .preset = "/var/lib/profgate", .help = "The folder, on a local file system. One gateway at a time may use it."},
+    {.key = "create_directory", .type = SETTING_BOOL, .offset = offsetof(struct storage_settings, create_directory),
+     .preset = "true", .help = "Whether a folder that is not there is made."},
+    {.key = "fsync", .type = SETTING_BOOL, .offset = offsetof(struct storage_settings, fsync), .preset = "true",
+     .help = "Whether a commit waits for the disk. Without that, data outlasts a crash of the gateway, but not of the machine."},
+    {.key = "timeout", .type = SETTING_DURATION, .offset = offsetof(struct storage_settings, timeout_ns), .preset = "1s",
+     .max = 600 * NS_PER_S, .help = "How long a start waits for another gateway to let go of the folder."},
+    {.key = "max_size", .type = SETTING_SIZE, .offset = offsetof(struct storage_settings, max_size), .preset = "1GiB",
+     .min = 64 * KIB, .help = "With this much data stored, receivers push back."},
+    {0},
+};
+
+static bool start(struct component *self, struct error *err) {
+    return (self->state = storage_open(self->settings, self->id, err));
+}
+
+static void destroy(struct component *self) {
+    storage_release(self->state);
+}
+
+static void collect(struct component *self, struct metrics_page *page) {
+    storage_collect(self->state, page);
+}
+
+const struct component_type file_storage_extension = {
+    .kind = COMPONENT_EXTENSION,
+    .name = "file_storage",
+    .help = "Keeps the queues of the exporters that name it in `sending_queue.storage` on disk, with the requests that processors still hold.",
+    .settings = {rows, sizeof(struct storage_settings), NULL},
+    .start = start,
+    .destroy = destroy,
+    .collect = collect,
+};

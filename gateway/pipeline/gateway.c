@@ -1,0 +1,172 @@
+/* Starting a graph, and swapping it for another. A start is a reload from nothing. */
+#include "base/text.h"
+#include "pipeline/flow.h"
+#include "pipeline/memory.h"
+#include "pipeline/runtime.h"
+
+#include <malloc.h>
+
+#define TICK_NS (50 * NS_PER_MS)
+#define UPKEEP_NS NS_PER_S
+#define QUIET_BEFORE_TRIM_NS (30 * NS_PER_S)
+
+static struct instance *namesake(const struct graph *graph, const struct instance *instance) {
+    const struct slot *slot = graph_find(graph, instance_kind(instance), instance->component.id, instance->pipeline);
+    return slot ? slot->instance : NULL;
+}
+
+/* Extensions come first, so by now each is either new or the running one. */
+static void relink_extensions(const struct graph *graph, struct instance *instance) {
+    VECTOR_EACH(extension, &instance->extensions) {
+        struct instance *chosen = instance_retain(namesake(graph, *extension));
+        instance_release(*extension);
+        *extension = chosen;
+    }
+}
+
+static bool keep_or_start(struct gateway *gateway, const struct graph *graph, struct slot *slot, struct error *err) {
+    struct instance *fresh = slot->instance, *old = namesake(gateway->graph, fresh);
+    relink_extensions(graph, fresh);
+    /* What a processor holds must have a pipeline to go on in. */
+    if (old && instance_same_settings(old, fresh) && (!old->shards || old->component.signals == slot->signals)) {
+        slot->instance = instance_retain(old);
+        instance_release(fresh);
+        return true;
+    }
+    fresh->gateway = gateway;
+    fresh->component.loop = gateway->loop;
+    fresh->component.server = gateway->server;
+    fresh->component.signals = slot->signals;
+    if (!instance_start(fresh, err)) return false;
+    if (instance_kind(fresh) != COMPONENT_EXPORTER) return true;
+    fresh->queue = old ? old->queue : queue_new();
+    return fresh->queue ? queue_prepare(fresh->queue, fresh, err) : error_no_memory(err);
+}
+
+static void abandon(struct gateway *gateway, struct graph *graph) {
+    VECTOR_EACH(slot, &graph->slots) {
+        struct instance *instance = (*slot)->instance, *old = namesake(gateway->graph, instance);
+        struct error ignored;
+        if (instance->queue && old) queue_prepare(instance->queue, NULL, &ignored);
+        if (instance->queue && !old) queue_free(instance->queue);
+    }
+    graph_free(graph);
+}
+
+/* While no worker runs. */
+static void retire_replaced(struct gateway *gateway, struct graph *old_graph) {
+    const struct service_settings *service = &gateway->graph->service;
+    for (size_t i = old_graph->slots.count; i--;) {
+        struct instance *old = old_graph->slots.items[i]->instance, *heir = namesake(gateway->graph, old);
+        if (heir == old) continue;
+        if (heir && !old->queue) instance_inherit_counters(heir, old);
+        if (!heir && old->queue) {
+            queue_finish(old->queue, clock_monotonic_ns() + service->drain_timeout_ns, service->drain_retry_ns);
+            gateway->retiring.items[gateway->retiring.count++] = old->queue;
+        }
+        /* An exporter, and the extension that it uses, stop when the last of its sends has ended. */
+        if (instance_kind(old) == COMPONENT_RECEIVER || (instance_kind(old) == COMPONENT_EXTENSION && old->references == 1)) instance_stop(old);
+    }
+    graph_free(old_graph);
+}
+
+static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *err) {
+    struct graph *old_graph = gateway->graph;
+    workers_stop(gateway->workers);
+    if (old_graph) flow_flush(old_graph, graph);
+    gateway->graph = graph;
+    log_configure(graph->service.telemetry.logs.level, graph->service.telemetry.logs.encoding == LOGS_JSON);
+    memory_set_budget(service_memory_budget(&graph->service));
+    VECTOR_EACH(slot, &graph->slots) {
+        struct instance *instance = (*slot)->instance;
+        instance->component.signals = (*slot)->signals;
+        if (instance->queue) queue_assign(instance->queue, instance, &graph->service.dead_letters);
+    }
+    if (old_graph) retire_replaced(gateway, old_graph);
+    journal_replay(gateway);
+    return workers_start(gateway->workers, graph, service_workers(&graph->service), err);
+}
+
+static bool prepare(struct gateway *gateway, struct graph *graph, struct error *err) {
+    server_begin_reload(gateway->server);
+    bool ok = !gateway->graph || VECTOR_RESERVE(&gateway->retiring, gateway->graph->slots.count) || error_no_memory(err);
+    VECTOR_EACH(slot, &graph->slots) ok = ok && keep_or_start(gateway, graph, *slot, err);
+    ok = ok && telemetry_bind(gateway, graph, err);
+    if (!ok) abandon(gateway, graph);
+    return ok;
+}
+
+bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *err) {
+    bool ok = graph && prepare(gateway, graph, err);
+    if (ok && !swap_in(gateway, graph, err)) log_error(NULL, "no worker runs, so requests wait: %s", err->text);
+    *(ok ? &gateway->reloads : &gateway->failed_reloads) += 1;
+    return ok;
+}
+
+void gateway_tend_queues(struct gateway *gateway) {
+    for (size_t i = gateway->retiring.count; i--;) {
+        if (!queue_tend(gateway->retiring.items[i])) continue;
+        queue_free(gateway->retiring.items[i]);
+        gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
+    }
+    VECTOR_EACH(slot, &gateway->graph->slots)
+        if ((*slot)->instance->queue) queue_tend((*slot)->instance->queue);
+}
+
+/* Freed memory stays in the heap for the next batch, unless it is needed elsewhere or the work has ended. */
+static void give_memory_back(struct gateway *gateway, int64_t now_ns) {
+    if (gateway->ledger.accounts.count) gateway->busy_ns = now_ns;
+    bool quiet = now_ns - gateway->busy_ns > QUIET_BEFORE_TRIM_NS;
+    if (quiet ? !gateway->trimmed : memory_resident() > memory_budget() / 10 * 9) malloc_trim(0);
+    gateway->trimmed = quiet;
+}
+
+static void tick(void *context) {
+    struct gateway *gateway = context;
+    const struct graph *graph = gateway->graph;
+    bool any_shards = false;
+    VECTOR_EACH(slot, &graph->slots) any_shards |= (*slot)->instance->shards != NULL;
+    if (any_shards) workers_tick(gateway->workers);
+    gateway_tend_queues(gateway);
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns < gateway->upkeep_ns) return;
+    gateway->upkeep_ns = now_ns + UPKEEP_NS;
+    give_memory_back(gateway, now_ns);
+    ledger_age(&gateway->ledger);
+    jvms_expire(&gateway->jvms, now_ns - graph->service.jvm_expiry_ns);
+    duplicates_expire(&gateway->duplicates, now_ns, graph->service.duplicate_window_ns);
+    struct error err;
+    if (!gateway->closed) workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
+}
+
+static void wake(void *context) {
+    loop_stop(context);
+}
+
+struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct error *err) {
+    struct gateway *gateway = malloc(sizeof *gateway);
+    if (!gateway) return graph_free(graph), error_no_memory(err), NULL;
+    int64_t now_ns = clock_monotonic_ns();
+    *gateway = (struct gateway){.loop = loop, .server = server_new(loop), .workers = workers_new(),
+                                .ticker = timer_new(loop, tick, gateway), .waker = timer_new(loop, wake, loop),
+                                .started_ns = now_ns, .busy_ns = now_ns, .jvms = JVMS_EMPTY, .duplicates = DUPLICATES_EMPTY};
+    log_configure(graph->service.telemetry.logs.level, graph->service.telemetry.logs.encoding == LOGS_JSON);
+    memory_set_budget(service_memory_budget(&graph->service));
+    if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
+        graph_free(graph);
+        error_no_memory(err);
+    } else if (prepare(gateway, graph, err) && swap_in(gateway, graph, err)) {
+        timer_every(gateway->ticker, TICK_NS);
+        gateway->ready = true;
+        log_info(NULL, "profgate " PROFGATE_VERSION " is ready, with %zu workers and a memory budget of %s",
+                 service_workers(&graph->service), size_text(memory_budget()).text);
+        return gateway;
+    }
+    gateway->hurried = true;
+    gateway_shut_down(gateway);
+    return NULL;
+}
+
+bool gateway_is_ready(const struct component *self) {
+    return self->instance && self->instance->gateway->ready;
+}

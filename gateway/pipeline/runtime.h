@@ -1,0 +1,42 @@
+/* pipeline/runtime.h: the inside of a gateway, for this layer's own files.
+ * Threads: the loop's, but for `graph`, which changes only while no worker runs, and the parts with locks. */
+#pragma once
+
+#include "net/server.h"
+#include "pipeline/duplicates.h"
+#include "pipeline/fairness.h"
+#include "pipeline/gateway.h"
+#include "pipeline/jvms.h"
+#include "pipeline/queue.h"
+
+struct gateway {
+    struct loop *loop;
+    struct server *server;
+    struct graph *graph;
+    struct workers *workers;
+    struct timer *ticker, *waker;
+    int64_t started_ns, upkeep_ns, busy_ns;
+    struct binding *metrics_binding;
+    char *metrics_address;
+    VECTOR(struct queue *) retiring; /* Of exporters that a reload removed. */
+
+    struct ledger ledger;
+    struct map last_in_order; /* From an order key to the newest job that has it. */
+    size_t submitted;         /* Jobs that have no verdict yet. */
+    struct jvms jvms;
+    struct duplicates duplicates;
+    _Atomic uint64_t duplicate_chunks;
+    uint64_t reloads, failed_reloads;
+
+    bool ready, drained, closed, hurried, trimmed;
+    atomic_bool abandoning; /* Tickets are now released for data that did not leave. */
+};
+
+void gateway_tend_queues(struct gateway *gateway);
+
+/* Moves the metrics page to where `graph` wants it. After a failure it stays where it was. */
+bool telemetry_bind(struct gateway *gateway, const struct graph *graph, struct error *err);
+void telemetry_unbind(struct gateway *gateway);
+
+void uploads_refuse_waiting(struct gateway *gateway); /* While no worker runs. */
+void journal_replay(struct gateway *gateway);         /* Likewise. */

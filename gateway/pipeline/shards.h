@@ -1,0 +1,21 @@
+/* pipeline/shards.h: a processor's state, split so that workers seldom meet. Any thread may call.
+ * It counts what goes in and out, and charges what is held to the memory budget. */
+#pragma once
+
+#include "pipeline/processor.h"
+
+#define SHARD_COUNT 64
+
+struct shards;
+
+struct shards *shards_new(struct component *processor); /* NULL when memory runs out. */
+void shards_free(struct shards *shards);                /* Accepts NULL. */
+
+/* Takes the message, even on failure. */
+bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet, struct error *err);
+void shards_tick(struct shards *shards, size_t position, struct outlet *outlet);
+void shards_flush(struct shards *shards, size_t position, struct outlet *outlet);
+void shards_shed(struct shards *shards, size_t position, size_t bytes, struct outlet *outlet);
+
+size_t shards_bytes_at(const struct shards *shards, size_t position);
+struct holdings shards_holdings(const struct shards *shards);

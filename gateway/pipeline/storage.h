@@ -1,0 +1,54 @@
+/* pipeline/storage.h: a queue file with a thread that commits writes in groups. It is the `state` of a
+ * file_storage extension.
+ * Ownership: counted, on the loop thread. The rest may be called from any thread. */
+#pragma once
+
+#include "pipeline/metrics.h"
+#include "store/queue_file.h"
+
+#define STORAGE_MOST_DIGESTS 262144
+
+struct storage_settings {
+    const char *directory;
+    bool create_directory, fsync;
+    int64_t timeout_ns, max_size;
+};
+
+struct storage;
+
+/* A directory that this process has open gives the same storage, with the new settings. */
+struct storage *storage_open(const struct storage_settings *settings, const char *source, struct error *err);
+struct storage *storage_retain(struct storage *storage);
+void storage_release(struct storage *storage); /* Accepts NULL. The last commits what is waiting. */
+
+const char *storage_directory(const struct storage *storage);
+
+/* Part of the caller's own struct. Writes are committed in the order submitted. */
+struct storage_write {
+    struct record record; /* RECORD_NONE only waits for earlier writes. It gets its ID and time here. */
+    const uint64_t *digests;
+    size_t digest_count;
+    /* storage_failures() from before the earlier writes that this one vouches for. If any has failed, so does this. */
+    uint64_t failures_before;
+    void (*done)(void *context, const struct error *failure); /* On the storage's thread. NULL means committed. */
+    void *context;
+    struct storage_write *next;
+};
+
+uint64_t storage_failures(const struct storage *storage);
+void storage_submit(struct storage *storage, struct storage_write *write);
+void storage_remove(struct storage *storage, int64_t id, size_t size); /* Soon; it outlasts a full disk. */
+void storage_wait(struct storage *storage);                            /* Until the writes so far are done. */
+
+/* 100 or more also while writes fail. `why` may be NULL. */
+unsigned storage_percent_full(struct storage *storage, struct error *why);
+
+/* As their namesakes in queue_file.h. A visitor must not call into the storage. */
+bool storage_list(struct storage *storage, struct record_visitor visitor, struct error *err);
+bool storage_get(struct storage *storage, int64_t id, struct record_visitor visitor, struct error *err);
+bool storage_digests(struct storage *storage, int64_t since_ns, void (*visit)(void *context, uint64_t digest), void *context, struct error *err);
+
+/* True once: whoever gets that replays the journal. */
+bool storage_claim_journal(struct storage *storage);
+
+void storage_collect(struct storage *storage, struct metrics_page *page);

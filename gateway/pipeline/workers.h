@@ -1,0 +1,32 @@
+/* pipeline/workers.h: the threads that parse, process and encode. They serve lanes in turn, so a sender with a
+ * thousand requests waiting delays another's by one.
+ * Threads: the loop's. */
+#pragma once
+
+#include "base/error.h"
+
+struct jfr_reader;
+
+struct work {
+    void (*run)(struct work *work, struct jfr_reader *reader);
+    struct work *next;
+};
+
+/* The workers' own while work is in it. A zeroed lane is ready. */
+struct lane {
+    struct work *first, *last;
+    struct lane *next;
+};
+
+struct workers;
+struct graph;
+
+struct workers *workers_new(void); /* NULL when memory runs out. */
+void workers_free(struct workers *workers); /* Accepts NULL. */
+
+bool workers_start(struct workers *workers, const struct graph *graph, size_t count, struct error *err); /* True if any did. */
+void workers_stop(struct workers *workers); /* Each ends what it is doing. Waiting work stays. */
+
+void workers_submit(struct workers *workers, struct lane *lane, struct work *work);
+struct work *workers_take(struct workers *workers); /* Only while stopped; NULL if nothing waits. */
+void workers_tick(struct workers *workers);         /* Has every shard ticked once. */

@@ -1,0 +1,83 @@
+#include "store/queue_folder.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define RESERVE_NAME "reserve"
+#define RESERVE_SIZE (8 * MIB)
+
+int queue_folder_lock(const char *folder, int64_t wait_ns, struct error *err) {
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0) return error_errno(err, "cannot open %s", folder), -1;
+    int64_t deadline_ns = clock_monotonic_ns() + wait_ns;
+    while (flock(fd, LOCK_EX | LOCK_NB)) {
+        if (errno == EWOULDBLOCK && clock_monotonic_ns() < deadline_ns) {
+            usleep(20000);
+            continue;
+        }
+        if (errno == EWOULDBLOCK)
+            error_set(err, ERROR_INPUT, "another gateway is using %s; give each its own directory", folder);
+        else
+            error_errno(err, "cannot lock %s", folder);
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* The log goes first: a new file must never meet the old one's. */
+static bool set_aside(const char *path, const char *aside, struct error *err) {
+    static const char *const suffixes[] = {"-wal", "-shm", ""};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        char from[PATH_MAX + 64], to[PATH_MAX + 64];
+        snprintf(from, sizeof from, "%s%s", path, suffixes[i]);
+        snprintf(to, sizeof to, "%s%s", aside, suffixes[i]);
+        if (rename(from, to) && errno != ENOENT) return error_errno(err, "it is damaged, and cannot be set aside");
+    }
+    return true;
+}
+
+static struct queue_file *replace_damaged(const char *path, const char *source, struct error *err) {
+    struct error damage = *err, ignored;
+    char aside[PATH_MAX + 32];
+    snprintf(aside, sizeof aside, "%s.damaged-%" PRId64, path, clock_epoch_ns() / NS_PER_MS);
+    struct queue_file *file = set_aside(path, aside, err) ? queue_file_open(path, err) : NULL;
+    if (!file) return NULL;
+    struct queue_file *damaged = queue_file_inspect(aside, &ignored);
+    size_t saved = damaged ? queue_file_salvage(file, damaged) : 0;
+    queue_file_close(damaged);
+    log_error(source, "%s is damaged (%s); it is set aside as %s. %zu records could be read and are queued; any others are lost",
+              path, damage.text, aside, saved);
+    return file;
+}
+
+struct queue_file *queue_folder_open_file(const char *folder, const char *source, struct error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" QUEUE_FILE_NAME, folder);
+    struct queue_file *file = queue_file_open(path, err);
+    if (!file && err->kind == ERROR_DAMAGED) file = replace_damaged(path, source, err);
+    if (!file) error_wrap(err, "%s", path);
+    return file;
+}
+
+bool queue_folder_reserve(int folder_fd, struct error *err) {
+    int fd = openat(folder_fd, RESERVE_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int cause = fd < 0 ? errno : posix_fallocate(fd, 0, RESERVE_SIZE);
+    if (fd >= 0) close(fd);
+    if (!cause) return true;
+    queue_folder_give_up_reserve(folder_fd);
+    errno = cause;
+    return error_errno(err, "cannot reserve 8 MiB");
+}
+
+void queue_folder_give_up_reserve(int folder_fd) {
+    unlinkat(folder_fd, RESERVE_NAME, 0);
+}
