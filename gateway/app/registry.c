@@ -11,6 +11,7 @@
     COMPONENT(filter_processor) \
     COMPONENT(frames_processor) \
     COMPONENT(batch_processor) \
+    COMPONENT(aggregate_processor) \
     COMPONENT(memory_limiter_processor) \
     COMPONENT(otlp_grpc_exporter) \
     COMPONENT(otlp_http_exporter) \
