@@ -6,7 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-uint64_t hash_secret[2];
+uint64_t hash_secret[2], hash_stride;
 
 uint64_t random_number(void) {
     uint64_t number;
@@ -16,7 +16,20 @@ uint64_t random_number(void) {
     return XXH3_64bits_withSeed(&now_ns, sizeof now_ns, (uintptr_t)&number);
 }
 
+/* Multiples of a fraction spread evenly if the terms of its continued fraction are small, as the golden ratio's are.
+ * These terms are 1 or 2, by chance. */
+static uint64_t choose_stride(void) {
+    uint64_t terms = random_number(), numerator = 1, denominator = 2;
+    for (int i = 0; i < 44; i++, terms >>= 1) {
+        uint64_t next = (1 + (terms & 1)) * denominator + numerator;
+        numerator = denominator;
+        denominator = next;
+    }
+    return (uint64_t)(((unsigned __int128)numerator << 64) / denominator) | 1;
+}
+
 __attribute__((constructor)) static void choose_secret(void) {
+    hash_stride = choose_stride();
     hash_secret[0] = random_number();
     hash_secret[1] = random_number();
 }

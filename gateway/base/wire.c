@@ -33,21 +33,36 @@ void wire_write_bytes(struct buffer *out, uint32_t number, struct slice bytes) {
     if (at) buffer_end_at(out, wire_put_bytes(at, number, bytes));
 }
 
-size_t wire_begin(struct buffer *out, uint32_t number) {
+static size_t begin_field(struct buffer *out, uint32_t number, size_t likely_size) {
     uint8_t *at = buffer_reserve(out, LONGEST_HEADER);
-    if (at) buffer_end_at(out, wire_put_header(at, number, 0));
+    if (at) buffer_end_at(out, wire_put_header(at, number, likely_size));
     return out->size;
 }
 
-void wire_end(struct buffer *out, size_t start) {
+/* The content moves if its size needs another number of bytes than was kept. */
+static void end_field(struct buffer *out, size_t start, size_t kept) {
     if (out->failed) return;
-    size_t size = out->size - start;
-    /* One byte was kept for the size. A longer message moves up to make room. */
-    size_t extra = wire_varint_size(size) - 1;
-    if (extra) {
-        if (!buffer_reserve(out, extra)) return;
-        memmove(out->data + start + extra, out->data + start, size);
-        out->size += extra;
+    size_t size = out->size - start, needed = wire_varint_size(size);
+    if (needed != kept) {
+        if (!buffer_reserve(out, needed)) return;
+        memmove(out->data + start - kept + needed, out->data + start, size);
+        out->size = out->size - kept + needed;
     }
-    wire_put_varint(out->data + start - 1, size);
+    wire_put_varint(out->data + start - kept, size);
+}
+
+size_t wire_begin(struct buffer *out, uint32_t number) {
+    return begin_field(out, number, 0);
+}
+
+void wire_end(struct buffer *out, size_t start) {
+    end_field(out, start, 1);
+}
+
+size_t wire_begin_large(struct buffer *out, uint32_t number) {
+    return begin_field(out, number, MIB);
+}
+
+void wire_end_large(struct buffer *out, size_t start) {
+    end_field(out, start, wire_varint_size(MIB));
 }

@@ -100,3 +100,7 @@ void wire_write_packed(struct buffer *out, uint64_t value); /* One item, inside 
 /* A nested message or a packed field whose size is not known yet. Give wire_end() what wire_begin() gave. */
 size_t wire_begin(struct buffer *out, uint32_t number);
 void wire_end(struct buffer *out, size_t start);
+
+/* The same for one that is likely to have 16 KiB to 2 MiB, which then need not be moved. */
+size_t wire_begin_large(struct buffer *out, uint32_t number);
+void wire_end_large(struct buffer *out, size_t start);

@@ -42,16 +42,27 @@ bool dictionary_init(struct dictionary *dictionary) {
 void dictionary_free(struct dictionary *dictionary) {
 #define FREE_TABLE(table, index) VECTOR_FREE(&dictionary->table); index_free(&dictionary->index);
     EACH_TABLE(FREE_TABLE)
+        VECTOR_FREE(&dictionary->first_function_by_name.list);
+    VECTOR_FREE(&dictionary->first_location_by_function.list);
     run_table_free(&dictionary->stacks);
     run_table_free(&dictionary->attribute_lists);
     arena_free(&dictionary->arena);
 }
 
 size_t dictionary_bytes(const struct dictionary *dictionary) {
-    size_t bytes = dictionary->arena.size;
+    size_t bytes = dictionary->arena.size + VECTOR_BYTES(&dictionary->first_function_by_name.list) + VECTOR_BYTES(&dictionary->first_location_by_function.list);
 #define ADD_BYTES(table, index) bytes += VECTOR_BYTES(&dictionary->table) + index_bytes(&dictionary->index);
     EACH_TABLE(ADD_BYTES)
     return bytes + run_table_bytes(&dictionary->stacks) + run_table_bytes(&dictionary->attribute_lists);
+}
+
+void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t stacks, size_t frames) {
+    size_t strings = functions + functions / 8 + 64, locations = 2 * functions;
+    dictionary->failed |= !(VECTOR_RESERVE(&dictionary->strings, strings) && index_reserve(&dictionary->string_index, strings) &&
+        VECTOR_RESERVE(&dictionary->functions, functions + 4) && VECTOR_RESERVE(&dictionary->locations, locations) &&
+        index_reserve(&dictionary->location_index, functions) &&
+        VECTOR_RESERVE(&dictionary->stacks.runs, stacks) && index_reserve(&dictionary->stacks.index, stacks) &&
+        VECTOR_RESERVE(&dictionary->stacks.members, frames));
 }
 
 static uint32_t fail(struct dictionary *dictionary) {
@@ -105,10 +116,9 @@ static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t
     return (uint32_t)(*count)++;
 }
 
-/* The entry is copied first, since it may lie in the table that is about to grow. */
+/* The entry comes by value, since it may lie in the table that is about to grow. */
 #define DEFINE_ADD(type, table) \
-    uint32_t dictionary_add_##type(struct dictionary *dictionary, const struct type *type) { \
-        struct type entry = *(type); \
+    static uint32_t add_hashed_##type(struct dictionary *dictionary, struct type entry) { \
         if (!index_reserve(&dictionary->type##_index, 1) || !VECTOR_RESERVE(&dictionary->table, 1)) return fail(dictionary); \
         return add_entry(&dictionary->type##_index, dictionary->table.items, &dictionary->table.count, &entry, \
                          sizeof entry, (uint32_t)hash_bytes(slice_from(&entry, sizeof entry))); \
@@ -119,6 +129,47 @@ DEFINE_ADD(mapping, mappings)
 DEFINE_ADD(location, locations)
 DEFINE_ADD(thread, threads)
 DEFINE_ADD(link, links)
+
+uint32_t dictionary_add_mapping(struct dictionary *dictionary, const struct mapping *mapping) {
+    return add_hashed_mapping(dictionary, *mapping);
+}
+
+uint32_t dictionary_add_thread(struct dictionary *dictionary, const struct thread *thread) {
+    return add_hashed_thread(dictionary, *thread);
+}
+
+uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *link) {
+    return add_hashed_link(dictionary, *link);
+}
+
+/* Grows with the table whose entries it is indexed by. NULL when memory runs out. */
+static uint32_t *first_of(struct firsts *firsts, uint32_t owner, size_t owner_capacity) {
+    if (UNLIKELY(owner >= firsts->list.count)) {
+        size_t extra = MAX(owner_capacity, (size_t)owner + 1) - firsts->list.count;
+        if (!VECTOR_RESERVE(&firsts->list, extra)) return NULL;
+        memset(firsts->list.items + firsts->list.count, 0, extra * sizeof(uint32_t));
+        firsts->list.count += extra;
+    }
+    return &firsts->list.items[owner];
+}
+
+uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function) {
+    struct function entry = *function;
+    uint32_t *first = first_of(&dictionary->first_function_by_name, entry.name, dictionary->strings.capacity);
+    if (!first) return fail(dictionary);
+    if (*first || !entry.name)
+        return memcmp(&dictionary->functions.items[*first], &entry, sizeof entry) == 0 ? *first : add_hashed_function(dictionary, entry);
+    return *first = VECTOR_PUSH(&dictionary->functions, entry) ? (uint32_t)dictionary->functions.count - 1 : fail(dictionary);
+}
+
+uint32_t dictionary_add_location(struct dictionary *dictionary, const struct location *location) {
+    struct location entry = *location;
+    uint32_t *first = first_of(&dictionary->first_location_by_function, entry.function, dictionary->functions.capacity);
+    if (!first) return fail(dictionary);
+    if (*first || !entry.function)
+        return memcmp(&dictionary->locations.items[*first], &entry, sizeof entry) == 0 ? *first : add_hashed_location(dictionary, entry);
+    return *first = VECTOR_PUSH(&dictionary->locations, entry) ? (uint32_t)dictionary->locations.count - 1 : fail(dictionary);
+}
 
 uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value, struct slice unit) {
     struct attribute attribute = {.key = dictionary_add_string(dictionary, key),

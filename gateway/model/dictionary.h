@@ -103,6 +103,10 @@ struct run_table {
     struct index index;
 };
 
+struct firsts {
+    VECTOR(uint32_t) list;
+};
+
 struct dictionary {
     struct arena arena;
     VECTOR(struct slice) strings; /* Valid UTF-8. */
@@ -114,12 +118,17 @@ struct dictionary {
     VECTOR(struct attribute) attributes;
     struct run_table stacks, attribute_lists;
     struct index string_index, function_index, mapping_index, location_index, thread_index, link_index, attribute_index;
+        /* Most names have one function, and most functions one location. Those need no hashing. */
+    struct firsts first_function_by_name, first_location_by_function;
     bool failed;
 };
 
 bool dictionary_init(struct dictionary *dictionary); /* False when memory runs out; free it either way. */
 void dictionary_free(struct dictionary *dictionary);
 size_t dictionary_bytes(const struct dictionary *dictionary); /* Of memory. */
+
+/* Makes room at once, which is much cheaper than growing. */
+void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t stacks, size_t frames);
 
 uint32_t dictionary_add_string(struct dictionary *dictionary, struct slice text); /* Copies; repairs bad UTF-8. */
 uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function);

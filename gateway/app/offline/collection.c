@@ -6,7 +6,7 @@ static unsigned what_format_keeps(const struct convert_options *options) {
     switch (options->format) {
     case OUTPUT_COLLAPSED: return (options->frames.threads ? KEEP_THREADS : 0) | (options->frames.classes ? KEEP_ATTRIBUTES : 0);
     case OUTPUT_PPROF: return KEEP_THREADS | KEEP_LINKS | KEEP_ATTRIBUTES;
-    case OUTPUT_NFLX: return KEEP_TIMES;
+    case OUTPUT_NFLX: return KEEP_TIMES | KEEP_THREADS;
     case OUTPUT_HTML: return KEEP_TIMES | KEEP_THREADS | KEEP_ATTRIBUTES;
     default: return KEEP_ALL;
     }

@@ -13,7 +13,9 @@ bool location_numbering_init(struct location_numbering *numbering, struct arena 
     *numbering = (struct location_numbering){.dictionary = dictionary,
                                              .numbers = ARENA_NEW(arena, uint32_t, count),
                                              .identity = arena_alloc(arena, count * sizeof(uint32_t))};
-    VECTOR_EACH(location, &dictionary->locations) numbering->has_chains |= location->continues;
+    bool is_simple = count < (1U << 21) - 2;
+    VECTOR_EACH(location, &dictionary->locations) is_simple &= !location->continues;
+    if (is_simple) numbering->encoded = ARENA_NEW(arena, uint32_t, count);
     return numbering->numbers && numbering->identity && VECTOR_RESERVE(&numbering->chains, count);
 }
 
@@ -56,21 +58,20 @@ static uint8_t *put_chains(struct location_numbering *numbering, struct indices 
     return at;
 }
 
+/* A varint of up to three bytes, with its size in the fourth. */
+static uint32_t ready_made(uint32_t number) {
+    uint32_t second = number >= 1U << 7, third = number >= 1U << 14;
+    return (number & 0x7f) | second << 7 | (number & 0x3f80) << 1 | third << 15 | (number & 0x1fc000) << 2 | (1 + second + third) << 24;
+}
+
 uint8_t *location_numbering_put(struct location_numbering *numbering, struct indices frames, uint8_t *at) {
-    if (UNLIKELY(numbering->has_chains)) return put_chains(numbering, frames, at);
-    const uint32_t *numbers = numbering->numbers;
-    for (size_t i = 0; i < frames.count; i++) {
-        uint32_t number = numbers[frames.items[i]];
-        if (UNLIKELY(!number)) number = number_alone(numbering, frames.items[i]);
-        if (UNLIKELY(number >= 1U << 21)) {
-            at = wire_put_varint(at, number);
-            continue;
-        }
-        /* With no branch, since the sizes follow no pattern. */
-        uint32_t second = number >= 1U << 7, third = number >= 1U << 14;
-        uint32_t word = (number & 0x7f) | second << 7 | (number & 0x3f80) << 1 | third << 15 | (number & 0x1fc000) << 2;
+    if (UNLIKELY(!numbering->encoded)) return put_chains(numbering, frames, at);
+    uint32_t *encoded = numbering->encoded;
+    for (const uint32_t *frame = frames.items; frame != frames.items + frames.count; frame++) {
+        uint32_t word = encoded[*frame];
+        if (UNLIKELY(!word)) word = encoded[*frame] = ready_made(number_alone(numbering, *frame));
         memcpy(at, &word, sizeof word);
-        at += 1 + second + third;
+        at += word >> 24;
     }
     return at;
 }

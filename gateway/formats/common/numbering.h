@@ -24,7 +24,7 @@ static inline uint32_t number_of(struct numbering *numbering, uint32_t index) {
 /* pprof and OTLP make one location of a frame and those that it was inlined into: a chain. */
 struct location_numbering {
     const struct dictionary *dictionary;
-    bool has_chains;
+    uint32_t *encoded; /* By location, its number as a varint. NULL with chains, or millions of locations. */
     uint32_t *numbers;             /* By location, for those that stand alone. */
     uint32_t *identity;            /* Each location's own index, for chains of one to point at. */
     VECTOR(struct indices) chains; /* By number less 1. The innermost frame is first. */

@@ -20,7 +20,7 @@ enum pool_use { POOL_UNUSED, POOL_OF_STACKS, POOL_OF_METHODS, POOL_OF_CLASSES, P
 
 struct pool {
     struct pool_entry *entries;
-    uint32_t mask, count;
+    uint32_t mask, shift, count;
     struct pool_part *parts; /* Not indexed yet. Only stacks and what they name are indexed on the way. */
     enum pool_use use;
 };

@@ -48,6 +48,7 @@ struct jfr_type {
     uint32_t number;   /* Its position among the types. */
     enum jfr_shape shape;
     bool is_event;
+    bool is_one_string; /* A string, or a struct of nothing else, as a symbol is. */
     bool is_readable;      /* False if it holds itself, nests too deep, or holds an undeclared type. */
     uint8_t depth;         /* Of nested structs; 0 until it is known. */
     uint32_t only_varints; /* If a value is nothing but varints, how many. */

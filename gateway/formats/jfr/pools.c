@@ -19,19 +19,20 @@ static bool reserve(struct jfr_chunk *chunk, struct pool *pool, size_t extra) {
     if (!entries) return false;
     pool->entries = entries;
     pool->mask = (uint32_t)(capacity - 1);
+    pool->shift = (uint32_t)__builtin_clzll(pool->mask);
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i].offset) *jfr_pool_probe(pool, old[i].key) = old[i];
     return true;
 }
 
-static bool is_one_string(const struct jfr_type *type) {
-    return type->shape == SHAPE_STRING || (type->shape == SHAPE_STRUCT && type->field_count == 1 && type->fields[0].shape == SHAPE_STRING);
-}
 
 /* `pool` may be NULL, to step over the entries. */
 static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const struct jfr_type *type, uint32_t count, struct pool *pool) {
     if (pool && !reserve(chunk, pool, count)) pool = NULL;
-    bool strings = is_one_string(type);
+    bool strings = type->is_one_string;
+    /* Methods and classes are a few varints, and perhaps a flag. */
+    const struct jfr_skip *skip = type->is_readable && type->skip_count == 1 ? type->skips : NULL;
+    const size_t varints = skip && !skip->field && skip->bytes <= 1 && skip->varints <= 8 ? skip->varints : 0, flag_size = skip ? skip->bytes : 0;
     struct cursor in = *cursor;
     for (; count && !in.failed; count--) {
         uint64_t key = jfr_varint(&in);
@@ -40,7 +41,10 @@ static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const s
             *entry = (struct pool_entry){.key = key, .offset = (uint32_t)(in.at - chunk->bytes.data)};
             pool->count++;
         }
-        if (strings) {
+                size_t size = varints && cursor_left(&in) >= 17 ? jfr_short_run_size(in.at, varints) : 0;
+        if (size) {
+            in.at += size + flag_size;
+        } else if (strings) {
             jfr_skip_string(&in);
         } else {
             *cursor = in;
@@ -150,7 +154,7 @@ static bool follow_name(struct jfr_chunk *chunk, struct jfr_type *type, const st
     return *field;
 }
 
-struct slice jfr_field_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
+struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
     enum jfr_shape shape = field->shape;
     struct jfr_type *type = field->type;
     for (int hops = 0; hops < MOST_HOPS && type && chunk->text_budget >= 0; hops++) {
@@ -158,7 +162,7 @@ struct slice jfr_field_text(struct jfr_chunk *chunk, const struct jfr_field *fie
             const struct pool_entry *entry = jfr_pool_find(jfr_pool_of(chunk, type), raw);
             if (!entry) break;
             raw = entry->offset;
-            if (!is_one_string(type)) {
+            if (!type->is_one_string) {
                 if (!follow_name(chunk, type, entry, &field, &raw)) break;
                 shape = field->shape;
                 type = field->type;

@@ -32,6 +32,21 @@ static void infer_periods(struct batch *batch) {
     }
 }
 
+static size_t pool_size(const struct jfr_chunk *chunk, struct slice name) {
+    const struct jfr_type *type = jfr_type_named(chunk->metadata, name);
+    return type ? chunk->uses[type->number].pool.count : 0;
+}
+
+/* Recorders write little that no sample uses, so the pools' sizes are a good guess. */
+static void expect_entries(struct resolver *resolver) {
+    const size_t most = 1 << 16, usual_depth = 24;
+    size_t methods = MIN(pool_size(resolver->chunk, SLICE("jdk.types.Method")), most);
+    size_t stacks = MIN(pool_size(resolver->chunk, SLICE("jdk.types.StackTrace")), most);
+    dictionary_expect(resolver->dictionary, methods, stacks, stacks * usual_depth);
+    resolver->dictionary->failed |= !VECTOR_RESERVE(&resolver->methods, methods);
+    resolver->expected_frames = 2 * methods;
+}
+
 static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
                        struct batch *batch, struct error *err) {
     if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
@@ -46,6 +61,7 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
     batch->start_ns = MAX(chunk->header.start_ns, options->resume_ns);
     batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
 
+    expect_entries(&reader.resolver);
     reader.intervals = jfr_read_intervals(chunk, history->settings);
     labels_prepare(&reader.labels, options->label_snapshot);
     jfr_assign_tasks(&reader);

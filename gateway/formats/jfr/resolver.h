@@ -3,9 +3,12 @@
 
 #include "formats/jfr/pools.h"
 
-struct cached_frame {
-    uint64_t bytes[2];
-    uint32_t location; /* 0 in an empty entry. */
+/* Frames by their bytes. Nearly all of async-profiler's fit one word, and the JDK's two. */
+struct frame_cache {
+    struct cached_frame *entries;
+    uint64_t *second_words; /* Beside each entry that is longer than one. */
+    unsigned shift;
+    const struct jfr_type *type;
 };
 
 struct resolved_method {
@@ -25,9 +28,8 @@ struct resolver {
     struct dictionary *dictionary;
     bool raw_names;
     size_t max_depth;
-    struct cached_frame *frame_cache;
-    uint32_t frame_mask;
-    const struct jfr_type *cached_type;
+    size_t expected_frames; /* Distinct ones. */
+    struct frame_cache frame_cache;
     VECTOR(uint32_t) frames;
     VECTOR(struct resolved_method) methods;
     VECTOR(struct resolved_class) classes;

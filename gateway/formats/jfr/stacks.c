@@ -2,9 +2,15 @@
 #include "formats/jfr/resolver.h"
 
 #define FRAME_KEY_SIZE 16
-#define SMALLEST_CACHE 256U
-#define LARGEST_CACHE (1U << 17)
-#define CHUNK_BYTES_A_CACHE_ENTRY 64
+#define SMALLEST_CACHE_BITS 8
+#define LARGEST_CACHE_BITS 18
+#define MOST_PROBES 8
+
+struct cached_frame {
+    uint64_t first_word;
+    uint32_t location; /* 0 in an empty entry. */
+    uint32_t size;
+};
 
 static uint32_t special_frame(struct resolver *resolver, struct slice name) {
     return dictionary_add_frame(resolver->dictionary, name, 0, FRAME_UNKNOWN);
@@ -18,14 +24,20 @@ static uint32_t no_stack(struct resolver *resolver) {
     return resolver->no_stack;
 }
 
+static size_t cache_capacity(const struct frame_cache *cache) {
+    return ((size_t)1 << (64 - cache->shift)) + MOST_PROBES;
+}
+
 static bool prepare_cache(struct resolver *resolver, const struct jfr_type *frame_type) {
-    if (resolver->frame_cache) return resolver->cached_type == frame_type;
-    uint32_t capacity = SMALLEST_CACHE;
-    while (capacity < LARGEST_CACHE && capacity < resolver->chunk->bytes.size / CHUNK_BYTES_A_CACHE_ENTRY) capacity *= 2;
-    resolver->frame_cache = ARENA_NEW(&resolver->chunk->scratch, struct cached_frame, capacity);
-    resolver->frame_mask = capacity - 1;
-    resolver->cached_type = frame_type;
-    return resolver->frame_cache;
+    struct frame_cache *cache = &resolver->frame_cache;
+    if (cache->entries) return cache->type == frame_type;
+    unsigned bits = SMALLEST_CACHE_BITS;
+    while (bits < LARGEST_CACHE_BITS && (size_t)1 << bits < resolver->expected_frames * 3 / 2) bits++;
+    cache->shift = 64 - bits;
+    cache->type = frame_type;
+    cache->second_words = arena_alloc(&resolver->chunk->scratch, cache_capacity(cache) * sizeof(uint64_t));
+    if (cache->second_words) cache->entries = ARENA_NEW(&resolver->chunk->scratch, struct cached_frame, cache_capacity(cache));
+    return cache->entries;
 }
 
 static uint32_t decode_frame(struct resolver *resolver, const struct jfr_plan *plan, struct cursor *in) {
@@ -35,43 +47,74 @@ static uint32_t decode_frame(struct resolver *resolver, const struct jfr_plan *p
     return resolve_frame(resolver, plan, slots);
 }
 
-/* A cache, not a table: two frames share a pair of entries, and a third pushes one out. Crafted collisions can
- * only cost the decoding that a miss costs. */
-static ALWAYS_INLINE uint32_t cached_frame(struct resolver *resolver, const struct jfr_plan *plan, const uint8_t *at, size_t size) {
+static ALWAYS_INLINE size_t home_of(const struct frame_cache *cache, uint64_t first_word, uint64_t second_word) {
+    uint64_t mixed = (first_word ^ second_word * 0xc2b2ae3d27d4eb4fU) * 0xff51afd7ed558ccdU;
+    return (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U >> cache->shift;
+}
+
+/* A cache, not a table: where a run is full, an entry makes way. Crafted collisions can only cost the decoding that
+ * a miss costs. */
+static uint32_t find_frame(struct resolver *resolver, const uint8_t *at, size_t size) {
     static const uint8_t ones[2 * FRAME_KEY_SIZE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+    const struct frame_cache *cache = &resolver->frame_cache;
     const uint8_t *mask = ones + FRAME_KEY_SIZE - size;
-    uint64_t low = load_word(at) & load_word(mask), high = load_word(at + 8) & load_word(mask + 8);
-    uint64_t hash = (low ^ high * 0xc2b2ae3d27d4eb4fU) * 0x9e3779b97f4a7c15U;
-    struct cached_frame *pair = &resolver->frame_cache[hash >> 46 & resolver->frame_mask & ~1U];
-    if (LIKELY(pair[0].bytes[0] == low && pair[0].bytes[1] == high && pair[0].location)) return pair[0].location;
-    if (pair[1].bytes[0] == low && pair[1].bytes[1] == high && pair[1].location) return pair[1].location;
+    uint64_t first_word = load_word(at) & load_word(mask), second_word = load_word(at + 8) & load_word(mask + 8);
+    size_t home = home_of(cache, first_word, second_word), i = home;
+    for (; i < home + MOST_PROBES && cache->entries[i].location; i++) {
+        const struct cached_frame *entry = &cache->entries[i];
+        if (entry->first_word == first_word && entry->size == size && (size <= 8 || cache->second_words[i] == second_word)) return entry->location;
+    }
+    if (i == home + MOST_PROBES) i = home;
     struct cursor in = {.at = at, .end = at + FRAME_KEY_SIZE};
-    struct cached_frame fresh = {{low, high}, decode_frame(resolver, plan, &in)};
-    pair[pair[0].location != 0] = fresh;
-    return fresh.location;
+    cache->entries[i] = (struct cached_frame){first_word, decode_frame(resolver, cache->type->plan, &in), (uint32_t)size};
+    if (size > 8) cache->second_words[i] = second_word;
+    return cache->entries[i].location;
+}
+
+/* The usual layout, of four varints, for as long as a frame fits a word and is in the cache. Gives the end of what
+ * it filled. Varints that end within a word say where they do, so the word alone tells one frame from another. */
+static ALWAYS_INLINE uint32_t *read_known_frames(const struct frame_cache *cache, struct cursor *in, uint32_t *out, const uint32_t *end) {
+    const struct frame_cache own = *cache;
+    const uint8_t *at = in->at;
+    for (end = out + MIN((size_t)(end - out), cursor_left(in) / 8); out != end; out++) {
+        uint64_t word = load_word(at), ends = ~word & HIGH_BITS;
+        ends &= ends - 1;
+        ends &= ends - 1;
+        ends &= ends - 1;
+        if (!ends) break;
+        word &= ends ^ (ends - 1);
+        const struct cached_frame *entry = &own.entries[home_of(&own, word, 0)];
+        entry += entry->first_word != word;
+        if (entry->first_word != word || !entry->location) break;
+        *out = entry->location;
+        at += (unsigned)__builtin_ctzll(ends) / 8 + 1;
+    }
+    in->at = at;
+    return out;
 }
 
 static void read_frames(struct resolver *resolver, const struct jfr_type *type, struct cursor in, uint32_t *out, size_t count) {
     const uint32_t varints = type->only_varints;
-    const bool cacheable = varints && varints <= FRAME_KEY_SIZE && prepare_cache(resolver, type);
+    const bool cacheable = varints && varints <= FRAME_KEY_SIZE && prepare_cache(resolver, type), usual = cacheable && varints == 4;
     for (const uint32_t *end = out + count; out != end; out++) {
+        if (usual) out = read_known_frames(&resolver->frame_cache, &in, out, end);
+        if (out == end) break;
+        struct cursor past = in;
         size_t size = 0;
         if (LIKELY(cacheable && cursor_left(&in) >= FRAME_KEY_SIZE)) {
-            /* The usual layout is spelled out, so that its loop unrolls. */
-            size = LIKELY(varints == 4) ? jfr_short_run_size(in.at, 4) : jfr_short_run_size(in.at, varints);
+            size = usual ? jfr_short_run_size(in.at, 4) : jfr_short_run_size(in.at, varints);
             if (UNLIKELY(!size)) {
-                struct cursor past = in;
                 jfr_skip_varints(&past, varints);
                 size = (size_t)(past.at - in.at);
             }
         }
         if (LIKELY(size && size <= FRAME_KEY_SIZE)) {
-            *out = cached_frame(resolver, type->plan, in.at, size);
+            *out = find_frame(resolver, in.at, size);
             in.at += size;
         } else {
-            struct cursor escaping = in;
-            *out = decode_frame(resolver, type->plan, &escaping);
-            in = escaping;
+            past = in;
+            *out = decode_frame(resolver, type->plan, &past);
+            in = past;
         }
     }
 }

@@ -137,6 +137,7 @@ static void compile(struct arena *arena, struct jfr_type *type, unsigned level) 
     const struct jfr_skip *first = type->skips;
     if (type->skip_count == 1 && !first->bytes && !first->field && first->varints <= MOST_FOLDED_VARINTS)
         type->only_varints = first->varints;
+    type->is_one_string = type->shape == SHAPE_STRING || (type->shape == SHAPE_STRUCT && type->field_count == 1 && type->fields[0].shape == SHAPE_STRING);
     type->is_readable = true;
 }
 

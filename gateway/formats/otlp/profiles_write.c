@@ -86,7 +86,7 @@ static void write_value_type(struct otlp_encoder *encoder, uint32_t number, uint
 
 static bool write_profile(struct otlp_encoder *encoder, const struct profile *profile, struct sample_rows rows, struct buffer *out) {
     struct grouped_rows grouped = {.rows = rows, .group_of = malloc(rows.count * sizeof(uint32_t))};
-    size_t start = wire_begin(out, SCOPE_PROFILE);
+    size_t start = wire_begin_large(out, SCOPE_PROFILE);
     write_value_type(encoder, PROFILE_SAMPLE_TYPE, profile->type.type, profile->type.unit, out);
     bool ok = gather(&grouped), timed = grouped.first_ns > 0;
     ok = ok && write_samples(encoder, &grouped, timed, out);
@@ -100,14 +100,14 @@ static bool write_profile(struct otlp_encoder *encoder, const struct profile *pr
     if (profile->period) wire_write_varint(out, PROFILE_PERIOD, (uint64_t)profile->period);
     uint8_t *at = buffer_reserve(out, otlp_attributes_room(encoder, profile->type.attributes));
     if (at) buffer_end_at(out, otlp_encoder_put_attributes(encoder, at, PROFILE_ATTRIBUTES, profile->type.attributes, 0));
-    wire_end(out, start);
+    wire_end_large(out, start);
     groups_free(&grouped.groups);
     free(grouped.group_of);
     return ok;
 }
 
 static size_t begin_scope(const struct dictionary *dictionary, uint32_t scope, struct buffer *out) {
-    size_t start = wire_begin(out, RESOURCE_SCOPE_PROFILES);
+    size_t start = wire_begin_large(out, RESOURCE_SCOPE_PROFILES);
     if (scope) {
         wire_write_bytes(out, SCOPE_SCOPE, dictionary->attributes.items[scope].value.text);
     } else {
@@ -124,14 +124,20 @@ static bool write_scopes(struct otlp_encoder *encoder, const struct batch *batch
         struct sample_rows rows = take_rows(profile, &range);
         if (!rows.count) continue;
         if (!previous || previous->type.scope != profile->type.scope) {
-            if (previous) wire_end(out, scope_start);
+            if (previous) wire_end_large(out, scope_start);
             scope_start = begin_scope(&batch->dictionary, profile->type.scope, out);
         }
         if (!write_profile(encoder, profile, rows, out)) return false;
         previous = profile;
     }
-    if (previous) wire_end(out, scope_start);
+    if (previous) wire_end_large(out, scope_start);
     return true;
+}
+
+/* A little too much, so that the output seldom moves as it grows. */
+static size_t likely_size(const struct batch *batch) {
+    const struct dictionary *dictionary = &batch->dictionary;
+    return dictionary->arena.size + 2 * dictionary->stacks.members.count + 32 * dictionary->locations.count + 24 * batch_sample_rows(batch);
 }
 
 bool otlp_profiles_write(const struct resource *resource, const struct batch *batch, struct sample_range rows,
@@ -139,13 +145,14 @@ bool otlp_profiles_write(const struct resource *resource, const struct batch *ba
     struct otlp_encoder encoder;
     bool ok = otlp_encoder_init(&encoder, &batch->dictionary);
     if (ok) {
-        size_t start = wire_begin(out, REQUEST_RESOURCE_PROFILES);
+        if (rows.count == SIZE_MAX) buffer_reserve(out, likely_size(batch));
+        size_t start = wire_begin_large(out, REQUEST_RESOURCE_PROFILES);
         otlp_resource_write(out, resource);
         ok = write_scopes(&encoder, batch, rows, out);
-        wire_end(out, start);
-        start = wire_begin(out, REQUEST_DICTIONARY);
+        wire_end_large(out, start);
+        start = wire_begin_large(out, REQUEST_DICTIONARY);
         otlp_encoder_write_tables(&encoder, out);
-        wire_end(out, start);
+        wire_end_large(out, start);
     }
     return (otlp_encoder_finish(&encoder) && ok && !out->failed) || error_no_memory(err);
 }
