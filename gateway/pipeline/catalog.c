@@ -25,7 +25,7 @@ bool catalog_check_id(struct document *document, const struct node *id, const ch
 static const struct component_type *find_type(const struct registry *registry, enum component_kind kind, struct slice name) {
     for (size_t i = 0; i < registry->count; i++) {
         const struct component_type *type = registry->types[i];
-        if (type && type->kind == kind && (slice_is(name, type->name) || (type->alias && slice_is(name, type->alias))))
+        if (type->kind == kind && (slice_is(name, type->name) || (type->alias && slice_is(name, type->alias))))
             return type;
     }
     return NULL;
@@ -37,7 +37,7 @@ static void report_unknown_type(struct catalog *catalog, enum component_kind kin
     struct guess guess = {.typed = typed ? typed : id->text};
     for (size_t i = 0; i < catalog->registry->count; i++) {
         const struct component_type *type = catalog->registry->types[i];
-        if (type && type->kind == kind) guess_offer(&guess, type->name);
+        if (type->kind == kind) guess_offer(&guess, type->name);
     }
     for (size_t i = 0; i < COUNT_OF(collector_types); i++) {
         if (!slice_is(name, collector_types[i])) continue;

@@ -5,7 +5,7 @@
 #include "pipeline/instance.h"
 
 struct registry {
-    const struct component_type *const *types; /* An entry may be NULL. */
+    const struct component_type *const *types;
     size_t count;
 };
 

@@ -9,7 +9,8 @@
 struct receipt {
     struct gateway *gateway;
     struct loop_task task;
-    struct storage *storage; /* Retained. */
+    struct instance *receiver; /* Retained, as is the next. */
+    struct storage *storage;
     int64_t journal_id;      /* 0 if the request is not in the journal. */
     size_t journal_size;
     void (*on_settled)(void *context);

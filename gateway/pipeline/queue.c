@@ -234,7 +234,7 @@ void queue_explain_pressure(struct queue *queue, struct error *why) {
 
 bool queue_works(struct queue *queue) {
     pthread_mutex_lock(&queue->lock);
-    bool works = !queue->failing && percent_full(queue) < 100;
+    bool works = !(queue->failing && queue->requests) && percent_full(queue) < 100;
     pthread_mutex_unlock(&queue->lock);
     return works;
 }

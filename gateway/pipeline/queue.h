@@ -16,7 +16,7 @@ bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket 
 
 unsigned queue_percent_full(struct queue *queue);
 void queue_explain_pressure(struct queue *queue, struct error *why);
-bool queue_works(struct queue *queue);    /* It has room, and its last attempt did not fail. */
+bool queue_works(struct queue *queue);    /* It has room, and is not stuck on a failure. */
 bool queue_may_drop(struct queue *queue); /* When full; else it always pushes back. */
 
 struct queue_figures {

@@ -143,6 +143,7 @@ static void finish(void *context) {
     report(job->receiver, job->upload.signal, job->upload.sender, &job->verdict);
     gateway->submitted--;
     job->on_verdict(job->verdict_context, &job->verdict);
+    if (job->on_settled && !job->ticket) job->on_settled(job->settled_context);
     job_free(job, job->verdict.status <= VERDICT_PARTIAL);
 }
 
@@ -173,6 +174,7 @@ static void close_receipt(void *context) {
     struct receipt *receipt = context;
     if (receipt->on_settled) receipt->on_settled(receipt->context);
     storage_release(receipt->storage);
+    instance_release(receipt->receiver);
     free(receipt);
 }
 
@@ -190,19 +192,10 @@ bool job_issue_ticket(struct job *job, struct storage *storage) {
     struct receipt *receipt = malloc(sizeof *receipt);
     if (!receipt || !(job->ticket = ticket_new(on_ticket_settled, receipt))) return free(receipt), false;
     *receipt = (struct receipt){.gateway = job->gateway, .task = {.run = close_receipt, .context = receipt},
-                                .storage = storage_retain(storage), .on_settled = job->on_settled, .context = job->settled_context};
+                                .storage = storage_retain(storage), .receiver = instance_retain(job->receiver), .on_settled = job->on_settled, .context = job->settled_context};
     job->receipt = receipt;
     if (job->on_settled) ticket_mark_paced(job->ticket);
     return true;
-}
-
-/* With no ticket to say so later, a paced source hears now that nothing is held. */
-static void finish_without_ticket(void *context) {
-    struct job *job = context;
-    void (*on_settled)(void *) = job->ticket ? NULL : job->on_settled;
-    void *settled_context = job->settled_context;
-    finish(job);
-    if (on_settled) on_settled(settled_context);
 }
 
 void upload_submit(struct upload *upload, void (*on_verdict)(void *context, const struct verdict *verdict), void *context) {
@@ -218,7 +211,6 @@ void upload_submit(struct upload *upload, void (*on_verdict)(void *context, cons
     if (gateway->closed || !job_issue_ticket(job, job->on_settled ? NULL : journal_plan(gateway->graph, slot, upload->signal).storage) ||
         (upload->order_key && !map_put_pointer(&gateway->last_in_order, upload->order_key, job))) {
         refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, gateway->closed ? "the gateway is shutting down" : "out of memory");
-        job->finish.run = finish_without_ticket;
         loop_post(gateway->loop, &job->finish);
     } else if (ahead) {
         ahead->follower = job;
