@@ -269,7 +269,7 @@ service: {pipelines: {profiles: {receivers: [jfr], exporters: [debug]}}}
 """
 
 
-@pytest.mark.parametrize("block", yaml_blocks())
+@pytest.mark.parametrize("block", list(yaml_blocks()))
 def test_each_yaml_block_in_the_docs_is_valid(run, tmp_path, block):
     (tmp_path / "secret").write_text("secret")
     block = re.sub(r"\$\{file:[^}]*}", f"${{file:{tmp_path}/secret}}", block)

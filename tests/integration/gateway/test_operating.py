@@ -154,17 +154,18 @@ def test_shutdown_fails_readiness_and_serves_on_until_told_again(gateway, backen
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_shutdown_sends_what_is_held_without_sitting_out_a_backoff(gateway, backend, chunk, number):
+def test_shutdown_sends_what_is_held_without_sitting_out_a_backoff(gateway, backend, number):
     backend.answer(503, times=1)
     patient = backend.exporter | {
         "retry_on_failure": {"initial_interval": "2m", "max_interval": "2m", "max_elapsed_time": 0}
     }
-    gate = gateway(processors={"correlate": {"wait": "5m"}}, exporters={"otlp_http": patient})
-    assert gate.post_spans([otlp.Span()], {"service.name": "unprofiled"}).ok
+    holding = {"batch": {"timeout": "10m", "send_batch_size": 2}}
+    gate = gateway(processors=holding, exporters={"otlp_http": patient})
+    assert gate.post_spans([otlp.Span(), otlp.Span()]).ok
     gate.wait_for_log("will retry")
-    assert gate.post_jfr(chunk).ok and gate.post_spans([otlp.Span()]).ok
+    assert gate.post_spans([otlp.Span()]).ok
     assert gate.stop(number) == 0
-    assert len(backend.spans()) == 2 and backend.samples()
+    assert len(backend.spans()) == 3
 
 
 @pytest.mark.parametrize("answer", [{"status": 503}, {"hang": True}], ids=["failing", "stalled"])

@@ -255,7 +255,7 @@ def test_a_file_from_a_newer_version_is_refused_untouched(start, folder, stored_
 
 
 def test_the_files_of_format_version_1_are_read(start, backend, folder, profgate):
-    shutil.copytree(HERE / "version-1", folder)
+    shutil.unpack_archive(HERE / "storage-version-1.tar.gz", folder)
     gate = start(processors={"batch": {}})
     assert profgate("queue", "replay", "--config", gate.config_path).returncode == 0
     assert sorted(span.name for span in backend.wait_for_spans(3)) == ["journaled", "queued", "refused"]
