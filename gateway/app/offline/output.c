@@ -106,6 +106,16 @@ static bool encode_otlp_json(const struct resource *resource, const struct batch
     return ok && (!out->failed || error_no_memory(err));
 }
 
+static bool encode_html(const struct convert_options *options, const struct batch *batch, struct buffer *out, struct error *err) {
+    struct buffer title = {0};
+    const char *slash = strrchr(options->inputs[0], '/');
+    buffer_text(&title, options->title ? options->title : slash && slash[1] ? slash + 1 : options->inputs[0]);
+    if (!options->title && options->input_count > 1) buffer_printf(&title, " and %zu more", options->input_count - 1);
+    bool ok = html_write(batch, &(struct html_options){viewer_page(), buffer_slice(&title), options->frames.lines}, out, err);
+    buffer_free(&title);
+    return ok;
+}
+
 bool output_encode(const struct convert_options *options, struct batch *batch, const struct resource *resource,
                    struct buffer *out, struct error *err) {
     if (holds_one_profile(options->format)) return encode_one(options, batch, out, err);
@@ -115,9 +125,7 @@ bool output_encode(const struct convert_options *options, struct batch *batch, c
     if (!batch_check(batch, err)) return false;
     if (options->format == OUTPUT_OTLP) return otlp_profiles_write(resource, batch, SAMPLE_RANGE_ALL, out, err);
     if (options->format == OUTPUT_OTLP_JSON) return encode_otlp_json(resource, batch, out, err);
-    const char *slash = strrchr(options->inputs[0], '/');
-    const char *title = options->title ? options->title : slash && slash[1] ? slash + 1 : options->inputs[0];
-    return html_write(batch, &(struct html_options){viewer_page(), slice_of(title), options->frames.lines}, out, err);
+    return encode_html(options, batch, out, err);
 }
 
 bool output_deliver(const char *path, struct slice bytes, struct error *err) {

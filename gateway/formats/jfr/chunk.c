@@ -56,7 +56,7 @@ static bool load_metadata(struct jfr_chunk *chunk, struct jfr_reader *reader, si
     } else {
         error_set(err, ERROR_INPUT, "the chunk is corrupt: there is no metadata at its byte %" PRIu64, chunk->header.metadata_offset);
     }
-    return chunk->header.has_varints || error_set(err, ERROR_INPUT, "the chunk has fixed-width integers, which are not "
+    return !chunk->header.has_varints && error_set(err, ERROR_INPUT, "the chunk has fixed-width integers, which are not "
                                                                     "supported; record with compressed integers, the default");
 }
 

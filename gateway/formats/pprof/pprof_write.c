@@ -83,9 +83,15 @@ static uint32_t label_link(struct sample_writer *writer, uint32_t index) {
     return writer->link_sets[index] = finish_set(writer);
 }
 
-static bool is_listed(const char *const *keys, struct slice key) {
-    while (keys && *keys && !slice_is(key, *keys)) keys++;
-    return !keys || *keys;
+/* The label's key, or 0 for an attribute that is not to be written. */
+static uint32_t label_key(struct sample_writer *writer, uint32_t key) {
+    const struct pprof_options *options = writer->encoder.options;
+    if (!options->attribute_keys) return pprof_string(&writer->encoder, key);
+    for (size_t i = 0; options->attribute_keys[i]; i++) {
+        if (!slice_is(dictionary_string(writer->encoder.dictionary, key), options->attribute_keys[i])) continue;
+        return options->attribute_labels ? made_string(writer, slice_of(options->attribute_labels[i])) : pprof_string(&writer->encoder, key);
+    }
+    return 0;
 }
 
 static uint32_t label_list(struct sample_writer *writer, uint32_t list) {
@@ -93,8 +99,8 @@ static uint32_t label_list(struct sample_writer *writer, uint32_t list) {
     struct indices members = dictionary_attribute_list(encoder->dictionary, list);
     for (size_t i = 0; i < members.count; i++) {
         const struct attribute *attribute = &encoder->dictionary->attributes.items[members.items[i]];
-        if (!is_listed(encoder->options->attribute_keys, dictionary_string(encoder->dictionary, attribute->key))) continue;
-        uint32_t key = pprof_string(encoder, attribute->key);
+        uint32_t key = label_key(writer, attribute->key);
+        if (!key) continue;
         if (attribute->value.kind == VALUE_STRING) {
             add_label(writer, key, pprof_string(encoder, attribute->string), 0, 0);
         } else if (attribute->value.kind == VALUE_INT) {

@@ -12,6 +12,7 @@ struct pprof_options {
     bool threads;                      /* Write thread.name and thread.id. */
     bool attributes;                   /* Write the samples' attributes as labels. */
     const char *const *attribute_keys; /* If not NULL, only these; ends with NULL. */
+        const char *const *attribute_labels; /* If not NULL, the label for each of those keys. */
     bool links;
     bool profile_ids;      /* `span_id` is the local root's, if known, unless the batch says innermost. */
     bool slashed_packages; /* java/lang/Thread.run, as Pyroscope's own parser writes it. */
