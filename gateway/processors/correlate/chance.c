@@ -25,13 +25,13 @@ static void judge_repeats(struct execution *list, const struct sighting *repeats
         longest = MAX(longest, repeats[i].samples);
     }
     double share = (double)samples / (double)parent_samples;
-    bool looks_random = count >= 3 && (double)count >= 0.6 * (double)samples * (1 - share) && longest >= 2 * shortest;
+    bool looks_random = count >= 3 && (double)count >= 0.6 * (double)samples * (1 - share) && shortest <= 3 && longest >= 2 * shortest;
     /* Single samples in the caller itself, and nothing else between: the loop's own code. */
-    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= 4 * count;
+    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= 4 * count && (count == 2 || longest >= 3 * shortest);
     for (size_t i = 0; i < count; i++) {
         struct execution *execution = &list[repeats[i].position];
         bool is_likely_streak = (double)parent_samples * pow(share, (double)execution->samples) > 0.01;
-        execution->is_chance = !execution->holds_child && (is_loop_body || (looks_random && is_likely_streak));
+        execution->is_chance = !execution->is_certain && (is_loop_body || (looks_random && is_likely_streak));
     }
 }
 

@@ -79,7 +79,8 @@ void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t span
     jvm->service->may_log_at_ns[outcome] = turn->now_ns + LOG_PAUSE_NS;
     struct buffer cause = {0};
     explain(turn, outcome, &cause);
-    log_warn(turn->correlator->self->id, "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name,
+    static struct log_site sites[OUTCOME_COUNT]; /* So that many services with one cause do not hide another. */
+    log_write(&sites[outcome], LOG_LEVEL_WARN, turn->correlator->self->id, "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name,
              outcome_name(outcome), buffer_terminate(&cause));
     buffer_free(&cause);
 }

@@ -5,6 +5,7 @@
 
 #define LEAST_SAMPLES 2
 #define FILL_PERCENT 85
+#define MOST_SKIPPED_SAMPLES 6
 
 struct execution_role {
     uint32_t inferred; /* The span that its time goes to, or NO_POSITION. */
@@ -45,9 +46,21 @@ static void settle_child(struct call_run *run, const struct call_run *recorded, 
     if (llabs(child.time.end_ns - run->end_ns) < run->interval_ns) run->end_ns = child.time.end_ns;
 }
 
+/* A busy sampler skips its turn, so the interval between two wall samples may be several of its usual ones. */
+static void close_gap(struct call_run *before, struct call_run *after) {
+    int64_t gap_ns = after->start_ns - before->end_ns, interval_ns = after->interval_ns;
+    if (after->from_cpu || after->follows_break || gap_ns > MOST_SKIPPED_SAMPLES * interval_ns) return;
+    if (before->child_id || after->child_id) gap_ns = MAX(gap_ns - interval_ns / 2, 0);
+    if (!before->child_id) before->end_ns += gap_ns / 2;
+    if (!after->child_id) after->start_ns -= gap_ns / 2;
+}
+
 /* Samples closer than an interval share the time between them. A real child's edge is known, so it does not yield. */
 static void part_neighbours(struct call_run *before, struct call_run *after) {
-    if (before->end_ns <= after->start_ns) return;
+    if (before->end_ns <= after->start_ns) {
+ close_gap(before, after);
+ return;
+ }
     int64_t border_ns = after->start_ns + (MIN(before->end_ns, after->end_ns) - after->start_ns) / 2;
     if (before->child_id) border_ns = before->end_ns;
     if (after->child_id) border_ns = after->start_ns;
@@ -82,6 +95,7 @@ static bool has_same_samples(uint64_t inner, uint64_t outer, uint64_t least_for_
 
 struct visit_facts {
     uint64_t samples;
+    size_t shared_depth; /* Of the path that all its samples start with. */
     bool is_main; /* The span's own time on its own thread. */
 };
 
@@ -89,7 +103,8 @@ struct visit_facts {
  * busy stretch of a span that mostly waits. */
 static bool fills_visit(const struct execution *execution, const struct call_run *run, struct visit_facts visit,
                         struct time_range span) {
-    if (!visit.is_main || !has_same_samples(execution->samples, visit.samples, 16)) return false;
+    if (!visit.is_main) return false;
+    if (!has_same_samples(execution->samples, visit.samples, 16)) return !run->from_cpu && execution->call->depth <= visit.shared_depth;
     int64_t length_ns = execution->end_ns - execution->start_ns;
     bool is_busy = (double)execution->samples * run->interval_ns >= 0.75 * (double)length_ns;
     return !run->from_cpu || !is_busy || fills(length_ns + 2 * (int64_t)run->interval_ns, span);
@@ -104,7 +119,7 @@ static bool cast_role(struct inference *inference, const struct inference_input 
     if (outer.kind == ROLE_FILLS && fills_visit(execution, run, visit, input->span)) return true;
     if (outer.kind == ROLE_SHOWN) {
         struct inferred *chain = &inference->list.items[outer.inferred];
-        if (chain->innermost == execution->call->caller && has_same_samples(execution->samples, chain->samples, 10)) {
+        if (chain->innermost == execution->call->caller && has_same_samples(execution->samples, chain->samples, 3)) {
             chain->innermost = execution->call;
             return true;
         }
@@ -137,7 +152,12 @@ static bool infer_in_visit(struct inference *inference, const struct inference_i
     struct executions *executions = &inference->executions;
     struct visit_facts visit = {.is_main = is_main};
     size_t first = inference->list.count;
-    VECTOR_EACH(run, &inference->runs) visit.samples += run->samples;
+    struct call *shared = NULL;
+    VECTOR_EACH(run, &inference->runs) {
+        shared = visit.samples ? call_common(shared, run->call) : run->call;
+        visit.samples += run->samples;
+    }
+    visit.shared_depth = call_depth(shared);
     inference->roles.count = 0;
     if (!executions_find(executions, inference->runs.items, inference->runs.count) ||
         !VECTOR_RESERVE(&inference->roles, executions->list.count) || !chance_mark(executions, visit.samples))

@@ -42,7 +42,8 @@ static struct link_change change_of(const struct turn *turn, struct list_cache *
     } else if (id_is_zero(link.trace_id, TRACE_ID_SIZE) || !id_number(link.root_id)) {
         if (id_is_zero(link.trace_id, TRACE_ID_SIZE)) memcpy(link.trace_id, origin->trace_id, TRACE_ID_SIZE);
         if (!id_number(link.root_id)) memcpy(link.root_id, &origin->root_id, SPAN_ID_SIZE);
-        change.link = dictionary_add_link(dictionary, &link);
+        uint32_t completed = dictionary_add_link(dictionary, &link);
+        if (completed) change.link = completed;
     }
     return change;
 }
@@ -53,6 +54,7 @@ void profile_apply_origins(const struct turn *turn, struct waiting_profile *prof
     size_t count = profile->sources.count;
     struct link_change *changes = count ? calloc(count, sizeof *changes) : NULL;
     struct list_cache cache = {0};
+ bool had_failed = dictionary->failed;
     batch->innermost_profile_ids = turn->settings->profile_id == PROFILE_ID_INNERMOST;
     if (!changes) return;
     for (uint32_t i = 1; i < count; i++) changes[i] = change_of(turn, &cache, profile->sources.items[i], i, dictionary);
@@ -67,4 +69,6 @@ void profile_apply_origins(const struct turn *turn, struct waiting_profile *prof
     map_free(&cache.by_endpoint);
     map_free(&cache.by_pair);
     free(changes);
+    /* What could not be added was left out, so the samples are still sound. */
+    dictionary->failed = had_failed;
 }

@@ -74,9 +74,12 @@ static void relabel(const struct turn *turn, struct waiting_profile *earlier, co
              VECTOR_PUSH(&batch->activations, import_activation(&importer, activation));
     }
     importer_free(&importer);
-    if (first == batch->activations.count) return;
     struct error err;
-    if (!batch_label_samples(batch, &err)) log_warn(turn->correlator->self->id, "some samples stay unlabelled: %s", err.text);
+    if (!ok || batch->dictionary.failed) batch->activations.count = first;
+    if (!ok || !batch_check(batch, &err) || (first < batch->activations.count && !batch_label_samples(batch, &err)))
+        log_warn(turn->correlator->self->id, "out of memory: some samples of \"%s\" stay unlabelled", turn->jvm->service->name);
+    batch->dictionary.failed = false; /* Its stacks and values are untouched. */
+    if (first == batch->activations.count) return;
     component_count(turn->correlator->self, ITEM_SAMPLES, FLOW_CREATED, batch_sample_rows(batch) - rows);
     take_evidence(turn, earlier, first, true);
 }

@@ -13,8 +13,9 @@ static bool same_visit(const struct call_run *before, const struct call_run *aft
 
 static bool extend(struct call_run *last, const struct call_run *run) {
     if (last->call != run->call || last->child_id != run->child_id || last->from_cpu != run->from_cpu ||
-        !same_visit(last, run) || run->start_ns < last->start_ns || is_cpu_silence(last, run))
+        run->follows_break || !same_visit(last, run) || run->start_ns < last->start_ns || is_cpu_silence(last, run))
         return false;
+    last->is_unbroken |= run->is_unbroken;
     last->end_ns = MAX(last->end_ns, run->end_ns);
     last->visit_end_ns = MAX(last->visit_end_ns, run->visit_end_ns);
     last->samples = (uint32_t)MIN((uint64_t)last->samples + run->samples, UINT32_MAX);
@@ -46,7 +47,7 @@ bool executions_find(struct executions *executions, const struct call_run *runs,
     open[0] = NO_POSITION;
     for (uint32_t i = 0; i < count; i++) {
         const struct call_run *run = &runs[i];
-        size_t depth = call_depth(run->call), shared = i ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
+        size_t depth = call_depth(run->call), shared = i && !run->follows_break ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
         if (shared && run->call == runs[i - 1].call && is_cpu_silence(&runs[i - 1], run)) shared--;
         if (!VECTOR_RESERVE(&executions->list, depth - shared)) return false;
         for (size_t level = shared + 1; level <= depth; level++) open[level] = (uint32_t)executions->list.count++;
@@ -57,7 +58,7 @@ bool executions_find(struct executions *executions, const struct call_run *runs,
                 *execution = (struct execution){.call = call, .start_ns = run->start_ns, .parent = open[level - 1], .first_run = i};
             execution->end_ns = MAX(execution->end_ns, run->end_ns);
             execution->samples += run->samples;
-            execution->holds_child |= run->child_id != 0;
+            execution->is_certain |= run->child_id || run->is_unbroken;
         }
         executions->innermost.items[executions->innermost.count++] = open[depth];
     }

@@ -9,13 +9,15 @@
 /* Consecutive samples of one thread with the same path. Times are by the recorder's clock. */
 struct call_run {
     int64_t start_ns, end_ns;
-    int64_t visit_start_ns, visit_end_ns; /* The unbroken time around it in which the span was active on the thread. */
+    int64_t visit_start_ns, visit_end_ns; /* The activation that it lies in. */
     struct call *call;
     uint64_t child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
     uint32_t samples;
     uint32_t thread;
     uint32_t interval_ns;
     bool from_cpu;
+    bool is_unbroken; /* The thread did not wake between two of its samples, so those are of one call. */
+    bool follows_break; /* Just before it, the thread served no span, or another trace. */
 };
 
 struct call_runs {
@@ -39,7 +41,7 @@ struct execution {
     uint64_t samples;
     uint32_t parent;  /* A position among the executions, or NO_POSITION. */
     uint32_t first_run;
-    bool holds_child; /* A real span ran inside it. */
+    bool is_certain; /* It lasted: a real span ran inside it, or the thread slept through two samples. */
     bool is_chance;   /* See chance.h. */
 };
 

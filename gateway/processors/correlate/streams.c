@@ -162,8 +162,10 @@ void stream_measure(struct stream *stream, const struct trail *trail, struct tim
     if (offset_of_span(trail, span, &offset_ns)) {
         add_reading(stream, offset_ns);
     } else if (trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
-        /* Only a bound: the nearest offset that fits. If ours does, that confirms it. */
-        add_reading(stream, MAX(fitting.start_ns, MIN(stream->offset_ns, fitting.end_ns)));
+        /* Only bounds. If our offset fits them, that confirms it. If not, a span is usually activated as it starts. */
+        int64_t nearest_ns = MAX(fitting.start_ns, MIN(stream->offset_ns, fitting.end_ns));
+        bool is_far_off = llabs(nearest_ns - stream->offset_ns) > FIT_NS;
+        add_reading(stream, is_far_off ? fitting.start_ns : nearest_ns);
     }
 }
 

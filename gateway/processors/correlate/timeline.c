@@ -25,6 +25,7 @@ struct stay {
 struct open_stay {
     struct stay stay;
     int64_t visit_start_ns;
+    int64_t resumed_ns; /* The end of a break that no run has followed yet, or 0. */
     struct call *shared;  /* By all its samples so far, with those of stays inside it. */
     uint64_t samples;
 };
@@ -196,7 +197,9 @@ static void add_run(struct timeline *timeline, struct open_stay *open, struct ca
     open->shared = open->samples ? call_common(open->shared, run.call) : run.call;
     open->samples += run.samples;
     if (!open->stay.trail) return;
-    run.start_ns = MAX(run.start_ns, MAX(open->stay.start_ns, open->visit_start_ns));
+    run.start_ns = MAX(run.start_ns, MAX(open->stay.start_ns, open->resumed_ns));
+    run.follows_break = open->resumed_ns != 0;
+    open->resumed_ns = 0;
     run.end_ns = MAX(run.start_ns, MIN(run.end_ns, open->stay.end_ns));
     run.visit_start_ns = open->visit_start_ns;
     run.visit_end_ns = open->stay.end_ns;
@@ -212,7 +215,7 @@ static void close_stay(struct timeline *timeline) {
     struct open_stay *outer = &timeline->open[timeline->depth - 1];
     if (!inner->stay.span_id || (inner->stay.trace && outer->stay.trace && inner->stay.trace != outer->stay.trace)) {
         /* The thread worked for someone else. */
-        outer->visit_start_ns = inner->stay.end_ns + 1;
+        outer->resumed_ns = inner->stay.end_ns;
     } else if (inner->samples) {
         int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
         add_run(timeline, outer,
@@ -249,7 +252,7 @@ static void add_tick(struct timeline *timeline, const struct tick *tick) {
     int64_t half_ns = timeline->interval_ns / 2;
     if (tick->path.base) {
         add_run(timeline, open, (struct call_run){.start_ns = tick->first_ns - half_ns, .end_ns = tick->last_ns + half_ns,
-                                  .call = tick->path.call, .samples = tick->samples});
+                                  .call = tick->path.call, .samples = tick->samples, .is_unbroken = tick->last_ns > tick->first_ns});
     } else if (open->stay.trail) {
         open->stay.trail->unwalked_samples += tick->samples;
     }
