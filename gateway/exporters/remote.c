@@ -81,7 +81,7 @@ void send_result_fail(struct send_result *result) {
 }
 
 static void mask(struct buffer *text, struct slice secret) {
-    if (secret.size < SHORTEST_SECRET) return;
+    if (!text->data || secret.size < SHORTEST_SECRET) return;
     for (size_t at = 0, found; (found = slice_find(slice_skip(buffer_slice(text), at), secret)) != SLICE_NOT_FOUND;
          at += found + secret.size)
         memset(text->data + at + found, '*', secret.size);

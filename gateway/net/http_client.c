@@ -130,6 +130,19 @@ static bool aim(struct http_client *client, const struct url *target, struct are
            curl_easy_setopt(client->easy, CURLOPT_NOPROXY, direct) == CURLE_OK;
 }
 
+/* Of OpenSSL's reason for a failure, curl passes on only the text. */
+static const char *plain_words(const char *fault) {
+    static const char *const known[][2] = {
+        {"wrong version number", "the peer does not speak TLS; use http://"},
+        {"alert certificate required", "the server asks for a client certificate; set tls.cert_file and tls.key_file"},
+        {"alert certificate expired", "the peer refused our certificate as expired"},
+        {"alert unknown ca", "the peer refused our certificate as from an unknown CA"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strstr(fault, known[i][0])) return known[i][1];
+    return fault;
+}
+
 static bool explain(struct http_client *client, CURLcode code, struct error *err) {
     long verified = X509_V_OK, system_fault = 0;
     curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verified);
@@ -138,11 +151,9 @@ static bool explain(struct http_client *client, CURLcode code, struct error *err
     if (client->tls_fault.text[0]) return error_set(err, ERROR_RETRYABLE, "%s", client->tls_fault.text);
     if (code == CURLE_COULDNT_CONNECT && system_fault)
         return error_set(err, ERROR_RETRYABLE, "cannot connect: %s", strerror((int)system_fault));
-    const char *cure = "";
-    if (code == CURLE_UNSUPPORTED_PROTOCOL) cure = "; the peer does not speak HTTP/1.1: is this its gRPC port?";
-    if (strstr(client->fault, "wrong version number")) cure = "; the peer does not speak TLS: use http://";
-    if (strstr(client->fault, "certificate required")) cure = "; the peer wants a client certificate: set tls.cert_file";
-    return error_set(err, ERROR_RETRYABLE, "%s%s", client->fault[0] ? client->fault : curl_easy_strerror(code), cure);
+    if (code == CURLE_UNSUPPORTED_PROTOCOL)
+        return error_set(err, ERROR_RETRYABLE, "the peer does not speak HTTP/1.1: is this its gRPC port?");
+    return error_set(err, ERROR_RETRYABLE, "%s", client->fault[0] ? plain_words(client->fault) : curl_easy_strerror(code));
 }
 
 static const char *activity(const struct http_client *client) {

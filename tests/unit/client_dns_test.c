@@ -115,7 +115,8 @@ static void a_look_up_that_hangs_does_not_hold_up_a_shutdown(void **state) {
     (void)state;
     for (int over_grpc = 0; over_grpc < 2; over_grpc++) {
         struct clients clients = make_clients();
-        int fd = interrupt_and_hang_fd = eventfd(0, 0);
+        int fd = eventfd(0, 0);
+        interrupt_and_hang_fd = fd;
         assert_contains(fail_once(clients, over_grpc, fd).text, "interrupted");
         free_clients(clients);
     }

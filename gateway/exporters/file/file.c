@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/compression.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "exporters/file/output.h"
 #include "exporters/file/records.h"
 #include "exporters/otlp_request.h"
@@ -18,6 +19,7 @@ struct file_settings {
     const char *path;
     enum file_format format;
     enum compression compression;
+    bool append;
     const struct rotation *rotation;
 };
 
@@ -52,11 +54,13 @@ static const char *const formats[] = {"json", "proto", "pprof", "collapsed", "jf
 #define AT(field) .offset = offsetof(struct file_settings, field)
 static const struct setting rows[] = {
     {.key = "path", .type = SETTING_STRING, AT(path), .required = true,
-     .help = "A file for json and proto, and a folder for the other formats. What is there is kept."},
+     .help = "A file for json and proto, and a folder for the other formats."},
     {.key = "format", .type = SETTING_ENUM, AT(format), .choices = formats, .preset = "json",
      .help = "json is an OTLP request a line. proto has each request's size before it. The others hold only profiles."},
     {.key = "compression", .type = SETTING_ENUM, AT(compression), .choices = exporter_compressions, .preset = "none",
      .help = "Each record is compressed by itself, so zcat or zstdcat can read a file while it grows."},
+    {.key = "append", .type = SETTING_BOOL, AT(append), .preset = "true",
+     .help = "If false, a json or proto file is emptied when the gateway starts, but not at a reload."},
     {.key = "rotation", .type = SETTING_SECTION, AT(rotation), .group = &rotation_group,
      .help = "Without it, files grow and stay for ever."},
     {0},
@@ -64,7 +68,10 @@ static const struct setting rows[] = {
 
 static bool validate(void *pointer, struct arena *arena, struct error *err) {
     (void)arena;
-    size_t size = strlen(((const struct file_settings *)pointer)->path);
+    const struct file_settings *settings = pointer;
+    if (!settings->append && file_format_has_folders(settings->format))
+        return error_set(err, ERROR_INPUT, "append: a folder is never emptied; use rotation");
+    size_t size = strlen(settings->path);
     return (size > 0 && size <= LONGEST_PATH) || error_set(err, ERROR_INPUT, "path: must have 1 to %d bytes", LONGEST_PATH);
 }
 
@@ -84,6 +91,13 @@ static bool prepare_folder(const char *path, struct error *err) {
     return access(path, W_OK) == 0 || error_errno(err, "cannot write in %s", path);
 }
 
+/* Tells whether this process has not written there before. Loop thread. */
+static bool is_first_use(const char *path) {
+    static struct map used;
+    uint64_t key = hash_bytes(slice_of(path));
+    return !map_get(&used, key) && map_put(&used, key, 1);
+}
+
 static bool start(struct component *self, struct error *err) {
     const struct file_settings *settings = self->settings;
     struct file_state *own = self->state = malloc(sizeof *own);
@@ -98,6 +112,8 @@ static bool start(struct component *self, struct error *err) {
     }
     if (fd < 0) return false;
     close(fd);
+    if (is_first_use(settings->path) && !settings->append && truncate(settings->path, 0) != 0)
+        return error_errno(err, "cannot empty %s", settings->path);
     if (settings->format == FILE_JSON && settings->compression == COMPRESSION_NONE) output_end_line(settings->path);
     return true;
 }
