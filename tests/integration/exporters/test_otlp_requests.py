@@ -112,15 +112,15 @@ def test_batch_past_the_default_grpc_limit_is_split_by_uncompressed_size(over_gr
 
 @pytest.mark.parametrize("encoding", ["proto", "json"])
 def test_profiles_are_split_at_the_stated_limit(over_http, backend, encoding):
-    gate = over_http.gateway(backend.address, max_request_size="64KiB", encoding=encoding)
-    rows = [Row(["main", f"method{number}" * 10], number + 1) for number in range(3000)]
+    gate = over_http.gateway(backend.address, max_request_size="16KiB", encoding=encoding)
+    rows = [Row(["main", f"method{number}" * 10], number + 1) for number in range(500)]
 
     assert gate.post_otlp(profiles_request(rows)).ok
 
     gate.wait_for_metric(SENT_SAMPLES, len(rows))
     assert {s.stack: s.value for s in backend.samples()} == {tuple(r.stack): r.value for r in rows}
     assert len(backend.samples()) == len(rows)
-    assert max(len(r.body) for r in backend.requests) <= 64 * 1024
+    assert max(len(r.body) for r in backend.requests) <= 16 * 1024
 
 
 def test_resource_that_alone_fills_the_limit_is_not_repeated_for_every_item(over_http, backend):

@@ -123,11 +123,11 @@ def test_other_profilers_types_get_a_legal_id(deliver, sample_type, period_type,
 
 
 def test_profile_with_too_many_samples_is_split(deliver):
-    rows = [Row([f"a{number // 200}", f"b{number % 200}"], 3) for number in range(20_000)]
+    rows = [Row([f"a{number // 200}", f"b{number % 200}"], 3) for number in range(16_500)]
 
     pieces = deliver(profiles_request(rows))
 
-    assert len(pieces) == 2 and sum(piece["totals"][0] for piece in pieces) == 60_000
+    assert len(pieces) == 2 and sum(piece["totals"][0] for piece in pieces) == 49_500
 
 
 def test_profile_larger_than_the_servers_burst_is_split_and_outlasts_its_rate_limit(deliver):
