@@ -65,7 +65,8 @@ struct jfr_options {
     /* For a growing chunk that is read again: events before this offset were taken already, and the window starts
      * at `resume_ns` if that is not 0. */
     uint64_t resume_offset;
-    int64_t resume_ns;
+        int64_t resume_ns;
+    struct slice first_chunk; /* If reading starts in mid-recording: its first chunk, for the intervals. */
     /* 0 means the default. A deeper stack loses its root end and gets `[truncated]`; the others refuse the chunk. */
     size_t max_stack_depth, max_pool_entries, max_metadata_depth;
 };

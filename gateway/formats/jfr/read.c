@@ -11,6 +11,22 @@ void jfr_history_free(struct jfr_history *history) {
     *history = (struct jfr_history){0};
 }
 
+static bool prepare_history(struct jfr_history *history) {
+    if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
+    return history->settings;
+}
+
+static void learn_intervals(struct jfr_reader *reader, struct jfr_history *history, struct slice bytes) {
+    struct jfr_chunk chunk;
+    struct error ignored;
+    /* A chunk that does not open says so when it is read. The JDK repeats its settings in each. */
+    if (jfr_chunk_open(&chunk, reader, bytes, 0, &ignored) && chunk.metadata->producer != PRODUCER_JDK) {
+        /* async-profiler's are inline, so its pools need no walk. */
+        jfr_read_intervals(&chunk, history->settings);
+    }
+    jfr_chunk_close(&chunk);
+}
+
 static enum batch_labels labels_of(const struct event_reader *reader) {
     const struct jfr_metadata *metadata = reader->chunk->metadata;
     if (reader->saw_agent) return LABELS_COMPLETE;
@@ -49,10 +65,9 @@ static void expect_entries(struct resolver *resolver) {
 
 static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
                        struct batch *batch, struct error *err) {
-    if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
     struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
     reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
-    if (!history->settings || !reader.tasks) return error_no_memory(err);
+    if (!reader.tasks) return error_no_memory(err);
     reader.resolver = (struct resolver){.chunk = chunk,
                                         .dictionary = &batch->dictionary,
                                         .raw_names = options->raw_names,
@@ -79,7 +94,9 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
 bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, struct jfr_history *history,
               struct slice bytes, struct batch **batch, struct error *err) {
     struct jfr_chunk chunk;
-    *batch = NULL;
+        *batch = NULL;
+    if (!prepare_history(history)) return error_no_memory(err);
+    if (options->first_chunk.size) learn_intervals(reader, history, options->first_chunk);
     bool ok = jfr_chunk_open(&chunk, reader, bytes, options->max_metadata_depth, err) &&
               jfr_pools_index(&chunk, options->max_pool_entries, err);
     if (ok) {
@@ -94,15 +111,8 @@ bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, stru
 }
 
 bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice bytes, struct jfr_history *before) {
-    if (!history->settings) history->settings = calloc(1, sizeof *history->settings);
-    if (!before->settings) before->settings = malloc(sizeof *before->settings);
-    if (!history->settings || !before->settings) return false;
+    if (!prepare_history(history) || !prepare_history(before)) return false;
     *before->settings = *history->settings;
-    struct jfr_chunk chunk;
-    struct error ignored;
-    /* A chunk that does not open says so when it is read. The JDK repeats its settings in each. */
-    if (jfr_chunk_open(&chunk, reader, bytes, 0, &ignored) && chunk.metadata->producer != PRODUCER_JDK)
-        jfr_read_intervals(&chunk, history->settings);
-    jfr_chunk_close(&chunk);
+    learn_intervals(reader, history, bytes);
     return true;
 }
