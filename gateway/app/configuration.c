@@ -63,20 +63,27 @@ static bool add_all(const struct configuration *configuration, const char *optio
     return ok;
 }
 
-struct graph *configuration_load(const struct configuration *configuration, bool in_log) {
+static void report(const char *lines, enum log_level level, bool in_log) {
+    for (struct slice rest = slice_of(lines); rest.size;) {
+        struct slice line = slice_split(&rest, '\n');
+        if (in_log)
+            log_write(NULL, level, NULL, "%.*s", SLICE_ARGS(line));
+        else
+            fprintf(stderr, "%s%.*s\n", level == LOG_LEVEL_WARN ? "warning: " : "", SLICE_ARGS(line));
+    }
+}
+
+struct graph *configuration_load(const struct configuration *configuration, enum load_purpose purpose) {
     struct document document = {0};
     struct graph *graph = NULL;
     if (add_all(configuration, "--config", &document) && add_all(configuration, "--set", &document)) {
         document_expand(&document);
         graph = graph_build(&registry, &document);
     }
-    for (struct slice rest = slice_of(document_problems(&document)); rest.size;) {
-        struct slice line = slice_split(&rest, '\n');
-        if (in_log)
-            log_write(NULL, LOG_LEVEL_ERROR, NULL, "%.*s", SLICE_ARGS(line));
-        else
-            fprintf(stderr, "%.*s\n", SLICE_ARGS(line));
-    }
+    bool starts = graph && purpose == LOAD_TO_START;
+    if (starts) service_configure_log(&graph->service);
+    report(buffer_terminate(&document.warnings), LOG_LEVEL_WARN, starts || purpose == LOAD_TO_RELOAD);
+    report(document_problems(&document), LOG_LEVEL_ERROR, purpose == LOAD_TO_RELOAD);
     document_free(&document);
     return graph;
 }

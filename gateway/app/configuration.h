@@ -25,7 +25,9 @@ struct command_option {
 bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv, const char *usage,
                                   const struct command_option *extra, int *exit_code);
 
-/* NULL if there are problems. Those go to the log if `in_log`, and else to stderr as they are. */
-struct graph *configuration_load(const struct configuration *configuration, bool in_log);
+enum load_purpose { LOAD_TO_READ, LOAD_TO_START, LOAD_TO_RELOAD };
+
+/* NULL if there are problems. Those go to stderr as they are, or to the log if a gateway is running. */
+struct graph *configuration_load(const struct configuration *configuration, enum load_purpose purpose);
 
 int print_and_free(struct buffer *text); /* To stdout. Gives the exit code. */

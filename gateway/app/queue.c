@@ -194,7 +194,7 @@ int queue_command(int argc, char **argv) {
     struct configuration configuration;
     int exit_code;
     if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code)) return exit_code;
-    if (!(session.graph = configuration_load(&configuration, false))) return EXIT_FAILURE;
+    if (!(session.graph = configuration_load(&configuration, LOAD_TO_READ))) return EXIT_FAILURE;
     signal(SIGPIPE, SIG_IGN);
     session.cancel_fd = eventfd(0, EFD_CLOEXEC);
     if (!visit_all(&session))

@@ -22,7 +22,7 @@ static void on_hangup(void *context) {
     struct daemon *state = context;
     if (state->stopping || !state->gateway) return;
     struct error err = {.text = "the configuration has problems"};
-    if (gateway_reload(state->gateway, configuration_load(&state->configuration, true), &err))
+    if (gateway_reload(state->gateway, configuration_load(&state->configuration, LOAD_TO_RELOAD), &err))
         log_write(NULL, LOG_LEVEL_INFO, NULL, "reloaded the configuration");
     else
         log_write(NULL, LOG_LEVEL_ERROR, NULL, "reload failed, and the old configuration runs on: %s", err.text);
@@ -58,7 +58,7 @@ int run_command(int argc, char **argv) {
     struct daemon state = {0};
     int exit_code;
     if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code)) return exit_code;
-    struct graph *graph = configuration_load(&state.configuration, false);
+    struct graph *graph = configuration_load(&state.configuration, LOAD_TO_START);
     if (!graph) return EXIT_FAILURE;
     struct error err;
     bool started = start(&state, graph, &err);

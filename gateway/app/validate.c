@@ -6,7 +6,7 @@ static struct graph *load(int argc, char **argv, const char *usage, int *exit_co
     struct configuration configuration;
     if (!configuration_from_arguments(&configuration, argc, argv, usage, NULL, exit_code)) return NULL;
     *exit_code = EXIT_FAILURE;
-    return configuration_load(&configuration, false);
+    return configuration_load(&configuration, LOAD_TO_READ);
 }
 
 int validate_command(int argc, char **argv) {

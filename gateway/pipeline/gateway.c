@@ -75,7 +75,7 @@ static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *
     workers_stop(gateway->workers);
     if (old_graph) flow_flush(old_graph, graph);
     gateway->graph = graph;
-    log_configure(graph->service.telemetry.logs.level, graph->service.telemetry.logs.encoding == LOGS_JSON);
+    service_configure_log(&graph->service);
     memory_set_budget(service_memory_budget(&graph->service));
     VECTOR_EACH(slot, &graph->slots) {
         struct instance *instance = (*slot)->instance;
@@ -150,7 +150,6 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
     *gateway = (struct gateway){.loop = loop, .server = server_new(loop), .workers = workers_new(),
                                 .ticker = timer_new(loop, tick, gateway), .waker = timer_new(loop, wake, loop),
                                 .started_ns = now_ns, .busy_ns = now_ns, .jvms = JVMS_EMPTY, .duplicates = DUPLICATES_EMPTY};
-    log_configure(graph->service.telemetry.logs.level, graph->service.telemetry.logs.encoding == LOGS_JSON);
     memory_set_budget(service_memory_budget(&graph->service));
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);

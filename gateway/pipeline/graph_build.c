@@ -246,7 +246,7 @@ struct graph *graph_build(const struct registry *registry, struct document *docu
     if (!document->problem_count)
         VECTOR_EACH(declaration, &builder.catalog.declarations)
             if (!declaration->used)
-                log_warn(NULL, "%s is defined, but %s does not name it, so it does not run", declaration->path,
+                buffer_printf(&document->warnings, "%s is defined, but %s does not name it, so it does not run\n", declaration->path,
                          declaration->kind == COMPONENT_EXTENSION ? "service.extensions" : "service.pipelines");
     catalog_free(&builder.catalog);
     if (document->problem_count) return graph_free(builder.graph), NULL;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define USUAL_INFLATION 16
+#define WORKING_BYTES_A_CHUNK_BYTE 4 /* An estimate of a chunk's batch and its encodings. */
 #define SMALLEST_ALLOWANCE MIB
 
 struct intake {
@@ -24,12 +25,14 @@ static size_t room_for(const struct intake *intake) {
     return limit - MIN(limit, intake->job->charged + intake->charged);
 }
 
+static bool refuse_for_good(struct error *err) {
+    return error_set(err, ERROR_TOO_LARGE, "it needs more than the %s that service.memory_budget leaves for requests; send less at once, or raise it", size_text(memory_limit(MEMORY_REQUESTS)).text);
+}
+
 bool intake_reserve(struct intake *intake, size_t size, struct error *err) {
-    struct short_text limit = size_text(memory_limit(MEMORY_REQUESTS));
-    if (size > room_for(intake))
-        return error_set(err, ERROR_TOO_LARGE, "it needs more than the %s that service.memory_budget leaves for requests; send less at once, or raise it", limit.text);
+    if (size > room_for(intake)) return refuse_for_good(err);
     if (!memory_try_charge(MEMORY_REQUESTS, size))
-        return error_set(err, ERROR_RETRYABLE, "requests in flight fill their %s of service.memory_budget", limit.text);
+        return error_set(err, ERROR_RETRYABLE, "requests in flight fill their %s of service.memory_budget", size_text(memory_limit(MEMORY_REQUESTS)).text);
     intake->charged += size;
     return true;
 }
@@ -42,8 +45,9 @@ static void refund(struct intake *intake, size_t size) {
 /* What a body unpacks to is known only afterwards, so it gets an allowance, and a larger one if that is too small. */
 static bool unpack_within_budget(struct intake *intake, enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
     size_t copies = kind == COMPRESSION_ZSTD ? 2 : 1; /* The decoder's window fills as the output does. */
-    size_t most = MIN(limit, room_for(intake) / copies);
-    for (size_t allowance = MAX(packed.size * USUAL_INFLATION, SMALLEST_ALLOWANCE);; allowance *= 2) {
+    size_t most = MIN(limit, room_for(intake) / copies), share = memory_limit(MEMORY_REQUESTS);
+    size_t allowance = MAX(MIN(packed.size * USUAL_INFLATION, share / 16), SMALLEST_ALLOWANCE);
+    for (;;) {
         allowance = MIN(allowance, most);
         if (!intake_reserve(intake, allowance * copies, err)) return false;
         bool ok = compression_unpack(kind, packed, allowance, out, err);
@@ -53,7 +57,10 @@ static bool unpack_within_budget(struct intake *intake, enum compression kind, s
         }
         buffer_free(out);
         refund(intake, allowance * copies);
-        if (allowance == most) return most < limit && intake_reserve(intake, SIZE_MAX, err);
+        if (allowance == most) return most < limit && refuse_for_good(err);
+        /* Twice as much may not be free, when a little more would do. */
+        size_t used = memory_used(MEMORY_REQUESTS), free_now = (share - MIN(share, used)) / copies;
+        allowance = free_now > allowance + SMALLEST_ALLOWANCE ? MIN(allowance * 2, free_now - SMALLEST_ALLOWANCE / 2) : allowance * 2;
     }
 }
 
@@ -131,12 +138,16 @@ static struct batch *decode(void *context, const struct message *message, bool l
     return batch && !last ? batch_retain(batch) : batch;
 }
 
-/* Stored, so it must be the same in every run. */
+/* Stored, so it must be the same in every run. With no instance ID, all of the resource stands in for one. */
 static uint64_t digest_of(const struct intake *intake, const struct message *message) {
-    struct slice parts[] = {slice_of(intake->counted->id), slice_of(message->tenant.name), resource_text(message->resource, "service.name"),
-                            resource_text(message->resource, "service.instance.id"), message->chunk->bytes};
+    struct slice instance = resource_text(message->resource, "service.instance.id");
+    struct slice parts[] = {slice_of(intake->counted->id), slice_of(message->tenant.name), resource_text(message->resource, "service.name"), instance, message->chunk->bytes};
     uint64_t digest = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) digest = hash_stable(parts[i], digest);
+    for (size_t i = 0; !instance.size && i < message->resource->attributes.count; i++) {
+        const struct resource_attribute *attribute = &message->resource->attributes.items[i];
+        if (value_has_bytes(attribute->value)) digest += hash_stable(attribute->value.text, hash_stable(attribute->key, 0));
+    }
     return digest;
 }
 
@@ -175,7 +186,11 @@ static bool take_chunk(struct intake *intake, const struct message *envelope, st
         log_info(intake->counted->id, "left out a chunk from %s that had already arrived", job->upload.sender);
         return true;
     }
+    /* Charged even past the limit: a large chunk then keeps other requests out, and is not kept out by them. */
+    size_t working = envelope->chunk->bytes.size * WORKING_BYTES_A_CHUNK_BYTE;
+    memory_charge(MEMORY_REQUESTS, working);
     bool ok = run_chunk(intake, envelope, &taken, err);
+    memory_refund(MEMORY_REQUESTS, working);
     component_count(intake->counted, ITEM_CHUNKS, taken ? FLOW_OUT : FLOW_DROPPED, 1);
     if (taken && remembers) job->digests.items[job->digests.count++] = digest;
     intake->taken |= taken;

@@ -44,10 +44,14 @@ static int64_t randomized(double interval_ns, double factor) {
 }
 
 /* False if the thread must leave instead. */
-static bool wait_to_retry(struct crew *crew, int64_t backoff_ns, int64_t retry_after_ns) {
+static bool wait_to_retry(struct crew *crew, int64_t backoff_ns, const struct send_result *result) {
     struct queue *queue = crew->queue;
-    int64_t failed_ns = clock_monotonic_ns();
+    int64_t failed_ns = clock_monotonic_ns(), retry_after_ns = result->retry_after_ns;
     pthread_mutex_lock(&queue->lock);
+    if (queue->finishing)
+        log_warn(crew->exporter->component.id, "%s; the exporter is stopping", result->why.text);
+    else
+        log_warn(crew->exporter->component.id, "%s; will retry in %s", result->why.text, duration_text(MAX(backoff_ns, retry_after_ns)).text);
     queue->figures.retries++;
     for (bool was_finishing = queue->finishing; !crew->leaving;) {
         if (queue->finishing) backoff_ns = MIN(backoff_ns, FINISHING_RETRY_NS);
@@ -90,8 +94,7 @@ static struct send_result deliver(struct sender *sender, struct entry *entry) {
             result.status = SEND_PERMANENT;
             return result;
         }
-        log_warn(sender->exporter->id, "%s; will retry in %s", result.why.text, duration_text(wait_ns).text);
-        if (!wait_to_retry(sender->crew, backoff_ns, result.retry_after_ns)) return result;
+        if (!wait_to_retry(sender->crew, backoff_ns, &result)) return result;
         interval_ns = MIN(interval_ns * retry->multiplier, (double)retry->max_interval_ns);
     }
 }

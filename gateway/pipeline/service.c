@@ -7,6 +7,7 @@
 #include <sched.h>
 
 #define MOST_DEFAULT_WORKERS 32
+#define BUDGET_FOR_A_WORKER (32 * MIB)
 #define MOST_BUDGET_WITHOUT_LIMIT (2 * GIB)
 
 static const struct setting log_rows[] = {
@@ -83,7 +84,7 @@ static const struct setting_group dead_letter_group = {dead_letter_rows, sizeof(
 
 static const struct setting service_rows[] = {
     {.key = "workers", .type = SETTING_INT, .offset = offsetof(struct service_settings, workers), .min = 1, .max = 256,
-     .help = "Threads that parse, process and encode. Unset, one for each CPU that the process may use, up to 32."},
+     .help = "Threads that parse, process and encode. Unset, one for each CPU that the process may use, but at most 32, and at most one for each 32MiB of `memory_budget`."},
     {.key = "memory_budget", .type = SETTING_SIZE, .offset = offsetof(struct service_settings, memory_budget),
      .min = 16 * MIB,
      .help = "Memory for requests, held state and queues together. Unset, 75% of the cgroup's limit; with no limit, a "
@@ -109,10 +110,16 @@ static const struct setting service_rows[] = {
 };
 const struct setting_group service_group = {service_rows, sizeof(struct service_settings), NULL};
 
+void service_configure_log(const struct service_settings *service) {
+    log_configure(service->telemetry.logs.level, service->telemetry.logs.encoding == LOGS_JSON);
+}
+
 size_t service_workers(const struct service_settings *service) {
     if (service->workers) return (size_t)service->workers;
     cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)MIN(CPU_COUNT(&cpus), MOST_DEFAULT_WORKERS);
+    size_t count = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+    size_t affordable = MAX(service_memory_budget(service) / BUDGET_FOR_A_WORKER, 1);
+    return MIN(MIN(count, affordable), MOST_DEFAULT_WORKERS);
 }
 
 size_t service_memory_budget(const struct service_settings *service) {

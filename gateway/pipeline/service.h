@@ -37,6 +37,7 @@ struct service_settings {
 extern const struct setting_group service_group; /* All of `service` but its extensions and pipelines. */
 extern const struct setting_group metrics_group;
 
+void service_configure_log(const struct service_settings *service);
 size_t service_workers(const struct service_settings *service);
 size_t service_memory_budget(const struct service_settings *service);
 

@@ -1,6 +1,5 @@
 /* ${env:NAME} and ${file:PATH} in values. */
 #include "base/file.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "settings/node.h"
 
@@ -34,8 +33,7 @@ static bool append_variable(struct expansion *expansion, struct slice reference,
     if ((!value || !*value) && split != SLICE_NOT_FOUND)
         return expand_text(expansion, slice_skip(reference, split + 2), depth + 1);
     if (!value)
-        log_warn(NULL, "%s:%zu: the environment variable %s is not set, so it counts as empty", expansion->node->file,
-                 expansion->node->line, terminated);
+        buffer_printf(&expansion->document->warnings, "%s:%zu: the environment variable %s is not set, so it counts as empty\n", expansion->node->file, expansion->node->line, terminated);
     buffer_text(&expansion->out, value);
     return true;
 }

@@ -33,6 +33,7 @@ const char *document_problems(struct document *document) {
 void document_free(struct document *document) {
     arena_free(&document->arena);
     buffer_free(&document->problems);
+    buffer_free(&document->warnings);
     *document = (struct document){0};
 }
 

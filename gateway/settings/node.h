@@ -33,7 +33,7 @@ struct node {
 struct document {
     struct arena arena;
     struct node *root;      /* NULL until something is added. */
-    struct buffer problems; /* A line each. */
+    struct buffer problems, warnings; /* A line each. */
     size_t problem_count;
 };
 

@@ -66,6 +66,16 @@ def test_a_body_that_could_never_fit_names_the_budget(gateway):
     gate.wait_for(lambda: gate.metric("profgate_memory_used_bytes", share="requests") == 0, "a refund")
 
 
+def test_a_large_compressed_body_gets_in_beside_others(gateway, cleanup):
+    gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
+    cleanup.enter_context(announce(gate, 3_000_000, "127.0.0.2")[0])
+    request = otlp.traces_request([otlp.Span(attributes={"a": os.urandom(1 << 20) + bytes(3 << 20)})])
+    headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
+    assert net.post(
+        gate.url("otlp.http") + "/v1/traces", gzip.compress(request.SerializeToString()), headers
+    ).ok
+
+
 def test_held_state_gives_way_at_its_share_and_loses_nothing(gateway, backend):
     gate = gateway(
         processors={"correlate": {"wait": "10m"}},
@@ -156,18 +166,24 @@ def test_soak_with_senders_that_come_and_go(gateway, backend, chunk, tmp_path):
         processors={"correlate": {}},
         exporters={"otlp_http": backend.exporter | {"sending_queue": {"storage": "file_storage"}}},
         extensions={"file_storage": {"directory": str(tmp_path / "storage")}},
-        service={"memory_budget": "256MB", "jvm_expiry": "2m", "duplicate_window": "2m"},
+        service={
+            "memory_budget": "256MB",
+            "jvm_expiry": "2m",
+            "duplicate_window": "2m",
+            "telemetry": {"logs": {"level": "error"}},
+        },
     )
     clients = [Client(gate.addresses["jfr"], f"127.1.{n // 250}.{n % 250 + 1}") for n in range(2000)]
     traces, readings, started = Client(gate.addresses["otlp.http"]), [], time.monotonic()
-    for turn in range(minutes * 60 // interval_s):
+    for turn in itertools.takewhile(lambda _: time.monotonic() - started < minutes * 60, itertools.count()):
         for number, client in enumerate(clients):
             time.sleep(max(0, started + (turn + number / len(clients)) * interval_s - time.monotonic()))
             life, age = divmod(turn + number, 3)
             if age == 0:
                 client.close()
             instance, service = f"{number}-{life}", f"s{number % 50}"
-            assert client.post_chunk(body, instance, service) in (200, 202)
+            # The gateway may have closed an idle connection.
+            assert any(client.post_chunk(body, instance, service) in (200, 202) for _ in range(2))
             resource = {"service.name": service, "service.instance.id": instance}
             assert traces.post_traces(otlp.traces_request([otlp.Span(kind=2)], resource)) == 200
         backend.requests.clear()

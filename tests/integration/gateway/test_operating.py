@@ -60,10 +60,12 @@ def test_the_metrics_page_can_be_set_as_the_collector_sets_it(gateway):
 
 
 def test_json_logs_are_rate_limited_and_say_what_they_held_back(gateway):
-    gate = gateway(exporters={"debug": {}}, service={"telemetry": {"logs": {"encoding": "json"}}})
+    service = {"telemetry": {"logs": {"encoding": "json"}}}
+    gate = gateway(exporters={"debug": {}}, service=service, arguments=["--set", "processors.batch={}"])
     client = Client(gate.addresses["jfr"])
     assert {client.post_chunk(b'"\n', "one") for _ in range(200)} == {400}
     lines = [json.loads(line) for line in gate.log.splitlines()]
+    assert lines[0]["msg"].startswith("processors.batch is defined, but")
     assert 1 <= sum(line["level"] == "warn" and line["component"] == "jfr" for line in lines) < 100
     assert gate.metric("profgate_receiver_refused_requests") == 200
 
@@ -129,6 +131,12 @@ def test_a_chunk_sent_again_counts_once_for_its_own_tenant_and_instance(gateway,
     assert gate.metric("profgate_duplicate_chunks") == 3
     assert gate.stop() == 0
     assert arrivals(backend)["chunks"] == {"one": 2, "two": 1}
+
+
+def test_senders_with_no_instance_id_are_told_apart_by_their_other_attributes(gateway, chunk):
+    gate = gateway(exporters={"debug": {}})
+    assert all(gate.post_jfr(chunk, {"service.name": "shop", "zone": zone}).ok for zone in "aba")
+    assert gate.metric("profgate_duplicate_chunks") == 1
 
 
 def test_what_is_kept_for_a_jvm_expires(gateway, chunk):
