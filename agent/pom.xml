@@ -27,11 +27,6 @@
 
   <dependencies>
     <dependency>
-      <groupId>tools.profiler</groupId>
-      <artifactId>async-profiler</artifactId>
-      <version>4.6</version>
-    </dependency>
-    <dependency>
       <groupId>io.opentelemetry</groupId>
       <artifactId>opentelemetry-sdk-extension-autoconfigure-spi</artifactId>
       <version>${opentelemetry.version}</version>
@@ -107,38 +102,26 @@
         </configuration>
       </plugin>
       <plugin>
-        <artifactId>maven-shade-plugin</artifactId>
-        <version>3.6.1</version>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
         <executions>
+          <!-- Nested, so that no class of it is on the application's class path. Not named .jar, which repackagers unpack. -->
           <execution>
-            <phase>package</phase>
+            <phase>generate-resources</phase>
             <goals>
-              <goal>shade</goal>
+              <goal>copy</goal>
             </goals>
             <configuration>
-              <dependencyReducedPomLocation>${project.build.directory}/reduced-pom.xml</dependencyReducedPomLocation>
-              <!-- The libraries move too: at the root, an application's own async-profiler would find ours. -->
-              <relocations>
-                <relocation>
-                  <pattern>one.profiler</pattern>
-                  <shadedPattern>io.profgate.internal.asyncprofiler</shadedPattern>
-                </relocation>
-                <relocation>
-                  <pattern>^(linux-x64|linux-arm64|macos)/lib</pattern>
-                  <shadedPattern>io/profgate/internal/asyncprofiler/$1/lib</shadedPattern>
-                  <rawString>true</rawString>
-                </relocation>
-              </relocations>
-              <filters>
-                <filter>
-                  <artifact>tools.profiler:async-profiler</artifact>
-                  <includes>
-                    <include>one/profiler/AsyncProfiler*</include>
-                    <include>one/profiler/Counter*</include>
-                    <include>*/libasyncProfiler.so</include>
-                  </includes>
-                </filter>
-              </filters>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>tools.profiler</groupId>
+                  <artifactId>async-profiler</artifactId>
+                  <version>4.6</version>
+                  <overWrite>true</overWrite>
+                  <destFileName>async-profiler.zip</destFileName>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${project.build.outputDirectory}/io/profgate/internal/engine</outputDirectory>
             </configuration>
           </execution>
         </executions>

@@ -23,7 +23,7 @@ agent-test-all: all build/shop.jar venv
 # Only a real JDK 8 can tell that the agent needs nothing newer.
 agent-lint: build/profgate-agent.jar
 	@scripts/setup jdk 8
-	@$(AGENT_MAVEN) checkstyle:check org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath \
+	@$(AGENT_MAVEN) checkstyle:check dependency:build-classpath \
 		-Dmdep.includeScope=compile -Dmdep.outputFile=target/classpath
 	@rm -rf agent/target/java8 && mkdir agent/target/java8
 	@$(PROFGATE_CACHE)/jdk-8/bin/javac -encoding UTF-8 -Xlint:all,-try,-classfile -Werror -d agent/target/java8 \

@@ -124,11 +124,11 @@ def test_jar_holds_nothing_outside_its_own_package():
     with zipfile.ZipFile(paths.agent_jar()) as jar:
         files = [name for name in jar.namelist() if not name.endswith("/")]
         versions = {jar.read(name)[7] for name in files if name.endswith(".class")}
+        nested = set(zipfile.ZipFile(jar.open("io/profgate/internal/engine/async-profiler.zip")).namelist())
 
     assert [name for name in files if not name.startswith(("io/profgate/", "META-INF/"))] == []
     assert max(versions) == 52  # Java 8.
-    for platform in ("linux-x64", "linux-arm64", "macos"):
-        assert f"io/profgate/internal/asyncprofiler/{platform}/libasyncProfiler.so" in files
+    assert {f"{platform}/libasyncProfiler.so" for platform in ("linux-x64", "linux-arm64", "macos")} <= nested
 
 
 def test_agent_joins_a_running_jvm_and_leaves_it(workload, backend, events):

@@ -7,6 +7,7 @@ import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Set;
@@ -14,7 +15,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.LongUnaryOperator;
 import java.util.function.Predicate;
-import one.profiler.AsyncProfiler;
+import java.util.function.Supplier;
 
 /** Records with async-profiler, into a file that is unlinked as soon as it is open. */
 final class AsyncProfilerEngine implements Engine {
@@ -100,13 +101,9 @@ final class AsyncProfilerEngine implements Engine {
   }
 
   private void execute(String command) throws IOException {
-    try {
-      // Every command resets the profiler's log, which would otherwise be standard output.
-      profiler.execute(
-          "log=stderr,loglevel=" + settings.get(Setting.PROFILER_LOG_LEVEL) + "," + command);
-    } catch (IllegalArgumentException | IllegalStateException e) {
-      throw new IOException(e.getMessage(), e);
-    }
+    // Every command resets the profiler's log, which would otherwise be standard output.
+    profiler.execute(
+        "log=stderr,loglevel=" + settings.get(Setting.PROFILER_LOG_LEVEL) + "," + command);
   }
 
   @Override
@@ -177,5 +174,10 @@ final class AsyncProfilerEngine implements Engine {
   @Override
   public boolean seesVirtualThreads() {
     return false;
+  }
+
+  @Override
+  public Supplier<ByteBuffer> lastSampleTimes() {
+    return profiler.lastSampleTimes;
   }
 }

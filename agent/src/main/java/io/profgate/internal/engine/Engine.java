@@ -4,10 +4,12 @@ import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Settings;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.LongUnaryOperator;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 
 /** A recorder that yields JFR chunks. One thread drives it. */
 public interface Engine {
@@ -36,4 +38,9 @@ public interface Engine {
 
   /** Whether samples name a virtual thread rather than its carrier. */
   boolean seesVirtualThreads();
+
+  /**
+   * Gives the calling thread a view of its last sample's {@link System#nanoTime}; null if unknown.
+   */
+  Supplier<ByteBuffer> lastSampleTimes();
 }

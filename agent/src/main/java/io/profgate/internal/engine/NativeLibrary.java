@@ -4,19 +4,16 @@ import io.profgate.internal.base.Log;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import java.io.IOException;
-import java.io.InputStream;
 import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
-import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import one.profiler.AsyncProfiler;
 
 /** Loads the bundled async-profiler, once, unless the JVM has another. */
 final class NativeLibrary {
@@ -41,13 +38,16 @@ final class NativeLibrary {
       throw new IOException(
           "this JVM has another async-profiler (" + other + "), and a second copy could crash it");
     }
+    String platform = platform();
     Path folder = TempFolder.get(settings);
     Path file = folder.resolve("libasyncProfiler.so");
-    try (InputStream library = open()) {
-      Files.copy(library, file, StandardCopyOption.REPLACE_EXISTING);
-      loaded = AsyncProfiler.getInstance(file.toString());
+    try {
+      loaded = new AsyncProfiler(platform, file);
       return loaded;
-    } catch (UnsatisfiedLinkError e) {
+    } catch (IOException e) {
+      if (!(e.getCause() instanceof UnsatisfiedLinkError)) {
+        throw e;
+      }
       throw new IOException(
           "its library does not load ("
               + e.getMessage()
@@ -62,22 +62,16 @@ final class NativeLibrary {
     }
   }
 
-  private static InputStream open() throws IOException {
+  private static String platform() throws IOException {
     String system = System.getProperty("os.name");
     String processor = System.getProperty("os.arch");
-    String platform = "none";
     if (isMac()) {
-      platform = "macos";
-    } else if (system.equals("Linux")
-        && (processor.equals("amd64") || processor.equals("aarch64"))) {
-      platform = processor.equals("amd64") ? "linux-x64" : "linux-arm64";
+      return "macos";
     }
-    InputStream library =
-        AsyncProfiler.class.getResourceAsStream(platform + "/libasyncProfiler.so");
-    if (library == null) {
-      throw new IOException("it has no build for " + system + " on " + processor);
+    if (system.equals("Linux") && (processor.equals("amd64") || processor.equals("aarch64"))) {
+      return processor.equals("amd64") ? "linux-x64" : "linux-arm64";
     }
-    return library;
+    throw new IOException("it has no build for " + system + " on " + processor);
   }
 
   /** Names a copy that is loaded, or that another agent is about to load; null if there is none. */

@@ -6,6 +6,13 @@ import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 /** A stretch of one thread's time, with its span and labels. Also a node of that thread's log. */
 final class Activation {
   static final long OPEN = 0;
+
+  /** In place of an end: it is over, and no sample fell into it. */
+  static final long UNSAMPLED = 2;
+
+  /** In place of a start: it began while nothing was collected. */
+  static final long UNTIMED = 0;
+
   static final AtomicLongFieldUpdater<Activation> END =
       AtomicLongFieldUpdater.newUpdater(Activation.class, "end");
   static final AtomicReferenceFieldUpdater<Activation, Activation> NEXT =
@@ -23,12 +30,12 @@ final class Activation {
   final boolean sampled;
   final LabelSet labels;
 
-  /** The collector that was told of this, or 0. The store to a predecessor's next publishes it. */
-  int collectorId;
-
   long start;
   volatile long end;
   volatile Activation next;
+
+  /** The collector's own: whether it has taken this into its store. */
+  boolean stored;
 
   Activation(
       ThreadLog log,
@@ -53,9 +60,8 @@ final class Activation {
     return new Activation(log, null, null, null, null, true, null);
   }
 
-  void endAt(long nanos) {
-    if (end == OPEN) {
-      END.lazySet(this, nanos | 1);
-    }
+  /** The time, made odd so that it equals none of the markers. */
+  static long now() {
+    return System.nanoTime() | 1;
   }
 }

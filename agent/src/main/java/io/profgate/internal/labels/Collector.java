@@ -2,15 +2,17 @@ package io.profgate.internal.labels;
 
 import io.profgate.internal.base.Counter;
 import io.profgate.internal.jfr.SampleTimes;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongUnaryOperator;
+import java.util.function.Supplier;
 
 /**
  * The reading side of all threads' logs. The thread that makes it drains it every so often, and at
@@ -18,9 +20,6 @@ import java.util.function.LongUnaryOperator;
  * an early cut, and past twice its size the writers drop and count.
  */
 public final class Collector {
-  static volatile Collector active;
-
-  private static final AtomicInteger IDS = new AtomicInteger();
   private static final int UNDRAINED_BYTES = 128;
   private static final int MAX_QUERY_BYTES_PER_CHUNK = 8 << 20;
 
@@ -33,57 +32,68 @@ public final class Collector {
   }
 
   private static final class Tracked {
-    final Thread thread;
-    final long threadId;
-    final List<Activation> open = new ArrayList<>();
+    final ThreadLog log;
     Activation seen = Activation.blank(null);
 
-    @SuppressWarnings("deprecation") // threadId() needs Java 19.
-    Tracked(Thread thread) {
-      this.thread = thread;
-      threadId = thread.getId();
+    Tracked(ThreadLog log) {
+      this.log = log;
     }
   }
 
-  final int id = IDS.incrementAndGet();
   private final Thread reader = Thread.currentThread();
   private final Queue<Tracked> arrivals = new ConcurrentLinkedQueue<>();
+  private final Queue<Activation> endedElsewhere = new ConcurrentLinkedQueue<>();
   private final List<Tracked> threads = new ArrayList<>();
   private final AtomicLong backlog = new AtomicLong();
   private final Entry scratch = new Entry();
   private volatile long bufferBytes;
-  private volatile boolean virtualThreads;
   private EntryStore store = new EntryStore();
 
-  /** Starts collecting, or changes the limits. */
-  public void activate(long buffer, boolean withVirtualThreads) {
+  /**
+   * Starts collecting, or adapts to another engine.
+   *
+   * @param lastSampleTimes gives the calling thread a view of its last sample's time; may be null
+   */
+  public void activate(long buffer, boolean virtualThreads, Supplier<ByteBuffer> lastSampleTimes) {
     bufferBytes = buffer;
-    virtualThreads = withVirtualThreads;
-    active = this;
+    Tap active = Tap.active;
+    if (active == null
+        || active.collector != this
+        || active.virtualThreads != virtualThreads
+        || active.lastSampleTimes != lastSampleTimes) {
+      Tap.active = new Tap(this, virtualThreads, lastSampleTimes);
+    }
   }
 
   /** Ends collecting for good. Idle threads still refer to this, so it lets go of all it holds. */
   public void close() {
-    if (active == this) {
-      active = null;
+    Tap active = Tap.active;
+    if (active != null && active.collector == this) {
+      Tap.active = null;
     }
     discard();
     threads.clear();
   }
 
-  /** On a writer's thread: the head of its new list, or null if it is not to write one now. */
-  Activation register(Thread thread) {
-    if (!virtualThreads && thread.getClass().getName().equals("java.lang.VirtualThread")) {
-      return null;
-    }
+  /** On a writer's thread: the head of its new list, or null if there is no room. */
+  Activation register(ThreadLog log) {
     if (!reserve(2)) {
       Counter.ACTIVATIONS_DROPPED.add(1);
       return null;
     }
-    Tracked tracked = new Tracked(thread);
+    Tracked tracked = new Tracked(log);
     Activation head = tracked.seen;
     arrivals.add(tracked);
     return head;
+  }
+
+  /** On any thread but the activation's own. */
+  void addEndedElsewhere(Activation activation) {
+    if (reserve(1)) {
+      endedElsewhere.add(activation);
+    } else {
+      Counter.ACTIVATIONS_DROPPED.add(1);
+    }
   }
 
   /** On a writer's thread: asks for room for more entries. */
@@ -117,49 +127,73 @@ public final class Collector {
     store = new EntryStore();
   }
 
-  private void drainAll() {
-    long reserved = backlog.get();
+  private void admitArrivals() {
     for (Tracked arrival = arrivals.poll(); arrival != null; arrival = arrivals.poll()) {
       threads.add(arrival);
     }
+  }
+
+  private void drainAll() {
+    long reserved = backlog.get();
+    admitArrivals();
     threads.removeIf(tracked -> !follow(tracked));
+    for (Activation ended = endedElsewhere.poll(); ended != null; ended = endedElsewhere.poll()) {
+      keep(ended, ended.end);
+    }
     backlog.addAndGet(-reserved);
   }
 
   /** Returns whether the thread may still write. */
   private boolean follow(Tracked tracked) {
-    boolean alive = tracked.thread.isAlive();
-    if (!tracked.open.isEmpty()) {
-      tracked.open.removeIf(open -> storeIfEnded(tracked, open, alive));
+    boolean alive = tracked.log.thread.isAlive();
+    for (Activation next = tracked.seen.next; next != null; next = next.next) {
+      // An activation that the application still holds must not keep all later ones alive.
+      Activation.NEXT.lazySet(tracked.seen, null);
+      tracked.seen = next;
+      keep(next, next.end);
     }
-    Activation seen = tracked.seen;
-    for (Activation next = seen.next; next != null; next = seen.next) {
-      // An open activation must not keep all later ones alive.
-      Activation.NEXT.lazySet(seen, null);
-      seen = next;
-      tracked.seen = seen;
-      if (!storeIfEnded(tracked, seen, alive)) {
-        tracked.open.add(seen);
-      }
+    if (!alive) {
+      List<Activation> left = new ArrayList<>();
+      addUnlisted(tracked.log, left);
+      left.forEach(last -> keep(last, last.end == Activation.OPEN ? System.nanoTime() : last.end));
     }
     return alive;
   }
 
-  private boolean storeIfEnded(Tracked tracked, Activation activation, boolean threadAlive) {
-    long end = activation.end;
-    if (end == Activation.OPEN && threadAlive) {
-      return false;
+  private void keep(Activation activation, long end) {
+    if (!activation.stored && end != Activation.UNSAMPLED) {
+      activation.stored = true;
+      store.add(scratch.set(activation.log.threadId, activation, end));
     }
-    store.add(
-        scratch.set(
-            tracked.threadId, activation, end == Activation.OPEN ? System.nanoTime() : end));
-    return true;
+  }
+
+  /** Adds a thread's activations that may not be on its list yet. */
+  private static void addUnlisted(ThreadLog log, List<Activation> out) {
+    for (Activation activation = log.last(); activation != null; activation = activation.parent) {
+      if (activation.start != Activation.UNTIMED) {
+        out.add(activation);
+      }
+    }
+    Activation blind = log.blind;
+    if (blind != null) {
+      out.add(blind);
+    }
   }
 
   /** Writes the activations that a chunk's samples fell into, and forgets those it has passed. */
   public void label(
       Map<Long, SampleTimes> samples, LongUnaryOperator toTicks, long cutTicks, SpanWriter out) {
+    // The chains before the lists, so that an activation which ends meanwhile is seen in one of
+    // them.
+    admitArrivals();
+    List<Activation> unlisted = new ArrayList<>();
+    for (Tracked tracked : threads) {
+      if (samples.containsKey(tracked.log.threadId)) {
+        addUnlisted(tracked.log, unlisted);
+      }
+    }
     drainAll();
+
     Selection selection = new Selection(samples, toTicks, cutTicks, out);
     EntryStore spent = store;
     store = new EntryStore();
@@ -170,9 +204,14 @@ public final class Collector {
             store.add(entry);
           }
         });
-    for (Tracked tracked : threads) {
-      for (Activation open : tracked.open) {
-        selection.offer(scratch.set(tracked.threadId, open, open.start), Long.MAX_VALUE);
+    // Outer ones first, as a tie goes to the one written later.
+    Collections.reverse(unlisted);
+    for (Activation activation : unlisted) {
+      long end = activation.end;
+      if (!activation.stored && end != Activation.UNSAMPLED) {
+        selection.offer(
+            scratch.set(activation.log.threadId, activation, end),
+            end == Activation.OPEN ? Long.MAX_VALUE : toTicks.applyAsLong(end));
       }
     }
   }

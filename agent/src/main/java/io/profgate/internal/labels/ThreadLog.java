@@ -1,35 +1,67 @@
 package io.profgate.internal.labels;
 
 import io.profgate.internal.base.Counter;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 
 /**
- * The writing side of one thread's activations: a linked list that the collector follows. An entry
- * costs an allocation and a clock read, an exit a clock read. Neither locks nor waits.
+ * The writing side of one thread's activations. Open ones form a chain that the collector can read.
+ * Ended ones go onto a list that it follows, but only if a sample may have fallen into them. So the
+ * usual activation costs one allocation and one clock read, and never locks or waits.
  */
 final class ThreadLog {
   /** Deeper than this, scopes are being leaked. */
   static final int MAX_DEPTH = 1024;
 
-  private static final int FIRST_GRANT = 4;
   private static final int MAX_GRANT = 256;
+  private static final int ENTRIES_PER_CURSOR = 1024;
+  private static final AtomicReferenceFieldUpdater<Cursor, Activation> LAST =
+      AtomicReferenceFieldUpdater.newUpdater(Cursor.class, Activation.class, "last");
 
-  private final Thread thread = Thread.currentThread();
-  private Activation last;
+  /**
+   * Holds the latest activation. It is replaced every so often to keep it young, because G1 pays
+   * with a memory fence for each reference that is stored into an old object.
+   */
+  static final class Cursor {
+    volatile Activation last;
+    int entries;
+  }
+
+  final Thread thread = Thread.currentThread();
+
+  @SuppressWarnings("deprecation") // threadId() needs Java 19.
+  final long threadId = thread.getId();
+
+  /**
+   * While the collector is full: covers the dropped activations, or outer labels would show there.
+   */
+  volatile Activation blind;
+
+  private volatile Cursor cursor = new Cursor();
+  private Tap tap;
+
+  /** The tap's collector, if this thread writes to it. */
   private Collector collector;
 
-  /** Entries that may still be linked without asking the collector. */
+  private Activation tail;
+  private ByteBuffer lastSampleTime;
+
+  /** Samples before this time may not show in {@link #lastSampleTime}. */
+  private long tappedNanos;
+
+  /** Entries that may still be appended without asking the collector. */
   private int credit;
 
-  private int grant = FIRST_GRANT;
+  private int grant = 1;
 
-  /** While the collector is full: the list's tail, which hides outer labels that would be wrong. */
-  private Activation blind;
+  /** The latest activation, which may have ended. Any thread may follow its parents. */
+  Activation last() {
+    return cursor.last;
+  }
 
   /** The innermost open activation, or null. */
   Activation current() {
-    Activation open = last;
+    Activation open = cursor.last;
     while (open != null && open.end != Activation.OPEN) {
       open = open.parent;
     }
@@ -43,20 +75,27 @@ final class ThreadLog {
       String rootId,
       boolean sampled,
       LabelSet labels) {
+    if (tap != Tap.active) {
+      changeTap();
+    }
     Activation parent = current;
     if (parent != null && parent.depth >= MAX_DEPTH) {
-      endInside(-1, System.nanoTime());
+      endInside(-1);
       Counter.ACTIVATIONS_DROPPED.add(MAX_DEPTH + 1);
       parent = null;
     }
     Activation entered = new Activation(this, parent, traceId, spanId, rootId, sampled, labels);
-    if (credit > 0 && collector == Collector.active) {
-      credit--;
-      link(last, entered);
-    } else {
-      linkWithNewCredit(entered);
+    if (collector != null) {
+      entered.start = Activation.now();
     }
-    last = entered;
+    Cursor at = cursor;
+    if (++at.entries < ENTRIES_PER_CURSOR) {
+      LAST.lazySet(at, entered);
+    } else {
+      at = new Cursor();
+      at.last = entered;
+      cursor = at;
+    }
     return entered;
   }
 
@@ -65,71 +104,110 @@ final class ThreadLog {
     if (activation.end != Activation.OPEN) {
       return;
     }
-    boolean own = thread == Thread.currentThread();
-    // An activation that nobody collects needs no true time.
-    long now = own && collector == null ? 1 : System.nanoTime();
-    if (own && last != activation) {
-      endInside(activation.depth, now);
-    }
-    activation.endAt(now);
-  }
-
-  private void endInside(int depth, long now) {
-    for (Activation inner = last; inner != null && inner.depth > depth; inner = inner.parent) {
-      inner.endAt(now);
-    }
-  }
-
-  private void link(Activation tail, Activation entry) {
-    entry.collectorId = collector.id;
-    entry.start = System.nanoTime();
-    Activation.NEXT.lazySet(tail, entry);
-  }
-
-  private void linkWithNewCredit(Activation entered) {
-    Activation tail = blind != null ? blind : last;
-    Collector active = Collector.active;
-    credit = 0;
-    if (active != collector) {
-      blind = null;
-      tail = active == null ? null : active.register(thread);
-      collector = tail == null ? null : active;
-    }
-    if (collector == null) {
+    if (thread != Thread.currentThread()) {
+      endFromAnotherThread(activation);
       return;
     }
-    if (!collector.reserve(grant)) {
-      Counter.ACTIVATIONS_DROPPED.add(1);
-      if (blind == null) {
-        blind = Activation.blank(this);
-        link(tail, blind);
-      }
-      return;
+    if (tap != Tap.active) {
+      changeTap();
     }
-    credit = grant - 1;
-    grant = Math.min(grant * 2, MAX_GRANT);
-    if (blind != null) {
-      blind.endAt(System.nanoTime());
-      blind = null;
+    if (cursor.last != activation) {
+      endInside(activation.depth);
     }
-    linkWithAncestors(tail, entered);
+    end(activation);
   }
 
-  /** Links an entry, after any open ones around it that began while nothing was collected. */
-  private void linkWithAncestors(Activation tail, Activation entered) {
-    Deque<Activation> unlinked = new ArrayDeque<>(2);
-    for (Activation open = entered;
-        open != null && open.collectorId != collector.id;
-        open = open.parent) {
-      if (open.end == Activation.OPEN) {
-        unlinked.push(open);
+  private void endInside(int depth) {
+    for (Activation inner = cursor.last;
+        inner != null && inner.depth > depth;
+        inner = inner.parent) {
+      if (inner.end == Activation.OPEN) {
+        end(inner);
       }
     }
-    Activation previous = tail;
-    for (Activation entry : unlinked) {
-      Activation.NEXT.lazySet(entry, null);
-      link(previous, entry);
-      previous = entry;
+  }
+
+  private void end(Activation activation) {
+    if (collector == null
+        || lastSampleTime != null
+            && Math.max(lastSampleTime.getLong(0), tappedNanos) < activation.start) {
+      Activation.END.lazySet(activation, Activation.UNSAMPLED);
+      return;
+    }
+    Activation.END.lazySet(activation, Activation.now());
+    if (credit > 0 || renewCredit(activation)) {
+      credit--;
+      append(activation);
+    }
+  }
+
+  private static void endFromAnotherThread(Activation activation) {
+    Tap active = Tap.active;
+    if (Activation.END.compareAndSet(activation, Activation.OPEN, Activation.now())
+        && active != null
+        && activation.start != Activation.UNTIMED) {
+      active.collector.addEndedElsewhere(activation);
+    }
+  }
+
+  private void append(Activation ended) {
+    Activation.NEXT.lazySet(tail, ended);
+    tail = ended;
+  }
+
+  private boolean renewCredit(Activation ended) {
+    Activation cover = blind;
+    if (collector.reserve(grant)) {
+      credit = grant;
+      grant = Math.min(grant * 2, MAX_GRANT);
+      if (cover != null) {
+        append(cover);
+        blind = null;
+      }
+      return true;
+    }
+    Counter.ACTIVATIONS_DROPPED.add(1);
+    Activation wider = Activation.blank(this);
+    wider.start = cover == null ? ended.start : Math.min(cover.start, ended.start);
+    wider.end = ended.end;
+    blind = wider;
+    Activation.END.lazySet(ended, Activation.UNSAMPLED);
+    return false;
+  }
+
+  private void changeTap() {
+    Tap active = Tap.active;
+    boolean writes =
+        active != null
+            && (active.virtualThreads
+                || !thread.getClass().getName().equals("java.lang.VirtualThread"));
+    if (!writes || collector != active.collector) {
+      collector = null;
+      blind = null;
+      credit = 0;
+      tail = writes ? active.collector.register(this) : null;
+      if (writes && tail == null) {
+        // No room for now. The tap stays as it was, so the next activation asks again.
+        return;
+      }
+    }
+    lastSampleTime = writes && active.lastSampleTimes != null ? active.lastSampleTimes.get() : null;
+    collector = writes ? active.collector : null;
+    tap = active;
+    if (writes) {
+      timeOpenActivations();
+    }
+  }
+
+  /** Those that began while nothing was collected start now, the outer ones first. */
+  private void timeOpenActivations() {
+    tappedNanos = Activation.now();
+    long start = tappedNanos;
+    for (Activation open = current(); open != null; open = open.parent) {
+      if (open.start == Activation.UNTIMED) {
+        open.start = start;
+        start -= 2;
+      }
     }
   }
 }

@@ -92,7 +92,9 @@ final class Recorder {
     lastCutNanos = System.nanoTime();
     collector = collector == null ? new Collector() : collector;
     collector.activate(
-        settings.get(Setting.LABEL_BUFFER_SIZE), engines.current().seesVirtualThreads());
+        settings.get(Setting.LABEL_BUFFER_SIZE),
+        engines.current().seesVirtualThreads(),
+        engines.current().lastSampleTimes());
     if (recording && !announced) {
       announced = true;
       Log.info(

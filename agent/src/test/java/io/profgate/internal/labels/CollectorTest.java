@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.profgate.internal.base.Counter;
 import io.profgate.internal.jfr.AllSampled;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -40,7 +41,7 @@ final class CollectorTest {
 
   @BeforeEach
   void activate() {
-    collector.activate(1 << 20, false);
+    collector.activate(1 << 20, false, null);
   }
 
   @AfterEach
@@ -180,8 +181,10 @@ final class CollectorTest {
               for (int i = 0; i < 20_000; i++) {
                 Activations.exit(enter(2));
               }
-              enter(3);
-              return moment();
+              Object dropped = enter(3);
+              long inside = moment();
+              Activations.exit(dropped);
+              return inside;
             });
     collector.drain();
     long recovered =
@@ -194,7 +197,7 @@ final class CollectorTest {
     cut();
 
     assertEquals(NO_SPAN, tagAt(overflowed));
-    assertEquals(tag(3) + "+", tagAt(recovered));
+    assertEquals(tag(1) + "+", tagAt(recovered));
     long kept = written.stream().filter(one -> one.tag.equals(tag(2))).count();
     assertEquals(20_001 - kept, Counter.ACTIVATIONS_DROPPED.get() - droppedBefore);
   }
@@ -203,7 +206,7 @@ final class CollectorTest {
   void spanOpenedBeforeTheStartIsLabelledFromTheThreadsNextActivation() throws Exception {
     collector.close();
     write(() -> enter(1));
-    collector.activate(1 << 20, false);
+    collector.activate(1 << 20, false, null);
     long time =
         write(
             () -> {
@@ -214,6 +217,46 @@ final class CollectorTest {
     cut();
 
     assertEquals(tag(1) + "+", tagAt(time));
+  }
+
+  @Test
+  void activationIsLoggedOnlyIfTheEngineSampledItsThreadMeanwhile() throws Exception {
+    ByteBuffer lastSample = ByteBuffer.allocate(8);
+    collector.activate(1 << 20, false, () -> lastSample);
+    write(
+        () -> {
+          Activations.exit(enter(9));
+          moment();
+          Object parent = enter(1);
+          Activations.exit(enter(2));
+          Object child = enter(3);
+          lastSample.putLong(0, moment());
+          Activations.exit(child);
+          Activations.exit(enter(4));
+          Activations.exit(parent);
+          return null;
+        });
+
+    cut();
+
+    written.removeIf(one -> one.tag.equals(tag(9)));
+    assertEquals(
+        Arrays.asList(tag(3), tag(1)),
+        written.stream().map(one -> one.tag).collect(Collectors.toList()));
+  }
+
+  @Test
+  void activationEndedOnAnotherThreadIsWrittenOnceAndLeavesNoLabel() throws Exception {
+    Object token = write(() -> enter(1));
+    long inside = moment();
+    Activations.exit(token);
+    long after = moment();
+
+    cut();
+
+    assertEquals(1, written.size());
+    assertEquals(tag(1), tagAt(inside));
+    assertNull(tagAt(after));
   }
 
   @Test
