@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
@@ -45,8 +46,15 @@ public interface Core {
   /** Which spans get {@code pyroscope.profile.id}: off, root or innermost. */
   String profileIdMode();
 
-  /** Each of the three entries returns a token for {@link #exit}, or null. */
-  Object enterSpan(String traceId, String spanId, String rootId, boolean sampled);
+  /**
+   * Makes a span current, or with null none. Like the other two entries, it returns a token for
+   * {@link #exit}, or null.
+   *
+   * @param reader may be called later, on any thread, and must not throw. It gives null for an
+   *     invalid span, or four strings: the IDs of the trace, the span and its local root (null if
+   *     unknown), and one that is null unless the trace is unsampled.
+   */
+  Object enterSpan(Object span, Function<Object, String[]> reader);
 
   Object enterLabels(String[] pairs);
 

@@ -14,6 +14,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 
 /** The core itself. It keeps at most one session, and lets no failure of a start or stop escape. */
@@ -113,8 +114,8 @@ final class LocalCore implements Core {
   }
 
   @Override
-  public Object enterSpan(String traceId, String spanId, String rootId, boolean sampled) {
-    return Activations.enterSpan(traceId, spanId, rootId, sampled);
+  public Object enterSpan(Object span, Function<Object, String[]> reader) {
+    return Activations.enterSpan(span, reader);
   }
 
   @Override

@@ -7,11 +7,13 @@ import io.opentelemetry.context.ContextStorage;
 import io.opentelemetry.context.Scope;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Log;
+import java.util.function.Function;
 
 /** Logs each span that becomes current on a thread, for as long as it stays so. */
 final class LabellingStorage implements ContextStorage {
   private final ContextStorage storage;
   private final RootTracker roots;
+  private final Function<Object, String[]> reader = this::read;
 
   LabellingStorage(ContextStorage storage, RootTracker roots) {
     this.storage = storage;
@@ -27,16 +29,29 @@ final class LabellingStorage implements ContextStorage {
 
   private Object enter(Context context) {
     try {
-      Span current = Span.fromContext(context);
-      SpanContext span = current.getSpanContext();
-      if (!span.isValid()) {
-        return Core.INSTANCE.enterSpan(null, null, null, true);
-      }
-      String spanId = span.getSpanId();
-      return Core.INSTANCE.enterSpan(
-          span.getTraceId(), spanId, roots.rootOf(current, spanId), span.isSampled());
+      Span span = Span.fromContextOrNull(context);
+      roots.activated(span);
+      return Core.INSTANCE.enterSpan(span, reader);
     } catch (RuntimeException e) {
       Log.failure("label a span", e);
+      return null;
+    }
+  }
+
+  private String[] read(Object token) {
+    try {
+      Span span = (Span) token;
+      SpanContext ids = span.getSpanContext();
+      return ids.isValid()
+          ? new String[] {
+            ids.getTraceId(),
+            ids.getSpanId(),
+            roots.rootOf(span),
+            ids.isSampled() ? null : "unsampled"
+          }
+          : null;
+    } catch (RuntimeException e) {
+      Log.failure("read a span's IDs", e);
       return null;
     }
   }

@@ -33,36 +33,49 @@ final class RootTracker implements SpanProcessor {
   }
 
   /** The ID of the span's local root, or null if it is unknown. */
-  String rootOf(Span span, String spanId) {
-    String rootId = roots.rootOf(spanId);
-    return rootId == null && adopting && span instanceof ReadWriteSpan
-        ? adopt((ReadWriteSpan) span, spanId)
+  String rootOf(Span span) {
+    String rootId = roots.rootOf(span.getSpanContext().getSpanId());
+    return rootId == null && span instanceof ReadableSpan
+        ? rootByParent((ReadableSpan) span)
         : rootId;
   }
 
-  private String adopt(ReadWriteSpan span, String spanId) {
+  private String rootByParent(ReadableSpan span) {
+    SpanContext parent = span.getParentSpanContext();
+    return !parent.isValid() || parent.isRemote()
+        ? span.getSpanContext().getSpanId()
+        : roots.rootOf(parent.getSpanId());
+  }
+
+  /** Hears of each span that is made current, which may be null. */
+  void activated(Span span) {
+    if (adopting
+        && span instanceof ReadWriteSpan
+        && roots.rootOf(span.getSpanContext().getSpanId()) == null) {
+      adopt((ReadWriteSpan) span);
+    }
+  }
+
+  private void adopt(ReadWriteSpan span) {
     if (!resourceKnown) {
       resourceKnown = true;
       ProfgateTracing.useResource(span.toSpanData().getResource());
     }
     onStart(Context.root(), span);
     // Its end will go unheard, so it must not be kept beyond the recent ones.
-    roots.ended(spanId);
-    return roots.rootOf(spanId);
+    onEnd(span);
   }
 
   @Override
   public void onStart(Context parentContext, ReadWriteSpan span) {
     try {
       String spanId = span.getSpanContext().getSpanId();
-      SpanContext parent = span.getParentSpanContext();
-      boolean isRoot = !parent.isValid() || parent.isRemote();
-      String rootId = isRoot ? spanId : roots.rootOf(parent.getSpanId());
+      String rootId = rootByParent(span);
       if (rootId != null) {
         roots.started(spanId, rootId);
       }
       String mode = Core.INSTANCE.profileIdMode();
-      if (mode.equals("innermost") || isRoot && mode.equals("root")) {
+      if (mode.equals("innermost") || mode.equals("root") && spanId.equals(rootId)) {
         span.setAttribute(PROFILE_ID, spanId);
       }
     } catch (RuntimeException e) {

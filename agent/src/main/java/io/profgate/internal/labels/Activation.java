@@ -2,6 +2,7 @@ package io.profgate.internal.labels;
 
 import java.util.concurrent.atomic.AtomicLongFieldUpdater;
 import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
+import java.util.function.Function;
 
 /** A stretch of one thread's time, with its span and labels. Also a node of that thread's log. */
 final class Activation {
@@ -15,6 +16,8 @@ final class Activation {
 
   static final AtomicLongFieldUpdater<Activation> END =
       AtomicLongFieldUpdater.newUpdater(Activation.class, "end");
+  static final AtomicReferenceFieldUpdater<Activation, Object> SPAN =
+      AtomicReferenceFieldUpdater.newUpdater(Activation.class, Object.class, "span");
   static final AtomicReferenceFieldUpdater<Activation, Activation> NEXT =
       AtomicReferenceFieldUpdater.newUpdater(Activation.class, Activation.class, "next");
 
@@ -22,13 +25,13 @@ final class Activation {
   final Activation parent;
   final short depth;
 
-  /** Null where no span is active. The root is also null where it is unknown. */
-  final String traceId;
+  /** Reads the span's IDs. That is put off, as most activations are never sampled. */
+  final Function<Object, String[]> reader;
 
-  final String spanId;
-  final String rootId;
-  final boolean sampled;
   final LabelSet labels;
+
+  /** The tracer's own span, or once it has been read its IDs. Null where no span is active. */
+  volatile Object span;
 
   long start;
   volatile long end;
@@ -40,24 +43,26 @@ final class Activation {
   Activation(
       ThreadLog log,
       Activation parent,
-      String traceId,
-      String spanId,
-      String rootId,
-      boolean sampled,
+      Object span,
+      Function<Object, String[]> reader,
       LabelSet labels) {
     this.log = log;
     this.parent = parent;
     this.depth = (short) (parent == null ? 0 : parent.depth + 1);
-    this.traceId = traceId;
-    this.spanId = spanId;
-    this.rootId = rootId;
-    this.sampled = sampled;
+    SPAN.lazySet(this, span);
+    this.reader = reader;
     this.labels = labels;
   }
 
   /** An activation with no span and no labels. */
   static Activation blank(ThreadLog log) {
-    return new Activation(log, null, null, null, null, true, null);
+    return new Activation(log, null, null, null, null);
+  }
+
+  /** The span's IDs as {@link io.profgate.internal.Core#enterSpan} describes them, or null. */
+  String[] ids() {
+    Object known = span;
+    return known == null || known instanceof String[] ? (String[]) known : reader.apply(known);
   }
 
   /** The time, made odd so that it equals none of the markers. */

@@ -1,6 +1,6 @@
 package io.profgate.internal.labels;
 
-import java.util.Objects;
+import java.util.function.Function;
 
 /** What the application's threads call. Each entry returns a token for {@link #exit}, or null. */
 public final class Activations {
@@ -8,17 +8,14 @@ public final class Activations {
 
   private Activations() {}
 
-  /** Makes a span current. Null IDs mean no span. */
-  public static Object enterSpan(String traceId, String spanId, String rootId, boolean sampled) {
+  /** Makes a span current, or with null none. */
+  public static Object enterSpan(Object span, Function<Object, String[]> reader) {
     ThreadLog log = LOGS.get();
     Activation outer = log.current();
-    if (outer == null) {
-      return spanId == null ? null : log.enter(null, traceId, spanId, rootId, sampled, null);
-    }
-    if (Objects.equals(spanId, outer.spanId) && Objects.equals(traceId, outer.traceId)) {
+    if (span == (outer == null ? null : outer.span)) {
       return null;
     }
-    return log.enter(outer, traceId, spanId, rootId, sampled, outer.labels);
+    return log.enter(outer, span, reader, outer == null ? null : outer.labels);
   }
 
   /** Adds labels, given as key, value, key, value. */
@@ -26,15 +23,9 @@ public final class Activations {
     ThreadLog log = LOGS.get();
     Activation outer = log.current();
     if (outer == null) {
-      return log.enter(null, null, null, null, true, LabelSet.with(null, pairs));
+      return log.enter(null, null, null, LabelSet.with(null, pairs));
     }
-    return log.enter(
-        outer,
-        outer.traceId,
-        outer.spanId,
-        outer.rootId,
-        outer.sampled,
-        LabelSet.with(outer.labels, pairs));
+    return log.enter(outer, outer.span, outer.reader, LabelSet.with(outer.labels, pairs));
   }
 
   /** The current span and labels, for {@link #enterCaptured} on any thread. */
@@ -42,23 +33,17 @@ public final class Activations {
     Activation current = LOGS.get().current();
     Activation own = current == null ? Activation.blank(null) : current;
     return new Activation(
-        null,
-        null,
-        own.traceId,
-        own.spanId,
-        own.rootId,
-        own.sampled,
-        LabelSet.forTask(own.labels, withStack));
+        null, null, own.span, own.reader, LabelSet.forTask(own.labels, withStack));
   }
 
   public static Object enterCaptured(Object captured) {
     Activation saved = (Activation) captured;
     ThreadLog log = LOGS.get();
     Activation outer = log.current();
-    if (outer == null && saved.spanId == null && saved.labels == null) {
+    if (outer == null && saved.span == null && saved.labels == null) {
       return null;
     }
-    return log.enter(outer, saved.traceId, saved.spanId, saved.rootId, saved.sampled, saved.labels);
+    return log.enter(outer, saved.span, saved.reader, saved.labels);
   }
 
   public static void exit(Object token) {

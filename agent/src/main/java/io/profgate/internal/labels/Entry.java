@@ -4,6 +4,8 @@ import java.util.Objects;
 
 /** An activation in numbers. One instance is reused while a store is read or written. */
 final class Entry {
+  private static final String[] NO_SPAN = new String[4];
+
   long threadId;
   long start;
   long end;
@@ -18,20 +20,22 @@ final class Entry {
   private String parsedRootId;
 
   Entry set(long thread, Activation activation, long endNanos) {
+    String[] known = activation.ids();
+    String[] ids = known == null ? NO_SPAN : known;
     threadId = thread;
     start = activation.start;
     end = Math.max(endNanos, start);
-    if (!Objects.equals(activation.traceId, parsedTraceId)) {
-      parsedTraceId = activation.traceId;
+    if (!Objects.equals(ids[0], parsedTraceId)) {
+      parsedTraceId = ids[0];
       traceHigh = parseHex(parsedTraceId, 0);
       traceLow = parseHex(parsedTraceId, 16);
     }
-    if (!Objects.equals(activation.rootId, parsedRootId)) {
-      parsedRootId = activation.rootId;
+    if (!Objects.equals(ids[2], parsedRootId)) {
+      parsedRootId = ids[2];
       root = parseHex(parsedRootId, 0);
     }
-    span = Objects.equals(activation.spanId, parsedRootId) ? root : parseHex(activation.spanId, 0);
-    sampled = activation.sampled;
+    span = Objects.equals(ids[1], parsedRootId) ? root : parseHex(ids[1], 0);
+    sampled = ids[3] == null;
     labels = activation.labels;
     return this;
   }

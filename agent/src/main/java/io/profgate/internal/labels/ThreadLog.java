@@ -3,6 +3,7 @@ package io.profgate.internal.labels;
 import io.profgate.internal.base.Counter;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
+import java.util.function.Function;
 
 /**
  * The writing side of one thread's activations. Open ones form a chain that the collector can read.
@@ -69,12 +70,7 @@ final class ThreadLog {
   }
 
   Activation enter(
-      Activation current,
-      String traceId,
-      String spanId,
-      String rootId,
-      boolean sampled,
-      LabelSet labels) {
+      Activation current, Object span, Function<Object, String[]> reader, LabelSet labels) {
     if (tap != Tap.active) {
       changeTap();
     }
@@ -84,7 +80,7 @@ final class ThreadLog {
       Counter.ACTIVATIONS_DROPPED.add(MAX_DEPTH + 1);
       parent = null;
     }
-    Activation entered = new Activation(this, parent, traceId, spanId, rootId, sampled, labels);
+    Activation entered = new Activation(this, parent, span, reader, labels);
     if (collector != null) {
       entered.start = Activation.now();
     }
@@ -134,7 +130,11 @@ final class ThreadLog {
       Activation.END.lazySet(activation, Activation.UNSAMPLED);
       return;
     }
-    Activation.END.lazySet(activation, Activation.now());
+    long now = Activation.now();
+    // While the tracer still knows the local root. It also lets go of the span and its attributes.
+    String[] ids = activation.ids();
+    Activation.END.lazySet(activation, now);
+    Activation.SPAN.lazySet(activation, ids);
     if (credit > 0 || renewCredit(activation)) {
       credit--;
       append(activation);

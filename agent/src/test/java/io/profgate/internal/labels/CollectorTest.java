@@ -55,7 +55,8 @@ final class CollectorTest {
   }
 
   private static Object enter(long span) {
-    return Activations.enterSpan(TRACE, id(span), null, true);
+    return Activations.enterSpan(
+        span, number -> new String[] {TRACE, id((Long) number), null, null});
   }
 
   private static String tag(long span) {
@@ -103,7 +104,8 @@ final class CollectorTest {
         write(
             () -> {
               Activations.enterLabels(new String[] {"a", "1", "b c", "ü&="});
-              Activations.enterSpan(TRACE, id(-2), id(-1), false);
+              Activations.enterSpan(
+                  this, span -> new String[] {TRACE, id(-2), id(-1), "unsampled"});
               Activations.enterLabels(new String[] {"a", "2"});
               return moment();
             });
@@ -120,7 +122,7 @@ final class CollectorTest {
             () -> {
               Object parent = enter(1);
               assertNull(enter(1));
-              Object none = Activations.enterSpan(null, null, null, true);
+              Object none = Activations.enterSpan(null, null);
               long hidden = moment();
               Activations.exit(none);
               long back = moment();
@@ -296,15 +298,13 @@ final class CollectorTest {
     EntryStore store = new EntryStore();
     List<String> expected = new ArrayList<>();
     for (int i = 0; i < 20_000; i++) {
-      Activation activation =
-          new Activation(
-              null,
-              null,
-              id(random.nextInt(2)) + id(-random.nextInt(2)),
-              id(random.nextInt(3)),
-              random.nextBoolean() ? null : id(random.nextInt(3)),
-              random.nextBoolean(),
-              labels[random.nextInt(2)]);
+      String[] ids = {
+        id(random.nextInt(2)) + id(-random.nextInt(2)),
+        id(random.nextInt(3)),
+        random.nextBoolean() ? null : id(random.nextInt(3)),
+        random.nextBoolean() ? null : "unsampled"
+      };
+      Activation activation = new Activation(null, null, ids, null, labels[random.nextInt(2)]);
       activation.start = random.nextLong() / 4;
       Entry entry =
           new Entry().set(random.nextInt(3), activation, activation.start + random.nextInt(1000));
