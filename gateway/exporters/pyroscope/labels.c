@@ -110,26 +110,29 @@ static bool name_is_free(const struct label_plan *plan, struct slice name) {
            !in_series(plan, name);
 }
 
-static void note_key(struct label_plan *plan, struct map *noted, const struct dictionary *dictionary, uint32_t key) {
-    if (map_get(noted, key)) return;
-    const char *text = arena_text(&plan->arena, dictionary_string(dictionary, key));
-    plan->arena.failed |= !text || !map_put(noted, key, 1) || !VECTOR_PUSH(&plan->sample_keys, text);
+/* False if the key cannot simply be renamed: its label is another key's too, or is one too many. */
+static bool note_key(struct label_plan *plan, const struct label_rules *rules, struct slice key) {
+    struct slice name = name_for(plan, rules, key);
+    if (!name_is_free(plan, name)) return true;
+    if (plan->sample_keys.count == room_left(plan, rules) || slice_find(key, SLICE("\0")) != SLICE_NOT_FOUND) return false;
+    VECTOR_EACH(taken, &plan->sample_names)
+        if (slice_is(name, *taken)) return false;
+    plan->arena.failed |= !VECTOR_PUSH(&plan->sample_keys, arena_text(&plan->arena, key)) ||
+                          !VECTOR_PUSH(&plan->sample_names, arena_text(&plan->arena, name));
+    return true;
 }
 
-/* The usual case, which needs no copy of the batch: every wanted attribute is a label as it is. */
-static bool keep_as_they_are(struct label_plan *plan, const struct label_rules *rules) {
+/* The usual case, which needs no copy of the batch: the values will do as they are, and the writer renames the keys. */
+static bool plan_renaming(struct label_plan *plan, const struct label_rules *rules) {
     const struct dictionary *dictionary = &plan->batch->dictionary;
     struct map noted = {0};
     bool fit = !is_wanted(rules, SLICE(THREAD_NAME), VALUE_STRING);
     for (size_t i = 1; fit && i < dictionary->attributes.count; i++) {
         const struct attribute *attribute = &dictionary->attributes.items[i];
         struct slice key = dictionary_string(dictionary, attribute->key);
-        if (!is_wanted(rules, key, attribute->value.kind)) continue;
+        if (!is_wanted(rules, key, VALUE_STRING)) continue;
         fit = attribute->value.kind == VALUE_STRING && attribute->value.text.size <= LONGEST_VALUE &&
-              slice_find(key, SLICE("\0")) == SLICE_NOT_FOUND && slice_equal(name_for(plan, rules, key), key) &&
-              name_is_free(plan, key);
-        note_key(plan, &noted, dictionary, attribute->key);
-        fit = fit && plan->sample_keys.count <= room_left(plan, rules);
+              (map_get(&noted, attribute->key) || (map_put(&noted, attribute->key, 1) && note_key(plan, rules, key)));
     }
     map_free(&noted);
     return fit;
@@ -183,6 +186,7 @@ static bool rewrite_samples(struct label_plan *plan, const struct label_rules *r
     batch_release(plan->batch);
     plan->batch = copy;
     VECTOR_FREE(&plan->sample_keys);
+    VECTOR_FREE(&plan->sample_names);
     struct rewriter rewriter = {.plan = plan, .rules = rules, .dictionary = &copy->dictionary};
     VECTOR_EACH(profile, &copy->profiles)
         VECTOR_EACH(sample, &(*profile)->samples)
@@ -195,7 +199,7 @@ bool label_plan_make(struct label_plan *plan, const struct label_rules *rules, c
                      struct batch *batch, struct error *err) {
     plan->batch = batch_retain(batch);
     plan_series(plan, rules, resource);
-    if (keep_as_they_are(plan, rules)) {
+    if (plan_renaming(plan, rules)) {
         plan->arena.failed |= !VECTOR_PUSH(&plan->sample_keys, NULL);
     } else if (!rewrite_samples(plan, rules, err)) {
         return false;
@@ -207,5 +211,6 @@ void label_plan_free(struct label_plan *plan) {
     arena_free(&plan->arena);
     VECTOR_FREE(&plan->series);
     VECTOR_FREE(&plan->sample_keys);
+    VECTOR_FREE(&plan->sample_names);
     batch_release(plan->batch);
 }

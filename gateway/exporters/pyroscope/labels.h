@@ -21,6 +21,7 @@ struct label_plan {
     VECTOR(struct label) series; /* All but __name__. */
     struct batch *batch;         /* The batch, or a copy whose samples' attributes are labels as they are. */
     VECTOR(const char *) sample_keys; /* The attributes to write, ending with NULL; empty for all. */
+    VECTOR(const char *) sample_names; /* The label of each. */
     struct slice first_left_out;      /* The name of a label past the limit, if there is one. */
 };
 

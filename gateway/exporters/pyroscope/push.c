@@ -112,7 +112,8 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
     VECTOR_EACH(label, &push.labels.series) push.labels_hash += hash_pair(hash_bytes(label->name), hash_bytes(label->value));
     push.options = (struct pprof_options){.attributes = true,
                                           .attribute_keys = push.labels.sample_keys.items,
-                                          .links = true,
+                                          .attribute_labels = push.labels.sample_names.items,
+.links = true,
                                           .profile_ids = true,
                                           .slashed_packages = true,
                                           .max_depth = (size_t)rules->most_frames};

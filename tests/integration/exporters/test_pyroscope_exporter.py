@@ -101,12 +101,13 @@ def test_attributes_with_many_values_become_labels_only_when_named(deliver, list
     assert profile["samples"][0]["labels"] == expected
 
 
-def test_dots_in_label_names_can_be_kept(deliver):
-    request = profiles_request([Row(["main"], 1, {"http.route": "/cart"})])
+@pytest.mark.parametrize(("keep_dots", "name"), [(False, "http_route"), (True, "http.route")])
+def test_dots_in_label_names_become_underscores_unless_kept(deliver, keep_dots, name):
+    request = profiles_request([Row(["main"], 1, {"http.route": "/cart", "__type__": "forged"})])
 
-    [profile] = deliver(request, utf8_label_names=True)
+    [profile] = deliver(request, utf8_label_names=keep_dots)
 
-    assert profile["samples"][0]["labels"] == {"http.route": "/cart"}
+    assert profile["samples"][0]["labels"] == {name: "/cart"}
 
 
 @pytest.mark.parametrize(
