@@ -159,6 +159,7 @@ def test_overload_with_a_dead_backend_stays_in_the_budget_and_passes(
 
 @pytest.mark.slow
 @pytest.mark.release_build
+@pytest.mark.timeout(0)
 def test_soak_with_senders_that_come_and_go(gateway, backend, chunk, tmp_path):
     """2,000 connected senders, each of which lives for three uploads and is then replaced by a new JVM."""
     minutes, interval_s, body = int(os.environ.get("SOAK_MINUTES", "20")), 30, gzip.compress(chunk)

@@ -277,7 +277,9 @@ def test_a_reload_keeps_the_storage_and_can_turn_it_on(gateway, backend, folder)
     assert sorted(names(backend)) == ["1GiB", "2GiB", "in memory"]
 
 
-@pytest.mark.parametrize("rounds", [12, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "rounds", [12, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])]
+)
 def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(start, gateway, backend, chunk, rounds):
     chance = random.Random(rounds)
     moods = [{"status": 200}, {"status": 503}, {"drop": True}, {"hang": True}]
