@@ -29,20 +29,20 @@ packages:
 venv:
 	@scripts/setup venv
 
-build/CMakeFiles/rules.ninja: | packages
+build/build.ninja: | packages
 	cmake -S . -B build -G Ninja
 
 # build-address (ASan and UBSan) and build-thread (TSan).
-build-%/CMakeFiles/rules.ninja: | packages
+build-%/build.ninja: | packages
 	cmake -S . -B build-$* -G Ninja -DPROFGATE_SANITIZE=$*
 
-.PRECIOUS: build-%/CMakeFiles/rules.ninja
+.PRECIOUS: build-%/build.ninja
 
 # Ninja knows whether these are up to date.
-build/profgate: build/CMakeFiles/rules.ninja FORCE
+build/profgate: build/build.ninja FORCE
 	@cmake --build build -j $(JOBS) --target profgate
 
-build-%/profgate: build-%/CMakeFiles/rules.ninja FORCE
+build-%/profgate: build-%/build.ninja FORCE
 	@cmake --build build-$* -j $(JOBS) --target profgate
 
 gateway: build/profgate

@@ -1,6 +1,6 @@
 """Runs the shop under load through the gateway, and shows its slowest trace.
 
-Usage: demo.py OUTPUT_FOLDER
+Usage: demo.py OUTPUT_FOLDER [CHECKOUTS]
 """
 
 import contextlib
@@ -9,22 +9,22 @@ import sys
 from pathlib import Path
 
 from support import jvm, otlp
-from support.gateway import Gateway, build_config
+from support.gateway import Gateway, build_config, run_profgate
 from waterfall import waterfall
 
-CHECKOUTS = 16
 
-
-def run_shop(folder: Path) -> None:
+def run_shop(folder: Path, checkouts: int) -> None:
     config = build_config(
         processors={"correlate": {}},
         exporters={
             "file/traces": {"path": "traces.json"},
             "file/profiles": {"path": "profiles.json"},
+            "file/chunks": {"path": "chunks", "format": "jfr"},
         },
         pipelines={
             "traces": {"receivers": ["otlp"], "processors": ["correlate"], "exporters": ["file/traces"]},
             "profiles": {"receivers": ["jfr"], "processors": ["correlate"], "exporters": ["file/profiles"]},
+            "profiles/raw": {"receivers": ["jfr"], "exporters": ["file/chunks"]},
         },
     )
     with contextlib.ExitStack() as cleanup:
@@ -34,14 +34,14 @@ def run_shop(folder: Path) -> None:
         shop = jvm.Shop(folder, jvm.reporting_to(gate))
         cleanup.callback(shop.stop)
         shop.wait_until_ready()
-        print(f"Sending it {CHECKOUTS} checkouts...", flush=True)
-        shop.drive(CHECKOUTS)
+        print(f"Sending it {checkouts} checkouts...", flush=True)
+        shop.drive(checkouts)
 
 
 def main() -> int:
     folder = Path(sys.argv[1])
     shutil.rmtree(folder, ignore_errors=True)
-    run_shop(folder.absolute())
+    run_shop(folder.absolute(), int(sys.argv[2]) if len(sys.argv) > 2 else 16)
     output = otlp.JsonLines(folder / "traces.json", folder / "profiles.json")
     spans, samples = output.spans(), output.samples()
     if not any(span.inferred for span in spans):
@@ -50,8 +50,12 @@ def main() -> int:
     slowest = max((span for span in spans if not span.parent_id), key=lambda span: span.duration_ns)
     print(f"\nThe slowest trace, {slowest.trace_id} (█ real span, ░ inferred by profgate):\n")
     print(waterfall([span for span in spans if span.trace_id == slowest.trace_id]))
-    print(f"\nTraces:    {folder}/traces.json, {len(spans)} spans")
-    print(f"Profiles:  {folder}/profiles.json, of {', '.join(otlp.totals(samples))}")
+    chunks = sorted((folder / "chunks").rglob("*.jfr"))
+    run_profgate("convert", *chunks, "--format", "html", "-o", folder / "flames.html").check_returncode()
+    print(f"\nFlame graphs   {folder}/flames.html")
+    print(f"OTLP profiles  {folder}/profiles.json ({', '.join(otlp.totals(samples))})")
+    print(f"OTLP traces    {folder}/traces.json ({len(spans)} spans)")
+    print(f"JFR chunks     {folder}/chunks/")
     return 0
 
 

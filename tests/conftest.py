@@ -5,6 +5,8 @@ import itertools
 
 import pytest
 
+pytest.register_assert_rewrite("support")
+
 from support import jvm, paths, peers, recordings
 from support.backends import GrpcBackend, HttpBackend
 from support.certs import Authority

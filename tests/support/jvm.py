@@ -47,6 +47,7 @@ def pyroscope_options(endpoint: str) -> list[str]:
         "-Dpyroscope.application.name=shop",
         "-Dpyroscope.format=jfr",
         "-Dpyroscope.profiler.event=wall",
+        "-Dpyroscope.ap.extra.arguments=nobatch",  # Its batched wall events have no span ID.
         "-Dpyroscope.upload.interval=2s",
     ]
 

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import lz4.frame
+
 from support.paths import ROOT
 
 FOLDER = ROOT / "tests" / "recordings"
@@ -31,8 +33,10 @@ class Recording:
 
     @property
     def data(self) -> bytes:
-        """The bytes, with gzip undone."""
+        """The bytes, uncompressed."""
         raw = self.path.read_bytes()
+        if raw.startswith(b"\x04\x22\x4d\x18"):
+            return bytes(lz4.frame.decompress(raw))
         return gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
 
     @property

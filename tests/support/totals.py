@@ -8,6 +8,18 @@ from support.gateway import Gateway, run_profgate
 from support.peers import Pyroscope
 from support.recordings import Recording
 
+# Profile type IDs by our sample type. Grafana's dashboards expect all but the last from Java.
+_GRAFANA_IDS = {
+    "cpu": "process_cpu:cpu:nanoseconds:cpu:nanoseconds",
+    "wall": "wall:wall:nanoseconds:wall:nanoseconds",
+    "alloc_in_new_tlab_bytes": "memory:alloc_in_new_tlab_bytes:bytes:space:bytes",
+    "alloc_outside_tlab_bytes": "memory:alloc_outside_tlab_bytes:bytes:space:bytes",
+    "alloc_sample_bytes": "memory:alloc_sample_bytes:bytes:space:bytes",
+    "lock": "mutex:delay:nanoseconds:mutex:count",
+    "park": "block:delay:nanoseconds:block:count",
+    "native_lock": "native_lock:delay:nanoseconds:native_lock:count",
+}
+
 
 def convert(path: Path, output_format: str, *flags: str) -> bytes:
     run = run_profgate("convert", path, "--format", output_format, *flags)
@@ -39,9 +51,9 @@ def assert_pyroscope_takes(
     # A 429 is retried, so the totals tell whether it cost anything.
     assert [refusal for refusal in pyroscope.refused() if refusal["status"] != 429] == []
     assert pyroscope.losses() == []
-    taken: dict[str, int] = {}
-    for type_id, total in pyroscope.totals().items():
-        family, kind, unit = type_id.split(":")[:3]
-        key = f"{family}:{kind}" if kind == "delay" else kind
-        taken[key] = taken.get(key, 0) + total
-    assert taken == otlp.totals(beside.samples())
+    sent, taken = otlp.totals(beside.samples()), pyroscope.totals()
+    by_type = {type_id.split(":")[1]: total for type_id, total in taken.items()}
+    found = {
+        kind: taken.get(_GRAFANA_IDS[kind]) if kind in _GRAFANA_IDS else by_type.get(kind) for kind in sent
+    }
+    assert found == sent, taken
