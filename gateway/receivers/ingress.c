@@ -12,7 +12,7 @@ struct visit {
     const struct ingress_route *route;
     struct upload *upload; /* NULL once submitted. */
     size_t charged;
-    bool submitted;
+    bool submitted, over_budget;
     struct verdict refusal; /* The budget's, if it refused the body. */
 };
 
@@ -73,14 +73,15 @@ static void drop_upload(struct visit *visit) {
 static void refuse(void *context, struct request *request, int status, const char *text) {
     struct visit *visit = request->account;
     if (visit) drop_upload(visit);
-    if (visit && visit->refusal.status != VERDICT_OK) on_verdict(visit, &visit->refusal);
+    if (visit && visit->over_budget) on_verdict(visit, &visit->refusal);
     else turn_away(context, request, (struct reply){.status = status}, text);
 }
 
 static bool charge(struct request *request, size_t extra) {
     struct visit *visit = request->account;
     visit->charged += extra;
-    return upload_reserve(visit->upload, visit->charged, &visit->refusal);
+    visit->over_budget = !upload_reserve(visit->upload, visit->charged, &visit->refusal);
+    return !visit->over_budget;
 }
 
 static void settle(struct request *request) {

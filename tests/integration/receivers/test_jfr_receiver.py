@@ -62,7 +62,7 @@ def test_good_chunks_of_a_damaged_body_are_delivered(receiving, delivered, total
     killed = recording("ap45-killed")
     good = b"".join(killed.chunks[:2])
     answer = gate.post_jfr(killed.data)
-    assert answer.status == 200 and f"offset {len(good)}" in answer.text
+    assert answer.status == 200 and f"at byte {len(good)}" in answer.text
     assert otlp.totals(delivered(gate)) == totals_of(good)
 
 
