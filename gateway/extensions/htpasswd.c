@@ -84,7 +84,7 @@ static void system_crypt(struct slice password, struct slice entry, struct buffe
     buffer_append(&phrase, password);
     buffer_append(&setting, entry);
     struct crypt_data *work = calloc(1, sizeof *work);
-    const char *hash = work ? crypt_r(buffer_terminate(&phrase), buffer_terminate(&setting), work) : NULL;
+    const char *hash = work ? crypt_rn(buffer_terminate(&phrase), buffer_terminate(&setting), work, sizeof *work) : NULL;
     buffer_text(out, hash);
     out->failed |= phrase.failed;
     free(work);

@@ -210,7 +210,9 @@ void exchange_end_head(struct exchange *exchange) {
     struct request *request = &exchange->request;
     read_target(request);
     exchange->is_head = slice_is(request->method, "HEAD");
-    if (!text_parse_integer(request_header(request, "content-length"), &request->declared_size)) request->declared_size = -1;
+    /* The protocol has checked that it is digits. */
+    struct slice length = request_header(request, "content-length");
+    if (length.size && !text_parse_integer(length, &request->declared_size)) request->declared_size = INT64_MAX;
     struct route_match match = route_of(exchange);
     if (exchange->connection->surplus)
         exchange_refuse(exchange, 503, "max_connections (%lld) are open; send it again later",
