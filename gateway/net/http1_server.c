@@ -25,7 +25,10 @@ static struct http1 *state_of(llhttp_t *parser) {
 
 static int on_message_begin(llhttp_t *parser) {
     struct http1 *http = state_of(parser);
-    if (!(http->exchange = exchange_new(parser->data))) return -1;
+    if (!(http->exchange = exchange_new(parser->data))) {
+        connection_fail(parser->data); /* Clients send a request again after a lost connection. */
+        return -1;
+    }
     exchange_add_head(http->exchange, SLICE(":path\0"), 0);
     return 0;
 }
@@ -103,6 +106,7 @@ static bool start(struct connection *connection) {
 static void refuse_syntax(struct connection *connection) {
     struct http1 *http = connection->state;
     http->closing = true;
+    if (connection->phase == CONNECTION_DEAD) return;
     if (!http->exchange && !(http->exchange = exchange_new(connection))) connection_fail(connection);
     else if (http->replied) connection_end(connection, UNREAD_BODY_LINGER_NS);
     else exchange_refuse(http->exchange, 400, "the request is not valid HTTP: %s", llhttp_get_error_reason(&http->parser));

@@ -57,6 +57,8 @@ def test_each_sample_gets_the_labels_of_its_context(gateway, backend, jdk, tmp_p
     got = collections.defaultdict(list)
     for sample in (sample for sample in backend.samples() if sample.type in ("cpu", "wall")):
         labels = {key: value for key, value in sample.attributes.items() if key not in NOT_LABELS}
+        if sample.span_id:
+            labels["profile_id"] = sample.span_id
         got[frozenset(labels.items())] += sample.timestamps
     assert len(wanted) > 1 and got.keys() == wanted.keys()
     for labels, times in wanted.items():

@@ -87,6 +87,7 @@ bool follow_read(int fd, const struct step *step, struct buffer *out, struct err
         done += (size_t)got;
     }
     if (step->kind != STEP_PACKED) memcpy(room, step->header, JFR_HEADER_SIZE);
+    if (step->kind == STEP_LIVE) room[STATE_AT] = STATE_FINISHED; /* Up to a flush, it is whole. */
     out->size += step->size;
     return true;
 }

@@ -146,5 +146,6 @@ def test_jvm_with_only_the_flight_recorder_is_followed_while_it_runs(
     service.stop()
 
     arrives(dump.read_bytes(), only="cpu")
+    assert not gate.log_lines("warn")
     assert any("com.example.shop" in frame for sample in backend.samples() for frame in sample.stack)
     assert str(service.pid) in backend.samples()[0].resource["service.instance.id"]

@@ -6,7 +6,7 @@ import urllib.parse
 import grpc
 import pytest
 
-from support import jvm, net, otlp
+from support import net, otlp, paths
 from support.pyroscope_wire import FORM, form, pprof, series
 
 PUSH = "/push.v1.PusherService/Push"
@@ -24,22 +24,31 @@ def relay(gateway, pyroscope):
     return gateway(receivers={"pyroscope": {}}, exporters={"pyroscope": {"endpoint": pyroscope.url}})
 
 
-def test_stock_pyroscope_java_gives_inferred_spans(gateway, backend, shop):
-    gate = gateway(
-        receivers={"pyroscope": {}, "otlp": {}},
-        processors={"correlate": {"wait": "30s"}},
-        exporters={"otlp_http": backend.exporter},
+def test_stock_pyroscope_java_needs_only_the_address(receiving, backend, shop):
+    extensions = {"basicauth": {"htpasswd": {"inline": "ann:pw"}}}
+    gate = receiving(extensions, pyroscope={"auth": {"authenticator": "basicauth"}})
+    settings = {
+        "server.address": gate.url("pyroscope"),
+        "application.name": "shop",
+        "format": "jfr",
+        "upload.interval": "1s",
+        "labels": "zone=a",
+        "tenant.id": "team",
+        "basic.auth.user": "ann",
+        "basic.auth.password": "pw",
+    }
+    service = shop(
+        [f"-javaagent:{paths.jar('pyroscope')}", *(f"-Dpyroscope.{k}={v}" for k, v in settings.items())]
     )
-    options = jvm.opentelemetry_options(gate.url("otlp.grpc")) + jvm.pyroscope_options(gate.url("pyroscope"))
-    service = shop([*options, "-Dpyroscope.labels=zone=a"])
-    service.drive(6)
 
-    spans = jvm.wait_for_checkouts(backend, 6)
-    checkouts = {span.span_id for span in spans if span.name == "GET /checkout"}
-    linked = [sample for sample in backend.samples() if sample.span_id in checkouts]
-    assert linked and {sample.resource["zone"] for sample in linked} == {"a"}
-    classes = {span.name.partition("#")[0] for span in spans if span.inferred}
-    assert classes & {"Pricing", "Payments", "Inventory", "Invoices", "Shipping"}, classes
+    def shop_samples():
+        service.drive(1)
+        return [sample for sample in backend.samples() if "com.example.shop.Pricing" in "".join(sample.stack)]
+
+    sample = gate.wait_for(shop_samples, "samples of the shop")[0]
+    assert (sample.type, sample.resource["service.name"], sample.resource["zone"]) == ("cpu", "shop", "a")
+    assert {request.headers["x-scope-orgid"] for request in backend.requests} == {"team"}
+    assert not gate.log_lines("warn")
 
 
 @pytest.mark.parametrize("as_form", [True, False])
