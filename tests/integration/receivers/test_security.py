@@ -174,7 +174,7 @@ def test_basic_auth_reads_the_hashes_of_htpasswd(receiving, tmp_path):
     path = tmp_path / "htpasswd"
     lines = [f"apache:{hashed('-apr1')}", f"sha512:{hashed('-6')}", "sha1:{SHA}qZk+NkcGgWq6PiVxeFDCbJzQ2J0="]
     path.write_text(
-        "\n".join([*lines, "bcrypt:$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyoeW"])
+        "\n".join([*lines, "bcrypt:$2y$05$profgateprofgateprofge1Iyi/8vd/W0m5duetaE7jW8GQ4M/.Cy"])
     )
     extensions = {"basicauth": {"htpasswd": {"file": str(path), "inline": "plain:text"}}}
     gate = receiving(extensions, jfr={"auth": {"authenticator": "basicauth"}})
