@@ -48,4 +48,3 @@ bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char 
  * CA, a wrong host name, a missing client certificate or a peer without TLS. ERROR_RETRYABLE; returns false. */
 bool tls_explain(SSL *session, int result, struct error *err);
 bool tls_explain_verify(long x509_result, struct error *err); /* The same words, for an X509_V_ERR code. */
-const char *tls_reason_words(int reason); /* For an SSL_R code. NULL if we have no words for it. */
