@@ -10,7 +10,7 @@
 #define MAGIC SLICE("FLR\0")
 #define SEARCHED_IN_A_STEP (64 * KIB)
 
-enum { SIZE_AT = 8, METADATA_AT = 24, START_NS_AT = 32, DURATION_AT = 40, START_TICKS_AT = 48, STATE_AT = 64 };
+enum { MINOR_VERSION_AT = 7, SIZE_AT = 8, METADATA_AT = 24, START_NS_AT = 32, DURATION_AT = 40, START_TICKS_AT = 48, STATE_AT = 64 };
 enum { STATE_FINISHED = 0, STATE_UPDATING = 255 };
 
 static struct slice read_at(int fd, uint64_t offset, uint8_t *room, size_t size) {
@@ -50,6 +50,14 @@ static struct step skip_rubbish(int fd, struct step step) {
     return step;
 }
 
+/* Format 2.1 is the newer JDKs', which repeat their settings in each chunk. */
+static uint64_t first_chunk_needed(int fd, uint64_t offset) {
+    uint8_t room[JFR_HEADER_SIZE];
+    struct slice header = read_at(fd, 0, room, sizeof room);
+    if (header.size < sizeof room || !slice_starts_with(header, MAGIC) || room[MINOR_VERSION_AT]) return 0;
+    return number_at(room, SIZE_AT) <= offset ? number_at(room, SIZE_AT) : 0;
+}
+
 struct step follow_plan(int fd, const struct stat *status, struct place place) {
     uint64_t file_size = (uint64_t)status->st_size;
     struct step step = {.kind = STEP_NONE, .offset = place.chunk_offset, .from = place};
@@ -68,6 +76,7 @@ struct step follow_plan(int fd, const struct stat *status, struct place place) {
     if (step.size < JFR_HEADER_SIZE) return skip_rubbish(fd, step);
     if (state == STATE_FINISHED) {
         step.kind = STEP_CHUNK;
+        step.first_size = first_chunk_needed(fd, step.offset);
         step.to.chunk_offset = step.offset + step.size;
     } else if (step.size > place.inner_offset) {
         int64_t until_ns = clamped_add((int64_t)number_at(step.header, START_NS_AT), (int64_t)number_at(step.header, DURATION_AT));
@@ -77,17 +86,23 @@ struct step follow_plan(int fd, const struct stat *status, struct place place) {
     return step;
 }
 
-bool follow_read(int fd, const struct step *step, struct buffer *out, struct error *err) {
-    uint8_t *room = buffer_reserve(out, step->size);
-    if (!room) return error_no_memory(err);
-    for (size_t done = 0; done < step->size;) {
-        ssize_t got = pread(fd, room + done, step->size - done, (off_t)(step->offset + done));
+static bool read_all(int fd, uint64_t offset, uint8_t *room, size_t size, struct error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, room + done, size - done, (off_t)(offset + done));
         if (got < 0) return error_errno(err, "cannot read it");
         if (got == 0) return error_set(err, ERROR_RETRYABLE, "it shrank while it was read");
         done += (size_t)got;
     }
-    if (step->kind != STEP_PACKED) memcpy(room, step->header, JFR_HEADER_SIZE);
-    if (step->kind == STEP_LIVE) room[STATE_AT] = STATE_FINISHED; /* Up to a flush, it is whole. */
-    out->size += step->size;
+    return true;
+}
+
+bool follow_read(int fd, const struct step *step, struct buffer *out, struct error *err) {
+    uint8_t *first = buffer_reserve(out, step->first_size + step->size);
+    if (!first) return error_no_memory(err);
+    uint8_t *chunk = first + step->first_size;
+    if (!read_all(fd, 0, first, step->first_size, err) || !read_all(fd, step->offset, chunk, step->size, err)) return false;
+    if (step->kind != STEP_PACKED) memcpy(chunk, step->header, JFR_HEADER_SIZE);
+    if (step->kind == STEP_LIVE) chunk[STATE_AT] = STATE_FINISHED; /* Up to a flush, it is whole. */
+    buffer_end_at(out, chunk + step->size);
     return true;
 }

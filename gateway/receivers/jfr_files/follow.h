@@ -22,6 +22,7 @@ enum step_kind {
 struct step {
     enum step_kind kind;
     uint64_t offset, size;
+    uint64_t first_size; /* If not 0, the file's first chunk is read too: async-profiler names its intervals only there. */
     struct place from, to;
     uint8_t header[68]; /* As it was when the step was planned. */
 };

@@ -1,6 +1,7 @@
 /* receivers/jfr_files/jfr_files_receiver.c: reads the recordings in a folder as they are written.
  * A round scans the folder, then sends one chunk at a time until all is read or the pipelines push back.
- * An upload's parameters are two lines: `inner_offset until_ns`, and a query of resource attributes. */
+ * An upload's parameters are two lines: `first_size inner_offset until_ns`, and a query of resource attributes.
+ * Its body starts with `first_size` bytes of the recording's first chunk. */
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -76,8 +77,8 @@ static void write_pair(struct buffer *out, struct slice key, struct slice value)
     buffer_byte(out, '&');
 }
 
-static void write_parameters(const struct files *files, const struct watched *file, struct place from, struct buffer *out) {
-    buffer_printf(out, "%" PRIu64 " %" PRId64 "\n", from.inner_offset, from.until_ns);
+static void write_parameters(const struct files *files, const struct watched *file, const struct step *step, struct buffer *out) {
+    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 "\n", step->first_size, step->from.inner_offset, step->from.until_ns);
     if (file->folder.size) write_pair(out, SLICE("service.instance.id"), file->folder);
     struct setting_map resource = files->settings->resource;
     for (size_t i = 0; i < resource.count; i++) write_pair(out, slice_of(resource.items[i].key), slice_of(resource.items[i].value));
@@ -87,14 +88,17 @@ static bool parse(struct component *self, const struct upload *upload, struct in
     const struct files_settings *own = self->settings;
     struct jfr_options options = own->recording.options;
     struct slice query = buffer_slice(&upload->parameters), bytes = {0};
-    int64_t offset = 0;
+    int64_t first_size = 0, offset = 0;
+    text_parse_integer(slice_split(&query, ' '), &first_size);
     text_parse_integer(slice_split(&query, ' '), &offset);
     text_parse_integer(slice_split(&query, '\n'), &options.resume_ns);
     options.resume_offset = (uint64_t)offset;
+    options.first_chunk = slice_head(buffer_slice(&upload->body), (size_t)first_size);
+    struct slice packed = slice_skip(buffer_slice(&upload->body), (size_t)first_size);
     struct resource *resource = recording_resource(query, err);
     if (!resource) return false;
     struct error damage;
-    bool whole = intake_unpack(intake, COMPRESSION_NONE, buffer_slice(&upload->body), (size_t)own->max_chunk_size, &bytes, &damage);
+    bool whole = intake_unpack(intake, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
     if (!whole && damage.kind == ERROR_TOO_LARGE) error_wrap(&damage, "max_chunk_size");
     bool ok = recording_emit(&own->recording, &options, intake, resource, bytes, whole ? NULL : &damage, err);
     resource_release(resource);
@@ -136,13 +140,11 @@ static enum outcome pass_over(struct files *files, const struct watched *file, c
 
 static enum outcome send_step(struct files *files, const struct watched *file, const struct step *step) {
     struct verdict refusal;
-    struct upload *upload = upload_open(files->self, SIGNAL_PROFILES, SENDER, step->size, &refusal);
-    if (!upload || !upload_reserve(upload, step->size, &refusal)) {
-        upload_cancel(upload);
-        return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
-    }
+    size_t size = step->first_size + step->size;
+    struct upload *upload = upload_open(files->self, SIGNAL_PROFILES, SENDER, size, &refusal);
+    if (!upload) return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
     struct error err;
-    write_parameters(files, file, step->from, &upload->parameters);
+    write_parameters(files, file, step, &upload->parameters);
     upload->order_key = hash_bytes(file->folder);
     bool ok = tenant_set(&upload->tenant, slice_of(files->settings->tenant), &err) && follow_read(file->fd, step, &upload->body, &err) &&
               ((!upload->parameters.failed && (files->sent = advance_begin(files->places, file->recording, step->to))) || error_no_memory(&err));
@@ -187,6 +189,7 @@ static enum outcome look_at(struct files *files, struct watched *file) {
     if (files->skipping) return pass_over(files, file, &step, NULL);
     if (step.kind == STEP_RUBBISH) return pass_over(files, file, &step, "they are no JFR chunk");
     if (step.size > (uint64_t)files->settings->max_chunk_size) return pass_over(files, file, &step, "they are more than max_chunk_size");
+    if (step.first_size > (uint64_t)files->settings->max_chunk_size) step.first_size = 0;
     return send_step(files, file, &step);
 }
 
