@@ -274,6 +274,7 @@ void connection_drain(struct connection *connection) {
     if (wants_input(connection) && connection->listener->bindings.count) read_input(connection);
     if (connection->phase == CONNECTION_OPEN && connection->protocol) connection->protocol->drain(connection);
     else connection_end(connection, 0);
+    if (connection->phase == CONNECTION_LINGERING) connection->deadline_ns = MIN(connection->deadline_ns, deadline_in(DRAIN_LINGER_NS));
     connection_proceed(connection);
 }
 

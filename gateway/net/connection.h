@@ -2,6 +2,7 @@
  * A protocol only sets fields and appends to `out`. connection_proceed() acts on them, and may free it. */
 #pragma once
 
+#include "base/clock.h"
 #include "net/listener.h"
 
 #include <netinet/in.h>
@@ -30,6 +31,7 @@ enum connection_phase {
 };
 
 #define NO_DEADLINE INT64_MAX
+#define DRAIN_LINGER_NS (200 * NS_PER_MS) /* A refused client must not hold a shutdown up. */
 
 struct connection {
     struct listener *listener;

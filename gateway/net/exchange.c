@@ -9,6 +9,17 @@
 
 #define FIRST_BODY_SIZE (16 * KIB) /* Of a body whose size is not declared. */
 
+/* The budget pays for headers once they are complete. Until then, what exceeds the usual size shares one pool. */
+#define USUAL_HEAD_SIZE (4 * KIB)
+#define HEAD_POOL_SIZE (16 * MIB)
+
+static bool draw_on_head_pool(struct exchange *exchange, size_t size) {
+    struct server *server = exchange->connection->listener->server;
+    server->head_pool_used += size - exchange->head_pooled;
+    exchange->head_pooled = size;
+    return !size || server->head_pool_used <= HEAD_POOL_SIZE;
+}
+
 static void exchange_free(struct exchange *exchange) {
     buffer_free(&exchange->request.body);
     if (exchange->request.settle) exchange->request.settle(&exchange->request);
@@ -21,11 +32,13 @@ static void deliver_reply(void *context) {
     struct exchange *exchange = context;
     struct connection *connection = exchange->connection;
     exchange->phase = EXCHANGE_REPLIED;
-    buffer_free(&exchange->request.body);
     if (!connection) {
         exchange_free(exchange);
         return;
     }
+    buffer_free(&exchange->request.body);
+    buffer_free(&exchange->head);
+    draw_on_head_pool(exchange, 0);
     if (connection->phase == CONNECTION_OPEN) connection->protocol->reply(connection, exchange);
     connection_proceed(connection);
 }
@@ -46,6 +59,7 @@ struct exchange *exchange_new(struct connection *connection) {
 
 void exchange_let_go(struct exchange *exchange) {
     if (!exchange) return;
+    draw_on_head_pool(exchange, 0);
     exchange->connection = NULL;
     if (exchange->phase != EXCHANGE_LENT) exchange_free(exchange);
 }
@@ -123,6 +137,8 @@ void exchange_add_head(struct exchange *exchange, struct slice bytes, size_t cou
     exchange->head_size += counted_size;
     if (exchange->head_size > limit)
         exchange_refuse(exchange, 431, "the URL and headers are larger than max_header_size (%s)", size_text(limit).text);
+    else if (!draw_on_head_pool(exchange, exchange->head_size - MIN(exchange->head_size, USUAL_HEAD_SIZE)))
+        exchange_refuse(exchange, 503, "large unfinished headers fill their %s; send it again later", size_text(HEAD_POOL_SIZE).text);
     else buffer_append(&exchange->head, bytes);
 }
 
@@ -208,6 +224,7 @@ void exchange_end_head(struct exchange *exchange) {
         return;
     }
     struct request *request = &exchange->request;
+    draw_on_head_pool(exchange, 0);
     read_target(request);
     exchange->is_head = slice_is(request->method, "HEAD");
     /* The protocol has checked that it is digits. */

@@ -22,6 +22,7 @@ struct exchange {
     enum exchange_phase phase;
     struct buffer head; /* Names and values, each with a NUL after it. The method and the target are among them. */
     size_t head_size;   /* As max_header_size counts it. */
+    size_t head_pooled;
     size_t body_limit;
     bool limit_is_grpc; /* The limit came from max_recv_msg_size_mib. */
     bool is_head;

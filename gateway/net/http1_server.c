@@ -202,7 +202,7 @@ static void expire(struct connection *connection) {
 static void drain(struct connection *connection) {
     struct http1 *http = connection->state;
     http->closing = true;
-    if (!http->exchange) connection_end(connection, 0);
+    if (!http->exchange || http->replied) connection_end(connection, http->replied ? DRAIN_LINGER_NS : 0);
 }
 
 static void stop(struct connection *connection) {

@@ -42,6 +42,7 @@ struct server {
     void (*on_drained)(void *context);
     void *drained_context;
     struct timer *tidy;
+    size_t head_pool_used;
     uint8_t scratch[128 * KIB]; /* Every connection reads into this, so an idle one holds no buffer. */
 };
 

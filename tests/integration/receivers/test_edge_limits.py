@@ -80,6 +80,18 @@ def test_header_size(receiving, http1, http2):
     assert client.post("/v1/jfr", b"", {"x": "a" * 900}).status == 400
 
 
+def test_large_unfinished_headers_share_a_pool(receiving, http1, chunk):
+    gate = receiving(jfr={"max_header_size": "1MiB"})
+    large = head("/", 0, "X: " + "a" * 10**6)
+    crowd = [http1(gate.addresses["jfr"]).send(large[:-2]) for _ in range(17)]
+    last = gate.wait_for(lambda: [client for client in crowd if not client.is_silent()], "a refusal")[0]
+    assert refused(last.reply(), 503, "unfinished headers fill their 16 MiB")
+    assert gate.post_jfr(chunk).ok
+    for client in crowd:
+        client.close()
+    gate.wait_for(lambda: http1(gate.addresses["jfr"]).send(large).reply().status == 404, "room again")
+
+
 def test_connections(receiving, http1, http2, chunk):
     gate = receiving(jfr={"max_connections": 3})
     address, post = gate.addresses["jfr"], head("/v1/jfr", len(chunk)) + chunk

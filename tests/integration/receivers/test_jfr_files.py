@@ -25,8 +25,13 @@ def watching(receiving, folder):
 def arrives(backend, totals_of):
     """Waits until the backend has exactly the samples of these bytes."""
 
-    def wait(data, only=None):
-        wanted = {kind: total for kind, total in totals_of(data).items() if only in (None, kind)}
+    def wait(data, only=None, less=None):
+        skipped = totals_of(less) if less else {}
+        wanted = {
+            kind: total - skipped.get(kind, 0)
+            for kind, total in totals_of(data).items()
+            if only in (None, kind)
+        }
         wait_for(
             lambda: otlp.totals(backend.samples()) == wanted,
             lambda: f"{wanted}; got {otlp.totals(backend.samples())}",
@@ -96,7 +101,7 @@ def test_start_at_end_skips_only_what_the_first_start_finds(watching, arrives, f
     assert gate.stop() == 0
     append(folder / "app.jfr", second)
     watching(start_at="end")
-    arrives(second)
+    arrives(first + second, less=first)
 
 
 def test_what_a_crash_left_unsent_is_read_again(watching, arrives, backend, folder, chunk):
