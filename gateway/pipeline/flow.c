@@ -4,6 +4,8 @@
 #include "pipeline/memory.h"
 #include "pipeline/shards.h"
 
+#include <assert.h>
+
 #define MOST_SHEDS_IN_A_ROW 8
 
 static void run_from(struct position position, struct message *message, struct flow_trip *trip);
@@ -17,6 +19,7 @@ void flow_report(struct flow_trip *trip, const struct component *component, enum
 
 bool flow_decode(struct flow_trip *trip, struct message *message, bool last) {
     if (message->payload != PAYLOAD_JFR) return true;
+    assert(trip->decode); /* A processor cannot hold a raw chunk, so only a receiver's trip has one. */
     struct batch *batch = trip->decode(trip->context, message, last && !trip->more_pipelines);
     if (!batch) return message_release(message), false;
     message->payload = PAYLOAD_PROFILES;

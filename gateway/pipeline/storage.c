@@ -203,7 +203,7 @@ struct storage *storage_open(const struct storage_settings *settings, const char
     struct storage *storage = calloc(1, sizeof *storage);
     if (!storage) return error_no_memory(err), NULL;
     storage->references = 1;
-    memcpy(storage->directory, directory, strlen(directory));
+    memcpy(storage->directory, directory, strlen(directory) + 1);
     snprintf(storage->source, sizeof storage->source, "%s", source);
     pthread_mutex_init(&storage->lock, NULL);
     pthread_mutex_init(&storage->file_lock, NULL);

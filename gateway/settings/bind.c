@@ -106,13 +106,17 @@ static struct node *with_presets(struct binder *binder, const struct setting *ro
     return node_merge(binder->document, preset_of(binder, row), node);
 }
 
+static bool is_blank(const struct node *node) {
+    return !node || node->kind == NODE_NULL || (!node->count && !*node->text);
+}
+
 static bool bind_row(struct binder *binder, const struct setting *row, const struct node_entry *entry,
                      const struct node *place, const char *parent_path, void *field) {
     const char *path = bind_path(binder, parent_path, row->key);
     struct node *node = entry ? entry->value : NULL;
     bool is_group = row->type == SETTING_GROUP || row->type == SETTING_SECTION;
     if (entry) place = entry->key;
-    if (row->required && (is_group ? !entry : node_is_empty(node) || (!node->count && !*node->text)))
+    if (row->required && (is_group ? !entry : is_blank(node)))
         return document_problem(binder->document, place, parent_path, "\"%s\" is required", row->key);
     if (row->type == SETTING_SECTION) {
         if (!entry) return true;

@@ -39,7 +39,7 @@ static const char *hint_for(struct slice line, const char *problem) {
     size_t indent = text.size ? (size_t)(text.data - line.data) : line.size;
     if (slice_find(slice_head(line, indent), SLICE("\t")) != SLICE_NOT_FOUND)
         return "; this line is indented with a tab, and YAML needs spaces";
-    if (slice_find(line, SLICE("\xc2\xa0")) != SLICE_NOT_FOUND) return "; this line has a no-break space: retype it";
+    if (slice_starts_with(text, SLICE("```"))) return "; remove the ``` lines, which are Markdown's";
     if (strstr(problem, "expected ','") && slice_find(line, SLICE("${")) != SLICE_NOT_FOUND)
         return "; inside { } or [ ], put ${...} in quotes";
     if (strstr(problem, "escape")) return "; put a text with backslashes in single quotes";
@@ -66,6 +66,21 @@ static bool explain_syntax_error(struct reader *reader) {
         return document_problem(reader->document, &place, NULL, "not valid YAML: %s, %s that starts on line %zu",
                                 parser->problem, parser->context, parser->context_mark.line + 1);
     return document_problem(reader->document, &place, NULL, "not valid YAML: %s%s", parser->problem, hint);
+}
+
+/* Text that was copied from a web page has these, and YAML takes them for letters. */
+static bool check_spaces(struct reader *reader) {
+    struct slice rest = reader->source;
+    for (size_t number = 0; rest.size; number++) {
+        struct slice line = slice_split(&rest, '\n');
+        size_t at = slice_find(line, SLICE("\xc2\xa0"));
+        struct slice before = slice_trim(slice_head(line, at));
+        bool is_spacing = !before.size || slice_is(before, "-") || slice_find(before, SLICE(":")) == before.size - 1;
+        if (at == SLICE_NOT_FOUND || !is_spacing || slice_starts_with(before, SLICE("#"))) continue;
+        struct node place = place_at(reader, number);
+        return document_problem(reader->document, &place, NULL, "this line has a no-break space where YAML needs a plain one; retype it");
+    }
+    return true;
 }
 
 static bool advance(struct reader *reader) {
@@ -230,7 +245,7 @@ struct node *document_parse(struct document *document, const char *file, struct 
     struct reader reader = {.document = document, .file = file, .source = yaml};
     if (!yaml_parser_initialize(&reader.parser)) return refuse(&reader, "out of memory"), NULL;
     yaml_parser_set_input_string(&reader.parser, yaml.data ? yaml.data : (const uint8_t *)"", yaml.size);
-    struct node *root = read_stream(&reader);
+    struct node *root = check_spaces(&reader) ? read_stream(&reader) : NULL;
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
     VECTOR_FREE(&reader.anchors);

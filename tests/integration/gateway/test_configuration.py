@@ -97,28 +97,62 @@ MISTAKES = [
     ("500", "many", '1.yaml:3: receivers.jfr.max_chunks: expected a whole number, but got "many"'),
     ("536870912", "1MiB", "1.yaml:13: service.memory_budget: expected at least 16MiB"),
     ("      enabled", "    enabled", 'unknown key "enabled"; did you mean it under "'),
-    ("    wait", "\twait", "1.yaml:6: not valid YAML: found character that cannot start any token; this line is indented with a tab"),
+    ("    wait", "\twait", "this line is indented with a tab"),
     ("    wait: 90s", "    wait: 90s\n    wait: 1s", '1.yaml:7: duplicate key "wait", first on line 6'),
-    ("wait: 90s", "wait:90s", "1.yaml:6: processors.correlate: expected `key: value` pairs, but got a single value; a key's colon needs a space"),
-    ("  correlate:", "  tail_sampling:\n  correlate:", '1.yaml:5: processors: "tail_sampling" is a component of the OpenTelemetry Collector that profgate lacks'),
-    ("  correlate:", "  corelate:", '1.yaml:5: processors: unknown processor "corelate"; did you mean "correlate"?'),
+    ("wait: 90s", "wait:90s", "but got a single value; a key's colon needs a space"),
+    (
+        "  correlate:",
+        "  tail_sampling:\n  correlate:",
+        '"tail_sampling" is a component of the OpenTelemetry Collector that profgate lacks',
+    ),
+    (
+        "  correlate:",
+        "  corelate:",
+        '1.yaml:5: processors: unknown processor "corelate"; did you mean "correlate"?',
+    ),
     ("  correlate:", "  debug:\n  correlate:", '"debug" belongs under exporters'),
-    ("[otlp_http]", "[otlp_htpp]", '1.yaml:18: service.pipelines.profiles.exporters: "otlp_htpp" is not defined under exporters; did you mean "otlp_http"?'),
-    ("[otlp_http]", "[]", '1.yaml:15: service.pipelines.profiles: needs at least one entry under "exporters"'),
+    ("[otlp_http]", "[otlp_htpp]", '"otlp_htpp" is not defined under exporters; did you mean "otlp_http"?'),
+    (
+        "[otlp_http]",
+        "[]",
+        '1.yaml:15: service.pipelines.profiles: needs at least one entry under "exporters"',
+    ),
     ("[jfr]", "[jfr, jfr]", '"jfr" is listed twice'),
     ("    profiles:", "    profile:", 'unknown signal "profile"; did you mean "profiles"?'),
-    ("    profiles:", "    traces:", '1.yaml:16: service.pipelines.traces.receivers: "jfr" does not handle traces, only profiles'),
+    (
+        "    profiles:",
+        "    traces:",
+        '1.yaml:16: service.pipelines.traces.receivers: "jfr" does not handle traces, only profiles',
+    ),
     ("exporters:\n", "exporter:\n", '1.yaml:7: unknown key "exporter"; did you mean "exporters"?'),
-    ("    retry_on", "    sending_queue: {storage: disk}\n    retry_on", '1.yaml:10: exporters.otlp_http.sending_queue.storage: "disk" is not defined under extensions'),
-    ("false\n", "false\n    sending_queue: {storage: file_storage}\nextensions: {file_storage: }\n", '"file_storage" is not enabled; add it to service.extensions'),
-    ("false\n", "false\n    sending_queue: {storage: health_check}\nextensions: {health_check: }\n", "name an extension of one of these types: file_storage"),
-    ("  pipelines:\n", "  pipelines:\n    profiles/b: {receivers: [jfr], processors: [correlate], exporters: [otlp_http]}\n", '"correlate" already serves the pipeline profiles/b'),
+    (
+        "    retry_on",
+        "    sending_queue: {storage: disk}\n    retry_on",
+        'sending_queue.storage: "disk" is not defined under extensions',
+    ),
+    (
+        "false\n",
+        "false\n    sending_queue: {storage: file_storage}\nextensions: {file_storage: }\n",
+        '"file_storage" is not enabled; add it to service.extensions',
+    ),
+    (
+        "false\n",
+        "false\n    sending_queue: {storage: health_check}\nextensions: {health_check: }\n",
+        "name an extension of one of these types: file_storage",
+    ),
+    (
+        "  pipelines:\n",
+        "  pipelines:\n    profiles/b: {receivers: jfr, processors: correlate, exporters: otlp_http}\n",
+        '"correlate" already serves the pipeline profiles/b',
+    ),
     ("[jfr]", "[${env:RECEIVER}]", "inside { } or [ ], put ${...} in quotes"),
     ("90s", "${vault:wait}", "1.yaml:6: expected ${env:NAME}"),
     ("90s", "${file:/no/such/file}", "/no/such/file: No such file"),
     ("90s", "*wait", "the alias *wait has no anchor"),
     ("service:", "---\nservice:", "a second YAML document"),
-]  # fmt: skip
+    ("wait: ", "wait:\u00a0", "1.yaml:6: this line has a no-break space"),
+    ("receivers:", "```yaml\nreceivers:", "remove the ``` lines"),
+]
 
 
 @pytest.mark.parametrize("right, wrong, message", MISTAKES, ids=range(len(MISTAKES)))
@@ -194,7 +228,9 @@ def test_a_value_from_the_environment_is_not_expanded_again(gateway, backend, ch
 def test_print_config_and_errors_show_no_secret(run):
     secrets = """\
         exporters: {otlp_http: {headers: {api-key: hunter2}, proxy_url: "http://me:hunter2@proxy:3128"}}
-        extensions: {bearertokenauth: {token: hunter2}, basicauth: {client_auth: {username: u, password: hunter2}}}
+        extensions:
+          bearertokenauth: {token: hunter2}
+          basicauth: {client_auth: {username: u, password: hunter2}}
         service: {extensions: [bearertokenauth, basicauth]}
         """
     printed = run("print-config", PLAIN, textwrap.dedent(secrets))

@@ -23,11 +23,11 @@ def peak_rss(gate):
 
 
 def announce(gate, size, source="127.0.0.1"):
-    """Opens an upload, and sends none of its body. Gives the connection and the status: 100 if it is welcome."""
+    """Sends only an upload's headers. Gives the connection, and the status: 100 if it is welcome."""
     host, port = gate.addresses["jfr"].split(":")
     connection = socket.create_connection((host, int(port)), 60, (source, 0))
-    head = f"POST /v1/jfr?service.name=s HTTP/1.1\r\nHost: x\r\nContent-Length: {size}\r\nExpect: 100-continue\r\n\r\n"
-    connection.sendall(head.encode())
+    headers = f"Host: x\r\nContent-Length: {size}\r\nExpect: 100-continue\r\n"
+    connection.sendall(f"POST /v1/jfr?service.name=s HTTP/1.1\r\n{headers}\r\n".encode())
     return connection, int(connection.recv(4096).split()[1])
 
 
@@ -150,9 +150,7 @@ def test_overload_with_a_dead_backend_stays_in_the_budget_and_passes(
     backend.answer(200)
     gate.wait_for(lambda: gate.post_jfr(chunk).ok, "it to recover")
     gate.wait_for(lambda: gate.metric("otelcol_exporter_queue_size") == 0, "the queue to empty")
-    print(
-        f"peak resident memory: {peak_rss(gate) / 1e6:.0f} MB; statuses: {sum(statuses, collections.Counter())}"
-    )
+    print(f"peak {peak_rss(gate) / 1e6:.0f} MB resident; {sum(statuses, collections.Counter())}")
     assert peak_rss(gate) < budget_mb * 1.25e6
     assert gate.metric("profgate_dropped_items") == 0
 
@@ -190,7 +188,7 @@ def test_soak_with_senders_that_come_and_go(gateway, backend, chunk, tmp_path):
         backend.requests.clear()
         readings.append((gate.rss_bytes, len(os.listdir(f"/proc/{gate.pid}/fd"))))
         print(
-            f"{time.monotonic() - started:5.0f} s: {readings[-1][0] / 1e6:.1f} MB, {readings[-1][1]} descriptors",
+            f"{time.monotonic() - started:5.0f} s: {readings[-1][0] / 1e6:.1f} MB, {readings[-1][1]} files",
             flush=True,
         )
     third = len(readings) // 3
