@@ -1,6 +1,5 @@
 """The public recordings, through the pyroscope exporter to the strict stand-in."""
 
-import lz4.frame
 import pytest
 
 from support import paths
@@ -13,10 +12,5 @@ WITH_SAMPLES = sorted(path.name for path in PUBLIC.glob("*.jfr*") if path.name n
 
 
 @pytest.mark.parametrize("name", WITH_SAMPLES)
-def test_recording_is_accepted_with_totals_intact(gateway, pyroscope, backend, tmp_path, name):
-    path = PUBLIC / name
-    if "lz4" in name:
-        path = tmp_path / "plain.jfr"
-        path.write_bytes(lz4.frame.decompress((PUBLIC / name).read_bytes()))
-
-    assert_totals_intact(gateway, pyroscope, backend, Recording(path).recent())
+def test_recording_is_accepted_with_totals_intact(gateway, pyroscope, backend, name):
+    assert_totals_intact(gateway, pyroscope, backend, Recording(PUBLIC / name).recent())

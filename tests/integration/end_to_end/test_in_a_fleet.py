@@ -10,8 +10,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.trace import Link, StatusCode
 
-from support import net, otlp, recordings
-from support.totals import assert_pyroscope_takes, convert
+from support import net, otlp
+from support.totals import convert
 from support.traces import Forest
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -88,9 +88,3 @@ def test_between_two_collectors(collector, gateway, ca, recording, protocol, mut
 
     relayed = (s for s in downstream.output.samples() if s.resource["service.name"] == "relayed")
     assert weights(relayed) == weights(otlp.samples_of([profiles]))
-
-
-@pytest.mark.parametrize("name", recordings.intact_names())
-def test_pyroscope_takes_every_recording_with_its_totals(gateway, pyroscope, backend, recording, name):
-    gate = gateway(exporters={"pyroscope": {"endpoint": pyroscope.url}, "otlp_http": backend.exporter})
-    assert_pyroscope_takes(recording(name), gate, pyroscope, backend)
