@@ -52,7 +52,7 @@ def test_a_perf_map_names_frames_and_flamescope_selects_them_by_time(profgate, t
     assert stacks_of(profile, range_start=1, range_end=2, use_sample_value=True) == {
         "start_thread": 10_000_000
     }
-        assert stacks_of(profile, tid=9, use_sample_value=True) == {"start_thread": 10_000_000}
+    assert stacks_of(profile, tid=9, use_sample_value=True) == {"start_thread": 10_000_000}
     assert {node.libtype for node in profile.nodes.values()} == {"", "user", "jit", "kernel"}
 
 
