@@ -25,7 +25,7 @@ ENGINES = ["async-profiler", "jfr"]
 CPU = "jdk.ExecutionSample"
 
 # Inlined code can be blamed on its neighbour, and the JDK's recorder misses loops with no safepoint.
-_EXACT_FRAMES = [
+EXACT_FRAMES = [
     *("-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,workloads/Work.*"),
     *("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"),
 ]
@@ -90,7 +90,7 @@ class Workload(Process):
         command = [
             java(jdk),
             *jvm.QUICK_START,
-            *_EXACT_FRAMES,
+            *EXACT_FRAMES,
             *(["--enable-native-access=ALL-UNNAMED"] if jdk and jdk >= 24 else []),
             f"-Djava.io.tmpdir={self.temp}",
             *options,

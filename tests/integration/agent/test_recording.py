@@ -208,7 +208,14 @@ def test_nested_labels_and_the_span_reach_a_task_with_its_submitters_stack(workl
 # With this engine the agent must keep every activation until the cut.
 def test_labels_with_endless_distinct_values_fit_a_small_heap(workload, backend, events):
     options = ["-Xms48m", "-Xmx48m", "-XX:+ExitOnOutOfMemoryError"]
-    jvm = workload("Library endlessLabels", options=options, upload_interval="1h", label_buffer_size="4m", engine="jfr", cpu_interval="1ms")
+    jvm = workload(
+        "Library endlessLabels",
+        options=options,
+        upload_interval="1h",
+        label_buffer_size="4m",
+        engine="jfr",
+        cpu_interval="1ms",
+    )
     jvm.wait_for_chunks(backend)
     jvm.finish()
 

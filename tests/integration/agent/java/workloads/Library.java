@@ -56,6 +56,11 @@ public final class Library {
     traced(GlobalOpenTelemetry.getTracer("test"));
   }
 
+  static void crowdedUnderTracingAgent() {
+    Plain.gatherCrowd();
+    underTracingAgent();
+  }
+
   /** A request whose task runs in a pool, with labels on both sides. */
   private static void traced(Tracer tracer) {
     ExecutorService pool =

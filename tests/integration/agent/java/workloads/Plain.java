@@ -52,14 +52,13 @@ public final class Plain {
     }
   }
 
-  static void crowded() throws InterruptedException {
+  static void gatherCrowd() {
     for (int i = 0; i < 1000; i++) {
       Thread thread = new Thread(Plain::waitInCrowd);
       thread.setDaemon(true);
       thread.start();
     }
     System.out.println("crowded");
-    busy();
   }
 
   private static void waitInCrowd() {
