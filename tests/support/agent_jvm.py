@@ -86,7 +86,7 @@ class Workload(Process):
         self.temp = folder / "temp"
         self.temp.mkdir(parents=True)
         name, *arguments = main.split()
-        plain = name == "Plain"
+        plain = name in ("Plain", "Redeploy")
         command = [
             java(jdk),
             *jvm.QUICK_START,

@@ -11,6 +11,7 @@ import pytest
 
 from support import agent_jvm, paths
 from support.agent_jvm import CPU, ENGINES, chunks, of_type, query
+from support.process import Process
 
 slow = pytest.mark.slow
 
@@ -118,6 +119,32 @@ def test_loading_the_jar_twice_starts_one_agent(workload, backend):
     jvm.finish()
 
     assert len(jvm.log_lines(r"\[profgate\]")) == 1
+
+
+@pytest.mark.parametrize("jdk", [8, 25])
+def test_redeployed_application_finds_the_agent_again(workload, backend, events, jdk):
+    options = [f"-Djar={paths.agent_jar()}"]
+    jvm = workload("Redeploy", jdk=jdk, with_agent=False, options=options, shutdown_timeout="1m")
+
+    for deployment in "23":
+        while not any(
+            s.tag.labels == {"deployment": deployment} for s in events(jvm.wait_for_chunks(backend, 3))
+        ):
+            pass
+        (jvm.folder / f"end-{deployment}").touch()
+    jvm.finish()
+
+    assert jvm.complaints() == []
+    assert len(jvm.log_lines("with async-profiler")) == 3
+
+
+def test_few_file_descriptors_are_left_to_the_application(watch, new_folder, classes, backend, events):
+    settings = agent_jvm.as_properties({"endpoint": backend.url, "upload_interval": "300ms"})
+    java = ["java", f"-javaagent:{paths.agent_jar()}", *settings, "-cp", classes, "workloads.Plain", "idle"]
+    watch(Process("jvm", ["prlimit", "--nofile=1024", *java], new_folder("jvm")))
+    backend.wait_for_request()
+
+    assert {"ctimer"} == {e.fields["value"] for e in events() if e.fields.get("name") == "engine"}
 
 
 def test_jar_holds_nothing_outside_its_own_package():

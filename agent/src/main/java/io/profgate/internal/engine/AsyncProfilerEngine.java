@@ -8,14 +8,18 @@ import io.profgate.internal.settings.Settings;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.LongUnaryOperator;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Records with async-profiler, into a file that is unlinked as soon as it is open. */
 final class AsyncProfilerEngine implements Engine {
@@ -24,6 +28,8 @@ final class AsyncProfilerEngine implements Engine {
 
   private static final long MAX_FILE_BYTES = 32 << 20;
   private static final long FULL_CHUNK_BYTES = 4 << 20;
+  private static final long AMPLE_DESCRIPTORS = 16_384;
+  private static final Pattern DESCRIPTOR_LIMIT = Pattern.compile("Max open files\\s+(\\d+)");
   private static final Predicate<String> ALL_EVENTS = name -> true;
 
   private AsyncProfiler profiler;
@@ -73,10 +79,9 @@ final class AsyncProfilerEngine implements Engine {
         new StringBuilder("start,jfr,clock=monotonic,jfropts=15,chunktime=0,chunksize=0");
     command.append(",jstackdepth=").append(settings.get(Setting.STACK_DEPTH));
     if (events.contains(Event.CPU)) {
-      // On macOS "cpu" is the wall sampler in disguise, which cannot run twice.
-      String best = NativeLibrary.isMac() ? "itimer" : "cpu";
+
       String timer = settings.get(Setting.CPU_TIMER);
-      command.append(",event=").append(timer.equals("auto") ? best : timer);
+      command.append(",event=").append(timer.equals("auto") ? bestTimer() : timer);
       command.append(",interval=").append(settings.get(Setting.CPU_INTERVAL));
     }
     if (events.contains(Event.WALL)) {
@@ -98,6 +103,24 @@ final class AsyncProfilerEngine implements Engine {
       command.append(',').append(settings.get(Setting.PROFILER_ARGS));
     }
     return command.toString();
+  }
+
+  private static String bestTimer() {
+    if (NativeLibrary.isMac()) {
+      // There "cpu" is the wall sampler in disguise, which cannot run twice.
+      return "itimer";
+    }
+    try {
+      // Perf events take a descriptor for each thread, and those must not be the application's
+      // last.
+      Matcher limit =
+          DESCRIPTOR_LIMIT.matcher(
+              new String(
+                  Files.readAllBytes(Paths.get("/proc/self/limits")), StandardCharsets.ISO_8859_1));
+      return limit.find() && Long.parseLong(limit.group(1)) < AMPLE_DESCRIPTORS ? "ctimer" : "cpu";
+    } catch (IOException e) {
+      return "ctimer";
+    }
   }
 
   private void execute(String command) throws IOException {
