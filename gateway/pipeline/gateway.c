@@ -24,6 +24,19 @@ static void relink_extensions(const struct graph *graph, struct instance *instan
     }
 }
 
+/* The queue that an exporter's ID has, also if a reload has removed the ID and the queue is still emptying. */
+static struct queue *existing_queue(const struct gateway *gateway, const struct instance *exporter) {
+    const struct instance *old = namesake(gateway->graph, exporter);
+    VECTOR_EACH(queue, &gateway->retiring)
+        if (strcmp(queue_exporter_id(*queue), exporter->component.id) == 0) return *queue;
+    return old ? old->queue : NULL;
+}
+
+static void call_back_from_retiring(struct gateway *gateway, const struct queue *queue) {
+    for (size_t i = gateway->retiring.count; i--;)
+        if (gateway->retiring.items[i] == queue) gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
+}
+
 static bool keep_or_start(struct gateway *gateway, const struct graph *graph, struct slot *slot, struct error *err) {
     struct instance *fresh = slot->instance, *old = namesake(gateway->graph, fresh);
     relink_extensions(graph, fresh);
@@ -39,16 +52,18 @@ static bool keep_or_start(struct gateway *gateway, const struct graph *graph, st
     fresh->component.signals = slot->signals;
     if (!instance_start(fresh, err)) return false;
     if (instance_kind(fresh) != COMPONENT_EXPORTER) return true;
-    fresh->queue = old ? old->queue : queue_new();
+    if (!(fresh->queue = existing_queue(gateway, fresh))) fresh->queue = queue_new();
     return fresh->queue ? queue_prepare(fresh->queue, fresh, err) : error_no_memory(err);
 }
 
 static void abandon(struct gateway *gateway, struct graph *graph) {
     VECTOR_EACH(slot, &graph->slots) {
-        struct instance *instance = (*slot)->instance, *old = namesake(gateway->graph, instance);
+        struct queue *queue = (*slot)->instance->queue;
         struct error ignored;
-        if (instance->queue && old) queue_prepare(instance->queue, NULL, &ignored);
-        if (instance->queue && !old) queue_free(instance->queue);
+        if (queue && existing_queue(gateway, (*slot)->instance))
+            queue_prepare(queue, NULL, &ignored);
+        else
+            queue_free(queue);
     }
     graph_free(graph);
 }
@@ -80,6 +95,7 @@ static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *
     VECTOR_EACH(slot, &graph->slots) {
         struct instance *instance = (*slot)->instance;
         instance->component.signals = (*slot)->signals;
+        call_back_from_retiring(gateway, instance->queue);
         if (instance->queue) queue_assign(instance->queue, instance, &graph->service.dead_letters);
     }
     if (old_graph) retire_replaced(gateway, old_graph);

@@ -55,4 +55,4 @@ struct journal_plan {
 struct journal_plan journal_plan(const struct graph *graph, const struct slot *receiver, enum signal signal);
 
 /* Worker. Posts `job->finish` once all that the job put in is committed, or has failed to be. */
-void journal_commit(struct job *job, bool holds, uint64_t failures_before);
+void journal_commit(struct job *job, bool holds, uint64_t epoch);

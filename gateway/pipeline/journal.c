@@ -37,10 +37,10 @@ static void on_committed(void *context, const struct error *failure) {
     loop_post(job->gateway->loop, &job->finish);
 }
 
-void journal_commit(struct job *job, bool holds, uint64_t failures_before) {
+void journal_commit(struct job *job, bool holds, uint64_t epoch) {
     const struct upload *upload = &job->upload;
     job->write = (struct storage_write){.digests = job->digests.items, .digest_count = job->digests.count,
-                                        .failures_before = failures_before, .done = on_committed, .context = job};
+                                        .epoch = epoch, .done = on_committed, .context = job};
     if (holds && ticket_is_shared(job->ticket))
         job->write.record = (struct record){
             .kind = RECORD_REQUEST, .signal = upload->signal, .format = upload->format, .compression = upload->compression,

@@ -169,7 +169,7 @@ static bool push_stored(struct queue *queue, struct entry *entry) {
     struct commitment *commitment = malloc(sizeof *commitment + id_size);
     if (!commitment) return false;
     *commitment = (struct commitment){
-        .write = {.record = record_of(exporter, entry), .failures_before = storage_failures(queue->storage), .done = on_committed, .context = commitment},
+        .write = {.record = record_of(exporter, entry), .epoch = storage_epoch(queue->storage), .done = on_committed, .context = commitment},
         .queue = queue, .storage = queue->storage, .entry = entry};
     /* A reload may free the exporter before the commit. */
     commitment->write.record.owner = slice_from(memcpy(commitment->exporter, exporter->id, id_size), id_size);

@@ -32,6 +32,8 @@ struct queue_figures queue_figures(struct queue *queue);
 
 struct queue *queue_new(void); /* NULL when memory runs out. */
 
+const char *queue_exporter_id(const struct queue *queue); /* Once it has had one. */
+
 /* The half of queue_assign() that can fail. A NULL exporter takes it back. */
 bool queue_prepare(struct queue *queue, struct instance *exporter, struct error *err);
 

@@ -44,18 +44,29 @@ static void forget_prepared(struct queue *queue) {
     for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));) entry_free(entry, false);
 }
 
+/* Then its records are in the queue already. */
+static bool has_used(const struct queue *queue, const struct storage *storage) {
+    VECTOR_EACH(used, &queue->storages)
+        if (*used == storage) return true;
+    return false;
+}
+
+const char *queue_exporter_id(const struct queue *queue) {
+    return queue->exporter->component.id;
+}
+
 bool queue_prepare(struct queue *queue, struct instance *exporter, struct error *err) {
     forget_prepared(queue);
     if (!exporter || exporter == queue->exporter) return true;
     if (!(queue->prepared_crew = crew_new(queue, exporter, err))) return false;
     struct storage *storage = exporter_storage(exporter);
-    if (!storage || storage == queue->storage) return true;
+    if (!storage || has_used(queue, storage)) return true;
     if (!VECTOR_RESERVE(&queue->storages, 1)) return error_no_memory(err);
     return storage_list(storage, (struct record_visitor){load_entry, queue}, err);
 }
 
 static void adopt_storage(struct queue *queue, struct storage *storage) {
-    if (storage && storage != queue->storage) queue->storages.items[queue->storages.count++] = storage_retain(storage);
+    if (storage && !has_used(queue, storage)) queue->storages.items[queue->storages.count++] = storage_retain(storage);
     queue->storage = storage;
     if (queue->prepared_entries.count)
         log_info(queue->exporter->component.id, "%zu requests from an earlier run wait in %s", queue->prepared_entries.count, storage_directory(storage));
@@ -75,6 +86,8 @@ void queue_assign(struct queue *queue, struct instance *exporter, const struct d
         queue->crews = queue->prepared_crew;
         queue->prepared_crew = NULL;
         queue->exporter = exporter;
+        queue->finishing = false;
+        queue->give_up_ns = 0;
         adopt_storage(queue, exporter_storage(exporter));
         crew_wake(queue->crews);
     }

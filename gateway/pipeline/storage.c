@@ -34,7 +34,7 @@ struct storage {
     bool has_thread, journal_claimed;
     pthread_t thread;
     atomic_size_t bytes, max_size;
-    _Atomic uint64_t failures, commits;
+    _Atomic uint64_t epoch, failures, commits;
     atomic_bool failing;
 
     pthread_mutex_t file_lock;
@@ -56,6 +56,7 @@ static void note_failure(struct storage *storage, const struct error *why) {
     storage->failure = *why;
     error_wrap(&storage->failure, "cannot write to %s", storage->directory);
     pthread_mutex_unlock(&storage->lock);
+    storage->epoch++;
     storage->failures++;
     if (!atomic_exchange(&storage->failing, true))
         log_error(storage->source, "cannot write to %s: %s. Senders are asked to retry; free some space, or mend the disk",
@@ -77,7 +78,7 @@ static bool commit(struct storage *storage, const struct storage_write *writes, 
     bool ok = queue_file_begin(storage->file, err);
     for (size_t i = kept; ok && i < removals->list.count; i++) ok = queue_file_remove(storage->file, removals->list.items[i].id, err);
     for (const struct storage_write *write = writes; ok && write; write = write->next)
-        ok = write->failures_before != storage->failures || add_write(storage, write, err);
+        ok = write->epoch != storage->epoch || add_write(storage, write, err);
     ok = ok && queue_file_commit(storage->file, err);
     if (!ok) queue_file_roll_back(storage->file);
     pthread_mutex_unlock(&storage->file_lock);
@@ -91,7 +92,7 @@ static void write_group(struct storage *storage, struct storage_write *writes, s
     if (!storage->failing && !commit(storage, writes, removals, removals->list.count, &err)) note_failure(storage, &err);
     for (struct storage_write *write = writes, *next; write; write = next) {
         next = write->next;
-        bool ok = !storage->failing && write->failures_before == storage->failures;
+        bool ok = !storage->failing && write->epoch == storage->epoch;
         if (!ok) storage->bytes -= record_size(&write->record);
         write->done(write->context, ok ? NULL : &storage->failure);
     }
@@ -110,6 +111,7 @@ static void try_to_recover(struct storage *storage, struct removals *removals) {
     shrink(storage, 0, &err);
     while (removals->list.count && commit(storage, NULL, removals, MIN(removals->list.count, REMOVALS_IN_A_TIGHT_COMMIT), &err)) {}
     if (removals->list.count || !shrink(storage, 0, &err) || !queue_folder_reserve(storage->folder_fd, &err)) return;
+    storage->epoch++;
     storage->failing = false;
     log_info(storage->source, "%s takes writes again", storage->directory);
 }
@@ -242,8 +244,8 @@ const char *storage_directory(const struct storage *storage) {
     return storage->directory;
 }
 
-uint64_t storage_failures(const struct storage *storage) {
-    return storage->failures;
+uint64_t storage_epoch(const struct storage *storage) {
+    return storage->epoch;
 }
 
 void storage_submit(struct storage *storage, struct storage_write *write) {

@@ -28,14 +28,14 @@ struct storage_write {
     struct record record; /* RECORD_NONE only waits for earlier writes. It gets its ID and time here. */
     const uint64_t *digests;
     size_t digest_count;
-    /* storage_failures() from before the earlier writes that this one vouches for. If any has failed, so does this. */
-    uint64_t failures_before;
+    /* storage_epoch() from before the earlier writes that this one vouches for. In a later epoch, it fails. */
+    uint64_t epoch;
     void (*done)(void *context, const struct error *failure); /* On the storage's thread. NULL means committed. */
     void *context;
     struct storage_write *next;
 };
 
-uint64_t storage_failures(const struct storage *storage);
+uint64_t storage_epoch(const struct storage *storage); /* Changes at each failure, and at each recovery. */
 void storage_submit(struct storage *storage, struct storage_write *write);
 void storage_remove(struct storage *storage, int64_t id, size_t size); /* Soon; it outlasts a full disk. */
 void storage_wait(struct storage *storage);                            /* Until the writes so far are done. */

@@ -163,9 +163,9 @@ static void run_job(struct work *work, struct jfr_reader *reader) {
         open = refuse(&job->verdict, VERDICT_UNAVAILABLE, FULL_RETRY_NS, "%s", why.text);
     struct journal_plan plan = open && !job->on_settled ? journal_plan(graph, slot, job->upload.signal) : (struct journal_plan){0};
     if (plan.storage && !storage) open = refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has just turned storage on");
-    uint64_t failures_before = storage ? storage_failures(storage) : 0;
+    uint64_t epoch = storage ? storage_epoch(storage) : 0;
     if (open && job_take_in(job, slot, reader) && plan.storage)
-        journal_commit(job, plan.holds || plan.storage != storage, failures_before);
+        journal_commit(job, plan.holds || plan.storage != storage, epoch);
     else
         loop_post(job->gateway->loop, &job->finish);
 }

@@ -277,6 +277,22 @@ def test_a_reload_keeps_the_storage_and_can_turn_it_on(gateway, backend, folder)
     assert sorted(names(backend)) == ["1GiB", "2GiB", "in memory"]
 
 
+@pytest.mark.parametrize("between", ["no storage", "no exporter"])
+def test_what_is_stored_is_sent_once_after_reloads_there_and_back(start, backend, between):
+    backend.answer(hang=True)
+    gate = start(service={"drain_timeout": "10m"})
+    assert all(gate.post_spans([otlp.Span(name)]).ok for name in "abc")
+    backend.wait_for_request(3)
+    durable, other = gate.config, "otlp_http" if between == "no storage" else "otlp_http/other"
+    service = durable["service"] | {"pipelines": {"traces": {"receivers": ["otlp"], "exporters": [other]}}}
+    assert gate.reload(durable | {"exporters": {other: backend.exporter}, "service": service})
+    assert gate.reload(durable)
+    backend.answer(200)
+    drain(gate)
+    assert gate.post_spans([otlp.Span("d")]).ok and gate.stop() == 0
+    assert sorted(names(backend)) == list("abcd")
+
+
 @pytest.mark.parametrize(
     "rounds", [12, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])]
 )
