@@ -168,6 +168,22 @@ static void resources_are_taken_up_to_the_limit(void **state) {
     buffer_free(&request);
 }
 
+static void a_scope_is_taken_up_to_the_limit(void **state) {
+    (void)state;
+    for (int size = OTLP_LARGEST_SCOPE; size <= (int)OTLP_LARGEST_SCOPE + 1; size++) {
+        struct buffer json = {0};
+        buffer_printf(&json, "{'resourceSpans':[{'scopeSpans':[{'schemaUrl':'%*s','spans':[{" IDS "}]}]}]}", size - 3, "");
+        struct buffer request = sketch_protobuf(OTLP_TRACES_REQUEST, buffer_terminate(&json));
+        struct otlp_traces traces = {0};
+        struct error err;
+        assert_int_equal(otlp_traces_read(buffer_slice(&request), &traces, &err), size == OTLP_LARGEST_SCOPE);
+        assert_int_equal(traces.rejected, size != OTLP_LARGEST_SCOPE);
+        otlp_traces_free(&traces);
+        buffer_free(&request);
+        buffer_free(&json);
+    }
+}
+
 static void spans_in_any_order_leave_grouped_by_scope(void **state) {
     (void)state;
     struct message source = sketch_spans("", "", "a b c d e");
@@ -272,6 +288,7 @@ int main(void) {
         cmocka_unit_test(a_request_cut_anywhere_is_refused_whole),
         cmocka_unit_test(values_nest_up_to_the_limit_in_both_encodings),
         cmocka_unit_test(resources_are_taken_up_to_the_limit),
+        cmocka_unit_test(a_scope_is_taken_up_to_the_limit),
         cmocka_unit_test(spans_in_any_order_leave_grouped_by_scope),
         cmocka_unit_test(pieces_fit_their_size_and_hold_every_span_once),
         cmocka_unit_test(an_edit_changes_only_what_it_names),

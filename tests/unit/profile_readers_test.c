@@ -127,6 +127,22 @@ static void a_malformed_profile_costs_only_itself(void **state) {
     }
 }
 
+static void profiles_of_one_resource_are_taken_up_to_the_limit(void **state) {
+    (void)state;
+    struct buffer request = sketch_protobuf(OTLP_PROFILES_REQUEST, "{" DICTIONARY "}");
+    size_t group = wire_begin(&request, 1), scope = wire_begin(&request, 2);
+    for (size_t i = 0; i <= OTLP_MOST_PROFILES; i++) wire_write_bytes(&request, 2, SLICE("\x12\x03\x22\x01\x01"));
+    wire_end(&request, scope);
+    wire_end(&request, group);
+    struct otlp_profiles profiles = {0};
+    struct error err;
+    assert_false(otlp_profiles_read(buffer_slice(&request), OTLP_NUMBERING_CURRENT, &profiles, &err));
+    assert_contains(err.text, "1 profile was rejected: one resource has more profiles than the limit");
+    assert_int_equal(profiles.parts.items->batch->profiles.count, OTLP_MOST_PROFILES);
+    otlp_profiles_free(&profiles);
+    buffer_free(&request);
+}
+
 static void a_small_request_cannot_copy_a_large_entry_into_every_resource(void **state) {
     (void)state;
     for (size_t copies = 40; copies <= 60; copies += 20) {
@@ -245,6 +261,7 @@ int main(void) {
         cmocka_unit_test(layouts_that_cannot_be_read_are_refused_by_name),
         cmocka_unit_test(what_the_ebpf_profiler_sends_keeps_its_frames_and_mappings),
         cmocka_unit_test(a_malformed_profile_costs_only_itself),
+        cmocka_unit_test(profiles_of_one_resource_are_taken_up_to_the_limit),
         cmocka_unit_test(a_small_request_cannot_copy_a_large_entry_into_every_resource),
         cmocka_unit_test(a_column_of_counts_folds_into_the_column_that_it_counts),
         cmocka_unit_test(pprof_labels_become_links_threads_and_attributes),

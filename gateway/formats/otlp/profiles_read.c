@@ -123,6 +123,8 @@ static bool reject_if_faulty(struct reader *reader, size_t profiles, struct erro
 
 static bool read_profile(struct reader *reader, struct slice bytes, uint32_t scope, struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
+    _Static_assert(OTLP_MOST_PROFILES == 1024, "the message names the limit");
+    if (reading->batch->profiles.count == OTLP_MOST_PROFILES) indexed_fail(reading, "one resource has more profiles than the limit of 1024");
     struct profile draft = read_heading(reader, bytes, scope);
     int64_t value_per_count = indexed_value_per_count(reading, &draft);
     struct cursor in = cursor_over(bytes);

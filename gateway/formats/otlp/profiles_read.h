@@ -4,6 +4,9 @@
 #include "model/batch.h"
 #include "model/resource.h"
 
+/* Of one resource. Merging looks a profile up among the others, and pprof has tables for each. */
+#define OTLP_MOST_PROFILES 1024
+
 /* OTLP 1.10 (Collector 0.148) gave the fields of a sample other numbers, under the same path. */
 enum otlp_numbering {
     OTLP_NUMBERING_CURRENT, /* 1.10 and later. */

@@ -6,6 +6,8 @@
 
 /* Each costs about a kilobyte, however few bytes asked for it. */
 #define OTLP_MOST_RESOURCES 16384
+/* A scope is compared, and may be copied, for each of its spans. */
+#define OTLP_LARGEST_SCOPE (16 * KIB)
 
 struct resource_spans {
     struct resource *resource;

@@ -50,6 +50,8 @@ static bool read_scope(struct reading *reading, struct slice bytes, struct span_
 
     struct error why;
     const char *fault = otlp_shape_fault(SHAPE_SCOPE_GROUP, buffer_slice(&reading->scope));
+    _Static_assert(OTLP_LARGEST_SCOPE == 16 * KIB, "the message names the limit");
+    if (reading->scope.size > OTLP_LARGEST_SCOPE) fault = "the name and attributes are past the limit of 16 KiB";
     if (fault) {
         error_set(&why, ERROR_INPUT, "in a scope, %s", fault);
         reject(reading, spans, &why);

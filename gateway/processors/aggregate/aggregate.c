@@ -6,6 +6,8 @@
 #include "processors/common/batch_view.h"
 #include "processors/common/holder.h"
 
+#define MOST_TYPES 1024 /* In one window. They are looked up one by one. */
+
 static const char *const keepable[] = {"attributes", "threads", NULL};
 
 struct aggregate_settings {
@@ -162,8 +164,8 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         message_release(message);
         if (!group->items) {
             holder_discard(holder, group);
-        } else if (group->bytes >= (size_t)own->max_size) {
-            log_info(holder->self->id, "a window reached max_size (%s), and leaves early", size_text((uint64_t)own->max_size).text);
+        } else if (group->bytes >= (size_t)own->max_size || group->message.batch->profiles.count > MOST_TYPES) {
+            log_info(holder->self->id, "a window reached max_size (%s) or %d profile types, and leaves early", size_text((uint64_t)own->max_size).text, MOST_TYPES);
             holder_emit(holder, group, outlet);
         }
     }
