@@ -156,7 +156,10 @@ static bool measure(struct load load) {
 int main(void) {
     static const struct load loads[] = {{100, 72, 300}, {100, 72, 0}, {1000, 8, 300}, {1, 720, 300}, {1, 7200, 300}};
     bool holds = true;
-    printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded\n");
+ /* As the gateway sets them. */
+ mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+ mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+ printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded\n");
     for (size_t i = 0; i < COUNT_OF(loads); i++) holds &= measure(loads[i]);
     printf("Targets: at least %d spans a CPU second; at most %.1f times the encoded size.\n", TARGET_SPANS_A_SECOND, TARGET_MEMORY_RATIO);
     return holds ? 0 : 1;

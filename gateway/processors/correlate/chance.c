@@ -1,5 +1,7 @@
 #include "processors/correlate/chance.h"
 
+#include "processors/correlate/sorting.h"
+
 #include <math.h>
 
 /* One execution, sorted beside the others of its method and call site within the same parent. */
@@ -45,11 +47,11 @@ static bool has_siblings(const struct executions *executions) {
 bool chance_mark(struct executions *executions, uint64_t visit_samples) {
     struct execution *list = executions->list.items;
     size_t count = executions->list.count;
-    if (!has_siblings(executions)) return true;
+    if (count < 2 || !has_siblings(executions)) return true;
     struct sighting *sightings = malloc(count * sizeof *sightings);
     if (!sightings) return false;
     for (uint32_t i = 0; i < count; i++) sightings[i] = (struct sighting){list[i].parent, i, list[i].call, list[i].samples};
-    qsort(sightings, count, sizeof *sightings, compare_sightings);
+    sort_nearly_sorted(sightings, count, sizeof *sightings, compare_sightings);
     for (size_t first = 0, end; first < count; first = end) {
         uint32_t parent = sightings[first].parent;
         for (end = first + 1; end < count && compare_sightings(&sightings[first], &sightings[end]) == 0;) end++;

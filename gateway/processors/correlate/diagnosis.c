@@ -50,7 +50,7 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
         break;
     case OUTCOME_NO_LABELS:
         buffer_text(out, "no labels: the chunks name no span. Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, "
-                    "so that it sees the spans");
+                    "so that it sees the spans. pyroscope-java needs its span processor, and for wall samples pyroscope.ap.extra.arguments=nobatch");
         break;
     case OUTCOME_NO_WALL_SAMPLES:
         buffer_text(out, "no wall samples, and too few CPU samples: only wall samples show a call that waits. Add wall to "

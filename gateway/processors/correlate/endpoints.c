@@ -20,16 +20,26 @@ static uint16_t number_value(struct endpoints *endpoints, size_t key, struct val
     return (uint16_t)values->list.count;
 }
 
+/* Writers put the key first, so nearly every attribute is passed over after a look at its first bytes. */
+static bool may_have_key(struct slice attribute, struct slice key) {
+    if (attribute.size < 2 || attribute.data[0] != WIRE_TAG(1, WIRE_BYTES) || attribute.data[1] >= 0x80) return true;
+    return attribute.data[1] == key.size && slice_starts_with(slice_skip(attribute, 2), key);
+}
+
 struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings, struct slice span) {
     struct endpoint endpoint = {0};
-    for (size_t key = 0; settings->enabled && key <= settings->attributes.count; key++) {
-        struct value value;
-        if (key == 0) {
-            value = value_string(otlp_span_name(span));
-        } else if (!otlp_span_attribute(span, slice_of(settings->attributes.items[key - 1]), &value)) {
-            continue;
+    struct slice wanted[ENDPOINT_MOST_ATTRIBUTES], key;
+    size_t most = (size_t)settings->max_values;
+    if (!settings->enabled) return endpoint;
+    for (size_t i = 0; i < settings->attributes.count; i++) wanted[i] = slice_of(settings->attributes.items[i]);
+    struct cursor in = cursor_over(span);
+    for (struct wire_field field; wire_next(&in, &field);) {
+        if (field.tag == WIRE_TAG(OTLP_SPAN_NAME, WIRE_BYTES)) endpoint.values[0] = number_value(endpoints, 0, value_string(field.bytes), most);
+        for (size_t i = 0; field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) && i < settings->attributes.count; i++) {
+            struct value value;
+            if (may_have_key(field.bytes, wanted[i]) && otlp_attribute_read(field.bytes, &key, &value) && slice_equal(key, wanted[i]))
+                endpoint.values[i + 1] = number_value(endpoints, i + 1, value, most);
         }
-        endpoint.values[key] = number_value(endpoints, key, value, (size_t)settings->max_values);
     }
     return endpoint;
 }

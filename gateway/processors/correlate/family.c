@@ -1,5 +1,6 @@
 #include "processors/correlate/family.h"
 
+#include "processors/correlate/sorting.h"
 #include "formats/otlp/span.h"
 #include "processors/correlate/span_writer.h"
 
@@ -54,12 +55,12 @@ const struct member *family_find(const struct release *release, const uint8_t *t
 
 static void link_members(struct release *release) {
     struct member *members = release->members.items;
-    VECTOR_SORT(&release->members, compare_members);
+    VECTOR_SORT_NEARLY(&release->members, compare_members);
     for (uint32_t i = (uint32_t)release->members.count; i-- > 0;) {
         struct member *member = &members[i];
         /* A span that came twice gets its inferred spans once. */
         bool is_copy = i && compare_members(member - 1, member) == 0;
-        member->trail = is_copy ? NULL : holding_trail_of(release->turn->jvm, &member->span);
+        member->trail = is_copy || !(member->place.held->flags & HELD_MET) ? NULL : holding_trail_of(release->turn->jvm, &member->span);
         if (member->trail) member->trail->references++;
         if (member->place.held->flags & HELD_ROOT) continue;
         const struct member *parent = family_find(release, member->span.trace_id, id_number(member->span.parent_id));
@@ -162,7 +163,13 @@ static void settle_trail(const struct member *member, struct family *family) {
 static void see_off(struct release *release, const struct family *family, struct member *member) {
     struct jvm *jvm = release->turn->jvm;
     release_member(release, family, member);
-    if (member->trail) trails_remove(&jvm->trails, member->trail);
+    if (member->trail) {
+        trails_remove(&jvm->trails, member->trail);
+    } else if (member->place.held->flags & HELD_MET) {
+        /* Another trace has used the same span ID. */
+        struct trail *namesake = trails_find(&jvm->trails, member->place.held->span_id);
+        if (namesake) namesake->is_met = false;
+    }
     /* Nothing runs under a client span once it has ended. */
     if (member->span.kind != SPAN_KIND_CLIENT || (member->place.held->flags & HELD_ROOT))
         departures_add(&jvm->departures, &(struct departure){member->place.held->span_id, span_time(&member->span), family->origin});

@@ -7,6 +7,9 @@
 #define MOST_SCOPES (1 << 24)
 /* A sweep reads every held span. Past this many for each new one, it waits for the next tick. */
 #define SWEEP_RATIO 16
+#define CACHE_LINE 64
+#define MOST_PREFETCHED KIB
+#define PREFETCH_DISTANCE 3
 
 enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_LEAVE = 3 };
 
@@ -23,14 +26,26 @@ static bool is_local_root(const struct span *span) {
     return span->kind == SPAN_KIND_SERVER || span->kind == SPAN_KIND_CONSUMER;
 }
 
-/* A span and its trail are both here. A root's profiles need not wait until it leaves, unless `keep` is undecided. */
-static void meet(const struct turn *turn, struct held *held, const struct span *span, struct trail *trail) {
+/* A span and its trail are both here. Its bytes are read only when its stream's clock needs a reading. */
+static void meet(const struct turn *turn, const struct bundle *bundle, struct held *held) {
+    struct trail *trail = trails_find(&turn->jvm->trails, held->span_id);
+    if (!trail) return;
     held->flags |= HELD_MET | (trail->root_id == held->span_id ? HELD_ROOT | HELD_HEAD : 0);
     trail->is_met = true;
-    stream_measure(&turn->jvm->streams.list.items[trail->stream], trail, span_time(span));
-    if (!(held->flags & HELD_ROOT)) return;
-    if (turn->now_ns - trail->touched_ns <= turn->settings->wait_ns) turn->jvm->awaits_roots = true;
-    struct origin origin = family_origin(turn, span, span->failed);
+    if ((held->flags & HELD_ROOT) && turn->now_ns - trail->touched_ns <= turn->settings->wait_ns) turn->jvm->awaits_roots = true;
+    struct stream *stream = &turn->jvm->streams.list.items[trail->stream];
+    struct span span;
+    if (stream->wanted_readings && otlp_span_parse(bundle_bytes(bundle, held), &span) && holding_trail_of(turn->jvm, &span))
+        stream_measure(stream, trail, span_time(&span));
+}
+
+/* A root's profiles need not wait until it leaves, unless `keep` is undecided. */
+static void announce_root(const struct turn *turn, const struct bundle *bundle, struct held *held) {
+    struct span span;
+    held->flags |= HELD_ANNOUNCED;
+    struct trail *trail = otlp_span_parse(bundle_bytes(bundle, held), &span) ? holding_trail_of(turn->jvm, &span) : NULL;
+    if (!trail) return;
+    struct origin origin = family_origin(turn, &span, span.failed);
     if (!origin.is_left_out) trail->origin = origin;
 }
 
@@ -107,17 +122,16 @@ static bool names_another_language(const struct resource *resource) {
 }
 
 /* Gives whether the span may be able to leave. */
-static bool admit(const struct turn *turn, const struct coverage *coverage, struct held *held, const struct span *span) {
-    struct jvm *jvm = turn->jvm;
+static bool admit(const struct turn *turn, const struct coverage *coverage, const struct bundle *bundle, struct held *held, const struct span *span) {
+ struct jvm *jvm = turn->jvm;
     if (is_local_root(span)) {
         held->flags = HELD_ROOT | HELD_HEAD;
         if (held->end_ns > coverage->farthest_ns) jvm->awaits_roots = true;
     } else if (departures_find(&jvm->departures, id_number(span->parent_id))) {
         held->flags = HELD_HEAD;
     }
-    struct trail *trail = holding_trail_of(jvm, span);
-    if (trail) meet(turn, held, span, trail);
-    return (held->flags & HELD_HEAD) && (trail || held->end_ns <= coverage->farthest_ns);
+    meet(turn, bundle, held);
+ return (held->flags & HELD_HEAD) && ((held->flags & HELD_MET) || held->end_ns <= coverage->farthest_ns);
 }
 
 void holding_add(const struct turn *turn, struct message *message) {
@@ -139,7 +153,7 @@ void holding_add(const struct turn *turn, struct message *message) {
     bundle_enter(turn, bundle, message);
     struct coverage coverage = coverage_of(turn);
     bool may_leave = jvm->is_silent;
-    for (size_t i = 0; i < bundle->count; i++) may_leave |= admit(turn, &coverage, &bundle->spans[i], &list->spans.items[i]);
+    for (size_t i = 0; i < bundle->count; i++) may_leave |= admit(turn, &coverage, bundle, &bundle->spans[i], &list->spans.items[i]);
     message_release(message);
     jvm->needs_sweep |= may_leave;
     if (may_leave && jvm->bundled_spans <= SWEEP_RATIO * (bundle->count + 16)) holding_sweep(turn, holding_order(turn));
@@ -154,12 +168,17 @@ static void meet_new_trails(const struct turn *turn) {
     struct bundle *bundle;
     if (!turn->jvm->trails.by_span.count) return;
     TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++) {
-            struct span span;
-            if ((held->flags & (HELD_MET | HELD_LEFT)) || !trails_find(&turn->jvm->trails, held->span_id)) continue;
-            struct trail *trail = otlp_span_parse(bundle_bytes(bundle, held), &span) ? holding_trail_of(turn->jvm, &span) : NULL;
-            if (trail) meet(turn, held, &span, trail);
-        }
+        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++)
+            if (!(held->flags & (HELD_MET | HELD_LEFT))) meet(turn, bundle, held);
+    }
+}
+
+static void announce_roots(const struct turn *turn) {
+    struct bundle *bundle;
+    if (TAILQ_EMPTY(&turn->jvm->profiles)) return;
+    TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
+        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++)
+            if (held->flags == (HELD_ROOT | HELD_HEAD | HELD_MET)) announce_root(turn, bundle, held);
     }
 }
 
@@ -208,11 +227,27 @@ static bool gather(struct gathering *gathering, struct jvm *jvm) {
     return true;
 }
 
+static void prefetch(const void *start, size_t size) {
+    for (size_t at = 0; at < MIN(size, MOST_PREFETCHED); at += CACHE_LINE) __builtin_prefetch((const uint8_t *)start + at);
+}
+
+/* Spans and trails have long left the cache, and waiting for them would be much of the work. */
+static void prefetch_ahead(const struct gathering *gathering, const struct trails *trails, size_t position) {
+    if (position + 2 * PREFETCH_DISTANCE >= gathering->spans.count) return;
+    struct held_place near = gathering->spans.items[position + PREFETCH_DISTANCE].place;
+    const struct trail *near_trail = trails_find(trails, near.held->span_id);
+    const struct trail *far_trail = trails_find(trails, gathering->spans.items[position + 2 * PREFETCH_DISTANCE].place.held->span_id);
+    prefetch(near.bundle->data + near.held->offset, near.held->size);
+    if (near_trail) prefetch(near_trail->runs.list.items, near_trail->runs.list.count * sizeof(struct call_run));
+    if (far_trail) prefetch(far_trail, sizeof *far_trail);
+}
+
 static bool release_gathered(const struct gathering *gathering, struct release *release) {
     const struct gathered *spans = gathering->spans.items;
     bool ok = true;
     for (uint32_t first = 0; first < gathering->spans.count; first++) {
-        if (!spans[first].is_first) continue;
+        prefetch_ahead(gathering, &release->turn->jvm->trails, first);
+ if (!spans[first].is_first) continue;
         bool is_whole = true;
         family_begin(release);
         for (uint32_t at = first; is_whole && at != NO_POSITION; at = spans[at].next) is_whole = family_add(release, spans[at].place);
@@ -256,6 +291,7 @@ void holding_sweep(const struct turn *turn, struct sweep_order order) {
     VECTOR_FREE(&gathering.spans);
     release_finish(&release);
     remove_empty_bundles(turn);
+    announce_roots(turn);
 }
 
 void holding_adopt(const struct turn *turn) {

@@ -1,5 +1,6 @@
 #include "processors/correlate/inference.h"
 
+#include "processors/correlate/sorting.h"
 #include "processors/correlate/chance.h"
 #include "processors/correlate/naming.h"
 
@@ -210,7 +211,7 @@ static bool apply_cap(struct inference *inference, size_t most) {
     struct execution_role *fates = inference->roles.items;
     for (size_t i = 0; i < count; i++)
         inference->ranks.items[inference->ranks.count++] = (struct ranked){.key = i, .weight = (uint64_t)(list[i].end_ns - list[i].start_ns)};
-    VECTOR_SORT(&inference->ranks, compare_heaviest_first);
+    VECTOR_SORT_NEARLY(&inference->ranks, compare_heaviest_first);
     for (size_t i = 0; i < count; i++) fates[inference->ranks.items[i].key].kind = i < most ? ROLE_SHOWN : ROLE_HIDDEN;
     for (size_t i = 0; i < count; i++) {
         fates[i].inferred = list[i].parent = list[i].parent == NO_POSITION ? NO_POSITION : fates[list[i].parent].inferred;
@@ -246,7 +247,7 @@ void inference_run(struct inference *inference, const struct inference_input *in
         ok = prepare_runs(inference, input, runs->list.items + first, length) && infer_in_visit(inference, input, visit == main_visit);
     }
     if (!ok || !apply_cap(inference, input->most)) inference->list.count = inference->children.count = 0;
-    VECTOR_SORT(&inference->children, compare_children);
+    VECTOR_SORT_NEARLY(&inference->children, compare_children);
 }
 
 void inference_free(struct inference *inference) {
@@ -270,7 +271,7 @@ const struct call *inference_hottest(struct inference *inference, const struct t
         if (run->call && !run->child_id && !VECTOR_PUSH(&inference->ranks, (struct ranked){run->call->name_hash, run->samples, run->call}))
             return NULL;
     }
-    VECTOR_SORT(&inference->ranks, compare_keys);
+    VECTOR_SORT_NEARLY(&inference->ranks, compare_keys);
     struct ranked best = {0}, current = {0};
     VECTOR_EACH(rank, &inference->ranks) {
         current = (struct ranked){rank->key, rank->weight + (rank->key == current.key ? current.weight : 0), rank->call};

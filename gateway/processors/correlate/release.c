@@ -49,7 +49,7 @@ static bool send_real(struct release *release, struct held_place place, const st
 void release_unchanged(struct release *release, struct held_place place) {
     struct span span;
     otlp_span_parse(bundle_bytes(place.bundle, place.held), &span);
-    struct trail *trail = holding_trail_of(release->turn->jvm, &span);
+    struct trail *trail = trails_find(&release->turn->jvm->trails, place.held->span_id);
     if (trail) trails_remove(&release->turn->jvm->trails, trail);
     send_real(release, place, &span);
     diagnosis_record(release->turn, OUTCOME_MEMORY_LIMIT, 1, 0);

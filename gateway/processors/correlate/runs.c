@@ -1,5 +1,7 @@
 #include "processors/correlate/runs.h"
 
+#include "processors/correlate/sorting.h"
+
 /* CPU samples say nothing of the time between them, so a longer silence may hide a return. */
 #define CPU_SILENCE_INTERVALS 5
 
@@ -29,9 +31,7 @@ static int compare_runs(const void *left, const void *right) {
 }
 
 void runs_sort(struct call_runs *runs) {
-    size_t sorted = 1;
-    while (sorted < runs->list.count && compare_runs(&runs->list.items[sorted - 1], &runs->list.items[sorted]) <= 0) sorted++;
-    if (sorted < runs->list.count) VECTOR_SORT(&runs->list, compare_runs);
+    VECTOR_SORT_NEARLY(&runs->list, compare_runs);
 }
 
 size_t runs_in_visit(const struct call_run *runs, size_t count) {

@@ -66,7 +66,7 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     wire_write_fixed64(out, OTLP_SPAN_START, (uint64_t)span->start_ns);
     wire_write_fixed64(out, OTLP_SPAN_END, (uint64_t)span->end_ns);
     write_attribute(out, SLICE("is_inferred"), value_bool(true));
-    write_attribute(out, SLICE("code.function.name"), value_string(call_name(inferred->namesake)));
+    
     write_attribute(out, SLICE("code.stacktrace"), value_string(slice_skip(buffer_slice(text), name_size)));
     write_attribute(out, SLICE("profgate.inferred_from"), value_string(inferred->from_cpu ? SLICE("cpu") : SLICE("wall")));
     write_attribute(out, SLICE("profgate.samples"), value_int((int64_t)inferred->samples));

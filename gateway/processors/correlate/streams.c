@@ -5,6 +5,7 @@
 #define MOST_STREAMS 4096
 #define MOST_PAUSES 4096
 #define MOST_WORDS 64
+#define READINGS_A_CHUNK 64
 #define CLOCK_STEP_NS (50 * NS_PER_MS) /* A recorder reads the wall clock anew at each cut. */
 #define RESTART_GAP_NS (250 * NS_PER_MS)
 #define CONTINUATION_GAP_NS (2 * NS_PER_S)
@@ -104,6 +105,7 @@ void streams_add_chunk(struct streams *streams, uint32_t position, const struct 
     struct time_range window = {sane_time(batch->start_ns), sane_time(batch->end_ns)};
     streams->bytes -= stream_bytes(stream);
     stream->heard_ns = now_ns;
+ stream->wanted_readings = READINGS_A_CHUNK;
     stream->last_end_ns = window.end_ns;
     if (batch->labels != LABELS_NONE) stream->labels_may_follow = batch->labels == LABELS_MAY_FOLLOW;
     VECTOR_EACH(profile, &batch->profiles) {
@@ -159,7 +161,8 @@ bool offset_of_span(const struct trail *trail, struct time_range span, int64_t *
 void stream_measure(struct stream *stream, const struct trail *trail, struct time_range span) {
     struct time_range fitting = fitting_offsets(trail, span);
     int64_t offset_ns;
-    if (offset_of_span(trail, span, &offset_ns)) {
+ stream->wanted_readings -= stream->wanted_readings > 0;
+ if (offset_of_span(trail, span, &offset_ns)) {
         add_reading(stream, offset_ns);
     } else if (trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
         /* Only bounds. If our offset fits them, that confirms it. If not, a span is usually activated as it starts. */

@@ -29,6 +29,7 @@ struct stream {
     int64_t offset_ns; /* Added to the recorder's times, it gives the spans'. The median of the readings. */
     int64_t readings_ns[STREAM_OFFSET_READINGS];
     uint64_t reading_count;
+    uint32_t wanted_readings; /* Until the next chunk. */
     uint32_t kinds; /* PROFILE_KIND_BIT()s of what it has recorded. */
     bool labels_may_follow;
     VECTOR(struct pause) pauses; /* In order. */

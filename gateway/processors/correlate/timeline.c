@@ -1,5 +1,6 @@
 #include "processors/correlate/timeline.h"
 
+#include "processors/correlate/sorting.h"
 #include "base/clock.h"
 
 #define MOST_NESTING 64
@@ -8,15 +9,15 @@
 
 /* A row of the time profile. */
 struct tick {
-    int64_t first_ns, last_ns;
-    struct path path;
     uint32_t thread, link, stack, samples;
+ int64_t first_ns, last_ns;
+ struct path path;
 };
 
 /* A time in which a span was active on a thread. */
 struct stay {
-    int64_t start_ns, end_ns;
     uint32_t thread, position;
+ int64_t start_ns, end_ns;
     uint64_t span_id, trace; /* `trace` is half of its ID, or its local root's, or 0. */
     struct trail *trail;     /* NULL if there is nothing to record. */
 };
@@ -82,7 +83,7 @@ static void note_activity(const struct timeline *timeline, const struct stay *st
 static bool read_activations(struct timeline *timeline) {
     const struct evidence *evidence = timeline->evidence;
     const struct batch *batch = evidence->batch;
-    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count)) return false;
+    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count) || !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count / 2)) return false;
     for (uint32_t i = 0; i < batch->activations.count; i++) {
         const struct activation *activation = &batch->activations.items[i];
         const struct link *link = &batch->dictionary.links.items[activation->link];
@@ -112,13 +113,13 @@ static const struct profile *choose_profile(const struct batch *batch) {
 
 static int compare_ticks(const void *left, const void *right) {
     const struct tick *a = left, *b = right;
-    if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
+    
     return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns) : COMPARE(a->stack, b->stack);
 }
 
 static int compare_outer_first(const void *left, const void *right) {
     const struct stay *a = left, *b = right;
-    if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
+    
     if (a->start_ns != b->start_ns) return COMPARE(a->start_ns, b->start_ns);
     return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->position, b->position);
 }
@@ -138,8 +139,11 @@ static bool read_ticks(struct timeline *timeline, const struct profile *profile,
         if (sample->link) tick.path = path_read(&timeline->paths, sample->stack);
         if (!VECTOR_PUSH(&timeline->ticks, tick)) return false;
     }
-    VECTOR_SORT(&timeline->ticks, compare_ticks);
-    return true;
+    struct tick *sorted = sort_in_groups(timeline->ticks.items, timeline->ticks.count, sizeof *sorted, timeline->evidence->batch->dictionary.threads.count, compare_ticks);
+    free(timeline->ticks.items);
+    timeline->ticks.items = sorted;
+    timeline->ticks.capacity = timeline->ticks.count;
+    return sorted;
 }
 
 /* A walk can also stop short with no mark. Such a stack has another root than those on both sides of it. */
@@ -276,6 +280,14 @@ static void sweep(struct timeline *timeline, bool is_guessed) {
     close_stays_before(timeline, INT64_MAX);
 }
 
+static bool sort_stays(struct timeline *timeline) {
+    struct stay *sorted = sort_in_groups(timeline->stays.items, timeline->stays.count, sizeof *sorted, timeline->evidence->batch->dictionary.threads.count, compare_outer_first);
+    free(timeline->stays.items);
+    timeline->stays.items = sorted;
+    timeline->stays.capacity = timeline->stays.count;
+    return sorted;
+}
+
 bool timeline_add_runs(const struct evidence *evidence) {
     const struct batch *batch = evidence->batch;
     const struct profile *profile = choose_profile(batch);
@@ -284,9 +296,8 @@ bool timeline_add_runs(const struct evidence *evidence) {
     bool ok = read_activations(&timeline);
     if (ok && profile) {
         ok = path_reader_init(&timeline.paths, evidence->trails->tree, &batch->dictionary) &&
-             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline));
-        if (ok && timeline.stays.count) {
-            VECTOR_SORT(&timeline.stays, compare_outer_first);
+             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline)) && sort_stays(&timeline);
+ if (ok && timeline.stays.count) {
             discard_rootless(&timeline);
             sweep(&timeline, is_guessed);
         }
