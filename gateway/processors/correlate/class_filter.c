@@ -22,7 +22,7 @@ static const char *const framework_prefixes =
     "org.apache. org.springframework. org.eclipse. org.glassfish. org.jvnet. org.jboss. org.wildfly. org.xnio. "
     "io.undertow. weblogic. io.netty. io.vertx. io.quarkus. io.smallrye. io.micronaut. io.helidon. io.dropwizard. "
     "io.javalin. io.ktor. play. akka. com.linecorp.armeria. com.twitter.finagle. com.twitter.util. graphql. "
-    "org.thymeleaf. freemarker. "
+    "org.thymeleaf. freemarker. spark. "
     /* Reactive and resilience */
     "reactor. io.reactivex. rx. org.reactivestreams. cats. zio. com.lmax. org.jctools. io.github.resilience4j. "
     "dev.failsafe. net.jodah. com.netflix.hystrix. org.quartz. "
@@ -39,9 +39,10 @@ static const char *const framework_prefixes =
     "com.google.common. com.google.inject. com.google.gson. com.google.protobuf. dagger. com.fasterxml. tools.jackson. "
     "com.alibaba.fastjson org.json. org.yaml. com.esotericsoftware. com.github.benmanes. com.github.luben. net.jpountz. "
     "org.xerial. org.bouncycastle. org.conscrypt. org.aspectj. org.aopalliance. net.bytebuddy. net.sf.cglib. "
-    "javassist. org.objectweb. org.slf4j. ch.qos.logback. "
+    "com.squareup.moshi. jnr. com.intellij.rt. org.junit. javassist. org.objectweb. org.slf4j. ch.qos.logback. "
     /* Telemetry */
     "io.opentelemetry. io.micrometer. io.prometheus. com.codahale. io.perfmark. brave. zipkin2. datadog. com.newrelic. "
+    "com.datadog.profiling. com.datadoghq.profiler. org.datadog. com.timgroup.statsd. com.yammer.metrics. "
     "io.sentry. io.pyroscope. one.profiler. io.profgate.";
 
 static bool matches_any(struct slice name, const char *const *patterns, size_t count) {

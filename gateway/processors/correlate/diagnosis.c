@@ -49,8 +49,10 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
         buffer_text(out, "they left early at the memory limit. Give the gateway more memory, or lower wait");
         break;
     case OUTCOME_NO_LABELS:
-        buffer_text(out, "no labels: the chunks name no span. Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, "
-                    "so that it sees the spans. pyroscope-java needs its span processor, and for wall samples pyroscope.ap.extra.arguments=nobatch");
+        buffer_text(out, "no labels: the chunks name no span. ");
+        buffer_text(out, (lonely && !jvm_has_chunks(turn->jvm) ? lonely : turn->jvm)->runs_pyroscope
+            ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
+            : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that it sees the spans");
         break;
     case OUTCOME_NO_WALL_SAMPLES:
         buffer_text(out, "no wall samples, and too few CPU samples: only wall samples show a call that waits. Add wall to "

@@ -146,12 +146,13 @@ static struct origin find_origin(const struct release *release) {
 }
 
 /* Tells the profiles that wait for this span what its samples belong to. */
-static void settle_trail(const struct member *member, struct family *family) {
+static void settle_trail(struct trails *trails, const struct member *member, struct family *family) {
     struct trail *trail = member->trail;
     bool is_root = trail->span_id == family->origin.root_id;
     bool is_awaited = trail->references > 2 && !trail->root_id;
     struct value own_id;
-    trail->origin = family->origin;
+    trails_learn_trace(trails, trail, member->span.trace_id);
+ trail->origin = family->origin;
     /* An agent that has given a child a profile ID of its own expects its samples to carry that. */
     if (is_awaited && !is_root && otlp_span_attribute(member->span.bytes, SLICE(PROFILE_ID_ATTRIBUTE), &own_id)) {
         trail->origin.root_id = trail->span_id;
@@ -181,7 +182,7 @@ static void release_family(struct release *release, uint32_t top) {
     struct family family = find_clock(release);
     if (!choose_leavers(release, &family)) return;
     family.origin = find_origin(release);
-    VECTOR_EACH(at, &release->lineage) if (members[*at].leaves && members[*at].trail) settle_trail(&members[*at], &family);
+    VECTOR_EACH(at, &release->lineage) if (members[*at].leaves && members[*at].trail) settle_trail(&release->turn->jvm->trails, &members[*at], &family);
     VECTOR_EACH(at, &release->lineage) if (members[*at].leaves) see_off(release, &family, &members[*at]);
 }
 

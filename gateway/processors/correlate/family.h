@@ -16,7 +16,8 @@ struct member {
     struct held_place place;
     struct trail *trail;                        /* Counted, or NULL. */
     uint32_t parent, first_child, next_sibling; /* Positions among the members, or NO_POSITION. */
-    uint64_t new_parent_id;                     /* An inferred span that has been sent, or 0. */
+    uint32_t maker; /* While its parent leaves: a position among the inferred spans. */
+ uint64_t new_parent_id;                     /* An inferred span that has been sent, or 0. */
     bool is_placed, is_covered, leaves;
 };
 

@@ -39,12 +39,14 @@ static void meet(const struct turn *turn, const struct bundle *bundle, struct he
         stream_measure(stream, trail, span_time(&span));
 }
 
-/* A root's profiles need not wait until it leaves, unless `keep` is undecided. */
-static void announce_root(const struct turn *turn, const struct bundle *bundle, struct held *held) {
+/* Profiles need not wait until a span leaves to learn what it says, unless `keep` is undecided. */
+static void announce(const struct turn *turn, const struct bundle *bundle, struct held *held) {
     struct span span;
     held->flags |= HELD_ANNOUNCED;
     struct trail *trail = otlp_span_parse(bundle_bytes(bundle, held), &span) ? holding_trail_of(turn->jvm, &span) : NULL;
     if (!trail) return;
+    trails_learn_trace(&turn->jvm->trails, trail, span.trace_id);
+    if (!(held->flags & HELD_ROOT)) return;
     struct origin origin = family_origin(turn, &span, span.failed);
     if (!origin.is_left_out) trail->origin = origin;
 }
@@ -131,6 +133,7 @@ static bool admit(const struct turn *turn, const struct coverage *coverage, cons
         held->flags = HELD_HEAD;
     }
     meet(turn, bundle, held);
+ if ((held->flags & (HELD_MET | HELD_HEAD)) == HELD_MET && !TAILQ_EMPTY(&jvm->profiles)) announce(turn, bundle, held);
  return (held->flags & HELD_HEAD) && ((held->flags & HELD_MET) || held->end_ns <= coverage->farthest_ns);
 }
 
@@ -173,12 +176,12 @@ static void meet_new_trails(const struct turn *turn) {
     }
 }
 
-static void announce_roots(const struct turn *turn) {
+static void announce_stayers(const struct turn *turn) {
     struct bundle *bundle;
     if (TAILQ_EMPTY(&turn->jvm->profiles)) return;
     TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
         for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++)
-            if (held->flags == (HELD_ROOT | HELD_HEAD | HELD_MET)) announce_root(turn, bundle, held);
+            if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET) announce(turn, bundle, held);
     }
 }
 
@@ -291,7 +294,7 @@ void holding_sweep(const struct turn *turn, struct sweep_order order) {
     VECTOR_FREE(&gathering.spans);
     release_finish(&release);
     remove_empty_bundles(turn);
-    announce_roots(turn);
+    announce_stayers(turn);
 }
 
 void holding_adopt(const struct turn *turn) {

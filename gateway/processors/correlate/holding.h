@@ -9,7 +9,7 @@ enum held_flag {
     HELD_HEAD = 2, /* Waits for no parent: it is a local root, or its parent has left. */
     HELD_MET = 4,  /* It has a trail. */
     HELD_LEFT = 8,
-    HELD_ANNOUNCED = 16, /* Its trail has its origin. */
+    HELD_ANNOUNCED = 16, /* Its trail knows what it says. */
 };
 
 /* All that a held span costs besides its bytes. There is no index: a sweep reads these in a row. */

@@ -233,7 +233,8 @@ static int compare_children(const void *left, const void *right) {
 void inference_run(struct inference *inference, const struct inference_input *input) {
     struct call_runs *runs = &input->trail->runs;
     inference->list.count = inference->visits.count = inference->children.count = 0;
-    inference->over_cap = inference->samples = inference->shown_samples = 0;
+    inference->span = input->span;
+ inference->over_cap = inference->samples = inference->shown_samples = 0;
     VECTOR_EACH(run, &runs->list) {
         inference->samples += run->samples;
         inference->shown_samples += run->call ? run->samples : 0;

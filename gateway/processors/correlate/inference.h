@@ -48,7 +48,8 @@ struct inference {
     size_t over_cap;              /* Calls that `most` left out. */
     uint64_t samples, shown_samples; /* In the runs; and of those, with a method that may be shown. */
 
-    VECTOR(struct visit) visits;
+    struct time_range span;
+ VECTOR(struct visit) visits;
     VECTOR(struct nested_child) children;
     VECTOR(struct call_run) runs;
     VECTOR(struct execution_role) roles;
@@ -60,8 +61,8 @@ struct inference {
 void inference_run(struct inference *inference, const struct inference_input *input);
 void inference_free(struct inference *inference);
 
-/* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if unknown. */
-uint32_t inference_find_maker(const struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread);
+/* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if unknown. It may widen that call to hold the child. */
+uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread);
 
 /* The innermost shown method of the most samples, or NULL. */
 const struct call *inference_hottest(struct inference *inference, const struct trail *trail);

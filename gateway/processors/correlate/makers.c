@@ -26,16 +26,48 @@ static uint32_t only_thread_at(const struct inference *inference, int64_t time_n
     return thread;
 }
 
-static bool has_made(const struct inferred *call, struct time_range child, bool is_same_thread) {
-    int64_t interval_ns = call->interval_ns;
-    bool starts_between_samples = call->start_ns + interval_ns / 2 <= child.start_ns && child.start_ns <= call->end_ns - interval_ns / 2;
-    bool ends_inside = child.end_ns <= call->end_ns + interval_ns;
-    if (starts_between_samples) return is_same_thread || ends_inside;
-    /* A child with no label of its own gave its samples to the parent, so the call's edges are the child's, roughly. */
-    return ends_inside && child.end_ns - child.start_ns >= 2 * interval_ns && call->start_ns - interval_ns <= child.start_ns;
+static bool starts_between_samples(const struct inferred *call, struct time_range child) {
+    return call->start_ns + call->interval_ns / 2 <= child.start_ns && child.start_ns <= call->end_ns - call->interval_ns / 2;
 }
 
-uint32_t inference_find_maker(const struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread) {
+static int64_t overlap(const struct inferred *call, struct time_range child) {
+    return MIN(call->end_ns, child.end_ns) - MAX(call->start_ns, child.start_ns);
+}
+
+/* Among the calls beneath `outer`, the one that was running when the child started. */
+static uint32_t find_starter(const struct inference *inference, uint32_t outer, struct time_range child, uint32_t thread, bool may_outlive) {
+    for (uint32_t i = outer + 1; i < inference->list.count; i++) {
+        const struct inferred *call = &inference->list.items[i];
+        if (call->parent == outer && call->thread == thread && starts_between_samples(call, child) &&
+            (may_outlive || child.end_ns <= call->end_ns + call->interval_ns))
+            return i;
+    }
+    return NO_POSITION;
+}
+
+/* A child with no label of its own gave its samples to its parent. If they all show one call, that call waited for it. */
+static uint32_t find_waiter(const struct inference *inference, uint32_t outer, struct time_range child, uint32_t thread) {
+    uint32_t waiter = NO_POSITION;
+    int64_t length_ns = child.end_ns - child.start_ns;
+    for (uint32_t i = outer + 1; i < inference->list.count; i++) {
+        const struct inferred *call = &inference->list.items[i];
+        if (call->parent != outer || call->thread != thread || overlap(call, child) <= call->interval_ns) continue;
+        if (waiter != NO_POSITION || length_ns < 2 * (int64_t)call->interval_ns || 2 * overlap(call, child) < length_ns) return NO_POSITION;
+        waiter = i;
+    }
+    return waiter;
+}
+
+/* A real child's edges are exact, so the calls around it reach at least that far. */
+static void widen(struct inference *inference, uint32_t at, struct time_range child) {
+    for (; at != NO_POSITION; at = inference->list.items[at].parent) {
+        struct inferred *call = &inference->list.items[at];
+        call->start_ns = MIN(call->start_ns, MAX(child.start_ns, inference->span.start_ns));
+        call->end_ns = MAX(call->end_ns, MIN(child.end_ns, inference->span.end_ns));
+    }
+}
+
+uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread) {
     const struct nested_child *nested = find_nested(inference, span_id);
     if (nested) {
         /* A span may have been made long before it became active here. */
@@ -44,9 +76,13 @@ uint32_t inference_find_maker(const struct inference *inference, uint64_t span_i
         return at;
     }
     uint32_t maker = NO_POSITION, likely_thread = thread ? thread : only_thread_at(inference, child.start_ns);
-    for (uint32_t i = 0; i < inference->list.count; i++) {
-        const struct inferred *call = &inference->list.items[i];
-        if (call->thread == likely_thread && call->parent == maker && has_made(call, child, thread != 0)) maker = i;
+    for (;;) {
+        uint32_t inner = find_starter(inference, maker, child, likely_thread, thread != 0);
+        if (inner == NO_POSITION) {
+            inner = find_waiter(inference, maker, child, likely_thread);
+            widen(inference, inner, child);
+        }
+        if (inner == NO_POSITION) return maker;
+        maker = inner;
     }
-    return maker;
 }

@@ -34,7 +34,7 @@ static struct link_change change_of(const struct turn *turn, struct list_cache *
                                     struct dictionary *dictionary) {
     struct link link = dictionary->links.items[index];
     struct link_change change = {.link = link.unsampled && keep_is_selective(&turn->settings->keep) ? 0 : index};
-    if (!source || !source->origin.is_known) return change;
+    if (!source) return change;
     const struct origin *origin = &source->origin;
     change.endpoint = endpoint_list(turn, cache, origin->endpoint, dictionary);
     if (origin->is_left_out) {

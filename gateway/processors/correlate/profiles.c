@@ -103,6 +103,7 @@ static uint32_t enter_stream(const struct turn *turn, const struct message *mess
     streams_add_chunk(&jvm->streams, stream, message->batch, settings->max_span_duration_ns, turn->now_ns);
     jvm->chunk_heard_ns = turn->now_ns;
     jvm->is_silent = false;
+ jvm->runs_pyroscope = resource_get(message->resource, SLICE("pyroscope_spy"));
     jvm->is_labelled |= message->batch->dictionary.links.count > 1;
     if (jvm->is_labelled && jvm_is_anonymous(jvm)) holding_adopt(turn);
     return stream;

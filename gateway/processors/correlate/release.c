@@ -118,14 +118,26 @@ static uint32_t thread_of(const struct member *member) {
     return otlp_span_attribute(member->span.bytes, SLICE("thread.id"), &id) && id.kind == VALUE_INT ? (uint32_t)id.integer : 0;
 }
 
-static void move_children(struct release *release, const struct member *parent) {
+static void find_makers(struct release *release, const struct member *parent) {
     struct member *members = release->members.items;
     for (uint32_t at = parent->first_child; at != NO_POSITION; at = members[at].next_sibling) {
         struct member *child = &members[at];
-        if (!child->leaves || child->place.bundle->sender != parent->place.bundle->sender) continue;
-        uint32_t maker = inference_find_maker(&release->inference, child->place.held->span_id, span_time(&child->span), thread_of(child));
-        if (maker != NO_POSITION) child->new_parent_id = release->inference.list.items[maker].span_id;
+        bool may_move = child->leaves && child->place.bundle->sender == parent->place.bundle->sender;
+        child->maker = may_move ? inference_find_maker(&release->inference, child->place.held->span_id, span_time(&child->span), thread_of(child)) : NO_POSITION;
     }
+}
+
+/* Gives the number of inferred spans that were sent. */
+static size_t send_beneath(struct release *release, const struct member *parent) {
+    const struct correlate_settings *settings = release->turn->settings;
+    struct member *members = release->members.items;
+    bool moves = settings->reparent && settings->mode == CORRELATE_FULL;
+    if (!release->inference.list.count) return 0;
+    if (moves) find_makers(release, parent);
+    size_t sent = send_inferred(release, parent);
+    for (uint32_t at = parent->first_child; moves && at != NO_POSITION; at = members[at].next_sibling)
+        if (members[at].maker != NO_POSITION) members[at].new_parent_id = release->inference.list.items[members[at].maker].span_id;
+    return sent;
 }
 
 static bool is_unsampled(const struct span *span) {
@@ -179,14 +191,13 @@ static bool send_enriched(struct release *release, const struct family *family, 
 }
 
 void release_member(struct release *release, const struct family *family, struct member *member) {
-    const struct correlate_settings *settings = release->turn->settings;
-    bool has_detail = !is_unsampled(&member->span) && !family->origin.is_left_out;
+ bool has_detail = !is_unsampled(&member->span) && !family->origin.is_left_out;
     size_t sent = 0;
     if (send_enriched(release, family, member, has_detail) && has_detail && member->trail) {
         infer(release, family, member);
-        sent = release->inference.list.count ? send_inferred(release, member) : 0;
+        sent = send_beneath(release, member);
     }
-    if (sent && settings->reparent && settings->mode == CORRELATE_FULL) move_children(release, member);
+    
     enum outcome outcome = sent                         ? OUTCOME_INFERRED
                            : is_unsampled(&member->span) ? OUTCOME_UNSAMPLED_TRACE
                            : family->origin.is_left_out  ? OUTCOME_NOT_KEPT

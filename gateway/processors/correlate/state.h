@@ -41,6 +41,7 @@ struct jvm {
     int64_t quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
     int64_t unexplained_ns; /* Span time since its last inferred span. */
     bool has_spans, is_labelled;
+ bool runs_pyroscope;
     bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */
     bool awaits_roots; /* Its spans have been coming in time for its profiles. */
     bool needs_sweep;

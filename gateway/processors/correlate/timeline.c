@@ -100,12 +100,18 @@ static bool read_activations(struct timeline *timeline) {
     return true;
 }
 
+static bool has_labels(const struct profile *profile) {
+    VECTOR_EACH(sample, &profile->samples) if (sample->link) return true;
+    return false;
+}
+
+/* Wall samples, unless the recorder labels only its CPU samples, as pyroscope-java may. */
 static const struct profile *choose_profile(const struct batch *batch) {
     const struct profile *cpu = NULL;
     VECTOR_EACH(entry, &batch->profiles) {
         const struct profile *profile = *entry;
         if (!profile->samples.count || profile->redundant) continue;
-        if (profile->type.kind == PROFILE_WALL) return profile;
+        if (profile->type.kind == PROFILE_WALL && (batch->activations.count || has_labels(profile))) return profile;
         if (profile->type.kind == PROFILE_CPU && !cpu) cpu = profile;
     }
     return cpu;

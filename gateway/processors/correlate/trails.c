@@ -79,6 +79,13 @@ size_t trails_expire(struct trails *trails, int64_t until_ns, int64_t open_since
     return removed;
 }
 
+void trails_learn_trace(struct trails *trails, struct trail *trail, const uint8_t trace_id[TRACE_ID_SIZE]) {
+    if (!id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE)) return;
+    memcpy(trail->origin.trace_id, trace_id, TRACE_ID_SIZE);
+    struct trail *root = trails_find(trails, trail->root_id);
+    if (root && id_is_zero(root->origin.trace_id, TRACE_ID_SIZE)) memcpy(root->origin.trace_id, trace_id, TRACE_ID_SIZE);
+}
+
 void trails_add_run(struct trails *trails, struct trail *trail, const struct call_run *run) {
     if (trail->is_overlong) return;
     trails->trail_bytes -= VECTOR_BYTES(&trail->runs.list);

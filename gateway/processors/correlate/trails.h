@@ -45,7 +45,7 @@ struct trail {
     TAILQ_ENTRY(trail) by_age;
     uint64_t span_id;
     uint64_t root_id;     /* As its label says, or 0. */
-    struct origin origin; /* Until it is known, only the trace ID may be set, from the label. */
+    struct origin origin; /* Until it is known, only the trace ID may be set. */
     int64_t created_ns, touched_ns;          /* By the gateway's clock. */
     int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
     struct span_totals totals;
@@ -89,6 +89,9 @@ void trails_release(struct trails *trails, struct trail *trail); /* Accepts NULL
 /* Removes those that were last touched at `until_ns` or before, except those that are met, or are open and
  * were created after `open_since_ns`. Gives their number. */
 size_t trails_expire(struct trails *trails, int64_t until_ns, int64_t open_since_ns, int64_t now_ns);
+
+/* For a label that had no trace ID. Its local root's trail learns it too. */
+void trails_learn_trace(struct trails *trails, struct trail *trail, const uint8_t trace_id[TRACE_ID_SIZE]);
 
 /* When memory runs out, these two only lose the detail. */
 void trails_add_run(struct trails *trails, struct trail *trail, const struct call_run *run);

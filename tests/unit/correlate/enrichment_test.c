@@ -32,6 +32,16 @@ static void samples_get_their_trace_root_and_endpoint_from_any_label_source_in_e
     }
 }
 
+static void a_child_gives_its_samples_the_trace_id_when_its_root_never_comes(void **state) {
+    struct stage *stage = with_request(state);
+    stage->scene.style = STYLE_DATADOG;
+    stage_send_chunk(stage, 0, 1000);
+    stage_wait(stage, 5000);
+    stage_send_span(stage, CHILD);
+    stage_wait(stage, 15000);
+    assert_int_equal(stage_linked_total(stage, CHILD, ROOT, ROOT), 100);
+}
+
 static void a_profile_waits_only_until_its_roots_come(void **state) {
     struct stage *stage = with_request(state);
     stage_send_chunk(stage, 0, 200);
@@ -162,7 +172,8 @@ static void a_metrics_pipeline_gets_its_own_data_and_each_jvm_s_health(void **st
 int main(void) {
     const struct CMUnitTest tests[] = {
         STAGE_TEST(samples_get_their_trace_root_and_endpoint_from_any_label_source_in_either_order),
-        STAGE_TEST(a_profile_waits_only_until_its_roots_come),
+        STAGE_TEST(a_child_gives_its_samples_the_trace_id_when_its_root_never_comes),
+STAGE_TEST(a_profile_waits_only_until_its_roots_come),
         STAGE_TEST(a_profile_with_whole_labels_and_no_endpoints_does_not_wait),
         STAGE_TEST(work_that_outlives_its_request_still_gets_the_endpoint),
         STAGE_TEST(endpoint_values_past_the_cap_become_other),

@@ -52,6 +52,19 @@ static void a_child_without_a_label_moves_under_the_call_that_waited_for_it(void
     assert_tree(stage, root, "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, Shop#awaitBank 250-400 (bank)), Shop#render 500-600");
 }
 
+static void a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it(void **state) {
+    struct stage *stage = *state;
+    uint64_t root = SPAN(&stage->scene, "root", .end = 400, .thread = 1);
+    SPAN(&stage->scene, "GET", root, 175, 400, .thread_attribute = 1);
+    SPAN(&stage->scene, "beside two calls", root, 1, 160, .thread_attribute = 1);
+    scene_run(&stage->scene, 1, 0, 100, "Shop.handle Shop.load");
+    scene_run(&stage->scene, 1, 100, 170, "Shop.handle Shop.price");
+    scene_run(&stage->scene, 1, 250, 370, "Shop.handle Shop.quote sleep");
+    stage->scene.style = STYLE_PYROSCOPE;
+    stage_play(stage, 1000, 1000);
+    assert_tree(stage, root, "Shop#load 0-100, beside two calls, Shop#price 100-170, Shop#quote 175-400 (GET)");
+}
+
 static void an_inferred_span_says_what_it_is_and_inherits_from_its_parent(void **state) {
     struct stage *stage = *state;
     add_checkout(&stage->scene);
@@ -330,7 +343,8 @@ int main(void) {
         STAGE_TEST(the_tree_is_the_same_for_every_label_source_chunk_length_and_clock),
         STAGE_TEST(labels_on_samples_find_a_clock_that_is_far_off),
         STAGE_TEST(a_child_without_a_label_moves_under_the_call_that_waited_for_it),
-        STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
+        STAGE_TEST(a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it),
+STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
         STAGE_TEST(ids_do_not_depend_on_the_order_of_arrival),
         STAGE_TEST(a_stack_that_could_not_be_walked_does_not_split_a_call),
         STAGE_TEST(a_long_call_stays_one_span_with_a_tenth_of_its_samples_lost),
