@@ -10,7 +10,8 @@
 
 #define LARGEST_FILE (4 * GIB)
 #define LINE_BYTES (1 * MIB) /* Of protobuf, for each line written. */
-/* Time here is the recording's own, so these only bound memory. A label that follows later than `wait` is missed. */
+/* Time here is the recording's own, so these only bound memory. A label that follows later than `wait` is
+ * missed. */
 #define OFFLINE_SETTINGS "match_by: []\nwait: 5m\nmax_span_duration: 24h\n"
 
 struct offline_correlation {
@@ -21,23 +22,27 @@ struct offline_correlation {
     void *context;
     struct map durations; /* By span ID, 1 + the duration. */
     uint64_t real_spans;
-    struct outlet outlet;               /* Between calls, only spans. */
-    size_t outlet_spans;                /* So many of the outlet's first messages are known to be spans. */
+    struct outlet outlet; /* Between calls, only spans. */
+    size_t outlet_spans;  /* So many of the outlet's first messages are known to be spans. */
 };
 
 static bool consume(struct offline_correlation *correlation, struct message *message, struct error *err) {
-    bool ok = correlate_processor.processor->consume(correlation->shard, message, correlation->now_ns, &correlation->outlet, err);
+    bool ok = correlate_processor.processor->consume(correlation->shard, message, correlation->now_ns,
+                                                     &correlation->outlet, err);
     message_release(message);
     return ok;
 }
 
-static bool add_spans(struct offline_correlation *correlation, struct resource_spans *part, struct error *err) {
+static bool add_spans(struct offline_correlation *correlation, struct resource_spans *part,
+                      struct error *err) {
     VECTOR_EACH(span, &part->spans->spans) {
         uint64_t duration = (uint64_t)MAX(span->end_ns - span->start_ns, 0);
-        if (!map_put(&correlation->durations, id_number(span->span_id), duration + 1)) return error_no_memory(err);
+        if (!map_put(&correlation->durations, id_number(span->span_id), duration + 1))
+            return error_no_memory(err);
     }
     correlation->real_spans += part->spans->spans.count;
-    struct message message = {.signal = SIGNAL_TRACES, .payload = PAYLOAD_SPANS, .spans = part->spans, .resource = part->resource};
+    struct message message = {
+        .signal = SIGNAL_TRACES, .payload = PAYLOAD_SPANS, .spans = part->spans, .resource = part->resource};
     *part = (struct resource_spans){0};
     return consume(correlation, &message, err);
 }
@@ -55,7 +60,8 @@ static bool add_json(struct offline_correlation *correlation, struct slice json,
     enum otlp_message kind;
     if (otlp_json_sniff(json, &kind) && kind != OTLP_TRACES_REQUEST) return true;
     struct buffer protobuf = {0};
-    bool ok = otlp_from_json(OTLP_TRACES_REQUEST, json, &protobuf, err) && add_request(correlation, buffer_slice(&protobuf), err);
+    bool ok = otlp_from_json(OTLP_TRACES_REQUEST, json, &protobuf, err) &&
+              add_request(correlation, buffer_slice(&protobuf), err);
     buffer_free(&protobuf);
     return ok;
 }
@@ -80,8 +86,10 @@ static bool add_lines(struct offline_correlation *correlation, struct slice rest
 static bool add_text(struct offline_correlation *correlation, struct slice bytes, struct error *err) {
     struct slice rest = slice_trim(bytes), text = rest, first_line = slice_trim(slice_split(&rest, '\n'));
     /* Protobuf starts with a newline too, and its first size may be the code of a brace. */
-    bool is_json = slice_starts_with(text, SLICE("{")) && !slice_starts_with(bytes, SLICE("\n{\n")) && !slice_starts_with(bytes, SLICE("\n{\x12"));
-    if (!is_json) return add_request(correlation, bytes, err) || error_wrap(err, "neither OTLP JSON nor OTLP protobuf");
+    bool is_json = slice_starts_with(text, SLICE("{")) && !slice_starts_with(bytes, SLICE("\n{\n")) &&
+                   !slice_starts_with(bytes, SLICE("\n{\x12"));
+    if (!is_json)
+        return add_request(correlation, bytes, err) || error_wrap(err, "neither OTLP JSON nor OTLP protobuf");
     return slice_is(first_line, "{") ? add_json(correlation, text, err) : add_lines(correlation, text, err);
 }
 
@@ -96,7 +104,8 @@ static bool add_file(struct offline_correlation *correlation, const char *path, 
     bool ok = (is_whole || err->kind == ERROR_DAMAGED) && add_text(correlation, plain, err) && is_whole;
     buffer_free(&packed);
     buffer_free(&storage);
-    if (ok && !correlation->real_spans) ok = error_set(err, ERROR_INPUT, "it holds no spans; give what a file exporter wrote for traces");
+    if (ok && !correlation->real_spans)
+        ok = error_set(err, ERROR_INPUT, "it holds no spans; give what a file exporter wrote for traces");
     if (!ok && !correlation->real_spans && err->kind == ERROR_DAMAGED) err->kind = ERROR_INPUT;
     return ok || error_wrap(err, "%s", path);
 }
@@ -105,18 +114,22 @@ static bool start(struct offline_correlation *correlation, const char *settings,
     struct buffer yaml = {0};
     buffer_printf(&yaml, OFFLINE_SETTINGS "%s", settings);
     const char *text = buffer_terminate(&yaml);
-    if (!yaml.failed) correlation->component = component_open(&correlate_processor, text, SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES), err);
+    if (!yaml.failed)
+        correlation->component = component_open(&correlate_processor, text,
+                                                SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES), err);
     bool is_refused = !yaml.failed && !correlation->component;
     buffer_free(&yaml);
     if (is_refused) return false;
-    correlation->shard = correlation->component ? correlate_processor.processor->shard_new(correlation->component) : NULL;
+    correlation->shard =
+        correlation->component ? correlate_processor.processor->shard_new(correlation->component) : NULL;
     if (!correlation->shard) return error_no_memory(err);
     correlate_shard_work_offline(correlation->shard);
     return true;
 }
 
-bool offline_correlation_open(struct offline_correlation **correlation, const char *path, const char *settings,
-                              offline_batch_handler *on_batch, void *context, struct error *err) {
+bool offline_correlation_open(struct offline_correlation **correlation, const char *path,
+                              const char *settings, offline_batch_handler *on_batch, void *context,
+                              struct error *err) {
     *correlation = calloc(1, sizeof **correlation);
     if (!*correlation) return error_no_memory(err);
     (*correlation)->on_batch = on_batch;
@@ -143,15 +156,18 @@ static bool hand_over(struct offline_correlation *correlation, struct error *err
     bool ok = (!outlet->lost[ITEM_SAMPLES] && !outlet->lost[ITEM_SPANS]) || error_no_memory(err);
     for (size_t i = correlation->outlet_spans; i < outlet->messages.count; i++) {
         struct message message = message_take(&outlet->messages.items[i]);
-        if (message.payload == PAYLOAD_SPANS) outlet->messages.items[correlation->outlet_spans++] = message_take(&message);
-        if (message.payload == PAYLOAD_PROFILES) ok = ok && correlation->on_batch(correlation->context, message.batch, err);
+        if (message.payload == PAYLOAD_SPANS)
+            outlet->messages.items[correlation->outlet_spans++] = message_take(&message);
+        if (message.payload == PAYLOAD_PROFILES)
+            ok = ok && correlation->on_batch(correlation->context, message.batch, err);
         message_release(&message);
     }
     outlet->messages.count = correlation->outlet_spans;
     return ok;
 }
 
-bool offline_correlation_add(struct offline_correlation *correlation, struct batch *batch, struct error *err) {
+bool offline_correlation_add(struct offline_correlation *correlation, struct batch *batch,
+                             struct error *err) {
     struct message message = {.signal = SIGNAL_PROFILES, .payload = PAYLOAD_PROFILES, .batch = batch};
     correlate_processor.processor->tick(correlation->shard, correlation->now_ns, &correlation->outlet);
     correlation->now_ns += MAX(0, MIN(sane_time(batch->end_ns) - sane_time(batch->start_ns), 60 * NS_PER_S));
@@ -173,20 +189,23 @@ static bool append_lines(const struct message *message, struct buffer *lines, st
     return ok && (!lines->failed || error_no_memory(err));
 }
 
-bool offline_correlation_finish(struct offline_correlation *correlation, struct buffer *lines, struct error *err) {
+bool offline_correlation_finish(struct offline_correlation *correlation, struct buffer *lines,
+                                struct error *err) {
     correlate_processor.processor->flush(correlation->shard, correlation->now_ns, &correlation->outlet);
     bool ok = hand_over(correlation, err);
-    VECTOR_EACH(message, &correlation->outlet.messages) ok = ok && (!lines || append_lines(message, lines, err));
+    VECTOR_EACH(message, &correlation->outlet.messages)
+        ok = ok && (!lines || append_lines(message, lines, err));
     return ok;
 }
 
-bool offline_correlation_span_duration(const struct offline_correlation *correlation, const uint8_t span_id[SPAN_ID_SIZE],
-                                       int64_t *duration_ns) {
+bool offline_correlation_span_duration(const struct offline_correlation *correlation,
+                                       const uint8_t span_id[SPAN_ID_SIZE], int64_t *duration_ns) {
     uint64_t stored = map_get(&correlation->durations, id_number(span_id));
     if (stored) *duration_ns = (int64_t)(stored - 1);
     return stored != 0;
 }
 
 struct offline_summary offline_correlation_summary(const struct offline_correlation *correlation) {
-    return (struct offline_summary){correlation->real_spans, atomic_load(&correlation->component->flows[ITEM_SPANS][FLOW_CREATED])};
+    return (struct offline_summary){correlation->real_spans,
+                                    atomic_load(&correlation->component->flows[ITEM_SPANS][FLOW_CREATED])};
 }

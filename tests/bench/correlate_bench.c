@@ -39,10 +39,14 @@ static void write_second(struct bench *bench, int64_t second) {
     scene->first_id = (uint64_t)second << 32;
     for (int64_t at = second * 1000; at + 70 <= second * 1000 + 1000; at += 70) {
         for (uint32_t thread = 1; thread <= bench->load.threads; thread++) {
-            uint64_t root = SPAN(scene, "GET /cart", .start = at, .end = at + 69, .thread = thread, .route = "/cart", .kind = SPAN_KIND_SERVER, .padding = padding);
-            SPAN(scene, "SELECT cart", root, at + 40, at + 60, .thread = thread, .kind = SPAN_KIND_CLIENT, .padding = padding);
-            scene_run(scene, thread, at, at + 30, "org.eclipse.jetty.Server.handle Shop.handle Shop.price:5 Tax.add");
-            scene_run(scene, thread, at + 30, at + 70, "org.eclipse.jetty.Server.handle Shop.handle Shop.load:9 org.h2.Driver.run sleep");
+            uint64_t root = SPAN(scene, "GET /cart", .start = at, .end = at + 69, .thread = thread,
+                                 .route = "/cart", .kind = SPAN_KIND_SERVER, .padding = padding);
+            SPAN(scene, "SELECT cart", root, at + 40, at + 60, .thread = thread, .kind = SPAN_KIND_CLIENT,
+                 .padding = padding);
+            scene_run(scene, thread, at, at + 30,
+                      "org.eclipse.jetty.Server.handle Shop.handle Shop.price:5 Tax.add");
+            scene_run(scene, thread, at + 30, at + 70,
+                      "org.eclipse.jetty.Server.handle Shop.handle Shop.load:9 org.h2.Driver.run sleep");
         }
     }
 }
@@ -55,7 +59,8 @@ static void encode_requests(struct bench *bench) {
     for (size_t first = 0; first < scene->spans.count; first += SPANS_A_REQUEST) {
         struct span_list *list = span_list_new();
         struct buffer request = {0};
-        for (size_t i = first; i < MIN(first + SPANS_A_REQUEST, scene->spans.count); i++) scene_encode_span(scene, scene->first_id + i + 1, list);
+        for (size_t i = first; i < MIN(first + SPANS_A_REQUEST, scene->spans.count); i++)
+            scene_encode_span(scene, scene->first_id + i + 1, list);
         assert_ok(otlp_traces_write(NULL, list, SPAN_RANGE_ALL, &request, &err), &err);
         assert_true(VECTOR_PUSH(&bench->requests, request));
         bench->encoded_bytes += request.size * bench->load.jvms;
@@ -67,7 +72,10 @@ static void encode_output(struct bench *bench, struct outlet *outlet) {
     struct error err;
     VECTOR_EACH(message, &outlet->messages) {
         bench->output.size = 0;
-        if (message->payload == PAYLOAD_SPANS) assert_ok(otlp_traces_write(message->resource, message->spans, SPAN_RANGE_ALL, &bench->output, &err), &err);
+        if (message->payload == PAYLOAD_SPANS)
+            assert_ok(
+                otlp_traces_write(message->resource, message->spans, SPAN_RANGE_ALL, &bench->output, &err),
+                &err);
     }
     outlet_free(outlet);
 }
@@ -84,7 +92,9 @@ static struct message envelope_of(struct bench *bench, size_t jvm) {
 static void consume(struct bench *bench, struct message message) {
     struct outlet outlet = {0};
     struct error err;
-    assert_ok(correlate_processor.processor->consume(bench->stage.shard, &message, bench->stage.now_ns, &outlet, &err), &err);
+    assert_ok(correlate_processor.processor->consume(bench->stage.shard, &message, bench->stage.now_ns,
+                                                     &outlet, &err),
+              &err);
     encode_output(bench, &outlet);
 }
 
@@ -117,8 +127,10 @@ static void play_second(struct bench *bench, int64_t second) {
     for (size_t jvm = 0; jvm < bench->load.jvms; jvm++) send_spans(bench, jvm);
     for (int tick = 0; tick < TICKS_A_SECOND; tick++) stage_wait(&bench->stage, 1000 / TICKS_A_SECOND);
     bench->cpu_ns += clock_process_cpu_ns() - start_ns;
-    assert_int_equal(stage_holdings(&bench->stage).items[ITEM_SPANS], bench->load.jvms * bench->stage.scene.spans.count);
-    bench->memory_ratio = MAX(bench->memory_ratio, ((double)heap_in_use() - (double)heap) / (double)bench->encoded_bytes);
+    assert_int_equal(stage_holdings(&bench->stage).items[ITEM_SPANS],
+                     bench->load.jvms * bench->stage.scene.spans.count);
+    bench->memory_ratio =
+        MAX(bench->memory_ratio, ((double)heap_in_use() - (double)heap) / (double)bench->encoded_bytes);
 
     for (size_t jvm = 0; jvm < bench->load.jvms; jvm++) {
         struct message message = envelope_of(bench, jvm);
@@ -142,7 +154,8 @@ static bool measure(struct load load) {
     double rate = (double)bench.spans_in * 1e9 / (double)bench.cpu_ns;
     uint64_t held = bench.spans_in / SECONDS;
     bool holds = rate >= TARGET_SPANS_A_SECOND && bench.memory_ratio <= TARGET_MEMORY_RATIO;
-    printf("%6zu %12lu %11lu %19.0f %17.2f  %s\n", load.jvms, held, bench.encoded_bytes / held, rate, bench.memory_ratio, holds ? "ok" : "SHORT");
+    printf("%6zu %12lu %11lu %19.0f %17.2f  %s\n", load.jvms, held, bench.encoded_bytes / held, rate,
+           bench.memory_ratio, holds ? "ok" : "SHORT");
     correlate_processor.processor->shard_free(bench.stage.shard);
     component_close(bench.stage.component);
     span_list_release(bench.stage.spans);
@@ -154,13 +167,15 @@ static bool measure(struct load load) {
 }
 
 int main(void) {
-    static const struct load loads[] = {{100, 72, 300}, {100, 72, 0}, {1000, 8, 300}, {1, 720, 300}, {1, 7200, 300}};
+    static const struct load loads[] = {
+        {100, 72, 300}, {100, 72, 0}, {1000, 8, 300}, {1, 720, 300}, {1, 7200, 300}};
     bool holds = true;
- /* As the gateway sets them. */
- mallopt(M_MMAP_THRESHOLD, 4 * MIB);
- mallopt(M_TRIM_THRESHOLD, 16 * MIB);
- printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded\n");
+    /* As the gateway sets them. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+    printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded\n");
     for (size_t i = 0; i < COUNT_OF(loads); i++) holds &= measure(loads[i]);
-    printf("Targets: at least %d spans a CPU second; at most %.1f times the encoded size.\n", TARGET_SPANS_A_SECOND, TARGET_MEMORY_RATIO);
+    printf("Targets: at least %d spans a CPU second; at most %.1f times the encoded size.\n",
+           TARGET_SPANS_A_SECOND, TARGET_MEMORY_RATIO);
     return holds ? 0 : 1;
 }

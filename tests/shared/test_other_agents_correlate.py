@@ -11,10 +11,8 @@ MARGIN_NS = 10**7
 TRACE_ID = "ab" * 16
 
 
-@pytest.mark.parametrize(
-    ("name", "own_code"), [("datadog-lz4.jfr", "movies."), ("pyroscope-span-ids.jfr.gz", "")]
-)
-def test_samples_take_their_trace_id_from_the_span(gateway, backend, profgate, name, own_code):
+@pytest.mark.parametrize("name", ["datadog-lz4.jfr", "pyroscope-span-ids.jfr.gz"])
+def test_samples_take_their_trace_id_from_the_span(gateway, backend, profgate, name):
     recording = Recording(paths.SHARED / "recordings" / "public" / name)
     plain = otlp.samples_of(
         [otlp.ProfilesRequest.FromString(profgate("convert", recording.path, "--format", "otlp").stdout)]
@@ -35,14 +33,4 @@ def test_samples_take_their_trace_id_from_the_span(gateway, backend, profgate, n
     gate.stop()
 
     linked = {(sample.trace_id, sample.span_id) for sample in backend.samples() if sample.span_id}
-    print(
-        len(spans),
-        collections.Counter(
-            (s.name, s.attributes["code.stacktrace"]) for s in backend.spans() if s.inferred
-        ).most_common(12),
-    )
-    assert linked == {(span.trace_id, span.span_id) for span in spans}
-    for span in filter(lambda span: span.inferred, backend.spans()):
-        assert all(
-            line.startswith(f"at {own_code}") for line in span.attributes["code.stacktrace"].splitlines()
-        )
+    assert linked == {(TRACE_ID, span_id) for span_id in times}

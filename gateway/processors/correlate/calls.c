@@ -8,7 +8,8 @@ struct method_verdict {
 };
 
 size_t call_tree_bytes(const struct call_tree *tree) {
-    return tree->call_bytes + (tree->calls.capacity + tree->filter.verdicts.capacity) * sizeof(struct map_entry);
+    return tree->call_bytes +
+           (tree->calls.capacity + tree->filter.verdicts.capacity) * sizeof(struct map_entry);
 }
 
 void call_tree_free(struct call_tree *tree) {
@@ -48,11 +49,13 @@ struct slice call_simple_class(const struct call *call) {
     return dot == SLICE_NOT_FOUND ? class_name : slice_skip(class_name, dot + 1);
 }
 
-bool path_reader_init(struct path_reader *reader, struct call_tree *tree, const struct dictionary *dictionary) {
-    *reader = (struct path_reader){.tree = tree,
-                                   .dictionary = dictionary,
-                                   .paths = calloc(dictionary_stack_count(dictionary), sizeof(struct path)),
-                                   .methods = calloc(dictionary->functions.count, sizeof(struct method_verdict))};
+bool path_reader_init(struct path_reader *reader, struct call_tree *tree,
+                      const struct dictionary *dictionary) {
+    *reader =
+        (struct path_reader){.tree = tree,
+                             .dictionary = dictionary,
+                             .paths = calloc(dictionary_stack_count(dictionary), sizeof(struct path)),
+                             .methods = calloc(dictionary->functions.count, sizeof(struct method_verdict))};
     return reader->paths && reader->methods;
 }
 
@@ -69,7 +72,8 @@ static const struct method_verdict *judge_method(struct path_reader *reader, uin
     const struct function *function = &reader->dictionary->functions.items[index];
     struct slice name = dictionary_string(reader->dictionary, function->name);
     verdict->is_judged = true;
-    verdict->is_shown = function->class_size && function->class_size < name.size && name.size <= LONGEST_NAME &&
+    verdict->is_shown = function->class_size && function->class_size < name.size &&
+                        name.size <= LONGEST_NAME &&
                         !slice_starts_with(slice_skip(name, function->class_size), SLICE(".access$")) &&
                         class_filter_shows(&reader->tree->filter, slice_head(name, function->class_size));
     if (verdict->is_shown) verdict->name_hash = hash_stable(name, 0);
@@ -90,8 +94,13 @@ static struct call *call_from(struct path_reader *reader, struct call *caller, i
         free(call);
         return NULL;
     }
-    *call = (struct call){.caller = call_retain(caller), .key = key, .name_hash = name_hash, .references = 1, .site = site,
-                          .depth = (uint16_t)(call_depth(caller) + 1), .class_size = (uint16_t)function->class_size,
+    *call = (struct call){.caller = call_retain(caller),
+                          .key = key,
+                          .name_hash = name_hash,
+                          .references = 1,
+                          .site = site,
+                          .depth = (uint16_t)(call_depth(caller) + 1),
+                          .class_size = (uint16_t)function->class_size,
                           .name_size = (uint16_t)name.size};
     memcpy(call->name, name.data, name.size);
     tree->call_bytes += sizeof *call + name.size;
@@ -107,7 +116,8 @@ static bool marks_a_cut(struct slice name) {
 static struct path read_stack(struct path_reader *reader, struct indices frames) {
     const struct dictionary *dictionary = reader->dictionary;
     struct path path = {.is_read = true};
-    if (!frames.count || marks_a_cut(dictionary_name_at(dictionary, frames.items[frames.count - 1]))) return path;
+    if (!frames.count || marks_a_cut(dictionary_name_at(dictionary, frames.items[frames.count - 1])))
+        return path;
     int32_t site = 0;
     for (size_t i = frames.count; i-- > 0 && call_depth(path.call) < CALL_MOST_DEPTH;) {
         const struct location *location = &dictionary->locations.items[frames.items[i]];

@@ -1,6 +1,6 @@
 /* processors/correlate/calls.h: stacks cut down to the methods that may become spans, shared in one tree.
- * A call stands for the whole path to it, so equal paths are equal pointers, in whichever chunk they were seen.
- * NULL is the empty path. Ownership: counted; a call keeps its caller. */
+ * A call stands for the whole path to it, so equal paths are equal pointers, in whichever chunk they were
+ * seen. NULL is the empty path. Ownership: counted; a call keeps its caller. */
 #pragma once
 
 #include "model/dictionary.h"
@@ -68,7 +68,8 @@ struct path_reader {
     struct method_verdict *methods;
 };
 
-bool path_reader_init(struct path_reader *reader, struct call_tree *tree, const struct dictionary *dictionary);
+bool path_reader_init(struct path_reader *reader, struct call_tree *tree,
+                      const struct dictionary *dictionary);
 void path_reader_free(struct path_reader *reader); /* Also after a failed init. */
 
 /* When memory runs out, the stack counts as not walked. */

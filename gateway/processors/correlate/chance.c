@@ -13,13 +13,14 @@ struct sighting {
 
 static int compare_sightings(const void *left, const void *right) {
     const struct sighting *a = left, *b = right;
-    return a->parent != b->parent ? COMPARE(a->parent, b->parent) : COMPARE((uintptr_t)a->call, (uintptr_t)b->call);
+    return a->parent != b->parent ? COMPARE(a->parent, b->parent)
+                                  : COMPARE((uintptr_t)a->call, (uintptr_t)b->call);
 }
 
-/* Samples that fall into a method independently, with probability `share`, make streaks of uneven length, and about
- * samples * (1 - share) of them. Calls longer than the interval make fewer, or even ones. */
-static void judge_repeats(struct execution *list, const struct sighting *repeats, size_t count, uint64_t parent_samples,
-                          bool is_only_callee) {
+/* Samples that fall into a method independently, with probability `share`, make streaks of uneven length, and
+ * about samples * (1 - share) of them. Calls longer than the interval make fewer, or even ones. */
+static void judge_repeats(struct execution *list, const struct sighting *repeats, size_t count,
+                          uint64_t parent_samples, bool is_only_callee) {
     uint64_t samples = 0, shortest = UINT64_MAX, longest = 0;
     for (size_t i = 0; i < count; i++) {
         samples += repeats[i].samples;
@@ -27,9 +28,11 @@ static void judge_repeats(struct execution *list, const struct sighting *repeats
         longest = MAX(longest, repeats[i].samples);
     }
     double share = (double)samples / (double)parent_samples;
-    bool looks_random = count >= 3 && (double)count >= 0.6 * (double)samples * (1 - share) && shortest <= 3 && longest >= 2 * shortest;
+    bool looks_random = count >= 3 && (double)count >= 0.6 * (double)samples * (1 - share) && shortest <= 3 &&
+                        longest >= 2 * shortest;
     /* Single samples in the caller itself, and nothing else between: the loop's own code. */
-    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= 4 * count && (count == 2 || longest >= 3 * shortest);
+    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= 4 * count &&
+                        (count == 2 || longest >= 3 * shortest);
     for (size_t i = 0; i < count; i++) {
         struct execution *execution = &list[repeats[i].position];
         bool is_likely_streak = (double)parent_samples * pow(share, (double)execution->samples) > 0.01;
@@ -50,14 +53,18 @@ bool chance_mark(struct executions *executions, uint64_t visit_samples) {
     if (count < 2 || !has_siblings(executions)) return true;
     struct sighting *sightings = malloc(count * sizeof *sightings);
     if (!sightings) return false;
-    for (uint32_t i = 0; i < count; i++) sightings[i] = (struct sighting){list[i].parent, i, list[i].call, list[i].samples};
+    for (uint32_t i = 0; i < count; i++)
+        sightings[i] = (struct sighting){list[i].parent, i, list[i].call, list[i].samples};
     sort_nearly_sorted(sightings, count, sizeof *sightings, compare_sightings);
     for (size_t first = 0, end; first < count; first = end) {
         uint32_t parent = sightings[first].parent;
-        for (end = first + 1; end < count && compare_sightings(&sightings[first], &sightings[end]) == 0;) end++;
-        bool is_only_callee = (!first || sightings[first - 1].parent != parent) && (end == count || sightings[end].parent != parent);
+        for (end = first + 1; end < count && compare_sightings(&sightings[first], &sightings[end]) == 0;)
+            end++;
+        bool is_only_callee = (!first || sightings[first - 1].parent != parent) &&
+                              (end == count || sightings[end].parent != parent);
         if (end - first > 1)
-            judge_repeats(list, sightings + first, end - first, parent == NO_POSITION ? visit_samples : list[parent].samples, is_only_callee);
+            judge_repeats(list, sightings + first, end - first,
+                          parent == NO_POSITION ? visit_samples : list[parent].samples, is_only_callee);
     }
     free(sightings);
     return true;

@@ -1,5 +1,6 @@
 /* processors/correlate/chance.h: tells a long call from a loop of short ones.
- * In a loop, a few samples in a row often fall into the same method. They look like one call, which never was. */
+ * In a loop, a few samples in a row often fall into the same method. They look like one call, which never
+ * was. */
 #pragma once
 
 #include "processors/correlate/runs.h"

@@ -8,40 +8,58 @@ enum verdict_on_class { CLASS_SHOWN = 1, CLASS_HIDDEN };
 
 /* Glue that no one wrote. A proxy's frame would repeat the method that it stands for. */
 static const char *const generated_patterns[] = {
-    "*$$Lambda*", "*LambdaForm$*", "*CGLIB$$*", "*$Proxy*", "*$HibernateProxy*", "*$ByteBuddy*", "*$$_javassist*",
-    "*$$_jvst*", "*ByGuice$$*", "*$$_Weld*", "*_ClientProxy", "*_Subclass", "*$$OSProxy*", "*$quarkusrestinvoker$*",
-    "*$Intercepted", "*$Definition$Exec", "*$AjcClosure*", "*Generated*Accessor*", "*$$anonfun$*",
+    "*$$Lambda*",        "*LambdaForm$*",
+    "*CGLIB$$*",         "*$Proxy*",
+    "*$HibernateProxy*", "*$ByteBuddy*",
+    "*$$_javassist*",    "*$$_jvst*",
+    "*ByGuice$$*",       "*$$_Weld*",
+    "*_ClientProxy",     "*_Subclass",
+    "*$$OSProxy*",       "*$quarkusrestinvoker$*",
+    "*$Intercepted",     "*$Definition$Exec",
+    "*$AjcClosure*",     "*Generated*Accessor*",
+    "*$$anonfun$*",
 };
 
 /* Prefixes, grouped for the reader. */
 static const char *const framework_prefixes =
     /* Platforms and languages */
-    "java. javax. jakarta. jdk. sun. com.sun. com.oracle. org.graalvm. openj9. com.ibm. kotlin. kotlinx. scala. "
+    "java. javax. jakarta. jdk. sun. com.sun. com.oracle. org.graalvm. openj9. com.ibm. kotlin. kotlinx. "
+    "scala. "
     "groovy. org.codehaus. clojure. org.jruby. "
     /* Servers and frameworks */
-    "org.apache. org.springframework. org.eclipse. org.glassfish. org.jvnet. org.jboss. org.wildfly. org.xnio. "
-    "io.undertow. weblogic. io.netty. io.vertx. io.quarkus. io.smallrye. io.micronaut. io.helidon. io.dropwizard. "
+    "org.apache. org.springframework. org.eclipse. org.glassfish. org.jvnet. org.jboss. org.wildfly. "
+    "org.xnio. "
+    "io.undertow. weblogic. io.netty. io.vertx. io.quarkus. io.smallrye. io.micronaut. io.helidon. "
+    "io.dropwizard. "
     "io.javalin. io.ktor. play. akka. com.linecorp.armeria. com.twitter.finagle. com.twitter.util. graphql. "
     "org.thymeleaf. freemarker. spark. "
     /* Reactive and resilience */
-    "reactor. io.reactivex. rx. org.reactivestreams. cats. zio. com.lmax. org.jctools. io.github.resilience4j. "
+    "reactor. io.reactivex. rx. org.reactivestreams. cats. zio. com.lmax. org.jctools. "
+    "io.github.resilience4j. "
     "dev.failsafe. net.jodah. com.netflix.hystrix. org.quartz. "
     /* Databases */
-    "org.hibernate. org.jooq. org.mybatis. org.jdbi. com.querydsl. com.zaxxer. com.mchange. com.alibaba.druid. "
-    "io.agroal. io.r2dbc. org.postgresql. com.mysql. org.mariadb. oracle. com.microsoft.sqlserver. org.h2. org.hsqldb. "
-    "org.sqlite. com.clickhouse. com.mongodb. org.bson. com.datastax. redis.clients. io.lettuce. org.redisson. "
+    "org.hibernate. org.jooq. org.mybatis. org.jdbi. com.querydsl. com.zaxxer. com.mchange. "
+    "com.alibaba.druid. "
+    "io.agroal. io.r2dbc. org.postgresql. com.mysql. org.mariadb. oracle. com.microsoft.sqlserver. org.h2. "
+    "org.hsqldb. "
+    "org.sqlite. com.clickhouse. com.mongodb. org.bson. com.datastax. redis.clients. io.lettuce. "
+    "org.redisson. "
     "net.spy. com.hazelcast. org.infinispan. org.ehcache. org.rocksdb. org.elasticsearch.client. co.elastic. "
     "org.opensearch.client. "
     /* Clients */
     "io.grpc. okhttp3. okio. retrofit2. feign. org.asynchttpclient. com.rabbitmq. io.nats. io.confluent. "
     "software.amazon. com.amazonaws. com.azure. com.google.cloud. com.google.api. com.google.auth. "
     /* Utilities */
-    "com.google.common. com.google.inject. com.google.gson. com.google.protobuf. dagger. com.fasterxml. tools.jackson. "
-    "com.alibaba.fastjson org.json. org.yaml. com.esotericsoftware. com.github.benmanes. com.github.luben. net.jpountz. "
+    "com.google.common. com.google.inject. com.google.gson. com.google.protobuf. dagger. com.fasterxml. "
+    "tools.jackson. "
+    "com.alibaba.fastjson org.json. org.yaml. com.esotericsoftware. com.github.benmanes. com.github.luben. "
+    "net.jpountz. "
     "org.xerial. org.bouncycastle. org.conscrypt. org.aspectj. org.aopalliance. net.bytebuddy. net.sf.cglib. "
-    "com.squareup.moshi. jnr. com.intellij.rt. org.junit. javassist. org.objectweb. org.slf4j. ch.qos.logback. "
+    "com.squareup.moshi. jnr. com.intellij.rt. org.junit. javassist. org.objectweb. org.slf4j. "
+    "ch.qos.logback. "
     /* Telemetry */
-    "io.opentelemetry. io.micrometer. io.prometheus. com.codahale. io.perfmark. brave. zipkin2. datadog. com.newrelic. "
+    "io.opentelemetry. io.micrometer. io.prometheus. com.codahale. io.perfmark. brave. zipkin2. datadog. "
+    "com.newrelic. "
     "com.datadog.profiling. com.datadoghq.profiler. org.datadog. com.timgroup.statsd. com.yammer.metrics. "
     "io.sentry. io.pyroscope. one.profiler. io.profgate.";
 
@@ -59,8 +77,9 @@ static bool is_framework(struct slice name) {
 
 static bool judge(const struct correlate_settings *settings, struct slice name) {
     if (matches_any(name, settings->exclude.items, settings->exclude.count)) return false;
-    bool included = settings->include.count ? matches_any(name, settings->include.items, settings->include.count)
-                                            : !is_framework(name);
+    bool included = settings->include.count
+                        ? matches_any(name, settings->include.items, settings->include.count)
+                        : !is_framework(name);
     return included && !matches_any(name, generated_patterns, COUNT_OF(generated_patterns));
 }
 

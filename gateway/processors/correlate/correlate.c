@@ -52,23 +52,30 @@ static uint64_t shard_key(const struct component *self, const struct message *me
     return service_key(self->settings, message);
 }
 
-static struct turn turn_for(struct correlator *correlator, struct jvm *jvm, int64_t now_ns, struct outlet *outlet) {
+static struct turn turn_for(struct correlator *correlator, struct jvm *jvm, int64_t now_ns,
+                            struct outlet *outlet) {
     return (struct turn){correlator, correlator->settings, jvm, now_ns, outlet};
 }
 
 static void notice_silence(const struct turn *turn) {
     struct jvm *jvm = turn->jvm;
-    if (jvm->is_silent || turn->correlator->is_offline || turn->now_ns - jvm->chunk_heard_ns < turn->settings->wait_ns) return;
+    if (jvm->is_silent || turn->correlator->is_offline ||
+        turn->now_ns - jvm->chunk_heard_ns < turn->settings->wait_ns)
+        return;
     jvm->is_silent = jvm->needs_sweep = true;
 }
 
-static void emit_jvm_metrics(struct correlator *correlator, const struct message *chunk, struct outlet *outlet) {
+static void emit_jvm_metrics(struct correlator *correlator, const struct message *chunk,
+                             struct outlet *outlet) {
     struct buffer request = {0};
     struct error err;
     if (!otlp_jvm_metrics_write(chunk->resource, chunk->batch, &request, &err)) {
         log_warn(correlator->self->id, "a chunk's JVM metrics are lost: %s", err.text);
     } else if (request.size) {
-        struct message metrics = {.signal = SIGNAL_METRICS, .payload = PAYLOAD_OPAQUE, .opaque = blob_take(&request), .tenant = chunk->tenant};
+        struct message metrics = {.signal = SIGNAL_METRICS,
+                                  .payload = PAYLOAD_OPAQUE,
+                                  .opaque = blob_take(&request),
+                                  .tenant = chunk->tenant};
         component_count(correlator->self, ITEM_METRIC_REQUESTS, FLOW_CREATED, 1);
         if (metrics.opaque) {
             metrics.ticket = ticket_retain(chunk->ticket);
@@ -80,7 +87,8 @@ static void emit_jvm_metrics(struct correlator *correlator, const struct message
     buffer_free(&request);
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet, struct error *err) {
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+                    struct error *err) {
     struct correlator *correlator = shard;
     struct jvm *jvm = NULL;
     if (message->payload == PAYLOAD_PROFILES) {
@@ -116,13 +124,16 @@ static void tick_jvm(const struct turn *turn) {
     struct jvm *jvm = turn->jvm;
     struct sweep_order order = holding_order(turn);
     notice_silence(turn);
-    if (jvm->needs_sweep || (!TAILQ_EMPTY(&jvm->bundles) && jvm->oldest_bundle_ns <= order.due_until_ns)) holding_sweep(turn, order);
+    if (jvm->needs_sweep || (!TAILQ_EMPTY(&jvm->bundles) && jvm->oldest_bundle_ns <= order.due_until_ns))
+        holding_sweep(turn, order);
     turn->correlator->counts.tallies[TALLY_LABELS_EXPIRED] +=
-        trails_expire(&jvm->trails, turn->now_ns - settings->retention_ns, turn->now_ns - settings->max_span_duration_ns, turn->now_ns);
+        trails_expire(&jvm->trails, turn->now_ns - settings->retention_ns,
+                      turn->now_ns - settings->max_span_duration_ns, turn->now_ns);
     profiles_release(turn, turn->now_ns - settings->wait_ns);
     departures_age(&jvm->departures, settings->wait_ns, turn->now_ns);
     jvm_recount(turn->correlator, jvm);
-    if (holds_nothing(jvm) && turn->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns) jvm_remove(turn->correlator, jvm);
+    if (holds_nothing(jvm) && turn->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
+        jvm_remove(turn->correlator, jvm);
 }
 
 static void tick(void *shard, int64_t now_ns, struct outlet *outlet) {
@@ -150,8 +161,10 @@ static void flush(void *shard, int64_t now_ns, struct outlet *outlet) {
 
 static struct holdings holdings(const void *shard) {
     const struct correlator *correlator = shard;
-    return (struct holdings){.bytes = correlator->jvm_bytes + (LIST_EMPTY(&correlator->jvms) ? 0 : call_tree_bytes(&correlator->tree)),
-                             .items = {[ITEM_SAMPLES] = correlator->held_rows, [ITEM_SPANS] = correlator->held_spans}};
+    return (struct holdings){
+        .bytes =
+            correlator->jvm_bytes + (LIST_EMPTY(&correlator->jvms) ? 0 : call_tree_bytes(&correlator->tree)),
+        .items = {[ITEM_SAMPLES] = correlator->held_rows, [ITEM_SPANS] = correlator->held_spans}};
 }
 
 static int64_t oldest_arrival(const struct correlator *correlator, int64_t now_ns) {
@@ -161,7 +174,8 @@ static int64_t oldest_arrival(const struct correlator *correlator, int64_t now_n
         if (holds_nothing(jvm)) oldest_ns = MIN(oldest_ns, jvm->used_ns);
         if (!TAILQ_EMPTY(&jvm->bundles)) oldest_ns = MIN(oldest_ns, jvm->oldest_bundle_ns);
         if (!TAILQ_EMPTY(&jvm->profiles)) oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->profiles)->arrived_ns);
-        if (!TAILQ_EMPTY(&jvm->trails.by_age)) oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->trails.by_age)->touched_ns);
+        if (!TAILQ_EMPTY(&jvm->trails.by_age))
+            oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->trails.by_age)->touched_ns);
     }
     return oldest_ns;
 }
@@ -175,8 +189,10 @@ static void shed_jvm(const struct turn *turn, int64_t until_ns) {
     size_t forgotten = trails_expire(&jvm->trails, until_ns, INT64_MAX, turn->now_ns);
     tallies[TALLY_LABELS_SHED] += forgotten;
     if (forgotten)
-        log_warn(turn->correlator->self->id, "at the memory limit, the samples of %zu spans of \"%s\" were not kept for inferred spans. "
-                 "Give the gateway more memory, or lower retention", forgotten, jvm->service->name);
+        log_warn(turn->correlator->self->id,
+                 "at the memory limit, the samples of %zu spans of \"%s\" were not kept for inferred spans. "
+                 "Give the gateway more memory, or lower retention",
+                 forgotten, jvm->service->name);
     jvm_recount(turn->correlator, jvm);
     if (holds_nothing(jvm) && jvm->used_ns <= until_ns) jvm_remove(turn->correlator, jvm);
 }
@@ -187,7 +203,8 @@ static void shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outle
     size_t held = holdings(correlator).bytes, goal = held - MIN(bytes, held);
     int64_t oldest_ns = oldest_arrival(correlator, now_ns);
     for (int step = 0; step <= SHED_STEPS && holdings(correlator).bytes > goal; step++) {
-        for (struct jvm *jvm = LIST_FIRST(&correlator->jvms), *next; jvm && holdings(correlator).bytes > goal; jvm = next) {
+        for (struct jvm *jvm = LIST_FIRST(&correlator->jvms), *next; jvm && holdings(correlator).bytes > goal;
+             jvm = next) {
             next = LIST_NEXT(jvm, in_shard);
             struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
             shed_jvm(&turn, oldest_ns + share_of(now_ns - oldest_ns, step, SHED_STEPS));
@@ -211,8 +228,10 @@ static const struct processor_ops ops = {
 const struct component_type correlate_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "correlate",
-    .help = "Joins profiles with spans: links, inferred spans, where each span's time went, and profiles by endpoint. "
-            "Name it in a profiles pipeline and a traces pipeline. In a metrics pipeline it adds each JVM's memory and GC metrics.",
+    .help = "Joins profiles with spans: links, inferred spans, where each span's time went, and profiles by "
+            "endpoint. "
+            "Name it in a profiles pipeline and a traces pipeline. In a metrics pipeline it adds each JVM's "
+            "memory and GC metrics.",
     .settings = CORRELATE_SETTING_GROUP,
     .signals = SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES) | SIGNAL_BIT(SIGNAL_METRICS),
     .start = start,

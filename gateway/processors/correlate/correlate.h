@@ -10,5 +10,6 @@
 
 extern const struct component_type correlate_processor;
 
-/* For a new shard that gets all its spans first: they then wait until their labels come, or until the flush. */
+/* For a new shard that gets all its spans first: they then wait until their labels come, or until the flush.
+ */
 void correlate_shard_work_offline(void *shard);

@@ -1,4 +1,5 @@
-/* processors/correlate/coverage.h: whether a JVM's chunks for some span are in, when no label says whose it is. */
+/* processors/correlate/coverage.h: whether a JVM's chunks for some span are in, when no label says whose it
+ * is. */
 #pragma once
 
 #include "processors/correlate/state.h"
@@ -12,4 +13,5 @@ struct coverage {
 struct coverage coverage_of(const struct turn *turn);
 
 /* `stream` is the span's own, or NULL if that is unknown. */
-bool coverage_includes(const struct coverage *coverage, const struct jvm *jvm, const struct stream *stream, struct time_range span);
+bool coverage_includes(const struct coverage *coverage, const struct jvm *jvm, const struct stream *stream,
+                       struct time_range span);

@@ -1,4 +1,5 @@
-/* processors/correlate/departures.h: the spans that left lately, for children and samples that come after them. */
+/* processors/correlate/departures.h: the spans that left lately, for children and samples that come after
+ * them. */
 #pragma once
 
 #include "base/index.h"

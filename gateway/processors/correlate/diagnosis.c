@@ -26,24 +26,37 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
     const struct jvm *lonely = find_lonely(turn->jvm);
     switch (outcome) {
     case OUTCOME_NO_CHUNKS:
-        buffer_printf(out, "no chunk came within wait (%s). Check that the agent runs, that PROFGATE_ENDPOINT names this "
-                      "gateway, that chunks and spans agree in match_by, and that this processor is in the profiles pipeline too",
-                      duration_text(settings->wait_ns).text);
+        buffer_printf(
+            out,
+            "no chunk came within wait (%s). Check that the agent runs, that PROFGATE_ENDPOINT names this "
+            "gateway, that chunks and spans agree in match_by, and that this processor is in the profiles "
+            "pipeline too",
+            duration_text(settings->wait_ns).text);
         break;
     case OUTCOME_INSTANCE_IDS_DIFFER:
-        buffer_printf(out, "instance IDs differ: spans have service.instance.id \"%s\", and chunks \"%s\". Give both the same, "
-                      "or set match_by: [service.name]", turn->jvm->instance, lonely ? lonely->instance : "");
+        buffer_printf(out,
+                      "instance IDs differ: spans have service.instance.id \"%s\", and chunks \"%s\". Give "
+                      "both the same, "
+                      "or set match_by: [service.name]",
+                      turn->jvm->instance, lonely ? lonely->instance : "");
         break;
     case OUTCOME_CHUNK_TOO_LATE:
-        buffer_printf(out, "chunk too late: none that covers them came within wait (%s). Raise wait, or lower the agent's "
-                      "PROFGATE_UPLOAD_INTERVAL; with a duty cycle, this is expected", duration_text(settings->wait_ns).text);
+        buffer_printf(
+            out,
+            "chunk too late: none that covers them came within wait (%s). Raise wait, or lower the agent's "
+            "PROFGATE_UPLOAD_INTERVAL; with a duty cycle, this is expected",
+            duration_text(settings->wait_ns).text);
         break;
     case OUTCOME_SPAN_TOO_LATE:
-        buffer_printf(out, "they came more than retention (%s) after their chunk. Raise retention above the tail sampler's "
-                      "decision_wait", duration_text(settings->retention_ns).text);
+        buffer_printf(
+            out,
+            "they came more than retention (%s) after their chunk. Raise retention above the tail sampler's "
+            "decision_wait",
+            duration_text(settings->retention_ns).text);
         break;
     case OUTCOME_SPAN_TOO_LONG:
-        buffer_printf(out, "they ran for longer than max_span_duration (%s). Raise it", duration_text(settings->max_span_duration_ns).text);
+        buffer_printf(out, "they ran for longer than max_span_duration (%s). Raise it",
+                      duration_text(settings->max_span_duration_ns).text);
         break;
     case OUTCOME_MEMORY_LIMIT:
         buffer_text(out, "they left early at the memory limit. Give the gateway more memory, or lower wait");
@@ -51,18 +64,25 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
     case OUTCOME_NO_LABELS:
         buffer_text(out, "no labels: the chunks name no span. ");
         buffer_text(out, (lonely && !jvm_has_chunks(turn->jvm) ? lonely : turn->jvm)->runs_pyroscope
-            ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
-            : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that it sees the spans");
+                             ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples "
+                               "PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
+                             : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that "
+                               "it sees the spans");
         break;
     case OUTCOME_NO_WALL_SAMPLES:
-        buffer_text(out, "no wall samples, and too few CPU samples: only wall samples show a call that waits. Add wall to "
-                    "PROFGATE_EVENTS, with the async-profiler engine");
+        buffer_text(
+            out,
+            "no wall samples, and too few CPU samples: only wall samples show a call that waits. Add wall to "
+            "PROFGATE_EVENTS, with the async-profiler engine");
         break;
     case OUTCOME_ALL_FRAMES_EXCLUDED:
-        buffer_text(out, "all frames excluded: their samples hold no method that include and exclude let through. Name your "
-                    "own packages in include");
+        buffer_text(out, "all frames excluded: their samples hold no method that include and exclude let "
+                         "through. Name your "
+                         "own packages in include");
         break;
-    default: buffer_text(out, "their stacks are cut short of the root. Raise the recorder's stack depth"); break;
+    default:
+        buffer_text(out, "their stacks are cut short of the root. Raise the recorder's stack depth");
+        break;
     }
 }
 
@@ -81,8 +101,10 @@ void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t span
     jvm->service->may_log_at_ns[outcome] = turn->now_ns + LOG_PAUSE_NS;
     struct buffer cause = {0};
     explain(turn, outcome, &cause);
-    static struct log_site sites[OUTCOME_COUNT]; /* So that many services with one cause do not hide another. */
-    log_write(&sites[outcome], LOG_LEVEL_WARN, turn->correlator->self->id, "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name,
-             outcome_name(outcome), buffer_terminate(&cause));
+    static struct log_site
+        sites[OUTCOME_COUNT]; /* So that many services with one cause do not hide another. */
+    log_write(&sites[outcome], LOG_LEVEL_WARN, turn->correlator->self->id,
+              "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name, outcome_name(outcome),
+              buffer_terminate(&cause));
     buffer_free(&cause);
 }

@@ -1,4 +1,5 @@
-/* processors/correlate/endpoints.h: the names and attributes of a service's local root spans, in bounded number. */
+/* processors/correlate/endpoints.h: the names and attributes of a service's local root spans, in bounded
+ * number. */
 #pragma once
 
 #include "base/map.h"
@@ -24,7 +25,8 @@ struct endpoints {
     struct endpoint_values keys[ENDPOINT_KEYS];
 };
 
-struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings, struct slice span);
+struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
+                                 struct slice span);
 bool endpoint_is_capped(struct endpoint endpoint); /* One of its values was one too many. */
 
 /* As an attribute list of the dictionary. */

@@ -1,7 +1,7 @@
 #include "processors/correlate/family.h"
 
-#include "processors/correlate/sorting.h"
 #include "formats/otlp/span.h"
+#include "processors/correlate/sorting.h"
 #include "processors/correlate/span_writer.h"
 
 struct origin family_origin(const struct turn *turn, const struct span *root, bool has_failure) {
@@ -24,14 +24,16 @@ void family_begin(struct release *release) {
 bool family_add(struct release *release, struct held_place place) {
     if (!VECTOR_RESERVE(&release->members, 1)) return false;
     struct member *member = &release->members.items[release->members.count++];
-    *member = (struct member){.place = place, .parent = NO_POSITION, .first_child = NO_POSITION, .next_sibling = NO_POSITION};
+    *member = (struct member){
+        .place = place, .parent = NO_POSITION, .first_child = NO_POSITION, .next_sibling = NO_POSITION};
     otlp_span_parse(bundle_bytes(place.bundle, place.held), &member->span);
     return true;
 }
 
 static int compare_ids(const struct member *member, const uint8_t *trace_id, uint64_t span_id) {
     uint64_t own_id = member->place.held->span_id;
-    return own_id != span_id ? COMPARE(own_id, span_id) : memcmp(member->span.trace_id, trace_id, TRACE_ID_SIZE);
+    return own_id != span_id ? COMPARE(own_id, span_id)
+                             : memcmp(member->span.trace_id, trace_id, TRACE_ID_SIZE);
 }
 
 static int compare_members(const void *left, const void *right) {
@@ -49,7 +51,8 @@ const struct member *family_find(const struct release *release, const uint8_t *t
             high = middle;
         }
     }
-    bool is_found = low < release->members.count && compare_ids(&release->members.items[low], trace_id, span_id) == 0;
+    bool is_found =
+        low < release->members.count && compare_ids(&release->members.items[low], trace_id, span_id) == 0;
     return is_found ? &release->members.items[low] : NULL;
 }
 
@@ -60,10 +63,13 @@ static void link_members(struct release *release) {
         struct member *member = &members[i];
         /* A span that came twice gets its inferred spans once. */
         bool is_copy = i && compare_members(member - 1, member) == 0;
-        member->trail = is_copy || !(member->place.held->flags & HELD_MET) ? NULL : holding_trail_of(release->turn->jvm, &member->span);
+        member->trail = is_copy || !(member->place.held->flags & HELD_MET)
+                            ? NULL
+                            : holding_trail_of(release->turn->jvm, &member->span);
         if (member->trail) member->trail->references++;
         if (member->place.held->flags & HELD_ROOT) continue;
-        const struct member *parent = family_find(release, member->span.trace_id, id_number(member->span.parent_id));
+        const struct member *parent =
+            family_find(release, member->span.trace_id, id_number(member->span.parent_id));
         if (!parent || parent == member) continue;
         member->parent = (uint32_t)(parent - members);
         member->next_sibling = parent->first_child;
@@ -77,7 +83,8 @@ static void list_lineage(struct release *release, uint32_t top) {
     release->lineage.items[release->lineage.count++] = top;
     members[top].is_placed = true;
     for (size_t i = 0; i < release->lineage.count; i++) {
-        for (uint32_t child = members[release->lineage.items[i]].first_child; child != NO_POSITION; child = members[child].next_sibling) {
+        for (uint32_t child = members[release->lineage.items[i]].first_child; child != NO_POSITION;
+             child = members[child].next_sibling) {
             if (members[child].is_placed) continue;
             members[child].is_placed = true;
             release->lineage.items[release->lineage.count++] = child;
@@ -85,7 +92,8 @@ static void list_lineage(struct release *release, uint32_t top) {
     }
 }
 
-/* An SDK sets its clock once for each local root, so one span that fits its labels gives the offset for all. */
+/* An SDK sets its clock once for each local root, so one span that fits its labels gives the offset for all.
+ */
 static struct family find_clock(const struct release *release) {
     const struct streams *streams = &release->turn->jvm->streams;
     struct family family = {0};
@@ -106,16 +114,19 @@ static struct family find_clock(const struct release *release) {
 }
 
 static bool is_due(const struct release *release, const struct member *member) {
-    return member->place.bundle->arrived_ns <= release->order.due_until_ns || (release->turn->jvm->is_silent && !member->is_covered);
+    return member->place.bundle->arrived_ns <= release->order.due_until_ns ||
+           (release->turn->jvm->is_silent && !member->is_covered);
 }
 
-/* The family leaves when all of it is covered. One that is due cannot wait for that, and takes along what is ready. */
+/* The family leaves when all of it is covered. One that is due cannot wait for that, and takes along what is
+ * ready. */
 static bool choose_leavers(struct release *release, const struct family *family) {
     struct member *members = release->members.items, *top = &members[release->lineage.items[0]];
     bool are_all_covered = true, is_any_due = false;
     VECTOR_EACH(at, &release->lineage) {
         struct member *member = &members[*at];
-        member->is_covered = coverage_includes(&release->coverage, release->turn->jvm, family->stream, span_time(&member->span));
+        member->is_covered = coverage_includes(&release->coverage, release->turn->jvm, family->stream,
+                                               span_time(&member->span));
         member->leaves = is_due(release, member);
         are_all_covered &= member->is_covered;
         is_any_due |= member->leaves;
@@ -136,10 +147,12 @@ static struct origin find_origin(const struct release *release) {
         bool has_failure = false;
         VECTOR_EACH(at, &release->lineage) has_failure |= release->members.items[*at].span.failed;
         struct origin origin = family_origin(release->turn, &top->span, has_failure);
-        release->turn->correlator->counts.tallies[TALLY_ENDPOINTS_OVER_CAP] += top->leaves && endpoint_is_capped(origin.endpoint);
+        release->turn->correlator->counts.tallies[TALLY_ENDPOINTS_OVER_CAP] +=
+            top->leaves && endpoint_is_capped(origin.endpoint);
         return origin;
     }
-    const struct departure *parent = departures_find(&release->turn->jvm->departures, id_number(top->span.parent_id));
+    const struct departure *parent =
+        departures_find(&release->turn->jvm->departures, id_number(top->span.parent_id));
     struct origin origin = parent ? parent->origin : (struct origin){.is_known = true};
     memcpy(origin.trace_id, top->span.trace_id, TRACE_ID_SIZE);
     return origin;
@@ -152,9 +165,10 @@ static void settle_trail(struct trails *trails, const struct member *member, str
     bool is_awaited = trail->references > 2 && !trail->root_id;
     struct value own_id;
     trails_learn_trace(trails, trail, member->span.trace_id);
- trail->origin = family->origin;
+    trail->origin = family->origin;
     /* An agent that has given a child a profile ID of its own expects its samples to carry that. */
-    if (is_awaited && !is_root && otlp_span_attribute(member->span.bytes, SLICE(PROFILE_ID_ATTRIBUTE), &own_id)) {
+    if (is_awaited && !is_root &&
+        otlp_span_attribute(member->span.bytes, SLICE(PROFILE_ID_ATTRIBUTE), &own_id)) {
         trail->origin.root_id = trail->span_id;
     } else if (is_root || is_awaited) {
         family->has_linked_samples |= trail->has_samples || trail->roots_samples;
@@ -173,7 +187,8 @@ static void see_off(struct release *release, const struct family *family, struct
     }
     /* Nothing runs under a client span once it has ended. */
     if (member->span.kind != SPAN_KIND_CLIENT || (member->place.held->flags & HELD_ROOT))
-        departures_add(&jvm->departures, &(struct departure){member->place.held->span_id, span_time(&member->span), family->origin});
+        departures_add(&jvm->departures, &(struct departure){member->place.held->span_id,
+                                                             span_time(&member->span), family->origin});
 }
 
 static void release_family(struct release *release, uint32_t top) {
@@ -182,8 +197,11 @@ static void release_family(struct release *release, uint32_t top) {
     struct family family = find_clock(release);
     if (!choose_leavers(release, &family)) return;
     family.origin = find_origin(release);
-    VECTOR_EACH(at, &release->lineage) if (members[*at].leaves && members[*at].trail) settle_trail(&release->turn->jvm->trails, &members[*at], &family);
-    VECTOR_EACH(at, &release->lineage) if (members[*at].leaves) see_off(release, &family, &members[*at]);
+    VECTOR_EACH(at, &release->lineage)
+        if (members[*at].leaves && members[*at].trail)
+            settle_trail(&release->turn->jvm->trails, &members[*at], &family);
+    VECTOR_EACH(at, &release->lineage)
+        if (members[*at].leaves) see_off(release, &family, &members[*at]);
 }
 
 bool family_release(struct release *release) {

@@ -1,5 +1,5 @@
-/* processors/correlate/family.h: decides which held spans of a trace leave, and sends them with what was inferred.
- * A family is a local root and the spans under it. */
+/* processors/correlate/family.h: decides which held spans of a trace leave, and sends them with what was
+ * inferred. A family is a local root and the spans under it. */
 #pragma once
 
 #include "processors/correlate/coverage.h"
@@ -16,8 +16,8 @@ struct member {
     struct held_place place;
     struct trail *trail;                        /* Counted, or NULL. */
     uint32_t parent, first_child, next_sibling; /* Positions among the members, or NO_POSITION. */
-    uint32_t maker; /* While its parent leaves: a position among the inferred spans. */
- uint64_t new_parent_id;                     /* An inferred span that has been sent, or 0. */
+    uint32_t maker;         /* While its parent leaves: a position among the inferred spans. */
+    uint64_t new_parent_id; /* An inferred span that has been sent, or 0. */
     bool is_placed, is_covered, leaves;
 };
 
@@ -52,9 +52,11 @@ bool family_release(struct release *release);
 /* Of the spans under this local root. */
 struct origin family_origin(const struct turn *turn, const struct span *root, bool has_failure);
 
-const struct member *family_find(const struct release *release, const uint8_t *trace_id, uint64_t span_id); /* Or NULL. */
+const struct member *family_find(const struct release *release, const uint8_t *trace_id,
+                                 uint64_t span_id); /* Or NULL. */
 
-/* Sends one member, and the spans inferred beneath it. Its parent must have been sent first, if it leaves too. */
+/* Sends one member, and the spans inferred beneath it. Its parent must have been sent first, if it leaves
+ * too. */
 void release_member(struct release *release, const struct family *family, struct member *member);
 void release_unchanged(struct release *release, struct held_place place);
 void release_finish(struct release *release); /* Emits the output, and frees the rest. */

@@ -1,8 +1,8 @@
 #include "processors/correlate/inference.h"
 
-#include "processors/correlate/sorting.h"
 #include "processors/correlate/chance.h"
 #include "processors/correlate/naming.h"
+#include "processors/correlate/sorting.h"
 
 #define LEAST_SAMPLES 2
 #define FILL_PERCENT 85
@@ -26,8 +26,8 @@ static bool fills(int64_t length_ns, struct time_range span) {
     return length_ns >= share_of(length_of(span), FILL_PERCENT, 100);
 }
 
-/* A child's samples show its callers, and also whatever ran for all of its time. Only methods that were seen outside
- * it too are sure to be callers. */
+/* A child's samples show its callers, and also whatever ran for all of its time. Only methods that were seen
+ * outside it too are sure to be callers. */
 static struct call *callers_of_child(const struct call_run *runs, size_t count, size_t at) {
     size_t before = at, after = at;
     while (before > 0 && runs[before].child_id) before--;
@@ -47,7 +47,8 @@ static void settle_child(struct call_run *run, const struct call_run *recorded, 
     if (llabs(child.time.end_ns - run->end_ns) < run->interval_ns) run->end_ns = child.time.end_ns;
 }
 
-/* A busy sampler skips its turn, so the interval between two wall samples may be several of its usual ones. */
+/* A busy sampler skips its turn, so the interval between two wall samples may be several of its usual ones.
+ */
 static void close_gap(struct call_run *before, struct call_run *after) {
     int64_t gap_ns = after->start_ns - before->end_ns, interval_ns = after->interval_ns;
     if (after->from_cpu || after->follows_break || gap_ns > MOST_SKIPPED_SAMPLES * interval_ns) return;
@@ -56,12 +57,13 @@ static void close_gap(struct call_run *before, struct call_run *after) {
     if (!after->child_id) after->start_ns -= gap_ns / 2;
 }
 
-/* Samples closer than an interval share the time between them. A real child's edge is known, so it does not yield. */
+/* Samples closer than an interval share the time between them. A real child's edge is known, so it does not
+ * yield. */
 static void part_neighbours(struct call_run *before, struct call_run *after) {
     if (before->end_ns <= after->start_ns) {
- close_gap(before, after);
- return;
- }
+        close_gap(before, after);
+        return;
+    }
     int64_t border_ns = after->start_ns + (MIN(before->end_ns, after->end_ns) - after->start_ns) / 2;
     if (before->child_id) border_ns = before->end_ns;
     if (after->child_id) border_ns = after->start_ns;
@@ -70,8 +72,8 @@ static void part_neighbours(struct call_run *before, struct call_run *after) {
 }
 
 /* Copies one visit's runs, on the spans' clock, inside the span, and apart. */
-static bool prepare_runs(struct inference *inference, const struct inference_input *input, const struct call_run *recorded,
-                         size_t count) {
+static bool prepare_runs(struct inference *inference, const struct inference_input *input,
+                         const struct call_run *recorded, size_t count) {
     inference->runs.count = 0;
     if (!VECTOR_RESERVE(&inference->runs, count)) return false;
     for (size_t i = 0; i < count; i++) {
@@ -97,30 +99,34 @@ static bool has_same_samples(uint64_t inner, uint64_t outer, uint64_t least_for_
 struct visit_facts {
     uint64_t samples;
     size_t shared_depth; /* Of the path that all its samples start with. */
-    bool is_main; /* The span's own time on its own thread. */
+    bool is_main;        /* The span's own time on its own thread. */
 };
 
-/* A call with all of the main visit's samples fills the span. Where they are CPU samples, it may instead be the one
- * busy stretch of a span that mostly waits. */
-static bool fills_visit(const struct execution *execution, const struct call_run *run, struct visit_facts visit,
-                        struct time_range span) {
+/* A call with all of the main visit's samples fills the span. Where they are CPU samples, it may instead be
+ * the one busy stretch of a span that mostly waits. */
+static bool fills_visit(const struct execution *execution, const struct call_run *run,
+                        struct visit_facts visit, struct time_range span) {
     if (!visit.is_main) return false;
-    if (!has_same_samples(execution->samples, visit.samples, 16)) return !run->from_cpu && execution->call->depth <= visit.shared_depth;
+    if (!has_same_samples(execution->samples, visit.samples, 16))
+        return !run->from_cpu && execution->call->depth <= visit.shared_depth;
     int64_t length_ns = execution->end_ns - execution->start_ns;
     bool is_busy = (double)execution->samples * run->interval_ns >= 0.75 * (double)length_ns;
     return !run->from_cpu || !is_busy || fills(length_ns + 2 * (int64_t)run->interval_ns, span);
 }
 
-static bool cast_role(struct inference *inference, const struct inference_input *input, struct visit_facts visit,
-                      const struct execution *execution, struct execution_role *role) {
+static bool cast_role(struct inference *inference, const struct inference_input *input,
+                      struct visit_facts visit, const struct execution *execution,
+                      struct execution_role *role) {
     const struct call_run *run = &inference->runs.items[execution->first_run];
-    struct execution_role outer = execution->parent == NO_POSITION ? (struct execution_role){NO_POSITION, ROLE_FILLS}
-                                                                   : inference->roles.items[execution->parent];
+    struct execution_role outer = execution->parent == NO_POSITION
+                                      ? (struct execution_role){NO_POSITION, ROLE_FILLS}
+                                      : inference->roles.items[execution->parent];
     *role = outer;
     if (outer.kind == ROLE_FILLS && fills_visit(execution, run, visit, input->span)) return true;
     if (outer.kind == ROLE_SHOWN) {
         struct inferred *chain = &inference->list.items[outer.inferred];
-        if (chain->innermost == execution->call->caller && has_same_samples(execution->samples, chain->samples, 3)) {
+        if (chain->innermost == execution->call->caller &&
+            has_same_samples(execution->samples, chain->samples, 3)) {
             chain->innermost = execution->call;
             return true;
         }
@@ -130,12 +136,16 @@ static bool cast_role(struct inference *inference, const struct inference_input 
         execution->end_ns - execution->start_ns < MAX(input->min_duration_ns, 1))
         return true;
     *role = (struct execution_role){(uint32_t)inference->list.count, ROLE_SHOWN};
-    return VECTOR_PUSH(&inference->list,
-                       (struct inferred){.outermost = execution->call, .innermost = execution->call,
-                                         .start_ns = execution->start_ns, .end_ns = execution->end_ns,
-                                         .recorded_start_ns = run->visit_start_ns, .samples = execution->samples,
-                                         .parent = outer.inferred, .thread = run->thread,
-                                         .interval_ns = run->interval_ns, .from_cpu = run->from_cpu});
+    return VECTOR_PUSH(&inference->list, (struct inferred){.outermost = execution->call,
+                                                           .innermost = execution->call,
+                                                           .start_ns = execution->start_ns,
+                                                           .end_ns = execution->end_ns,
+                                                           .recorded_start_ns = run->visit_start_ns,
+                                                           .samples = execution->samples,
+                                                           .parent = outer.inferred,
+                                                           .thread = run->thread,
+                                                           .interval_ns = run->interval_ns,
+                                                           .from_cpu = run->from_cpu});
 }
 
 static bool note_children(struct inference *inference) {
@@ -143,7 +153,8 @@ static bool note_children(struct inference *inference) {
         const struct call_run *run = &inference->runs.items[i];
         uint32_t around = inference->executions.innermost.items[i];
         struct nested_child child = {run->child_id, run->start_ns,
-                                     around == NO_POSITION ? NO_POSITION : inference->roles.items[around].inferred};
+                                     around == NO_POSITION ? NO_POSITION
+                                                           : inference->roles.items[around].inferred};
         if (run->child_id && !VECTOR_PUSH(&inference->children, child)) return false;
     }
     return true;
@@ -178,18 +189,24 @@ static bool infer_in_visit(struct inference *inference, const struct inference_i
 }
 
 /* Gives the position of the main visit: the earliest that lasts about as long as the span. */
-static bool list_visits(struct inference *inference, const struct inference_input *input, size_t *main_visit) {
+static bool list_visits(struct inference *inference, const struct inference_input *input,
+                        size_t *main_visit) {
     const struct trail *trail = input->trail;
     const struct call_run *runs = trail->runs.list.items;
     *main_visit = SIZE_MAX;
     for (size_t first = 0, length; first < trail->runs.list.count; first += length) {
         length = runs_in_visit(runs + first, trail->runs.list.count - first);
-        struct visit visit = {{runs[first].visit_start_ns + input->offset_ns, runs[first + length - 1].visit_end_ns + input->offset_ns},
+        struct visit visit = {{runs[first].visit_start_ns + input->offset_ns,
+                               runs[first + length - 1].visit_end_ns + input->offset_ns},
                               runs[first].thread};
-        int64_t inside_ns = MIN(visit.time.end_ns, input->span.end_ns) - MAX(visit.time.start_ns, input->span.start_ns);
-        bool is_whole = trail->is_exact ? fills(inside_ns, input->span)
-                                        : length == trail->runs.list.count || fills(inside_ns + 2 * (int64_t)runs[first].interval_ns, input->span);
-        if (is_whole && (*main_visit == SIZE_MAX || visit.time.start_ns < inference->visits.items[*main_visit].time.start_ns))
+        int64_t inside_ns =
+            MIN(visit.time.end_ns, input->span.end_ns) - MAX(visit.time.start_ns, input->span.start_ns);
+        bool is_whole = trail->is_exact
+                            ? fills(inside_ns, input->span)
+                            : length == trail->runs.list.count ||
+                                  fills(inside_ns + 2 * (int64_t)runs[first].interval_ns, input->span);
+        if (is_whole && (*main_visit == SIZE_MAX ||
+                         visit.time.start_ns < inference->visits.items[*main_visit].time.start_ns))
             *main_visit = inference->visits.count;
         if (!VECTOR_PUSH(&inference->visits, visit)) return false;
     }
@@ -201,7 +218,8 @@ static int compare_heaviest_first(const void *left, const void *right) {
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->key, b->key);
 }
 
-/* Keeps the longest. No call is longer than its parent or comes before it, so what is left is still a tree. */
+/* Keeps the longest. No call is longer than its parent or comes before it, so what is left is still a tree.
+ */
 static bool apply_cap(struct inference *inference, size_t most) {
     size_t count = inference->list.count, kept = 0;
     struct inferred *list = inference->list.items;
@@ -210,16 +228,20 @@ static bool apply_cap(struct inference *inference, size_t most) {
     if (!VECTOR_RESERVE(&inference->ranks, count) || !VECTOR_RESERVE(&inference->roles, count)) return false;
     struct execution_role *fates = inference->roles.items;
     for (size_t i = 0; i < count; i++)
-        inference->ranks.items[inference->ranks.count++] = (struct ranked){.key = i, .weight = (uint64_t)(list[i].end_ns - list[i].start_ns)};
+        inference->ranks.items[inference->ranks.count++] =
+            (struct ranked){.key = i, .weight = (uint64_t)(list[i].end_ns - list[i].start_ns)};
     VECTOR_SORT_NEARLY(&inference->ranks, compare_heaviest_first);
-    for (size_t i = 0; i < count; i++) fates[inference->ranks.items[i].key].kind = i < most ? ROLE_SHOWN : ROLE_HIDDEN;
+    for (size_t i = 0; i < count; i++)
+        fates[inference->ranks.items[i].key].kind = i < most ? ROLE_SHOWN : ROLE_HIDDEN;
     for (size_t i = 0; i < count; i++) {
-        fates[i].inferred = list[i].parent = list[i].parent == NO_POSITION ? NO_POSITION : fates[list[i].parent].inferred;
+        fates[i].inferred = list[i].parent =
+            list[i].parent == NO_POSITION ? NO_POSITION : fates[list[i].parent].inferred;
         if (fates[i].kind == ROLE_HIDDEN) continue;
         fates[i].inferred = (uint32_t)kept;
         list[kept++] = list[i];
     }
-    VECTOR_EACH(child, &inference->children) if (child->inferred != NO_POSITION) child->inferred = fates[child->inferred].inferred;
+    VECTOR_EACH(child, &inference->children)
+        if (child->inferred != NO_POSITION) child->inferred = fates[child->inferred].inferred;
     inference->over_cap = count - kept;
     inference->list.count = kept;
     return true;
@@ -234,7 +256,7 @@ void inference_run(struct inference *inference, const struct inference_input *in
     struct call_runs *runs = &input->trail->runs;
     inference->list.count = inference->visits.count = inference->children.count = 0;
     inference->span = input->span;
- inference->over_cap = inference->samples = inference->shown_samples = 0;
+    inference->over_cap = inference->samples = inference->shown_samples = 0;
     VECTOR_EACH(run, &runs->list) {
         inference->samples += run->samples;
         inference->shown_samples += run->call ? run->samples : 0;
@@ -245,7 +267,8 @@ void inference_run(struct inference *inference, const struct inference_input *in
     bool ok = list_visits(inference, input, &main_visit);
     for (size_t visit = 0, first = 0, length; ok && first < runs->list.count; visit++, first += length) {
         length = runs_in_visit(runs->list.items + first, runs->list.count - first);
-        ok = prepare_runs(inference, input, runs->list.items + first, length) && infer_in_visit(inference, input, visit == main_visit);
+        ok = prepare_runs(inference, input, runs->list.items + first, length) &&
+             infer_in_visit(inference, input, visit == main_visit);
     }
     if (!ok || !apply_cap(inference, input->most)) inference->list.count = inference->children.count = 0;
     VECTOR_SORT_NEARLY(&inference->children, compare_children);
@@ -269,13 +292,15 @@ static int compare_keys(const void *left, const void *right) {
 const struct call *inference_hottest(struct inference *inference, const struct trail *trail) {
     inference->ranks.count = 0;
     VECTOR_EACH(run, &trail->runs.list) {
-        if (run->call && !run->child_id && !VECTOR_PUSH(&inference->ranks, (struct ranked){run->call->name_hash, run->samples, run->call}))
+        if (run->call && !run->child_id &&
+            !VECTOR_PUSH(&inference->ranks, (struct ranked){run->call->name_hash, run->samples, run->call}))
             return NULL;
     }
     VECTOR_SORT_NEARLY(&inference->ranks, compare_keys);
     struct ranked best = {0}, current = {0};
     VECTOR_EACH(rank, &inference->ranks) {
-        current = (struct ranked){rank->key, rank->weight + (rank->key == current.key ? current.weight : 0), rank->call};
+        current = (struct ranked){rank->key, rank->weight + (rank->key == current.key ? current.weight : 0),
+                                  rank->call};
         if (current.weight > best.weight) best = current;
     }
     return best.call;

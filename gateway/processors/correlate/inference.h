@@ -7,10 +7,11 @@
 struct inferred {
     const struct call *outermost, *innermost, *namesake; /* Borrowed from the trail. */
     int64_t start_ns, end_ns;
-    int64_t recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */
+    int64_t
+        recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */
     uint64_t samples;
-    uint64_t span_id;  /* The caller's to set. 0 for one that was not sent. */
-    uint32_t parent;   /* A position in the list, or NO_POSITION for the real span. */
+    uint64_t span_id; /* The caller's to set. 0 for one that was not sent. */
+    uint32_t parent;  /* A position in the list, or NO_POSITION for the real span. */
     uint32_t thread;
     uint32_t interval_ns;
     bool from_cpu;
@@ -19,7 +20,8 @@ struct inferred {
 /* What is known of a real child span. */
 struct child_facts {
     struct time_range time;
-    bool is_library_call; /* Instrumentation made it around a library's call, so all that shows in it are callers. */
+    bool is_library_call; /* Instrumentation made it around a library's call, so all that shows in it are
+                             callers. */
 };
 
 struct inference_input {
@@ -44,12 +46,12 @@ struct nested_child {
 
 /* The result, and working memory for the next. A zeroed one is ready. */
 struct inference {
-    VECTOR(struct inferred) list; /* Each after its parent. */
-    size_t over_cap;              /* Calls that `most` left out. */
+    VECTOR(struct inferred) list;    /* Each after its parent. */
+    size_t over_cap;                 /* Calls that `most` left out. */
     uint64_t samples, shown_samples; /* In the runs; and of those, with a method that may be shown. */
 
     struct time_range span;
- VECTOR(struct visit) visits;
+    VECTOR(struct visit) visits;
     VECTOR(struct nested_child) children;
     VECTOR(struct call_run) runs;
     VECTOR(struct execution_role) roles;
@@ -61,8 +63,10 @@ struct inference {
 void inference_run(struct inference *inference, const struct inference_input *input);
 void inference_free(struct inference *inference);
 
-/* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if unknown. It may widen that call to hold the child. */
-uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread);
+/* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if
+ * unknown. It may widen that call to hold the child. */
+uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child,
+                              uint32_t thread);
 
 /* The innermost shown method of the most samples, or NULL. */
 const struct call *inference_hottest(struct inference *inference, const struct trail *trail);

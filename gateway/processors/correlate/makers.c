@@ -12,7 +12,9 @@ static const struct nested_child *find_nested(const struct inference *inference,
             high = middle;
         }
     }
-    return low < inference->children.count && inference->children.items[low].span_id == span_id ? &inference->children.items[low] : NULL;
+    return low < inference->children.count && inference->children.items[low].span_id == span_id
+               ? &inference->children.items[low]
+               : NULL;
 }
 
 /* 0 unless the parent was active on just one. */
@@ -27,7 +29,8 @@ static uint32_t only_thread_at(const struct inference *inference, int64_t time_n
 }
 
 static bool starts_between_samples(const struct inferred *call, struct time_range child) {
-    return call->start_ns + call->interval_ns / 2 <= child.start_ns && child.start_ns <= call->end_ns - call->interval_ns / 2;
+    return call->start_ns + call->interval_ns / 2 <= child.start_ns &&
+           child.start_ns <= call->end_ns - call->interval_ns / 2;
 }
 
 static int64_t overlap(const struct inferred *call, struct time_range child) {
@@ -35,7 +38,8 @@ static int64_t overlap(const struct inferred *call, struct time_range child) {
 }
 
 /* Among the calls beneath `outer`, the one that was running when the child started. */
-static uint32_t find_starter(const struct inference *inference, uint32_t outer, struct time_range child, uint32_t thread, bool may_outlive) {
+static uint32_t find_starter(const struct inference *inference, uint32_t outer, struct time_range child,
+                             uint32_t thread, bool may_outlive) {
     for (uint32_t i = outer + 1; i < inference->list.count; i++) {
         const struct inferred *call = &inference->list.items[i];
         if (call->parent == outer && call->thread == thread && starts_between_samples(call, child) &&
@@ -45,14 +49,19 @@ static uint32_t find_starter(const struct inference *inference, uint32_t outer, 
     return NO_POSITION;
 }
 
-/* A child with no label of its own gave its samples to its parent. If they all show one call, that call waited for it. */
-static uint32_t find_waiter(const struct inference *inference, uint32_t outer, struct time_range child, uint32_t thread) {
+/* A child with no label of its own gave its samples to its parent. If they all show one call, that call
+ * waited for it. */
+static uint32_t find_waiter(const struct inference *inference, uint32_t outer, struct time_range child,
+                            uint32_t thread) {
     uint32_t waiter = NO_POSITION;
     int64_t length_ns = child.end_ns - child.start_ns;
     for (uint32_t i = outer + 1; i < inference->list.count; i++) {
         const struct inferred *call = &inference->list.items[i];
-        if (call->parent != outer || call->thread != thread || overlap(call, child) <= call->interval_ns) continue;
-        if (waiter != NO_POSITION || length_ns < 2 * (int64_t)call->interval_ns || 2 * overlap(call, child) < length_ns) return NO_POSITION;
+        if (call->parent != outer || call->thread != thread || overlap(call, child) <= call->interval_ns)
+            continue;
+        if (waiter != NO_POSITION || length_ns < 2 * (int64_t)call->interval_ns ||
+            2 * overlap(call, child) < length_ns)
+            return NO_POSITION;
         waiter = i;
     }
     return waiter;
@@ -67,12 +76,14 @@ static void widen(struct inference *inference, uint32_t at, struct time_range ch
     }
 }
 
-uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child, uint32_t thread) {
+uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child,
+                              uint32_t thread) {
     const struct nested_child *nested = find_nested(inference, span_id);
     if (nested) {
         /* A span may have been made long before it became active here. */
         uint32_t at = nested->inferred;
-        while (at != NO_POSITION && inference->list.items[at].start_ns > child.start_ns) at = inference->list.items[at].parent;
+        while (at != NO_POSITION && inference->list.items[at].start_ns > child.start_ns)
+            at = inference->list.items[at].parent;
         return at;
     }
     uint32_t maker = NO_POSITION, likely_thread = thread ? thread : only_thread_at(inference, child.start_ns);

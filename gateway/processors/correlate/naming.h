@@ -5,8 +5,11 @@
 
 enum chain_kind {
     CHAIN_IS_A_STEP,  /* One of the things that its caller did. */
-    CHAIN_IS_A_TASK,  /* All that a thread did for the span, so its outer methods may be older than the task. */
-    CHAIN_IS_A_BURST, /* All of the span's CPU samples, so only its innermost method is known to be that short. */
+    CHAIN_IS_A_TASK,  /* All that a thread did for the span, so its outer methods may be older than the task.
+                       */
+    CHAIN_IS_A_BURST, /* All of the span's CPU samples, so only its innermost method is known to be that
+                         short. */
 };
 
-const struct call *naming_choose(const struct call *outermost, const struct call *innermost, enum chain_kind kind);
+const struct call *naming_choose(const struct call *outermost, const struct call *innermost,
+                                 enum chain_kind kind);

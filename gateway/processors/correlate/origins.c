@@ -1,4 +1,5 @@
-/* Gives samples what the trace knows: the trace ID, the local root, the endpoint, and whether `keep` keeps them. */
+/* Gives samples what the trace knows: the trace ID, the local root, the endpoint, and whether `keep` keeps
+ * them. */
 #include "processors/correlate/profiles.h"
 
 struct link_change {
@@ -11,17 +12,20 @@ struct list_cache {
     struct map by_endpoint, by_pair;
 };
 
-static uint32_t endpoint_list(const struct turn *turn, struct list_cache *cache, struct endpoint endpoint, struct dictionary *dictionary) {
+static uint32_t endpoint_list(const struct turn *turn, struct list_cache *cache, struct endpoint endpoint,
+                              struct dictionary *dictionary) {
     uint64_t key = hash_bytes(slice_from(&endpoint, sizeof endpoint));
     uint32_t list = (uint32_t)map_get(&cache->by_endpoint, key);
     if (list) return list;
-    list = endpoint_attributes(&turn->jvm->service->endpoints, &turn->settings->endpoints, endpoint, dictionary);
+    list =
+        endpoint_attributes(&turn->jvm->service->endpoints, &turn->settings->endpoints, endpoint, dictionary);
     if (list) map_put(&cache->by_endpoint, key, list);
     return list;
 }
 
 /* A label that the application set wins over the span's attribute. */
-static uint32_t joined_list(struct list_cache *cache, uint32_t endpoint, uint32_t own, struct dictionary *dictionary) {
+static uint32_t joined_list(struct list_cache *cache, uint32_t endpoint, uint32_t own,
+                            struct dictionary *dictionary) {
     uint64_t key = (uint64_t)endpoint << 32 | own;
     uint32_t list = (uint32_t)map_get(&cache->by_pair, key);
     if (list) return list;
@@ -30,10 +34,12 @@ static uint32_t joined_list(struct list_cache *cache, uint32_t endpoint, uint32_
     return list ? list : own;
 }
 
-static struct link_change change_of(const struct turn *turn, struct list_cache *cache, const struct trail *source, uint32_t index,
+static struct link_change change_of(const struct turn *turn, struct list_cache *cache,
+                                    const struct trail *source, uint32_t index,
                                     struct dictionary *dictionary) {
     struct link link = dictionary->links.items[index];
-    struct link_change change = {.link = link.unsampled && keep_is_selective(&turn->settings->keep) ? 0 : index};
+    struct link_change change = {.link =
+                                     link.unsampled && keep_is_selective(&turn->settings->keep) ? 0 : index};
     if (!source) return change;
     const struct origin *origin = &source->origin;
     change.endpoint = endpoint_list(turn, cache, origin->endpoint, dictionary);
@@ -54,16 +60,18 @@ void profile_apply_origins(const struct turn *turn, struct waiting_profile *prof
     size_t count = profile->sources.count;
     struct link_change *changes = count ? calloc(count, sizeof *changes) : NULL;
     struct list_cache cache = {0};
- bool had_failed = dictionary->failed;
+    bool had_failed = dictionary->failed;
     batch->innermost_profile_ids = turn->settings->profile_id == PROFILE_ID_INNERMOST;
     if (!changes) return;
-    for (uint32_t i = 1; i < count; i++) changes[i] = change_of(turn, &cache, profile->sources.items[i], i, dictionary);
+    for (uint32_t i = 1; i < count; i++)
+        changes[i] = change_of(turn, &cache, profile->sources.items[i], i, dictionary);
     VECTOR_EACH(entry, &batch->profiles) {
         VECTOR_EACH(sample, &(*entry)->samples) {
             if (!sample->link || sample->link >= count) continue;
             struct link_change change = changes[sample->link];
             sample->link = change.link;
-            if (change.endpoint) sample->attributes = joined_list(&cache, change.endpoint, sample->attributes, dictionary);
+            if (change.endpoint)
+                sample->attributes = joined_list(&cache, change.endpoint, sample->attributes, dictionary);
         }
     }
     map_free(&cache.by_endpoint);

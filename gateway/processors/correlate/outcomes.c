@@ -21,22 +21,29 @@ static const char *const outcome_names[OUTCOME_COUNT] = {
 };
 
 static const struct metric outcome_metric = {
-    .name = "profgate_correlate_spans", .help = "Real spans that left, by whether they got inferred spans, or why not."};
+    .name = "profgate_correlate_spans",
+    .help = "Real spans that left, by whether they got inferred spans, or why not."};
 
 static const struct metric tally_metrics[TALLY_COUNT] = {
     [TALLY_INFERRED_SPANS] = {.name = "profgate_correlate_inferred_spans", .help = "Inferred spans made."},
     [TALLY_INFERRED_OVER_CAP] = {.name = "profgate_correlate_inferred_spans_over_cap",
-                                 .help = "Calls that got no span because of the caps per span and per trace."},
-    [TALLY_CHILDREN_MOVED] = {.name = "profgate_correlate_children_moved", .help = "Real spans moved under an inferred span."},
-    [TALLY_CHILDREN_APART] = {.name = "profgate_correlate_children_apart",
-                              .help = "Child spans that could not be moved, since they left without their parent."},
-    [TALLY_ENDPOINTS_OVER_CAP] = {.name = "profgate_correlate_endpoints_over_cap",
-                                  .help = "Local root spans with a name or an attribute past endpoints.max_values."},
+                                 .help =
+                                     "Calls that got no span because of the caps per span and per trace."},
+    [TALLY_CHILDREN_MOVED] = {.name = "profgate_correlate_children_moved",
+                              .help = "Real spans moved under an inferred span."},
+    [TALLY_CHILDREN_APART] =
+        {.name = "profgate_correlate_children_apart",
+         .help = "Child spans that could not be moved, since they left without their parent."},
+    [TALLY_ENDPOINTS_OVER_CAP] =
+        {.name = "profgate_correlate_endpoints_over_cap",
+         .help = "Local root spans with a name or an attribute past endpoints.max_values."},
     [TALLY_LABELS_EXPIRED] = {.name = "profgate_correlate_labels_expired",
                               .help = "Labelled spans that had not come by the end of retention."},
-    [TALLY_LABELS_SHED] = {.name = "profgate_correlate_labels_shed", .help = "Labelled spans forgotten at the memory limit."},
-    [TALLY_PROFILES_EARLY] = {.name = "profgate_correlate_profiles_left_early",
-                              .help = "Chunks whose profiles stopped waiting for labels or spans at the memory limit."},
+    [TALLY_LABELS_SHED] = {.name = "profgate_correlate_labels_shed",
+                           .help = "Labelled spans forgotten at the memory limit."},
+    [TALLY_PROFILES_EARLY] =
+        {.name = "profgate_correlate_profiles_left_early",
+         .help = "Chunks whose profiles stopped waiting for labels or spans at the memory limit."},
 };
 
 const char *outcome_name(enum outcome outcome) {
@@ -56,6 +63,8 @@ void counts_publish(struct counts *counts, struct shared_counts *shared) {
 
 void counts_collect(const struct shared_counts *shared, struct metrics_page *page) {
     for (size_t i = 0; i < OUTCOME_COUNT; i++)
-        metrics_add(page, &outcome_metric, "outcome", outcome_names[i], (double)atomic_load(&shared->outcomes[i]));
-    for (size_t i = 0; i < TALLY_COUNT; i++) metrics_add(page, &tally_metrics[i], NULL, NULL, (double)atomic_load(&shared->tallies[i]));
+        metrics_add(page, &outcome_metric, "outcome", outcome_names[i],
+                    (double)atomic_load(&shared->outcomes[i]));
+    for (size_t i = 0; i < TALLY_COUNT; i++)
+        metrics_add(page, &tally_metrics[i], NULL, NULL, (double)atomic_load(&shared->tallies[i]));
 }

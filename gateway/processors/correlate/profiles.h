@@ -1,5 +1,5 @@
-/* processors/correlate/profiles.h: takes in a JVM's chunks. Their profiles wait only while labels or local root spans
- * may still come, and then leave with what those said. */
+/* processors/correlate/profiles.h: takes in a JVM's chunks. Their profiles wait only while labels or local
+ * root spans may still come, and then leave with what those said. */
 #pragma once
 
 #include "processors/correlate/state.h"
@@ -12,14 +12,16 @@ struct waiting_profile {
     size_t own_activations; /* The rest came from later chunks. */
     uint32_t stream;
     bool awaits_labels;
-    VECTOR(struct trail *) sources; /* For each link: the trail that will know its origin, counted, or NULL. */
-    size_t known_sources;           /* None before this is still awaited. */
+    VECTOR(struct trail *)
+        sources;          /* For each link: the trail that will know its origin, counted, or NULL. */
+    size_t known_sources; /* None before this is still awaited. */
 };
 
 /* Takes the message. */
 void profiles_add(const struct turn *turn, struct message *message);
 
-/* Sends those that wait for nothing more, and those that arrived by `due_until_ns`. Gives the number of the latter. */
+/* Sends those that wait for nothing more, and those that arrived by `due_until_ns`. Gives the number of the
+ * latter. */
 size_t profiles_release(const struct turn *turn, int64_t due_until_ns);
 
 void profiles_discard(struct correlator *correlator, struct jvm *jvm);

@@ -26,7 +26,8 @@ static struct span_list *output_for(struct release *release, struct bundle *bund
     return release->outputs.items[position - 1].spans;
 }
 
-static bool send_span(struct release *release, struct bundle *bundle, const struct span *span, struct slice scope) {
+static bool send_span(struct release *release, struct bundle *bundle, const struct span *span,
+                      struct slice scope) {
     struct span_list *list = output_for(release, bundle);
     return list && span_list_add(list, span, scope);
 }
@@ -65,13 +66,16 @@ static bool find_child(void *context, uint64_t span_id, struct child_facts *fact
     const struct member *child = family_find(search->release, search->parent->span.trace_id, span_id);
     if (!child) return false;
     facts->time = span_time(&child->span);
-    facts->is_library_call = (child->span.kind == SPAN_KIND_CLIENT || child->span.kind == SPAN_KIND_PRODUCER) &&
-                             slice_starts_with(otlp_scope_name(child->place.bundle->scopes[child->place.held->scope]), SLICE(INSTRUMENTATION_PREFIX));
+    facts->is_library_call =
+        (child->span.kind == SPAN_KIND_CLIENT || child->span.kind == SPAN_KIND_PRODUCER) &&
+        slice_starts_with(otlp_scope_name(child->place.bundle->scopes[child->place.held->scope]),
+                          SLICE(INSTRUMENTATION_PREFIX));
     return true;
 }
 
 static struct trace_budget *budget_of(const struct turn *turn, const struct span *span) {
-    uint64_t hash = hash_pair(hash_pair(id_number(span->trace_id), id_number(span->trace_id + SPAN_ID_SIZE)), turn->jvm->key);
+    uint64_t hash = hash_pair(hash_pair(id_number(span->trace_id), id_number(span->trace_id + SPAN_ID_SIZE)),
+                              turn->jvm->key);
     struct trace_budget *budget = &turn->correlator->budgets[hash % TRACE_BUDGET_SLOTS];
     if (budget->trace != hash >> 32 || turn->now_ns - budget->used_ns > turn->settings->retention_ns)
         *budget = (struct trace_budget){.trace = (uint32_t)(hash >> 32)};
@@ -83,13 +87,18 @@ static void infer(struct release *release, const struct family *family, const st
     const struct correlate_settings *settings = release->turn->settings;
     struct trace_budget *budget = budget_of(release->turn, &member->span);
     struct child_search search = {release, member};
-    struct inference_input input = {.trail = member->trail, .span = span_time(&member->span), .offset_ns = family->offset_ns,
-                                    .min_duration_ns = settings->min_duration_ns,
-                                    .most = (size_t)MIN(settings->max_inferred_per_span, settings->max_inferred_per_trace - budget->used),
-                                    .find_child = find_child, .context = &search};
+    struct inference_input input = {
+        .trail = member->trail,
+        .span = span_time(&member->span),
+        .offset_ns = family->offset_ns,
+        .min_duration_ns = settings->min_duration_ns,
+        .most = (size_t)MIN(settings->max_inferred_per_span, settings->max_inferred_per_trace - budget->used),
+        .find_child = find_child,
+        .context = &search};
     inference_run(&release->inference, &input);
     budget->used += (uint32_t)release->inference.list.count;
-    if (settings->max_inferred_per_span) release->turn->correlator->counts.tallies[TALLY_INFERRED_OVER_CAP] += release->inference.over_cap;
+    if (settings->max_inferred_per_span)
+        release->turn->correlator->counts.tallies[TALLY_INFERRED_OVER_CAP] += release->inference.over_cap;
 }
 
 /* One that could not be sent keeps the ID 0, and so nothing names it. Gives how many were. */
@@ -97,14 +106,18 @@ static size_t send_inferred(struct release *release, const struct member *member
     struct inferred *list = release->inference.list.items;
     struct slice trace_state = otlp_span_trace_state(member->span.bytes);
     size_t sent = 0;
-    if (!release->inferred_scope.size) otlp_scope_write(&release->inferred_scope, SLICE(INFERRED_SCOPE), SLICE(PROFGATE_VERSION));
+    if (!release->inferred_scope.size)
+        otlp_scope_write(&release->inferred_scope, SLICE(INFERRED_SCOPE), SLICE(PROFGATE_VERSION));
     VECTOR_EACH(inferred, &release->inference.list) {
-        uint64_t parent_id = inferred->parent == NO_POSITION ? member->place.held->span_id : list[inferred->parent].span_id;
+        uint64_t parent_id =
+            inferred->parent == NO_POSITION ? member->place.held->span_id : list[inferred->parent].span_id;
         struct span span;
         inferred->span_id = inferred_span_id(&member->span, inferred);
-        inferred_span_write(&member->span, trace_state, inferred, parent_id, &release->text, &release->bytes, &span);
-        bool is_sent = parent_id && !release->bytes.failed && !release->inferred_scope.failed &&
-                       send_span(release, member->place.bundle, &span, buffer_slice(&release->inferred_scope));
+        inferred_span_write(&member->span, trace_state, inferred, parent_id, &release->text, &release->bytes,
+                            &span);
+        bool is_sent =
+            parent_id && !release->bytes.failed && !release->inferred_scope.failed &&
+            send_span(release, member->place.bundle, &span, buffer_slice(&release->inferred_scope));
         if (!is_sent) inferred->span_id = 0;
         sent += is_sent;
     }
@@ -115,7 +128,9 @@ static size_t send_inferred(struct release *release, const struct member *member
 static uint32_t thread_of(const struct member *member) {
     struct value id;
     if (member->trail && member->trail->thread) return member->trail->thread;
-    return otlp_span_attribute(member->span.bytes, SLICE("thread.id"), &id) && id.kind == VALUE_INT ? (uint32_t)id.integer : 0;
+    return otlp_span_attribute(member->span.bytes, SLICE("thread.id"), &id) && id.kind == VALUE_INT
+               ? (uint32_t)id.integer
+               : 0;
 }
 
 static void find_makers(struct release *release, const struct member *parent) {
@@ -123,7 +138,9 @@ static void find_makers(struct release *release, const struct member *parent) {
     for (uint32_t at = parent->first_child; at != NO_POSITION; at = members[at].next_sibling) {
         struct member *child = &members[at];
         bool may_move = child->leaves && child->place.bundle->sender == parent->place.bundle->sender;
-        child->maker = may_move ? inference_find_maker(&release->inference, child->place.held->span_id, span_time(&child->span), thread_of(child)) : NO_POSITION;
+        child->maker = may_move ? inference_find_maker(&release->inference, child->place.held->span_id,
+                                                       span_time(&child->span), thread_of(child))
+                                : NO_POSITION;
     }
 }
 
@@ -136,7 +153,8 @@ static size_t send_beneath(struct release *release, const struct member *parent)
     if (moves) find_makers(release, parent);
     size_t sent = send_inferred(release, parent);
     for (uint32_t at = parent->first_child; moves && at != NO_POSITION; at = members[at].next_sibling)
-        if (members[at].maker != NO_POSITION) members[at].new_parent_id = release->inference.list.items[members[at].maker].span_id;
+        if (members[at].maker != NO_POSITION)
+            members[at].new_parent_id = release->inference.list.items[members[at].maker].span_id;
     return sent;
 }
 
@@ -149,10 +167,12 @@ static enum outcome why_uncovered(const struct release *release) {
     if (release->order.hurry == OUTCOME_MEMORY_LIMIT) return OUTCOME_MEMORY_LIMIT;
     if (jvm_has_chunks(jvm)) return jvm->is_labelled ? release->order.hurry : OUTCOME_NO_LABELS;
     enum outcome outcome = diagnose_no_chunks(jvm);
-    return outcome == OUTCOME_NO_CHUNKS && release->order.hurry == OUTCOME_SHUTDOWN ? OUTCOME_SHUTDOWN : outcome;
+    return outcome == OUTCOME_NO_CHUNKS && release->order.hurry == OUTCOME_SHUTDOWN ? OUTCOME_SHUTDOWN
+                                                                                    : outcome;
 }
 
-static enum outcome why_none(const struct release *release, const struct family *family, const struct member *member) {
+static enum outcome why_none(const struct release *release, const struct family *family,
+                             const struct member *member) {
     const struct trail *trail = member->trail;
     const struct stream *stream = family->stream;
     uint64_t samples = trail ? release->inference.samples : 0;
@@ -160,45 +180,57 @@ static enum outcome why_none(const struct release *release, const struct family 
     if (!member->is_covered) return why_uncovered(release);
     if (!release->turn->jvm->is_labelled) return OUTCOME_NO_LABELS;
     if (trail && trail->unwalked_samples >= MAX(samples, TELLING_SAMPLES)) return OUTCOME_STACKS_CUT;
-    if (samples >= TELLING_SAMPLES) return release->inference.shown_samples ? OUTCOME_NOTHING_TO_ADD : OUTCOME_ALL_FRAMES_EXCLUDED;
-    if (!trail && sane_time(member->span.start_ns) - family->offset_ns < release->turn->jvm->trails.expired_until_ns) return OUTCOME_SPAN_TOO_LATE;
+    if (samples >= TELLING_SAMPLES)
+        return release->inference.shown_samples ? OUTCOME_NOTHING_TO_ADD : OUTCOME_ALL_FRAMES_EXCLUDED;
+    if (!trail &&
+        sane_time(member->span.start_ns) - family->offset_ns < release->turn->jvm->trails.expired_until_ns)
+        return OUTCOME_SPAN_TOO_LATE;
     if (stream && !(stream->kinds & PROFILE_KIND_BIT(PROFILE_WALL))) return OUTCOME_NO_WALL_SAMPLES;
     return samples ? OUTCOME_NOTHING_TO_ADD : OUTCOME_NO_SAMPLES;
 }
 
-static bool gets_profile_id(const struct release *release, const struct family *family, const struct member *member) {
-    if (release->turn->settings->profile_id == PROFILE_ID_INNERMOST) return member->trail && member->trail->has_samples;
+static bool gets_profile_id(const struct release *release, const struct family *family,
+                            const struct member *member) {
+    if (release->turn->settings->profile_id == PROFILE_ID_INNERMOST)
+        return member->trail && member->trail->has_samples;
     return family->has_linked_samples && member->place.held->span_id == family->origin.root_id;
 }
 
-static bool send_enriched(struct release *release, const struct family *family, const struct member *member, bool has_detail) {
+static bool send_enriched(struct release *release, const struct family *family, const struct member *member,
+                          bool has_detail) {
     const struct correlate_settings *settings = release->turn->settings;
     struct counts *counts = &release->turn->correlator->counts;
     struct span span = member->span;
     if (settings->mode == CORRELATE_INFERRED_ONLY) return send_real(release, member->place, &span);
-    struct additions additions = {.settings = settings, .new_parent_id = member->new_parent_id,
+    struct additions additions = {.settings = settings,
+                                  .new_parent_id = member->new_parent_id,
                                   .has_profile_id = has_detail && gets_profile_id(release, family, member),
-                                  .trail = member->trail, .stream = family->stream, .offset_ns = family->offset_ns};
-    if (member->trail && settings->time_attributes) additions.hottest = inference_hottest(&release->inference, member->trail);
+                                  .trail = member->trail,
+                                  .stream = family->stream,
+                                  .offset_ns = family->offset_ns};
+    if (member->trail && settings->time_attributes)
+        additions.hottest = inference_hottest(&release->inference, member->trail);
     if (!is_unsampled(&span) && real_span_write(&span, &additions, &release->bytes)) {
         span.bytes = buffer_slice(&release->bytes);
         if (member->new_parent_id) memcpy(span.parent_id, &member->new_parent_id, SPAN_ID_SIZE);
         counts->tallies[TALLY_CHILDREN_MOVED] += member->new_parent_id != 0;
     }
-    bool is_apart = member->parent == NO_POSITION ? !(member->place.held->flags & HELD_ROOT) : !release->members.items[member->parent].leaves;
-    counts->tallies[TALLY_CHILDREN_APART] += is_apart && settings->reparent && release->turn->jvm->is_labelled;
+    bool is_apart = member->parent == NO_POSITION ? !(member->place.held->flags & HELD_ROOT)
+                                                  : !release->members.items[member->parent].leaves;
+    counts->tallies[TALLY_CHILDREN_APART] +=
+        is_apart && settings->reparent && release->turn->jvm->is_labelled;
     return send_real(release, member->place, &span);
 }
 
 void release_member(struct release *release, const struct family *family, struct member *member) {
- bool has_detail = !is_unsampled(&member->span) && !family->origin.is_left_out;
+    bool has_detail = !is_unsampled(&member->span) && !family->origin.is_left_out;
     size_t sent = 0;
     if (send_enriched(release, family, member, has_detail) && has_detail && member->trail) {
         infer(release, family, member);
         sent = send_beneath(release, member);
     }
-    
-    enum outcome outcome = sent                         ? OUTCOME_INFERRED
+
+    enum outcome outcome = sent                          ? OUTCOME_INFERRED
                            : is_unsampled(&member->span) ? OUTCOME_UNSAMPLED_TRACE
                            : family->origin.is_left_out  ? OUTCOME_NOT_KEPT
                                                          : why_none(release, family, member);

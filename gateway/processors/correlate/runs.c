@@ -6,7 +6,8 @@
 #define CPU_SILENCE_INTERVALS 5
 
 static bool is_cpu_silence(const struct call_run *before, const struct call_run *after) {
-    return after->from_cpu && after->start_ns - before->end_ns > CPU_SILENCE_INTERVALS * (int64_t)after->interval_ns;
+    return after->from_cpu &&
+           after->start_ns - before->end_ns > CPU_SILENCE_INTERVALS * (int64_t)after->interval_ns;
 }
 
 static bool same_visit(const struct call_run *before, const struct call_run *after) {
@@ -15,7 +16,8 @@ static bool same_visit(const struct call_run *before, const struct call_run *aft
 
 static bool extend(struct call_run *last, const struct call_run *run) {
     if (last->call != run->call || last->child_id != run->child_id || last->from_cpu != run->from_cpu ||
-        run->follows_break || !same_visit(last, run) || run->start_ns < last->start_ns || is_cpu_silence(last, run))
+        run->follows_break || !same_visit(last, run) || run->start_ns < last->start_ns ||
+        is_cpu_silence(last, run))
         return false;
     last->is_unbroken |= run->is_unbroken;
     last->end_ns = MAX(last->end_ns, run->end_ns);
@@ -47,15 +49,18 @@ bool executions_find(struct executions *executions, const struct call_run *runs,
     open[0] = NO_POSITION;
     for (uint32_t i = 0; i < count; i++) {
         const struct call_run *run = &runs[i];
-        size_t depth = call_depth(run->call), shared = i && !run->follows_break ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
+        size_t depth = call_depth(run->call),
+               shared = i && !run->follows_break ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
         if (shared && run->call == runs[i - 1].call && is_cpu_silence(&runs[i - 1], run)) shared--;
         if (!VECTOR_RESERVE(&executions->list, depth - shared)) return false;
-        for (size_t level = shared + 1; level <= depth; level++) open[level] = (uint32_t)executions->list.count++;
+        for (size_t level = shared + 1; level <= depth; level++)
+            open[level] = (uint32_t)executions->list.count++;
         size_t level = depth;
         for (struct call *call = run->call; call; call = call->caller, level--) {
             struct execution *execution = &executions->list.items[open[level]];
             if (level > shared)
-                *execution = (struct execution){.call = call, .start_ns = run->start_ns, .parent = open[level - 1], .first_run = i};
+                *execution = (struct execution){
+                    .call = call, .start_ns = run->start_ns, .parent = open[level - 1], .first_run = i};
             execution->end_ns = MAX(execution->end_ns, run->end_ns);
             execution->samples += run->samples;
             execution->is_certain |= run->child_id || run->is_unbroken;
@@ -71,8 +76,8 @@ void executions_free(struct executions *executions) {
 }
 
 /* Gives each run's time to its innermost call that lasted `grain_ns`. */
-static void blur_visit(struct call_run *runs, size_t count, const struct executions *executions, int64_t grain_ns,
-                       struct call_tree *tree) {
+static void blur_visit(struct call_run *runs, size_t count, const struct executions *executions,
+                       int64_t grain_ns, struct call_tree *tree) {
     for (size_t i = 0; i < count; i++) {
         const struct execution *list = executions->list.items;
         uint32_t at = executions->innermost.items[i];
@@ -84,7 +89,8 @@ static void blur_visit(struct call_run *runs, size_t count, const struct executi
     }
 }
 
-static bool fold_to_grain(struct call_runs *runs, struct call_tree *tree, struct executions *executions, int64_t grain_ns) {
+static bool fold_to_grain(struct call_runs *runs, struct call_tree *tree, struct executions *executions,
+                          int64_t grain_ns) {
     struct call_run *list = runs->list.items;
     size_t kept = 0;
     bool ok = true;

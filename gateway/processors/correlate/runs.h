@@ -1,4 +1,5 @@
-/* processors/correlate/runs.h: a span's samples as runs of one call, and the nested calls that those imply. */
+/* processors/correlate/runs.h: a span's samples as runs of one call, and the nested calls that those imply.
+ */
 #pragma once
 
 #include "processors/correlate/calls.h"
@@ -11,12 +12,13 @@ struct call_run {
     int64_t start_ns, end_ns;
     int64_t visit_start_ns, visit_end_ns; /* The activation that it lies in. */
     struct call *call;
-    uint64_t child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
+    uint64_t
+        child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
     uint32_t samples;
     uint32_t thread;
     uint32_t interval_ns;
     bool from_cpu;
-    bool is_unbroken; /* The thread did not wake between two of its samples, so those are of one call. */
+    bool is_unbroken;   /* The thread did not wake between two of its samples, so those are of one call. */
     bool follows_break; /* Just before it, the thread served no span, or another trace. */
 };
 
@@ -39,10 +41,10 @@ struct execution {
     struct call *call;
     int64_t start_ns, end_ns;
     uint64_t samples;
-    uint32_t parent;  /* A position among the executions, or NO_POSITION. */
+    uint32_t parent; /* A position among the executions, or NO_POSITION. */
     uint32_t first_run;
     bool is_certain; /* It lasted: a real span ran inside it, or the thread slept through two samples. */
-    bool is_chance;   /* See chance.h. */
+    bool is_chance;  /* See chance.h. */
 };
 
 struct executions {

@@ -40,8 +40,8 @@ struct correlate_settings {
 extern const struct setting correlate_setting_rows[];
 bool correlate_settings_validate(void *settings, struct arena *arena, struct error *err);
 
-#define CORRELATE_SETTING_GROUP \
-    {correlate_setting_rows, sizeof(struct correlate_settings), correlate_settings_validate}
+#define CORRELATE_SETTING_GROUP                                                                              \
+    { correlate_setting_rows, sizeof(struct correlate_settings), correlate_settings_validate }
 
 static inline bool keep_is_selective(const struct keep_settings *keep) {
     return keep->slower_than_ns || keep->failed;

@@ -1,5 +1,5 @@
-/* processors/correlate/sorting.h: sorts for lists that are short or nearly in order, where qsort() spends most of its
- * time on calls. They are inlined with their comparison. */
+/* processors/correlate/sorting.h: sorts for lists that are short or nearly in order, where qsort() spends
+ * most of its time on calls. They are inlined with their comparison. */
 #pragma once
 
 #include "base/vector.h"
@@ -30,19 +30,21 @@ static ALWAYS_INLINE void sort_nearly_sorted(void *items, size_t count, size_t s
     }
 }
 
-#define VECTOR_SORT_NEARLY(vector, compare) \
+#define VECTOR_SORT_NEARLY(vector, compare)                                                                  \
     sort_nearly_sorted((vector)->items, (vector)->count, sizeof *(vector)->items, compare)
 
-/* Items start with a uint32_t below `groups`. Gives a copy in the order of that, and within each group of `compare`;
- * NULL when memory runs out. */
-static ALWAYS_INLINE void *sort_in_groups(const void *items, size_t count, size_t size, size_t groups, sort_order *compare) {
+/* Items start with a uint32_t below `groups`. Gives a copy in the order of that, and within each group of
+ * `compare`; NULL when memory runs out. */
+static ALWAYS_INLINE void *sort_in_groups(const void *items, size_t count, size_t size, size_t groups,
+                                          sort_order *compare) {
     const uint8_t *source = items;
     size_t *ends = calloc(groups + 1, sizeof *ends);
     uint8_t *sorted = ends ? reallocarray(NULL, count + 1, size) : NULL;
     if (sorted) {
         for (size_t i = 0; i < count; i++) ends[*(const uint32_t *)(source + i * size) + 1]++;
         for (size_t group = 0; group < groups; group++) ends[group + 1] += ends[group];
-        for (size_t i = 0; i < count; i++) memcpy(sorted + ends[*(const uint32_t *)(source + i * size)]++ * size, source + i * size, size);
+        for (size_t i = 0; i < count; i++)
+            memcpy(sorted + ends[*(const uint32_t *)(source + i * size)]++ * size, source + i * size, size);
         for (size_t group = 0, first = 0; group < groups; first = ends[group++])
             sort_nearly_sorted(sorted + first * size, ends[group] - first, size, compare);
     }

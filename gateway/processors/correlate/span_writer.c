@@ -9,8 +9,12 @@
 #define JAVA_THREAD_IDS (UINT32_C(1) << 31)
 
 uint64_t inferred_span_id(const struct span *real, const struct inferred *inferred) {
-    uint64_t facts[] = {id_number(real->trace_id), id_number(real->trace_id + SPAN_ID_SIZE), id_number(real->span_id),
-                        inferred->outermost->name_hash, inferred->outermost->depth, inferred->thread,
+    uint64_t facts[] = {id_number(real->trace_id),
+                        id_number(real->trace_id + SPAN_ID_SIZE),
+                        id_number(real->span_id),
+                        inferred->outermost->name_hash,
+                        inferred->outermost->depth,
+                        inferred->thread,
                         (uint64_t)inferred->recorded_start_ns};
     uint64_t id = hash_stable(slice_from(facts, sizeof facts), 0);
     return id ? id : 1;
@@ -26,7 +30,8 @@ static void append_line_number(struct buffer *out, uint32_t line) {
 /* Innermost first, as Java prints them. Of a very long chain, the outer end is kept. */
 static void append_stacktrace(struct buffer *out, const struct inferred *inferred) {
     int32_t line = 0;
-    for (const struct call *call = inferred->innermost; call != inferred->outermost->caller; line = call->site, call = call->caller) {
+    for (const struct call *call = inferred->innermost; call != inferred->outermost->caller;
+         line = call->site, call = call->caller) {
         if (call->depth - inferred->outermost->depth >= MOST_STACKTRACE_FRAMES) continue;
         struct slice simple_class = call_simple_class(call), file = slice_split(&simple_class, '$');
         buffer_append(out, SLICE("at "));
@@ -43,9 +48,11 @@ static void write_attribute(struct buffer *out, struct slice key, struct value v
     otlp_attribute_write(out, OTLP_SPAN_ATTRIBUTES, key, value);
 }
 
-void inferred_span_write(const struct span *real, struct slice trace_state, const struct inferred *inferred, uint64_t parent_id,
-                         struct buffer *text, struct buffer *out, struct span *span) {
-    *span = (struct span){.start_ns = inferred->start_ns, .end_ns = inferred->end_ns, .kind = SPAN_KIND_INTERNAL,
+void inferred_span_write(const struct span *real, struct slice trace_state, const struct inferred *inferred,
+                         uint64_t parent_id, struct buffer *text, struct buffer *out, struct span *span) {
+    *span = (struct span){.start_ns = inferred->start_ns,
+                          .end_ns = inferred->end_ns,
+                          .kind = SPAN_KIND_INTERNAL,
                           .flags = real->flags & ~SPAN_FLAG_REMOTE_PARENT};
     memcpy(span->trace_id, real->trace_id, TRACE_ID_SIZE);
     memcpy(span->span_id, &inferred->span_id, SPAN_ID_SIZE);
@@ -66,11 +73,13 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     wire_write_fixed64(out, OTLP_SPAN_START, (uint64_t)span->start_ns);
     wire_write_fixed64(out, OTLP_SPAN_END, (uint64_t)span->end_ns);
     write_attribute(out, SLICE("is_inferred"), value_bool(true));
-    
+
     write_attribute(out, SLICE("code.stacktrace"), value_string(slice_skip(buffer_slice(text), name_size)));
-    write_attribute(out, SLICE("profgate.inferred_from"), value_string(inferred->from_cpu ? SLICE("cpu") : SLICE("wall")));
+    write_attribute(out, SLICE("profgate.inferred_from"),
+                    value_string(inferred->from_cpu ? SLICE("cpu") : SLICE("wall")));
     write_attribute(out, SLICE("profgate.samples"), value_int((int64_t)inferred->samples));
-    if (inferred->thread < JAVA_THREAD_IDS) write_attribute(out, SLICE("thread.id"), value_int(inferred->thread));
+    if (inferred->thread < JAVA_THREAD_IDS)
+        write_attribute(out, SLICE("thread.id"), value_int(inferred->thread));
     if (span->flags) wire_write_fixed32(out, OTLP_SPAN_FLAGS, span->flags);
     out->failed |= text->failed;
     span->bytes = buffer_slice(out);
@@ -103,9 +112,11 @@ static struct hits find_hits(const struct additions *additions, struct time_rang
     if (!stream || !stream->pauses.count || span.end_ns <= span.start_ns) return (struct hits){0};
     int64_t start_ns = span.start_ns - additions->offset_ns, end_ns = span.end_ns - additions->offset_ns;
     struct hits hits = {.pauses = stream->pauses.items + stream_pause_after(stream, start_ns)};
-    for (const struct pause *pause = hits.pauses; pause < stream->pauses.items + stream->pauses.count && pause->start_ns < end_ns; pause++) {
+    for (const struct pause *pause = hits.pauses;
+         pause < stream->pauses.items + stream->pauses.count && pause->start_ns < end_ns; pause++) {
         hits.count++;
-        hits.paused_ns = clamped_add(hits.paused_ns, MIN(pause->end_ns, end_ns) - MAX(pause->start_ns, start_ns));
+        hits.paused_ns =
+            clamped_add(hits.paused_ns, MIN(pause->end_ns, end_ns) - MAX(pause->start_ns, start_ns));
     }
     return hits;
 }
@@ -115,31 +126,40 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     const struct span_totals *totals = &additions->trail->totals;
     uint32_t kinds = additions->stream->kinds;
     bool has_cpu = kinds & PROFILE_KIND_BIT(PROFILE_CPU), has_wall = kinds & PROFILE_KIND_BIT(PROFILE_WALL);
-    if (has_cpu || has_wall) set_attribute(set, SLICE("profgate.cpu_ms"), milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
+    if (has_cpu || has_wall)
+        set_attribute(set, SLICE("profgate.cpu_ms"),
+                      milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
     if (kinds & (PROFILE_KIND_BIT(PROFILE_LOCK) | PROFILE_KIND_BIT(PROFILE_PARK)))
         set_attribute(set, SLICE("profgate.lock_wait_ms"), milliseconds(totals->lock_ns));
     int64_t other_ns = totals->asleep_ns - MIN(clamped_add(totals->lock_ns, paused_ns), totals->asleep_ns);
     if (has_wall) set_attribute(set, SLICE("profgate.other_wait_ms"), milliseconds(other_ns));
-    if (kinds & (PROFILE_KIND_BIT(PROFILE_ALLOC_IN_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_OUTSIDE_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_SAMPLE)))
+    if (kinds & (PROFILE_KIND_BIT(PROFILE_ALLOC_IN_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_OUTSIDE_TLAB) |
+                 PROFILE_KIND_BIT(PROFILE_ALLOC_SAMPLE)))
         set_attribute(set, SLICE("profgate.allocated_bytes"), value_int(totals->allocated_bytes));
-    if (additions->hottest) set_attribute(set, SLICE("profgate.hottest_method"), value_string(call_name(additions->hottest)));
+    if (additions->hottest)
+        set_attribute(set, SLICE("profgate.hottest_method"), value_string(call_name(additions->hottest)));
 }
 
-static void append_event(struct buffer *out, struct time_range span, int64_t time_ns, struct slice name, const struct attribute_set *set) {
+static void append_event(struct buffer *out, struct time_range span, int64_t time_ns, struct slice name,
+                         const struct attribute_set *set) {
     otlp_span_append_event(out, MAX(span.start_ns, MIN(time_ns, span.end_ns)), name, set->items, set->count);
 }
 
 /* Of too many, the first that are at least of average length. */
-static void append_pauses(struct buffer *out, const struct additions *additions, struct time_range span, struct hits hits) {
+static void append_pauses(struct buffer *out, const struct additions *additions, struct time_range span,
+                          struct hits hits) {
     int64_t least_ns = hits.count > MOST_PAUSE_EVENTS ? hits.paused_ns / (int64_t)hits.count : 0;
     size_t written = 0;
-    for (const struct pause *pause = hits.pauses; hits.count && pause < hits.pauses + hits.count && written < MOST_PAUSE_EVENTS; pause++) {
+    for (const struct pause *pause = hits.pauses;
+         hits.count && pause < hits.pauses + hits.count && written < MOST_PAUSE_EVENTS; pause++) {
         if (pause->end_ns - pause->start_ns < least_ns) continue;
         const struct short_text *words = additions->stream->words.items;
         struct attribute_set set = {0};
         set_attribute(&set, SLICE("duration_ms"), milliseconds(pause->end_ns - pause->start_ns));
-        if (pause->name) set_attribute(&set, SLICE("jvm.gc.name"), value_string(slice_of(words[pause->name].text)));
-        if (pause->cause) set_attribute(&set, SLICE("jvm.gc.cause"), value_string(slice_of(words[pause->cause].text)));
+        if (pause->name)
+            set_attribute(&set, SLICE("jvm.gc.name"), value_string(slice_of(words[pause->name].text)));
+        if (pause->cause)
+            set_attribute(&set, SLICE("jvm.gc.cause"), value_string(slice_of(words[pause->cause].text)));
         append_event(out, span, pause->start_ns + additions->offset_ns, SLICE("profgate.gc_pause"), &set);
         written++;
     }
@@ -149,7 +169,8 @@ static void append_lock_waits(struct buffer *out, const struct additions *additi
     VECTOR_EACH(wait, &additions->trail->lock_waits) {
         struct attribute_set set = {0};
         set_attribute(&set, SLICE("duration_ms"), milliseconds(wait->duration_ns));
-        if (wait->class_name) set_attribute(&set, SLICE("lock.class"), value_string(slice_of(wait->class_name)));
+        if (wait->class_name)
+            set_attribute(&set, SLICE("lock.class"), value_string(slice_of(wait->class_name)));
         append_event(out, span, wait->start_ns + additions->offset_ns, SLICE("profgate.lock_wait"), &set);
     }
 }
@@ -177,8 +198,10 @@ bool real_span_write(const struct span *span, const struct additions *additions,
     if (!set.count && !has_events) return false;
 
     out->size = 0;
-    struct span_edit edit = {.parent_id = additions->new_parent_id ? (const uint8_t *)&additions->new_parent_id : NULL,
-                             .set = set.items, .set_count = set.count};
+    struct span_edit edit = {.parent_id =
+                                 additions->new_parent_id ? (const uint8_t *)&additions->new_parent_id : NULL,
+                             .set = set.items,
+                             .set_count = set.count};
     otlp_span_edit(span->bytes, &edit, out);
     if (has_events) append_pauses(out, additions, time, hits);
     if (has_events && is_sampled) append_lock_waits(out, additions, time);

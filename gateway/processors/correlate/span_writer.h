@@ -12,8 +12,8 @@
 uint64_t inferred_span_id(const struct span *real, const struct inferred *inferred);
 
 /* Replaces what is in `out`, and fills `span`, which borrows from it. `text` is working memory. */
-void inferred_span_write(const struct span *real, struct slice trace_state, const struct inferred *inferred, uint64_t parent_id,
-                         struct buffer *text, struct buffer *out, struct span *span);
+void inferred_span_write(const struct span *real, struct slice trace_state, const struct inferred *inferred,
+                         uint64_t parent_id, struct buffer *text, struct buffer *out, struct span *span);
 
 struct additions {
     const struct correlate_settings *settings;

@@ -9,7 +9,8 @@ uint64_t service_key(const struct correlate_settings *settings, const struct mes
 uint64_t sender_key(const struct resource *resource) {
     if (!resource) return 0;
     uint64_t key = hash_pair(hash_bytes(resource->schema_url), hash_bytes(resource->other_fields));
-    VECTOR_EACH(attribute, &resource->attributes) key += hash_pair(hash_bytes(attribute->key), value_hash(attribute->value));
+    VECTOR_EACH(attribute, &resource->attributes)
+        key += hash_pair(hash_bytes(attribute->key), value_hash(attribute->value));
     return key;
 }
 
@@ -18,18 +19,21 @@ static void copy_name(char name[NAME_LONGEST + 1], const struct resource *resour
     if (text.size) memcpy(name, text.data, text.size);
 }
 
-static uint64_t instance_key(const struct correlator *correlator, const struct message *message, uint64_t service) {
+static uint64_t instance_key(const struct correlator *correlator, const struct message *message,
+                             uint64_t service) {
     const struct value *instance = resource_get(message->resource, SLICE(INSTANCE_ATTRIBUTE));
-    bool is_named = instance && correlator->settings->matches_instance && !(value_has_bytes(*instance) && !instance->text.size);
+    bool is_named = instance && correlator->settings->matches_instance &&
+                    !(value_has_bytes(*instance) && !instance->text.size);
     return is_named ? hash_pair(service, value_hash(*instance)) : service;
 }
 
-static struct jvm *add_jvm(struct correlator *correlator, const struct message *message, uint64_t service_id, uint64_t key,
-                           int64_t now_ns) {
+static struct jvm *add_jvm(struct correlator *correlator, const struct message *message, uint64_t service_id,
+                           uint64_t key, int64_t now_ns) {
     struct service *known = map_get_pointer(&correlator->services, service_id);
     struct service *service = known ? known : calloc(1, sizeof *service);
     struct jvm *jvm = malloc(sizeof *jvm);
-    if (!service || !jvm || !map_reserve(&correlator->services, 1) || !map_put_pointer(&correlator->jvms_by_key, key, jvm)) {
+    if (!service || !jvm || !map_reserve(&correlator->services, 1) ||
+        !map_put_pointer(&correlator->jvms_by_key, key, jvm)) {
         if (!known) free(service);
         free(jvm);
         return NULL;
@@ -39,7 +43,10 @@ static struct jvm *add_jvm(struct correlator *correlator, const struct message *
         copy_name(service->name, message->resource, "service.name");
         map_put_pointer(&correlator->services, service_id, service);
     }
-    *jvm = (struct jvm){.key = key, .service = service, .chunk_heard_ns = now_ns, .awaits_roots = true,
+    *jvm = (struct jvm){.key = key,
+                        .service = service,
+                        .chunk_heard_ns = now_ns,
+                        .awaits_roots = true,
                         .departures.young_since_ns = now_ns};
     if (key != service_id) copy_name(jvm->instance, message->resource, INSTANCE_ATTRIBUTE);
     trails_init(&jvm->trails, &correlator->tree);
@@ -50,8 +57,10 @@ static struct jvm *add_jvm(struct correlator *correlator, const struct message *
     return jvm;
 }
 
-static struct jvm *find_jvm(struct correlator *correlator, const struct message *message, bool may_borrow, int64_t now_ns) {
-    uint64_t service = service_key(correlator->settings, message), key = instance_key(correlator, message, service);
+static struct jvm *find_jvm(struct correlator *correlator, const struct message *message, bool may_borrow,
+                            int64_t now_ns) {
+    uint64_t service = service_key(correlator->settings, message),
+             key = instance_key(correlator, message, service);
     struct jvm *jvm = map_get_pointer(&correlator->jvms_by_key, key);
     if (may_borrow && !(jvm && jvm_has_chunks(jvm))) {
         struct jvm *anonymous = map_get_pointer(&correlator->jvms_by_key, service);
@@ -78,8 +87,10 @@ static void recount(struct correlator *correlator, size_t *counted, size_t bytes
 
 void jvm_recount(struct correlator *correlator, struct jvm *jvm) {
     recount(correlator, &jvm->counted_bytes,
-            sizeof *jvm + jvm->held_bytes + jvm->streams.bytes + trails_bytes(&jvm->trails) + departures_bytes(&jvm->departures));
-    recount(correlator, &jvm->service->counted_bytes, sizeof *jvm->service + endpoints_bytes(&jvm->service->endpoints));
+            sizeof *jvm + jvm->held_bytes + jvm->streams.bytes + trails_bytes(&jvm->trails) +
+                departures_bytes(&jvm->departures));
+    recount(correlator, &jvm->service->counted_bytes,
+            sizeof *jvm->service + endpoints_bytes(&jvm->service->endpoints));
 }
 
 void jvm_remove(struct correlator *correlator, struct jvm *jvm) {

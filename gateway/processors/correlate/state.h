@@ -1,5 +1,5 @@
-/* processors/correlate/state.h: what one shard keeps. It serves services, and a service's JVMs never leave its shard,
- * so that chunks which name no instance can meet the spans of any. One worker at a time. */
+/* processors/correlate/state.h: what one shard keeps. It serves services, and a service's JVMs never leave
+ * its shard, so that chunks which name no instance can meet the spans of any. One worker at a time. */
 #pragma once
 
 #include "pipeline/processor.h"
@@ -29,7 +29,7 @@ struct jvm {
     struct trails trails;
     struct departures departures;
     TAILQ_HEAD(, bundle) bundles;
-    struct bundle *newest_bundle; /* Or NULL. */
+    struct bundle *newest_bundle;           /* Or NULL. */
     TAILQ_HEAD(, waiting_profile) profiles; /* The oldest first. */
     size_t bundled_spans;                   /* With those that have left a bundle that has not. */
     size_t held_bytes;                      /* Of bundles and profiles. */
@@ -38,10 +38,11 @@ struct jvm {
 
     int64_t chunk_heard_ns; /* Before its first chunk, when the JVM was first heard of. */
     int64_t used_ns;
-    int64_t quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
+    int64_t
+        quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
     int64_t unexplained_ns; /* Span time since its last inferred span. */
     bool has_spans, is_labelled;
- bool runs_pyroscope;
+    bool runs_pyroscope;
     bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */
     bool awaits_roots; /* Its spans have been coming in time for its profiles. */
     bool needs_sweep;
@@ -92,8 +93,8 @@ uint64_t service_key(const struct correlate_settings *settings, const struct mes
 /* Equal for equal resources. Accepts NULL. */
 uint64_t sender_key(const struct resource *resource);
 
-/* Both find or add it, and give NULL when memory runs out. Spans of an instance that sends no chunks go to the JVM
- * that stands for those with no instance ID, if its chunks have labels. */
+/* Both find or add it, and give NULL when memory runs out. Spans of an instance that sends no chunks go to
+ * the JVM that stands for those with no instance ID, if its chunks have labels. */
 struct jvm *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns);
 struct jvm *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns);
 

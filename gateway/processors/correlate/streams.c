@@ -18,7 +18,8 @@ static int64_t gap_to(const struct stream *stream, const struct batch *batch) {
 }
 
 bool streams_are_continued_by(const struct streams *streams, const struct batch *batch) {
-    VECTOR_EACH(stream, &streams->list) if (gap_to(stream, batch) <= RESTART_GAP_NS) return true;
+    VECTOR_EACH(stream, &streams->list)
+        if (gap_to(stream, batch) <= RESTART_GAP_NS) return true;
     return false;
 }
 
@@ -76,7 +77,9 @@ static uint8_t number_word(struct stream *stream, struct slice text) {
     if (text.size) memcpy(word.text, text.data, text.size);
     for (size_t i = 0; i < stream->words.count; i++)
         if (strcmp(stream->words.items[i].text, word.text) == 0) return (uint8_t)i;
-    return stream->words.count < MOST_WORDS && VECTOR_PUSH(&stream->words, word) ? (uint8_t)(stream->words.count - 1) : 0;
+    return stream->words.count < MOST_WORDS && VECTOR_PUSH(&stream->words, word)
+               ? (uint8_t)(stream->words.count - 1)
+               : 0;
 }
 
 static int compare_pauses(const void *left, const void *right) {
@@ -89,23 +92,25 @@ static void add_pauses(struct stream *stream, const struct batch *batch, int64_t
         struct pause pause = {sane_time(added->start_ns), sane_time(added->end_ns),
                               number_word(stream, dictionary_string(&batch->dictionary, added->name)),
                               number_word(stream, dictionary_string(&batch->dictionary, added->cause))};
-        if (pause.start_ns < pause.end_ns && stream->words.count && !VECTOR_PUSH(&stream->pauses, pause)) break;
+        if (pause.start_ns < pause.end_ns && stream->words.count && !VECTOR_PUSH(&stream->pauses, pause))
+            break;
     }
     if (!batch->pauses.count || !stream->pauses.count) return;
     VECTOR_SORT(&stream->pauses, compare_pauses);
     size_t old = stream_pause_after(stream, sane_time(batch->start_ns) - history_ns);
     size_t kept = MIN(stream->pauses.count - old, MOST_PAUSES);
-    memmove(stream->pauses.items, stream->pauses.items + stream->pauses.count - kept, kept * sizeof(struct pause));
+    memmove(stream->pauses.items, stream->pauses.items + stream->pauses.count - kept,
+            kept * sizeof(struct pause));
     stream->pauses.count = kept;
 }
 
-void streams_add_chunk(struct streams *streams, uint32_t position, const struct batch *batch, int64_t pause_history_ns,
-                       int64_t now_ns) {
+void streams_add_chunk(struct streams *streams, uint32_t position, const struct batch *batch,
+                       int64_t pause_history_ns, int64_t now_ns) {
     struct stream *stream = &streams->list.items[position];
     struct time_range window = {sane_time(batch->start_ns), sane_time(batch->end_ns)};
     streams->bytes -= stream_bytes(stream);
     stream->heard_ns = now_ns;
- stream->wanted_readings = READINGS_A_CHUNK;
+    stream->wanted_readings = READINGS_A_CHUNK;
     stream->last_end_ns = window.end_ns;
     if (batch->labels != LABELS_NONE) stream->labels_may_follow = batch->labels == LABELS_MAY_FOLLOW;
     VECTOR_EACH(profile, &batch->profiles) {
@@ -127,14 +132,17 @@ bool stream_covers(const struct stream *stream, struct time_range span) {
     int64_t reported_ns = end_ns + (stream->labels_may_follow ? LABEL_DELAY_NS : 0);
     for (size_t i = stream->range_count; i-- > 0;) {
         const struct time_range *range = &stream->ranges[i];
-        if (range->start_ns <= end_ns) return reported_ns <= range->end_ns && (i == 0 || range->start_ns <= start_ns);
+        if (range->start_ns <= end_ns)
+            return reported_ns <= range->end_ns && (i == 0 || range->start_ns <= start_ns);
     }
     return false;
 }
 
 static void add_reading(struct stream *stream, int64_t offset_ns) {
     stream->readings_ns[stream->reading_count++ % STREAM_OFFSET_READINGS] = offset_ns;
-    if (stream->reading_count > STREAM_OFFSET_READINGS && llabs(offset_ns - stream->offset_ns) < NS_PER_MS / 4) return;
+    if (stream->reading_count > STREAM_OFFSET_READINGS &&
+        llabs(offset_ns - stream->offset_ns) < NS_PER_MS / 4)
+        return;
     int64_t sorted[STREAM_OFFSET_READINGS];
     size_t count = MIN(stream->reading_count, STREAM_OFFSET_READINGS);
     for (size_t i = 0; i < count; i++) {
@@ -161,11 +169,12 @@ bool offset_of_span(const struct trail *trail, struct time_range span, int64_t *
 void stream_measure(struct stream *stream, const struct trail *trail, struct time_range span) {
     struct time_range fitting = fitting_offsets(trail, span);
     int64_t offset_ns;
- stream->wanted_readings -= stream->wanted_readings > 0;
- if (offset_of_span(trail, span, &offset_ns)) {
+    stream->wanted_readings -= stream->wanted_readings > 0;
+    if (offset_of_span(trail, span, &offset_ns)) {
         add_reading(stream, offset_ns);
     } else if (trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
-        /* Only bounds. If our offset fits them, that confirms it. If not, a span is usually activated as it starts. */
+        /* Only bounds. If our offset fits them, that confirms it. If not, a span is usually activated as it
+         * starts. */
         int64_t nearest_ns = MAX(fitting.start_ns, MIN(stream->offset_ns, fitting.end_ns));
         bool is_far_off = llabs(nearest_ns - stream->offset_ns) > FIT_NS;
         add_reading(stream, is_far_off ? fitting.start_ns : nearest_ns);

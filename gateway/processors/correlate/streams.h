@@ -1,6 +1,6 @@
 /* processors/correlate/streams.h: the chunks of one recorder: what time they cover, and how its clock runs.
- * A JVM with an instance ID has one stream. Chunks that name no instance may come from many JVMs, which are told
- * apart by each chunk starting where its forerunner ended. */
+ * A JVM with an instance ID has one stream. Chunks that name no instance may come from many JVMs, which are
+ * told apart by each chunk starting where its forerunner ended. */
 #pragma once
 
 #include "base/clock.h"
@@ -21,7 +21,7 @@ struct pause {
 };
 
 struct stream {
-    uint64_t sender; /* A hash of its resource. */
+    uint64_t sender;  /* A hash of its resource. */
     int64_t heard_ns; /* By the gateway's clock. */
     int64_t last_end_ns;
     struct time_range ranges[STREAM_MOST_RANGES + 1]; /* In order, and apart. */
@@ -30,7 +30,7 @@ struct stream {
     int64_t readings_ns[STREAM_OFFSET_READINGS];
     uint64_t reading_count;
     uint32_t wanted_readings; /* Until the next chunk. */
-    uint32_t kinds; /* PROFILE_KIND_BIT()s of what it has recorded. */
+    uint32_t kinds;           /* PROFILE_KIND_BIT()s of what it has recorded. */
     bool labels_may_follow;
     VECTOR(struct pause) pauses; /* In order. */
     VECTOR(struct short_text) words;
@@ -44,7 +44,7 @@ struct streams {
 
 struct stream_choice {
     uint64_t sender;
-    bool is_only;         /* The chunk names its instance. */
+    bool is_only;            /* The chunk names its instance. */
     int64_t stale_before_ns; /* A stream last heard before this may be replaced. */
 };
 
@@ -53,8 +53,8 @@ uint32_t streams_choose(struct streams *streams, const struct batch *batch, stru
 bool streams_are_continued_by(const struct streams *streams, const struct batch *batch);
 
 /* Keeps pauses for `pause_history_ns`. */
-void streams_add_chunk(struct streams *streams, uint32_t position, const struct batch *batch, int64_t pause_history_ns,
-                       int64_t now_ns);
+void streams_add_chunk(struct streams *streams, uint32_t position, const struct batch *batch,
+                       int64_t pause_history_ns, int64_t now_ns);
 void streams_free(struct streams *streams);
 
 /* From here on, times are by the spans' clock. */

@@ -1,7 +1,7 @@
 #include "processors/correlate/timeline.h"
 
-#include "processors/correlate/sorting.h"
 #include "base/clock.h"
+#include "processors/correlate/sorting.h"
 
 #define MOST_NESTING 64
 #define LONGEST_INTERVAL_NS (4 * NS_PER_S)
@@ -10,14 +10,14 @@
 /* A row of the time profile. */
 struct tick {
     uint32_t thread, link, stack, samples;
- int64_t first_ns, last_ns;
- struct path path;
+    int64_t first_ns, last_ns;
+    struct path path;
 };
 
 /* A time in which a span was active on a thread. */
 struct stay {
     uint32_t thread, position;
- int64_t start_ns, end_ns;
+    int64_t start_ns, end_ns;
     uint64_t span_id, trace; /* `trace` is half of its ID, or its local root's, or 0. */
     struct trail *trail;     /* NULL if there is nothing to record. */
 };
@@ -26,8 +26,8 @@ struct stay {
 struct open_stay {
     struct stay stay;
     int64_t visit_start_ns;
-    int64_t resumed_ns; /* The end of a break that no run has followed yet, or 0. */
-    struct call *shared;  /* By all its samples so far, with those of stays inside it. */
+    int64_t resumed_ns;  /* The end of a break that no run has followed yet, or 0. */
+    struct call *shared; /* By all its samples so far, with those of stays inside it. */
     uint64_t samples;
 };
 
@@ -45,11 +45,13 @@ struct timeline {
 
 struct trail *evidence_trail(const struct evidence *evidence, const struct link *link) {
     uint64_t span_id = id_number(link->span_id);
-    struct trail *trail = span_id && !link->unsampled ? trails_touch(evidence->trails, span_id, evidence->now_ns) : NULL;
+    struct trail *trail =
+        span_id && !link->unsampled ? trails_touch(evidence->trails, span_id, evidence->now_ns) : NULL;
     if (!trail) return NULL;
     trail->stream = evidence->stream;
     if (!trail->root_id) trail->root_id = id_number(link->root_id);
-    if (id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE)) memcpy(trail->origin.trace_id, link->trace_id, TRACE_ID_SIZE);
+    if (id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE))
+        memcpy(trail->origin.trace_id, link->trace_id, TRACE_ID_SIZE);
     if (evidence->now_ns - trail->created_ns > evidence->settings->max_span_duration_ns) {
         trail->is_overlong = true;
         trails_drop_runs(evidence->trails, trail);
@@ -60,16 +62,21 @@ struct trail *evidence_trail(const struct evidence *evidence, const struct link 
 /* Java's own ID where there is one, since spans name their thread by it. Never 0. */
 static uint32_t thread_number(const struct dictionary *dictionary, uint32_t index) {
     const struct thread *thread = &dictionary->threads.items[index];
-    return (uint32_t)thread->java_id ? (uint32_t)thread->java_id : (uint32_t)thread->os_id | UINT32_C(1) << 31;
+    return (uint32_t)thread->java_id ? (uint32_t)thread->java_id
+                                     : (uint32_t)thread->os_id | UINT32_C(1) << 31;
 }
 
 static struct stay stay_of(const struct link *link, uint32_t thread, int64_t start_ns, int64_t end_ns) {
     uint64_t trace = id_number(link->trace_id + SPAN_ID_SIZE);
-    return (struct stay){.start_ns = start_ns, .end_ns = end_ns, .thread = thread, .span_id = id_number(link->span_id),
+    return (struct stay){.start_ns = start_ns,
+                         .end_ns = end_ns,
+                         .thread = thread,
+                         .span_id = id_number(link->span_id),
                          .trace = trace ? trace : id_number(link->root_id)};
 }
 
-static void note_activity(const struct timeline *timeline, const struct stay *stay, int64_t from_ns, int64_t until_ns, bool is_open) {
+static void note_activity(const struct timeline *timeline, const struct stay *stay, int64_t from_ns,
+                          int64_t until_ns, bool is_open) {
     struct trail *trail = stay->trail;
     if (!trail->active_until_ns || from_ns < trail->active_from_ns) {
         trail->active_from_ns = from_ns;
@@ -83,11 +90,14 @@ static void note_activity(const struct timeline *timeline, const struct stay *st
 static bool read_activations(struct timeline *timeline) {
     const struct evidence *evidence = timeline->evidence;
     const struct batch *batch = evidence->batch;
-    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count) || !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count / 2)) return false;
+    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count) ||
+        !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count / 2))
+        return false;
     for (uint32_t i = 0; i < batch->activations.count; i++) {
         const struct activation *activation = &batch->activations.items[i];
         const struct link *link = &batch->dictionary.links.items[activation->link];
-        struct stay stay = stay_of(link, activation->thread, sane_time(activation->start_ns), sane_time(activation->end_ns));
+        struct stay stay =
+            stay_of(link, activation->thread, sane_time(activation->start_ns), sane_time(activation->end_ns));
         if (!stay.thread || stay.start_ns > stay.end_ns) continue;
         stay.position = i;
         stay.trail = i >= evidence->first_activation ? evidence_trail(evidence, link) : NULL;
@@ -101,7 +111,8 @@ static bool read_activations(struct timeline *timeline) {
 }
 
 static bool has_labels(const struct profile *profile) {
-    VECTOR_EACH(sample, &profile->samples) if (sample->link) return true;
+    VECTOR_EACH(sample, &profile->samples)
+        if (sample->link) return true;
     return false;
 }
 
@@ -111,7 +122,8 @@ static const struct profile *choose_profile(const struct batch *batch) {
     VECTOR_EACH(entry, &batch->profiles) {
         const struct profile *profile = *entry;
         if (!profile->samples.count || profile->redundant) continue;
-        if (profile->type.kind == PROFILE_WALL && (batch->activations.count || has_labels(profile))) return profile;
+        if (profile->type.kind == PROFILE_WALL && (batch->activations.count || has_labels(profile)))
+            return profile;
         if (profile->type.kind == PROFILE_CPU && !cpu) cpu = profile;
     }
     return cpu;
@@ -119,13 +131,13 @@ static const struct profile *choose_profile(const struct batch *batch) {
 
 static int compare_ticks(const void *left, const void *right) {
     const struct tick *a = left, *b = right;
-    
+
     return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns) : COMPARE(a->stack, b->stack);
 }
 
 static int compare_outer_first(const void *left, const void *right) {
     const struct stay *a = left, *b = right;
-    
+
     if (a->start_ns != b->start_ns) return COMPARE(a->start_ns, b->start_ns);
     return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->position, b->position);
 }
@@ -139,13 +151,17 @@ static bool read_ticks(struct timeline *timeline, const struct profile *profile,
     VECTOR_EACH(sample, &profile->samples) {
         if (!sample->thread || sample->time_ns <= 0 || !(sample->link || with_unlabelled)) continue;
         int64_t first_ns = sane_time(sample->time_ns);
-        struct tick tick = {.first_ns = first_ns, .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
-                            .thread = sample->thread, .link = sample->link, .stack = sample->stack,
+        struct tick tick = {.first_ns = first_ns,
+                            .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
+                            .thread = sample->thread,
+                            .link = sample->link,
+                            .stack = sample->stack,
                             .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
         if (sample->link) tick.path = path_read(&timeline->paths, sample->stack);
         if (!VECTOR_PUSH(&timeline->ticks, tick)) return false;
     }
-    struct tick *sorted = sort_in_groups(timeline->ticks.items, timeline->ticks.count, sizeof *sorted, timeline->evidence->batch->dictionary.threads.count, compare_ticks);
+    struct tick *sorted = sort_in_groups(timeline->ticks.items, timeline->ticks.count, sizeof *sorted,
+                                         timeline->evidence->batch->dictionary.threads.count, compare_ticks);
     free(timeline->ticks.items);
     timeline->ticks.items = sorted;
     timeline->ticks.capacity = timeline->ticks.count;
@@ -158,16 +174,18 @@ static void discard_rootless(struct timeline *timeline) {
     for (size_t i = 1; i + 1 < timeline->ticks.count; i++) {
         uint32_t base = ticks[i - 1].path.base;
         if (!base || ticks[i].path.base == base) continue;
-        const struct tick *after = &ticks[i + 1 + (ticks[i + 1].path.base != base && i + 2 < timeline->ticks.count)];
+        const struct tick *after =
+            &ticks[i + 1 + (ticks[i + 1].path.base != base && i + 2 < timeline->ticks.count)];
         if (after->path.base != base || after->thread != ticks[i - 1].thread) continue;
         for (struct tick *odd = &ticks[i]; odd < after; odd++)
-            if (odd->samples <= 2 && (odd->link == ticks[i - 1].link || odd->link == after->link)) odd->path = (struct path){0};
+            if (odd->samples <= 2 && (odd->link == ticks[i - 1].link || odd->link == after->link))
+                odd->path = (struct path){0};
     }
 }
 
 /* Makes or lengthens the stay of one span among the labelled ticks that began with stay `first_stay`. */
-static bool guess_stay(struct timeline *timeline, struct map *positions, size_t first_stay, const struct link *link,
-                       const struct tick *tick) {
+static bool guess_stay(struct timeline *timeline, struct map *positions, size_t first_stay,
+                       const struct link *link, const struct tick *tick) {
     int64_t half_ns = timeline->interval_ns / 2;
     size_t position = map_get(positions, id_number(link->span_id));
     if (position <= first_stay) {
@@ -183,8 +201,8 @@ static bool guess_stay(struct timeline *timeline, struct map *positions, size_t 
     return true;
 }
 
-/* With labels on the samples alone, a span stays from its first sample to its last, unless one with no span lies
- * between. Its local root stays around it. */
+/* With labels on the samples alone, a span stays from its first sample to its last, unless one with no span
+ * lies between. Its local root stays around it. */
 static bool guess_stays(struct timeline *timeline) {
     const struct link *links = timeline->evidence->batch->dictionary.links.items;
     struct map positions = {0};
@@ -223,16 +241,20 @@ static void close_stay(struct timeline *timeline) {
     const struct open_stay *inner = &timeline->open[--timeline->depth];
     if (!timeline->depth) return;
     struct open_stay *outer = &timeline->open[timeline->depth - 1];
-    if (!inner->stay.span_id || (inner->stay.trace && outer->stay.trace && inner->stay.trace != outer->stay.trace)) {
+    if (!inner->stay.span_id ||
+        (inner->stay.trace && outer->stay.trace && inner->stay.trace != outer->stay.trace)) {
         /* The thread worked for someone else. */
         outer->resumed_ns = inner->stay.end_ns;
     } else if (inner->samples) {
         int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
         add_run(timeline, outer,
-                (struct call_run){.start_ns = MIN(MAX(inner->stay.start_ns, chunk_start_ns), inner->stay.end_ns),
-                                  .end_ns = MIN(inner->stay.end_ns, MAX(sane_time(timeline->evidence->batch->end_ns), inner->stay.start_ns)),
-                                  .call = inner->shared, .child_id = inner->stay.span_id,
-                                  .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
+                (struct call_run){
+                    .start_ns = MIN(MAX(inner->stay.start_ns, chunk_start_ns), inner->stay.end_ns),
+                    .end_ns = MIN(inner->stay.end_ns,
+                                  MAX(sane_time(timeline->evidence->batch->end_ns), inner->stay.start_ns)),
+                    .call = inner->shared,
+                    .child_id = inner->stay.span_id,
+                    .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
     }
 }
 
@@ -251,8 +273,10 @@ static void open_stay(struct timeline *timeline, struct stay stay, bool may_cont
         stay.trail = NULL;
     }
     int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
-    int64_t earlier_ns = MIN(stay.start_ns, chunk_start_ns) - 2 * timeline->interval_ns - RESTART_ALLOWANCE_NS;
-    timeline->open[timeline->depth++] = (struct open_stay){.stay = stay, .visit_start_ns = may_continue ? earlier_ns : stay.start_ns};
+    int64_t earlier_ns =
+        MIN(stay.start_ns, chunk_start_ns) - 2 * timeline->interval_ns - RESTART_ALLOWANCE_NS;
+    timeline->open[timeline->depth++] =
+        (struct open_stay){.stay = stay, .visit_start_ns = may_continue ? earlier_ns : stay.start_ns};
 }
 
 static void add_tick(struct timeline *timeline, const struct tick *tick) {
@@ -261,8 +285,12 @@ static void add_tick(struct timeline *timeline, const struct tick *tick) {
     struct open_stay *open = &timeline->open[timeline->depth - 1];
     int64_t half_ns = timeline->interval_ns / 2;
     if (tick->path.base) {
-        add_run(timeline, open, (struct call_run){.start_ns = tick->first_ns - half_ns, .end_ns = tick->last_ns + half_ns,
-                                  .call = tick->path.call, .samples = tick->samples, .is_unbroken = tick->last_ns > tick->first_ns});
+        add_run(timeline, open,
+                (struct call_run){.start_ns = tick->first_ns - half_ns,
+                                  .end_ns = tick->last_ns + half_ns,
+                                  .call = tick->path.call,
+                                  .samples = tick->samples,
+                                  .is_unbroken = tick->last_ns > tick->first_ns});
     } else if (open->stay.trail) {
         open->stay.trail->unwalked_samples += tick->samples;
     }
@@ -287,7 +315,9 @@ static void sweep(struct timeline *timeline, bool is_guessed) {
 }
 
 static bool sort_stays(struct timeline *timeline) {
-    struct stay *sorted = sort_in_groups(timeline->stays.items, timeline->stays.count, sizeof *sorted, timeline->evidence->batch->dictionary.threads.count, compare_outer_first);
+    struct stay *sorted =
+        sort_in_groups(timeline->stays.items, timeline->stays.count, sizeof *sorted,
+                       timeline->evidence->batch->dictionary.threads.count, compare_outer_first);
     free(timeline->stays.items);
     timeline->stays.items = sorted;
     timeline->stays.capacity = timeline->stays.count;
@@ -302,8 +332,9 @@ bool timeline_add_runs(const struct evidence *evidence) {
     bool ok = read_activations(&timeline);
     if (ok && profile) {
         ok = path_reader_init(&timeline.paths, evidence->trails->tree, &batch->dictionary) &&
-             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline)) && sort_stays(&timeline);
- if (ok && timeline.stays.count) {
+             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline)) &&
+             sort_stays(&timeline);
+        if (ok && timeline.stays.count) {
             discard_rootless(&timeline);
             sweep(&timeline, is_guessed);
         }

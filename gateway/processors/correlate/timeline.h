@@ -6,7 +6,8 @@
 
 struct evidence {
     const struct batch *batch;
-    /* When labels have followed, the batch comes again, and only activations from this position on are news. */
+    /* When labels have followed, the batch comes again, and only activations from this position on are news.
+     */
     size_t first_activation;
     bool is_relabelled;
     uint16_t stream;
@@ -15,7 +16,8 @@ struct evidence {
     struct trails *trails;
 };
 
-/* The trail of a link's span, made if need be. NULL for no span, an unsampled one, or when memory runs out. */
+/* The trail of a link's span, made if need be. NULL for no span, an unsampled one, or when memory runs out.
+ */
 struct trail *evidence_trail(const struct evidence *evidence, const struct link *link);
 
 /* Both give false when memory runs out. */

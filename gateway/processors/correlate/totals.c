@@ -4,8 +4,8 @@
 struct tally {
     const struct evidence *evidence;
     struct trail **trails; /* By link. */
-    struct map news;       /* Of a relabelled batch: by link and thread, 1 + the start of its new activation. */
-    uint8_t *list_facts;   /* By attribute list: enum list_fact bits. */
+    struct map news;     /* Of a relabelled batch: by link and thread, 1 + the start of its new activation. */
+    uint8_t *list_facts; /* By attribute list: enum list_fact bits. */
 };
 
 enum list_fact { LIST_IS_READ = 1, LIST_RUNNING = 2, LIST_NAMES_A_LOCK = 4 };
@@ -17,7 +17,8 @@ static struct slice text_in(const struct dictionary *dictionary, uint32_t list, 
 
 /* Threads also park for queues, futures and conditions, which is not contention. */
 static bool is_lock_class(struct slice name) {
-    return slice_find(name, SLICE("Lock")) != SLICE_NOT_FOUND || slice_find(name, SLICE("Semaphore")) != SLICE_NOT_FOUND;
+    return slice_find(name, SLICE("Lock")) != SLICE_NOT_FOUND ||
+           slice_find(name, SLICE("Semaphore")) != SLICE_NOT_FOUND;
 }
 
 static unsigned facts_of(struct tally *tally, uint32_t list) {
@@ -33,17 +34,22 @@ static unsigned facts_of(struct tally *tally, uint32_t list) {
 static void add_lock_wait(struct tally *tally, struct trail *trail, const struct sample *sample) {
     const struct evidence *evidence = tally->evidence;
     trail->totals.lock_ns = clamped_add(trail->totals.lock_ns, sample->value);
-    if (evidence->settings->events && sample->time_ns > 0 && sample->value >= evidence->settings->long_lock_wait_ns)
-        trails_add_lock_wait(evidence->trails, trail, sane_time(sample->time_ns), sane_time(sample->value),
-                             text_in(&evidence->batch->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS)));
+    if (evidence->settings->events && sample->time_ns > 0 &&
+        sample->value >= evidence->settings->long_lock_wait_ns)
+        trails_add_lock_wait(
+            evidence->trails, trail, sane_time(sample->time_ns), sane_time(sample->value),
+            text_in(&evidence->batch->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS)));
 }
 
-static void add_sample(struct tally *tally, struct trail *trail, enum profile_kind kind, const struct sample *sample) {
+static void add_sample(struct tally *tally, struct trail *trail, enum profile_kind kind,
+                       const struct sample *sample) {
     struct span_totals *totals = &trail->totals;
     int64_t *total = NULL;
     switch (kind) {
     case PROFILE_CPU: total = &totals->cpu_ns; break;
-    case PROFILE_WALL: total = facts_of(tally, sample->attributes) & LIST_RUNNING ? &totals->running_ns : &totals->asleep_ns; break;
+    case PROFILE_WALL:
+        total = facts_of(tally, sample->attributes) & LIST_RUNNING ? &totals->running_ns : &totals->asleep_ns;
+        break;
     case PROFILE_ALLOC_IN_TLAB:
     case PROFILE_ALLOC_OUTSIDE_TLAB:
     case PROFILE_ALLOC_SAMPLE: total = &totals->allocated_bytes; break;
@@ -63,7 +69,8 @@ static struct trail *trail_of(struct tally *tally, uint32_t index) {
     if (!trail) return NULL;
     trail->has_samples = true;
     memcpy(link.span_id, link.root_id, SPAN_ID_SIZE);
-    struct trail *root = id_number(link.span_id) == trail->span_id ? trail : evidence_trail(tally->evidence, &link);
+    struct trail *root =
+        id_number(link.span_id) == trail->span_id ? trail : evidence_trail(tally->evidence, &link);
     if (root) root->roots_samples = true;
     return tally->trails[index] = trail;
 }
@@ -92,7 +99,8 @@ static bool is_news(const struct tally *tally, const struct sample *sample) {
 static void add_profile(struct tally *tally, const struct profile *profile) {
     VECTOR_EACH(sample, &profile->samples) {
         struct trail *trail = sample->link && is_news(tally, sample) ? trail_of(tally, sample->link) : NULL;
-        if (trail && !profile->redundant && sample->value > 0) add_sample(tally, trail, profile->type.kind, sample);
+        if (trail && !profile->redundant && sample->value > 0)
+            add_sample(tally, trail, profile->type.kind, sample);
     }
 }
 
@@ -102,7 +110,8 @@ bool timeline_add_totals(const struct evidence *evidence) {
                           .trails = calloc(dictionary->links.count, sizeof(struct trail *)),
                           .list_facts = calloc(dictionary->attribute_lists.runs.count, 1)};
     bool ok = tally.trails && tally.list_facts && (!evidence->is_relabelled || list_news(&tally));
-    for (size_t i = 0; ok && i < evidence->batch->profiles.count; i++) add_profile(&tally, evidence->batch->profiles.items[i]);
+    for (size_t i = 0; ok && i < evidence->batch->profiles.count; i++)
+        add_profile(&tally, evidence->batch->profiles.items[i]);
     free(tally.trails);
     free(tally.list_facts);
     map_free(&tally.news);

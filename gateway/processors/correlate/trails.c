@@ -31,7 +31,8 @@ struct trail *trails_touch(struct trails *trails, uint64_t span_id, int64_t now_
             free(trail);
             return NULL;
         }
-        *trail = (struct trail){.span_id = span_id, .created_ns = now_ns, .references = 1, .is_in_table = true};
+        *trail =
+            (struct trail){.span_id = span_id, .created_ns = now_ns, .references = 1, .is_in_table = true};
         trails->trail_bytes += sizeof *trail;
     }
     trail->touched_ns = now_ns;
@@ -55,7 +56,8 @@ void trails_remove(struct trails *trails, struct trail *trail) {
 
 void trails_release(struct trails *trails, struct trail *trail) {
     if (!trail || --trail->references) return;
-    trails->trail_bytes -= sizeof *trail + trail->lock_waits.count * (sizeof(struct lock_wait) + LONGEST_CLASS_NAME);
+    trails->trail_bytes -=
+        sizeof *trail + trail->lock_waits.count * (sizeof(struct lock_wait) + LONGEST_CLASS_NAME);
     VECTOR_EACH(wait, &trail->lock_waits) free(wait->class_name);
     VECTOR_FREE(&trail->lock_waits);
     free(trail);
@@ -83,7 +85,8 @@ void trails_learn_trace(struct trails *trails, struct trail *trail, const uint8_
     if (!id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE)) return;
     memcpy(trail->origin.trace_id, trace_id, TRACE_ID_SIZE);
     struct trail *root = trails_find(trails, trail->root_id);
-    if (root && id_is_zero(root->origin.trace_id, TRACE_ID_SIZE)) memcpy(root->origin.trace_id, trace_id, TRACE_ID_SIZE);
+    if (root && id_is_zero(root->origin.trace_id, TRACE_ID_SIZE))
+        memcpy(root->origin.trace_id, trace_id, TRACE_ID_SIZE);
 }
 
 void trails_add_run(struct trails *trails, struct trail *trail, const struct call_run *run) {
@@ -100,10 +103,12 @@ void trails_add_lock_wait(struct trails *trails, struct trail *trail, int64_t st
         trails->trail_bytes += sizeof(struct lock_wait) + LONGEST_CLASS_NAME;
     }
     struct lock_wait *shortest = trail->lock_waits.items;
-    VECTOR_EACH(wait, &trail->lock_waits) if (wait->duration_ns < shortest->duration_ns) shortest = wait;
+    VECTOR_EACH(wait, &trail->lock_waits)
+        if (wait->duration_ns < shortest->duration_ns) shortest = wait;
     if (duration_ns < shortest->duration_ns) return;
     free(shortest->class_name);
     class_name = utf8_head(class_name, LONGEST_CLASS_NAME);
-    *shortest = (struct lock_wait){start_ns, duration_ns,
-                                   class_name.size ? strndup((const char *)class_name.data, class_name.size) : NULL};
+    *shortest =
+        (struct lock_wait){start_ns, duration_ns,
+                           class_name.size ? strndup((const char *)class_name.data, class_name.size) : NULL};
 }

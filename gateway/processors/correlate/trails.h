@@ -1,5 +1,6 @@
 /* processors/correlate/trails.h: what a JVM's chunks said about each span, kept until the span comes.
- * Ownership: a trail is counted. The table holds one reference, and each profile that waits for it another. */
+ * Ownership: a trail is counted. The table holds one reference, and each profile that waits for it another.
+ */
 #pragma once
 
 #include "processors/correlate/endpoints.h"
@@ -44,8 +45,8 @@ struct span_totals {
 struct trail {
     TAILQ_ENTRY(trail) by_age;
     uint64_t span_id;
-    uint64_t root_id;     /* As its label says, or 0. */
-    struct origin origin; /* Until it is known, only the trace ID may be set. */
+    uint64_t root_id;                        /* As its label says, or 0. */
+    struct origin origin;                    /* Until it is known, only the trace ID may be set. */
     int64_t created_ns, touched_ns;          /* By the gateway's clock. */
     int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
     struct span_totals totals;
@@ -55,12 +56,12 @@ struct trail {
     uint32_t thread; /* Where it was first active. */
     uint32_t unwalked_samples;
     uint16_t stream;
-    bool is_exact;       /* Its activations were recorded, not guessed from samples. */
-    bool is_open;        /* Still active at the last cut. */
-    bool is_overlong;    /* Past `max_span_duration`, so its runs are gone. */
-    bool has_samples;    /* Of any kind. */
-    bool roots_samples;  /* It is the local root of a span that has. */
-    bool is_met;         /* Its span is here, and will take it along. */
+    bool is_exact;      /* Its activations were recorded, not guessed from samples. */
+    bool is_open;       /* Still active at the last cut. */
+    bool is_overlong;   /* Past `max_span_duration`, so its runs are gone. */
+    bool has_samples;   /* Of any kind. */
+    bool roots_samples; /* It is the local root of a span that has. */
+    bool is_met;        /* Its span is here, and will take it along. */
     bool is_in_table;
 };
 
@@ -83,7 +84,7 @@ static inline struct trail *trails_find(const struct trails *trails, uint64_t sp
 /* Finds or adds it, and restarts its retention. NULL when memory runs out. */
 struct trail *trails_touch(struct trails *trails, uint64_t span_id, int64_t now_ns);
 
-void trails_remove(struct trails *trails, struct trail *trail); /* Does nothing the second time. */
+void trails_remove(struct trails *trails, struct trail *trail);  /* Does nothing the second time. */
 void trails_release(struct trails *trails, struct trail *trail); /* Accepts NULL. */
 
 /* Removes those that were last touched at `until_ns` or before, except those that are met, or are open and

@@ -26,26 +26,41 @@ static void add_children(struct scene *scene, struct dice *dice, uint64_t parent
     for (int64_t at = outer.start + roll(dice, 0, 150); depth && at < outer.end; at += roll(dice, 1, 150)) {
         bool is_async = one_in(dice, 5), is_client = one_in(dice, 3);
         int64_t end = at + roll(dice, 0, 200);
-        struct scene_span child = {"child", parent, at, is_async || one_in(dice, 20) ? end : MIN(end, outer.end),
-                                   .thread = is_async ? (uint32_t)roll(dice, 4, 5) : outer.thread, .failed = one_in(dice, 9),
-                                   .kind = is_client ? SPAN_KIND_CLIENT : SPAN_KIND_INTERNAL, .scope = is_client ? "io.opentelemetry.jdbc" : NULL};
+        struct scene_span child = {"child",
+                                   parent,
+                                   at,
+                                   is_async || one_in(dice, 20) ? end : MIN(end, outer.end),
+                                   .thread = is_async ? (uint32_t)roll(dice, 4, 5) : outer.thread,
+                                   .failed = one_in(dice, 9),
+                                   .kind = is_client ? SPAN_KIND_CLIENT : SPAN_KIND_INTERNAL,
+                                   .scope = is_client ? "io.opentelemetry.jdbc" : NULL};
         add_children(scene, dice, scene_add_span(scene, child), depth - 1);
-        if (one_in(dice, 6)) scene_activate(scene, one_in(dice, 3) ? 0 : parent, (uint32_t)roll(dice, 1, 5), at, end);
+        if (one_in(dice, 6))
+            scene_activate(scene, one_in(dice, 3) ? 0 : parent, (uint32_t)roll(dice, 1, 5), at, end);
         at = end;
     }
 }
 
 static void make_scene(struct scene *scene, struct dice *dice) {
-    static const char *const stacks[] = {"A.a B.b", "A.a B.b C.c sleep", "A.a B.b D.d", "A.a C.c sleep", "A.a A.a A.a", "E.e", "sleep", "!unknown_Java"};
+    static const char *const stacks[] = {"A.a B.b",       "A.a B.b C.c sleep", "A.a B.b D.d",
+                                         "A.a C.c sleep", "A.a A.a A.a",       "E.e",
+                                         "sleep",         "!unknown_Java"};
     scene_free(scene);
-    *scene = (struct scene){.style = (enum label_style)roll(dice, STYLE_AGENT, STYLE_PYROSCOPE), .interval = roll(dice, 5, 20),
-                            .cpu_only = one_in(dice, 6), .batches_sleep = one_in(dice, 2), .lost_percent = (unsigned)roll(dice, 0, 15),
+    *scene = (struct scene){.style = (enum label_style)roll(dice, STYLE_AGENT, STYLE_PYROSCOPE),
+                            .interval = roll(dice, 5, 20),
+                            .cpu_only = one_in(dice, 6),
+                            .batches_sleep = one_in(dice, 2),
+                            .lost_percent = (unsigned)roll(dice, 0, 15),
                             .clock_ahead_ns = one_in(dice, 3) ? roll(dice, -2000, 2000) * NS_PER_MS : 0};
     for (uint32_t thread = 1; thread <= 5; thread++) {
         for (int64_t at = 0, end; at < SCENE_MS; at = end)
-            scene_run(scene, thread, at, end = at + roll(dice, 1, 150), stacks[roll(dice, 0, COUNT_OF(stacks) - 1)]);
-        for (int64_t at = roll(dice, 0, 300), end; thread <= 3 && at < SCENE_MS; at = end + roll(dice, 0, 300))
-            add_children(scene, dice, SPAN(scene, "root", .start = at, .end = end = at + roll(dice, 1, 900), .thread = thread), 2);
+            scene_run(scene, thread, at, end = at + roll(dice, 1, 150),
+                      stacks[roll(dice, 0, COUNT_OF(stacks) - 1)]);
+        for (int64_t at = roll(dice, 0, 300), end; thread <= 3 && at < SCENE_MS;
+             at = end + roll(dice, 0, 300))
+            add_children(
+                scene, dice,
+                SPAN(scene, "root", .start = at, .end = end = at + roll(dice, 1, 900), .thread = thread), 2);
     }
 }
 
@@ -67,10 +82,13 @@ struct run_of_scene {
 };
 
 static void plan(struct run_of_scene *run, const struct scene *scene, struct dice *dice) {
-    int64_t chunk_delay = one_in(dice, 2) ? 100 : 5000, span_delay = one_in(dice, 2) ? 500 : 8000, losses = one_in(dice, 2) ? 8 : 100000;
+    int64_t chunk_delay = one_in(dice, 2) ? 100 : 5000, span_delay = one_in(dice, 2) ? 500 : 8000,
+            losses = one_in(dice, 2) ? 8 : 100000;
     for (int64_t start = 0, end; start < SCENE_MS + 1000; start = end) {
         end = start + roll(dice, 300, 1500);
-        if (!one_in(dice, losses)) assert_true(VECTOR_PUSH(&run->deliveries, (struct delivery){end + roll(dice, 0, chunk_delay), start, end, 0}));
+        if (!one_in(dice, losses))
+            assert_true(VECTOR_PUSH(&run->deliveries,
+                                    (struct delivery){end + roll(dice, 0, chunk_delay), start, end, 0}));
     }
     for (uint64_t id = 1; id <= scene->spans.count; id++) {
         struct delivery delivery = {.at = scene_span(scene, id)->end + roll(dice, 0, span_delay), .span = id};
@@ -116,7 +134,8 @@ static void check_fields_survive(const struct stage *stage, const struct span *s
     assert_true(slice_equal(original->scopes.items[0], span_list_scope_of(stage->spans, span)));
     struct cursor in = cursor_over(original->spans.items[0].bytes);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag != WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES)) assert_int_not_equal(slice_find(span->bytes, field.whole), SLICE_NOT_FOUND);
+        if (field.tag != WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES))
+            assert_int_not_equal(slice_find(span->bytes, field.whole), SLICE_NOT_FOUND);
     span_list_release(original);
 }
 
@@ -142,7 +161,8 @@ static void check_spans(const struct stage *stage, const struct run_of_scene *ru
         assert_memory_equal(checked.parent_id, span->parent_id, SPAN_ID_SIZE);
         if (stage_is_inferred(stage, span)) {
             const struct span *parent = map_get_pointer(&by_id, id_number(span->parent_id));
-            assert_true(parent && parent->start_ns <= span->start_ns && span->start_ns < span->end_ns && span->end_ns <= parent->end_ns);
+            assert_true(parent && parent->start_ns <= span->start_ns && span->start_ns < span->end_ns &&
+                        span->end_ns <= parent->end_ns);
             assert_memory_equal(parent->trace_id, span->trace_id, TRACE_ID_SIZE);
         } else {
             real += map_get(&run->sent_at, id_number(span->span_id)) != 0;
@@ -156,7 +176,9 @@ static void check_spans(const struct stage *stage, const struct run_of_scene *ru
 
 static void every_span_leaves_once_every_tree_is_valid_and_totals_stay(void **state) {
     static const char *const settings[] = {
-        "wait: 3s", "{wait: 3s, retention: 2s}", "{wait: 3s, max_inferred_per_span: 2, max_inferred_per_trace: 3}",
+        "wait: 3s",
+        "{wait: 3s, retention: 2s}",
+        "{wait: 3s, max_inferred_per_span: 2, max_inferred_per_trace: 3}",
         "{wait: 3s, keep: {slower_than: 400ms, failed: true}, profile_id: innermost}",
     };
     struct stage *stage = *state;

@@ -24,8 +24,10 @@ static void samples_get_their_trace_root_and_endpoint_from_any_label_source_in_e
         stage_send_chunk(stage, 200, 1000);
         if (i % 2 == 0) stage_send_spans(stage);
         if (stage->scene.style == STYLE_SPAN_API) stage_wait(stage, 20000);
-        assert_int_equal(stage_linked_total(stage, CHILD, ROOT, ROOT), stage->scene.style == STYLE_PYROSCOPE ? 0 : 100);
-        assert_int_equal(stage_linked_total(stage, ROOT, ROOT, ROOT), stage->scene.style == STYLE_PYROSCOPE ? 300 : 200);
+        assert_int_equal(stage_linked_total(stage, CHILD, ROOT, ROOT),
+                         stage->scene.style == STYLE_PYROSCOPE ? 0 : 100);
+        assert_int_equal(stage_linked_total(stage, ROOT, ROOT, ROOT),
+                         stage->scene.style == STYLE_PYROSCOPE ? 300 : 200);
         assert_int_equal(stage_attribute_total(stage, "span.name", "GET /cart"), 300);
         assert_int_equal(stage_attribute_total(stage, "http.route", "/cart"), 300);
         assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID), "0100000000000000");
@@ -70,7 +72,8 @@ static void endpoint_values_past_the_cap_become_other(void **state) {
     struct stage *stage = *state;
     static const char *const routes[] = {"/1", "/2", "/3", "/4"};
     stage_restart(stage, "endpoints: {max_values: 2}");
-    for (int64_t i = 0; i < 4; i++) SPAN(&stage->scene, "GET", .start = i * 100, .end = i * 100 + 100, .thread = 1, .route = routes[i]);
+    for (int64_t i = 0; i < 4; i++)
+        SPAN(&stage->scene, "GET", .start = i * 100, .end = i * 100 + 100, .thread = 1, .route = routes[i]);
     scene_run(&stage->scene, 1, 0, 400, "Shop.handle");
     stage_play(stage, 1000, 1000);
     assert_int_equal(stage_attribute_total(stage, "http.route", "[other]"), 200);
@@ -84,8 +87,10 @@ static void keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole(
         const char *yaml;
         bool child_fails, is_kept;
     } cases[] = {
-        {"keep: {slower_than: 300ms}", false, true}, {"keep: {slower_than: 301ms}", true, false},
-        {"keep: {failed: true}", false, false}, {"keep: {slower_than: 1s, failed: true}", true, true},
+        {"keep: {slower_than: 300ms}", false, true},
+        {"keep: {slower_than: 301ms}", true, false},
+        {"keep: {failed: true}", false, false},
+        {"keep: {slower_than: 1s, failed: true}", true, true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         stage->scene.spans.items[1].failed = cases[i].child_fails;
@@ -94,7 +99,8 @@ static void keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole(
         assert_int_equal(stage_attribute_total(stage, "http.route", "/cart"), 300);
         assert_int_equal(stage_linked_total(stage, 0, 0, 0), cases[i].is_kept ? 0 : 300);
         assert_int_equal(stage_tally(stage, TALLY_INFERRED_SPANS), cases[i].is_kept ? 2 : 0);
-        assert_int_equal(strlen(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID)), cases[i].is_kept ? 16 : 0);
+        assert_int_equal(strlen(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID)),
+                         cases[i].is_kept ? 16 : 0);
     }
 }
 
@@ -110,8 +116,10 @@ static void only_spans_whose_id_some_sample_carries_get_a_profile_id(void **stat
         stage_restart(stage, is_innermost ? "profile_id: innermost" : "");
         stage_play(stage, 1000, 1000);
         stage_flush(stage);
-        assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID), is_innermost ? "" : "0100000000000000");
-        assert_string_equal(stage_attribute(stage, stage_span(stage, CHILD), PROFILE_ID), is_innermost ? "0200000000000000" : "");
+        assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID),
+                            is_innermost ? "" : "0100000000000000");
+        assert_string_equal(stage_attribute(stage, stage_span(stage, CHILD), PROFILE_ID),
+                            is_innermost ? "0200000000000000" : "");
         assert_string_equal(stage_attribute(stage, stage_span(stage, brief), PROFILE_ID), "");
         assert_int_equal(stage->batches.items[0]->innermost_profile_ids, is_innermost);
     }
@@ -119,7 +127,8 @@ static void only_spans_whose_id_some_sample_carries_get_a_profile_id(void **stat
 
 static void add_waits(struct scene *scene) {
     scene_add_event(scene, (struct scene_event){PROFILE_LOCK, 1, 70, 30, "com.example.Ledger"});
-    scene_add_event(scene, (struct scene_event){PROFILE_PARK, 1, 101, 5, "java.util.concurrent.locks.ReentrantLock$NonfairSync"});
+    scene_add_event(scene, (struct scene_event){PROFILE_PARK, 1, 101, 5,
+                                                "java.util.concurrent.locks.ReentrantLock$NonfairSync"});
     scene_add_event(scene, (struct scene_event){PROFILE_PARK, 1, 110, 20, "java.util.concurrent.FutureTask"});
     scene_add_event(scene, (struct scene_event){PROFILE_ALLOC_SAMPLE, 1, 20, 4096, "byte[]"});
     scene_add_event(scene, (struct scene_event){PROFILE_OTHER, 0, 290, 25, "G1 Young"});
@@ -128,8 +137,12 @@ static void add_waits(struct scene *scene) {
 static void a_sampled_span_says_where_its_time_went(void **state) {
     struct stage *stage = with_request(state);
     static const char *const expected[][2] = {
-        {"profgate.cpu_ms", "60"}, {"profgate.lock_wait_ms", "35"}, {"profgate.other_wait_ms", "95"}, {"profgate.gc_pause_ms", "10"},
-        {"profgate.allocated_bytes", "4096"}, {"profgate.hottest_method", "com.example.Shop.store"},
+        {"profgate.cpu_ms", "60"},
+        {"profgate.lock_wait_ms", "35"},
+        {"profgate.other_wait_ms", "95"},
+        {"profgate.gc_pause_ms", "10"},
+        {"profgate.allocated_bytes", "4096"},
+        {"profgate.hottest_method", "com.example.Shop.store"},
     };
     add_waits(&stage->scene);
     stage->scene.clock_ahead_ns = 2 * NS_PER_S;
@@ -137,8 +150,11 @@ static void a_sampled_span_says_where_its_time_went(void **state) {
         stage->scene.style = style;
         stage_restart(stage, "");
         stage_play(stage, 130, 1000);
-        for (size_t i = 0; i < COUNT_OF(expected); i++) assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), expected[i][0]), expected[i][1]);
-        assert_string_equal(stage_events(stage, stage_span(stage, ROOT)), "profgate.gc_pause@290:25:G1 Young profgate.lock_wait@70:30:com.example.Ledger");
+        for (size_t i = 0; i < COUNT_OF(expected); i++)
+            assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), expected[i][0]),
+                                expected[i][1]);
+        assert_string_equal(stage_events(stage, stage_span(stage, ROOT)),
+                            "profgate.gc_pause@290:25:G1 Young profgate.lock_wait@70:30:com.example.Ledger");
         assert_string_equal(stage_events(stage, stage_span(stage, CHILD)), "");
     }
 }
@@ -161,19 +177,22 @@ static void a_metrics_pipeline_gets_its_own_data_and_each_jvm_s_health(void **st
     stage_send_chunk(stage, 0, 1000);
     assert_int_equal(stage->others.count, 0);
     stage->component->signals |= SIGNAL_BIT(SIGNAL_METRICS);
-    stage_consume(stage, (struct message){.signal = SIGNAL_METRICS, .payload = PAYLOAD_OPAQUE, .opaque = blob_copy(SLICE("theirs"))});
+    stage_consume(stage, (struct message){.signal = SIGNAL_METRICS,
+                                          .payload = PAYLOAD_OPAQUE,
+                                          .opaque = blob_copy(SLICE("theirs"))});
     stage_send_chunk(stage, 0, 1000);
     assert_int_equal(stage->others.count, 2);
     assert_text(stage->others.items[0].opaque->bytes, "theirs");
     assert_int_equal(stage->others.items[1].signal, SIGNAL_METRICS);
-    assert_int_not_equal(slice_find(stage->others.items[1].opaque->bytes, SLICE("jvm.gc.duration")), SLICE_NOT_FOUND);
+    assert_int_not_equal(slice_find(stage->others.items[1].opaque->bytes, SLICE("jvm.gc.duration")),
+                         SLICE_NOT_FOUND);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         STAGE_TEST(samples_get_their_trace_root_and_endpoint_from_any_label_source_in_either_order),
         STAGE_TEST(a_child_gives_its_samples_the_trace_id_when_its_root_never_comes),
-STAGE_TEST(a_profile_waits_only_until_its_roots_come),
+        STAGE_TEST(a_profile_waits_only_until_its_roots_come),
         STAGE_TEST(a_profile_with_whole_labels_and_no_endpoints_does_not_wait),
         STAGE_TEST(work_that_outlives_its_request_still_gets_the_endpoint),
         STAGE_TEST(endpoint_values_past_the_cap_become_other),

@@ -9,7 +9,8 @@
 #define CHILD 2
 
 static uint64_t add_request(struct scene *scene, int64_t start, uint32_t thread) {
-    uint64_t root = SPAN(scene, "GET /cart", .start = start, .end = start + 300, .thread = thread, .route = "/cart");
+    uint64_t root =
+        SPAN(scene, "GET /cart", .start = start, .end = start + 300, .thread = thread, .route = "/cart");
     SPAN(scene, "child", root, start + 150, start + 250, .thread = thread);
     scene_run(scene, thread, start, start + 100, "Shop.handle Shop.load");
     scene_run(scene, thread, start + 100, start + 300, "Shop.handle Shop.store sleep");
@@ -136,7 +137,9 @@ static void chunks_with_no_instance_id_meet_the_spans_of_many_instances(void **s
     stage->scene = (struct scene){0};
     stage->instance = NULL;
     for (int64_t round = 0; round < 3; round++) {
-        for (int64_t i = 2; i >= 0; i--) stage_send_batch(stage, scene_chunk(&scenes[i], round ? round * 1000 + i * 300 : 0, round * 1000 + 1000 + i * 300));
+        for (int64_t i = 2; i >= 0; i--)
+            stage_send_batch(stage, scene_chunk(&scenes[i], round ? round * 1000 + i * 300 : 0,
+                                                round * 1000 + 1000 + i * 300));
     }
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_tree(stage, 100 * i + 3, "Shop#load 1900-2000, Shop#store 2000-2200 (child)");
@@ -175,8 +178,8 @@ static void at_the_memory_limit_the_oldest_leave_first(void **state) {
     struct stage *stage = with_request(state);
     uint64_t second = add_request(&stage->scene, 400, 1);
     stage->scene.spans.items[0].padding = 50000;
- stage_send_span(stage, ROOT);
- stage_wait(stage, 5000);
+    stage_send_span(stage, ROOT);
+    stage_wait(stage, 5000);
     stage_send_span(stage, second);
     stage_shed(stage, 100);
     assert_non_null(stage_span(stage, ROOT));

@@ -4,7 +4,8 @@
 #include "formats/otlp/span.h"
 
 #define JDBC "io.opentelemetry.jdbc"
-#define CHECKOUT_TREE "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, bank), Shop#render 500-600"
+#define CHECKOUT_TREE                                                                                        \
+    "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, bank), Shop#render 500-600"
 
 static uint64_t add_checkout(struct scene *scene) {
     uint64_t root = SPAN(scene, "checkout", .start = 100, .end = 600, .thread = 1);
@@ -23,14 +24,16 @@ static void the_tree_is_the_same_for_every_label_source_chunk_length_and_clock(v
     struct stage *stage = *state;
     uint64_t root = add_checkout(&stage->scene);
     static const enum label_style styles[] = {STYLE_AGENT, STYLE_SPAN_API, STYLE_DATADOG};
-    static const int64_t lengths[] = {1000, 330, 40}, clocks[] = {0, 3 * NS_PER_MS, -7 * NS_PER_S, 3600 * NS_PER_S};
+    static const int64_t lengths[] = {1000, 330, 40},
+                         clocks[] = {0, 3 * NS_PER_MS, -7 * NS_PER_S, 3600 * NS_PER_S};
     for (size_t i = 0; i < COUNT_OF(styles) * COUNT_OF(lengths) * COUNT_OF(clocks) * 2; i++) {
         stage->scene.style = styles[i % 3];
         stage->scene.clock_ahead_ns = stage->scene.style == STYLE_DATADOG ? 0 : clocks[i / 9 % 4];
         stage->scene.batches_sleep = i >= 36;
         stage_restart(stage, "");
         stage_play(stage, lengths[i / 3 % 3], 1000);
-        if (strcmp(stage_tree(stage, root), CHECKOUT_TREE) != 0) fail_msg("case %zu: %s", i, stage_tree(stage, root));
+        if (strcmp(stage_tree(stage, root), CHECKOUT_TREE) != 0)
+            fail_msg("case %zu: %s", i, stage_tree(stage, root));
     }
 }
 
@@ -41,7 +44,8 @@ static void labels_on_samples_find_a_clock_that_is_far_off(void **state) {
     stage->scene.clock_ahead_ns = 90 * NS_PER_S;
     stage_play(stage, 1000, 1000);
     assert_non_null(stage_span(stage, root));
-    assert_in_range(stage_named(stage, "Shop#charge")->start_ns - SCENE_START_NS, 190 * NS_PER_MS, 210 * NS_PER_MS);
+    assert_in_range(stage_named(stage, "Shop#charge")->start_ns - SCENE_START_NS, 190 * NS_PER_MS,
+                    210 * NS_PER_MS);
 }
 
 static void a_child_without_a_label_moves_under_the_call_that_waited_for_it(void **state) {
@@ -49,7 +53,9 @@ static void a_child_without_a_label_moves_under_the_call_that_waited_for_it(void
     uint64_t root = add_checkout(&stage->scene);
     stage->scene.style = STYLE_PYROSCOPE;
     stage_play(stage, 330, 1000);
-    assert_tree(stage, root, "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, Shop#awaitBank 250-400 (bank)), Shop#render 500-600");
+    assert_tree(stage, root,
+                "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, Shop#awaitBank 250-400 "
+                "(bank)), Shop#render 500-600");
 }
 
 static void a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it(void **state) {
@@ -62,7 +68,8 @@ static void a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_i
     scene_run(&stage->scene, 1, 250, 370, "Shop.handle Shop.quote sleep");
     stage->scene.style = STYLE_PYROSCOPE;
     stage_play(stage, 1000, 1000);
-    assert_tree(stage, root, "Shop#load 0-100, beside two calls, Shop#price 100-170, Shop#quote 175-400 (GET)");
+    assert_tree(stage, root,
+                "Shop#load 0-100, beside two calls, Shop#price 100-170, Shop#quote 175-400 (GET)");
 }
 
 static void an_inferred_span_says_what_it_is_and_inherits_from_its_parent(void **state) {
@@ -77,8 +84,10 @@ static void an_inferred_span_says_what_it_is_and_inherits_from_its_parent(void *
     assert_text(otlp_span_trace_state(span->bytes), SCENE_TRACE_STATE);
     assert_string_equal(stage_attribute(stage, span, "is_inferred"), "true");
     assert_string_equal(stage_attribute(stage, span, "profgate.inferred_from"), "wall");
-    assert_string_equal(stage_attribute(stage, span, "code.stacktrace"), "at com.example.Util.pause(Util.java)\nat com.example.Shop.loadCart(Shop.java:20)");
-    assert_string_equal(stage_attribute(stage, stage_named(stage, "bank"), "profgate.original_parent_id"), "0100000000000000");
+    assert_string_equal(stage_attribute(stage, span, "code.stacktrace"),
+                        "at com.example.Util.pause(Util.java)\nat com.example.Shop.loadCart(Shop.java:20)");
+    assert_string_equal(stage_attribute(stage, stage_named(stage, "bank"), "profgate.original_parent_id"),
+                        "0100000000000000");
 }
 
 static void ids_do_not_depend_on_the_order_of_arrival(void **state) {
@@ -96,7 +105,9 @@ static void ids_do_not_depend_on_the_order_of_arrival(void **state) {
 
 static void a_stack_that_could_not_be_walked_does_not_split_a_call(void **state) {
     struct stage *stage = *state;
-    static const char *const broken[] = {"!unknown_Java", "!break_interpreted Shop.other", "![truncated] Shop.other", "!", "!Shop.other", "!memcpy"};
+    static const char *const broken[] = {
+        "!unknown_Java", "!break_interpreted Shop.other", "![truncated] Shop.other", "!", "!Shop.other",
+        "!memcpy"};
     uint64_t root = SPAN(&stage->scene, "root", .end = 400, .thread = 1);
     scene_run(&stage->scene, 1, 100, 120, "");
     scene_run(&stage->scene, 1, 0, 100, "Shop.handle Shop.slow");
@@ -144,7 +155,8 @@ static void a_call_that_fills_its_span_or_has_one_sample_adds_nothing(void **sta
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, "");
     assert_int_equal(stage_outcomes(stage, OUTCOME_NOTHING_TO_ADD), 1);
-    assert_string_equal(stage_attribute(stage, stage_span(stage, root), "profgate.hottest_method"), "com.example.Shop.work");
+    assert_string_equal(stage_attribute(stage, stage_span(stage, root), "profgate.hottest_method"),
+                        "com.example.Shop.work");
 }
 
 static void two_calls_of_one_method_from_different_lines_are_two_spans(void **state) {
@@ -161,13 +173,16 @@ static void a_loop_of_short_calls_gives_no_spans_but_a_loop_of_long_ones_does(vo
     struct stage *stage = *state;
     uint64_t root = SPAN(&stage->scene, "root", .end = 1400, .thread = 1), seed = 5;
     for (int64_t at = 0; at < 1000; at += 10)
-        scene_run(&stage->scene, 1, at, at + 10, random_below(&seed, 3) ? "Shop.handle Shop.price Math.mix" : "Shop.handle Shop.price Math.round");
+        scene_run(&stage->scene, 1, at, at + 10,
+                  random_below(&seed, 3) ? "Shop.handle Shop.price Math.mix"
+                                         : "Shop.handle Shop.price Math.round");
     for (int64_t at = 1000; at < 1300; at += 100) {
         scene_run(&stage->scene, 1, at, at + 90, "Shop.handle Shop.attempt sleep");
         scene_run(&stage->scene, 1, at + 90, at + 100, "Shop.handle Shop.note");
     }
     stage_play(stage, 2000, 2000);
-    assert_tree(stage, root, "Shop#price 0-1000, Shop#attempt 1000-1090, Shop#attempt 1100-1190, Shop#attempt 1200-1290");
+    assert_tree(stage, root,
+                "Shop#price 0-1000, Shop#attempt 1000-1090, Shop#attempt 1100-1190, Shop#attempt 1200-1290");
 }
 
 static void uneven_calls_in_a_loop_are_believed_if_the_thread_slept_through_them(void **state) {
@@ -175,7 +190,8 @@ static void uneven_calls_in_a_loop_are_believed_if_the_thread_slept_through_them
     uint64_t root = SPAN(&stage->scene, "root", .end = 150, .thread = 1);
     static const int64_t edges[] = {0, 20, 30, 100, 110, 140, 150};
     for (size_t i = 0; i + 1 < COUNT_OF(edges); i++)
-        scene_run(&stage->scene, 1, edges[i], edges[i + 1], i % 2 ? "Shop.handle Shop.parse" : "Shop.handle Shop.fetch sleep");
+        scene_run(&stage->scene, 1, edges[i], edges[i + 1],
+                  i % 2 ? "Shop.handle Shop.parse" : "Shop.handle Shop.fetch sleep");
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, "");
     stage->scene.batches_sleep = true;
@@ -191,7 +207,8 @@ static void a_pool_thread_s_work_appears_under_its_span_and_its_wait_in_the_queu
     scene_activate(&stage->scene, root, 2, 200, 300);
     scene_activate(&stage->scene, root, 2, 400, 500);
     scene_run(&stage->scene, 1, 0, 50, "Filter.doFilter Shop.accept");
-    scene_run(&stage->scene, 2, 0, 500, "Pool.loop Shop.lambda$accept$0 Shop$$Lambda.run Shop.compute Util.spin");
+    scene_run(&stage->scene, 2, 0, 500,
+              "Pool.loop Shop.lambda$accept$0 Shop$$Lambda.run Shop.compute Util.spin");
     stage_play(stage, 250, 1000);
     assert_tree(stage, root, "Shop#accept 0-50, Shop#compute 200-300, Shop#compute 400-500");
 }
@@ -228,7 +245,8 @@ static void a_span_that_is_activated_again_inside_itself_makes_no_cycle(void **s
 
 static void labels_that_overlap_without_nesting_cost_other_traces_nothing(void **state) {
     struct stage *stage = *state;
-    uint64_t root = add_checkout(&stage->scene), tangled = SPAN(&stage->scene, "tangled", .start = 700, .end = 850, .thread = 1);
+    uint64_t root = add_checkout(&stage->scene),
+             tangled = SPAN(&stage->scene, "tangled", .start = 700, .end = 850, .thread = 1);
     SPAN(&stage->scene, "leaked", tangled, 800, 950, .thread = 1);
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, CHECKOUT_TREE);
@@ -241,7 +259,8 @@ static void a_query_moves_under_a_method_that_has_no_samples_outside_it(void **s
     SPAN(&stage->scene, "SELECT", root, 100, 200, .thread = 1, .kind = SPAN_KIND_CLIENT, .scope = JDBC);
     SPAN(&stage->scene, "by hand", root, 200, 300, .thread = 1);
     scene_run(&stage->scene, 1, 0, 100, "Shop.handle sleep");
-    scene_run(&stage->scene, 1, 100, 200, "Shop.handle Orders.find org.postgresql.jdbc.PgStatement.execute sleep");
+    scene_run(&stage->scene, 1, 100, 200,
+              "Shop.handle Orders.find org.postgresql.jdbc.PgStatement.execute sleep");
     scene_run(&stage->scene, 1, 200, 300, "Shop.handle Shop.inside sleep");
     stage_play(stage, 150, 1000);
     assert_tree(stage, root, "Orders#find 100-200 (SELECT), by hand");
@@ -257,7 +276,8 @@ static void a_child_too_short_to_be_sampled_moves_only_when_its_maker_is_sure(vo
     scene_run(&stage->scene, 1, 0, 100, "Shop.handle Shop.load");
     scene_run(&stage->scene, 1, 100, 400, "Shop.handle Shop.store");
     stage_play(stage, 1000, 1000);
-    assert_tree(stage, root, "Shop#load 0-100 (inside), at the edge, Shop#store 100-400 (outlives), other thread");
+    assert_tree(stage, root,
+                "Shop#load 0-100 (inside), at the edge, Shop#store 100-400 (outlives), other thread");
 }
 
 static void cpu_samples_stand_in_for_wall_samples_and_say_so(void **state) {
@@ -266,7 +286,8 @@ static void cpu_samples_stand_in_for_wall_samples_and_say_so(void **state) {
     stage->scene.cpu_only = true;
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, "Shop#charge 200-250, bank, Shop#render 500-600");
-    assert_string_equal(stage_attribute(stage, stage_named(stage, "Shop#render"), "profgate.inferred_from"), "cpu");
+    assert_string_equal(stage_attribute(stage, stage_named(stage, "Shop#render"), "profgate.inferred_from"),
+                        "cpu");
 }
 
 static void settings_choose_what_is_shown(void **state) {
@@ -274,7 +295,8 @@ static void settings_choose_what_is_shown(void **state) {
     static const struct {
         const char *yaml, *tree;
     } cases[] = {
-        {"reparent: false", "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250), bank, Shop#render 500-600"},
+        {"reparent: false",
+         "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250), bank, Shop#render 500-600"},
         {"min_duration: 101ms", "Shop#charge 200-500 (bank)"},
         {"max_inferred_per_span: 2", "Shop#loadCart 100-200, Shop#charge 200-500 (bank)"},
         {"max_inferred_per_trace: 1", "Shop#charge 200-500 (bank)"},
@@ -282,29 +304,40 @@ static void settings_choose_what_is_shown(void **state) {
         {"exclude: ['*.Shop']", "Util#pause 100-200, bank"},
         {"include: [com.example.Util]", "Util#pause 100-200, bank"},
         {"{include: ['com.*'], exclude: ['*Shop']}", "Util#pause 100-200, bank"},
-        {"mode: inferred_only", "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250), Shop#render 500-600"},
+        {"mode: inferred_only",
+         "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250), Shop#render 500-600"},
     };
     uint64_t root = add_checkout(&stage->scene);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         stage_restart(stage, cases[i].yaml);
         stage_play(stage, 1000, 1000);
-        if (strcmp(stage_tree(stage, root), cases[i].tree) != 0) fail_msg("%s: %s", cases[i].yaml, stage_tree(stage, root));
+        if (strcmp(stage_tree(stage, root), cases[i].tree) != 0)
+            fail_msg("%s: %s", cases[i].yaml, stage_tree(stage, root));
     }
     assert_null(stage_span(stage, root));
 }
 
-#define SPRING \
-    "org.apache.tomcat.util.threads.TaskThread$WrappingRunnable.run org.apache.coyote.http11.Http11Processor.service " \
-    "org.apache.catalina.core.ApplicationFilterChain.doFilter AuthFilter.doFilterInternal jakarta.servlet.http.HttpServlet.service " \
-    "org.springframework.web.servlet.DispatcherServlet.doDispatch jdk.internal.reflect.DirectMethodHandleAccessor.invoke Orders.post "
+#define SPRING                                                                                               \
+    "org.apache.tomcat.util.threads.TaskThread$WrappingRunnable.run "                                        \
+    "org.apache.coyote.http11.Http11Processor.service "                                                      \
+    "org.apache.catalina.core.ApplicationFilterChain.doFilter AuthFilter.doFilterInternal "                  \
+    "jakarta.servlet.http.HttpServlet.service "                                                              \
+    "org.springframework.web.servlet.DispatcherServlet.doDispatch "                                          \
+    "jdk.internal.reflect.DirectMethodHandleAccessor.invoke Orders.post "
 
 static void a_spring_service_shows_its_own_methods(void **state) {
     struct stage *stage = *state;
     uint64_t root = SPAN(&stage->scene, "root", .end = 400, .thread = 1);
-    scene_run(&stage->scene, 1, 0, 100, SPRING "Stock$$SpringCGLIB$$0.reserve org.springframework.aop.framework.ReflectiveMethodInvocation.proceed "
-              "Stock.reserve jdk.proxy2.$Proxy120.save org.hibernate.internal.SessionImpl.flush com.zaxxer.hikari.pool.HikariPool.getConnection sleep");
-    scene_run(&stage->scene, 1, 100, 200, SPRING "Mail.send org.apache.kafka.clients.producer.KafkaProducer.send sleep");
-    scene_run(&stage->scene, 1, 200, 300, SPRING "reactor.core.publisher.Mono.block io.netty.channel.AbstractChannel.write sleep");
+    scene_run(
+        &stage->scene, 1, 0, 100,
+        SPRING
+        "Stock$$SpringCGLIB$$0.reserve org.springframework.aop.framework.ReflectiveMethodInvocation.proceed "
+        "Stock.reserve jdk.proxy2.$Proxy120.save org.hibernate.internal.SessionImpl.flush "
+        "com.zaxxer.hikari.pool.HikariPool.getConnection sleep");
+    scene_run(&stage->scene, 1, 100, 200,
+              SPRING "Mail.send org.apache.kafka.clients.producer.KafkaProducer.send sleep");
+    scene_run(&stage->scene, 1, 200, 300,
+              SPRING "reactor.core.publisher.Mono.block io.netty.channel.AbstractChannel.write sleep");
     scene_run(&stage->scene, 1, 300, 400, SPRING "com.fasterxml.jackson.databind.ObjectMapper.writeValue");
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, "Stock#reserve 0-100, Mail#send 100-200");
@@ -322,12 +355,14 @@ static void an_unsampled_trace_gets_nothing(void **state) {
 
 static void a_ten_minute_request_fits_in_bounded_memory_and_keeps_its_long_calls(void **state) {
     struct stage *stage = *state;
-    static const char *const stacks[] = {"Job.run Job.read A.a", "Job.run Job.read B.b", "Job.run Job.write A.a", "Job.run Job.write B.b"};
+    static const char *const stacks[] = {"Job.run Job.read A.a", "Job.run Job.read B.b",
+                                         "Job.run Job.write A.a", "Job.run Job.write B.b"};
     uint64_t root = SPAN(&stage->scene, "root", .end = 600000, .thread = 1), seed = 1;
     size_t most_bytes = 0;
     for (int64_t start = 0; start < 600000; start += 10000) {
         stage->scene.steps.count = 0;
-        for (int64_t at = start; at < start + 10000; at += 10) scene_run(&stage->scene, 1, at, at + 10, stacks[random_below(&seed, 2) + 2 * (at >= 200000)]);
+        for (int64_t at = start; at < start + 10000; at += 10)
+            scene_run(&stage->scene, 1, at, at + 10, stacks[random_below(&seed, 2) + 2 * (at >= 200000)]);
         stage_send_chunk(stage, start, start + 10000);
         stage_wait(stage, 10000);
         most_bytes = MAX(most_bytes, stage_holdings(stage).bytes);
@@ -335,7 +370,8 @@ static void a_ten_minute_request_fits_in_bounded_memory_and_keeps_its_long_calls
     stage_send_span(stage, root);
     assert_in_range(most_bytes, 1, 512 * KIB);
     assert_int_equal(stage_named(stage, "Job#read")->end_ns, SCENE_START_NS + 200 * NS_PER_S);
-    assert_int_equal(stage_named(stage, "Job#write")->end_ns - stage_named(stage, "Job#write")->start_ns, 400 * NS_PER_S);
+    assert_int_equal(stage_named(stage, "Job#write")->end_ns - stage_named(stage, "Job#write")->start_ns,
+                     400 * NS_PER_S);
 }
 
 int main(void) {
@@ -344,7 +380,7 @@ int main(void) {
         STAGE_TEST(labels_on_samples_find_a_clock_that_is_far_off),
         STAGE_TEST(a_child_without_a_label_moves_under_the_call_that_waited_for_it),
         STAGE_TEST(a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it),
-STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
+        STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
         STAGE_TEST(ids_do_not_depend_on_the_order_of_arrival),
         STAGE_TEST(a_stack_that_could_not_be_walked_does_not_split_a_call),
         STAGE_TEST(a_long_call_stays_one_span_with_a_tenth_of_its_samples_lost),
@@ -353,7 +389,7 @@ STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
         STAGE_TEST(two_calls_of_one_method_from_different_lines_are_two_spans),
         STAGE_TEST(a_loop_of_short_calls_gives_no_spans_but_a_loop_of_long_ones_does),
         STAGE_TEST(uneven_calls_in_a_loop_are_believed_if_the_thread_slept_through_them),
-STAGE_TEST(a_pool_thread_s_work_appears_under_its_span_and_its_wait_in_the_queue_does_not),
+        STAGE_TEST(a_pool_thread_s_work_appears_under_its_span_and_its_wait_in_the_queue_does_not),
         STAGE_TEST(a_task_as_long_as_its_span_is_shown_beside_the_thread_that_waits),
         STAGE_TEST(no_span_covers_time_in_which_the_thread_served_no_span_or_another_trace),
         STAGE_TEST(a_span_that_is_activated_again_inside_itself_makes_no_cycle),

@@ -14,14 +14,16 @@ const struct scene_span *scene_span(const struct scene *scene, uint64_t id) {
 }
 
 static bool has_local_parent(const struct scene *scene, const struct scene_span *span) {
-    return !span->remote_parent && span->parent > scene->first_id && span->parent - scene->first_id <= (size_t)(span - scene->spans.items);
+    return !span->remote_parent && span->parent > scene->first_id &&
+           span->parent - scene->first_id <= (size_t)(span - scene->spans.items);
 }
 
 uint64_t scene_add_span(struct scene *scene, struct scene_span span) {
     assert_true(VECTOR_PUSH(&scene->spans, span));
     uint64_t id = scene->first_id + scene->spans.count;
     struct scene_span *added = &scene->spans.items[scene->spans.count - 1];
-    if (!added->trace) added->trace = has_local_parent(scene, added) ? scene_span(scene, span.parent)->trace : id;
+    if (!added->trace)
+        added->trace = has_local_parent(scene, added) ? scene_span(scene, span.parent)->trace : id;
     if (span.thread) scene_activate(scene, id, span.thread, span.start, span.end);
     return id;
 }
@@ -57,7 +59,8 @@ static uint32_t add_frame(struct dictionary *dictionary, struct slice text) {
     if (slice_is(name, "sleep")) name = SLICE("java.lang.Thread.sleep");
     size_t dot = slice_find(name, SLICE("."));
     if (dot == SLICE_NOT_FOUND) return dictionary_add_frame(dictionary, name, 0, FRAME_NATIVE);
-    snprintf(full, sizeof full, "%s%.*s", dot == slice_find_last(name, '.') ? "com.example." : "", SLICE_ARGS(name));
+    snprintf(full, sizeof full, "%s%.*s", dot == slice_find_last(name, '.') ? "com.example." : "",
+             SLICE_ARGS(name));
     return dictionary_add_frame(dictionary, slice_of(full), (int32_t)line, FRAME_COMPILED);
 }
 
@@ -65,7 +68,8 @@ static uint32_t add_stack(struct dictionary *dictionary, const char *text) {
     uint32_t frames[MOST_FRAMES];
     size_t first = MOST_FRAMES;
     if (text[0] != '!') frames[--first] = add_frame(dictionary, SLICE("java.lang.Thread.run"));
-    for (struct slice rest = slice_of(text + (text[0] == '!')); rest.size;) frames[--first] = add_frame(dictionary, slice_split(&rest, ' '));
+    for (struct slice rest = slice_of(text + (text[0] == '!')); rest.size;)
+        frames[--first] = add_frame(dictionary, slice_split(&rest, ' '));
     return dictionary_add_stack(dictionary, frames + first, MOST_FRAMES - first);
 }
 
@@ -74,7 +78,9 @@ static uint32_t add_thread(struct dictionary *dictionary, uint32_t thread) {
 }
 
 static uint32_t one_attribute(struct dictionary *dictionary, const char *key, const char *value) {
-    return dictionary_list_with(dictionary, 0, dictionary_add_attribute(dictionary, slice_of(key), value_string(slice_of(value)), SLICE("")));
+    return dictionary_list_with(
+        dictionary, 0,
+        dictionary_add_attribute(dictionary, slice_of(key), value_string(slice_of(value)), SLICE("")));
 }
 
 static uint32_t add_link(const struct scene *scene, struct dictionary *dictionary, uint64_t id) {
@@ -83,20 +89,27 @@ static uint32_t add_link(const struct scene *scene, struct dictionary *dictionar
     while (has_local_parent(scene, scene_span(scene, root))) root = scene_span(scene, root)->parent;
     struct link link = {.unsampled = scene_span(scene, id)->unsampled};
     memcpy(link.span_id, scene->style == STYLE_PYROSCOPE ? &root : &id, SPAN_ID_SIZE);
-    if (scene->style == STYLE_AGENT || scene->style == STYLE_DATADOG) memcpy(link.root_id, &root, SPAN_ID_SIZE);
-    if (scene->style == STYLE_AGENT || scene->style == STYLE_SPAN_API) memcpy(link.trace_id + SPAN_ID_SIZE, &scene_span(scene, id)->trace, SPAN_ID_SIZE);
+    if (scene->style == STYLE_AGENT || scene->style == STYLE_DATADOG)
+        memcpy(link.root_id, &root, SPAN_ID_SIZE);
+    if (scene->style == STYLE_AGENT || scene->style == STYLE_SPAN_API)
+        memcpy(link.trace_id + SPAN_ID_SIZE, &scene_span(scene, id)->trace, SPAN_ID_SIZE);
     return dictionary_add_link(dictionary, &link);
 }
 
-static void add_step(const struct scene *scene, struct batch *batch, struct profile *profile, const struct scene_step *step) {
+static void add_step(const struct scene *scene, struct batch *batch, struct profile *profile,
+                     const struct scene_step *step) {
     int64_t period = profile->period, half = period / 2, origin = recorded(scene, 0);
-    int64_t from = MAX(recorded(scene, step->start), batch->start_ns), until = MIN(recorded(scene, step->end), batch->end_ns);
+    int64_t from = MAX(recorded(scene, step->start), batch->start_ns),
+            until = MIN(recorded(scene, step->end), batch->end_ns);
     int64_t first = origin + half + (from - origin - half + period - 1) / period * period;
     bool sleeps = slice_ends_with(slice_of(step->stack), SLICE("sleep"));
     if (first >= until || (sleeps && scene->cpu_only)) return;
-    struct sample sample = {.value = period, .count = 1, .stack = add_stack(&batch->dictionary, step->stack),
+    struct sample sample = {.value = period,
+                            .count = 1,
+                            .stack = add_stack(&batch->dictionary, step->stack),
                             .thread = add_thread(&batch->dictionary, step->thread),
-                            .attributes = one_attribute(&batch->dictionary, ATTRIBUTE_THREAD_STATE, sleeps ? "sleeping" : "runnable")};
+                            .attributes = one_attribute(&batch->dictionary, ATTRIBUTE_THREAD_STATE,
+                                                        sleeps ? "sleeping" : "runnable")};
     if (sleeps && scene->batches_sleep) {
         sample.count = (until - 1 - first) / period + 1;
         sample.span_ns = (sample.count - 1) * period;
@@ -110,20 +123,29 @@ static void add_step(const struct scene *scene, struct batch *batch, struct prof
 
 static void add_event(const struct scene *scene, struct batch *batch, const struct scene_event *event) {
     struct dictionary *dictionary = &batch->dictionary;
-    int64_t start_ns = recorded(scene, event->start), value = event->value * (event->kind == PROFILE_ALLOC_SAMPLE ? 1 : NS_PER_MS);
+    int64_t start_ns = recorded(scene, event->start),
+            value = event->value * (event->kind == PROFILE_ALLOC_SAMPLE ? 1 : NS_PER_MS);
     if (start_ns < batch->start_ns || start_ns >= batch->end_ns) return;
     if (event->kind == PROFILE_OTHER) {
-        assert_true(VECTOR_PUSH(&batch->pauses, (struct gc_pause){start_ns, start_ns + value, dictionary_add_string(dictionary, slice_of(event->name)), 0}));
+        assert_true(VECTOR_PUSH(
+            &batch->pauses, (struct gc_pause){start_ns, start_ns + value,
+                                              dictionary_add_string(dictionary, slice_of(event->name)), 0}));
         return;
     }
-    batch_add_sample(batch, batch_profile_for(batch, batch_profile_type(batch, event->kind)),
-                     (struct sample){.time_ns = start_ns, .value = value, .count = 1, .stack = add_stack(dictionary, "Any.method"),
-                                     .thread = add_thread(dictionary, event->thread),
-                                     .attributes = one_attribute(dictionary, ATTRIBUTE_OBJECT_CLASS, event->name)});
+    batch_add_sample(
+        batch, batch_profile_for(batch, batch_profile_type(batch, event->kind)),
+        (struct sample){.time_ns = start_ns,
+                        .value = value,
+                        .count = 1,
+                        .stack = add_stack(dictionary, "Any.method"),
+                        .thread = add_thread(dictionary, event->thread),
+                        .attributes = one_attribute(dictionary, ATTRIBUTE_OBJECT_CLASS, event->name)});
 }
 
-static void add_activation(const struct scene *scene, struct batch *batch, const struct scene_activation *source) {
-    struct activation activation = {.start_ns = recorded(scene, source->start), .end_ns = recorded(scene, source->end)};
+static void add_activation(const struct scene *scene, struct batch *batch,
+                           const struct scene_activation *source) {
+    struct activation activation = {.start_ns = recorded(scene, source->start),
+                                    .end_ns = recorded(scene, source->end)};
     if (activation.start_ns >= batch->end_ns || activation.end_ns <= batch->start_ns) return;
     activation.open = activation.end_ns > batch->end_ns;
     if (activation.open && scene->style == STYLE_SPAN_API) return;
@@ -138,12 +160,16 @@ struct batch *scene_chunk(const struct scene *scene, int64_t start, int64_t end)
     struct error err;
     batch->start_ns = recorded(scene, start);
     batch->end_ns = recorded(scene, end);
-    batch->labels = scene->style == STYLE_NONE ? LABELS_NONE : scene->style == STYLE_SPAN_API ? LABELS_MAY_FOLLOW : LABELS_COMPLETE;
-    struct profile *profile = batch_add_profile(batch, batch_profile_type(batch, scene->cpu_only ? PROFILE_CPU : PROFILE_WALL));
+    batch->labels = scene->style == STYLE_NONE       ? LABELS_NONE
+                    : scene->style == STYLE_SPAN_API ? LABELS_MAY_FOLLOW
+                                                     : LABELS_COMPLETE;
+    struct profile *profile =
+        batch_add_profile(batch, batch_profile_type(batch, scene->cpu_only ? PROFILE_CPU : PROFILE_WALL));
     profile->period = (scene->interval ? scene->interval : 10) * NS_PER_MS;
     VECTOR_EACH(step, &scene->steps) add_step(scene, batch, profile, step);
     VECTOR_EACH(event, &scene->events) add_event(scene, batch, event);
-    VECTOR_EACH(activation, &scene->activations) if (scene->style != STYLE_NONE) add_activation(scene, batch, activation);
+    VECTOR_EACH(activation, &scene->activations)
+        if (scene->style != STYLE_NONE) add_activation(scene, batch, activation);
     assert_ok(batch_label_samples(batch, &err), &err);
     if (scene->style == STYLE_DATADOG || scene->style == STYLE_PYROSCOPE) batch->activations.count = 0;
     return batch;
@@ -166,18 +192,23 @@ void scene_encode_span(const struct scene *scene, uint64_t id, struct span_list 
     wire_write_fixed64(&bytes, OTLP_SPAN_START, (uint64_t)(SCENE_START_NS + source->start * NS_PER_MS));
     wire_write_fixed64(&bytes, OTLP_SPAN_END, (uint64_t)(SCENE_START_NS + source->end * NS_PER_MS));
     if (source->route) write_text_attribute(&bytes, "http.route", slice_of(source->route));
-    if (source->thread_attribute) otlp_attribute_write(&bytes, OTLP_SPAN_ATTRIBUTES, SLICE("thread.id"), value_int(source->thread_attribute));
+    if (source->thread_attribute)
+        otlp_attribute_write(&bytes, OTLP_SPAN_ATTRIBUTES, SLICE("thread.id"),
+                             value_int(source->thread_attribute));
     for (size_t end = bytes.size + source->padding, i = 0; bytes.size < end; i++) {
         char key[32];
         snprintf(key, sizeof key, "attribute.%zu", i);
         write_text_attribute(&bytes, key, SLICE("of a usual length"));
     }
     if (source->failed) wire_write_bytes(&bytes, OTLP_SPAN_STATUS, SLICE("\x18\x02"));
-    wire_write_fixed32(&bytes, OTLP_SPAN_FLAGS, SPAN_FLAG_KNOWS_REMOTE | (source->unsampled ? 0 : SPAN_FLAG_SAMPLED) | (source->remote_parent ? SPAN_FLAG_REMOTE_PARENT : 0));
+    wire_write_fixed32(&bytes, OTLP_SPAN_FLAGS,
+                       SPAN_FLAG_KNOWS_REMOTE | (source->unsampled ? 0 : SPAN_FLAG_SAMPLED) |
+                           (source->remote_parent ? SPAN_FLAG_REMOTE_PARENT : 0));
     wire_write_varint(&bytes, 99, 7); /* A field from the future. */
     otlp_scope_write(&scope, slice_of(source->scope ? source->scope : "manual"), SLICE(""));
     struct span span;
-    assert_true(otlp_span_parse(buffer_slice(&bytes), &span) && span_list_add(list, &span, buffer_slice(&scope)));
+    assert_true(otlp_span_parse(buffer_slice(&bytes), &span) &&
+                span_list_add(list, &span, buffer_slice(&scope)));
     buffer_free(&bytes);
     buffer_free(&scope);
 }

@@ -1,6 +1,6 @@
 /* A made-up JVM: what its threads ran and which spans were active, from which chunks and spans can be cut.
- * Times are milliseconds from the scene's start. Samples fall midway between multiples of the interval, so a call
- * whose edges are such multiples is inferred exactly. */
+ * Times are milliseconds from the scene's start. Samples fall midway between multiples of the interval, so a
+ * call whose edges are such multiples is inferred exactly. */
 #pragma once
 
 #include "base/clock.h"
@@ -11,9 +11,9 @@
 #define SCENE_TRACE_STATE "vendor=value"
 
 enum label_style {
-    STYLE_AGENT,    /* Open activations too, with local roots. */
-    STYLE_SPAN_API, /* Each activation in the chunk where it ends. */
-    STYLE_DATADOG,  /* Span and root IDs on the samples. */
+    STYLE_AGENT,     /* Open activations too, with local roots. */
+    STYLE_SPAN_API,  /* Each activation in the chunk where it ends. */
+    STYLE_DATADOG,   /* Span and root IDs on the samples. */
     STYLE_PYROSCOPE, /* Only the local root's span ID, on the samples. */
     STYLE_NONE,
 };
@@ -58,18 +58,18 @@ struct scene {
     VECTOR(struct scene_event) events;
     uint64_t first_id;
     enum label_style style;
-    int64_t interval;        /* 10 if 0. */
-    int64_t clock_ahead_ns;  /* Of the recorder. */
-    bool cpu_only;           /* Else wall samples. A stack that ends in sleep uses no CPU. */
-    bool batches_sleep;      /* One row for all the samples of a step that sleeps. */
+    int64_t interval;       /* 10 if 0. */
+    int64_t clock_ahead_ns; /* Of the recorder. */
+    bool cpu_only;          /* Else wall samples. A stack that ends in sleep uses no CPU. */
+    bool batches_sleep;     /* One row for all the samples of a step that sleeps. */
     unsigned lost_percent;
 };
 
 uint64_t scene_add_span(struct scene *scene, struct scene_span span);
 #define SPAN(scene, ...) scene_add_span(scene, (struct scene_span){.name = __VA_ARGS__})
 
-/* Frames root first, with spaces between: `Shop.checkout:60 Shop.loadCart sleep`. A name with one dot is in the package
- * com.example. Thread.run lies beneath, unless the first frame starts with `!`. */
+/* Frames root first, with spaces between: `Shop.checkout:60 Shop.loadCart sleep`. A name with one dot is in
+ * the package com.example. Thread.run lies beneath, unless the first frame starts with `!`. */
 void scene_run(struct scene *scene, uint32_t thread, int64_t start, int64_t end, const char *stack);
 void scene_activate(struct scene *scene, uint64_t span, uint32_t thread, int64_t start, int64_t end);
 void scene_add_event(struct scene *scene, struct scene_event event);

@@ -11,11 +11,13 @@ static const struct processor_ops *ops(void) {
 
 static void check_balance(const struct stage *stage) {
     struct holdings held = stage_holdings(stage);
-    const _Atomic uint64_t *spans = stage->component->flows[ITEM_SPANS], *rows = stage->component->flows[ITEM_SAMPLES];
+    const _Atomic uint64_t *spans = stage->component->flows[ITEM_SPANS],
+                           *rows = stage->component->flows[ITEM_SAMPLES];
     uint64_t rows_out = 0, outcomes = 0;
     VECTOR_EACH(batch, &stage->batches) rows_out += batch_sample_rows(*batch);
     for (int i = 0; i < OUTCOME_COUNT; i++) outcomes += stage_outcomes(stage, i);
-    assert_int_equal(stage->spans_in + spans[FLOW_CREATED], stage->spans->spans.count + spans[FLOW_MERGED] + held.items[ITEM_SPANS]);
+    assert_int_equal(stage->spans_in + spans[FLOW_CREATED],
+                     stage->spans->spans.count + spans[FLOW_MERGED] + held.items[ITEM_SPANS]);
     assert_int_equal(stage->rows_in + rows[FLOW_CREATED], rows_out + held.items[ITEM_SAMPLES]);
     assert_int_equal(stage->spans_in, outcomes + held.items[ITEM_SPANS]);
 }
@@ -36,8 +38,13 @@ static void stop(struct stage *stage) {
 void stage_restart(struct stage *stage, const char *yaml) {
     struct error err;
     stop(stage);
-    *stage = (struct stage){.scene = stage->scene, .now_ns = 1000 * NS_PER_S, .tenant = "", .instance = "one", .spans = span_list_new()};
-    stage->component = component_open(&correlate_processor, yaml, SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES), &err);
+    *stage = (struct stage){.scene = stage->scene,
+                            .now_ns = 1000 * NS_PER_S,
+                            .tenant = "",
+                            .instance = "one",
+                            .spans = span_list_new()};
+    stage->component = component_open(&correlate_processor, yaml,
+                                      SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES), &err);
     assert_ok(stage->component, &err);
     stage->shard = ops()->shard_new(stage->component);
 }
@@ -74,8 +81,11 @@ struct message stage_envelope(const struct stage *stage) {
     struct error err;
     assert_ok(tenant_set(&message.tenant, slice_of(stage->tenant), &err), &err);
     resource_set(message.resource, SLICE("service.name"), value_string(SLICE("shop")));
-    if (stage->instance) resource_set(message.resource, SLICE("service.instance.id"), value_string(slice_of(stage->instance)));
-    if (stage->language) resource_set(message.resource, SLICE("telemetry.sdk.language"), value_string(slice_of(stage->language)));
+    if (stage->instance)
+        resource_set(message.resource, SLICE("service.instance.id"), value_string(slice_of(stage->instance)));
+    if (stage->language)
+        resource_set(message.resource, SLICE("telemetry.sdk.language"),
+                     value_string(slice_of(stage->language)));
     return message;
 }
 
@@ -116,7 +126,8 @@ void stage_send_span(struct stage *stage, uint64_t id) {
 
 void stage_send_spans(struct stage *stage) {
     struct span_list *list = span_list_new();
-    for (size_t i = 1; i <= stage->scene.spans.count; i++) scene_encode_span(&stage->scene, stage->scene.first_id + i, list);
+    for (size_t i = 1; i <= stage->scene.spans.count; i++)
+        scene_encode_span(&stage->scene, stage->scene.first_id + i, list);
     stage_send_list(stage, list);
 }
 
@@ -159,12 +170,14 @@ uint64_t stage_tally(const struct stage *stage, enum tally_kind kind) {
 }
 
 const struct span *stage_span(const struct stage *stage, uint64_t id) {
-    VECTOR_EACH(span, &stage->spans->spans) if (id_number(span->span_id) == id) return span;
+    VECTOR_EACH(span, &stage->spans->spans)
+        if (id_number(span->span_id) == id) return span;
     return NULL;
 }
 
 const struct span *stage_named(const struct stage *stage, const char *name) {
-    VECTOR_EACH(span, &stage->spans->spans) if (slice_is(otlp_span_name(span->bytes), name)) return span;
+    VECTOR_EACH(span, &stage->spans->spans)
+        if (slice_is(otlp_span_name(span->bytes), name)) return span;
     fail_msg("no span is named %s", name);
     return NULL;
 }
@@ -191,7 +204,8 @@ static void append_event(struct buffer *out, struct slice event) {
     struct value value;
     buffer_printf(out, "%s%.*s", out->size ? " " : "", SLICE_ARGS(otlp_field_bytes(event, OTLP_EVENT_NAME)));
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(OTLP_EVENT_TIME, WIRE_FIXED64)) buffer_printf(out, "@%g", scene_ms((int64_t)field.value));
+        if (field.tag == WIRE_TAG(OTLP_EVENT_TIME, WIRE_FIXED64))
+            buffer_printf(out, "@%g", scene_ms((int64_t)field.value));
     for (in = cursor_over(event); otlp_next_attribute(&in, OTLP_EVENT_ATTRIBUTES, &key, &value);) {
         buffer_byte(out, ':');
         value_append_text(out, value);
@@ -213,16 +227,20 @@ static bool comes_before(const struct span *a, const struct span *b) {
 static const struct span *next_child(const struct stage *stage, uint64_t id, const struct span *after) {
     const struct span *next = NULL;
     VECTOR_EACH(span, &stage->spans->spans) {
-        if (id_number(span->parent_id) == id && (!after || comes_before(after, span)) && (!next || comes_before(span, next))) next = span;
+        if (id_number(span->parent_id) == id && (!after || comes_before(after, span)) &&
+            (!next || comes_before(span, next)))
+            next = span;
     }
     return next;
 }
 
 static void append_children(struct stage *stage, uint64_t id) {
     const char *separator = "";
-    for (const struct span *child = next_child(stage, id, NULL); child; child = next_child(stage, id, child), separator = ", ") {
+    for (const struct span *child = next_child(stage, id, NULL); child;
+         child = next_child(stage, id, child), separator = ", ") {
         buffer_printf(&stage->text, "%s%.*s", separator, SLICE_ARGS(otlp_span_name(child->bytes)));
-        if (stage_is_inferred(stage, child)) buffer_printf(&stage->text, " %g-%g", scene_ms(child->start_ns), scene_ms(child->end_ns));
+        if (stage_is_inferred(stage, child))
+            buffer_printf(&stage->text, " %g-%g", scene_ms(child->start_ns), scene_ms(child->end_ns));
         if (!next_child(stage, id_number(child->span_id), NULL)) continue;
         buffer_text(&stage->text, " (");
         append_children(stage, id_number(child->span_id));
@@ -236,7 +254,8 @@ const char *stage_tree(struct stage *stage, uint64_t id) {
     return buffer_terminate(&stage->text);
 }
 
-typedef bool sample_test(const struct dictionary *dictionary, const struct sample *sample, const void *wanted);
+typedef bool sample_test(const struct dictionary *dictionary, const struct sample *sample,
+                         const void *wanted);
 
 static int64_t total_where(const struct stage *stage, sample_test *test, const void *wanted) {
     int64_t total = 0;
@@ -254,7 +273,8 @@ int64_t stage_profile_total(const struct stage *stage) {
 
 static bool has_link(const struct dictionary *dictionary, const struct sample *sample, const void *wanted) {
     const struct link *link = &dictionary->links.items[sample->link];
-    uint64_t ids[] = {id_number(link->span_id), id_number(link->root_id), id_number(link->trace_id + SPAN_ID_SIZE)};
+    uint64_t ids[] = {id_number(link->span_id), id_number(link->root_id),
+                      id_number(link->trace_id + SPAN_ID_SIZE)};
     return memcmp(ids, wanted, sizeof ids) == 0;
 }
 
@@ -262,7 +282,8 @@ int64_t stage_linked_total(const struct stage *stage, uint64_t span, uint64_t ro
     return total_where(stage, has_link, (uint64_t[]){span, root, trace});
 }
 
-static bool has_attribute(const struct dictionary *dictionary, const struct sample *sample, const void *wanted) {
+static bool has_attribute(const struct dictionary *dictionary, const struct sample *sample,
+                          const void *wanted) {
     const char *const *pair = wanted;
     const struct value *value = dictionary_list_get(dictionary, sample->attributes, slice_of(pair[0]));
     return value && slice_is(value->text, pair[1]);

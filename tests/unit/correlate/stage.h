@@ -47,14 +47,17 @@ struct holdings stage_holdings(const struct stage *stage);
 uint64_t stage_outcomes(const struct stage *stage, enum outcome outcome);
 uint64_t stage_tally(const struct stage *stage, enum tally_kind kind);
 
-const struct span *stage_span(const struct stage *stage, uint64_t id);     /* NULL if it has not left. */
+const struct span *stage_span(const struct stage *stage, uint64_t id);       /* NULL if it has not left. */
 const struct span *stage_named(const struct stage *stage, const char *name); /* The first. */
 bool stage_is_inferred(const struct stage *stage, const struct span *span);
 
 /* These three last until the next of them. */
-const char *stage_attribute(struct stage *stage, const struct span *span, const char *key); /* "" if absent. */
-const char *stage_events(struct stage *stage, const struct span *span); /* name@start:duration, with spaces between */
-/* What lies beneath a span, in order of time. Inferred spans show their times: `A#b 10-50 (child), A#c 50-70`. */
+const char *stage_attribute(struct stage *stage, const struct span *span,
+                            const char *key); /* "" if absent. */
+const char *stage_events(struct stage *stage,
+                         const struct span *span); /* name@start:duration, with spaces between */
+/* What lies beneath a span, in order of time. Inferred spans show their times: `A#b 10-50 (child), A#c
+ * 50-70`. */
 const char *stage_tree(struct stage *stage, uint64_t id);
 
 #define assert_tree(stage, id, expected) assert_string_equal(stage_tree(stage, id), expected)
