@@ -8,6 +8,15 @@ size_t ledger_body_room(void) {
     return memory_limit(MEMORY_REQUESTS) / 2;
 }
 
+/* No body takes all that is free, so a client that announces a large one and stalls leaves room for others. */
+static size_t most_of(size_t free_bytes) {
+    return free_bytes / 4 * 3;
+}
+
+size_t ledger_largest_body(void) {
+    return most_of(ledger_body_room());
+}
+
 struct account *ledger_enter(struct ledger *ledger, const char *sender) {
     uint64_t key = hash_bytes(slice_of(sender));
     struct account *account = map_get_pointer(&ledger->accounts, key);
@@ -22,8 +31,8 @@ struct account *ledger_enter(struct ledger *ledger, const char *sender) {
 
 enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t had, size_t wanted) {
     size_t room = ledger_body_room(), extra = wanted - had;
-    if (wanted > room) return CHARGE_NEVER;
-    if (ledger->bytes + extra > room) return CHARGE_NO_ROOM;
+    if (wanted > ledger_largest_body()) return CHARGE_NEVER;
+    if (wanted > most_of(room - MIN(room, ledger->bytes - had))) return CHARGE_NO_ROOM;
     /* A sender may hold as much as it leaves free: one gets half, two get a third each, and a newcomer finds room. */
     if (account->uploads > 1 && account->bytes + extra > room - ledger->bytes - extra) return CHARGE_OVER_SHARE;
     if (!memory_try_charge(MEMORY_REQUESTS, extra)) return CHARGE_NO_ROOM;

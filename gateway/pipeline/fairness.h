@@ -21,6 +21,7 @@ struct ledger {
 enum charge { CHARGE_OK, CHARGE_OVER_SHARE, CHARGE_NO_ROOM, CHARGE_NEVER };
 
 size_t ledger_body_room(void); /* The rest of the requests' share is left for unpacking them. */
+size_t ledger_largest_body(void);
 
 struct account *ledger_enter(struct ledger *ledger, const char *sender); /* For one upload. NULL without memory. */
 enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t had, size_t wanted);

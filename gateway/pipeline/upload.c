@@ -83,7 +83,7 @@ static bool charge(struct job *job, size_t size, struct verdict *refusal) {
     switch (ledger_charge(&job->gateway->ledger, job->account, job->charged, wanted)) {
     case CHARGE_OK: job->charged = wanted; return true;
     case CHARGE_NEVER:
-        return refuse(refusal, VERDICT_TOO_LARGE, 0, "the body is larger than the %s that service.memory_budget leaves for bodies; send less at once, or raise it", room.text);
+        return refuse(refusal, VERDICT_TOO_LARGE, 0, "the body is larger than the %s that service.memory_budget allows one; send less at once, or raise it", size_text(ledger_largest_body()).text);
     case CHARGE_OVER_SHARE:
         return refuse(refusal, VERDICT_THROTTLED, BUSY_RETRY_NS, "this sender has its share of service.memory_budget in flight (%s)", size_text(job->account->bytes).text);
     default: return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "requests in flight fill their %s of service.memory_budget", room.text);

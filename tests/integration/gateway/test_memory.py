@@ -42,6 +42,15 @@ def test_a_noisy_sender_is_refused_before_its_body_is_read_and_others_get_throug
     assert gate.post_jfr(chunk).ok
 
 
+def test_the_largest_body_leaves_room_for_others_while_it_stalls(gateway, chunk, cleanup):
+    gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
+    for source, size, expected in (("127.0.0.2", 6_200_000, 100), ("127.0.0.3", 2_100_000, 503)):
+        connection, status = announce(gate, size, source)
+        cleanup.enter_context(connection)
+        assert status == expected
+    assert gate.post_jfr(chunk).ok
+
+
 def test_a_filling_queue_turns_the_noisy_sender_away_first(gateway, backend):
     backend.answer(503)
     gate = gateway(exporters={"otlp_http": backend.exporter | QUICK | {"sending_queue": {"queue_size": 40}}})
@@ -56,10 +65,11 @@ def test_a_filling_queue_turns_the_noisy_sender_away_first(gateway, backend):
 
 def test_a_body_that_could_never_fit_names_the_budget(gateway):
     gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
-    for size, expected in (((8 << 20) - 8192, 100), (8 << 20, 413)):
+    for size, expected in (((6 << 20) - 8192, 100), (6 << 20, 413)):
         connection, status = announce(gate, size)
         connection.close()
         assert status == expected
+    gate.wait_for(lambda: gate.metric("profgate_memory_used_bytes", share="requests") == 0, "a refund")
     assert gate.post_jfr(gzip.compress(bytes(15 << 20))).status == 400
     answer = gate.post_jfr(gzip.compress(bytes(17 << 20)))
     assert answer.status == 413 and "service.memory_budget" in answer.text
