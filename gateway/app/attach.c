@@ -46,8 +46,10 @@ static bool parse_pid(const char *text, pid_t *pid) {
 static void append_escaped(struct buffer *out, struct slice text) {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
-        if (byte <= ' ' || byte > '~' || strchr("%,=+", byte)) buffer_printf(out, "%%%02X", byte);
-        else buffer_byte(out, byte);
+        if (byte <= ' ' || byte > '~' || strchr("%,=+", byte))
+            buffer_printf(out, "%%%02X", byte);
+        else
+            buffer_byte(out, byte);
     }
 }
 
@@ -67,13 +69,15 @@ static void add_setting(struct buffer *settings, const char *assignment) {
 }
 
 static void add_environment(struct buffer *settings) {
-    static const char *const passed_on[] = {"PROFGATE_*=*", "OTEL_SERVICE_NAME=*", "OTEL_RESOURCE_ATTRIBUTES=*"};
+    static const char *const passed_on[] = {"PROFGATE_*=*", "OTEL_SERVICE_NAME=*",
+                                            "OTEL_RESOURCE_ATTRIBUTES=*"};
     for (char **variable = environ; *variable; variable++)
         for (size_t i = 0; i < COUNT_OF(passed_on); i++)
             if (text_matches(slice_of(*variable), slice_of(passed_on[i]))) add_setting(settings, *variable);
 }
 
-static bool parse_valued(struct attach_request *request, struct slice option, const char *value, struct error *err) {
+static bool parse_valued(struct attach_request *request, struct slice option, const char *value,
+                         struct error *err) {
     if (!value) return error_set(err, ERROR_INPUT, "%.*s needs a value", SLICE_ARGS(option));
     if (slice_is(option, "--jar")) {
         request->jar = value;
@@ -90,7 +94,9 @@ static bool parse_arguments(struct attach_request *request, int argc, char **arg
     for (int i = 1; i < argc; i++) {
         struct slice word = slice_of(argv[i]), rest = word, option = slice_split(&rest, '=');
         if (slice_is(option, "--jar") || slice_is(option, "--set")) {
-            const char *value = option.size < word.size ? argv[i] + option.size + 1 : ++i < argc ? argv[i] : NULL;
+            const char *value = option.size < word.size ? argv[i] + option.size + 1
+                                : ++i < argc            ? argv[i]
+                                                        : NULL;
             if (!parse_valued(request, option, value, err)) return false;
         } else if (slice_is(word, "--list")) {
             request->list = true;
@@ -121,13 +127,16 @@ static bool find_jar(const char *given, char found[PATH_MAX], struct error *err)
         snprintf(path, sizeof path, "%s%s/" JAR_NAME, folder, places[i]);
         if (realpath(path, found)) return true;
     }
-    return error_set(err, ERROR_INPUT, JAR_NAME " is not in %s or in ../share/profgate; name it with --jar", folder);
+    return error_set(err, ERROR_INPUT, JAR_NAME " is not in %s or in ../share/profgate; name it with --jar",
+                     folder);
 }
 
 static void append_row(struct buffer *table, const struct jvm_process *jvm) {
     const struct passwd *user = getpwuid(jvm->user);
-    if (user) buffer_printf(table, "%-8d %-12s ", jvm->pid, user->pw_name);
-    else buffer_printf(table, "%-8d %-12u ", jvm->pid, jvm->user);
+    if (user)
+        buffer_printf(table, "%-8d %-12s ", jvm->pid, user->pw_name);
+    else
+        buffer_printf(table, "%-8d %-12u ", jvm->pid, jvm->user);
     jvm_process_append_program(jvm, table);
     if (jvm->own_pid != jvm->pid) buffer_printf(table, " (PID %d in its container)", jvm->own_pid);
     if (jvm_process_refuses_attach(jvm)) buffer_text(table, " (attaching is turned off)");
@@ -147,8 +156,10 @@ static bool list_jvms(struct error *err) {
     }
     closedir(processes);
     bool ok = !table.failed || error_no_memory(err);
-    if (table.size) printf("%-8s %-12s PROGRAM\n%s", "PID", "USER", buffer_terminate(&table));
-    else fprintf(stderr, "No JVM found.%s\n", geteuid() ? " Only root sees those of other users." : "");
+    if (table.size)
+        printf("%-8s %-12s PROGRAM\n%s", "PID", "USER", buffer_terminate(&table));
+    else
+        fprintf(stderr, "No JVM found.%s\n", geteuid() ? " Only root sees those of other users." : "");
     buffer_free(&table);
     return ok;
 }
@@ -162,10 +173,12 @@ static bool load_agent(const struct attach_request *request, struct error *err) 
               hotspot_load_agent(&jvm, jar, options, err);
     jvm_process_close(&jvm);
     if (!ok) return error_wrap(err, "process %d", request->pid);
-    if (request->stop) printf("Told the agent in process %d to stop.\n", request->pid);
+    if (request->stop)
+        printf("Told the agent in process %d to stop.\n", request->pid);
     else
         printf("Loaded the agent into process %d; it logs to that JVM's stderr.\n"
-               "To stop it: profgate attach --stop %d\n", request->pid, request->pid);
+               "To stop it: profgate attach --stop %d\n",
+               request->pid, request->pid);
     return true;
 }
 
@@ -174,9 +187,12 @@ int attach_command(int argc, char **argv) {
     struct error err;
     int status = EXIT_SUCCESS;
     add_environment(&request.settings);
-    if (!parse_arguments(&request, argc, argv, &err)) status = EXIT_USAGE;
-    else if (request.help) fputs(usage, stdout);
-    else if (!(request.list ? list_jvms(&err) : load_agent(&request, &err))) status = EXIT_FAILURE;
+    if (!parse_arguments(&request, argc, argv, &err))
+        status = EXIT_USAGE;
+    else if (request.help)
+        fputs(usage, stdout);
+    else if (!(request.list ? list_jvms(&err) : load_agent(&request, &err)))
+        status = EXIT_FAILURE;
     if (status) fprintf(stderr, "profgate attach: %s\n", err.text);
     if (status == EXIT_USAGE) fprintf(stderr, "\n%s", usage);
     buffer_free(&request.settings);

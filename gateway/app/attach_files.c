@@ -29,7 +29,8 @@ static bool enter_temp_folder(int root, struct error *err) {
 /* JDK 8 admits only its own user and group. Root's rights are also best left outside a container's files. */
 static bool become_owner(const struct jvm_process *jvm, struct error *err) {
     if (geteuid() == jvm->user && getegid() == jvm->group) return true;
-    bool ok = (geteuid() != 0 || setgroups(0, NULL) == 0) && setresgid(jvm->group, jvm->group, jvm->group) == 0 &&
+    bool ok = (geteuid() != 0 || setgroups(0, NULL) == 0) &&
+              setresgid(jvm->group, jvm->group, jvm->group) == 0 &&
               setresuid(jvm->user, jvm->user, jvm->user) == 0;
     return ok || error_set(err, ERROR_INPUT, "it runs as user %u and group %u; run this as those, or as root",
                            jvm->user, jvm->group);
@@ -47,7 +48,8 @@ static bool write_copy(const char *name, struct slice bytes, struct error *err) 
     char draft[] = "profgate-agent-XXXXXX";
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0) return error_errno(err, "/tmp");
-    bool ok = file_write_all(fd, bytes, err) && (rename(draft, name) == 0 || error_errno(err, "/tmp/%s", name));
+    bool ok =
+        file_write_all(fd, bytes, err) && (rename(draft, name) == 0 || error_errno(err, "/tmp/%s", name));
     close(fd);
     if (!ok) unlink(draft);
     return ok;
@@ -65,15 +67,19 @@ static bool copy_jar(struct slice bytes, struct buffer *path, struct error *err)
     return write_copy(name, bytes, err) || error_wrap(err, "it cannot read the jar, and copying that failed");
 }
 
-bool attach_enter_with_jar(const struct jvm_process *jvm, const char *jar, struct buffer *path, struct error *err) {
+bool attach_enter_with_jar(const struct jvm_process *jvm, const char *jar, struct buffer *path,
+                           struct error *err) {
     struct stat file;
     if (stat(jar, &file) != 0) return error_errno(err, "%s", jar);
     int root = openat(jvm->folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0) return error_errno(err, "cannot reach its files");
     struct buffer bytes = {0};
-    bool ok = file_read(jar, LARGEST_JAR, &bytes, err) && become_owner(jvm, err) && enter_temp_folder(root, err);
-    if (ok && is_usable_in_place(root, jar, &file)) buffer_text(path, jar);
-    else ok = ok && copy_jar(buffer_slice(&bytes), path, err);
+    bool ok =
+        file_read(jar, LARGEST_JAR, &bytes, err) && become_owner(jvm, err) && enter_temp_folder(root, err);
+    if (ok && is_usable_in_place(root, jar, &file))
+        buffer_text(path, jar);
+    else
+        ok = ok && copy_jar(buffer_slice(&bytes), path, err);
     buffer_free(&bytes);
     close(root);
     return ok;

@@ -5,4 +5,5 @@
 
 /* Becomes the JVM's user for good, and makes the JVM's /tmp the working folder. Appends the path by which the
  * JVM can read `jar`, an absolute path: the same one, or that of a copy in its /tmp. */
-bool attach_enter_with_jar(const struct jvm_process *jvm, const char *jar, struct buffer *path, struct error *err);
+bool attach_enter_with_jar(const struct jvm_process *jvm, const char *jar, struct buffer *path,
+                           struct error *err);

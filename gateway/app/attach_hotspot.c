@@ -49,10 +49,11 @@ static bool signal_and_connect(const struct jvm_process *jvm, int *fd, struct er
     while ((*fd = try_connect(jvm)) < 0) {
         if (!jvm_process_signal(jvm, 0)) return error_set(err, ERROR_INPUT, "it has ended");
         if (!pause_before(deadline_ns))
-            return error_set(err, ERROR_RETRYABLE,
-                             "the JVM did not open /tmp/.java_pid%d within %d s: it hangs, has attaching turned "
-                             "off, or its socket was deleted; try again, or restart it with -javaagent",
-                             jvm->own_pid, LISTEN_WAIT_S);
+            return error_set(
+                err, ERROR_RETRYABLE,
+                "the JVM did not open /tmp/.java_pid%d within %d s: it hangs, has attaching turned "
+                "off, or its socket was deleted; try again, or restart it with -javaagent",
+                jvm->own_pid, LISTEN_WAIT_S);
     }
     return true;
 }
@@ -65,7 +66,8 @@ static bool open_connection(const struct jvm_process *jvm, int *fd, struct error
     char trigger[32];
     snprintf(trigger, sizeof trigger, ".attach_pid%d", jvm->own_pid);
     unlink(trigger);
-    if (mknod(trigger, S_IFREG | 0600, 0) != 0) return error_errno(err, "cannot make /tmp/%s for it", trigger);
+    if (mknod(trigger, S_IFREG | 0600, 0) != 0)
+        return error_errno(err, "cannot make /tmp/%s for it", trigger);
     bool ok = signal_and_connect(jvm, fd, err);
     unlink(trigger);
     return ok;
@@ -77,32 +79,36 @@ static bool check_peer(const struct jvm_process *jvm, int fd, struct error *err)
     socklen_t size = sizeof peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return error_errno(err, "its socket");
     return peer.pid == jvm->pid ||
-           error_set(err, ERROR_INPUT, "another process (%d) listens on its /tmp/.java_pid%d; give each "
-                                       "container a /tmp of its own", peer.pid, jvm->own_pid);
+           error_set(err, ERROR_INPUT,
+                     "another process (%d) listens on its /tmp/.java_pid%d; give each "
+                     "container a /tmp of its own",
+                     peer.pid, jvm->own_pid);
 }
 
 static bool exchange(int fd, struct slice argument, struct buffer *reply, struct error *err) {
     /* The protocol's version, the command and its three arguments, each ending in NUL. */
-    if (!file_write_all(fd, SLICE("1\0load\0instrument\0false\0"), err) || !file_write_all(fd, argument, err) ||
-        !file_write_all(fd, SLICE("\0"), err))
+    if (!file_write_all(fd, SLICE("1\0load\0instrument\0false\0"), err) ||
+        !file_write_all(fd, argument, err) || !file_write_all(fd, SLICE("\0"), err))
         return error_wrap(err, "cannot send the request");
     for (uint8_t *room; reply->size < LONGEST_REPLY && (room = buffer_reserve(reply, KIB));) {
         ssize_t size = read(fd, room, KIB);
         if (size == 0) break;
         if (size < 0 && errno == EAGAIN)
-            return error_set(err, ERROR_RETRYABLE, "the JVM did not answer within %d s; the agent may still load",
-                             REPLY_WAIT_S);
+            return error_set(err, ERROR_RETRYABLE,
+                             "the JVM did not answer within %d s; the agent may still load", REPLY_WAIT_S);
         if (size < 0) return error_errno(err, "cannot read the JVM's answer");
         reply->size += (size_t)size;
     }
     return !reply->failed || error_no_memory(err);
 }
 
-/* The command's status, then the agent's: a number from JDK 8, `return code: N` or a message from later ones. */
+/* The command's status, then the agent's: a number from JDK 8, `return code: N` or a message from later ones.
+ */
 static bool check_reply(struct slice reply, struct error *err) {
     struct slice status = slice_split(&reply, '\n'), result = slice_trim(reply);
     if (!status.size) return error_set(err, ERROR_INPUT, "the JVM hung up without an answer; see its output");
-    if (slice_starts_with(result, SLICE("return code: "))) result = slice_skip(result, strlen("return code: "));
+    if (slice_starts_with(result, SLICE("return code: ")))
+        result = slice_skip(result, strlen("return code: "));
     if (slice_is(status, "0") && slice_is(result, "0")) return true;
     if (slice_is(result, "100"))
         return error_set(err, ERROR_INPUT, "the JVM cannot open the jar, or it is not an agent; check --jar");
@@ -122,14 +128,18 @@ static bool append_options(struct buffer *argument, struct slice options, struct
     buffer_append(argument, options);
     if (argument->failed) return error_no_memory(err);
     return argument->size <= LONGEST_ARGUMENT ||
-           error_set(err, ERROR_TOO_LARGE,
-                     "the jar's path and the settings take %zu bytes, and a JVM accepts %d; put the settings in a "
-                     "properties file, and pass --set config.file=PATH", argument->size, LONGEST_ARGUMENT);
+           error_set(
+               err, ERROR_TOO_LARGE,
+               "the jar's path and the settings take %zu bytes, and a JVM accepts %d; put the settings in a "
+               "properties file, and pass --set config.file=PATH",
+               argument->size, LONGEST_ARGUMENT);
 }
 
-bool hotspot_load_agent(const struct jvm_process *jvm, const char *jar, struct slice options, struct error *err) {
+bool hotspot_load_agent(const struct jvm_process *jvm, const char *jar, struct slice options,
+                        struct error *err) {
     if (jvm_process_refuses_attach(jvm))
-        return error_set(err, ERROR_INPUT, "it runs with -XX:+DisableAttachMechanism; restart it with -javaagent");
+        return error_set(err, ERROR_INPUT,
+                         "it runs with -XX:+DisableAttachMechanism; restart it with -javaagent");
     signal(SIGPIPE, SIG_IGN);
     struct buffer argument = {0}, reply = {0};
     int fd = -1;

@@ -7,4 +7,5 @@
 #include "app/attach_process.h"
 
 /* Runs the jar's agentmain(options). Becomes the JVM's user for good, and moves to the JVM's /tmp. */
-bool hotspot_load_agent(const struct jvm_process *jvm, const char *jar, struct slice options, struct error *err);
+bool hotspot_load_agent(const struct jvm_process *jvm, const char *jar, struct slice options,
+                        struct error *err);

@@ -71,8 +71,10 @@ static bool find_hotspot(struct jvm_process *jvm, struct error *err) {
     jvm->has_perf_data = holds(&maps, "/hsperfdata_");
     buffer_free(&maps);
     if (denied)
-        return error_set(err, ERROR_INPUT, "not allowed to look into it; run this as its user (%u), or as root "
-                                           "with CAP_SYS_PTRACE", jvm->user);
+        return error_set(err, ERROR_INPUT,
+                         "not allowed to look into it; run this as its user (%u), or as root "
+                         "with CAP_SYS_PTRACE",
+                         jvm->user);
     if (is_openj9) return error_set(err, ERROR_INPUT, "it is OpenJ9; attaching needs a HotSpot JVM");
     return is_jvm || error_set(err, ERROR_INPUT, "it is not a JVM; `profgate attach --list` shows those");
 }
@@ -82,7 +84,8 @@ bool jvm_process_open(struct jvm_process *jvm, pid_t pid, struct error *err) {
     snprintf(path, sizeof path, "/proc/%d", pid);
     *jvm = (struct jvm_process){.pid = pid, .folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     if (jvm->folder < 0 && errno == ENOENT)
-        return error_set(err, ERROR_INPUT, "there is no such process; `profgate attach --list` shows the JVMs");
+        return error_set(err, ERROR_INPUT,
+                         "there is no such process; `profgate attach --list` shows the JVMs");
     if (jvm->folder < 0) return error_errno(err, "%s", path);
     return read_identity(jvm, err) && find_hotspot(jvm, err);
 }
@@ -121,10 +124,12 @@ bool jvm_process_takes_signal(const struct jvm_process *jvm, struct error *err) 
     if (letter == 'X' || letter == 'Z') return error_set(err, ERROR_INPUT, "it has ended");
     if (letter == 'T') return error_set(err, ERROR_INPUT, "it is stopped; continue it first");
     /* The handler could be that of a program that embeds the JVM. Early builds of JDK 8 name no threads. */
-    bool dispatches = has_thread(jvm, "Signal Dispatch") || (jvm->has_perf_data && !has_thread(jvm, "VM Thread"));
+    bool dispatches =
+        has_thread(jvm, "Signal Dispatch") || (jvm->has_perf_data && !has_thread(jvm, "VM Thread"));
     return (catches && dispatches) ||
-           error_set(err, ERROR_RETRYABLE, "the JVM does not handle SIGQUIT, so none was sent; it is still "
-                                           "starting, or runs with -Xrs and has lost its socket in /tmp");
+           error_set(err, ERROR_RETRYABLE,
+                     "the JVM does not handle SIGQUIT, so none was sent; it is still "
+                     "starting, or runs with -Xrs and has lost its socket in /tmp");
 }
 
 bool jvm_process_signal(const struct jvm_process *jvm, int signal) {
@@ -134,7 +139,8 @@ bool jvm_process_signal(const struct jvm_process *jvm, int signal) {
 }
 
 bool jvm_process_refuses_attach(const struct jvm_process *jvm) {
-    struct buffer command = read_entry(jvm->folder, "cmdline"), environment = read_entry(jvm->folder, "environ");
+    struct buffer command = read_entry(jvm->folder, "cmdline"),
+                  environment = read_entry(jvm->folder, "environ");
     const char *disable = "-XX:+DisableAttachMechanism";
     bool refuses = (holds(&command, disable) || holds(&environment, disable)) &&
                    !holds(&command, "-XX:-DisableAttachMechanism");
@@ -144,10 +150,20 @@ bool jvm_process_refuses_attach(const struct jvm_process *jvm) {
 }
 
 static bool takes_a_value(struct slice option) {
-    static const char *const options[] = {
-        "-cp",           "-classpath",      "--class-path",   "-p",          "--module-path",
-        "--add-modules", "--add-opens",     "--add-exports",  "--add-reads", "--patch-module",
-        "--source",      "--limit-modules", "--upgrade-module-path", "--enable-native-access"};
+    static const char *const options[] = {"-cp",
+                                          "-classpath",
+                                          "--class-path",
+                                          "-p",
+                                          "--module-path",
+                                          "--add-modules",
+                                          "--add-opens",
+                                          "--add-exports",
+                                          "--add-reads",
+                                          "--patch-module",
+                                          "--source",
+                                          "--limit-modules",
+                                          "--upgrade-module-path",
+                                          "--enable-native-access"};
     for (size_t i = 0; i < COUNT_OF(options); i++)
         if (slice_is(option, options[i])) return true;
     return false;

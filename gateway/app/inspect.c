@@ -8,11 +8,12 @@
 
 #define MOST_PRODUCERS 16
 
-static const char help[] = "Usage: profgate inspect [--json] FILE...\n"
-                           "\n"
-                           "Shows what each FILE holds: its producer, JVM, time range, profiles, events, settings, span\n"
-                           "labels and damage. It takes whatever `profgate convert` takes, and has the same exit codes.\n"
-                           "With --json it prints one line for each FILE, with an entry in \"chunks\" for each chunk.\n";
+static const char help[] =
+    "Usage: profgate inspect [--json] FILE...\n"
+    "\n"
+    "Shows what each FILE holds: its producer, JVM, time range, profiles, events, settings, span\n"
+    "labels and damage. It takes whatever `profgate convert` takes, and has the same exit codes.\n"
+    "With --json it prints one line for each FILE, with an entry in \"chunks\" for each chunk.\n";
 
 struct inspection {
     struct report report;
@@ -23,9 +24,12 @@ static bool note_producer(struct report *report, const struct jfr_description *c
     if (!chunk->producer || report->producers.count == MOST_PRODUCERS) return true;
     /* Only a run's first chunk has the version. */
     VECTOR_EACH(known, &report->producers) {
-        if (slice_starts_with(*known, slice_of(chunk->producer)) && slice_ends_with(*known, chunk->producer_version)) return true;
+        if (slice_starts_with(*known, slice_of(chunk->producer)) &&
+            slice_ends_with(*known, chunk->producer_version))
+            return true;
     }
-    const char *name = arena_printf(&report->contents.arena, "%s %.*s", chunk->producer, SLICE_ARGS(chunk->producer_version));
+    const char *name = arena_printf(&report->contents.arena, "%s %.*s", chunk->producer,
+                                    SLICE_ARGS(chunk->producer_version));
     return name && VECTOR_PUSH(&report->producers, slice_trim(slice_of(name)));
 }
 
@@ -47,7 +51,8 @@ static bool note_chunk(struct inspection *inspection, const struct loaded *loade
 static bool take(void *context, const struct loaded *loaded, struct error *err) {
     struct inspection *inspection = context;
     inspection->report.format = loaded->format;
-    bool ok = contents_add_batch(&inspection->report.contents, loaded->batch) && (!loaded->chunk.size || note_chunk(inspection, loaded));
+    bool ok = contents_add_batch(&inspection->report.contents, loaded->batch) &&
+              (!loaded->chunk.size || note_chunk(inspection, loaded));
     batch_release(loaded->batch);
     return ok || error_no_memory(err);
 }
@@ -55,7 +60,8 @@ static bool take(void *context, const struct loaded *loaded, struct error *err) 
 static void note_fault(void *context, const char *input, const struct error *err) {
     struct report *report = &((struct inspection *)context)->report;
     bool is_part = strcmp(input, report->file) != 0;
-    const char *text = arena_printf(&report->contents.arena, "%s%s%s", is_part ? input : "", is_part ? ": " : "", err->text);
+    const char *text =
+        arena_printf(&report->contents.arena, "%s%s%s", is_part ? input : "", is_part ? ": " : "", err->text);
     report->contents.arena.failed |= !VECTOR_PUSH(&report->damage, slice_of(text));
     console_say("%s: %s", input, err->text);
 }
@@ -70,8 +76,10 @@ static bool print_report(struct inspection *inspection, struct error *err) {
 }
 
 static enum exit_code inspect_one(const char *argument, bool as_json) {
-    struct inspection inspection = {.report.file = strcmp(argument, "-") == 0 ? "stdin" : argument, .as_json = as_json};
-    struct loader loader = {.jfr.kinds = PROFILE_KINDS_ALL, .take = take, .fault = note_fault, .context = &inspection};
+    struct inspection inspection = {.report.file = strcmp(argument, "-") == 0 ? "stdin" : argument,
+                                    .as_json = as_json};
+    struct loader loader = {
+        .jfr.kinds = PROFILE_KINDS_ALL, .take = take, .fault = note_fault, .context = &inspection};
     loader_read(&loader, argument);
     if (!loader.batches && !loader.faults) console_say("%s: holds no profile", inspection.report.file);
     if (!loader.stopped && loader.batches) loader.stopped = !print_report(&inspection, &loader.why_stopped);
@@ -81,7 +89,9 @@ static enum exit_code inspect_one(const char *argument, bool as_json) {
     VECTOR_FREE(&inspection.report.producers);
     VECTOR_FREE(&inspection.report.damage);
     buffer_free(&inspection.report.chunks_json);
-    return loader.stopped || !loader.batches ? EXIT_NOTHING_USABLE : loader.faults ? EXIT_DAMAGED : EXIT_ALL_READ;
+    return loader.stopped || !loader.batches ? EXIT_NOTHING_USABLE
+           : loader.faults                   ? EXIT_DAMAGED
+                                             : EXIT_ALL_READ;
 }
 
 int inspect_command(int argc, char **argv) {

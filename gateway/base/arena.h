@@ -17,7 +17,8 @@ struct arena {
 void *arena_grow(struct arena *arena, size_t size); /* The slow half of arena_alloc(). */
 
 static inline void *arena_alloc(struct arena *arena, size_t size) {
-    if (UNLIKELY(size >= (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at))) return arena_grow(arena, size);
+    if (UNLIKELY(size >= (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at)))
+        return arena_grow(arena, size);
     void *memory = arena->at;
     arena->at += (size + 7) & ~(size_t)7;
     return memory;

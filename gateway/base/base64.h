@@ -4,4 +4,5 @@
 #include "base/buffer.h"
 
 void base64_append(struct buffer *out, struct slice bytes, bool padded);
-bool base64_append_decoded(struct buffer *out, struct slice text); /* Either alphabet, with or without padding. */
+bool base64_append_decoded(struct buffer *out,
+                           struct slice text); /* Either alphabet, with or without padding. */

@@ -44,7 +44,8 @@ struct short_text duration_text(int64_t ns) {
         long long small = size / (hours ? NS_PER_MINUTE : NS_PER_S);
         int used = snprintf(out.text, sizeof out.text, "%s%lld%c", sign, small / 60, hours ? 'h' : 'm');
         if (small % 60)
-            snprintf(out.text + used, sizeof out.text - (size_t)used, "%lld%c", small % 60, hours ? 'm' : 's');
+            snprintf(out.text + used, sizeof out.text - (size_t)used, "%lld%c", small % 60,
+                     hours ? 'm' : 's');
         return out;
     }
     static const char *const units[] = {"ns", "us", "ms", "s"};
@@ -71,7 +72,8 @@ static bool take_byte(struct slice *rest, char byte) {
 
 static int64_t fraction_ns(struct slice digits, int64_t unit_ns) {
     int64_t part = 0, whole = 1;
-    for (size_t i = 0; i < MIN(digits.size, (size_t)18); i++, whole *= 10) part = part * 10 + (digits.data[i] - '0');
+    for (size_t i = 0; i < MIN(digits.size, (size_t)18); i++, whole *= 10)
+        part = part * 10 + (digits.data[i] - '0');
     return share_of(unit_ns, part, whole);
 }
 
@@ -98,7 +100,8 @@ bool duration_parse(struct slice text, int64_t *ns) {
         struct slice fraction = take_byte(&text, '.') ? take_while(&text, true) : (struct slice){0};
         int64_t unit = unit_ns(slice_trim(take_while(&text, false))), count = 0;
         if (!unit || whole.size + fraction.size == 0) return false;
-        for (size_t i = 0; i < whole.size; i++) count = clamped_add(clamped_multiply(count, 10), whole.data[i] - '0');
+        for (size_t i = 0; i < whole.size; i++)
+            count = clamped_add(clamped_multiply(count, 10), whole.data[i] - '0');
         total = clamped_add(total, clamped_add(clamped_multiply(count, unit), fraction_ns(fraction, unit)));
         if (total == INT64_MAX) return false;
     }

@@ -100,14 +100,16 @@ static bool unpack_gzip_at_once(struct slice packed, size_t limit, struct buffer
     if (!own->inflater) own->inflater = libdeflate_alloc_decompressor();
     uint8_t *room = own->inflater ? buffer_reserve(out, size) : NULL;
     if (!room ||
-        libdeflate_gzip_decompress_ex(own->inflater, packed.data, packed.size, room, size, &taken, NULL) != LIBDEFLATE_SUCCESS ||
+        libdeflate_gzip_decompress_ex(own->inflater, packed.data, packed.size, room, size, &taken, NULL) !=
+            LIBDEFLATE_SUCCESS ||
         taken != packed.size)
         return false;
     out->size += size;
     return true;
 }
 
-static bool unpack_stream(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
+static bool unpack_stream(enum compression kind, struct slice packed, size_t limit, struct buffer *out,
+                          struct error *err) {
     struct unpacker *unpacker = unpacker_new(kind, limit);
     bool ok = unpacker || error_no_memory(err), moved = true;
     for (size_t start = out->size; ok && moved;) {
@@ -121,7 +123,8 @@ static bool unpack_stream(enum compression kind, struct slice packed, size_t lim
     return ok;
 }
 
-static bool unpack_zip_entry(zip_t *archive, zip_uint64_t number, size_t start, size_t limit, struct buffer *out, struct error *err) {
+static bool unpack_zip_entry(zip_t *archive, zip_uint64_t number, size_t start, size_t limit,
+                             struct buffer *out, struct error *err) {
     zip_file_t *entry = zip_fopen_index(archive, number, 0);
     if (!entry) return error_set(err, ERROR_DAMAGED, "cannot open a zip entry: %s", zip_strerror(archive));
     bool ok = true;
@@ -130,7 +133,8 @@ static bool unpack_zip_entry(zip_t *archive, zip_uint64_t number, size_t start, 
         size = room ? zip_fread(entry, room, STEP_SIZE) : 0;
         if (size > 0) out->size += (size_t)size;
         if (!room) ok = error_no_memory(err);
-        if (size < 0) ok = error_set(err, ERROR_DAMAGED, "the zip data is corrupt: %s", zip_file_strerror(entry));
+        if (size < 0)
+            ok = error_set(err, ERROR_DAMAGED, "the zip data is corrupt: %s", zip_file_strerror(entry));
         if (out->size - start > limit) ok = too_large(limit, err);
     }
     zip_fclose(entry);
@@ -142,8 +146,9 @@ static bool unpack_zip(struct slice packed, size_t limit, struct buffer *out, st
     zip_error_init(&fault);
     zip_source_t *source = zip_source_buffer_create(packed.data, packed.size, 0, &fault);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &fault) : NULL;
-    bool ok = archive || error_set(err, ERROR_DAMAGED, "the zip data is cut or corrupt (%s); copy or send it again",
-                                   zip_error_strerror(&fault));
+    bool ok =
+        archive || error_set(err, ERROR_DAMAGED, "the zip data is cut or corrupt (%s); copy or send it again",
+                             zip_error_strerror(&fault));
     zip_error_fini(&fault);
     size_t start = out->size;
     for (zip_int64_t i = 0; ok && i < zip_get_num_entries(archive, 0); i++)
@@ -156,14 +161,17 @@ static bool unpack_zip(struct slice packed, size_t limit, struct buffer *out, st
     return ok;
 }
 
-bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
-    if (kind == COMPRESSION_NONE) return packed.size <= limit ? compression_pack(kind, packed, out, err) : too_large(limit, err);
+bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out,
+                        struct error *err) {
+    if (kind == COMPRESSION_NONE)
+        return packed.size <= limit ? compression_pack(kind, packed, out, err) : too_large(limit, err);
     if (kind == COMPRESSION_ZIP) return unpack_zip(packed, limit, out, err);
     return (kind == COMPRESSION_GZIP && unpack_gzip_at_once(packed, limit, out)) ||
            unpack_stream(kind, packed, limit, out, err);
 }
 
-bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain, struct error *err) {
+bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain,
+                      struct error *err) {
     enum compression kind = compression_sniff(bytes);
     *plain = bytes;
     if (kind == COMPRESSION_NONE) return true;

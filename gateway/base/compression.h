@@ -21,8 +21,10 @@ bool compression_pack(enum compression kind, struct slice plain, struct buffer *
 
 /* Appends to `out`: all members, frames or entries, one after another. More than `limit` bytes is
  * ERROR_TOO_LARGE. After ERROR_DAMAGED, `out` holds what came before the damage. */
-bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err);
+bool compression_unpack(enum compression kind, struct slice packed, size_t limit, struct buffer *out,
+                        struct error *err);
 
 /* Sniffs and unpacks. `plain` is `bytes` itself if they are not compressed, and else lies in `storage`,
  * which starts empty. Errors as above. */
-bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain, struct error *err);
+bool compression_open(struct slice bytes, size_t limit, struct buffer *storage, struct slice *plain,
+                      struct error *err);

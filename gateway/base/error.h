@@ -1,4 +1,5 @@
-/* base/error.h: a failure and its cause. The code that fails says why, each caller adds where, the top logs. */
+/* base/error.h: a failure and its cause. The code that fails says why, each caller adds where, the top logs.
+ */
 #pragma once
 
 #include "base/util.h"

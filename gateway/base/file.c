@@ -45,7 +45,8 @@ bool file_write_all(int fd, struct slice bytes, struct error *err) {
 
 static bool write_and_close(int fd, struct slice bytes, bool durable, struct error *err) {
     if (fd < 0) return error_errno(err, "cannot create");
-    bool ok = file_write_all(fd, bytes, err) && (!durable || fdatasync(fd) == 0 || error_errno(err, "cannot write"));
+    bool ok = file_write_all(fd, bytes, err) &&
+              (!durable || fdatasync(fd) == 0 || error_errno(err, "cannot write"));
     if (close(fd) != 0 && ok) ok = error_errno(err, "cannot write");
     return ok;
 }
@@ -53,8 +54,8 @@ static bool write_and_close(int fd, struct slice bytes, bool durable, struct err
 static bool write_then_rename(const char *path, struct slice bytes, mode_t mode, struct error *err) {
     char draft[PATH_MAX + 32];
     size_t slash = slice_find_last(slice_of(path), '/');
-    snprintf(draft, sizeof draft, "%.*s.profgate-%016llx", slash == SLICE_NOT_FOUND ? 0 : (int)slash + 1, path,
-             (unsigned long long)random_number());
+    snprintf(draft, sizeof draft, "%.*s.profgate-%016llx", slash == SLICE_NOT_FOUND ? 0 : (int)slash + 1,
+             path, (unsigned long long)random_number());
     /* An interrupt waits until the draft is renamed or removed. */
     sigset_t interrupts, before;
     sigemptyset(&interrupts);

@@ -16,8 +16,8 @@ uint64_t random_number(void) {
     return XXH3_64bits_withSeed(&now_ns, sizeof now_ns, (uintptr_t)&number);
 }
 
-/* Multiples of a fraction spread evenly if the terms of its continued fraction are small, as the golden ratio's are.
- * These terms are 1 or 2, by chance. */
+/* Multiples of a fraction spread evenly if the terms of its continued fraction are small, as the golden
+ * ratio's are. These terms are 1 or 2, by chance. */
 static uint64_t choose_stride(void) {
     uint64_t terms = random_number(), numerator = 1, denominator = 2;
     for (int i = 0; i < 44; i++, terms >>= 1) {

@@ -5,7 +5,8 @@
 
 extern uint64_t hash_secret[2];
 
-/* For keys that mostly count up: the top bits of `key * hash_stride` spread those evenly, with next to no collisions. */
+/* For keys that mostly count up: the top bits of `key * hash_stride` spread those evenly, with next to no
+ * collisions. */
 extern uint64_t hash_stride;
 
 uint64_t hash_bytes(struct slice bytes);

@@ -16,7 +16,8 @@ bool index_grow(struct index *index, size_t extra) {
     for (size_t i = 0; index->count && i <= index->mask; i++) {
         struct index_slot old = index->slots[i], *slot;
         if (!old.item) continue;
-        INDEX_PROBE(&grown, old.hash, slot) {}
+        INDEX_PROBE(&grown, old.hash, slot) {
+        }
         index_fill(&grown, slot, old.hash, old.item);
     }
     free(index->slots);

@@ -3,8 +3,8 @@
  *
  *     if (!index_reserve(&index, 1)) ...out of memory...
  *     struct index_slot *slot;
- *     INDEX_PROBE(&index, hash, slot) if (slot->hash == hash && same(items[slot->item], key)) return slot->item;
- *     index_fill(&index, slot, hash, new_item);
+ *     INDEX_PROBE(&index, hash, slot) if (slot->hash == hash && same(items[slot->item], key)) return
+ * slot->item; index_fill(&index, slot, hash, new_item);
  */
 #pragma once
 
@@ -27,8 +27,8 @@ static inline bool index_reserve(struct index *index, size_t extra) {
 }
 
 /* Visits the slots that may hold `hash`, and ends on the empty one. Needs an earlier index_reserve(). */
-#define INDEX_PROBE(index, hash_value, slot) \
-    for ((slot) = &(index)->slots[(hash_value) & (index)->mask]; (slot)->item; \
+#define INDEX_PROBE(index, hash_value, slot)                                                                 \
+    for ((slot) = &(index)->slots[(hash_value) & (index)->mask]; (slot)->item;                               \
          (slot) = &(index)->slots[((uint32_t)((slot) - (index)->slots) + 1) & (index)->mask])
 
 static inline void index_fill(struct index *index, struct index_slot *slot, uint32_t hash, uint32_t item) {

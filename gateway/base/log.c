@@ -64,7 +64,8 @@ void log_write(struct log_site *site, enum log_level level, const char *source, 
     vsnprintf(message, LONGEST, format, args);
     va_end(args);
     if (held_back)
-        snprintf(message + strlen(message), NOTE, " (and %llu more like this)", (unsigned long long)held_back);
+        snprintf(message + strlen(message), NOTE, " (and %llu more like this)",
+                 (unsigned long long)held_back);
     struct buffer line = {0};
     format_line(&line, level, source, message);
     fputs(line.failed ? "a log line was lost: out of memory\n" : buffer_terminate(&line), stderr);

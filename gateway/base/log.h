@@ -16,12 +16,13 @@ void log_configure(enum log_level lowest, bool as_json);
 bool log_enabled(enum log_level level);
 
 /* `source` is a component's ID, or NULL. A NULL `site` has no rate limit. */
-void log_write(struct log_site *site, enum log_level level, const char *source, const char *format, ...) PRINTF_LIKE(4, 5);
+void log_write(struct log_site *site, enum log_level level, const char *source, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 
-#define LOG_AT(level, source, ...) \
-    do { \
-        static struct log_site log_this_site; \
-        log_write(&log_this_site, level, source, __VA_ARGS__); \
+#define LOG_AT(level, source, ...)                                                                           \
+    do {                                                                                                     \
+        static struct log_site log_this_site;                                                                \
+        log_write(&log_this_site, level, source, __VA_ARGS__);                                               \
     } while (0)
 #define log_debug(source, ...) LOG_AT(LOG_LEVEL_DEBUG, source, __VA_ARGS__)
 #define log_info(source, ...) LOG_AT(LOG_LEVEL_INFO, source, __VA_ARGS__)

@@ -42,6 +42,7 @@ void map_clear(struct map *map);                    /* Keeps its memory. */
 void map_free(struct map *map);
 
 /* In no fixed order. */
-#define MAP_EACH(entry, map) \
-    for (struct map_entry *(entry) = (map)->entries; (entry) && (entry) < (map)->entries + (map)->capacity; (entry)++) \
+#define MAP_EACH(entry, map)                                                                                 \
+    for (struct map_entry * (entry) = (map)->entries; (entry) && (entry) < (map)->entries + (map)->capacity; \
+         (entry)++)                                                                                          \
         if ((entry)->value)

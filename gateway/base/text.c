@@ -67,7 +67,8 @@ void utf8_append_repaired(struct buffer *out, struct slice text) {
         uint32_t code_point = 0, low = 0;
         bool is_nul = slice_starts_with(text, SLICE("\xc0\x80"));
         text = slice_skip(text, is_nul ? 2 : read_sequence(text, &code_point));
-        size_t low_size = code_point >= 0xd800 && code_point < 0xdc00 && text.size ? read_sequence(text, &low) : 0;
+        size_t low_size =
+            code_point >= 0xd800 && code_point < 0xdc00 && text.size ? read_sequence(text, &low) : 0;
         if (low >= 0xdc00 && low <= 0xdfff) {
             code_point = 0x10000 + ((code_point - 0xd800) << 10) + (low - 0xdc00);
             text = slice_skip(text, low_size);
@@ -127,8 +128,8 @@ void hex_encode(struct slice bytes, char *text) {
 
 bool hex_decode(struct slice text, uint8_t *bytes, size_t size) {
     /* One more than the digit's value. A table, since the digits of an ID defeat branch prediction. */
-    static const uint8_t values[256] = {['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16,
-                                        ['a'] = 11, 12, 13, 14, 15, 16};
+    static const uint8_t values[256] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
     if (text.size != 2 * size) return false;
     for (size_t i = 0; i < size; i++) {
         unsigned high = values[text.data[2 * i]], low = values[text.data[2 * i + 1]];
@@ -186,7 +187,8 @@ bool text_parse_size(struct slice text, int64_t *bytes) {
     const char *prefix = unit.size ? strchr(prefixes, tolower(unit.data[0])) : NULL;
     if (prefix) unit = slice_skip(unit, 1);
     bool decimal = slice_is_ignoring_case(unit, "b");
-    bool binary = !unit.size || (prefix && (slice_is_ignoring_case(unit, "i") || slice_is_ignoring_case(unit, "ib")));
+    bool binary =
+        !unit.size || (prefix && (slice_is_ignoring_case(unit, "i") || slice_is_ignoring_case(unit, "ib")));
     for (const char *step = prefixes; prefix && step <= prefix; step++) value *= decimal ? 1000 : 1024;
     if ((!decimal && !binary) || !(value < 9e18)) return false;
     *bytes = (int64_t)value;
@@ -207,7 +209,8 @@ bool text_matches(struct slice text, struct slice pattern) {
     size_t last_star = slice_find_last(pattern, '*');
     if (last_star == SLICE_NOT_FOUND) return slice_equal(text, pattern);
     struct slice suffix = slice_skip(pattern, last_star + 1), prefix = slice_split(&pattern, '*');
-    if (text.size < prefix.size + suffix.size || !slice_starts_with(text, prefix) || !slice_ends_with(text, suffix))
+    if (text.size < prefix.size + suffix.size || !slice_starts_with(text, prefix) ||
+        !slice_ends_with(text, suffix))
         return false;
     text = slice_skip(slice_head(text, text.size - suffix.size), prefix.size);
     pattern.size -= suffix.size;

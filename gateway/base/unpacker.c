@@ -36,7 +36,8 @@ struct unpacker *unpacker_new(enum compression kind, size_t limit) {
         int window_log = SMALLEST_WINDOW_LOG;
         while (window_log < LARGEST_WINDOW_LOG && (size_t)1 << window_log < limit) window_log++;
         unpacker->zstd = ZSTD_createDCtx();
-        ok = unpacker->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, window_log));
+        ok = unpacker->zstd &&
+             !ZSTD_isError(ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, window_log));
     } else if (kind == COMPRESSION_LZ4) {
         ok = !LZ4F_isError(LZ4F_createDecompressionContext(&unpacker->lz4, LZ4F_VERSION));
     } else {
@@ -92,12 +93,14 @@ static struct step step_zstd(struct unpacker *unpacker, struct slice packed, voi
 
 static struct step step_lz4(struct unpacker *unpacker, struct slice packed, void *room, size_t most) {
     struct step step = {.taken = packed.size, .given = most};
-    size_t status = LZ4F_decompress(unpacker->lz4, room, &step.given, packed.size ? packed.data : room, &step.taken, NULL);
+    size_t status = LZ4F_decompress(unpacker->lz4, room, &step.given, packed.size ? packed.data : room,
+                                    &step.taken, NULL);
     step.frame_ended = status == 0;
     return LZ4F_isError(status) ? (struct step){.fault = LZ4F_getErrorName(status)} : step;
 }
 
-bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most, struct buffer *out, struct error *err) {
+bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most, struct buffer *out,
+                   struct error *err) {
     uint8_t *room = buffer_reserve(out, most);
     if (!room) return error_no_memory(err);
     struct step step = unpacker->zstd  ? step_zstd(unpacker, *packed, room, most)
@@ -108,8 +111,10 @@ bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most,
     unpacker->taken += step.taken;
     if (step.taken || step.given) unpacker->between_frames = step.frame_ended;
     if (step.out_of_memory) return error_no_memory(err);
-    return !step.fault || error_set(err, ERROR_DAMAGED, "the %s data is corrupt near its byte %llu (%s); copy or send it again",
-                                    compression_name(unpacker->kind), (unsigned long long)unpacker->taken, step.fault);
+    return !step.fault ||
+           error_set(err, ERROR_DAMAGED,
+                     "the %s data is corrupt near its byte %llu (%s); copy or send it again",
+                     compression_name(unpacker->kind), (unsigned long long)unpacker->taken, step.fault);
 }
 
 bool unpacker_finish(const struct unpacker *unpacker, struct error *err) {

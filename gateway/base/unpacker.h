@@ -9,8 +9,10 @@ struct unpacker;
 struct unpacker *unpacker_new(enum compression kind, size_t limit); /* NULL when memory runs out. */
 void unpacker_free(struct unpacker *unpacker);                      /* Accepts NULL. */
 
-/* Takes bytes off the front of `packed` and appends at most `most` to `out`. If it did neither, it needs more. */
-bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most, struct buffer *out, struct error *err);
+/* Takes bytes off the front of `packed` and appends at most `most` to `out`. If it did neither, it needs
+ * more. */
+bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most, struct buffer *out,
+                   struct error *err);
 
 /* At the end of the input: fails if that was in the middle of a member or frame. */
 bool unpacker_finish(const struct unpacker *unpacker, struct error *err);

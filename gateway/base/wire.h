@@ -78,7 +78,8 @@ static inline uint8_t *wire_put_bytes(uint8_t *at, uint32_t number, struct slice
     return at + bytes.size;
 }
 
-/* For a message that is sure to be shorter than 128 bytes. Give wire_close_short() what wire_open_short() gave. */
+/* For a message that is sure to be shorter than 128 bytes. Give wire_close_short() what wire_open_short()
+ * gave. */
 static inline uint8_t *wire_open_short(uint8_t *at, uint32_t number) {
     return wire_put_header(at, number, 0);
 }
@@ -95,7 +96,8 @@ void wire_write_fixed32(struct buffer *out, uint32_t number, uint32_t value);
 void wire_write_fixed64(struct buffer *out, uint32_t number, uint64_t value);
 void wire_write_double(struct buffer *out, uint32_t number, double value);
 void wire_write_bytes(struct buffer *out, uint32_t number, struct slice bytes);
-void wire_write_packed(struct buffer *out, uint64_t value); /* One item, inside wire_begin() and wire_end(). */
+void wire_write_packed(struct buffer *out,
+                       uint64_t value); /* One item, inside wire_begin() and wire_end(). */
 
 /* A nested message or a packed field whose size is not known yet. Give wire_end() what wire_begin() gave. */
 size_t wire_begin(struct buffer *out, uint32_t number);

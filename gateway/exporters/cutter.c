@@ -5,7 +5,8 @@
 #define MOST_GROWTH 4.0
 #define MOST_OVERHEAD 0.8
 
-static bool write_piece(const struct cutter *cutter, size_t count, struct buffer *piece, double *load, struct error *err) {
+static bool write_piece(const struct cutter *cutter, size_t count, struct buffer *piece, double *load,
+                        struct error *err) {
     *load = 0;
     piece->size = 0;
     if (!cutter->write(cutter->source, cutter->next, count, piece, load, err)) return false;

@@ -1,5 +1,6 @@
 /* exporters/cutter.h: cuts a run of items into pieces that each fit a backend's limits.
- * A piece's size is known only once it is written, so one that is too large is written again with fewer items. */
+ * A piece's size is known only once it is written, so one that is too large is written again with fewer
+ * items. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,9 +8,10 @@
 
 /* Zero it, and set the first four. */
 struct cutter {
-    /* Appends items as one whole piece. It may raise `*load`, the share of the limits that the piece takes, for a
-     * limit besides its size. */
-    bool (*write)(const void *source, size_t first, size_t count, struct buffer *out, double *load, struct error *err);
+    /* Appends items as one whole piece. It may raise `*load`, the share of the limits that the piece takes,
+     * for a limit besides its size. */
+    bool (*write)(const void *source, size_t first, size_t count, struct buffer *out, double *load,
+                  struct error *err);
     const void *source;
     size_t total;
     size_t most_bytes;

@@ -16,9 +16,13 @@ struct debug_settings {
 static const char *const verbosities[] = {"basic", "normal", "detailed", NULL};
 
 static const struct setting rows[] = {
-    {.key = "verbosity", .type = SETTING_ENUM, .offset = offsetof(struct debug_settings, verbosity), .choices = verbosities,
+    {.key = "verbosity",
+     .type = SETTING_ENUM,
+     .offset = offsetof(struct debug_settings, verbosity),
+     .choices = verbosities,
      .preset = "basic",
-     .help = "basic is a line a batch. normal adds a line for each profile and for the first 100 spans. detailed adds "
+     .help = "basic is a line a batch. normal adds a line for each profile and for the first 100 spans. "
+             "detailed adds "
              "the resource's attributes and each profile's five heaviest methods."},
     {0},
 };
@@ -47,7 +51,8 @@ static void describe_resource(const struct resource *resource, struct buffer *ou
     buffer_free(&value);
 }
 
-static void describe_methods(const struct dictionary *dictionary, const struct profile *profile, struct buffer *out) {
+static void describe_methods(const struct dictionary *dictionary, const struct profile *profile,
+                             struct buffer *out) {
     int64_t *weights = calloc(dictionary->functions.count, sizeof *weights);
     out->failed |= !weights;
     if (!weights) return;
@@ -79,8 +84,9 @@ static void describe_profiles(const struct batch *batch, enum verbosity verbosit
         buffer_text(out, "  profile");
         append_quoted(out, "type", dictionary_string(&batch->dictionary, profile->type.type));
         append_quoted(out, "unit", dictionary_string(&batch->dictionary, profile->type.unit));
-        buffer_printf(out, " total=%lld samples=%zu linked=%zu start=%s duration=%s", (long long)profile_total(profile),
-                      profile->samples.count, linked, time_text(profile->start_ns).text,
+        buffer_printf(out, " total=%lld samples=%zu linked=%zu start=%s duration=%s",
+                      (long long)profile_total(profile), profile->samples.count, linked,
+                      time_text(profile->start_ns).text,
                       duration_text(clamped_subtract(profile->end_ns, profile->start_ns)).text);
         end_line(out);
         if (verbosity == VERBOSITY_DETAILED) describe_methods(&batch->dictionary, profile, out);
@@ -106,26 +112,30 @@ static void describe_spans(const struct span_list *list, struct buffer *out) {
     }
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err) {
+static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+                   struct error *err) {
     enum verbosity verbosity = ((const struct debug_settings *)self->settings)->verbosity;
     struct buffer out = {0};
     if (message->payload == PAYLOAD_OPAQUE) {
         buffer_printf(&out, "%s bytes=%zu", signal_name(message->signal), message->opaque->bytes.size);
     } else {
-        buffer_printf(&out, "%s %s=%zu", signal_name(message->signal), message->payload == PAYLOAD_SPANS ? "spans" : "samples",
-                      message_items(message));
+        buffer_printf(&out, "%s %s=%zu", signal_name(message->signal),
+                      message->payload == PAYLOAD_SPANS ? "spans" : "samples", message_items(message));
     }
     append_quoted(&out, "service", resource_text(message->resource, "service.name"));
     append_quoted(&out, "instance", resource_text(message->resource, "service.instance.id"));
     append_quoted(&out, "tenant", slice_of(message->tenant.name));
     end_line(&out);
     if (verbosity == VERBOSITY_DETAILED && message->resource) describe_resource(message->resource, &out);
-    if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_PROFILES) describe_profiles(message->batch, verbosity, &out);
-    if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_SPANS) describe_spans(message->spans, &out);
+    if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_PROFILES)
+        describe_profiles(message->batch, verbosity, &out);
+    if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_SPANS)
+        describe_spans(message->spans, &out);
     return parcels_add(parcels, &out, message_items(message), 0, err);
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result) {
+static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+                        struct send_result *result) {
     (void)sender, (void)result;
     for (struct slice lines = parcel->body->bytes; lines.size;) {
         struct slice line = slice_split(&lines, '\0');

@@ -10,7 +10,8 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
     const struct remote_settings *settings = pointer;
     for (size_t i = 0; i < settings->headers.count; i++) {
         const struct setting_pair *header = &settings->headers.items[i];
-        if (!header_check(slice_of(header->key), slice_of(header->value), err)) return error_wrap(err, "headers");
+        if (!header_check(slice_of(header->key), slice_of(header->value), err))
+            return error_wrap(err, "headers");
     }
     return true;
 }
@@ -20,33 +21,48 @@ static bool validate_tls(void *settings, struct arena *arena, struct error *err)
     return tls_settings_check(settings, TLS_CLIENT, err);
 }
 
-static const struct setting_group tls_group = {tls_client_settings, sizeof(struct tls_settings), validate_tls};
+static const struct setting_group tls_group = {tls_client_settings, sizeof(struct tls_settings),
+                                               validate_tls};
 static const struct setting_group auth_group = {auth_settings_table, sizeof(struct auth_settings), NULL};
 
 #define AT(field) .offset = offsetof(struct remote_settings, field)
 static const struct setting rows[] = {
     {.key = "headers", .type = SETTING_MAP, AT(headers), .secret = true, .help = "Headers of every request."},
-    {.key = "forward_tenant", .type = SETTING_BOOL, AT(forward_tenant), .preset = "true",
-     .help = "Data that arrived with a tenant leaves with it, in X-Scope-OrgID. If false, all data goes to the "
-             "tenant that is configured here, or to none."},
-    {.key = "auth", .type = SETTING_GROUP, AT(auth), .group = &auth_group, .help = "Credentials from an extension."},
-    {.key = "tls", .type = SETTING_GROUP, AT(tls), .group = &tls_group, .help = "The peer's certificate and host name are verified by default."},
+    {.key = "forward_tenant",
+     .type = SETTING_BOOL,
+     AT(forward_tenant),
+     .preset = "true",
+     .help =
+         "Data that arrived with a tenant leaves with it, in X-Scope-OrgID. If false, all data goes to the "
+         "tenant that is configured here, or to none."},
+    {.key = "auth",
+     .type = SETTING_GROUP,
+     AT(auth),
+     .group = &auth_group,
+     .help = "Credentials from an extension."},
+    {.key = "tls",
+     .type = SETTING_GROUP,
+     AT(tls),
+     .group = &tls_group,
+     .help = "The peer's certificate and host name are verified by default."},
     {0},
 };
 
 const struct setting_group remote_group = {rows, sizeof(struct remote_settings), validate};
 
-bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings, bool with_tls,
-                  struct error *err) {
+bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings,
+                  bool with_tls, struct error *err) {
     *remote = (struct remote){.settings = settings};
     for (size_t i = 0; i < settings->headers.count; i++) {
         const struct setting_pair *header = &settings->headers.items[i];
-        if (!header_list_set(&remote->headers, slice_of(header->key), slice_of(header->value), err)) return false;
+        if (!header_list_set(&remote->headers, slice_of(header->key), slice_of(header->value), err))
+            return false;
     }
     const struct component *extension = component_extension(self, settings->auth.authenticator);
     remote->authenticator = extension ? extension->state : NULL;
     if (extension && !remote->authenticator->present)
-        return error_set(err, ERROR_INPUT, "auth: %s has no credentials to send; give it client_auth", extension->id);
+        return error_set(err, ERROR_INPUT, "auth: %s has no credentials to send; give it client_auth",
+                         extension->id);
     if (with_tls) remote->tls = tls_context_new(&settings->tls, TLS_CLIENT, self->id, err);
     return !with_tls || remote->tls;
 }
@@ -56,7 +72,8 @@ void remote_free(struct remote *remote) {
     tls_context_free(remote->tls);
 }
 
-static bool add_credentials(struct authenticator *authenticator, struct header_list *headers, struct error *err) {
+static bool add_credentials(struct authenticator *authenticator, struct header_list *headers,
+                            struct error *err) {
     struct buffer value = {0};
     bool ok = authenticator->present(authenticator, &value, err) &&
               header_list_set(headers, slice_of(authenticator->header), buffer_slice(&value), err);
@@ -82,13 +99,14 @@ void send_result_fail(struct send_result *result) {
 
 static void mask(struct buffer *text, struct slice secret) {
     if (!text->data || secret.size < SHORTEST_SECRET) return;
-    for (size_t at = 0, found; (found = slice_find(slice_skip(buffer_slice(text), at), secret)) != SLICE_NOT_FOUND;
+    for (size_t at = 0, found;
+         (found = slice_find(slice_skip(buffer_slice(text), at), secret)) != SLICE_NOT_FOUND;
          at += found + secret.size)
         memset(text->data + at + found, '*', secret.size);
 }
 
-void send_result_refuse(struct send_result *result, enum send_status status, const char *answer, struct slice detail,
-                        const struct header_list *headers) {
+void send_result_refuse(struct send_result *result, enum send_status status, const char *answer,
+                        struct slice detail, const struct header_list *headers) {
     struct buffer words = {0};
     buffer_append(&words, slice_trim(detail));
     VECTOR_EACH(line, &headers->lines) {

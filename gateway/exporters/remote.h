@@ -6,7 +6,8 @@
 #include "pipeline/exporter.h"
 
 #define TENANT_HEADER "x-scope-orgid"
-#define REMOTE_PROXY_HELP "An HTTP proxy. Without it, http_proxy, HTTPS_PROXY and NO_PROXY apply, except to loopback."
+#define REMOTE_PROXY_HELP                                                                                    \
+    "An HTTP proxy. Without it, http_proxy, HTTPS_PROXY and NO_PROXY apply, except to loopback."
 
 struct remote_settings {
     struct setting_map headers;
@@ -25,8 +26,8 @@ struct remote {
     struct tls_context *tls; /* NULL for the clear. */
 };
 
-bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings, bool with_tls,
-                  struct error *err);
+bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings,
+                  bool with_tls, struct error *err);
 void remote_free(struct remote *remote); /* Also after a failed start. */
 
 /* The headers of one request, into an empty list. */
@@ -36,7 +37,7 @@ bool remote_headers(const struct remote *remote, const struct tenant *tenant, st
 /* Makes `result->why`, which says why no answer came, the outcome. */
 void send_result_fail(struct send_result *result);
 
-/* `answer` is the status and `detail` the peer's own words, which may be empty. Values of `headers` that the peer
- * repeats are masked. */
-void send_result_refuse(struct send_result *result, enum send_status status, const char *answer, struct slice detail,
-                        const struct header_list *headers);
+/* `answer` is the status and `detail` the peer's own words, which may be empty. Values of `headers` that the
+ * peer repeats are masked. */
+void send_result_refuse(struct send_result *result, enum send_status status, const char *answer,
+                        struct slice detail, const struct header_list *headers);

@@ -16,7 +16,8 @@
 
 struct sample {
     int64_t time_ns; /* 0 if unknown. Of a wait, its start. */
-    int64_t span_ns; /* Of a batched wall sample: its `count` samples lie evenly from time_ns to this much later. */
+    int64_t span_ns; /* Of a batched wall sample: its `count` samples lie evenly from time_ns to this much
+                        later. */
     int64_t value;   /* In the profile's unit, for all `count` samples together. */
     int64_t count;   /* At least 1 from JFR. */
     uint32_t stack, thread, link;
@@ -28,7 +29,8 @@ struct profile_type {
     uint32_t type, unit, period_type, period_unit; /* Strings. Always set, from the kind if we know it. */
     uint32_t family;     /* A string: Pyroscope's __name__, if the sender gave one. */
     uint32_t attributes; /* An attribute list, of the whole profile. */
-    uint32_t scope;      /* An attribute whose VALUE_ENCODED is the sender's OTLP InstrumentationScope; 0 for ours. */
+    uint32_t
+        scope; /* An attribute whose VALUE_ENCODED is the sender's OTLP InstrumentationScope; 0 for ours. */
 };
 
 struct profile {
@@ -76,7 +78,8 @@ struct batch {
     VECTOR(struct jvm_memory) memory;
     enum batch_labels labels;
     int64_t lost_samples, lost_activations; /* As the recorder and the agent counted them. */
-    bool intervals_guessed; /* The recording did not give its sampling intervals, so the usual ones were taken. */
+    bool intervals_guessed;     /* The recording did not give its sampling intervals, so the usual ones were
+                                   taken. */
     bool innermost_profile_ids; /* Pyroscope gets each link's span ID, not its local root's. */
 };
 
@@ -94,16 +97,18 @@ struct profile_type batch_profile_type(struct batch *batch, enum profile_kind ki
 
 /* Both give the new profile the batch's window, or give NULL when memory runs out. */
 struct profile *batch_add_profile(struct batch *batch, struct profile_type type);
-struct profile *batch_profile_for(struct batch *batch, struct profile_type type); /* Adds one only if none is there. */
+struct profile *batch_profile_for(struct batch *batch,
+                                  struct profile_type type); /* Adds one only if none is there. */
 
-const struct profile *batch_find_profile(const struct batch *batch, enum profile_kind kind); /* The first, or NULL. */
+const struct profile *batch_find_profile(const struct batch *batch,
+                                         enum profile_kind kind); /* The first, or NULL. */
 
 static inline void batch_add_sample(struct batch *batch, struct profile *profile, struct sample sample) {
     if (!VECTOR_PUSH(&profile->samples, sample)) batch->dictionary.failed = true;
 }
 
 void batch_widen_window(struct batch *batch, int64_t start_ns, int64_t end_ns);
-size_t batch_sample_rows(const struct batch *batch); /* What the gateway's counters count. */
+size_t batch_sample_rows(const struct batch *batch);  /* What the gateway's counters count. */
 int64_t profile_total(const struct profile *profile); /* The sum of its values. */
 int64_t profile_count(const struct profile *profile); /* The sum of its counts. */
 
@@ -113,7 +118,8 @@ static inline int64_t sample_time_at(const struct sample *sample, int64_t number
     return clamped_add(sample->time_ns, share_of(sample->span_ns, number, sample->count - 1));
 }
 
-int64_t sample_count_before(const struct sample *sample, int64_t time_ns); /* How many of its samples lie earlier. */
+int64_t sample_count_before(const struct sample *sample,
+                            int64_t time_ns); /* How many of its samples lie earlier. */
 
 /* Samples `first` up to `end` of a batched one. The parts of a sample add up to exactly its value. */
 struct sample sample_part(const struct sample *sample, int64_t first, int64_t end);

@@ -6,8 +6,9 @@
 #include <inttypes.h>
 
 const char *frame_kind_name(enum frame_kind kind) {
-    static const char *const names[FRAME_KIND_COUNT] = {"unknown", "java", "interpreted", "c1", "compiled",
-                                                        "inlined", "java_native", "native", "cpp", "kernel"};
+    static const char *const names[FRAME_KIND_COUNT] = {"unknown",  "java",    "interpreted", "c1",
+                                                        "compiled", "inlined", "java_native", "native",
+                                                        "cpp",      "kernel"};
     return names[kind];
 }
 
@@ -25,14 +26,14 @@ static size_t run_table_bytes(const struct run_table *table) {
     return VECTOR_BYTES(&table->runs) + VECTOR_BYTES(&table->members) + index_bytes(&table->index);
 }
 
-#define EACH_TABLE(action) \
-    action(strings, string_index) action(functions, function_index) action(mappings, mapping_index) \
-    action(locations, location_index) action(threads, thread_index) action(links, link_index) \
-    action(attributes, attribute_index)
+#define EACH_TABLE(action)                                                                                   \
+    action(strings, string_index) action(functions, function_index) action(mappings, mapping_index)          \
+        action(locations, location_index) action(threads, thread_index) action(links, link_index)            \
+            action(attributes, attribute_index)
 
 bool dictionary_init(struct dictionary *dictionary) {
     *dictionary = (struct dictionary){0};
-#define ADD_EMPTY_ENTRY(table, index) \
+#define ADD_EMPTY_ENTRY(table, index)                                                                        \
     if (!VECTOR_PUSH(&dictionary->table, (__typeof__(*dictionary->table.items)){0})) return false;
     EACH_TABLE(ADD_EMPTY_ENTRY)
     dictionary->strings.items[0] = SLICE("");
@@ -40,9 +41,11 @@ bool dictionary_init(struct dictionary *dictionary) {
 }
 
 void dictionary_free(struct dictionary *dictionary) {
-#define FREE_TABLE(table, index) VECTOR_FREE(&dictionary->table); index_free(&dictionary->index);
+#define FREE_TABLE(table, index)                                                                             \
+    VECTOR_FREE(&dictionary->table);                                                                         \
+    index_free(&dictionary->index);
     EACH_TABLE(FREE_TABLE)
-        VECTOR_FREE(&dictionary->first_function_by_name.list);
+    VECTOR_FREE(&dictionary->first_function_by_name.list);
     VECTOR_FREE(&dictionary->first_location_by_function.list);
     run_table_free(&dictionary->stacks);
     run_table_free(&dictionary->attribute_lists);
@@ -50,7 +53,8 @@ void dictionary_free(struct dictionary *dictionary) {
 }
 
 size_t dictionary_bytes(const struct dictionary *dictionary) {
-    size_t bytes = dictionary->arena.size + VECTOR_BYTES(&dictionary->first_function_by_name.list) + VECTOR_BYTES(&dictionary->first_location_by_function.list);
+    size_t bytes = dictionary->arena.size + VECTOR_BYTES(&dictionary->first_function_by_name.list) +
+                   VECTOR_BYTES(&dictionary->first_location_by_function.list);
 #define ADD_BYTES(table, index) bytes += VECTOR_BYTES(&dictionary->table) + index_bytes(&dictionary->index);
     EACH_TABLE(ADD_BYTES)
     return bytes + run_table_bytes(&dictionary->stacks) + run_table_bytes(&dictionary->attribute_lists);
@@ -58,11 +62,14 @@ size_t dictionary_bytes(const struct dictionary *dictionary) {
 
 void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t stacks, size_t frames) {
     size_t strings = functions + functions / 8 + 64, locations = 2 * functions;
-    dictionary->failed |= !(VECTOR_RESERVE(&dictionary->strings, strings) && index_reserve(&dictionary->string_index, strings) &&
-        VECTOR_RESERVE(&dictionary->functions, functions + 4) && VECTOR_RESERVE(&dictionary->locations, locations) &&
-        index_reserve(&dictionary->location_index, functions) &&
-        VECTOR_RESERVE(&dictionary->stacks.runs, stacks) && index_reserve(&dictionary->stacks.index, stacks) &&
-        VECTOR_RESERVE(&dictionary->stacks.members, frames));
+    dictionary->failed |= !(VECTOR_RESERVE(&dictionary->strings, strings) &&
+                            index_reserve(&dictionary->string_index, strings) &&
+                            VECTOR_RESERVE(&dictionary->functions, functions + 4) &&
+                            VECTOR_RESERVE(&dictionary->locations, locations) &&
+                            index_reserve(&dictionary->location_index, functions) &&
+                            VECTOR_RESERVE(&dictionary->stacks.runs, stacks) &&
+                            index_reserve(&dictionary->stacks.index, stacks) &&
+                            VECTOR_RESERVE(&dictionary->stacks.members, frames));
 }
 
 static uint32_t fail(struct dictionary *dictionary) {
@@ -79,7 +86,8 @@ static struct index_slot *string_slot(const struct dictionary *dictionary, struc
 }
 
 uint32_t dictionary_find_string(const struct dictionary *dictionary, struct slice text) {
-    return dictionary->string_index.count ? string_slot(dictionary, text, (uint32_t)hash_bytes(text))->item : 0;
+    return dictionary->string_index.count ? string_slot(dictionary, text, (uint32_t)hash_bytes(text))->item
+                                          : 0;
 }
 
 static uint32_t add_valid_string(struct dictionary *dictionary, struct slice text) {
@@ -98,13 +106,15 @@ uint32_t dictionary_add_string(struct dictionary *dictionary, struct slice text)
     if (LIKELY(utf8_is_valid(text))) return add_valid_string(dictionary, text);
     struct buffer repaired = {0};
     utf8_append_repaired(&repaired, text);
-    uint32_t string = repaired.failed ? fail(dictionary) : add_valid_string(dictionary, buffer_slice(&repaired));
+    uint32_t string =
+        repaired.failed ? fail(dictionary) : add_valid_string(dictionary, buffer_slice(&repaired));
     buffer_free(&repaired);
     return string;
 }
 
 /* The table must have room for one more entry. */
-static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t *count, const void *entry, size_t size, uint32_t hash) {
+static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t *count, const void *entry,
+                                        size_t size, uint32_t hash) {
     uint8_t *table = items;
     if (memcmp(table, entry, size) == 0) return 0;
     struct index_slot *slot;
@@ -117,11 +127,12 @@ static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t
 }
 
 /* The entry comes by value, since it may lie in the table that is about to grow. */
-#define DEFINE_ADD(type, table) \
-    static uint32_t add_hashed_##type(struct dictionary *dictionary, struct type entry) { \
-        if (!index_reserve(&dictionary->type##_index, 1) || !VECTOR_RESERVE(&dictionary->table, 1)) return fail(dictionary); \
-        return add_entry(&dictionary->type##_index, dictionary->table.items, &dictionary->table.count, &entry, \
-                         sizeof entry, (uint32_t)hash_bytes(slice_from(&entry, sizeof entry))); \
+#define DEFINE_ADD(type, table)                                                                              \
+    static uint32_t add_hashed_##type(struct dictionary *dictionary, struct type entry) {                    \
+        if (!index_reserve(&dictionary->type##_index, 1) || !VECTOR_RESERVE(&dictionary->table, 1))          \
+            return fail(dictionary);                                                                         \
+        return add_entry(&dictionary->type##_index, dictionary->table.items, &dictionary->table.count,       \
+                         &entry, sizeof entry, (uint32_t)hash_bytes(slice_from(&entry, sizeof entry)));      \
     }
 
 DEFINE_ADD(function, functions)
@@ -158,20 +169,28 @@ uint32_t dictionary_add_function(struct dictionary *dictionary, const struct fun
     uint32_t *first = first_of(&dictionary->first_function_by_name, entry.name, dictionary->strings.capacity);
     if (!first) return fail(dictionary);
     if (*first || !entry.name)
-        return memcmp(&dictionary->functions.items[*first], &entry, sizeof entry) == 0 ? *first : add_hashed_function(dictionary, entry);
-    return *first = VECTOR_PUSH(&dictionary->functions, entry) ? (uint32_t)dictionary->functions.count - 1 : fail(dictionary);
+        return memcmp(&dictionary->functions.items[*first], &entry, sizeof entry) == 0
+                   ? *first
+                   : add_hashed_function(dictionary, entry);
+    return *first = VECTOR_PUSH(&dictionary->functions, entry) ? (uint32_t)dictionary->functions.count - 1
+                                                               : fail(dictionary);
 }
 
 uint32_t dictionary_add_location(struct dictionary *dictionary, const struct location *location) {
     struct location entry = *location;
-    uint32_t *first = first_of(&dictionary->first_location_by_function, entry.function, dictionary->functions.capacity);
+    uint32_t *first =
+        first_of(&dictionary->first_location_by_function, entry.function, dictionary->functions.capacity);
     if (!first) return fail(dictionary);
     if (*first || !entry.function)
-        return memcmp(&dictionary->locations.items[*first], &entry, sizeof entry) == 0 ? *first : add_hashed_location(dictionary, entry);
-    return *first = VECTOR_PUSH(&dictionary->locations, entry) ? (uint32_t)dictionary->locations.count - 1 : fail(dictionary);
+        return memcmp(&dictionary->locations.items[*first], &entry, sizeof entry) == 0
+                   ? *first
+                   : add_hashed_location(dictionary, entry);
+    return *first = VECTOR_PUSH(&dictionary->locations, entry) ? (uint32_t)dictionary->locations.count - 1
+                                                               : fail(dictionary);
 }
 
-uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value, struct slice unit) {
+uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value,
+                                  struct slice unit) {
     struct attribute attribute = {.key = dictionary_add_string(dictionary, key),
                                   .unit = dictionary_add_string(dictionary, unit),
                                   .value = value};
@@ -196,9 +215,11 @@ uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice ke
     return slot->item;
 }
 
-static uint32_t add_run(struct dictionary *dictionary, struct run_table *table, const uint32_t *members, size_t count) {
+static uint32_t add_run(struct dictionary *dictionary, struct run_table *table, const uint32_t *members,
+                        size_t count) {
     if (!count) return 0;
-    if (!index_reserve(&table->index, 1) || count > UINT32_MAX - table->members.count) return fail(dictionary);
+    if (!index_reserve(&table->index, 1) || count > UINT32_MAX - table->members.count)
+        return fail(dictionary);
     size_t size = count * sizeof *members;
     uint32_t hash = (uint32_t)hash_bytes(slice_from(members, size));
     struct index_slot *slot;
@@ -224,13 +245,15 @@ uint32_t dictionary_add_stack(struct dictionary *dictionary, const uint32_t *loc
     return add_run(dictionary, &dictionary->stacks, locations, depth);
 }
 
-uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, int32_t line, enum frame_kind kind) {
+uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, int32_t line,
+                              enum frame_kind kind) {
     struct function function = {.name = dictionary_add_string(dictionary, name)};
     if (frame_kind_is_java(kind)) {
         size_t dot = slice_find_last(dictionary_string(dictionary, function.name), '.');
         if (dot != SLICE_NOT_FOUND) function.class_size = (uint32_t)dot;
     }
-    struct location location = {.function = dictionary_add_function(dictionary, &function), .line = line, .kind = kind};
+    struct location location = {
+        .function = dictionary_add_function(dictionary, &function), .line = line, .kind = kind};
     return dictionary_add_location(dictionary, &location);
 }
 
@@ -263,12 +286,14 @@ static uint32_t add_list_of(struct dictionary *dictionary, struct indices first,
     return add_run(dictionary, &dictionary->attribute_lists, draft.members, draft.count);
 }
 
-uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes, size_t count) {
+uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes,
+                                       size_t count) {
     return add_list_of(dictionary, (struct indices){attributes, count}, (struct indices){0});
 }
 
 uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint32_t attribute) {
-    return add_list_of(dictionary, dictionary_attribute_list(dictionary, list), (struct indices){&attribute, 1});
+    return add_list_of(dictionary, dictionary_attribute_list(dictionary, list),
+                       (struct indices){&attribute, 1});
 }
 
 uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list) {
@@ -279,7 +304,9 @@ uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uin
 
 static size_t position_of_key(const struct dictionary *dictionary, struct indices list, struct slice key) {
     size_t at = 0;
-    while (at < list.count && !slice_equal(dictionary_string(dictionary, dictionary->attributes.items[list.items[at]].key), key)) at++;
+    while (at < list.count &&
+           !slice_equal(dictionary_string(dictionary, dictionary->attributes.items[list.items[at]].key), key))
+        at++;
     return at;
 }
 
@@ -291,13 +318,15 @@ uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, s
                        (struct indices){members.items + at + 1, members.count - at - 1});
 }
 
-const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list, struct slice key) {
+const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list,
+                                        struct slice key) {
     struct indices members = dictionary_attribute_list(dictionary, list);
     size_t at = position_of_key(dictionary, members, key);
     return at < members.count ? &dictionary->attributes.items[members.items[at]].value : NULL;
 }
 
-void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t location, struct buffer *out) {
+void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t location,
+                                  struct buffer *out) {
     struct slice name = dictionary_name_at(dictionary, location);
     const struct location *place = &dictionary->locations.items[location];
     if (name.size || !place->address) {

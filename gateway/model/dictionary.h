@@ -2,9 +2,11 @@
  *
  * Entry 0 of each table is empty and means "not set". Adding an entry that is there gives its old index, so
  * equal indices mean equal things. Read the tables directly, but never change an entry: add another.
- * Unused entries do no harm, since writers leave them out. Adding may move a table, but never a string's bytes.
+ * Unused entries do no harm, since writers leave them out. Adding may move a table, but never a string's
+ * bytes.
  *
- * A dictionary keeps its error: when memory runs out, an add gives 0 and sets `failed`. Check once, at the end. */
+ * A dictionary keeps its error: when memory runs out, an add gives 0 and sets `failed`. Check once, at the
+ * end. */
 #pragma once
 
 #include "base/arena.h"
@@ -117,8 +119,9 @@ struct dictionary {
     VECTOR(struct link) links;
     VECTOR(struct attribute) attributes;
     struct run_table stacks, attribute_lists;
-    struct index string_index, function_index, mapping_index, location_index, thread_index, link_index, attribute_index;
-        /* Most names have one function, and most functions one location. Those need no hashing. */
+    struct index string_index, function_index, mapping_index, location_index, thread_index, link_index,
+        attribute_index;
+    /* Most names have one function, and most functions one location. Those need no hashing. */
     struct firsts first_function_by_name, first_location_by_function;
     bool failed;
 };
@@ -130,27 +133,32 @@ size_t dictionary_bytes(const struct dictionary *dictionary); /* Of memory. */
 /* Makes room at once, which is much cheaper than growing. */
 void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t stacks, size_t frames);
 
-uint32_t dictionary_add_string(struct dictionary *dictionary, struct slice text); /* Copies; repairs bad UTF-8. */
+uint32_t dictionary_add_string(struct dictionary *dictionary,
+                               struct slice text); /* Copies; repairs bad UTF-8. */
 uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function);
 uint32_t dictionary_add_mapping(struct dictionary *dictionary, const struct mapping *mapping);
 uint32_t dictionary_add_location(struct dictionary *dictionary, const struct location *location);
 uint32_t dictionary_add_thread(struct dictionary *dictionary, const struct thread *thread);
 uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *link);
-uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value, struct slice unit);
+uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value,
+                                  struct slice unit);
 
 /* Locations, leaf first. They may be part of another stack of this dictionary. */
 uint32_t dictionary_add_stack(struct dictionary *dictionary, const uint32_t *locations, size_t depth);
 
 /* A location from a frame's whole name. For the Java kinds, the class ends at the last dot. */
-uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, int32_t line, enum frame_kind kind);
+uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, int32_t line,
+                              enum frame_kind kind);
 
-/* An attribute list has one attribute a key: of two, the later wins. Past DICTIONARY_MOST_LIST_ATTRIBUTES keys,
- * the rest are left out. */
-uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes, size_t count);
+/* An attribute list has one attribute a key: of two, the later wins. Past DICTIONARY_MOST_LIST_ATTRIBUTES
+ * keys, the rest are left out. */
+uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes,
+                                       size_t count);
 uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint32_t attribute);
 uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, struct slice key);
 uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list);
-const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list, struct slice key); /* Or NULL. */
+const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list,
+                                        struct slice key); /* Or NULL. */
 
 uint32_t dictionary_find_string(const struct dictionary *dictionary, struct slice text); /* 0 if absent. */
 
@@ -176,7 +184,8 @@ static inline struct indices dictionary_attribute_list(const struct dictionary *
     return run_table_get(&dictionary->attribute_lists, list);
 }
 
-static inline const struct function *dictionary_function_at(const struct dictionary *dictionary, uint32_t location) {
+static inline const struct function *dictionary_function_at(const struct dictionary *dictionary,
+                                                            uint32_t location) {
     return &dictionary->functions.items[dictionary->locations.items[location].function];
 }
 

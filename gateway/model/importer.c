@@ -2,10 +2,12 @@
 
 bool importer_init(struct importer *importer, struct dictionary *into, const struct dictionary *from) {
     *importer = (struct importer){.into = into, .from = from};
-    uint32_t **tables[] = {&importer->strings, &importer->functions, &importer->mappings, &importer->locations,
-                           &importer->stacks,  &importer->threads,   &importer->links,    &importer->lists};
-    const size_t counts[] = {from->strings.count,     from->functions.count, from->mappings.count, from->locations.count,
-                             from->stacks.runs.count, from->threads.count,   from->links.count,    from->attribute_lists.runs.count};
+    uint32_t **tables[] = {&importer->strings,   &importer->functions, &importer->mappings,
+                           &importer->locations, &importer->stacks,    &importer->threads,
+                           &importer->links,     &importer->lists};
+    const size_t counts[] = {from->strings.count,   from->functions.count,           from->mappings.count,
+                             from->locations.count, from->stacks.runs.count,         from->threads.count,
+                             from->links.count,     from->attribute_lists.runs.count};
     size_t total = 0;
     for (size_t i = 0; i < COUNT_OF(counts); i++) total += counts[i];
     uint32_t *memory = calloc(total, sizeof *memory);
@@ -23,14 +25,15 @@ void importer_free(struct importer *importer) {
 
 uint32_t import_string(struct importer *importer, uint32_t string) {
     uint32_t *known = &importer->strings[string];
-    if (string && !*known) *known = dictionary_add_string(importer->into, dictionary_string(importer->from, string));
+    if (string && !*known)
+        *known = dictionary_add_string(importer->into, dictionary_string(importer->from, string));
     return *known;
 }
 
 static uint32_t import_attribute(struct importer *importer, uint32_t index) {
     const struct attribute *attribute = &importer->from->attributes.items[index];
-    return dictionary_add_attribute(importer->into, dictionary_string(importer->from, attribute->key), attribute->value,
-                                    dictionary_string(importer->from, attribute->unit));
+    return dictionary_add_attribute(importer->into, dictionary_string(importer->from, attribute->key),
+                                    attribute->value, dictionary_string(importer->from, attribute->unit));
 }
 
 uint32_t import_attribute_list(struct importer *importer, uint32_t list) {
@@ -38,7 +41,8 @@ uint32_t import_attribute_list(struct importer *importer, uint32_t list) {
     struct indices members = dictionary_attribute_list(importer->from, list);
     uint32_t imported[DICTIONARY_MOST_LIST_ATTRIBUTES];
     for (size_t i = 0; i < members.count; i++) imported[i] = import_attribute(importer, members.items[i]);
-    return importer->lists[list] = members.count ? dictionary_add_attribute_list(importer->into, imported, members.count) : 0;
+    return importer->lists[list] =
+               members.count ? dictionary_add_attribute_list(importer->into, imported, members.count) : 0;
 }
 
 static uint32_t import_function(struct importer *importer, uint32_t index) {
@@ -78,7 +82,8 @@ uint32_t import_stack(struct importer *importer, uint32_t stack) {
         uint32_t known = importer->locations[frames.items[i]];
         importer->frames.items[i] = known ? known : import_location(importer, frames.items[i]);
     }
-    return importer->stacks[stack] = dictionary_add_stack(importer->into, importer->frames.items, frames.count);
+    return importer->stacks[stack] =
+               dictionary_add_stack(importer->into, importer->frames.items, frames.count);
 }
 
 uint32_t import_thread(struct importer *importer, uint32_t index) {

@@ -45,7 +45,8 @@ bool segments_build(struct segments *segments, const struct batch *batch) {
         const struct activation *activation = &batch->activations.items[i];
         /* A sample at an activation's very end, or at the cut, is still inside it. */
         if (activation->thread && activation->start_ns <= activation->end_ns)
-            sorted[count++] = (struct segment){activation->start_ns, clamped_add(activation->end_ns, 1), activation->thread, i};
+            sorted[count++] = (struct segment){activation->start_ns, clamped_add(activation->end_ns, 1),
+                                               activation->thread, i};
     }
     if (ok) {
         qsort(sorted, count, sizeof *sorted, compare_outer_first);
@@ -62,8 +63,8 @@ void segments_free(struct segments *segments) {
 struct labeller {
     struct batch *batch;
     struct segments segments;
-    uint32_t *thread_starts;          /* For each thread, and one more: its first segment. */
-    struct map joined_stacks;         /* By caller and own stack. */
+    uint32_t *thread_starts;  /* For each thread, and one more: its first segment. */
+    struct map joined_stacks; /* By caller and own stack. */
     VECTOR(uint32_t) frames;
     size_t frames_left; /* Joined stacks may not outgrow the chunk without bound. */
 };
@@ -77,7 +78,9 @@ static uint32_t join_stacks(struct labeller *labeller, uint32_t stack, uint32_t 
     if (own.count + below.count > labeller->frames_left) return stack;
     labeller->frames_left -= own.count + below.count;
     size_t kept = 0;
-    while (kept < own.count && !slice_starts_with(dictionary_name_at(dictionary, own.items[kept]), SLICE(CARRIER_PREFIX))) kept++;
+    while (kept < own.count &&
+           !slice_starts_with(dictionary_name_at(dictionary, own.items[kept]), SLICE(CARRIER_PREFIX)))
+        kept++;
     if (VECTOR_RESERVE(&labeller->frames, kept + below.count)) {
         memcpy(labeller->frames.items, own.items, kept * sizeof(uint32_t));
         memcpy(labeller->frames.items + kept, below.items, below.count * sizeof(uint32_t));
@@ -90,7 +93,8 @@ static uint32_t join_stacks(struct labeller *labeller, uint32_t stack, uint32_t 
 static void apply(struct labeller *labeller, struct sample *sample, const struct segment *segment) {
     const struct activation *activation = &labeller->batch->activations.items[segment->activation];
     sample->link = activation->link;
-    sample->attributes = dictionary_join_lists(&labeller->batch->dictionary, sample->attributes, activation->attributes);
+    sample->attributes =
+        dictionary_join_lists(&labeller->batch->dictionary, sample->attributes, activation->attributes);
     if (activation->caller) sample->stack = join_stacks(labeller, sample->stack, activation->caller);
 }
 
@@ -110,13 +114,15 @@ static const struct segment *segment_from(const struct labeller *labeller, uint3
 }
 
 /* The first part takes the sample's place, and the others go to the end of the profile. */
-static void label_batched(struct labeller *labeller, struct profile *profile, size_t row, size_t *parts_left) {
+static void label_batched(struct labeller *labeller, struct profile *profile, size_t row,
+                          size_t *parts_left) {
     const struct sample whole = profile->samples.items[row];
     for (int64_t first = 0, end; first < whole.count; first = end) {
         int64_t time_ns = sample_time_at(&whole, first);
         const struct segment *segment = *parts_left ? segment_from(labeller, whole.thread, time_ns) : NULL;
         bool inside = segment && segment->start_ns <= time_ns;
-        end = segment ? sample_count_before(&whole, inside ? segment->end_ns : segment->start_ns) : whole.count;
+        end =
+            segment ? sample_count_before(&whole, inside ? segment->end_ns : segment->start_ns) : whole.count;
         if (end <= first) end = whole.count;
         struct sample part = sample_part(&whole, first, end);
         if (inside) apply(labeller, &part, segment);

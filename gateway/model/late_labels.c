@@ -21,7 +21,8 @@ bool late_labels_add(struct late_labels *labels, struct batch *batch) {
     VECTOR_EACH(activation, &batch->activations) {
         if (batch->labels != LABELS_MAY_FOLLOW) break;
         earliest_ns = MIN(earliest_ns, activation->start_ns);
-        labels->missed += activation->start_ns < labels->released_until_ns && labels->released_until_ns <= batch->start_ns;
+        labels->missed +=
+            activation->start_ns < labels->released_until_ns && labels->released_until_ns <= batch->start_ns;
     }
     /* A chunk that does not end where the next begins belongs to another run. */
     int64_t next_start_ns = batch->start_ns;

@@ -1,5 +1,5 @@
-/* model/late_labels.h: holds a recording's batches back, since a span is written only when it ends, and so may label
- * the samples of earlier chunks. A zeroed one is ready. */
+/* model/late_labels.h: holds a recording's batches back, since a span is written only when it ends, and so
+ * may label the samples of earlier chunks. A zeroed one is ready. */
 #pragma once
 
 #include "model/batch.h"
@@ -7,10 +7,10 @@
 #define LATE_LABELS_MOST_BYTES (48 * MIB)
 
 struct held_batch {
-        struct batch *batch;
-        size_t bytes;
-        bool has_new_labels;
-    };
+    struct batch *batch;
+    size_t bytes;
+    bool has_new_labels;
+};
 
 struct late_labels {
     VECTOR(struct held_batch) held;

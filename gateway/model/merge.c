@@ -3,7 +3,8 @@
 #include "base/hash.h"
 #include "model/importer.h"
 
-static void add_to_row(struct batch *batch, struct profile *profile, struct index *rows, struct sample sample) {
+static void add_to_row(struct batch *batch, struct profile *profile, struct index *rows,
+                       struct sample sample) {
     if (!index_reserve(rows, 1) || !VECTOR_RESERVE(&profile->samples, 1)) {
         batch->dictionary.failed = true;
         return;
@@ -33,7 +34,8 @@ static struct index *rows_of(struct merger *merger, const struct profile *profil
     return &merger->rows.items[at];
 }
 
-static void copy_samples(struct importer *importer, struct batch *batch, struct profile *into, const struct profile *from) {
+static void copy_samples(struct importer *importer, struct batch *batch, struct profile *into,
+                         const struct profile *from) {
     if (!VECTOR_RESERVE(&into->samples, from->samples.count)) batch->dictionary.failed = true;
     VECTOR_EACH(sample, &from->samples) batch_add_sample(batch, into, import_sample(importer, *sample));
 }
@@ -43,7 +45,9 @@ static bool merge_profile(struct merger *merger, struct importer *importer, cons
     struct index *rows = into ? rows_of(merger, into) : NULL;
     if (!rows) return false;
     bool first = !into->samples.count;
-    into->start_ns = first || !into->start_ns ? from->start_ns : MIN(into->start_ns, from->start_ns ? from->start_ns : INT64_MAX);
+    into->start_ns = first || !into->start_ns
+                         ? from->start_ns
+                         : MIN(into->start_ns, from->start_ns ? from->start_ns : INT64_MAX);
     into->end_ns = first ? from->end_ns : MAX(into->end_ns, from->end_ns);
     into->redundant = from->redundant && (first || into->redundant);
     if (first || !into->period) into->period = from->period;
@@ -64,7 +68,8 @@ static bool merge_profile(struct merger *merger, struct importer *importer, cons
 
 static bool copy_timeline(struct importer *importer, struct batch *into, const struct batch *from) {
     bool ok = true;
-    VECTOR_EACH(activation, &from->activations) ok = ok && VECTOR_PUSH(&into->activations, import_activation(importer, *activation));
+    VECTOR_EACH(activation, &from->activations)
+        ok = ok && VECTOR_PUSH(&into->activations, import_activation(importer, *activation));
     VECTOR_EACH(memory, &from->memory) ok = ok && VECTOR_PUSH(&into->memory, *memory);
     VECTOR_EACH(original, &from->pauses) {
         struct gc_pause pause = *original;

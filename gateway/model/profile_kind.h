@@ -26,9 +26,9 @@ enum profile_kind {
 };
 
 struct profile_kind_info {
-    const char *name;                      /* For `--type` and settings. The three allocation kinds share one. */
-    const char *type, *unit;               /* Of a sample's value. */
-    const char *count_type;                /* In pprof, the type of the column of counts. */
+    const char *name;        /* For `--type` and settings. The three allocation kinds share one. */
+    const char *type, *unit; /* Of a sample's value. */
+    const char *count_type;  /* In pprof, the type of the column of counts. */
     const char *period_type, *period_unit; /* Empty if it has none. */
     const char *family;                    /* Pyroscope's __name__. */
     bool is_snapshot;                      /* A level at one moment: two in a row must not be added. */
@@ -42,6 +42,6 @@ enum profile_kind profile_kind_of_type(struct slice type, struct slice unit); /*
 
 /* The kinds that a name selects, as bits; 0 if it is unknown. Also takes the groups socket, file and io. */
 uint32_t profile_kinds_named(struct slice name);
-#define PROFILE_KIND_NAMES \
-    "cpu, wall, alloc, live, lock, park, native-alloc, native-live, native-lock, exception, socket-read, " \
+#define PROFILE_KIND_NAMES                                                                                   \
+    "cpu, wall, alloc, live, lock, park, native-alloc, native-live, native-lock, exception, socket-read, "   \
     "socket-write, file-read, file-write, socket, file, io"

@@ -14,7 +14,8 @@ struct resource *resource_copy(const struct resource *resource) {
     copy->schema_url = arena_copy(&copy->arena, resource->schema_url);
     copy->other_fields = arena_copy(&copy->arena, resource->other_fields);
     bool ok = !copy->arena.failed;
-    VECTOR_EACH(attribute, &resource->attributes) ok = ok && resource_set(copy, attribute->key, attribute->value);
+    VECTOR_EACH(attribute, &resource->attributes)
+        ok = ok && resource_set(copy, attribute->key, attribute->value);
     if (ok) return copy;
     resource_release(copy);
     return NULL;

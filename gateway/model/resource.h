@@ -35,7 +35,7 @@ void resource_remove(struct resource *resource, struct slice key);
 
 /* Both accept a NULL resource. */
 const struct value *resource_get(const struct resource *resource, struct slice key); /* NULL if absent. */
-struct slice resource_text(const struct resource *resource, const char *key);        /* Empty unless a string. */
+struct slice resource_text(const struct resource *resource, const char *key); /* Empty unless a string. */
 
 bool resource_equal(const struct resource *a, const struct resource *b); /* In any order of attributes. */
 size_t resource_bytes(const struct resource *resource);                  /* Of memory. */

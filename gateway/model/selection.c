@@ -9,28 +9,34 @@ static uint64_t key_of(const uint8_t id[SPAN_ID_SIZE]) {
     return key;
 }
 
-bool span_lengths_note(struct span_lengths *lengths, const uint8_t id[SPAN_ID_SIZE], int64_t start_ns, int64_t end_ns) {
+bool span_lengths_note(struct span_lengths *lengths, const uint8_t id[SPAN_ID_SIZE], int64_t start_ns,
+                       int64_t end_ns) {
     if (!key_of(id)) return true;
     uint64_t position = map_get(&lengths->positions, key_of(id));
     if (!position)
-        return VECTOR_PUSH(&lengths->extents, (struct span_extent){start_ns, end_ns}) && map_put(&lengths->positions, key_of(id), lengths->extents.count);
+        return VECTOR_PUSH(&lengths->extents, (struct span_extent){start_ns, end_ns}) &&
+               map_put(&lengths->positions, key_of(id), lengths->extents.count);
     struct span_extent *extent = &lengths->extents.items[position - 1];
     *extent = (struct span_extent){MIN(extent->start_ns, start_ns), MAX(extent->end_ns, end_ns)};
     return true;
 }
 
-static bool note_link(struct span_lengths *lengths, const struct link *link, int64_t start_ns, int64_t end_ns) {
-    return span_lengths_note(lengths, link->span_id, start_ns, end_ns) && span_lengths_note(lengths, link->root_id, start_ns, end_ns);
+static bool note_link(struct span_lengths *lengths, const struct link *link, int64_t start_ns,
+                      int64_t end_ns) {
+    return span_lengths_note(lengths, link->span_id, start_ns, end_ns) &&
+           span_lengths_note(lengths, link->root_id, start_ns, end_ns);
 }
 
 bool span_lengths_learn(struct span_lengths *lengths, const struct batch *batch) {
     const struct link *links = batch->dictionary.links.items;
     bool ok = true;
-    VECTOR_EACH(activation, &batch->activations) ok = ok && note_link(lengths, &links[activation->link], activation->start_ns, activation->end_ns);
+    VECTOR_EACH(activation, &batch->activations)
+        ok = ok && note_link(lengths, &links[activation->link], activation->start_ns, activation->end_ns);
     VECTOR_EACH(profile, &batch->profiles) {
         VECTOR_EACH(sample, &(*profile)->samples) {
             if (sample->link && sample->time_ns)
-                ok = ok && note_link(lengths, &links[sample->link], sample->time_ns, clamped_add(sample->time_ns, sample->span_ns));
+                ok = ok && note_link(lengths, &links[sample->link], sample->time_ns,
+                                     clamped_add(sample->time_ns, sample->span_ns));
         }
     }
     return ok;
@@ -50,7 +56,8 @@ void selection_free(struct selection *selection) {
 }
 
 static bool matches(struct slice name, struct slice pattern) {
-    return slice_find(pattern, SLICE("*")) == SLICE_NOT_FOUND ? slice_find(name, pattern) != SLICE_NOT_FOUND : text_matches(name, pattern);
+    return slice_find(pattern, SLICE("*")) == SLICE_NOT_FOUND ? slice_find(name, pattern) != SLICE_NOT_FOUND
+                                                              : text_matches(name, pattern);
 }
 
 static bool matches_any(const struct patterns *patterns, struct slice name) {
@@ -60,11 +67,14 @@ static bool matches_any(const struct patterns *patterns, struct slice name) {
     return false;
 }
 
-static bool keeps_thread(const struct selection *selection, const struct dictionary *dictionary, const struct thread *thread) {
+static bool keeps_thread(const struct selection *selection, const struct dictionary *dictionary,
+                         const struct thread *thread) {
     VECTOR_EACH(pattern, &selection->threads.list) {
         struct slice name = dictionary_string(dictionary, thread->name);
         int64_t id;
-        if (text_parse_integer(*pattern, &id) ? id == thread->java_id || id == thread->os_id || slice_equal(name, *pattern) : matches(name, *pattern))
+        if (text_parse_integer(*pattern, &id)
+                ? id == thread->java_id || id == thread->os_id || slice_equal(name, *pattern)
+                : matches(name, *pattern))
             return true;
     }
     return !selection->threads.list.count;
@@ -80,11 +90,15 @@ enum link_test { IN_TRACE = 1, IN_SPAN = 2, IN_SLOW_SPAN = 4, ALL_LINK_TESTS = 7
 
 static uint8_t tests_passed(const struct selection *selection, const struct link *link) {
     uint8_t passed = (selection->traces.count ? 0 : IN_TRACE) | (selection->spans.count ? 0 : IN_SPAN);
-    VECTOR_EACH(wanted, &selection->traces) passed |= memcmp(wanted->trace_id, link->trace_id, TRACE_ID_SIZE) == 0 ? IN_TRACE : 0;
+    VECTOR_EACH(wanted, &selection->traces)
+        passed |= memcmp(wanted->trace_id, link->trace_id, TRACE_ID_SIZE) == 0 ? IN_TRACE : 0;
     VECTOR_EACH(wanted, &selection->spans) {
-        if (key_of(wanted->span_id) == key_of(link->span_id) || key_of(wanted->span_id) == key_of(link->root_id)) passed |= IN_SPAN;
+        if (key_of(wanted->span_id) == key_of(link->span_id) ||
+            key_of(wanted->span_id) == key_of(link->root_id))
+            passed |= IN_SPAN;
     }
-    if (!selection->slower_than_ns || is_slow(selection, link->span_id) || is_slow(selection, link->root_id)) passed |= IN_SLOW_SPAN;
+    if (!selection->slower_than_ns || is_slow(selection, link->span_id) || is_slow(selection, link->root_id))
+        passed |= IN_SLOW_SPAN;
     return passed;
 }
 
@@ -96,27 +110,32 @@ struct verdicts {
     struct segments in_span, in_slow_span;
 };
 
-static void judge_stacks(const struct selection *selection, const struct dictionary *dictionary, struct verdicts *verdicts) {
+static void judge_stacks(const struct selection *selection, const struct dictionary *dictionary,
+                         struct verdicts *verdicts) {
     enum { INCLUDED = 1, EXCLUDED = 2 };
     uint8_t *functions = ARENA_NEW(&verdicts->arena, uint8_t, dictionary->functions.count);
     for (size_t i = 0; functions && i < dictionary->functions.count; i++) {
         struct slice name = dictionary_string(dictionary, dictionary->functions.items[i].name);
-        functions[i] = (matches_any(&selection->includes, name) ? INCLUDED : 0) | (matches_any(&selection->excludes, name) ? EXCLUDED : 0);
+        functions[i] = (matches_any(&selection->includes, name) ? INCLUDED : 0) |
+                       (matches_any(&selection->excludes, name) ? EXCLUDED : 0);
     }
     for (uint32_t stack = 0; functions && stack < dictionary_stack_count(dictionary); stack++) {
         struct indices frames = dictionary_stack(dictionary, stack);
         uint8_t found = selection->includes.list.count ? 0 : INCLUDED;
-        for (size_t i = 0; i < frames.count; i++) found |= functions[dictionary->locations.items[frames.items[i]].function];
+        for (size_t i = 0; i < frames.count; i++)
+            found |= functions[dictionary->locations.items[frames.items[i]].function];
         verdicts->stacks[stack] = found == INCLUDED;
     }
 }
 
 /* The time in which some span that passes `test` was active, however deep its children went. */
-static bool find_enclosing(const struct batch *batch, const struct verdicts *verdicts, enum link_test test, struct segments *segments) {
+static bool find_enclosing(const struct batch *batch, const struct verdicts *verdicts, enum link_test test,
+                           struct segments *segments) {
     struct batch chosen = {0};
     bool ok = true;
     VECTOR_EACH(activation, &batch->activations) {
-        if (activation->link && (verdicts->links[activation->link] & test)) ok = ok && VECTOR_PUSH(&chosen.activations, *activation);
+        if (activation->link && (verdicts->links[activation->link] & test))
+            ok = ok && VECTOR_PUSH(&chosen.activations, *activation);
     }
     ok = ok && segments_build(segments, &chosen);
     VECTOR_FREE(&chosen.activations);
@@ -130,10 +149,14 @@ static bool judge(const struct selection *selection, const struct batch *batch, 
     verdicts->links = ARENA_NEW(&verdicts->arena, uint8_t, dictionary->links.count);
     if (verdicts->arena.failed) return false;
     judge_stacks(selection, dictionary, verdicts);
-    for (size_t i = 0; i < dictionary->threads.count; i++) verdicts->threads[i] = keeps_thread(selection, dictionary, &dictionary->threads.items[i]);
-    for (size_t i = 0; i < dictionary->links.count; i++) verdicts->links[i] = tests_passed(selection, &dictionary->links.items[i]);
-    return !verdicts->arena.failed && (!selection->spans.count || find_enclosing(batch, verdicts, IN_SPAN, &verdicts->in_span)) &&
-           (!selection->slower_than_ns || find_enclosing(batch, verdicts, IN_SLOW_SPAN, &verdicts->in_slow_span));
+    for (size_t i = 0; i < dictionary->threads.count; i++)
+        verdicts->threads[i] = keeps_thread(selection, dictionary, &dictionary->threads.items[i]);
+    for (size_t i = 0; i < dictionary->links.count; i++)
+        verdicts->links[i] = tests_passed(selection, &dictionary->links.items[i]);
+    return !verdicts->arena.failed &&
+           (!selection->spans.count || find_enclosing(batch, verdicts, IN_SPAN, &verdicts->in_span)) &&
+           (!selection->slower_than_ns ||
+            find_enclosing(batch, verdicts, IN_SLOW_SPAN, &verdicts->in_slow_span));
 }
 
 static int compare_with_segment(const void *key, const void *item) {
@@ -144,7 +167,9 @@ static int compare_with_segment(const void *key, const void *item) {
 }
 
 static bool lies_in(const struct segments *segments, const struct sample *sample) {
-    return sample->link && segments->list.count && bsearch(sample, segments->list.items, segments->list.count, sizeof(struct segment), compare_with_segment);
+    return sample->link && segments->list.count &&
+           bsearch(sample, segments->list.items, segments->list.count, sizeof(struct segment),
+                   compare_with_segment);
 }
 
 static bool keeps(const struct verdicts *verdicts, const struct sample *sample) {
@@ -160,13 +185,15 @@ static void narrow(int64_t from_ns, int64_t to_ns, int64_t *start_ns, int64_t *e
     *end_ns = *end_ns ? MIN(MAX(*end_ns, from_ns), to_ns) : 0;
 }
 
-static void filter_profile(const struct verdicts *verdicts, int64_t from_ns, int64_t to_ns, struct profile *profile) {
+static void filter_profile(const struct verdicts *verdicts, int64_t from_ns, int64_t to_ns,
+                           struct profile *profile) {
     bool overlaps = profile->start_ns < to_ns && profile->end_ns >= from_ns;
     size_t kept = 0;
     VECTOR_EACH(sample, &profile->samples) {
         if (!keeps(verdicts, sample)) continue;
         if (!sample->time_ns || sample->count < 2) {
-            if (sample->time_ns ? sample->time_ns >= from_ns && sample->time_ns < to_ns : overlaps) profile->samples.items[kept++] = *sample;
+            if (sample->time_ns ? sample->time_ns >= from_ns && sample->time_ns < to_ns : overlaps)
+                profile->samples.items[kept++] = *sample;
             continue;
         }
         int64_t first = sample_count_before(sample, from_ns), end = sample_count_before(sample, to_ns);
@@ -177,10 +204,12 @@ static void filter_profile(const struct verdicts *verdicts, int64_t from_ns, int
 }
 
 bool selection_apply(const struct selection *selection, struct batch *batch, struct error *err) {
-    if (!selection->from_ns && !selection->to_ns && !selection->threads.list.count && !selection->includes.list.count &&
-        !selection->excludes.list.count && !selection_needs_links(selection))
+    if (!selection->from_ns && !selection->to_ns && !selection->threads.list.count &&
+        !selection->includes.list.count && !selection->excludes.list.count &&
+        !selection_needs_links(selection))
         return true;
-    int64_t from_ns = selection->from_ns ? selection->from_ns : INT64_MIN, to_ns = selection->to_ns ? selection->to_ns : INT64_MAX;
+    int64_t from_ns = selection->from_ns ? selection->from_ns : INT64_MIN,
+            to_ns = selection->to_ns ? selection->to_ns : INT64_MAX;
     struct verdicts verdicts = {0};
     bool ok = judge(selection, batch, &verdicts);
     VECTOR_EACH(profile, &batch->profiles) {

@@ -8,7 +8,9 @@ struct patterns {
     VECTOR(struct slice) list; /* With a `*`, one must match a whole name. Without, any part of it. */
 };
 
-struct span_extent { int64_t start_ns, end_ns; };
+struct span_extent {
+    int64_t start_ns, end_ns;
+};
 
 /* How long spans took, as far as their labels show. A zeroed one is ready. */
 struct span_lengths {
@@ -16,8 +18,10 @@ struct span_lengths {
     VECTOR(struct span_extent) extents;
 };
 
-bool span_lengths_note(struct span_lengths *lengths, const uint8_t id[SPAN_ID_SIZE], int64_t start_ns, int64_t end_ns);
-bool span_lengths_learn(struct span_lengths *lengths, const struct batch *batch); /* Both: false when memory runs out. */
+bool span_lengths_note(struct span_lengths *lengths, const uint8_t id[SPAN_ID_SIZE], int64_t start_ns,
+                       int64_t end_ns);
+bool span_lengths_learn(struct span_lengths *lengths,
+                        const struct batch *batch); /* Both: false when memory runs out. */
 void span_lengths_free(struct span_lengths *lengths);
 
 /* A zeroed one keeps everything. A sample must pass every test that is set. */

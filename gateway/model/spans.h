@@ -39,7 +39,8 @@ struct span_list {
     atomic_int references;
     struct arena arena;
     VECTOR(struct span) spans;
-    /* Each is a ScopeSpans without its spans (scope, schema URL, unknown fields), encoded. No two are equal. */
+    /* Each is a ScopeSpans without its spans (scope, schema URL, unknown fields), encoded. No two are equal.
+     */
     VECTOR(struct slice) scopes;
     struct index scope_index;
 };
@@ -50,8 +51,8 @@ void span_list_release(struct span_list *list); /* Accepts NULL. */
 bool span_list_is_shared(const struct span_list *list);
 size_t span_list_bytes(const struct span_list *list); /* Of memory. */
 
-/* Copies the span, its bytes and, if the list lacks it, the scope; `span->scope` is not read. Spans may come in
- * any order of scopes. False when memory runs out. */
+/* Copies the span, its bytes and, if the list lacks it, the scope; `span->scope` is not read. Spans may come
+ * in any order of scopes. False when memory runs out. */
 bool span_list_add(struct span_list *list, const struct span *span, struct slice scope);
 bool span_list_add_all(struct span_list *list, const struct span_list *from);
 

@@ -8,7 +8,8 @@ enum value_kind {
     VALUE_INT,
     VALUE_DOUBLE,
     VALUE_BOOL,
-    VALUE_ENCODED, /* Any other OTLP AnyValue (array, map, bytes, empty): `text` is its protobuf, passed on as it is. */
+    VALUE_ENCODED, /* Any other OTLP AnyValue (array, map, bytes, empty): `text` is its protobuf, passed on as
+                      it is. */
 };
 
 struct value {

@@ -1,5 +1,6 @@
 /* A contestant of transcode.py: profgate's reader and writers, and zlib as the yardstick.
- * It answers each line "TASK ROUNDS PATH" with the CPU nanoseconds of one round, and "totals 1 PATH" with JSON. */
+ * It answers each line "TASK ROUNDS PATH" with the CPU nanoseconds of one round, and "totals 1 PATH" with
+ * JSON. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "formats/jfr/jfr.h"
@@ -35,7 +36,8 @@ static void load(struct subject *subject, const char *path) {
 static void deflate_once(struct subject *subject) {
     if (subject->deflated.size) return;
     uLongf size = compressBound(subject->plain.size);
-    if (!buffer_reserve(&subject->deflated, size) || !buffer_reserve(&subject->inflated, subject->plain.size) ||
+    if (!buffer_reserve(&subject->deflated, size) ||
+        !buffer_reserve(&subject->inflated, subject->plain.size) ||
         compress(subject->deflated.data, &size, subject->plain.data, subject->plain.size) != Z_OK)
         abort();
     subject->deflated.size = size;
@@ -43,18 +45,21 @@ static void deflate_once(struct subject *subject) {
 
 /* With the options of the `pyroscope` exporter. */
 static void encode(enum task task, const struct batch *batch) {
-    const struct pprof_options options = {.rows = SAMPLE_RANGE_ALL, .links = true, .profile_ids = true, .slashed_packages = true};
+    const struct pprof_options options = {
+        .rows = SAMPLE_RANGE_ALL, .links = true, .profile_ids = true, .slashed_packages = true};
     struct buffer out = {0};
     struct error err;
     if (task == TASK_OTLP) require(otlp_profiles_write(NULL, batch, SAMPLE_RANGE_ALL, &out, &err), &err);
     VECTOR_EACH(profile, &batch->profiles) {
         out.size = 0;
-        if (task == TASK_PPROF && (*profile)->samples.count) require(pprof_write(batch, *profile, &options, &out, NULL, &err), &err);
+        if (task == TASK_PPROF && (*profile)->samples.count)
+            require(pprof_write(batch, *profile, &options, &out, NULL, &err), &err);
     }
     buffer_free(&out);
 }
 
-static void transcode(enum task task, struct jfr_reader *reader, struct slice recording, int64_t counts[PROFILE_KIND_COUNT]) {
+static void transcode(enum task task, struct jfr_reader *reader, struct slice recording,
+                      int64_t counts[PROFILE_KIND_COUNT]) {
     const struct jfr_options options = {.kinds = JFR_DEFAULT_KINDS};
     struct jfr_history history = {0};
     struct jfr_walk walk = {.rest = recording};
@@ -79,11 +84,16 @@ static void answer(enum task task, long rounds, struct subject *subject, struct 
     for (long round = 0; round < rounds; round++) {
         uLongf size = subject->plain.size;
         if (task != TASK_ZLIB) transcode(task, reader, buffer_slice(&subject->plain), counts);
-        if (task == TASK_ZLIB && uncompress(subject->inflated.data, &size, subject->deflated.data, subject->deflated.size) != Z_OK) abort();
+        if (task == TASK_ZLIB &&
+            uncompress(subject->inflated.data, &size, subject->deflated.data, subject->deflated.size) != Z_OK)
+            abort();
     }
     if (task == TASK_TOTALS) {
-        printf("{\"cpu\":%" PRId64 ",\"wall\":%" PRId64 ",\"alloc\":%" PRId64 ",\"lock\":%" PRId64 "}\n", counts[PROFILE_CPU], counts[PROFILE_WALL],
-               counts[PROFILE_ALLOC_IN_TLAB] + counts[PROFILE_ALLOC_OUTSIDE_TLAB] + counts[PROFILE_ALLOC_SAMPLE], counts[PROFILE_LOCK] + counts[PROFILE_PARK]);
+        printf("{\"cpu\":%" PRId64 ",\"wall\":%" PRId64 ",\"alloc\":%" PRId64 ",\"lock\":%" PRId64 "}\n",
+               counts[PROFILE_CPU], counts[PROFILE_WALL],
+               counts[PROFILE_ALLOC_IN_TLAB] + counts[PROFILE_ALLOC_OUTSIDE_TLAB] +
+                   counts[PROFILE_ALLOC_SAMPLE],
+               counts[PROFILE_LOCK] + counts[PROFILE_PARK]);
     } else {
         printf("%" PRId64 "\n", (clock_process_cpu_ns() - start_ns) / MAX(rounds, 1));
     }
@@ -98,7 +108,8 @@ int main(void) {
     struct subject subject = {0};
     struct jfr_reader *reader = jfr_reader_new();
     for (char line[1100]; fgets(line, sizeof line, stdin);) {
-        char *rest = line, *name = strsep(&rest, " "), *rounds = strsep(&rest, " "), *path = strsep(&rest, "\n");
+        char *rest = line, *name = strsep(&rest, " "), *rounds = strsep(&rest, " "),
+             *path = strsep(&rest, "\n");
         enum task task = 0;
         while (task < COUNT_OF(names) && strcmp(name, names[task]) != 0) task++;
         if (!path || task == COUNT_OF(names)) abort();

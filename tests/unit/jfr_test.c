@@ -31,9 +31,11 @@ static void fast_varint_paths_agree_with_the_bytewise_one(void **state) {
     for (int round = 0; round < 20000; round++) {
         uint8_t bytes[400];
         uint64_t long_share = random_below(&seed, 100), count = random_below(&seed, 200);
-        for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)(random_below(&seed, 128) | (random_below(&seed, 100) < long_share) << 7);
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = (uint8_t)(random_below(&seed, 128) | (random_below(&seed, 100) < long_share) << 7);
         assert_int_equal(continuations(bytes), continuations_by_words(bytes));
-        struct cursor slow = cursor_over(slice_from(bytes, random_below(&seed, sizeof bytes))), words = slow, blocks = slow;
+        struct cursor slow = cursor_over(slice_from(bytes, random_below(&seed, sizeof bytes))), words = slow,
+                      blocks = slow;
         for (uint64_t i = 1; i <= count; i++) {
             assert_int_equal(jfr_varint_bytewise(&slow), jfr_varint(&words));
             size_t size = i <= 8 && !slow.failed ? jfr_short_run_size(bytes, i) : 0;
@@ -54,8 +56,10 @@ static void generated_names_lose_what_differs_from_run_to_run(void **state) {
         {name_of_generated_class, "a.B$$Lambda$1650+0x000000010103c6f8.1234", "a.B$$Lambda"},
         {name_of_generated_class, "a.B$$Lambda$35.973576304", "a.B$$Lambda"},
         {name_of_generated_class, "a.B$$Lambda.0x0000000038070298", "a.B$$Lambda"},
-        {name_of_generated_class, "java.lang.invoke.LambdaForm$DMH.0x0000000801574c00", "java.lang.invoke.LambdaForm$DMH"},
-        {name_of_generated_class, "jdk.internal.reflect.GeneratedMethodAccessor26", "jdk.internal.reflect.GeneratedMethodAccessor"},
+        {name_of_generated_class, "java.lang.invoke.LambdaForm$DMH.0x0000000801574c00",
+         "java.lang.invoke.LambdaForm$DMH"},
+        {name_of_generated_class, "jdk.internal.reflect.GeneratedMethodAccessor26",
+         "jdk.internal.reflect.GeneratedMethodAccessor"},
         {name_of_generated_class, "jdk.proxy2.$Proxy131", "jdk.proxy.$Proxy"},
         {name_of_generated_class, "a.B$$EnhancerBySpringCGLIB$$5f3e1c2a", "a.B$$EnhancerBySpringCGLIB"},
         {name_of_generated_class, "a.B$HibernateProxy$kQx1ZpTz", "a.B$HibernateProxy"},
@@ -63,9 +67,12 @@ static void generated_names_lose_what_differs_from_run_to_run(void **state) {
         {name_of_generated_class, "scala.Iterator$$anon$3", "scala.Iterator$$anon$3"},
         {name_of_generated_class, "a.v2.Sha256", "a.v2.Sha256"},
         {name_of_generated_class, "a.FieldAccessor2", "a.FieldAccessor2"},
-        {name_of_temporary_library, "/tmp/libzstd-jni-1.5.1-16931311898282279136.so (deleted)", "libzstd-jni-1.5.1-_.so"},
-        {name_of_temporary_library, "snappy-1.1.8-6fb9393a-3093-4706-a7e4-837efe01d078-libsnappyjava.so", "snappy-1.1.8-_-libsnappyjava.so"},
-        {name_of_temporary_library, "/usr/lib/x86_64-linux-gnu/libc-2.31.so", "/usr/lib/x86_64-linux-gnu/libc-2.31.so"},
+        {name_of_temporary_library, "/tmp/libzstd-jni-1.5.1-16931311898282279136.so (deleted)",
+         "libzstd-jni-1.5.1-_.so"},
+        {name_of_temporary_library, "snappy-1.1.8-6fb9393a-3093-4706-a7e4-837efe01d078-libsnappyjava.so",
+         "snappy-1.1.8-_-libsnappyjava.so"},
+        {name_of_temporary_library, "/usr/lib/x86_64-linux-gnu/libc-2.31.so",
+         "/usr/lib/x86_64-linux-gnu/libc-2.31.so"},
         {name_of_temporary_library, "hash_deadbeef00", "hash_deadbeef00"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -84,9 +91,14 @@ struct outcome {
 static void encode_all(const struct batch *batch) {
     struct buffer out = {0};
     struct error err;
-    const struct pprof_options options = {.rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true, .slashed_packages = true};
+    const struct pprof_options options = {.rows = SAMPLE_RANGE_ALL,
+                                          .threads = true,
+                                          .attributes = true,
+                                          .links = true,
+                                          .slashed_packages = true};
     assert_ok(otlp_profiles_write(NULL, batch, SAMPLE_RANGE_ALL, &out, &err), &err);
-    VECTOR_EACH(profile, &batch->profiles) assert_ok(pprof_write(batch, *profile, &options, &out, NULL, &err), &err);
+    VECTOR_EACH(profile, &batch->profiles)
+        assert_ok(pprof_write(batch, *profile, &options, &out, NULL, &err), &err);
     buffer_free(&out);
 }
 
@@ -101,7 +113,9 @@ static struct outcome read_all(struct jfr_reader *reader, struct slice recording
     for (struct slice chunk; jfr_walk_next(&walk, &chunk);) {
         struct batch *batch = NULL;
         struct jfr_description description = {0};
-        if (thorough && !jfr_read(reader, &(struct jfr_options){.kinds = PROFILE_KINDS_ALL}, &history, chunk, &batch, &err)) jfr_walk_reject(&walk, &err);
+        if (thorough && !jfr_read(reader, &(struct jfr_options){.kinds = PROFILE_KINDS_ALL}, &history, chunk,
+                                  &batch, &err))
+            jfr_walk_reject(&walk, &err);
         if (thorough) jfr_describe(reader, chunk, &description, &err);
         if (batch) encode_all(batch);
         outcome.rows += batch ? batch_sample_rows(batch) : 0;
@@ -138,7 +152,8 @@ static void a_cut_at_any_offset_keeps_the_whole_chunks_and_is_noticed(void **sta
 /* JFR_TEST_EVERY_BYTE=1 tries each byte in turn, which takes minutes under ASan. */
 static void a_changed_byte_never_crashes_or_hangs(void **state) {
     (void)state;
-    static const char *const names[] = {"ap45-unicode", "ap45-native", "ap45-spans", "jdk8-profile", "jdk25-cputime"};
+    static const char *const names[] = {"ap45-unicode", "ap45-native", "ap45-spans", "jdk8-profile",
+                                        "jdk25-cputime"};
     struct jfr_reader *reader = jfr_reader_new();
     uint64_t seed = 3;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -149,7 +164,11 @@ static void a_changed_byte_never_crashes_or_hangs(void **state) {
         struct outcome intact = read_all(reader, chunk, true);
         assert_true(intact.clean && intact.rows);
         for (size_t round = 0; round < rounds; round++) {
-            uint8_t *byte = &recording.data[every_byte || round < JFR_HEADER_SIZE ? round : random_below(&seed, chunk.size)], was = *byte;
+            uint8_t *byte =
+                        &recording
+                             .data[every_byte || round < JFR_HEADER_SIZE ? round
+                                                                         : random_below(&seed, chunk.size)],
+                    was = *byte;
             *byte ^= round % 2 ? 0x80 : (uint8_t)(1 + random_below(&seed, 255));
             noticed += !read_all(reader, chunk, true).clean;
             *byte = was;
@@ -168,18 +187,25 @@ static void each_limit_refuses_just_above_and_names_its_setting(void **state) {
     struct jfr_history history = {0};
     struct batch *batch;
     struct error err;
-    assert_ok(jfr_read(reader, &(struct jfr_options){.kinds = JFR_DEFAULT_KINDS, .max_metadata_depth = 5, .max_stack_depth = 3}, &history, first_chunk(&recording), &batch, &err), &err);
+    assert_ok(jfr_read(reader,
+                       &(struct jfr_options){
+                           .kinds = JFR_DEFAULT_KINDS, .max_metadata_depth = 5, .max_stack_depth = 3},
+                       &history, first_chunk(&recording), &batch, &err),
+              &err);
     size_t cut = 0;
     for (uint32_t stack = 1; stack < dictionary_stack_count(&batch->dictionary); stack++) {
         struct indices frames = dictionary_stack(&batch->dictionary, stack);
         assert_in_range(frames.count, 1, 4);
-        if (frames.count == 4 && ++cut) assert_text(dictionary_name_at(&batch->dictionary, frames.items[3]), FRAME_NAME_TRUNCATED);
+        if (frames.count == 4 && ++cut)
+            assert_text(dictionary_name_at(&batch->dictionary, frames.items[3]), FRAME_NAME_TRUNCATED);
     }
     assert_true(cut > 0);
     batch_release(batch);
-    assert_false(jfr_read(reader, &(struct jfr_options){.max_metadata_depth = 4}, &history, first_chunk(&recording), &batch, &err));
+    assert_false(jfr_read(reader, &(struct jfr_options){.max_metadata_depth = 4}, &history,
+                          first_chunk(&recording), &batch, &err));
     assert_contains(err.text, "max_metadata_depth");
-    assert_false(jfr_read(reader, &(struct jfr_options){.max_pool_entries = 50}, &history, first_chunk(&recording), &batch, &err));
+    assert_false(jfr_read(reader, &(struct jfr_options){.max_pool_entries = 50}, &history,
+                          first_chunk(&recording), &batch, &err));
     assert_contains(err.text, "max_pool_entries");
     assert_null(batch);
     jfr_history_free(&history);

@@ -12,9 +12,9 @@
 #include "base/error.h"
 
 /* Fails with the error's text. */
-#define assert_ok(call, err) \
-    do { \
-        if (!(call)) fail_msg("%s: %s", #call, (err)->text); \
+#define assert_ok(call, err)                                                                                 \
+    do {                                                                                                     \
+        if (!(call)) fail_msg("%s: %s", #call, (err)->text);                                                 \
     } while (0)
 
 void assert_text(struct slice actual, const char *expected);

@@ -25,7 +25,8 @@ struct chunk_pool {
 static void run_next(struct chunk_pool *pool, struct jfr_reader *reader, struct jfr_history *history) {
     struct chunk_job *job = &pool->jobs[pool->started++ % MOST_JOBS];
     pthread_mutex_unlock(&pool->lock);
-    job->ok = jfr_read(reader, pool->options, history ? history : &job->history, buffer_slice(&job->bytes), &job->batch, &job->err);
+    job->ok = jfr_read(reader, pool->options, history ? history : &job->history, buffer_slice(&job->bytes),
+                       &job->batch, &job->err);
     pthread_mutex_lock(&pool->lock);
     job->done = true;
     pthread_cond_signal(&pool->finished);
@@ -56,7 +57,8 @@ struct chunk_pool *chunk_pool_new(const struct jfr_options *options) {
     pthread_cond_init(&pool->finished, NULL);
     /* The calling thread reads chunks too, whenever it would wait. */
     cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0) pool->most_workers = (size_t)MIN(CPU_COUNT(&cores) - 1, MOST_WORKERS);
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        pool->most_workers = (size_t)MIN(CPU_COUNT(&cores) - 1, MOST_WORKERS);
     pool->reader = jfr_reader_new();
     if (pool->reader) return pool;
     chunk_pool_free(pool);
@@ -84,7 +86,8 @@ void chunk_pool_free(struct chunk_pool *pool) {
 
 struct chunk_job *chunk_pool_make_room(struct chunk_pool *pool, size_t size) {
     struct buffer *spent = &pool->jobs[(pool->oldest + MOST_JOBS - 1) % MOST_JOBS].bytes;
-    size_t jobs = pool->end - pool->oldest, most_jobs = MIN(4 * pool->most_workers + 1, (size_t)MOST_JOBS - 1);
+    size_t jobs = pool->end - pool->oldest,
+           most_jobs = MIN(4 * pool->most_workers + 1, (size_t)MOST_JOBS - 1);
     if (spent->capacity > LARGEST_KEPT_BUFFER) buffer_free(spent);
     if (!jobs || (jobs < most_jobs && size <= MOST_BYTES && pool->bytes + size <= MOST_BYTES)) return NULL;
     struct chunk_job *job = &pool->jobs[pool->oldest++ % MOST_JOBS];
@@ -101,7 +104,8 @@ struct chunk_job *chunk_pool_make_room(struct chunk_pool *pool, size_t size) {
     return job;
 }
 
-bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset, struct jfr_history *history) {
+bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset,
+                       struct jfr_history *history) {
     struct chunk_job *job = &pool->jobs[pool->end % MOST_JOBS];
     /* Each chunk's frees meet the allocations of all before it. */
     bool in_turn = pool->options->kinds & PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE);
@@ -109,7 +113,8 @@ bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t off
     job->offset = offset;
     job->done = false;
     buffer_append(&job->bytes, chunk);
-    if (job->bytes.failed || (!in_turn && !jfr_history_advance(pool->reader, history, chunk, &job->history))) return false;
+    if (job->bytes.failed || (!in_turn && !jfr_history_advance(pool->reader, history, chunk, &job->history)))
+        return false;
     pool->bytes += chunk.size;
     pthread_mutex_lock(&pool->lock);
     pool->end++;

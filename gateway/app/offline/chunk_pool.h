@@ -18,9 +18,10 @@ struct chunk_pool;
 struct chunk_pool *chunk_pool_new(const struct jfr_options *options); /* NULL when memory runs out. */
 void chunk_pool_free(struct chunk_pool *pool);                        /* Accepts NULL. */
 
-/* The oldest job, once it is done, if the pool has no room for `size` more bytes. With SIZE_MAX, if there is one at
- * all. Else NULL. Valid until the next call. */
+/* The oldest job, once it is done, if the pool has no room for `size` more bytes. With SIZE_MAX, if there is
+ * one at all. Else NULL. Valid until the next call. */
 struct chunk_job *chunk_pool_make_room(struct chunk_pool *pool, size_t size);
 
 /* Copies the chunk. There must be room. False when memory runs out. */
-bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset, struct jfr_history *history);
+bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset,
+                       struct jfr_history *history);

@@ -4,7 +4,8 @@
 
 static unsigned what_format_keeps(const struct convert_options *options) {
     switch (options->format) {
-    case OUTPUT_COLLAPSED: return (options->frames.threads ? KEEP_THREADS : 0) | (options->frames.classes ? KEEP_ATTRIBUTES : 0);
+    case OUTPUT_COLLAPSED:
+        return (options->frames.threads ? KEEP_THREADS : 0) | (options->frames.classes ? KEEP_ATTRIBUTES : 0);
     case OUTPUT_PPROF: return KEEP_THREADS | KEEP_LINKS | KEEP_ATTRIBUTES;
     case OUTPUT_NFLX: return KEEP_TIMES | KEEP_THREADS;
     case OUTPUT_HTML: return KEEP_TIMES | KEEP_THREADS | KEEP_ATTRIBUTES;
@@ -13,7 +14,8 @@ static unsigned what_format_keeps(const struct convert_options *options) {
 }
 
 bool collection_init(struct collection *collection, struct convert_options *options, struct error *err) {
-    *collection = (struct collection){.options = options, .merger = {.into = batch_new(), .keep = what_format_keeps(options)}};
+    *collection = (struct collection){.options = options,
+                                      .merger = {.into = batch_new(), .keep = what_format_keeps(options)}};
     options->selection.lengths = &collection->lengths;
     return collection->merger.into || error_no_memory(err);
 }
@@ -26,12 +28,14 @@ void collection_free(struct collection *collection) {
     span_lengths_free(&collection->lengths);
 }
 
-static bool is_wanted(const struct convert_options *options, const struct batch *batch, const struct profile *profile) {
+static bool is_wanted(const struct convert_options *options, const struct batch *batch,
+                      const struct profile *profile) {
     struct slice type = dictionary_string(&batch->dictionary, profile->type.type);
     VECTOR_EACH(name, &options->types) {
         if (slice_equal(*name, type)) return true;
     }
-    if (options->event.name) return profile->type.kind == PROFILE_OTHER && slice_is(type, options->event.name);
+    if (options->event.name)
+        return profile->type.kind == PROFILE_OTHER && slice_is(type, options->event.name);
     if (profile->redundant) return false;
     return options->kinds ? options->kinds & PROFILE_KIND_BIT(profile->type.kind) : !options->types.count;
 }
@@ -50,12 +54,14 @@ static bool merge(struct collection *collection, const struct batch *batch, stru
     if (!merger_add(&collection->merger, batch, err)) return false;
     const struct batch *merged = collection->merger.into;
     bool too_many = collection->options->format == OUTPUT_PPROF && collection->merger.keep &&
-                    batch_sample_rows(merged) > COLLECTION_MOST_LABELLED_ROWS + dictionary_stack_count(&merged->dictionary);
+                    batch_sample_rows(merged) >
+                        COLLECTION_MOST_LABELLED_ROWS + dictionary_stack_count(&merged->dictionary);
     return !too_many || drop_labels(collection, err);
 }
 
 /* Moves the profile's samples into a batch of their own. */
-static bool keep_snapshot(struct collection *collection, struct batch *batch, struct profile *profile, struct error *err) {
+static bool keep_snapshot(struct collection *collection, struct batch *batch, struct profile *profile,
+                          struct error *err) {
     struct batch **kept = &collection->snapshots[profile->type.kind];
     collection->replaced_snapshots += *kept && profile->type.kind == PROFILE_LIVE;
     batch_release(*kept);
@@ -68,14 +74,17 @@ static bool keep_snapshot(struct collection *collection, struct batch *batch, st
     return true;
 }
 
-static bool select_and_merge(struct collection *collection, struct batch *batch, bool is_chunk, struct error *err) {
+static bool select_and_merge(struct collection *collection, struct batch *batch, bool is_chunk,
+                             struct error *err) {
     const struct convert_options *options = collection->options;
     bool ok = batch_check(batch, err) && selection_apply(&options->selection, batch, err);
     batch->activations.count = 0;
     VECTOR_EACH(each, &batch->profiles) {
         struct profile *profile = *each;
-        /* Allocations have their own times. Other snapshots are taken at one moment, which may be out of range. */
-        bool is_snapshot = profile->type.kind == PROFILE_NATIVE_LIVE || (profile->type.kind == PROFILE_LIVE && profile->samples.count);
+        /* Allocations have their own times. Other snapshots are taken at one moment, which may be out of
+         * range. */
+        bool is_snapshot = profile->type.kind == PROFILE_NATIVE_LIVE ||
+                           (profile->type.kind == PROFILE_LIVE && profile->samples.count);
         if (ok && is_chunk && is_snapshot) ok = keep_snapshot(collection, batch, profile, err);
     }
     ok = ok && merge(collection, batch, err);
@@ -85,7 +94,8 @@ static bool select_and_merge(struct collection *collection, struct batch *batch,
 
 static bool release_held(struct collection *collection, bool all, struct error *err) {
     bool ok = true;
-    for (struct batch *batch; ok && (batch = late_labels_take(&collection->late, all));) ok = select_and_merge(collection, batch, true, err);
+    for (struct batch *batch; ok && (batch = late_labels_take(&collection->late, all));)
+        ok = select_and_merge(collection, batch, true, err);
     return ok;
 }
 
@@ -111,7 +121,9 @@ bool collection_add(struct collection *collection, struct batch *batch, bool is_
     }
     bool needs_links = selection_needs_links(selection) || (collection->merger.keep & KEEP_LINKS);
     bool must_wait = learns_lengths || (needs_links && batch->labels == LABELS_MAY_FOLLOW);
-    if (is_chunk && must_wait) return late_labels_add(&collection->late, batch) ? release_held(collection, false, err) : error_no_memory(err);
+    if (is_chunk && must_wait)
+        return late_labels_add(&collection->late, batch) ? release_held(collection, false, err)
+                                                         : error_no_memory(err);
     if (release_held(collection, true, err)) return select_and_merge(collection, batch, is_chunk, err);
     batch_release(batch);
     return false;
@@ -119,7 +131,8 @@ bool collection_add(struct collection *collection, struct batch *batch, bool is_
 
 bool collection_end_input(struct collection *collection, struct error *err) {
     bool ok = release_held(collection, true, err);
-    for (struct batch **snapshot = collection->snapshots; snapshot < collection->snapshots + PROFILE_KIND_COUNT; snapshot++) {
+    for (struct batch **snapshot = collection->snapshots;
+         snapshot < collection->snapshots + PROFILE_KIND_COUNT; snapshot++) {
         ok = ok && (!*snapshot || merge(collection, *snapshot, err));
         batch_release(*snapshot);
         *snapshot = NULL;

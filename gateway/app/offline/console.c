@@ -39,7 +39,8 @@ void console_progress(const char *name, uint64_t done, uint64_t total) {
     struct buffer line = {0};
     text_append_printable(&line, utf8_head(slice_of(name), 48));
     buffer_printf(&line, ": %s", size_text(done).text);
-    if (total) buffer_printf(&line, " of %s (%" PRIu64 "%%)", size_text(total).text, MIN(done, total) * 100 / total);
+    if (total)
+        buffer_printf(&line, " of %s (%" PRIu64 "%%)", size_text(total).text, MIN(done, total) * 100 / total);
     fprintf(stderr, CLEAR_LINE "%s", buffer_terminate(&line));
     buffer_free(&line);
     shows_progress = true;

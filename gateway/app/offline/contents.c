@@ -17,12 +17,15 @@ bool contents_add_chunk(struct contents *contents, struct slice chunk, struct jf
     if (!contents->reader) contents->reader = jfr_reader_new();
     struct error err;
     /* Damage is reported where the chunk is read. */
-    return contents->reader && (jfr_describe(contents->reader, chunk, description, &err) || err.kind != ERROR_SYSTEM) &&
+    return contents->reader &&
+           (jfr_describe(contents->reader, chunk, description, &err) || err.kind != ERROR_SYSTEM) &&
            jfr_description_add(&contents->events, description);
 }
 
-static struct profile_tally *tally_of(struct contents *contents, const struct batch *batch, const struct profile *profile) {
-    struct slice type = dictionary_string(&batch->dictionary, profile->type.type), unit = dictionary_string(&batch->dictionary, profile->type.unit);
+static struct profile_tally *tally_of(struct contents *contents, const struct batch *batch,
+                                      const struct profile *profile) {
+    struct slice type = dictionary_string(&batch->dictionary, profile->type.type),
+                 unit = dictionary_string(&batch->dictionary, profile->type.unit);
     VECTOR_EACH(tally, &contents->profiles) {
         if (slice_equal(tally->type, type) && slice_equal(tally->unit, unit)) return tally;
     }
@@ -36,7 +39,8 @@ static struct profile_tally *tally_of(struct contents *contents, const struct ba
 }
 
 bool contents_add_batch(struct contents *contents, const struct batch *batch) {
-    if (batch->start_ns && (!contents->start_ns || batch->start_ns < contents->start_ns)) contents->start_ns = batch->start_ns;
+    if (batch->start_ns && (!contents->start_ns || batch->start_ns < contents->start_ns))
+        contents->start_ns = batch->start_ns;
     contents->end_ns = MAX(contents->end_ns, batch->end_ns);
     contents->activations += (int64_t)batch->activations.count;
     contents->pauses += (int64_t)batch->pauses.count;
@@ -72,16 +76,24 @@ void contents_explain(struct contents *contents, bool wants_links) {
         buffer_printf(&list, " (%" PRId64 " samples)", tally->samples);
     }
     if (list.size) console_say("the input has %s", buffer_terminate(&list));
-    if (list.size && contents->start_ns) console_say("it runs from %s to %s", time_text(contents->start_ns).text, time_text(contents->end_ns).text);
-    if (list.size && wants_links && !contents->activations && !contents->linked_samples) console_say("it has no span labels");
+    if (list.size && contents->start_ns)
+        console_say("it runs from %s to %s", time_text(contents->start_ns).text,
+                    time_text(contents->end_ns).text);
+    if (list.size && wants_links && !contents->activations && !contents->linked_samples)
+        console_say("it has no span labels");
     list.size = 0;
     size_t listed = 0;
     jfr_description_sort(&contents->events);
     VECTOR_EACH(events, &contents->events.events) {
-        if (!events->has_stack || slice_starts_with(events->name, SLICE("jdk.Active")) || listed++ >= MOST_LISTED_EVENTS) continue;
-        buffer_printf(&list, "%s%.*s (%" PRIu64 ")", list.size ? ", " : "", SLICE_ARGS(events->name), events->count);
+        if (!events->has_stack || slice_starts_with(events->name, SLICE("jdk.Active")) ||
+            listed++ >= MOST_LISTED_EVENTS)
+            continue;
+        buffer_printf(&list, "%s%.*s (%" PRIu64 ")", list.size ? ", " : "", SLICE_ARGS(events->name),
+                      events->count);
     }
-    if (list.size) console_say("--event takes the events that have a stack: %s%s", buffer_terminate(&list), listed > MOST_LISTED_EVENTS ? ", ..." : "");
+    if (list.size)
+        console_say("--event takes the events that have a stack: %s%s", buffer_terminate(&list),
+                    listed > MOST_LISTED_EVENTS ? ", ..." : "");
     if (!list.size && !contents->profiles.count) console_say("the input holds no event with a stack");
     buffer_free(&list);
 }
@@ -90,5 +102,6 @@ bool contents_know_type(const struct contents *contents, struct slice type) {
     VECTOR_EACH(tally, &contents->profiles) {
         if (slice_equal(tally->type, type)) return true;
     }
-    return profile_kind_of_type(type, SLICE("bytes")) != PROFILE_OTHER || profile_kind_of_type(type, SLICE("nanoseconds")) != PROFILE_OTHER;
+    return profile_kind_of_type(type, SLICE("bytes")) != PROFILE_OTHER ||
+           profile_kind_of_type(type, SLICE("nanoseconds")) != PROFILE_OTHER;
 }

@@ -24,7 +24,9 @@ bool contents_add_chunk(struct contents *contents, struct slice chunk, struct jf
 bool contents_add_batch(struct contents *contents, const struct batch *batch);
 void contents_free(struct contents *contents);
 
-void contents_explain(struct contents *contents, bool wants_links); /* On stderr, after a selection that matched nothing. */
-bool contents_know_type(const struct contents *contents, struct slice type); /* As one of the input's, or of ours. */
+void contents_explain(struct contents *contents,
+                      bool wants_links); /* On stderr, after a selection that matched nothing. */
+bool contents_know_type(const struct contents *contents,
+                        struct slice type); /* As one of the input's, or of ours. */
 
 struct slice profile_name(const struct batch *batch, const struct profile *profile); /* What --type takes. */

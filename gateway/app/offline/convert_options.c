@@ -50,21 +50,67 @@ const char convert_help[] =
     "Exit codes: 0 all read, 1 nothing usable, 2 wrong usage, 3 damaged input (the good part is written).\n";
 /* clang-format on */
 
-enum flag { FLAG_COUNT = 256, FLAG_RAW_NAMES, FLAG_LINES, FLAG_THREADS, FLAG_CLASSES, FLAG_KINDS, FLAG_RESOURCE, FLAG_TITLE,
-    FLAG_EVENT, FLAG_WEIGHT, FLAG_ATTRIBUTE, FLAG_MIN_SIZE, FLAG_LABELS, FLAG_PERF_MAP, FLAG_SPANS, FLAG_SPANS_OUT,
-    FLAG_FROM, FLAG_TO, FLAG_THREAD, FLAG_TRACE, FLAG_SPAN, FLAG_SLOWER_THAN, FLAG_INCLUDE, FLAG_EXCLUDE };
+enum flag {
+    FLAG_COUNT = 256,
+    FLAG_RAW_NAMES,
+    FLAG_LINES,
+    FLAG_THREADS,
+    FLAG_CLASSES,
+    FLAG_KINDS,
+    FLAG_RESOURCE,
+    FLAG_TITLE,
+    FLAG_EVENT,
+    FLAG_WEIGHT,
+    FLAG_ATTRIBUTE,
+    FLAG_MIN_SIZE,
+    FLAG_LABELS,
+    FLAG_PERF_MAP,
+    FLAG_SPANS,
+    FLAG_SPANS_OUT,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_THREAD,
+    FLAG_TRACE,
+    FLAG_SPAN,
+    FLAG_SLOWER_THAN,
+    FLAG_INCLUDE,
+    FLAG_EXCLUDE
+};
 
-#define SWITCH(name, flag) {name, no_argument, NULL, flag}
-#define VALUED(name, flag) {name, required_argument, NULL, flag}
+#define SWITCH(name, flag)                                                                                   \
+    { name, no_argument, NULL, flag }
+#define VALUED(name, flag)                                                                                   \
+    { name, required_argument, NULL, flag }
 
 static const struct option flags[] = {
-    SWITCH("help", 'h'), VALUED("format", 'f'), VALUED("output", 'o'), VALUED("type", 't'), SWITCH("count", FLAG_COUNT),
-    SWITCH("raw-names", FLAG_RAW_NAMES), SWITCH("lines", FLAG_LINES), SWITCH("threads", FLAG_THREADS),
-    SWITCH("classes", FLAG_CLASSES), SWITCH("kinds", FLAG_KINDS), VALUED("resource", FLAG_RESOURCE), VALUED("title", FLAG_TITLE),
-    VALUED("event", FLAG_EVENT), VALUED("weight", FLAG_WEIGHT), VALUED("attribute", FLAG_ATTRIBUTE), VALUED("min-size", FLAG_MIN_SIZE),
-    VALUED("labels", FLAG_LABELS), VALUED("perf-map", FLAG_PERF_MAP), VALUED("spans", FLAG_SPANS), VALUED("spans-out", FLAG_SPANS_OUT),
-    VALUED("from", FLAG_FROM), VALUED("to", FLAG_TO), VALUED("thread", FLAG_THREAD), VALUED("trace", FLAG_TRACE),
-    VALUED("span", FLAG_SPAN), VALUED("slower-than", FLAG_SLOWER_THAN), VALUED("include", FLAG_INCLUDE), VALUED("exclude", FLAG_EXCLUDE),
+    SWITCH("help", 'h'),
+    VALUED("format", 'f'),
+    VALUED("output", 'o'),
+    VALUED("type", 't'),
+    SWITCH("count", FLAG_COUNT),
+    SWITCH("raw-names", FLAG_RAW_NAMES),
+    SWITCH("lines", FLAG_LINES),
+    SWITCH("threads", FLAG_THREADS),
+    SWITCH("classes", FLAG_CLASSES),
+    SWITCH("kinds", FLAG_KINDS),
+    VALUED("resource", FLAG_RESOURCE),
+    VALUED("title", FLAG_TITLE),
+    VALUED("event", FLAG_EVENT),
+    VALUED("weight", FLAG_WEIGHT),
+    VALUED("attribute", FLAG_ATTRIBUTE),
+    VALUED("min-size", FLAG_MIN_SIZE),
+    VALUED("labels", FLAG_LABELS),
+    VALUED("perf-map", FLAG_PERF_MAP),
+    VALUED("spans", FLAG_SPANS),
+    VALUED("spans-out", FLAG_SPANS_OUT),
+    VALUED("from", FLAG_FROM),
+    VALUED("to", FLAG_TO),
+    VALUED("thread", FLAG_THREAD),
+    VALUED("trace", FLAG_TRACE),
+    VALUED("span", FLAG_SPAN),
+    VALUED("slower-than", FLAG_SLOWER_THAN),
+    VALUED("include", FLAG_INCLUDE),
+    VALUED("exclude", FLAG_EXCLUDE),
     {0},
 };
 
@@ -72,15 +118,17 @@ static bool parse_format(const char *text, enum output_format *format, struct er
     static const char *const names[] = {"collapsed", "pprof", "otlp", "otlp-json", "nflx", "html"};
     for (*format = 0; *format < COUNT_OF(names); (*format)++)
         if (strcmp(text, names[*format]) == 0) return true;
-    return error_set(err, ERROR_INPUT, "unknown format \"%s\"; use collapsed, pprof, otlp, otlp-json, nflx or html", text);
+    return error_set(err, ERROR_INPUT,
+                     "unknown format \"%s\"; use collapsed, pprof, otlp, otlp-json, nflx or html", text);
 }
 
 static enum output_format format_by_ending(const char *path) {
     static const struct {
         const char *ending;
         enum output_format format;
-    } endings[] = {{".html", OUTPUT_HTML}, {".pprof", OUTPUT_PPROF}, {".pb.gz", OUTPUT_PPROF}, {".otlp", OUTPUT_OTLP},
-                   {".json", OUTPUT_OTLP_JSON}, {".nflx", OUTPUT_NFLX}, {".nflxprofile", OUTPUT_NFLX}};
+    } endings[] = {{".html", OUTPUT_HTML},       {".pprof", OUTPUT_PPROF},    {".pb.gz", OUTPUT_PPROF},
+                   {".otlp", OUTPUT_OTLP},       {".json", OUTPUT_OTLP_JSON}, {".nflx", OUTPUT_NFLX},
+                   {".nflxprofile", OUTPUT_NFLX}};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (slice_ends_with(slice_of(path), slice_of(endings[i].ending))) return endings[i].format;
     return OUTPUT_COLLAPSED;
@@ -101,33 +149,41 @@ static bool parse_moment(struct slice text, struct moment *moment, struct error 
     *moment = (struct moment){.is_set = true};
     if (time_parse(text, &moment->ns)) return true;
     if (text_parse_integer(text, &number) && number >= NS_PER_S / 10) {
-        /* Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a date between 1973 and 2262. */
-        for (moment->ns = number; moment->ns < NS_PER_S / 10 * NS_PER_S;) moment->ns = clamped_multiply(moment->ns, 1000);
+        /* Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a date between 1973 and
+         * 2262. */
+        for (moment->ns = number; moment->ns < NS_PER_S / 10 * NS_PER_S;)
+            moment->ns = clamped_multiply(moment->ns, 1000);
         return true;
     }
     moment->is_relative = true;
     return (duration_parse(text, &moment->ns) && moment->ns >= 0) ||
-           error_set(err, ERROR_INPUT, "\"%.*s\" is not a time; write 2026-01-31T12:00:00Z, seconds since 1970, or a time "
-                     "after the start with its unit, such as 90s", SLICE_ARGS(text));
+           error_set(err, ERROR_INPUT,
+                     "\"%.*s\" is not a time; write 2026-01-31T12:00:00Z, seconds since 1970, or a time "
+                     "after the start with its unit, such as 90s",
+                     SLICE_ARGS(text));
 }
 
 static bool parse_id(struct slice text, uint8_t *id, size_t size, struct error *err) {
     return (hex_decode(text, id, size) && !id_is_zero(id, size)) ||
-           error_set(err, ERROR_INPUT, "\"%.*s\" is not an ID; it needs %zu hexadecimal digits, not all zero", SLICE_ARGS(text), 2 * size);
+           error_set(err, ERROR_INPUT, "\"%.*s\" is not an ID; it needs %zu hexadecimal digits, not all zero",
+                     SLICE_ARGS(text), 2 * size);
 }
 
 /* Java's frames have dots here, and slashes in other tools. */
 static bool add_frame_pattern(struct arena *arena, struct patterns *patterns, struct slice text) {
     char *dotted = arena_text(arena, text);
     if (dotted) text_replace_byte((uint8_t *)dotted, text.size, '/', '.');
-    return dotted && VECTOR_PUSH(&patterns->list, text) && (slice_is(text, dotted) || VECTOR_PUSH(&patterns->list, slice_of(dotted)));
+    return dotted && VECTOR_PUSH(&patterns->list, text) &&
+           (slice_is(text, dotted) || VECTOR_PUSH(&patterns->list, slice_of(dotted)));
 }
 
 static bool parse_resource(struct slice text, struct convert_options *options, struct error *err) {
-    if (slice_find(slice_skip(text, 1), SLICE("=")) == SLICE_NOT_FOUND) return error_set(err, ERROR_INPUT, "write KEY=TEXT, such as service.name=shop");
+    if (slice_find(slice_skip(text, 1), SLICE("=")) == SLICE_NOT_FOUND)
+        return error_set(err, ERROR_INPUT, "write KEY=TEXT, such as service.name=shop");
     if (!options->resource) options->resource = resource_new();
     struct slice key = slice_split(&text, '=');
-    return (options->resource && resource_set(options->resource, key, value_string(text))) || error_no_memory(err);
+    return (options->resource && resource_set(options->resource, key, value_string(text))) ||
+           error_no_memory(err);
 }
 
 static bool parse_selector(int flag, struct slice text, struct convert_options *options, struct error *err) {
@@ -137,12 +193,21 @@ static bool parse_selector(int flag, struct slice text, struct convert_options *
     case FLAG_FROM: return parse_moment(text, &options->from, err);
     case FLAG_TO: return parse_moment(text, &options->to, err);
     case FLAG_THREAD: return VECTOR_PUSH(&selection->threads.list, text) || error_no_memory(err);
-    case FLAG_TRACE: return parse_id(text, link.trace_id, TRACE_ID_SIZE, err) && (VECTOR_PUSH(&selection->traces, link) || error_no_memory(err));
-    case FLAG_SPAN: return parse_id(text, link.span_id, SPAN_ID_SIZE, err) && (VECTOR_PUSH(&selection->spans, link) || error_no_memory(err));
+    case FLAG_TRACE:
+        return parse_id(text, link.trace_id, TRACE_ID_SIZE, err) &&
+               (VECTOR_PUSH(&selection->traces, link) || error_no_memory(err));
+    case FLAG_SPAN:
+        return parse_id(text, link.span_id, SPAN_ID_SIZE, err) &&
+               (VECTOR_PUSH(&selection->spans, link) || error_no_memory(err));
     case FLAG_SLOWER_THAN:
         return (duration_parse(text, &selection->slower_than_ns) && selection->slower_than_ns > 0) ||
-               error_set(err, ERROR_INPUT, "\"%.*s\" is not a duration above 0; write one with its unit, such as 500ms", SLICE_ARGS(text));
-    default: return add_frame_pattern(&options->arena, flag == FLAG_INCLUDE ? &selection->includes : &selection->excludes, text) || error_no_memory(err);
+               error_set(err, ERROR_INPUT,
+                         "\"%.*s\" is not a duration above 0; write one with its unit, such as 500ms",
+                         SLICE_ARGS(text));
+    default:
+        return add_frame_pattern(&options->arena,
+                                 flag == FLAG_INCLUDE ? &selection->includes : &selection->excludes, text) ||
+               error_no_memory(err);
     }
 }
 
@@ -161,16 +226,19 @@ static bool parse_flag(int flag, const char *text, struct convert_options *optio
     case FLAG_RESOURCE: return parse_resource(slice_of(text), options, err);
     case FLAG_TITLE: options->title = text; break;
     case FLAG_EVENT:
-        if (options->event.name) return error_set(err, ERROR_INPUT, "give it once; convert other events in another run");
+        if (options->event.name)
+            return error_set(err, ERROR_INPUT, "give it once; convert other events in another run");
         options->event.name = text;
         break;
     case FLAG_WEIGHT: options->event.weight = text; break;
     case FLAG_ATTRIBUTE:
-        if (options->event.attribute_count == JFR_MOST_EVENT_ATTRIBUTES) return error_set(err, ERROR_INPUT, "the limit is %d fields", JFR_MOST_EVENT_ATTRIBUTES);
+        if (options->event.attribute_count == JFR_MOST_EVENT_ATTRIBUTES)
+            return error_set(err, ERROR_INPUT, "the limit is %d fields", JFR_MOST_EVENT_ATTRIBUTES);
         options->event_attributes[options->event.attribute_count++] = text;
         break;
     case FLAG_MIN_SIZE:
-        return text_parse_size(slice_of(text), &options->leak_floor) || error_set(err, ERROR_INPUT, "\"%s\" is not a size; write 4096 or 1MiB", text);
+        return text_parse_size(slice_of(text), &options->leak_floor) ||
+               error_set(err, ERROR_INPUT, "\"%s\" is not a size; write 4096 or 1MiB", text);
     case FLAG_LABELS: options->label_snapshot = text; break;
     case FLAG_PERF_MAP: return VECTOR_PUSH(&options->perf_maps, text) || error_no_memory(err);
     case FLAG_SPANS: options->spans = text; break;
@@ -190,13 +258,15 @@ static bool refuse_unknown(const char *argument, struct error *err) {
     struct slice rest = slice_of(argument + strspn(argument, "-")), name = slice_split(&rest, '=');
     const struct option *nearest = flags;
     for (const struct option *option = flags; option->name; option++)
-        if (text_distance(name, slice_of(option->name)) < text_distance(name, slice_of(nearest->name))) nearest = option;
+        if (text_distance(name, slice_of(option->name)) < text_distance(name, slice_of(nearest->name)))
+            nearest = option;
     return error_set(err, ERROR_INPUT, "unknown option %s; did you mean --%s?", argument, nearest->name);
 }
 
 static bool check_combination(const struct convert_options *options, struct error *err) {
     const struct jfr_event_choice *event = &options->event;
-    bool is_binary = options->format == OUTPUT_PPROF || options->format == OUTPUT_OTLP || options->format == OUTPUT_NFLX;
+    bool is_binary =
+        options->format == OUTPUT_PPROF || options->format == OUTPUT_OTLP || options->format == OUTPUT_NFLX;
     const char *fault = NULL;
     if (!options->input_count) {
         fault = "name a file to convert, or - for stdin";
@@ -210,7 +280,8 @@ static bool check_combination(const struct convert_options *options, struct erro
         fault = "--min-size needs --type native-live";
     } else if (options->spans_output && !options->spans) {
         fault = "--spans-out needs --spans";
-    } else if (options->from.is_set && options->to.is_set && options->from.is_relative == options->to.is_relative && options->from.ns >= options->to.ns) {
+    } else if (options->from.is_set && options->to.is_set &&
+               options->from.is_relative == options->to.is_relative && options->from.ns >= options->to.ns) {
         fault = "--from must be earlier than --to";
     } else if (is_binary && !options->output && isatty(STDOUT_FILENO)) {
         fault = "this format is binary; write it to a file with -o, or pipe it";

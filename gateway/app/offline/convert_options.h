@@ -6,7 +6,14 @@
 #include "model/resource.h"
 #include "model/selection.h"
 
-enum output_format { OUTPUT_COLLAPSED, OUTPUT_PPROF, OUTPUT_OTLP, OUTPUT_OTLP_JSON, OUTPUT_NFLX, OUTPUT_HTML };
+enum output_format {
+    OUTPUT_COLLAPSED,
+    OUTPUT_PPROF,
+    OUTPUT_OTLP,
+    OUTPUT_OTLP_JSON,
+    OUTPUT_NFLX,
+    OUTPUT_HTML
+};
 
 struct moment {
     bool is_set, is_relative; /* Relative to the start of the first input. */

@@ -25,9 +25,12 @@ static ssize_t read_source(void *context, uint8_t *room, size_t size, struct err
     ssize_t got;
     if (source->entry) {
         got = zip_fread(source->entry, room, size);
-        if (got < 0) error_set(err, ERROR_DAMAGED, "the zip data is corrupt (%s); copy it again", zip_file_strerror(source->entry));
+        if (got < 0)
+            error_set(err, ERROR_DAMAGED, "the zip data is corrupt (%s); copy it again",
+                      zip_file_strerror(source->entry));
     } else {
-        while ((got = read(source->fd, room, size)) < 0 && errno == EINTR) {}
+        while ((got = read(source->fd, room, size)) < 0 && errno == EINTR) {
+        }
         if (got < 0) error_errno(err, "cannot read");
     }
     if (got > 0) console_progress(source->name, source->done += (uint64_t)got, source->total);
@@ -39,14 +42,18 @@ static bool report(const struct input_visitor *visitor, const char *name, const 
     return true;
 }
 
-static bool visit_entry(zip_t *archive, zip_uint64_t number, const char *archive_name, const struct input_visitor *visitor) {
+static bool visit_entry(zip_t *archive, zip_uint64_t number, const char *archive_name,
+                        const struct input_visitor *visitor) {
     zip_stat_t status;
     struct error err;
     if (zip_stat_index(archive, number, 0, &status) != 0) status = (zip_stat_t){.name = "?"};
-    if (slice_ends_with(slice_of(status.name), SLICE("/")) || slice_starts_with(slice_of(status.name), SLICE("__MACOSX/"))) return true;
+    if (slice_ends_with(slice_of(status.name), SLICE("/")) ||
+        slice_starts_with(slice_of(status.name), SLICE("__MACOSX/")))
+        return true;
     char name[1024];
     snprintf(name, sizeof name, "%s: %s", archive_name, status.name);
-    struct source source = {.name = status.name, .entry = zip_fopen_index(archive, number, 0), .total = status.size};
+    struct source source = {
+        .name = status.name, .entry = zip_fopen_index(archive, number, 0), .total = status.size};
     if (!source.entry) {
         error_set(&err, ERROR_INPUT, "cannot be unpacked (%s); unzip it first", zip_strerror(archive));
         return report(visitor, name, &err);
@@ -59,11 +66,13 @@ static bool visit_entry(zip_t *archive, zip_uint64_t number, const char *archive
 }
 
 /* An archive's index is at its end, so one that cannot be seeked is read whole. */
-static bool visit_zip(const char *name, struct stream *stream, bool seekable, const struct input_visitor *visitor) {
+static bool visit_zip(const char *name, struct stream *stream, bool seekable,
+                      const struct input_visitor *visitor) {
     zip_error_t fault;
     zip_error_init(&fault);
     struct slice whole = seekable ? SLICE("") : stream_fill(stream, LARGEST_PIPED_ZIP);
-    zip_source_t *source = seekable ? zip_source_file_create(name, 0, -1, &fault) : zip_source_buffer_create(whole.data, whole.size, 0, &fault);
+    zip_source_t *source = seekable ? zip_source_file_create(name, 0, -1, &fault)
+                                    : zip_source_buffer_create(whole.data, whole.size, 0, &fault);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &fault) : NULL;
     bool go_on = true;
     for (zip_int64_t i = 0; go_on && archive && i < zip_get_num_entries(archive, 0); i++)
@@ -72,7 +81,9 @@ static bool visit_zip(const char *name, struct stream *stream, bool seekable, co
         zip_discard(archive);
     } else {
         struct error err;
-        error_set(&err, ERROR_INPUT, "the zip archive is cut or corrupt (%s); copy it again, or repair it with zip -FF", zip_error_strerror(&fault));
+        error_set(&err, ERROR_INPUT,
+                  "the zip archive is cut or corrupt (%s); copy it again, or repair it with zip -FF",
+                  zip_error_strerror(&fault));
         report(visitor, name, &err);
         zip_source_free(source);
     }
@@ -82,7 +93,8 @@ static bool visit_zip(const char *name, struct stream *stream, bool seekable, co
 
 static bool visit_file(const char *path, const struct input_visitor *visitor) {
     bool is_stdin = strcmp(path, "-") == 0;
-    struct source source = {.name = is_stdin ? "stdin" : path, .fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)};
+    struct source source = {.name = is_stdin ? "stdin" : path,
+                            .fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)};
     struct stat status;
     if (source.fd < 0) {
         struct error err;
@@ -93,8 +105,9 @@ static bool visit_file(const char *path, const struct input_visitor *visitor) {
     source.total = is_regular ? (uint64_t)status.st_size : 0;
     struct stream stream = {.source = read_source, .context = &source};
     stream_fill(&stream, 1);
-    bool go_on = stream.compression == COMPRESSION_ZIP ? visit_zip(source.name, &stream, is_regular && !is_stdin, visitor)
-                                                       : visitor->visit(visitor->context, &(struct input){source.name, &stream, false});
+    bool go_on = stream.compression == COMPRESSION_ZIP
+                     ? visit_zip(source.name, &stream, is_regular && !is_stdin, visitor)
+                     : visitor->visit(visitor->context, &(struct input){source.name, &stream, false});
     stream_free(&stream);
     if (!is_stdin) close(source.fd);
     return go_on;
@@ -130,7 +143,8 @@ static void visit_folder(const char *path, const struct input_visitor *visitor) 
     }
     if (walk) fts_close(walk);
     if (found) return;
-    error_set(&err, ERROR_INPUT, "no .jfr file is in this folder or directly below it; name other files one by one");
+    error_set(&err, ERROR_INPUT,
+              "no .jfr file is in this folder or directly below it; name other files one by one");
     report(visitor, path, &err);
 }
 

@@ -25,7 +25,8 @@ void loader_report(struct loader *loader, const char *input, const struct error 
 static void make_room(struct loader *loader, const char *name, struct jfr_walk *walk, size_t size) {
     for (struct chunk_job *job; (job = chunk_pool_make_room(loader->pool, size)); job->batch = NULL) {
         if (!job->ok) jfr_walk_reject_at(walk, job->offset, job->bytes.size, &job->err);
-        loader_deliver(loader, &(struct loaded){name, "JFR", job->batch, NULL, buffer_slice(&job->bytes), job->offset});
+        loader_deliver(
+            loader, &(struct loaded){name, "JFR", job->batch, NULL, buffer_slice(&job->bytes), job->offset});
     }
 }
 
@@ -46,7 +47,8 @@ static void read_jfr(struct loader *loader, const struct input *input) {
         size_t offered = walk.rest.size;
         for (struct slice chunk; !loader->stopped && jfr_walk_next(&walk, &chunk);) {
             make_room(loader, input->name, &walk, chunk.size);
-            if (!chunk_pool_submit(loader->pool, chunk, walk.chunk_offset, &loader->history)) stop_for_memory(loader);
+            if (!chunk_pool_submit(loader->pool, chunk, walk.chunk_offset, &loader->history))
+                stop_for_memory(loader);
         }
         stream_take(input->stream, offered - walk.rest.size);
     }
@@ -59,16 +61,19 @@ static void read_unknown(struct loader *loader, const struct input *input) {
     struct error err;
     struct slice bytes = stream_fill(input->stream, SNIFFED_SIZE);
     /* A recording whose start is lost still has its later chunks. */
-    if (slice_find(bytes, SLICE("FLR\0\0\2\0")) != SLICE_NOT_FOUND || slice_find(bytes, SLICE("FLR\0\0\1\0")) != SLICE_NOT_FOUND) {
+    if (slice_find(bytes, SLICE("FLR\0\0\2\0")) != SLICE_NOT_FOUND ||
+        slice_find(bytes, SLICE("FLR\0\0\1\0")) != SLICE_NOT_FOUND) {
         read_jfr(loader, input);
         return;
     }
     bytes = stream_fill(input->stream, LARGEST_OTHER_INPUT);
     if (!input->stream->ended) {
-        error_set(&err, ERROR_TOO_LARGE, "is not JFR, and other formats are limited to %s; split it", size_text(LARGEST_OTHER_INPUT).text);
+        error_set(&err, ERROR_TOO_LARGE, "is not JFR, and other formats are limited to %s; split it",
+                  size_text(LARGEST_OTHER_INPUT).text);
     } else if (!bytes.size) {
         if (input->stream->failed) return;
-        error_set(&err, ERROR_INPUT, "is empty; a recorder writes its file only when it is stopped or dumped");
+        error_set(&err, ERROR_INPUT,
+                  "is empty; a recorder writes its file only when it is stopped or dumped");
     } else if (loader_read_other(loader, input->name, bytes)) {
         return;
     } else if (input->is_member && !slice_ends_with(slice_of(input->name), SLICE(".jfr"))) {
@@ -77,8 +82,11 @@ static void read_unknown(struct loader *loader, const struct input *input) {
     } else {
         char first[17];
         hex_encode(slice_head(bytes, 8), first);
-        error_set(&err, ERROR_INPUT, "is not JFR, pprof, OTLP profiles, collapsed stacks or `perf script` text (it starts with the bytes %s)%s",
-                  first, slice_starts_with(bytes, SLICE("PERFILE")) ? "; run `perf script -i` on it first" : "");
+        error_set(&err, ERROR_INPUT,
+                  "is not JFR, pprof, OTLP profiles, collapsed stacks or `perf script` text (it starts with "
+                  "the bytes %s)%s",
+                  first,
+                  slice_starts_with(bytes, SLICE("PERFILE")) ? "; run `perf script -i` on it first" : "");
     }
     loader_report(loader, input->name, &err);
 }
@@ -86,7 +94,8 @@ static void read_unknown(struct loader *loader, const struct input *input) {
 static bool visit(void *context, const struct input *input) {
     struct loader *loader = context;
     (jfr_looks_like(stream_fill(input->stream, JFR_HEADER_SIZE)) ? read_jfr : read_unknown)(loader, input);
-    if (input->stream->failed && !loader->stopped) loader_report(loader, input->name, &input->stream->failure);
+    if (input->stream->failed && !loader->stopped)
+        loader_report(loader, input->name, &input->stream->failure);
     return !loader->stopped;
 }
 
@@ -95,7 +104,8 @@ static void fault(void *context, const char *name, const struct error *err) {
 }
 
 void loader_read(struct loader *loader, const char *argument) {
-    /* Intervals carry over, since a chunk without any continues an earlier one. Addresses are one process's. */
+    /* Intervals carry over, since a chunk without any continues an earlier one. Addresses are one process's.
+     */
     leaks_free(loader->history.leaks);
     loader->history.leaks = NULL;
     if (!loader->stopped) inputs_visit(argument, &(struct input_visitor){visit, fault, loader});

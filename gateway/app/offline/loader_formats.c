@@ -11,7 +11,10 @@ static bool read_otlp(struct loader *loader, const char *input, struct slice req
     struct otlp_profiles profiles = {0};
     bool ok = otlp_profiles_read(request, OTLP_NUMBERING_CURRENT, &profiles, err);
     VECTOR_EACH(part, &profiles.parts)
-        loader_deliver(loader, &(struct loaded){.input = input, .format = "OTLP", .batch = batch_retain(part->batch), .resource = part->resource});
+        loader_deliver(loader, &(struct loaded){.input = input,
+                                                .format = "OTLP",
+                                                .batch = batch_retain(part->batch),
+                                                .resource = part->resource});
     otlp_profiles_free(&profiles);
     return ok;
 }
@@ -27,7 +30,8 @@ static bool looks_like_otlp(struct slice bytes) {
     return has_dictionary && !in.failed;
 }
 
-/* One request a line, as the file exporter writes, or one request over many lines. Other signals are passed over. */
+/* One request a line, as the file exporter writes, or one request over many lines. Other signals are passed
+ * over. */
 static void read_otlp_json(struct loader *loader, const char *input, struct slice text) {
     struct slice rest = text;
     bool by_lines = slice_ends_with(slice_trim(slice_split(&rest, '\n')), SLICE("}"));
@@ -41,7 +45,9 @@ static void read_otlp_json(struct loader *loader, const char *input, struct slic
         if (!line.size || (otlp_json_sniff(line, &message) && message != OTLP_PROFILES_REQUEST)) continue;
         requests++;
         request.size = 0;
-        if (otlp_from_json(OTLP_PROFILES_REQUEST, line, &request, &err) && read_otlp(loader, input, buffer_slice(&request), &err)) continue;
+        if (otlp_from_json(OTLP_PROFILES_REQUEST, line, &request, &err) &&
+            read_otlp(loader, input, buffer_slice(&request), &err))
+            continue;
         if (by_lines) error_wrap(&err, "line %zu", number);
         if (!bad++) first = err;
     }
@@ -62,7 +68,8 @@ static bool read_text(struct loader *loader, struct slice text, struct loaded *l
 
 bool loader_read_other(struct loader *loader, const char *input, struct slice bytes) {
     const struct slice byte_order_mark = SLICE("\xef\xbb\xbf");
-    struct slice text = slice_trim(slice_skip(bytes, slice_starts_with(bytes, byte_order_mark) ? byte_order_mark.size : 0));
+    struct slice text =
+        slice_trim(slice_skip(bytes, slice_starts_with(bytes, byte_order_mark) ? byte_order_mark.size : 0));
     struct loaded loaded = {.input = input, .format = "pprof"};
     struct error err;
     enum otlp_message message;

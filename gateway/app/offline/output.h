@@ -4,8 +4,8 @@
 #include "app/offline/convert_options.h"
 
 /* The batch must have samples, and is changed. ERROR_INPUT means that the options cannot work on it. */
-bool output_encode(const struct convert_options *options, struct batch *batch, const struct resource *resource,
-                   struct buffer *out, struct error *err);
+bool output_encode(const struct convert_options *options, struct batch *batch,
+                   const struct resource *resource, struct buffer *out, struct error *err);
 
 /* To `path`, whole or not at all; or to stdout if that is NULL. */
 bool output_deliver(const char *path, struct slice bytes, struct error *err);

@@ -13,6 +13,7 @@ struct report {
     struct buffer chunks_json;
 };
 
-void report_add_chunk_json(struct report *report, const struct loaded *loaded, const struct jfr_description *chunk);
+void report_add_chunk_json(struct report *report, const struct loaded *loaded,
+                           const struct jfr_description *chunk);
 void report_write_json(const struct report *report, struct buffer *out);
 void report_write_text(const struct report *report, struct buffer *out);

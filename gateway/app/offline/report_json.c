@@ -58,7 +58,8 @@ static void write_events(struct buffer *out, const struct jfr_description *descr
     buffer_byte(out, ']');
 }
 
-void report_add_chunk_json(struct report *report, const struct loaded *loaded, const struct jfr_description *chunk) {
+void report_add_chunk_json(struct report *report, const struct loaded *loaded,
+                           const struct jfr_description *chunk) {
     struct buffer *out = &report->chunks_json;
     open_item(out);
     text_member(out, "file", slice_of(loaded->input));

@@ -39,7 +39,8 @@ static void write_summary(const struct report *report, struct buffer *out) {
     if (jfr->jvm_version.size) line(out, "JVM          %.*s", SLICE_ARGS(jfr->jvm_version));
     if (jfr->pid) line(out, "Process      %" PRId64, jfr->pid);
     if (contents->start_ns)
-        line(out, "Time         %s to %s (%s)", time_text(contents->start_ns).text, time_text(contents->end_ns).text,
+        line(out, "Time         %s to %s (%s)", time_text(contents->start_ns).text,
+             time_text(contents->end_ns).text,
              duration_text(clamped_subtract(contents->end_ns, contents->start_ns)).text);
     if (contents->activations) {
         line(out, "Span labels  %" PRId64 " activations", contents->activations);
@@ -49,30 +50,35 @@ static void write_summary(const struct report *report, struct buffer *out) {
         line(out, "Span labels  none");
     }
     if (contents->lost_samples || contents->lost_activations)
-        line(out, "Lost         %" PRId64 " samples and %" PRId64 " span labels, before they were written", contents->lost_samples, contents->lost_activations);
+        line(out, "Lost         %" PRId64 " samples and %" PRId64 " span labels, before they were written",
+             contents->lost_samples, contents->lost_activations);
     if (!report->damage.count) line(out, "Damage       none");
     VECTOR_EACH(damage, &report->damage) line(out, "Damage       %.*s", SLICE_ARGS(*damage));
 }
 
 static void write_profiles(const struct contents *contents, struct buffer *out) {
-    heading(out, contents->profiles.count ? "Profiles (--type)                              samples       total    interval" : "No profiles");
+    heading(out, contents->profiles.count
+                     ? "Profiles (--type)                              samples       total    interval"
+                     : "No profiles");
     VECTOR_EACH(tally, &contents->profiles) {
         struct buffer total = {0}, period = {0};
         console_append_amount(&total, tally->total, tally->unit);
         if (tally->period) console_append_amount(&period, tally->period, tally->unit);
         struct slice type = slice_equal(tally->name, tally->type) ? SLICE("") : tally->type;
-        line(out, "  %-14.*s %-26.*s %10" PRId64 " %11s %11s", SLICE_ARGS(tally->name), SLICE_ARGS(type), tally->samples,
-             buffer_terminate(&total), buffer_terminate(&period));
+        line(out, "  %-14.*s %-26.*s %10" PRId64 " %11s %11s", SLICE_ARGS(tally->name), SLICE_ARGS(type),
+             tally->samples, buffer_terminate(&total), buffer_terminate(&period));
         buffer_free(&total);
         buffer_free(&period);
     }
-    if (contents->intervals_guessed) line(out, "  The recording does not give its intervals, so the recorder's defaults were taken.");
+    if (contents->intervals_guessed)
+        line(out, "  The recording does not give its intervals, so the recorder's defaults were taken.");
 }
 
 static void write_events(const struct jfr_description *jfr, struct buffer *out) {
     if (jfr->events.count) heading(out, "Events (--event takes those with a stack)        count       bytes");
     VECTOR_EACH(events, &jfr->events)
-        line(out, "  %-41.*s %10" PRIu64 " %11s  %s", SLICE_ARGS(events->name), events->count, size_text(events->bytes).text, events->has_stack ? "stack" : "");
+        line(out, "  %-41.*s %10" PRIu64 " %11s  %s", SLICE_ARGS(events->name), events->count,
+             size_text(events->bytes).text, events->has_stack ? "stack" : "");
 }
 
 static bool is_first_of_its_event(const struct jfr_description *jfr, const struct jfr_setting *setting) {

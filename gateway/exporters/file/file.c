@@ -1,7 +1,7 @@
 /* exporters/file/file.c: writes OTLP to a file, or pprof, collapsed stacks or raw JFR to a folder. */
+#include "base/file.h"
 #include "base/clock.h"
 #include "base/compression.h"
-#include "base/file.h"
 #include "base/map.h"
 #include "exporters/file/output.h"
 #include "exporters/file/records.h"
@@ -32,36 +32,70 @@ struct file_state {
 
 #define AT(field) .offset = offsetof(struct rotation, field)
 static const struct setting rotation_rows[] = {
-    {.key = "max_megabytes", .type = SETTING_DOUBLE, AT(max_megabytes), .preset = "100",
+    {.key = "max_megabytes",
+     .type = SETTING_DOUBLE,
+     AT(max_megabytes),
+     .preset = "100",
      .help = "A file is set aside before it grows past this many MiB."},
-    {.key = "max_backups", .type = SETTING_INT, AT(max_backups), .preset = "100",
+    {.key = "max_backups",
+     .type = SETTING_INT,
+     AT(max_backups),
+     .preset = "100",
      .help = "How many older files of one name are kept; 0 for all."},
-    {.key = "max_days", .type = SETTING_INT, AT(max_days), .preset = "0", .max = 36500,
+    {.key = "max_days",
+     .type = SETTING_INT,
+     AT(max_days),
+     .preset = "0",
+     .max = 36500,
      .help = "Older files are deleted; 0 for never."},
-    {.key = "localtime", .type = SETTING_BOOL, AT(localtime), .preset = "false", .help = "Local time in names, not UTC."},
+    {.key = "localtime",
+     .type = SETTING_BOOL,
+     AT(localtime),
+     .preset = "false",
+     .help = "Local time in names, not UTC."},
     {0},
 };
 #undef AT
 
 static bool validate_rotation(void *pointer, struct arena *arena, struct error *err) {
     (void)arena;
-    return ((const struct rotation *)pointer)->max_megabytes > 0 || error_set(err, ERROR_INPUT, "max_megabytes: must be above 0");
+    return ((const struct rotation *)pointer)->max_megabytes > 0 ||
+           error_set(err, ERROR_INPUT, "max_megabytes: must be above 0");
 }
 
-static const struct setting_group rotation_group = {rotation_rows, sizeof(struct rotation), validate_rotation};
+static const struct setting_group rotation_group = {rotation_rows, sizeof(struct rotation),
+                                                    validate_rotation};
 static const char *const formats[] = {"json", "proto", "pprof", "collapsed", "jfr", NULL};
 
 #define AT(field) .offset = offsetof(struct file_settings, field)
 static const struct setting rows[] = {
-    {.key = "path", .type = SETTING_STRING, AT(path), .required = true,
+    {.key = "path",
+     .type = SETTING_STRING,
+     AT(path),
+     .required = true,
      .help = "A file for json and proto, and a folder for the other formats."},
-    {.key = "format", .type = SETTING_ENUM, AT(format), .choices = formats, .preset = "json",
-     .help = "json is an OTLP request a line. proto has each request's size before it. The others hold only profiles."},
-    {.key = "compression", .type = SETTING_ENUM, AT(compression), .choices = exporter_compressions, .preset = "none",
+    {.key = "format",
+     .type = SETTING_ENUM,
+     AT(format),
+     .choices = formats,
+     .preset = "json",
+     .help = "json is an OTLP request a line. proto has each request's size before it. The others hold only "
+             "profiles."},
+    {.key = "compression",
+     .type = SETTING_ENUM,
+     AT(compression),
+     .choices = exporter_compressions,
+     .preset = "none",
      .help = "Each record is compressed by itself, so zcat or zstdcat can read a file while it grows."},
-    {.key = "append", .type = SETTING_BOOL, AT(append), .preset = "true",
+    {.key = "append",
+     .type = SETTING_BOOL,
+     AT(append),
+     .preset = "true",
      .help = "If false, a json or proto file is emptied when the gateway starts, but not at a reload."},
-    {.key = "rotation", .type = SETTING_SECTION, AT(rotation), .group = &rotation_group,
+    {.key = "rotation",
+     .type = SETTING_SECTION,
+     AT(rotation),
+     .group = &rotation_group,
      .help = "Without it, files grow and stay for ever."},
     {0},
 };
@@ -72,11 +106,14 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
     if (!settings->append && file_format_has_folders(settings->format))
         return error_set(err, ERROR_INPUT, "append: a folder is never emptied; use rotation");
     size_t size = strlen(settings->path);
-    return (size > 0 && size <= LONGEST_PATH) || error_set(err, ERROR_INPUT, "path: must have 1 to %d bytes", LONGEST_PATH);
+    return (size > 0 && size <= LONGEST_PATH) ||
+           error_set(err, ERROR_INPUT, "path: must have 1 to %d bytes", LONGEST_PATH);
 }
 
 static unsigned signals_for(const void *settings) {
-    return file_format_has_folders(((const struct file_settings *)settings)->format) ? SIGNAL_BIT(SIGNAL_PROFILES) : SIGNALS_ALL;
+    return file_format_has_folders(((const struct file_settings *)settings)->format)
+               ? SIGNAL_BIT(SIGNAL_PROFILES)
+               : SIGNALS_ALL;
 }
 
 static enum jfr_form jfr_form(const void *settings) {
@@ -108,13 +145,15 @@ static bool start(struct component *self, struct error *err) {
     int fd = output_open(settings->path, err);
     if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode)) {
         own->stream_fd = fd;
-        return !settings->rotation || error_set(err, ERROR_INPUT, "%s is not a regular file; remove rotation", settings->path);
+        return !settings->rotation ||
+               error_set(err, ERROR_INPUT, "%s is not a regular file; remove rotation", settings->path);
     }
     if (fd < 0) return false;
     close(fd);
     if (is_first_use(settings->path) && !settings->append && truncate(settings->path, 0) != 0)
         return error_errno(err, "cannot empty %s", settings->path);
-    if (settings->format == FILE_JSON && settings->compression == COMPRESSION_NONE) output_end_line(settings->path);
+    if (settings->format == FILE_JSON && settings->compression == COMPRESSION_NONE)
+        output_end_line(settings->path);
     return true;
 }
 
@@ -124,7 +163,8 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err) {
+static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+                   struct error *err) {
     return records_encode(((const struct file_settings *)self->settings)->format, message, parcels, err);
 }
 
@@ -141,19 +181,22 @@ static const char *compression_extension(enum compression compression) {
 static size_t size_of_extension(const char *path, enum compression compression) {
     struct slice whole = slice_of(path), packed = slice_of(compression_extension(compression));
     struct slice name = slice_skip(whole, slice_find_last(whole, '/') + 1);
-    size_t dot = slice_find_last(slice_head(name, name.size - (slice_ends_with(name, packed) ? packed.size : 0)), '.');
+    size_t dot =
+        slice_find_last(slice_head(name, name.size - (slice_ends_with(name, packed) ? packed.size : 0)), '.');
     if (dot == SLICE_NOT_FOUND) dot = slice_find_last(name, '.');
     return dot == SLICE_NOT_FOUND || dot == 0 ? 0 : name.size - dot;
 }
 
-static bool write_record(const struct component *self, struct slice name, struct slice record, struct error *err) {
+static bool write_record(const struct component *self, struct slice name, struct slice record,
+                         struct error *err) {
     const struct file_settings *settings = self->settings;
     const struct file_state *own = self->state;
     if (own->stream_fd >= 0) return output_stream(own->stream_fd, record, own->cancel_fd, err);
     char path[PATH_MAX];
     struct output output = {.path = settings->path, .rotation = settings->rotation};
     if (name.size) {
-        snprintf(path, sizeof path, "%s/%.*s%s", settings->path, SLICE_ARGS(name), compression_extension(settings->compression));
+        snprintf(path, sizeof path, "%s/%.*s%s", settings->path, SLICE_ARGS(name),
+                 compression_extension(settings->compression));
         output.path = path;
     }
     output.extension_size = size_of_extension(output.path, settings->compression);
@@ -165,18 +208,23 @@ static void sweep_when_due(struct component *self, void *sender) {
     (void)sender;
     const struct file_settings *settings = self->settings;
     struct file_state *own = self->state;
-    if (!settings->rotation || !file_format_has_folders(settings->format) || clock_monotonic_ns() < own->next_sweep_ns) return;
+    if (!settings->rotation || !file_format_has_folders(settings->format) ||
+        clock_monotonic_ns() < own->next_sweep_ns)
+        return;
     char extension[32];
-    snprintf(extension, sizeof extension, "%s%s", file_format_extension(settings->format), compression_extension(settings->compression));
+    snprintf(extension, sizeof extension, "%s%s", file_format_extension(settings->format),
+             compression_extension(settings->compression));
     rotation_sweep(settings->path, extension, settings->rotation);
     own->next_sweep_ns = clock_monotonic_ns() + SWEEP_INTERVAL_NS;
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result) {
+static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+                        struct send_result *result) {
     const struct file_settings *settings = self->settings;
     if (parcel->format != settings->format) {
         result->status = SEND_PERMANENT;
-        error_set(&result->why, ERROR_INPUT, "it was queued before the format became %s", formats[settings->format]);
+        error_set(&result->why, ERROR_INPUT, "it was queued before the format became %s",
+                  formats[settings->format]);
         return;
     }
     sweep_when_due(self, sender);

@@ -59,9 +59,10 @@ static bool is_full(const struct output *output, size_t record_size) {
 
 bool output_append(const struct output *output, struct slice record, struct error *err) {
     pthread_mutex_t *lock = lock_path(output->path);
-    bool ok = (!is_full(output, record.size) ||
-               rotation_set_aside(output->path, output->path, output->extension_size, output->rotation, err)) &&
-              append_whole(output->path, record, err);
+    bool ok =
+        (!is_full(output, record.size) ||
+         rotation_set_aside(output->path, output->path, output->extension_size, output->rotation, err)) &&
+        append_whole(output->path, record, err);
     pthread_mutex_unlock(lock);
     return ok;
 }
@@ -96,7 +97,8 @@ bool output_stream(int fd, struct slice record, int cancel_fd, struct error *err
             record = slice_skip(record, (size_t)size);
         } else if (errno != EAGAIN && errno != EINTR) {
             return error_errno(err, "cannot write");
-        } else if (!deadline_explain(&never, deadline_wait(&never, fd, POLLOUT), "waiting for the reader", err)) {
+        } else if (!deadline_explain(&never, deadline_wait(&never, fd, POLLOUT), "waiting for the reader",
+                                     err)) {
             return false;
         }
     }

@@ -26,7 +26,8 @@ static void append_part(struct buffer *out, struct slice text, const char *fallb
     buffer_printf(out, "~%016llx", (unsigned long long)hash_stable(text, 0));
 }
 
-static void append_name(struct buffer *out, enum file_format format, const struct message *message, struct slice stem) {
+static void append_name(struct buffer *out, enum file_format format, const struct message *message,
+                        struct slice stem) {
     if (message->tenant.name[0]) {
         buffer_byte(out, '@');
         append_part(out, slice_of(message->tenant.name), "");
@@ -35,14 +36,16 @@ static void append_name(struct buffer *out, enum file_format format, const struc
     struct slice instance = resource_text(message->resource, "service.instance.id");
     append_part(out, resource_text(message->resource, "service.name"), "unknown_service");
     buffer_byte(out, '/');
-    append_part(out, instance.size ? instance : resource_text(message->resource, "host.name"), "unknown_instance");
+    append_part(out, instance.size ? instance : resource_text(message->resource, "host.name"),
+                "unknown_instance");
     buffer_byte(out, '/');
     append_part(out, stem, "profile");
     buffer_text(out, file_format_extension(format));
     buffer_byte(out, '\0');
 }
 
-static bool encode_request(enum file_format format, const struct message *message, struct parcels *parcels, struct error *err) {
+static bool encode_request(enum file_format format, const struct message *message, struct parcels *parcels,
+                           struct error *err) {
     struct otlp_source source = {message, format == FILE_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
     struct buffer out = {0};
     uint32_t size = 0;
@@ -61,20 +64,23 @@ static bool encode_request(enum file_format format, const struct message *messag
     return ok;
 }
 
-static bool encode_profile(enum file_format format, const struct message *message, const struct profile *profile,
-                           struct parcels *parcels, struct error *err) {
+static bool encode_profile(enum file_format format, const struct message *message,
+                           const struct profile *profile, struct parcels *parcels, struct error *err) {
     const struct batch *batch = message->batch;
     struct buffer out = {0};
     append_name(&out, format, message, dictionary_string(&batch->dictionary, profile->type.type));
-    struct pprof_options whole = {.rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true};
-    bool ok = format == FILE_PPROF ? pprof_write(batch, profile, &whole, &out, NULL, err)
-                                   : collapsed_write(batch, profile, &(struct collapsed_options){0}, &out, err);
+    struct pprof_options whole = {
+        .rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true};
+    bool ok = format == FILE_PPROF
+                  ? pprof_write(batch, profile, &whole, &out, NULL, err)
+                  : collapsed_write(batch, profile, &(struct collapsed_options){0}, &out, err);
     ok = ok && parcels_add(parcels, &out, profile->samples.count, format, err);
     buffer_free(&out);
     return ok;
 }
 
-bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels, struct error *err) {
+bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels,
+                    struct error *err) {
     if (!file_format_has_folders(format)) return encode_request(format, message, parcels, err);
     if (format == FILE_JFR) {
         struct buffer out = {0};
@@ -83,6 +89,7 @@ bool records_encode(enum file_format format, const struct message *message, stru
         return parcels_add(parcels, &out, 1, format, err);
     }
     VECTOR_EACH(profile, &message->batch->profiles)
-        if ((*profile)->samples.count && !encode_profile(format, message, *profile, parcels, err)) return false;
+        if ((*profile)->samples.count && !encode_profile(format, message, *profile, parcels, err))
+            return false;
     return true;
 }

@@ -1,6 +1,6 @@
 /* exporters/file/records.h: a message as the bytes to write, each with the file that they belong in.
- * A parcel's `format` is its enum file_format. Its body is a name, a NUL and the uncompressed bytes. The name lies
- * under the exporter's folder, and is empty for the formats that have one file. */
+ * A parcel's `format` is its enum file_format. Its body is a name, a NUL and the uncompressed bytes. The name
+ * lies under the exporter's folder, and is empty for the formats that have one file. */
 #pragma once
 
 #include "pipeline/exporter.h"
@@ -14,4 +14,5 @@ static inline bool file_format_has_folders(enum file_format format) {
 }
 
 const char *file_format_extension(enum file_format format); /* Of those with folders: ".jfr" */
-bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels, struct error *err);
+bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels,
+                    struct error *err);

@@ -18,12 +18,25 @@ struct otlp_export {
 
 #define AT(field) .offset = offsetof(struct otlp_export_settings, field)
 static const struct setting rows[] = {
-    {.key = "compression", .type = SETTING_ENUM, AT(compression), .choices = exporter_compressions, .preset = "gzip",
+    {.key = "compression",
+     .type = SETTING_ENUM,
+     AT(compression),
+     .choices = exporter_compressions,
+     .preset = "gzip",
      .help = "Of requests. zstd costs less CPU, and the Collector takes it."},
-    {.key = "timeout", .type = SETTING_DURATION, AT(timeout_ns), .preset = "5s", .min = NS_PER_MS,
+    {.key = "timeout",
+     .type = SETTING_DURATION,
+     AT(timeout_ns),
+     .preset = "5s",
+     .min = NS_PER_MS,
      .help = "The longest that one attempt may take, connecting included."},
-    {.key = "max_request_size", .type = SETTING_SIZE, AT(max_request_size), .preset = "4MiB", .min = SMALLEST_LIMIT,
-     .max = LARGEST_LIMIT, .help = "The peer's limit, before compression. Profiles and spans are split to fit it."},
+    {.key = "max_request_size",
+     .type = SETTING_SIZE,
+     AT(max_request_size),
+     .preset = "4MiB",
+     .min = SMALLEST_LIMIT,
+     .max = LARGEST_LIMIT,
+     .help = "The peer's limit, before compression. Profiles and spans are split to fit it."},
     {.type = SETTING_INLINE, AT(remote), .group = &remote_group},
     {0},
 };
@@ -34,8 +47,8 @@ bool otlp_export_start(struct component *self, bool with_tls, struct error *err)
     const struct otlp_export_settings *settings = self->settings;
     struct otlp_export *own = self->state = calloc(1, sizeof *own);
     if (!own) return error_no_memory(err);
-    snprintf(own->key, sizeof own->key, "otlp/%d/%s/%lld", settings->encoding, compression_name(settings->compression),
-             (long long)settings->max_request_size);
+    snprintf(own->key, sizeof own->key, "otlp/%d/%s/%lld", settings->encoding,
+             compression_name(settings->compression), (long long)settings->max_request_size);
     return remote_start(&own->remote, self, &settings->remote, with_tls, err);
 }
 
@@ -64,7 +77,8 @@ static bool add_parcel(const struct otlp_export_settings *settings, struct buffe
     return ok;
 }
 
-bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err) {
+bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels,
+                        struct error *err) {
     const struct otlp_export_settings *settings = self->settings;
     struct otlp_source source = {message, settings->encoding};
     struct buffer plain = {0};
@@ -74,13 +88,15 @@ bool otlp_export_encode(struct component *self, const struct message *message, s
     } else {
         struct cutter cutter = otlp_cutter(&source, (size_t)settings->max_request_size);
         for (size_t count; ok && cutter.next < cutter.total;)
-            ok = cutter_next(&cutter, &plain, &count, err) && add_parcel(settings, &plain, count, parcels, err);
+            ok = cutter_next(&cutter, &plain, &count, err) &&
+                 add_parcel(settings, &plain, count, parcels, err);
     }
     buffer_free(&plain);
     return ok;
 }
 
-void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice response, struct send_result *result) {
+void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice response,
+                          struct send_result *result) {
     int64_t rejected = 0;
     struct slice message = {0};
     if (!otlp_response_read(response, &rejected, &message) || (rejected <= 0 && !message.size)) return;
@@ -92,9 +108,11 @@ void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice respo
     result->rejected = same_unit ? (uint64_t)MAX(rejected, 0) : 0;
 }
 
-/* The status alone cannot tell: RESOURCE_EXHAUSTED is also a quota, and the Collector's HTTP server answers 400. */
+/* The status alone cannot tell: RESOURCE_EXHAUSTED is also a quota, and the Collector's HTTP server answers
+ * 400. */
 bool otlp_export_says_too_large(struct slice refusal) {
-    static const char *const phrases[] = {"larger than max", "exceeds maximum size", "too large", "Too Large"};
+    static const char *const phrases[] = {"larger than max", "exceeds maximum size", "too large",
+                                          "Too Large"};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (slice_find(refusal, slice_of(phrases[i])) != SLICE_NOT_FOUND) return true;
     return false;
@@ -122,7 +140,8 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
     }
     if (result.status == SEND_RETRY) {
         *total = result;
-    } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT && plain.size <= cutter->most_bytes) {
+    } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT &&
+               plain.size <= cutter->most_bytes) {
         cutter->next -= count;
         cutter->most_bytes = plain.size / 2;
     } else if (result.status != SEND_OK) {
@@ -136,8 +155,8 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
 }
 
 /* If a piece must be retried, the whole parcel is, so the peer may get the earlier pieces twice. */
-static void send_in_pieces(struct component *self, struct otlp_sender *sender, const struct otlp_attempt *attempt,
-                           struct send_result *result) {
+static void send_in_pieces(struct component *self, struct otlp_sender *sender,
+                           const struct otlp_attempt *attempt, struct send_result *result) {
     struct buffer plain = {0};
     struct message message = {0};
     struct error unreadable;
@@ -146,21 +165,26 @@ static void send_in_pieces(struct component *self, struct otlp_sender *sender, c
         struct otlp_source source = {&message, attempt->encoding};
         struct cutter cutter = otlp_cutter(&source, plain.size / 2);
         if (cutter.total > 1 && plain.size > SMALLEST_LIMIT) {
-            log_warn(self->id, "the peer finds a request of %s too large, so it goes in pieces; set max_request_size "
-                               "to the peer's limit", size_text(plain.size).text);
+            log_warn(self->id,
+                     "the peer finds a request of %s too large, so it goes in pieces; set max_request_size "
+                     "to the peer's limit",
+                     size_text(plain.size).text);
             *result = (struct send_result){.status = SEND_OK};
-            while (cutter.next < cutter.total && send_piece(self, sender, *attempt, &cutter, result)) continue;
+            while (cutter.next < cutter.total && send_piece(self, sender, *attempt, &cutter, result))
+                continue;
         }
     }
     message_release(&message);
     buffer_free(&plain);
 }
 
-void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result) {
+void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel,
+                      struct send_result *result) {
     const struct otlp_export *own = self->state;
     struct header_list headers = {0};
     struct otlp_attempt attempt = {.signal = parcel->signal,
-                                   .encoding = parcel->format & FORMAT_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO,
+                                   .encoding = parcel->format & FORMAT_JSON ? OTLP_ENCODING_JSON
+                                                                            : OTLP_ENCODING_PROTO,
                                    .compression = (enum compression)(parcel->format & ~FORMAT_JSON),
                                    .body = parcel->body->bytes,
                                    .headers = &headers};

@@ -1,4 +1,5 @@
-/* exporters/otlp/export.h: what OTLP over gRPC and over HTTP share: encoding, splitting and partial success. */
+/* exporters/otlp/export.h: what OTLP over gRPC and over HTTP share: encoding, splitting and partial success.
+ */
 #pragma once
 
 #include "exporters/otlp_request.h"
@@ -35,12 +36,15 @@ struct otlp_sender {
 /* The hooks of both exporters. */
 bool otlp_export_start(struct component *self, bool with_tls, struct error *err);
 void otlp_export_destroy(struct component *self);
-bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err);
+bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels,
+                        struct error *err);
 const char *otlp_export_key(const struct component *self);
-void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result);
+void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel,
+                      struct send_result *result);
 
 struct tls_context *otlp_export_tls(const struct component *self);
 
 /* For `post`: reads the protobuf of a success. */
-void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice response, struct send_result *result);
+void otlp_export_accepted(const struct otlp_attempt *attempt, struct slice response,
+                          struct send_result *result);
 bool otlp_export_says_too_large(struct slice refusal);

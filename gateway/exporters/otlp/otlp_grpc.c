@@ -31,11 +31,22 @@ static const char *const paths[SIGNAL_COUNT] = {
 
 #define AT(field) .offset = offsetof(struct keepalive_settings, field)
 static const struct setting keepalive_rows[] = {
-    {.key = "time", .type = SETTING_DURATION, AT(time_ns), .preset = "10s", .min = NS_PER_MS,
+    {.key = "time",
+     .type = SETTING_DURATION,
+     AT(time_ns),
+     .preset = "10s",
+     .min = NS_PER_MS,
      .help = "The peer is pinged after this long with no word from it."},
-    {.key = "timeout", .type = SETTING_DURATION, AT(timeout_ns), .preset = "10s", .min = NS_PER_MS,
+    {.key = "timeout",
+     .type = SETTING_DURATION,
+     AT(timeout_ns),
+     .preset = "10s",
+     .min = NS_PER_MS,
      .help = "The connection is closed if a ping has no answer for this long."},
-    {.key = "permit_without_stream", .type = SETTING_BOOL, AT(permit_without_stream), .preset = "false",
+    {.key = "permit_without_stream",
+     .type = SETTING_BOOL,
+     AT(permit_without_stream),
+     .preset = "false",
      .help = "Also ping between requests. The server must allow that."},
     {0},
 };
@@ -45,12 +56,20 @@ static const struct setting_group keepalive_group = {keepalive_rows, sizeof(stru
 
 #define AT(field) .offset = offsetof(struct grpc_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, AT(endpoint), .required = true,
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     AT(endpoint),
+     .required = true,
      .help = "host:port. It uses TLS unless tls.insecure is true, or the address starts with http://."},
     {.type = SETTING_INLINE, AT(export), .group = &otlp_export_group},
-    {.key = "authority", .type = SETTING_STRING, AT(authority),
+    {.key = "authority",
+     .type = SETTING_STRING,
+     AT(authority),
      .help = "The :authority header, if it differs from the endpoint."},
-    {.key = "keepalive", .type = SETTING_SECTION, AT(keepalive), .group = &keepalive_group,
+    {.key = "keepalive",
+     .type = SETTING_SECTION,
+     AT(keepalive),
+     .group = &keepalive_group,
      .help = "Turns HTTP/2 pings on. TCP keep-alive is always on."},
     {0},
 };
@@ -70,7 +89,8 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
 /* As in the Collector, a CA asks for TLS whatever else is said. */
 static bool uses_tls(const struct grpc_settings *settings) {
     const struct tls_settings *tls = &settings->export.remote.tls;
-    if (settings->peer.scheme == URL_HTTPS || slice_of(tls->ca_file).size || slice_of(tls->ca_pem).size) return true;
+    if (settings->peer.scheme == URL_HTTPS || slice_of(tls->ca_file).size || slice_of(tls->ca_pem).size)
+        return true;
     return !tls->insecure && settings->peer.scheme != URL_HTTP;
 }
 
@@ -91,7 +111,8 @@ static bool is_retryable(const struct grpc_status *status) {
     }
 }
 
-static void judge_refusal(struct otlp_attempt *attempt, const struct grpc_status *status, struct send_result *result) {
+static void judge_refusal(struct otlp_attempt *attempt, const struct grpc_status *status,
+                          struct send_result *result) {
     /* Some servers call a message that is too large OUT_OF_RANGE, which a retry would never cure. */
     attempt->too_large = (status->code == GRPC_RESOURCE_EXHAUSTED || status->code == GRPC_OUT_OF_RANGE) &&
                          !status->has_retry_info && otlp_export_says_too_large(status->message);
@@ -101,14 +122,17 @@ static void judge_refusal(struct otlp_attempt *attempt, const struct grpc_status
     char answer[160];
     snprintf(answer, sizeof answer, "gRPC %s%s", grpc_code_name(status->code), cure);
     bool retry = is_retryable(status) && !attempt->too_large;
-    send_result_refuse(result, retry ? SEND_RETRY : SEND_PERMANENT, answer, status->message, attempt->headers);
+    send_result_refuse(result, retry ? SEND_RETRY : SEND_PERMANENT, answer, status->message,
+                       attempt->headers);
     result->retry_after_ns = status->has_retry_info ? status->retry_delay_ns : 0;
 }
 
-static void post(struct component *self, struct otlp_sender *base, struct otlp_attempt *attempt, struct send_result *result) {
+static void post(struct component *self, struct otlp_sender *base, struct otlp_attempt *attempt,
+                 struct send_result *result) {
     const struct grpc_settings *settings = self->settings;
     struct grpc_sender *sender = (struct grpc_sender *)base;
-    struct grpc_client_request request = {paths[attempt->signal], attempt->headers, attempt->compression, attempt->body};
+    struct grpc_client_request request = {paths[attempt->signal], attempt->headers, attempt->compression,
+                                          attempt->body};
     struct grpc_client_reply reply;
     if (!grpc_client_call(sender->client, &request, &attempt->deadline, &reply, &result->why)) {
         send_result_fail(result);
@@ -128,7 +152,8 @@ static void sender_free(void *pointer) {
 
 static void *sender_new(struct component *self, int cancel_fd) {
     const struct grpc_settings *settings = self->settings;
-    struct grpc_client_options options = {.endpoint = settings->peer, .authority = settings->authority, .tls = otlp_export_tls(self)};
+    struct grpc_client_options options = {
+        .endpoint = settings->peer, .authority = settings->authority, .tls = otlp_export_tls(self)};
     if (settings->keepalive) {
         options.ping_after_ns = settings->keepalive->time_ns;
         options.ping_timeout_ns = settings->keepalive->timeout_ns;

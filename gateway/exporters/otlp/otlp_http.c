@@ -1,8 +1,9 @@
-/* exporters/otlp/otlp_http.c: OTLP over HTTP, as protobuf or JSON. Each sender thread has its own connection. */
+/* exporters/otlp/otlp_http.c: OTLP over HTTP, as protobuf or JSON. Each sender thread has its own connection.
+ */
 #include "base/text.h"
 #include "exporters/otlp/export.h"
-#include "net/url.h"
 #include "net/grpc.h"
+#include "net/url.h"
 
 #include <stdio.h>
 
@@ -29,15 +30,36 @@ static const char *const encodings[] = {"proto", "json", NULL};
 
 #define AT(field) .offset = offsetof(struct http_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, AT(endpoint),
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     AT(endpoint),
      .help = "The base URL, such as http://collector:4318. Each signal's path is added to it."},
-    {.key = "profiles_endpoint", .type = SETTING_STRING, AT(urls[SIGNAL_PROFILES]), .help = "The whole URL for profiles."},
-    {.key = "traces_endpoint", .type = SETTING_STRING, AT(urls[SIGNAL_TRACES]), .help = "The whole URL for traces."},
-    {.key = "metrics_endpoint", .type = SETTING_STRING, AT(urls[SIGNAL_METRICS]), .help = "The whole URL for metrics."},
-    {.key = "logs_endpoint", .type = SETTING_STRING, AT(urls[SIGNAL_LOGS]), .help = "The whole URL for logs."},
-    {.key = "encoding", .type = SETTING_ENUM, AT(export.encoding), .choices = encodings, .preset = "proto",
+    {.key = "profiles_endpoint",
+     .type = SETTING_STRING,
+     AT(urls[SIGNAL_PROFILES]),
+     .help = "The whole URL for profiles."},
+    {.key = "traces_endpoint",
+     .type = SETTING_STRING,
+     AT(urls[SIGNAL_TRACES]),
+     .help = "The whole URL for traces."},
+    {.key = "metrics_endpoint",
+     .type = SETTING_STRING,
+     AT(urls[SIGNAL_METRICS]),
+     .help = "The whole URL for metrics."},
+    {.key = "logs_endpoint",
+     .type = SETTING_STRING,
+     AT(urls[SIGNAL_LOGS]),
+     .help = "The whole URL for logs."},
+    {.key = "encoding",
+     .type = SETTING_ENUM,
+     AT(export.encoding),
+     .choices = encodings,
+     .preset = "proto",
      .help = "Of requests."},
-    {.type = SETTING_INLINE, AT(export), .group = &otlp_export_group, .preset = "{timeout: 30s, max_request_size: 20MiB}"},
+    {.type = SETTING_INLINE,
+     AT(export),
+     .group = &otlp_export_group,
+     .preset = "{timeout: 30s, max_request_size: 20MiB}"},
     {.key = "proxy_url", .type = SETTING_STRING, AT(proxy_url), .secret = true, .help = REMOTE_PROXY_HELP},
     {0},
 };
@@ -62,26 +84,29 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
             if (!*url) return error_wrap(err, "endpoint");
         }
     }
-    return signals_for(settings) || error_set(err, ERROR_INPUT, "set endpoint, such as http://collector:4318");
+    return signals_for(settings) ||
+           error_set(err, ERROR_INPUT, "set endpoint, such as http://collector:4318");
 }
 
 static bool start(struct component *self, struct error *err) {
     const struct http_settings *settings = self->settings;
     bool with_tls = false;
-    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) with_tls |= settings->peers[signal].scheme == URL_HTTPS;
+    for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++)
+        with_tls |= settings->peers[signal].scheme == URL_HTTPS;
     return otlp_export_start(self, with_tls, err);
 }
 
 /* Empty if the body is JSON of another kind. */
-static struct slice body_as_protobuf(const struct http_client_reply *reply, enum otlp_message kind, struct buffer *storage) {
+static struct slice body_as_protobuf(const struct http_client_reply *reply, enum otlp_message kind,
+                                     struct buffer *storage) {
     struct error ignored;
     if (!reply->is_json) return reply->body;
     otlp_from_json(kind, reply->body, storage, &ignored);
     return buffer_slice(storage);
 }
 
-static void judge_refusal(struct otlp_attempt *attempt, const struct http_client_reply *reply, struct slice protobuf,
-                          struct send_result *result) {
+static void judge_refusal(struct otlp_attempt *attempt, const struct http_client_reply *reply,
+                          struct slice protobuf, struct send_result *result) {
     struct grpc_status status = {0};
     if (!grpc_status_read(protobuf, &status) || !status.message.size)
         status.message = utf8_is_valid(reply->body) ? reply->body : (struct slice){0};
@@ -95,14 +120,17 @@ static void judge_refusal(struct otlp_attempt *attempt, const struct http_client
     result->retry_after_ns = reply->retry_after_ns;
 }
 
-static void post(struct component *self, struct otlp_sender *base, struct otlp_attempt *attempt, struct send_result *result) {
+static void post(struct component *self, struct otlp_sender *base, struct otlp_attempt *attempt,
+                 struct send_result *result) {
     const struct http_settings *settings = self->settings;
     struct http_sender *sender = (struct http_sender *)base;
     struct http_client_request request = {
         .url = settings->urls[attempt->signal],
         .headers = attempt->headers,
-        .content_type = attempt->encoding == OTLP_ENCODING_JSON ? "application/json" : "application/x-protobuf",
-        .content_encoding = attempt->compression == COMPRESSION_NONE ? NULL : compression_name(attempt->compression),
+        .content_type =
+            attempt->encoding == OTLP_ENCODING_JSON ? "application/json" : "application/x-protobuf",
+        .content_encoding =
+            attempt->compression == COMPRESSION_NONE ? NULL : compression_name(attempt->compression),
         .body = attempt->body,
     };
     struct http_client_reply reply;
@@ -115,7 +143,8 @@ static void post(struct component *self, struct otlp_sender *base, struct otlp_a
     if (!http_client_post(sender->client, &request, &attempt->deadline, &reply, &result->why)) {
         send_result_fail(result);
     } else if (reply.status / 100 == 2) {
-        otlp_export_accepted(attempt, body_as_protobuf(&reply, otlp_response_of(attempt->signal), &storage), result);
+        otlp_export_accepted(attempt, body_as_protobuf(&reply, otlp_response_of(attempt->signal), &storage),
+                             result);
     } else {
         judge_refusal(attempt, &reply, body_as_protobuf(&reply, OTLP_STATUS, &storage), result);
     }
@@ -131,7 +160,8 @@ static void sender_free(void *pointer) {
 
 static void *sender_new(struct component *self, int cancel_fd) {
     const struct http_settings *settings = self->settings;
-    struct http_client_options options = {otlp_export_tls(self), &settings->export.remote.tls, settings->proxy_url};
+    struct http_client_options options = {otlp_export_tls(self), &settings->export.remote.tls,
+                                          settings->proxy_url};
     struct http_sender *sender = malloc(sizeof *sender);
     if (!sender) return NULL;
     *sender = (struct http_sender){{cancel_fd, post}, http_client_new(&options)};

@@ -29,7 +29,8 @@ struct slice label_legal_name(struct arena *arena, struct slice name) {
 
 /* Empty for a key that cannot be a label. Names that start with __ steer the server, so only one passes. */
 static struct slice name_for(struct label_plan *plan, const struct label_rules *rules, struct slice key) {
-    struct slice name = rules->utf8_names ? utf8_head(key, LONGEST_NAME) : label_legal_name(&plan->arena, key);
+    struct slice name =
+        rules->utf8_names ? utf8_head(key, LONGEST_NAME) : label_legal_name(&plan->arena, key);
     bool is_private = slice_starts_with(name, SLICE("__")) && slice_starts_with(key, SLICE("__"));
     if (is_private) return slice_is(name, "__session_id__") ? name : (struct slice){0};
     while (slice_starts_with(name, SLICE("__"))) name = slice_skip(name, 1);
@@ -37,7 +38,8 @@ static struct slice name_for(struct label_plan *plan, const struct label_rules *
 }
 
 static struct slice text_for(struct label_plan *plan, struct value value) {
-    if (value_has_bytes(value)) return value.kind == VALUE_STRING ? utf8_head(value.text, LONGEST_VALUE) : (struct slice){0};
+    if (value_has_bytes(value))
+        return value.kind == VALUE_STRING ? utf8_head(value.text, LONGEST_VALUE) : (struct slice){0};
     struct buffer text = {0};
     value_append_text(&text, value);
     struct slice copy = arena_copy(&plan->arena, buffer_slice(&text));
@@ -58,7 +60,8 @@ static size_t room_left(const struct label_plan *plan, const struct label_rules 
 }
 
 /* Of two with one name, the first stays. */
-static void add_to_series(struct label_plan *plan, const struct label_rules *rules, struct slice name, struct slice value) {
+static void add_to_series(struct label_plan *plan, const struct label_rules *rules, struct slice name,
+                          struct slice value) {
     if (!name.size || !value.size || in_series(plan, name)) return;
     if (room_left(plan, rules)) {
         plan->arena.failed |= !VECTOR_PUSH(&plan->series, (struct label){name, value});
@@ -67,13 +70,15 @@ static void add_to_series(struct label_plan *plan, const struct label_rules *rul
     }
 }
 
-static void add_attribute(struct label_plan *plan, const struct label_rules *rules, const struct resource *resource, struct slice key) {
+static void add_attribute(struct label_plan *plan, const struct label_rules *rules,
+                          const struct resource *resource, struct slice key) {
     const struct value *value = resource_get(resource, key);
     if (value && !slice_is(key, SENDER_LABELS) && !slice_is(key, "service.name"))
         add_to_series(plan, rules, name_for(plan, rules, key), text_for(plan, *value));
 }
 
-static void plan_series(struct label_plan *plan, const struct label_rules *rules, const struct resource *resource) {
+static void plan_series(struct label_plan *plan, const struct label_rules *rules,
+                        const struct resource *resource) {
     struct slice service = utf8_head(resource_text(resource, "service.name"), LONGEST_VALUE);
     add_to_series(plan, rules, SLICE("service_name"), service.size ? service : SLICE("unknown_service"));
     /* Else the older storage takes allocations as running totals. */
@@ -93,10 +98,11 @@ static void plan_series(struct label_plan *plan, const struct label_rules *rules
         }
 }
 
-/* Each value of a label makes a series, so what has many values by nature must be asked for by its full name. */
+/* Each value of a label makes a series, so what has many values by nature must be asked for by its full name.
+ */
 static bool is_wanted(const struct label_rules *rules, struct slice key, enum value_kind kind) {
-    bool by_name_only = kind != VALUE_STRING || slice_is(key, THREAD_NAME) || slice_is(key, ATTRIBUTE_THREAD_STATE) ||
-                        slice_is(key, ATTRIBUTE_OBJECT_CLASS);
+    bool by_name_only = kind != VALUE_STRING || slice_is(key, THREAD_NAME) ||
+                        slice_is(key, ATTRIBUTE_THREAD_STATE) || slice_is(key, ATTRIBUTE_OBJECT_CLASS);
     for (size_t i = 0; i < rules->sample_keys.count; i++) {
         const char *pattern = rules->sample_keys.items[i];
         if (by_name_only ? slice_is(key, pattern) : text_matches(key, slice_of(pattern))) return true;
@@ -106,15 +112,16 @@ static bool is_wanted(const struct label_rules *rules, struct slice key, enum va
 
 /* The link has the IDs, and the series wins over a sample. */
 static bool name_is_free(const struct label_plan *plan, struct slice name) {
-    return name.size && !slice_is(name, "span_id") && !slice_is(name, "profile_id") && !slice_is(name, "trace_id") &&
-           !in_series(plan, name);
+    return name.size && !slice_is(name, "span_id") && !slice_is(name, "profile_id") &&
+           !slice_is(name, "trace_id") && !in_series(plan, name);
 }
 
 /* False if the key cannot simply be renamed: its label is another key's too, or is one too many. */
 static bool note_key(struct label_plan *plan, const struct label_rules *rules, struct slice key) {
     struct slice name = name_for(plan, rules, key);
     if (!name_is_free(plan, name)) return true;
-    if (plan->sample_keys.count == room_left(plan, rules) || slice_find(key, SLICE("\0")) != SLICE_NOT_FOUND) return false;
+    if (plan->sample_keys.count == room_left(plan, rules) || slice_find(key, SLICE("\0")) != SLICE_NOT_FOUND)
+        return false;
     VECTOR_EACH(taken, &plan->sample_names)
         if (slice_is(name, *taken)) return false;
     plan->arena.failed |= !VECTOR_PUSH(&plan->sample_keys, arena_text(&plan->arena, key)) ||
@@ -122,7 +129,8 @@ static bool note_key(struct label_plan *plan, const struct label_rules *rules, s
     return true;
 }
 
-/* The usual case, which needs no copy of the batch: the values will do as they are, and the writer renames the keys. */
+/* The usual case, which needs no copy of the batch: the values will do as they are, and the writer renames
+ * the keys. */
 static bool plan_renaming(struct label_plan *plan, const struct label_rules *rules) {
     const struct dictionary *dictionary = &plan->batch->dictionary;
     struct map noted = {0};
@@ -132,7 +140,8 @@ static bool plan_renaming(struct label_plan *plan, const struct label_rules *rul
         struct slice key = dictionary_string(dictionary, attribute->key);
         if (!is_wanted(rules, key, VALUE_STRING)) continue;
         fit = attribute->value.kind == VALUE_STRING && attribute->value.text.size <= LONGEST_VALUE &&
-              (map_get(&noted, attribute->key) || (map_put(&noted, attribute->key, 1) && note_key(plan, rules, key)));
+              (map_get(&noted, attribute->key) ||
+               (map_put(&noted, attribute->key, 1) && note_key(plan, rules, key)));
     }
     map_free(&noted);
     return fit;
@@ -190,13 +199,14 @@ static bool rewrite_samples(struct label_plan *plan, const struct label_rules *r
     struct rewriter rewriter = {.plan = plan, .rules = rules, .dictionary = &copy->dictionary};
     VECTOR_EACH(profile, &copy->profiles)
         VECTOR_EACH(sample, &(*profile)->samples)
-            sample->attributes = rewrite_list(&rewriter, sample->attributes, copy->dictionary.threads.items[sample->thread].name);
+            sample->attributes = rewrite_list(&rewriter, sample->attributes,
+                                              copy->dictionary.threads.items[sample->thread].name);
     map_free(&rewriter.lists);
     return batch_check(copy, err);
 }
 
-bool label_plan_make(struct label_plan *plan, const struct label_rules *rules, const struct resource *resource,
-                     struct batch *batch, struct error *err) {
+bool label_plan_make(struct label_plan *plan, const struct label_rules *rules,
+                     const struct resource *resource, struct batch *batch, struct error *err) {
     plan->batch = batch_retain(batch);
     plan_series(plan, rules, resource);
     if (plan_renaming(plan, rules)) {

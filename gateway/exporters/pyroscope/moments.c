@@ -26,7 +26,8 @@ int64_t moments_take(struct moments *moments, uint64_t series, int64_t time_ns) 
         moments->older = moments->newer;
         moments->newer = (struct map){0};
     }
-    for (uint64_t step; (step = distance_to_next(moments, hash_pair(series, wanted_ms + shift_ms)));) shift_ms += step;
+    for (uint64_t step; (step = distance_to_next(moments, hash_pair(series, wanted_ms + shift_ms)));)
+        shift_ms += step;
     /* Out of memory, a moment goes unremembered, which is better than losing this profile for certain. */
     map_put(&moments->newer, hash_pair(series, wanted_ms + shift_ms), 1);
     map_put(&moments->newer, hash_pair(series, wanted_ms), shift_ms + 1);

@@ -1,6 +1,6 @@
 /* exporters/pyroscope/moments.h: gives each profile a millisecond of its own in its series.
- * Pyroscope takes a second profile of one series and millisecond for a replica's copy, and never shows it. That
- * would hit the pieces of a split profile, and JVMs whose labels are alike. Any thread may call. */
+ * Pyroscope takes a second profile of one series and millisecond for a replica's copy, and never shows it.
+ * That would hit the pieces of a split profile, and JVMs whose labels are alike. Any thread may call. */
 #pragma once
 
 #include "base/map.h"
@@ -12,7 +12,8 @@
 
 struct moments {
     pthread_mutex_t lock;
-    struct map newer, older; /* From a series and a millisecond that is taken, to how far on the next free one may be. */
+    struct map newer,
+        older; /* From a series and a millisecond that is taken, to how far on the next free one may be. */
 };
 
 void moments_init(struct moments *moments);

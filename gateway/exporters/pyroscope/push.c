@@ -34,17 +34,22 @@ static struct slice family_of(struct push *push, const struct profile_type *type
     return family.size ? label_legal_name(&push->labels.arena, family) : SLICE("unknown");
 }
 
-/* With the family and the period, the columns make the type IDs that Grafana's dashboards and links ask for. */
+/* With the family and the period, the columns make the type IDs that Grafana's dashboards and links ask for.
+ */
 static void choose_columns(struct push *push, const struct profile_type *type) {
     const char *count_type = profile_kind_info(type->kind)->count_type;
     struct arena *arena = &push->labels.arena;
     struct slice own = string_of(push, type->type);
-    bool is_wait = type->kind == PROFILE_LOCK || type->kind == PROFILE_PARK || type->kind == PROFILE_NATIVE_LOCK;
+    bool is_wait =
+        type->kind == PROFILE_LOCK || type->kind == PROFILE_PARK || type->kind == PROFILE_NATIVE_LOCK;
     push->options.count_type = *count_type && strcmp(count_type, "samples") != 0 ? count_type : NULL;
-    push->options.value_type = is_wait ? "delay" : own.size ? arena_text(arena, label_legal_name(arena, own)) : "samples";
+    push->options.value_type = is_wait    ? "delay"
+                               : own.size ? arena_text(arena, label_legal_name(arena, own))
+                                          : "samples";
 }
 
-static bool write_pprof(const void *source, size_t first, size_t count, struct buffer *out, double *load, struct error *err) {
+static bool write_pprof(const void *source, size_t first, size_t count, struct buffer *out, double *load,
+                        struct error *err) {
     const struct push *push = source;
     struct pprof_options options = push->options;
     options.rows = (struct sample_range){first, count};
@@ -61,7 +66,8 @@ static void write_label(struct buffer *out, struct slice name, struct slice valu
     wire_end(out, start);
 }
 
-static bool add_request(const struct push *push, struct slice pprof, size_t rows, struct parcels *parcels, struct error *err) {
+static bool add_request(const struct push *push, struct slice pprof, size_t rows, struct parcels *parcels,
+                        struct error *err) {
     struct buffer out = {0};
     size_t series = wire_begin(&out, REQUEST_SERIES);
     write_label(&out, SLICE("__name__"), push->family);
@@ -76,19 +82,24 @@ static bool add_request(const struct push *push, struct slice pprof, size_t rows
     return ok;
 }
 
-static bool encode_profile(struct push *push, const struct profile *profile, struct parcels *parcels, struct error *err) {
+static bool encode_profile(struct push *push, const struct profile *profile, struct parcels *parcels,
+                           struct error *err) {
     push->profile = profile;
     push->family = family_of(push, &profile->type);
     choose_columns(push, &profile->type);
     if (push->labels.arena.failed) return error_no_memory(err);
-    uint64_t series = hash_pair(hash_pair(push->labels_hash, hash_bytes(push->family)), hash_bytes(slice_of(push->options.value_type)));
+    uint64_t series = hash_pair(hash_pair(push->labels_hash, hash_bytes(push->family)),
+                                hash_bytes(slice_of(push->options.value_type)));
     int64_t start_ns = profile->start_ns > 0 ? profile->start_ns : clock_epoch_ns();
-    struct cutter cutter = {.write = write_pprof, .source = push, .total = profile->samples.count,
+    struct cutter cutter = {.write = write_pprof,
+                            .source = push,
+                            .total = profile->samples.count,
                             .most_bytes = (size_t)push->rules->most_bytes};
     struct buffer pprof = {0};
     bool ok = true;
     for (size_t rows = 0; ok && cutter.next < cutter.total;) {
-        push->options.time_shift_ns = clamped_add(clamped_subtract(start_ns, profile->start_ns), moments_take(push->moments, series, start_ns));
+        push->options.time_shift_ns = clamped_add(clamped_subtract(start_ns, profile->start_ns),
+                                                  moments_take(push->moments, series, start_ns));
         ok = cutter_next(&cutter, &pprof, &rows, err);
         if (ok && pprof.size > cutter.most_bytes) {
             /* The server might answer 429 for ever, as if it were only busy. */
@@ -103,17 +114,22 @@ static bool encode_profile(struct push *push, const struct profile *profile, str
 
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
                  const struct message *message, struct parcels *parcels, struct error *err) {
-    struct push push = {.rules = rules, .moments = moments, .labels_hash = hash_bytes(slice_of(message->tenant.name))};
+    struct push push = {
+        .rules = rules, .moments = moments, .labels_hash = hash_bytes(slice_of(message->tenant.name))};
     bool ok = label_plan_make(&push.labels, &rules->labels, message->resource, message->batch, err);
     if (push.labels.first_left_out.size)
-        log_warn(source, "the label %.*s is left out, past the limit of %lld; narrow resource_labels or sample_labels, or "
-                         "raise max_labels", SLICE_ARGS(push.labels.first_left_out), (long long)rules->labels.most_labels);
+        log_warn(
+            source,
+            "the label %.*s is left out, past the limit of %lld; narrow resource_labels or sample_labels, or "
+            "raise max_labels",
+            SLICE_ARGS(push.labels.first_left_out), (long long)rules->labels.most_labels);
     /* A sum, since the order of labels does not tell series apart. */
-    VECTOR_EACH(label, &push.labels.series) push.labels_hash += hash_pair(hash_bytes(label->name), hash_bytes(label->value));
+    VECTOR_EACH(label, &push.labels.series)
+        push.labels_hash += hash_pair(hash_bytes(label->name), hash_bytes(label->value));
     push.options = (struct pprof_options){.attributes = true,
                                           .attribute_keys = push.labels.sample_keys.items,
                                           .attribute_labels = push.labels.sample_names.items,
-.links = true,
+                                          .links = true,
                                           .profile_ids = true,
                                           .slashed_packages = true,
                                           .max_depth = (size_t)rules->most_frames};

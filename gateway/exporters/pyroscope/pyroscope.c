@@ -1,8 +1,9 @@
-/* exporters/pyroscope/pyroscope.c: pprof to Pyroscope's push API. Each sender thread has its own connection. */
+/* exporters/pyroscope/pyroscope.c: pprof to Pyroscope's push API. Each sender thread has its own connection.
+ */
+#include "base/base64.h"
 #include "base/text.h"
 #include "exporters/pyroscope/push.h"
 #include "exporters/remote.h"
-#include "base/base64.h"
 #include "net/url.h"
 
 #include <json-c/json.h>
@@ -35,10 +36,17 @@ struct pyroscope_sender {
 };
 
 static const struct setting basic_auth_rows[] = {
-    {.key = "username", .type = SETTING_STRING, .offset = offsetof(struct basic_auth, username), .required = true,
+    {.key = "username",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct basic_auth, username),
+     .required = true,
      .help = "On Grafana Cloud, the instance's ID."},
-    {.key = "password", .type = SETTING_STRING, .offset = offsetof(struct basic_auth, password), .required = true,
-     .secret = true, .help = "On Grafana Cloud, an access token."},
+    {.key = "password",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct basic_auth, password),
+     .required = true,
+     .secret = true,
+     .help = "On Grafana Cloud, an access token."},
     {0},
 };
 
@@ -47,34 +55,84 @@ static const char *const compressions[] = {"none", "gzip", NULL};
 
 #define AT(field) .offset = offsetof(struct pyroscope_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, AT(endpoint), .required = true,
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     AT(endpoint),
+     .required = true,
      .help = "The server's base URL, such as http://pyroscope:4040."},
-    {.key = "tenant_id", .type = SETTING_STRING, AT(tenant_id), .help = "The tenant of data that arrived with none."},
-    {.key = "basic_auth", .type = SETTING_SECTION, AT(basic_auth), .group = &basic_auth_group, .help = "HTTP basic auth."},
-    {.key = "bearer_token", .type = SETTING_STRING, AT(bearer_token), .secret = true,
+    {.key = "tenant_id",
+     .type = SETTING_STRING,
+     AT(tenant_id),
+     .help = "The tenant of data that arrived with none."},
+    {.key = "basic_auth",
+     .type = SETTING_SECTION,
+     AT(basic_auth),
+     .group = &basic_auth_group,
+     .help = "HTTP basic auth."},
+    {.key = "bearer_token",
+     .type = SETTING_STRING,
+     AT(bearer_token),
+     .secret = true,
      .help = "A fixed token. For one that rotates, use auth with a bearertokenauth extension."},
-    {.key = "resource_labels", .type = SETTING_STRINGS, AT(rules.labels.resource_keys),
-     .preset = "[service.namespace, service.instance.id, service.version, service.repository, service.git.ref, "
-               "deployment.environment.name, deployment.environment, host.name, k8s.cluster.name, k8s.namespace.name, "
-               "k8s.deployment.name, k8s.pod.name, k8s.container.name, cloud.region]",
-     .help = "The resource attributes that become labels, besides service.name and a Pyroscope client's own labels. "
+    {.key = "resource_labels",
+     .type = SETTING_STRINGS,
+     AT(rules.labels.resource_keys),
+     .preset =
+         "[service.namespace, service.instance.id, service.version, service.repository, service.git.ref, "
+         "deployment.environment.name, deployment.environment, host.name, k8s.cluster.name, "
+         "k8s.namespace.name, "
+         "k8s.deployment.name, k8s.pod.name, k8s.container.name, cloud.region]",
+     .help = "The resource attributes that become labels, besides service.name and a Pyroscope client's own "
+             "labels. "
              "`*` matches any text."},
-    {.key = "sample_labels", .type = SETTING_STRINGS, AT(rules.labels.sample_keys), .preset = "['*']",
+    {.key = "sample_labels",
+     .type = SETTING_STRINGS,
+     AT(rules.labels.sample_keys),
+     .preset = "['*']",
      .help = "The sample attributes that become labels. `*` matches any text, but thread.name, thread.state, "
              "object.class and numbers must be named in full."},
-    {.key = "utf8_label_names", .type = SETTING_BOOL, AT(rules.labels.utf8_names), .preset = "false",
+    {.key = "utf8_label_names",
+     .type = SETTING_BOOL,
+     AT(rules.labels.utf8_names),
+     .preset = "false",
      .help = "Keep dots and other characters in label names, which needs Pyroscope 2."},
-    {.key = "max_labels", .type = SETTING_INT, AT(rules.labels.most_labels), .preset = "30", .min = 3, .max = 256,
+    {.key = "max_labels",
+     .type = SETTING_INT,
+     AT(rules.labels.most_labels),
+     .preset = "30",
+     .min = 3,
+     .max = 256,
      .help = "The server's limit for a series, sample labels included. The rest are left out."},
-    {.key = "max_profile_size", .type = SETTING_SIZE, AT(rules.most_bytes), .preset = "1MiB", .min = 16 * KIB, .max = GIB,
+    {.key = "max_profile_size",
+     .type = SETTING_SIZE,
+     AT(rules.most_bytes),
+     .preset = "1MiB",
+     .min = 16 * KIB,
+     .max = GIB,
      .help = "A larger pprof is split. Keep it below the server's burst size, 2 MiB by default."},
-    {.key = "max_samples", .type = SETTING_INT, AT(rules.most_samples), .preset = "16000", .min = 1,
+    {.key = "max_samples",
+     .type = SETTING_INT,
+     AT(rules.most_samples),
+     .preset = "16000",
+     .min = 1,
      .help = "A pprof with more samples is split."},
-    {.key = "max_stack_depth", .type = SETTING_INT, AT(rules.most_frames), .preset = "1000", .min = 2,
+    {.key = "max_stack_depth",
+     .type = SETTING_INT,
+     AT(rules.most_frames),
+     .preset = "1000",
+     .min = 2,
      .help = "A deeper stack keeps its leaf end, under a [truncated] root."},
-    {.key = "compression", .type = SETTING_ENUM, AT(rules.compression), .choices = compressions, .preset = "gzip",
+    {.key = "compression",
+     .type = SETTING_ENUM,
+     AT(rules.compression),
+     .choices = compressions,
+     .preset = "gzip",
      .help = "Of each pprof."},
-    {.key = "timeout", .type = SETTING_DURATION, AT(timeout_ns), .preset = "30s", .min = NS_PER_MS,
+    {.key = "timeout",
+     .type = SETTING_DURATION,
+     AT(timeout_ns),
+     .preset = "30s",
+     .min = NS_PER_MS,
      .help = "The longest that one attempt may take, connecting included."},
     {.type = SETTING_INLINE, AT(remote), .group = &remote_group},
     {.key = "proxy_url", .type = SETTING_STRING, AT(proxy_url), .secret = true, .help = REMOTE_PROXY_HELP},
@@ -84,8 +142,10 @@ static const struct setting rows[] = {
 static bool validate(void *pointer, struct arena *arena, struct error *err) {
     struct pyroscope_settings *settings = pointer;
     struct slice token = slice_of(settings->bearer_token);
-    if (!(settings->url = url_join(settings->endpoint, PUSH_PATH, arena, &settings->peer, err))) return error_wrap(err, "endpoint");
-    if (!tenant_set(&(struct tenant){0}, slice_of(settings->tenant_id), err)) return error_wrap(err, "tenant_id");
+    if (!(settings->url = url_join(settings->endpoint, PUSH_PATH, arena, &settings->peer, err)))
+        return error_wrap(err, "endpoint");
+    if (!tenant_set(&(struct tenant){0}, slice_of(settings->tenant_id), err))
+        return error_wrap(err, "tenant_id");
     if (!header_check(SLICE("authorization"), token, err)) return error_wrap(err, "bearer_token");
     if (settings->basic_auth && strchr(settings->basic_auth->username, ':'))
         return error_set(err, ERROR_INPUT, "basic_auth: a username cannot hold a colon");
@@ -94,7 +154,8 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
     return true;
 }
 
-static bool add_own_headers(const struct pyroscope_settings *settings, struct header_list *headers, struct error *err) {
+static bool add_own_headers(const struct pyroscope_settings *settings, struct header_list *headers,
+                            struct error *err) {
     struct buffer pair = {0}, credentials = {0};
     struct slice token = slice_trim(slice_of(settings->bearer_token)), tenant = slice_of(settings->tenant_id);
     if (settings->basic_auth) {
@@ -105,7 +166,8 @@ static bool add_own_headers(const struct pyroscope_settings *settings, struct he
         buffer_printf(&credentials, "Bearer %.*s", SLICE_ARGS(token));
     }
     bool ok = ((!pair.failed && !credentials.failed) || error_no_memory(err)) &&
-              (!credentials.size || header_list_set(headers, SLICE("authorization"), buffer_slice(&credentials), err)) &&
+              (!credentials.size ||
+               header_list_set(headers, SLICE("authorization"), buffer_slice(&credentials), err)) &&
               (!tenant.size || header_list_set(headers, SLICE(TENANT_HEADER), tenant, err));
     buffer_free(&pair);
     buffer_free(&credentials);
@@ -129,7 +191,8 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels, struct error *err) {
+static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+                   struct error *err) {
     const struct pyroscope_settings *settings = self->settings;
     struct pyroscope *own = self->state;
     return push_encode(self->id, &settings->rules, &own->moments, message, parcels, err);
@@ -145,7 +208,8 @@ static const char *cure_for(int status, struct slice message) {
 }
 
 /* A Connect error is JSON with a `message`. A proxy's is anything. */
-static void judge_refusal(const struct http_client_reply *reply, const struct header_list *headers, struct send_result *result) {
+static void judge_refusal(const struct http_client_reply *reply, const struct header_list *headers,
+                          struct send_result *result) {
     struct buffer text = {0};
     buffer_append(&text, reply->body);
     json_object *error = json_tokener_parse(buffer_terminate(&text));
@@ -154,19 +218,23 @@ static void judge_refusal(const struct http_client_reply *reply, const struct he
     char answer[160];
     snprintf(answer, sizeof answer, "HTTP %d%s", reply->status, cure_for(reply->status, message));
     /* Unlike OTLP's 500, Pyroscope's is often an ingester that restarts. */
-    bool retry = reply->status == 408 || reply->status == 429 || (reply->status >= 500 && reply->status != 501);
+    bool retry =
+        reply->status == 408 || reply->status == 429 || (reply->status >= 500 && reply->status != 501);
     send_result_refuse(result, retry ? SEND_RETRY : SEND_PERMANENT, answer, message, headers);
     result->retry_after_ns = reply->retry_after_ns;
     json_object_put(error);
     buffer_free(&text);
 }
 
-static void send_parcel(struct component *self, void *pointer, const struct parcel *parcel, struct send_result *result) {
+static void send_parcel(struct component *self, void *pointer, const struct parcel *parcel,
+                        struct send_result *result) {
     const struct pyroscope_settings *settings = self->settings;
     const struct pyroscope *own = self->state;
     struct pyroscope_sender *sender = pointer;
     struct header_list headers = {0};
-    struct http_client_request request = {.url = settings->url, .headers = &headers, .content_type = "application/proto",
+    struct http_client_request request = {.url = settings->url,
+                                          .headers = &headers,
+                                          .content_type = "application/proto",
                                           .body = parcel->body->bytes};
     struct deadline deadline = deadline_after(settings->timeout_ns, sender->cancel_fd);
     struct http_client_reply reply;

@@ -47,8 +47,11 @@ static enum frame_kind take_kind(struct slice *name) {
     static const struct {
         const char *suffix;
         enum frame_kind kind;
-    } suffixes[] = {{"_[j]", FRAME_COMPILED},    {"_[i]", FRAME_INLINED}, {"_[k]", FRAME_KERNEL},
-                    {"_[0]", FRAME_INTERPRETED}, {"_[1]", FRAME_C1}};
+    } suffixes[] = {{"_[j]", FRAME_COMPILED},
+                    {"_[i]", FRAME_INLINED},
+                    {"_[k]", FRAME_KERNEL},
+                    {"_[0]", FRAME_INTERPRETED},
+                    {"_[1]", FRAME_C1}};
     for (size_t i = 0; name->size > 4 && name->data[name->size - 1] == ']' && i < COUNT_OF(suffixes); i++) {
         if (!slice_ends_with(*name, slice_of(suffixes[i].suffix))) continue;
         name->size -= 4;
@@ -79,7 +82,8 @@ static void read_line(struct reader *reader, struct slice line) {
     if (!stack.size || slice_starts_with(stack, SLICE("# "))) return;
     if (!reader->meaning.unnumbered && !split_line(line, &stack, &number)) {
         if (line.data[0] != '#')
-            lines_reject(&reader->lines, "expected frames joined by \";\", a space, and a number of 0 or more");
+            lines_reject(&reader->lines,
+                         "expected frames joined by \";\", a space, and a number of 0 or more");
         return;
     }
     if (!number) return;

@@ -39,12 +39,15 @@ static const struct slice *finish_name(struct writer *writer) {
 }
 
 static const struct slice *frame_name(struct writer *writer, uint32_t index) {
-    static const char *const suffixes[FRAME_KIND_COUNT] = {[FRAME_JAVA] = "_[j]", [FRAME_INTERPRETED] = "_[0]", [FRAME_C1] = "_[1]",
-        [FRAME_COMPILED] = "_[j]", [FRAME_INLINED] = "_[i]", [FRAME_JAVA_NATIVE] = "_[j]", [FRAME_KERNEL] = "_[k]"};
+    static const char *const suffixes[FRAME_KIND_COUNT] = {
+        [FRAME_JAVA] = "_[j]",     [FRAME_INTERPRETED] = "_[0]", [FRAME_C1] = "_[1]",
+        [FRAME_COMPILED] = "_[j]", [FRAME_INLINED] = "_[i]",     [FRAME_JAVA_NATIVE] = "_[j]",
+        [FRAME_KERNEL] = "_[k]"};
     if (writer->by_location[index]) return writer->by_location[index];
     const struct location *location = &writer->dictionary->locations.items[index];
     dictionary_append_frame_name(writer->dictionary, index, &writer->text);
-    if (writer->options->lines && location->line > 0) buffer_printf(&writer->text, ":%" PRId32, location->line);
+    if (writer->options->lines && location->line > 0)
+        buffer_printf(&writer->text, ":%" PRId32, location->line);
     if (writer->options->kinds) buffer_text(&writer->text, suffixes[location->kind]);
     return writer->by_location[index] = finish_name(writer);
 }
@@ -54,7 +57,8 @@ static const struct slice *thread_name(struct writer *writer, uint32_t index) {
     struct slice name = dictionary_string(writer->dictionary, thread->name);
     buffer_byte(&writer->text, '[');
     buffer_append(&writer->text, name);
-    if (!name.size) buffer_printf(&writer->text, "thread %" PRId64, thread->java_id ? thread->java_id : thread->os_id);
+    if (!name.size)
+        buffer_printf(&writer->text, "thread %" PRId64, thread->java_id ? thread->java_id : thread->os_id);
     buffer_byte(&writer->text, ']');
     return finish_name(writer);
 }
@@ -65,12 +69,14 @@ static bool add_line(struct writer *writer, const struct group *group) {
                         .value = writer->options->counts ? group->count : group->value};
     if (!line.frames) return false;
     if (group->key.thread) line.frames[line.depth++] = thread_name(writer, group->key.thread);
-    for (size_t i = frames.count; i > 0; i--) line.frames[line.depth++] = frame_name(writer, frames.items[i - 1]);
+    for (size_t i = frames.count; i > 0; i--)
+        line.frames[line.depth++] = frame_name(writer, frames.items[i - 1]);
     if (!frames.count) {
         buffer_text(&writer->text, FRAME_NAME_NO_STACK);
         line.frames[line.depth++] = finish_name(writer);
     }
-    const struct value *object_class = dictionary_list_get(writer->dictionary, group->key.attributes, SLICE(ATTRIBUTE_OBJECT_CLASS));
+    const struct value *object_class =
+        dictionary_list_get(writer->dictionary, group->key.attributes, SLICE(ATTRIBUTE_OBJECT_CLASS));
     if (object_class) {
         value_append_text(&writer->text, *object_class);
         line.frames[line.depth++] = finish_name(writer);
@@ -91,7 +97,8 @@ static void write_lines(struct writer *writer, struct buffer *out) {
     VECTOR_SORT(&writer->lines, compare_lines);
     for (size_t first = 0, end; first < writer->lines.count; first = end) {
         struct line line = writer->lines.items[first];
-        for (end = first + 1; end < writer->lines.count && compare_lines(&line, &writer->lines.items[end]) == 0; end++)
+        for (end = first + 1;
+             end < writer->lines.count && compare_lines(&line, &writer->lines.items[end]) == 0; end++)
             line.value = clamped_add(line.value, writer->lines.items[end].value);
         for (size_t i = 0; i < line.depth; i++) {
             if (i) buffer_byte(out, ';');
@@ -101,14 +108,15 @@ static void write_lines(struct writer *writer, struct buffer *out) {
     }
 }
 
-bool collapsed_write(const struct batch *batch, const struct profile *profile, const struct collapsed_options *options,
-                     struct buffer *out, struct error *err) {
+bool collapsed_write(const struct batch *batch, const struct profile *profile,
+                     const struct collapsed_options *options, struct buffer *out, struct error *err) {
     struct writer writer = {.dictionary = &batch->dictionary, .options = options};
     struct groups groups = {0};
     writer.by_location = ARENA_NEW(&writer.arena, const struct slice *, batch->dictionary.locations.count);
     bool ok = dictionary_init(&writer.names) && writer.by_location;
     VECTOR_EACH(sample, &profile->samples) {
-        struct group_key key = {.stack = sample->stack, .thread = options->threads ? sample->thread : 0,
+        struct group_key key = {.stack = sample->stack,
+                                .thread = options->threads ? sample->thread : 0,
                                 .attributes = options->classes ? sample->attributes : 0};
         ok = ok && groups_add(&groups, key, sample);
     }

@@ -12,5 +12,5 @@ struct collapsed_options {
 };
 
 /* Appends to `out`. */
-bool collapsed_write(const struct batch *batch, const struct profile *profile, const struct collapsed_options *options,
-                     struct buffer *out, struct error *err);
+bool collapsed_write(const struct batch *batch, const struct profile *profile,
+                     const struct collapsed_options *options, struct buffer *out, struct error *err);

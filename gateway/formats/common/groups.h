@@ -21,12 +21,15 @@ struct groups {
 };
 
 /* NULL when memory runs out. Valid until the next call. */
-static ALWAYS_INLINE struct group *groups_add(struct groups *groups, struct group_key key, const struct sample *sample) {
+static ALWAYS_INLINE struct group *groups_add(struct groups *groups, struct group_key key,
+                                              const struct sample *sample) {
     if (!index_reserve(&groups->index, 1)) return NULL;
-    uint32_t hash = (uint32_t)hash_pair((uint64_t)key.thread << 32 | key.stack, (uint64_t)key.attributes << 32 | key.link);
+    uint32_t hash = (uint32_t)hash_pair((uint64_t)key.thread << 32 | key.stack,
+                                        (uint64_t)key.attributes << 32 | key.link);
     struct index_slot *slot;
     INDEX_PROBE(&groups->index, hash, slot) {
-        if (slot->hash == hash && memcmp(&groups->list.items[slot->item - 1].key, &key, sizeof key) == 0) break;
+        if (slot->hash == hash && memcmp(&groups->list.items[slot->item - 1].key, &key, sizeof key) == 0)
+            break;
     }
     if (!slot->item) {
         if (!VECTOR_PUSH(&groups->list, (struct group){.key = key})) return NULL;
@@ -56,7 +59,8 @@ struct sample_rows {
 };
 
 static inline struct sample_rows take_rows(const struct profile *profile, struct sample_range *range) {
-    size_t first = MIN(range->first, profile->samples.count), count = MIN(range->count, profile->samples.count - first);
+    size_t first = MIN(range->first, profile->samples.count),
+           count = MIN(range->count, profile->samples.count - first);
     range->first -= first;
     range->count -= count;
     return (struct sample_rows){count ? profile->samples.items + first : NULL, count};

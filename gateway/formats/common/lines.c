@@ -27,7 +27,8 @@ void lines_open(struct lines *lines, struct slice text) {
         lines->rest = buffer_slice(&lines->recoded);
     }
     lines->ending = slice_find(slice_trim(lines->rest), SLICE("\n")) == SLICE_NOT_FOUND ? '\r' : '\n';
-    if (lines->ending == '\r' && slice_find(lines->rest, SLICE("\r")) == SLICE_NOT_FOUND) lines->ending = '\n';
+    if (lines->ending == '\r' && slice_find(lines->rest, SLICE("\r")) == SLICE_NOT_FOUND)
+        lines->ending = '\n';
 }
 
 bool lines_next(struct lines *lines) {
@@ -56,8 +57,9 @@ bool lines_close(struct lines *lines, bool kept_some, struct error *err) {
     buffer_free(&lines->recoded);
     if (out_of_memory) return error_no_memory(err);
     if (!lines->bad_count) return true;
-    return error_set(err, kept_some ? ERROR_DAMAGED : ERROR_INPUT, "%s; %zu %s left out", lines->first_bad.text,
-                     lines->bad_count, lines->bad_count == 1 ? "line was" : "lines were");
+    return error_set(err, kept_some ? ERROR_DAMAGED : ERROR_INPUT, "%s; %zu %s left out",
+                     lines->first_bad.text, lines->bad_count,
+                     lines->bad_count == 1 ? "line was" : "lines were");
 }
 
 static bool is_text(struct slice line) {
@@ -109,7 +111,8 @@ bool parse_hex(struct slice text, uint64_t *value) {
 uint32_t add_limited_stack(struct dictionary *dictionary, uint32_t *locations, size_t depth) {
     if (depth > LINES_DEEPEST_STACK) {
         depth = LINES_DEEPEST_STACK;
-        locations[depth - 1] = dictionary_add_frame(dictionary, SLICE(FRAME_NAME_TRUNCATED), 0, FRAME_UNKNOWN);
+        locations[depth - 1] =
+            dictionary_add_frame(dictionary, SLICE(FRAME_NAME_TRUNCATED), 0, FRAME_UNKNOWN);
     }
     return depth ? dictionary_add_stack(dictionary, locations, depth) : 0;
 }

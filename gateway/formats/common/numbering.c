@@ -4,11 +4,13 @@
 #include "base/wire.h"
 
 bool numbering_init(struct numbering *numbering, struct arena *arena, size_t size) {
-    *numbering = (struct numbering){.numbers = ARENA_NEW(arena, uint32_t, size), .indices = arena_alloc(arena, size * sizeof(uint32_t))};
+    *numbering = (struct numbering){.numbers = ARENA_NEW(arena, uint32_t, size),
+                                    .indices = arena_alloc(arena, size * sizeof(uint32_t))};
     return numbering->numbers && numbering->indices;
 }
 
-bool location_numbering_init(struct location_numbering *numbering, struct arena *arena, const struct dictionary *dictionary) {
+bool location_numbering_init(struct location_numbering *numbering, struct arena *arena,
+                             const struct dictionary *dictionary) {
     size_t count = dictionary->locations.count;
     *numbering = (struct location_numbering){.dictionary = dictionary,
                                              .numbers = ARENA_NEW(arena, uint32_t, count),
@@ -31,11 +33,14 @@ static uint32_t add_chain(struct location_numbering *numbering, struct indices c
 
 static uint32_t number_alone(struct location_numbering *numbering, uint32_t location) {
     numbering->identity[location] = location;
-    return numbering->numbers[location] = add_chain(numbering, (struct indices){&numbering->identity[location], 1});
+    return numbering->numbers[location] =
+               add_chain(numbering, (struct indices){&numbering->identity[location], 1});
 }
 
 static uint32_t number_chain(struct location_numbering *numbering, struct indices chain) {
-    if (chain.count == 1) return numbering->numbers[chain.items[0]] ? numbering->numbers[chain.items[0]] : number_alone(numbering, chain.items[0]);
+    if (chain.count == 1)
+        return numbering->numbers[chain.items[0]] ? numbering->numbers[chain.items[0]]
+                                                  : number_alone(numbering, chain.items[0]);
     numbering->failed |= !index_reserve(&numbering->chain_index, 1);
     if (numbering->failed) return 0;
     struct slice bytes = slice_from(chain.items, chain.count * sizeof(uint32_t));
@@ -52,8 +57,11 @@ static uint32_t number_chain(struct location_numbering *numbering, struct indice
 
 static uint8_t *put_chains(struct location_numbering *numbering, struct indices frames, uint8_t *at) {
     for (size_t first = 0, end; first < frames.count; first = end) {
-        for (end = first + 1; end < frames.count && numbering->dictionary->locations.items[frames.items[end - 1]].continues;) end++;
-        at = wire_put_varint(at, number_chain(numbering, (struct indices){frames.items + first, end - first}));
+        for (end = first + 1;
+             end < frames.count && numbering->dictionary->locations.items[frames.items[end - 1]].continues;)
+            end++;
+        at =
+            wire_put_varint(at, number_chain(numbering, (struct indices){frames.items + first, end - first}));
     }
     return at;
 }
@@ -61,7 +69,8 @@ static uint8_t *put_chains(struct location_numbering *numbering, struct indices 
 /* A varint of up to three bytes, with its size in the fourth. */
 static uint32_t ready_made(uint32_t number) {
     uint32_t second = number >= 1U << 7, third = number >= 1U << 14;
-    return (number & 0x7f) | second << 7 | (number & 0x3f80) << 1 | third << 15 | (number & 0x1fc000) << 2 | (1 + second + third) << 24;
+    return (number & 0x7f) | second << 7 | (number & 0x3f80) << 1 | third << 15 | (number & 0x1fc000) << 2 |
+           (1 + second + third) << 24;
 }
 
 uint8_t *location_numbering_put(struct location_numbering *numbering, struct indices frames, uint8_t *at) {

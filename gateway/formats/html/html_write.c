@@ -12,13 +12,22 @@
 #define MOST_PACKED_BYTES (300 * MIB)
 
 /* As FRAME_KINDS in viewer/src/profile/call-tree.ts. */
-enum page_kind { PAGE_OTHER, PAGE_INTERPRETED, PAGE_COMPILED, PAGE_INLINED, PAGE_NATIVE, PAGE_CPP, PAGE_KERNEL, PAGE_JAVA };
+enum page_kind {
+    PAGE_OTHER,
+    PAGE_INTERPRETED,
+    PAGE_COMPILED,
+    PAGE_INLINED,
+    PAGE_NATIVE,
+    PAGE_CPP,
+    PAGE_KERNEL,
+    PAGE_JAVA
+};
 
 static const enum page_kind page_kinds[FRAME_KIND_COUNT] = {
-    [FRAME_JAVA] = PAGE_JAVA,         [FRAME_INTERPRETED] = PAGE_INTERPRETED,
-    [FRAME_C1] = PAGE_COMPILED,       [FRAME_COMPILED] = PAGE_COMPILED,
-    [FRAME_INLINED] = PAGE_INLINED,   [FRAME_JAVA_NATIVE] = PAGE_NATIVE,
-    [FRAME_NATIVE] = PAGE_NATIVE,     [FRAME_CPP] = PAGE_CPP,
+    [FRAME_JAVA] = PAGE_JAVA,       [FRAME_INTERPRETED] = PAGE_INTERPRETED,
+    [FRAME_C1] = PAGE_COMPILED,     [FRAME_COMPILED] = PAGE_COMPILED,
+    [FRAME_INLINED] = PAGE_INLINED, [FRAME_JAVA_NATIVE] = PAGE_NATIVE,
+    [FRAME_NATIVE] = PAGE_NATIVE,   [FRAME_CPP] = PAGE_CPP,
     [FRAME_KERNEL] = PAGE_KERNEL,
 };
 
@@ -86,7 +95,8 @@ static bool add_profile(struct writer *writer, const struct profile *profile, st
         if (sample->value < 0)
             return error_set(err, ERROR_INPUT,
                              "the %.*s profile has negative values, which a flame graph cannot show; "
-                             "use --format pprof", SLICE_ARGS(view->type));
+                             "use --format pprof",
+                             SLICE_ARGS(view->type));
         bool timed = sample->time_ns > 0;
         view->untimed |= !timed;
         view->rows.items[view->rows.count++] = (struct row){{
@@ -158,7 +168,8 @@ static bool write_data(const struct batch *batch, const struct html_options *opt
                        struct error *err) {
     struct writer writer = {.dictionary = &batch->dictionary, .start_second = first_second(batch)};
     bool ok = stack_tree_init(&writer.tree, &batch->dictionary, options->lines) || error_no_memory(err);
-    VECTOR_EACH(profile, &batch->profiles) ok = ok && (!is_shown(*profile) || add_profile(&writer, *profile, err));
+    VECTOR_EACH(profile, &batch->profiles)
+        ok = ok && (!is_shown(*profile) || add_profile(&writer, *profile, err));
     if (ok) {
         wire_write_packed(out, DATA_VERSION);
         write_text(out, options->title);
@@ -178,14 +189,16 @@ static bool write_data(const struct batch *batch, const struct html_options *opt
 bool html_write(const struct batch *batch, const struct html_options *options, struct buffer *out,
                 struct error *err) {
     size_t mark = slice_find(options->page, DATA_MARK);
-    if (mark == SLICE_NOT_FOUND) return error_set(err, ERROR_SYSTEM, "the page's template has no place for data");
+    if (mark == SLICE_NOT_FOUND)
+        return error_set(err, ERROR_SYSTEM, "the page's template has no place for data");
     struct buffer plain = {0}, packed = {0};
     bool ok = write_data(batch, options, &plain, err) &&
               compression_pack(COMPRESSION_GZIP, buffer_slice(&plain), &packed, err);
     if (ok && packed.size > MOST_PACKED_BYTES)
         ok = error_set(err, ERROR_TOO_LARGE,
                        "the page would hold over %zu MiB of data, which no browser opens; select less with "
-                       "--type, --from and --to", MOST_PACKED_BYTES / MIB);
+                       "--type, --from and --to",
+                       MOST_PACKED_BYTES / MIB);
     if (ok) {
         buffer_append(out, slice_head(options->page, mark));
         base64_append(out, buffer_slice(&packed), true);

@@ -19,6 +19,7 @@ struct html_options {
 };
 
 /* Appends to `out`. Redundant profiles are left out, and those that `--type` gives one name are joined.
- * The allocated, locked or thrown class is the leaf frame. Keep the samples' times, threads and attributes. */
+ * The allocated, locked or thrown class is the leaf frame. Keep the samples' times, threads and attributes.
+ */
 bool html_write(const struct batch *batch, const struct html_options *options, struct buffer *out,
                 struct error *err);

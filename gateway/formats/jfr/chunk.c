@@ -26,15 +26,20 @@ void jfr_reader_free(struct jfr_reader *reader) {
 
 static void make_room(struct jfr_reader *reader) {
     size_t kept = 0, bytes = 0;
-    while (kept < MIN(reader->count, (size_t)MOST_CACHED_METADATA - 1) && (bytes += reader->cached[kept]->arena.size) <= MOST_CACHED_BYTES)
+    while (kept < MIN(reader->count, (size_t)MOST_CACHED_METADATA - 1) &&
+           (bytes += reader->cached[kept]->arena.size) <= MOST_CACHED_BYTES)
         kept++;
     while (reader->count > kept) jfr_metadata_free(reader->cached[--reader->count]);
 }
 
-static struct jfr_metadata *cached_metadata(struct jfr_reader *reader, struct slice source, size_t max_depth, struct error *err) {
+static struct jfr_metadata *cached_metadata(struct jfr_reader *reader, struct slice source, size_t max_depth,
+                                            struct error *err) {
     size_t at = 0;
-    while (at < reader->count && !(reader->cached[at]->depth <= max_depth && slice_equal(reader->cached[at]->source, source))) at++;
-    struct jfr_metadata *found = at < reader->count ? reader->cached[at] : jfr_metadata_parse(source, max_depth, err);
+    while (at < reader->count &&
+           !(reader->cached[at]->depth <= max_depth && slice_equal(reader->cached[at]->source, source)))
+        at++;
+    struct jfr_metadata *found =
+        at < reader->count ? reader->cached[at] : jfr_metadata_parse(source, max_depth, err);
     if (!found) return NULL;
     if (at == reader->count) {
         make_room(reader);
@@ -45,19 +50,23 @@ static struct jfr_metadata *cached_metadata(struct jfr_reader *reader, struct sl
     return found;
 }
 
-static bool load_metadata(struct jfr_chunk *chunk, struct jfr_reader *reader, size_t max_depth, struct error *err) {
+static bool load_metadata(struct jfr_chunk *chunk, struct jfr_reader *reader, size_t max_depth,
+                          struct error *err) {
     struct jfr_event event;
     if (jfr_event_at(chunk, chunk->header.metadata_offset, &event) && event.type_id == JFR_METADATA_TYPE) {
         /* Its start, duration and ID differ from chunk to chunk, or fail to. */
         event.fields.end = chunk->bytes.data + event.offset + event.size;
         jfr_skip_varints(&event.fields, 3);
-        chunk->metadata = cached_metadata(reader, slice_from(event.fields.at, cursor_left(&event.fields)), max_depth, err);
+        chunk->metadata =
+            cached_metadata(reader, slice_from(event.fields.at, cursor_left(&event.fields)), max_depth, err);
         if (chunk->metadata) return true;
     } else {
-        error_set(err, ERROR_INPUT, "the chunk is corrupt: there is no metadata at its byte %" PRIu64, chunk->header.metadata_offset);
+        error_set(err, ERROR_INPUT, "the chunk is corrupt: there is no metadata at its byte %" PRIu64,
+                  chunk->header.metadata_offset);
     }
-    return !chunk->header.has_varints && error_set(err, ERROR_INPUT, "the chunk has fixed-width integers, which are not "
-                                                                    "supported; record with compressed integers, the default");
+    return !chunk->header.has_varints && error_set(err, ERROR_INPUT,
+                                                   "the chunk has fixed-width integers, which are not "
+                                                   "supported; record with compressed integers, the default");
 }
 
 void jfr_chunk_note_damage(struct jfr_chunk *chunk, const char *format, ...) {
@@ -78,9 +87,12 @@ static void count_events(struct jfr_chunk *chunk) {
     size_t offset = JFR_HEADER_SIZE;
     for (struct jfr_event event; offset < chunk->bytes.size; offset += event.size) {
         if (UNLIKELY(!jfr_event_at(chunk, offset, &event))) {
-            jfr_chunk_note_damage(chunk, "the event at byte %zu of the chunk has size %zu%s, so the %zu bytes from "
-                                  "there on are lost", offset, event.size,
-                                  event.size > chunk->bytes.size - offset ? ", past the chunk's end" : "", chunk->bytes.size - offset);
+            jfr_chunk_note_damage(chunk,
+                                  "the event at byte %zu of the chunk has size %zu%s, so the %zu bytes from "
+                                  "there on are lost",
+                                  offset, event.size,
+                                  event.size > chunk->bytes.size - offset ? ", past the chunk's end" : "",
+                                  chunk->bytes.size - offset);
             break;
         }
         if (event.type_id <= JFR_CHECKPOINT_TYPE) continue;
@@ -96,20 +108,28 @@ static void count_events(struct jfr_chunk *chunk) {
     chunk->events_end = offset;
 }
 
-bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct slice bytes, size_t max_metadata_depth, struct error *err) {
+bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct slice bytes,
+                    size_t max_metadata_depth, struct error *err) {
     *chunk = (struct jfr_chunk){.bytes = bytes, .text_budget = (int64_t)(4 * MIB + 32 * bytes.size)};
     if (!jfr_header_read(bytes, &chunk->header, err)) return false;
     if (chunk->header.size != bytes.size)
-        return error_set(err, ERROR_INPUT, "the chunk has %zu bytes where its header says %" PRIu64, bytes.size, chunk->header.size);
-    if (!load_metadata(chunk, reader, max_metadata_depth ? max_metadata_depth : JFR_DEFAULT_MAX_METADATA_DEPTH, err)) return false;
+        return error_set(err, ERROR_INPUT, "the chunk has %zu bytes where its header says %" PRIu64,
+                         bytes.size, chunk->header.size);
+    if (!load_metadata(chunk, reader,
+                       max_metadata_depth ? max_metadata_depth : JFR_DEFAULT_MAX_METADATA_DEPTH, err))
+        return false;
     chunk->uses = ARENA_NEW(&chunk->scratch, struct type_use, chunk->metadata->type_count);
     if (!chunk->uses) return error_no_memory(err);
     count_events(chunk);
     if (chunk->undeclared_events)
-        jfr_chunk_note_damage(chunk, "%zu events are of types that the chunk does not declare, and were skipped", chunk->undeclared_events);
+        jfr_chunk_note_damage(chunk,
+                              "%zu events are of types that the chunk does not declare, and were skipped",
+                              chunk->undeclared_events);
     if (!chunk->header.finished)
-        jfr_chunk_note_damage(chunk, "the chunk was never finished; it was read up to its last flush, at %s, and "
-                              "later events are lost", time_text(clamped_add(chunk->header.start_ns, chunk->header.duration_ns)).text);
+        jfr_chunk_note_damage(chunk,
+                              "the chunk was never finished; it was read up to its last flush, at %s, and "
+                              "later events are lost",
+                              time_text(clamped_add(chunk->header.start_ns, chunk->header.duration_ns)).text);
     return true;
 }
 
@@ -120,7 +140,8 @@ void jfr_chunk_close(struct jfr_chunk *chunk) {
 bool jfr_chunk_check(struct jfr_chunk *chunk, struct error *err) {
     if (chunk->scratch.failed) return error_no_memory(err);
     if (chunk->text_budget < 0)
-        return error_set(err, ERROR_TOO_LARGE, "the chunk's names and labels come to more than 32 times its size");
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the chunk's names and labels come to more than 32 times its size");
     if (chunk->bad_events)
         jfr_chunk_note_damage(chunk, "%zu corrupt events were skipped, the first at byte %zu of the chunk",
                               chunk->bad_events, chunk->first_bad_event);
@@ -149,7 +170,9 @@ double jfr_real(const struct jfr_field *field, uint64_t raw) {
         float single;
         double wide;
     } number = {.bits = raw};
-    return field->shape == SHAPE_FLOAT ? number.single : field->shape == SHAPE_DOUBLE ? number.wide : (double)(int64_t)raw;
+    return field->shape == SHAPE_FLOAT    ? number.single
+           : field->shape == SHAPE_DOUBLE ? number.wide
+                                          : (double)(int64_t)raw;
 }
 
 static int64_t cut_to_width(const struct jfr_field *field, uint64_t raw) {
@@ -172,15 +195,18 @@ int64_t jfr_convert_number(const struct jfr_chunk *chunk, const struct jfr_field
     /* The JDK's mark for a time span that is not there, such as a park's missing timeout. */
     if (value == INT64_MIN) return 0;
     if (field->time_unit_ns != JFR_UNIT_TICKS) return clamped_multiply(value, field->time_unit_ns);
-    return field->is_timestamp ? jfr_epoch_ns(&chunk->header, (uint64_t)value) : jfr_ticks_to_ns(&chunk->header, value);
+    return field->is_timestamp ? jfr_epoch_ns(&chunk->header, (uint64_t)value)
+                               : jfr_ticks_to_ns(&chunk->header, value);
 }
 
 int64_t jfr_event_end_ns(const struct jfr_chunk *chunk, const struct jfr_plan *plan, const uint64_t *slots) {
     const struct jfr_field *start = plan->fields[SLOT_TIME], *duration = plan->fields[SLOT_DURATION];
     /* Added as ticks, an end rounds as a sample at that tick does. */
-    if (start && duration && start->time_unit_ns == JFR_UNIT_TICKS && duration->time_unit_ns == JFR_UNIT_TICKS)
+    if (start && duration && start->time_unit_ns == JFR_UNIT_TICKS &&
+        duration->time_unit_ns == JFR_UNIT_TICKS)
         return jfr_epoch_ns(&chunk->header, slots[SLOT_TIME] + slots[SLOT_DURATION]);
-    return clamped_add(jfr_number(chunk, plan, slots, SLOT_TIME), jfr_number(chunk, plan, slots, SLOT_DURATION));
+    return clamped_add(jfr_number(chunk, plan, slots, SLOT_TIME),
+                       jfr_number(chunk, plan, slots, SLOT_DURATION));
 }
 
 bool jfr_verify(struct jfr_reader *reader, struct slice bytes, struct error *err) {
@@ -188,7 +214,8 @@ bool jfr_verify(struct jfr_reader *reader, struct slice bytes, struct error *err
     if (!reader && !own) return error_no_memory(err);
     struct jfr_chunk chunk;
     /* The receiver's own limit on depth applies when the chunk is read. */
-    bool ok = jfr_chunk_open(&chunk, reader ? reader : own, bytes, SIZE_MAX, err) && jfr_chunk_check(&chunk, err);
+    bool ok =
+        jfr_chunk_open(&chunk, reader ? reader : own, bytes, SIZE_MAX, err) && jfr_chunk_check(&chunk, err);
     jfr_chunk_close(&chunk);
     jfr_reader_free(own);
     return ok;

@@ -16,7 +16,15 @@ struct pool_entry {
 struct pool_part;
 
 /* Metadata can give one pool two uses. The first gets it, so that `resolved` has one meaning. */
-enum pool_use { POOL_UNUSED, POOL_OF_STACKS, POOL_OF_METHODS, POOL_OF_CLASSES, POOL_OF_FRAME_TYPES, POOL_OF_THREADS, POOL_OF_STATES };
+enum pool_use {
+    POOL_UNUSED,
+    POOL_OF_STACKS,
+    POOL_OF_METHODS,
+    POOL_OF_CLASSES,
+    POOL_OF_FRAME_TYPES,
+    POOL_OF_THREADS,
+    POOL_OF_STATES
+};
 
 struct pool {
     struct pool_entry *entries;
@@ -41,7 +49,8 @@ struct jfr_chunk {
     size_t undeclared_events;
     size_t bad_events; /* Events whose fields do not fit them, or make no sense. */
     size_t first_bad_event;
-    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is refused. */
+    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is
+                            refused. */
     struct error damage;
     bool is_damaged;
 };
@@ -53,7 +62,8 @@ struct jfr_event {
 };
 
 /* Reads the header and the metadata, and counts the events. Close the chunk whatever this returns. */
-bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct slice bytes, size_t max_metadata_depth, struct error *err);
+bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct slice bytes,
+                    size_t max_metadata_depth, struct error *err);
 void jfr_chunk_close(struct jfr_chunk *chunk);
 
 /* Keeps the first. */
@@ -66,7 +76,8 @@ static inline struct cursor jfr_chunk_cursor(const struct jfr_chunk *chunk, size
 }
 
 /* False if no sound event starts there. */
-static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t offset, struct jfr_event *event) {
+static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t offset,
+                                       struct jfr_event *event) {
     struct cursor in = jfr_chunk_cursor(chunk, offset);
     event->offset = offset;
     event->size = jfr_small_varint(&in);
@@ -77,7 +88,8 @@ static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t off
 }
 
 /* False, and counted, if the fields run past the event. */
-static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct jfr_event *event, const struct jfr_plan *plan, uint64_t *slots) {
+static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct jfr_event *event,
+                                         const struct jfr_plan *plan, uint64_t *slots) {
     struct cursor in = event->fields;
     jfr_plan_run(plan, &in, chunk->bytes.data, slots);
     if (LIKELY(!in.failed && in.at <= chunk->bytes.data + event->offset + event->size)) return true;
@@ -105,13 +117,15 @@ static inline const struct jfr_plan *jfr_chunk_plan(struct jfr_chunk *chunk, str
 int64_t jfr_convert_number(const struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw);
 double jfr_real(const struct jfr_field *field, uint64_t raw);
 
-static inline int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr_plan *plan, const uint64_t *slots, int slot) {
+static inline int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr_plan *plan,
+                                 const uint64_t *slots, int slot) {
     const struct jfr_field *field = plan->fields[slot];
     if (!field) return 0;
     uint64_t raw = slots[plan->read_into[slot]];
     if (LIKELY(field->shape == SHAPE_LONG)) {
         if (!field->time_unit_ns) return (int64_t)raw;
-        if (field->is_timestamp && field->time_unit_ns == JFR_UNIT_TICKS) return jfr_epoch_ns(&chunk->header, raw);
+        if (field->is_timestamp && field->time_unit_ns == JFR_UNIT_TICKS)
+            return jfr_epoch_ns(&chunk->header, raw);
     }
     return jfr_convert_number(chunk, field, raw);
 }

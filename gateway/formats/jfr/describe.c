@@ -26,9 +26,12 @@ static void add_events(struct jfr_description *description, struct jfr_event_cou
 static void add_setting(struct jfr_description *description, struct jfr_setting setting) {
     if (description->settings.count == MOST_LISTED) return;
     VECTOR_EACH(known, &description->settings) {
-        if (slice_equal(known->event, setting.event) && slice_equal(known->name, setting.name) && slice_equal(known->value, setting.value)) return;
+        if (slice_equal(known->event, setting.event) && slice_equal(known->name, setting.name) &&
+            slice_equal(known->value, setting.value))
+            return;
     }
-    setting = (struct jfr_setting){keep(description, setting.event), keep(description, setting.name), keep(description, setting.value)};
+    setting = (struct jfr_setting){keep(description, setting.event), keep(description, setting.name),
+                                   keep(description, setting.value)};
     description->arena.failed |= !VECTOR_PUSH(&description->settings, setting);
 }
 
@@ -42,7 +45,8 @@ static void describe_settings(struct jfr_chunk *chunk, struct jfr_description *d
         if (slice_is(setting.event, "jdk.ActiveRecording") && slice_is(setting.name, "version"))
             description->producer_version = keep(description, setting.value);
         /* The JDK lists hundreds, mostly for events that it did not record. */
-        bool matters = subject && (chunk->uses[subject->number].events || chunk->metadata->producer != PRODUCER_JDK);
+        bool matters =
+            subject && (chunk->uses[subject->number].events || chunk->metadata->producer != PRODUCER_JDK);
         if (matters && setting.value.size) add_setting(description, setting);
     }
 }
@@ -56,7 +60,8 @@ static void describe_process(struct jfr_chunk *chunk, struct jfr_description *de
     }
     struct jfr_events_of agent = {.type = jfr_type_named(chunk->metadata, SLICE("profgate.Chunk"))};
     if (jfr_events_next(chunk, &agent))
-        description->agent_version = keep(description, jfr_text(chunk, agent.plan, agent.slots, AGENT_VERSION));
+        description->agent_version =
+            keep(description, jfr_text(chunk, agent.plan, agent.slots, AGENT_VERSION));
 }
 
 static void describe(struct jfr_chunk *chunk, struct jfr_description *description) {
@@ -67,19 +72,23 @@ static void describe(struct jfr_chunk *chunk, struct jfr_description *descriptio
     description->duration_ns = chunk->header.duration_ns;
     description->ticks_per_second = chunk->header.ticks_per_second;
     description->finished = chunk->header.finished;
-    bool is_other = chunk->metadata->producer == PRODUCER_ASYNC_PROFILER && !jfr_type_named(chunk->metadata, SLICE("profiler.Log"));
+    bool is_other = chunk->metadata->producer == PRODUCER_ASYNC_PROFILER &&
+                    !jfr_type_named(chunk->metadata, SLICE("profiler.Log"));
     description->producer = is_other ? "unknown writer" : producers[chunk->metadata->producer];
     for (size_t i = 0; i < chunk->metadata->type_count; i++) {
         const struct jfr_type *type = &chunk->metadata->types[i];
         const struct type_use *use = &chunk->uses[i];
-        if (use->events) add_events(description, (struct jfr_event_count){type->name, use->events, use->event_bytes, jfr_field_named(type, "stackTrace")});
+        if (use->events)
+            add_events(description, (struct jfr_event_count){type->name, use->events, use->event_bytes,
+                                                             jfr_field_named(type, "stackTrace")});
     }
     describe_settings(chunk, description);
     describe_process(chunk, description);
     chunk->scratch.failed |= description->arena.failed;
 }
 
-bool jfr_describe(struct jfr_reader *reader, struct slice bytes, struct jfr_description *description, struct error *err) {
+bool jfr_describe(struct jfr_reader *reader, struct slice bytes, struct jfr_description *description,
+                  struct error *err) {
     struct jfr_chunk chunk;
     bool ok = jfr_chunk_open(&chunk, reader, bytes, 0, err) && jfr_pools_index(&chunk, 0, err);
     if (ok) describe(&chunk, description);

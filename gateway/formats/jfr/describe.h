@@ -1,5 +1,5 @@
-/* formats/jfr/describe.h: what a chunk holds, for people. It never gives the environment, the system properties or
- * the command line. */
+/* formats/jfr/describe.h: what a chunk holds, for people. It never gives the environment, the system
+ * properties or the command line. */
 #pragma once
 
 #include "formats/jfr/jfr.h"
@@ -21,14 +21,16 @@ struct jfr_description {
     int64_t start_ns, duration_ns, ticks_per_second;
     bool finished;
     const char *producer;
-    struct slice producer_version, agent_version, jvm_name, jvm_version; /* Empty if the chunk does not say. */
+    struct slice producer_version, agent_version, jvm_name,
+        jvm_version; /* Empty if the chunk does not say. */
     int64_t pid;
     VECTOR(struct jfr_event_count) events;
     VECTOR(struct jfr_setting) settings;
 };
 
 /* Errors as jfr_read()'s. */
-bool jfr_describe(struct jfr_reader *reader, struct slice chunk, struct jfr_description *description, struct error *err);
+bool jfr_describe(struct jfr_reader *reader, struct slice chunk, struct jfr_description *description,
+                  struct error *err);
 void jfr_description_free(struct jfr_description *description);
 
 /* Adds a later chunk's events and new settings to `total`. False when memory runs out. */

@@ -3,9 +3,11 @@
 /* async-profiler batches up to 1,000. */
 #define MOST_BATCHED_SAMPLES 100000
 
-static struct value field_value(struct event_reader *reader, const struct jfr_plan *plan, const uint64_t *slots, int slot) {
+static struct value field_value(struct event_reader *reader, const struct jfr_plan *plan,
+                                const uint64_t *slots, int slot) {
     const struct jfr_field *field = plan->fields[slot];
-    if (field->shape == SHAPE_FLOAT || field->shape == SHAPE_DOUBLE) return value_double(jfr_real(field, slots[plan->read_into[slot]]));
+    if (field->shape == SHAPE_FLOAT || field->shape == SHAPE_DOUBLE)
+        return value_double(jfr_real(field, slots[plan->read_into[slot]]));
     if (field->shape == SHAPE_BOOLEAN) return value_bool(jfr_number(reader->chunk, plan, slots, slot));
     if (jfr_field_is_number(field)) return value_int(jfr_number(reader->chunk, plan, slots, slot));
     struct slice text = jfr_text(reader->chunk, plan, slots, slot);
@@ -13,20 +15,25 @@ static struct value field_value(struct event_reader *reader, const struct jfr_pl
     return value_string(is_class ? resolve_class_text(&reader->resolver, text) : text);
 }
 
-static uint32_t with_field_attributes(struct event_reader *reader, const struct event_task *task, uint32_t list) {
+static uint32_t with_field_attributes(struct event_reader *reader, const struct event_task *task,
+                                      uint32_t list) {
     struct dictionary *dictionary = &reader->batch->dictionary;
     uint32_t attributes[JFR_MOST_EVENT_ATTRIBUTES];
     size_t count = 0;
     for (int slot = SLOT_OWN; slot < SLOT_OWN + (int)task->plan->attribute_count; slot++) {
         struct value value = field_value(reader, task->plan, task->slots, slot);
         if (value.kind != VALUE_STRING || value.text.size)
-            attributes[count++] = dictionary_add_attribute(dictionary, task->plan->fields[slot]->name, value, SLICE(""));
+            attributes[count++] =
+                dictionary_add_attribute(dictionary, task->plan->fields[slot]->name, value, SLICE(""));
     }
-    return count ? dictionary_join_lists(dictionary, list, dictionary_add_attribute_list(dictionary, attributes, count)) : list;
+    return count ? dictionary_join_lists(dictionary, list,
+                                         dictionary_add_attribute_list(dictionary, attributes, count))
+                 : list;
 }
 
 /* Everything but the weight. */
-static ALWAYS_INLINE struct sample describe(struct event_reader *reader, const struct event_task *task, uint32_t state) {
+static ALWAYS_INLINE struct sample describe(struct event_reader *reader, const struct event_task *task,
+                                            uint32_t state) {
     const struct jfr_plan *plan = task->plan;
     const uint64_t *slots = task->slots;
     struct resolver *resolver = &reader->resolver;
@@ -36,8 +43,11 @@ static ALWAYS_INLINE struct sample describe(struct event_reader *reader, const s
                             .thread = resolve_thread(resolver, plan->fields[SLOT_THREAD], slots[SLOT_THREAD]),
                             .attributes = state};
     if (plan->fields[SLOT_CLASS])
-        sample.attributes = dictionary_join_lists(resolver->dictionary, state, resolve_class_attributes(resolver, plan->fields[SLOT_CLASS], slots[SLOT_CLASS]));
-    if (UNLIKELY(plan->attribute_count)) sample.attributes = with_field_attributes(reader, task, sample.attributes);
+        sample.attributes = dictionary_join_lists(
+            resolver->dictionary, state,
+            resolve_class_attributes(resolver, plan->fields[SLOT_CLASS], slots[SLOT_CLASS]));
+    if (UNLIKELY(plan->attribute_count))
+        sample.attributes = with_field_attributes(reader, task, sample.attributes);
     if (UNLIKELY(plan->has_inline_labels)) {
         struct sample escaping = sample;
         labels_read_inline(&reader->labels, slots, &escaping);
@@ -61,7 +71,8 @@ static ALWAYS_INLINE void read_execution(struct event_reader *reader, const stru
     batch_add_sample(reader->batch, profile, sample);
 }
 
-static void read_interval(struct event_reader *reader, const struct event_task *task, const struct jfr_event *event) {
+static void read_interval(struct event_reader *reader, const struct event_task *task,
+                          const struct jfr_event *event) {
     int64_t count = jfr_number(reader->chunk, task->plan, task->slots, SLOT_COUNT);
     if (count > MOST_BATCHED_SAMPLES) jfr_chunk_note_bad_event(reader->chunk, event->offset);
     if (count > MOST_BATCHED_SAMPLES || !task->profile) return;
@@ -72,7 +83,8 @@ static void read_interval(struct event_reader *reader, const struct event_task *
         int64_t span_ns = jfr_number(reader->chunk, task->plan, task->slots, SLOT_TIME_SPAN);
         /* async-profiler 4.0 does not say. Its samples were an interval apart, if the sampler kept up. */
         if (!task->plan->fields[SLOT_TIME_SPAN])
-            span_ns = MIN(sample.value - task->profile->period, clamped_subtract(reader->batch->end_ns, sample.time_ns));
+            span_ns = MIN(sample.value - task->profile->period,
+                          clamped_subtract(reader->batch->end_ns, sample.time_ns));
         sample.span_ns = MAX(span_ns, 0);
     }
     batch_add_sample(reader->batch, task->profile, sample);
@@ -83,12 +95,14 @@ static struct sample weighed_sample(struct event_reader *reader, const struct ev
     struct sample sample = describe(reader, task, state_of(reader, task));
     sample.value = plan->fields[SLOT_WEIGHT] ? jfr_number(reader->chunk, plan, task->slots, SLOT_WEIGHT) : 1;
     if (plan->fields[SLOT_SCALE])
-        sample.value = clamp_to_integer((double)sample.value * jfr_real(plan->fields[SLOT_SCALE], task->slots[SLOT_SCALE]));
+        sample.value = clamp_to_integer((double)sample.value *
+                                        jfr_real(plan->fields[SLOT_SCALE], task->slots[SLOT_SCALE]));
     return sample;
 }
 
 static void read_heap_event(struct event_reader *reader, const struct event_task *task) {
-    struct heap_event event = {.address = task->slots[SLOT_ADDRESS], .order = (uint32_t)reader->heap.list.count + 1};
+    struct heap_event event = {.address = task->slots[SLOT_ADDRESS],
+                               .order = (uint32_t)reader->heap.list.count + 1};
     event.sample.time_ns = jfr_number(reader->chunk, task->plan, task->slots, SLOT_TIME);
     if (task->plan->meaning == MEANS_MALLOC) {
         struct sample sample = weighed_sample(reader, task);
@@ -102,18 +116,22 @@ static void read_heap_event(struct event_reader *reader, const struct event_task
 
 static bool read_pause(struct event_reader *reader, const struct jfr_plan *plan, const uint64_t *slots) {
     struct jfr_chunk *chunk = reader->chunk;
-    struct gc_pause pause = {.start_ns = jfr_number(chunk, plan, slots, SLOT_TIME), .end_ns = jfr_event_end_ns(chunk, plan, slots)};
+    struct gc_pause pause = {.start_ns = jfr_number(chunk, plan, slots, SLOT_TIME),
+                             .end_ns = jfr_event_end_ns(chunk, plan, slots)};
     pause.name = dictionary_add_string(&reader->batch->dictionary, jfr_text(chunk, plan, slots, PAUSE_NAME));
-    pause.cause = dictionary_add_string(&reader->batch->dictionary, jfr_text(chunk, plan, slots, PAUSE_CAUSE));
+    pause.cause =
+        dictionary_add_string(&reader->batch->dictionary, jfr_text(chunk, plan, slots, PAUSE_CAUSE));
     return pause.end_ns < pause.start_ns || VECTOR_PUSH(&reader->batch->pauses, pause);
 }
 
 static bool read_memory(struct event_reader *reader, const struct jfr_plan *plan, const uint64_t *slots) {
     struct jvm_memory memory = {.time_ns = jfr_number(reader->chunk, plan, slots, SLOT_TIME)};
-    int64_t *sizes[] = {&memory.heap_used, &memory.heap_committed, &memory.heap_max, &memory.metaspace_used,
-                        &memory.metaspace_committed, &memory.resident};
+    int64_t *sizes[] = {&memory.heap_used,      &memory.heap_committed,      &memory.heap_max,
+                        &memory.metaspace_used, &memory.metaspace_committed, &memory.resident};
     for (int i = 0; i < (int)COUNT_OF(sizes); i++)
-        *sizes[i] = plan->fields[MEMORY_HEAP_USED + i] ? jfr_number(reader->chunk, plan, slots, MEMORY_HEAP_USED + i) : -1;
+        *sizes[i] = plan->fields[MEMORY_HEAP_USED + i]
+                        ? jfr_number(reader->chunk, plan, slots, MEMORY_HEAP_USED + i)
+                        : -1;
     return VECTOR_PUSH(&reader->batch->memory, memory);
 }
 
@@ -131,7 +149,9 @@ static void read_rare_event(struct event_reader *reader, const struct event_task
     case MEANS_SCOPE: labels_read_activation(&reader->labels, plan, task->slots); break;
     case MEANS_PAUSE: batch->dictionary.failed |= !read_pause(reader, plan, task->slots); break;
     case MEANS_MEMORY: batch->dictionary.failed |= !read_memory(reader, plan, task->slots); break;
-    case MEANS_LOST_SAMPLES: add_count(&batch->lost_samples, jfr_number(reader->chunk, plan, task->slots, LOST_SAMPLES)); break;
+    case MEANS_LOST_SAMPLES:
+        add_count(&batch->lost_samples, jfr_number(reader->chunk, plan, task->slots, LOST_SAMPLES));
+        break;
     case MEANS_AGENT:
         reader->saw_agent = jfr_number(reader->chunk, plan, task->slots, AGENT_LABELS_COMPLETE);
         add_count(&batch->lost_activations, jfr_number(reader->chunk, plan, task->slots, AGENT_DROPPED));
@@ -143,9 +163,11 @@ static void read_rare_event(struct event_reader *reader, const struct event_task
 void jfr_read_events(struct event_reader *reader) {
     struct jfr_chunk *chunk = reader->chunk;
     struct jfr_event event;
-    for (size_t offset = JFR_HEADER_SIZE; offset < chunk->events_end && jfr_event_at(chunk, offset, &event); offset += event.size) {
+    for (size_t offset = JFR_HEADER_SIZE; offset < chunk->events_end && jfr_event_at(chunk, offset, &event);
+         offset += event.size) {
         if (offset < reader->options->resume_offset) continue;
-        const struct jfr_type *type = event.type_id > JFR_CHECKPOINT_TYPE ? jfr_type_by_id(chunk->metadata, event.type_id) : NULL;
+        const struct jfr_type *type =
+            event.type_id > JFR_CHECKPOINT_TYPE ? jfr_type_by_id(chunk->metadata, event.type_id) : NULL;
         for (struct event_task *task = type ? reader->tasks[type->number] : NULL; task; task = task->next) {
             if (!jfr_event_read(chunk, &event, task->plan, task->slots)) break;
             if (task->plan->meaning == MEANS_EXECUTION) {

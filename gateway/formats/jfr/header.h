@@ -25,7 +25,8 @@ static inline int64_t clamp_to_integer(double value) {
 }
 
 static inline int64_t jfr_ticks_to_ns(const struct jfr_header *header, int64_t ticks) {
-    return header->ticks_per_second == 1000000000 ? ticks : clamp_to_integer((double)ticks * header->ns_per_tick);
+    return header->ticks_per_second == 1000000000 ? ticks
+                                                  : clamp_to_integer((double)ticks * header->ns_per_tick);
 }
 
 static inline int64_t jfr_epoch_ns(const struct jfr_header *header, uint64_t ticks) {

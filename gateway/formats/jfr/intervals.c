@@ -24,9 +24,11 @@ static void note_period(struct reading *reading, int64_t time_ns, struct slice t
     while (at && settings->periods[at - 1].time_ns > time_ns) at--;
     if (settings->period_count == MOST_PERIOD_CHANGES) return;
     if (at && at == settings->period_count && settings->periods[at - 1].period_ns == period_ns) return;
-    memmove(&settings->periods[at + 1], &settings->periods[at], (settings->period_count++ - at) * sizeof *settings->periods);
+    memmove(&settings->periods[at + 1], &settings->periods[at],
+            (settings->period_count++ - at) * sizeof *settings->periods);
     /* The JDK's sampler sleeps in whole milliseconds. */
-    settings->periods[at] = (struct period_change){time_ns, MAX(period_ns - period_ns % NS_PER_MS, NS_PER_MS)};
+    settings->periods[at] =
+        (struct period_change){time_ns, MAX(period_ns - period_ns % NS_PER_MS, NS_PER_MS)};
 }
 
 static int64_t positive_number(struct slice text) {
@@ -36,7 +38,8 @@ static int64_t positive_number(struct slice text) {
 
 static void note_profiler_setting(struct reading *reading, struct slice name, struct slice text) {
     struct jfr_settings *settings = reading->settings;
-    bool is_event = slice_is(name, "event"), is_interval = slice_is(name, "interval"), is_wall = slice_is(name, "wall");
+    bool is_event = slice_is(name, "event"), is_interval = slice_is(name, "interval"),
+         is_wall = slice_is(name, "wall");
     if (!is_event && !is_interval && !is_wall) return;
     if (!reading->saw_profiler) {
         settings->has_wall = false;
@@ -78,7 +81,8 @@ static void read_settings(struct jfr_chunk *chunk, struct jfr_settings *settings
 }
 
 static bool counts_time(const char *event) {
-    static const char *const timers[] = {"", "cpu", "wall", "itimer", "ctimer", "cpu-clock", "task-clock", "alloc", "lock", "nativemem"};
+    static const char *const timers[] = {"",          "cpu",        "wall",  "itimer", "ctimer",
+                                         "cpu-clock", "task-clock", "alloc", "lock",   "nativemem"};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         if (strcmp(event, timers[i]) == 0) return true;
     return false;
@@ -89,10 +93,19 @@ static int64_t default_counter_interval(const char *event) {
     static const struct {
         const char *event;
         int64_t interval;
-    } defaults[] = {{"context-switches", 2}, {"cycles", 1000000}, {"instructions", 1000000}, {"cache-references", 1000000},
-                    {"cache-misses", 1000}, {"branches", 1000000}, {"branch-instructions", 1000000}, {"branch-misses", 1000},
-                    {"bus-cycles", 1000000}, {"ref-cycles", 1000000}, {"L1-dcache-load-misses", 1000000},
-                    {"LLC-load-misses", 1000}, {"dTLB-load-misses", 1000}};
+    } defaults[] = {{"context-switches", 2},
+                    {"cycles", 1000000},
+                    {"instructions", 1000000},
+                    {"cache-references", 1000000},
+                    {"cache-misses", 1000},
+                    {"branches", 1000000},
+                    {"branch-instructions", 1000000},
+                    {"branch-misses", 1000},
+                    {"bus-cycles", 1000000},
+                    {"ref-cycles", 1000000},
+                    {"L1-dcache-load-misses", 1000000},
+                    {"LLC-load-misses", 1000},
+                    {"dTLB-load-misses", 1000}};
     for (size_t i = 0; i < COUNT_OF(defaults); i++)
         if (strcmp(event, defaults[i].event) == 0) return defaults[i].interval;
     bool is_raw = event[0] == 'r' && event[1] && !event[1 + strspn(event + 1, "0123456789abcdefABCDEF")];
@@ -108,7 +121,8 @@ static struct intervals profiler_intervals(const struct jfr_settings *settings) 
                                   .counter = counts_time(settings->event) ? NULL : settings->event,
                                   .cpu = settings->interval,
                                   .wall_ns = wall_ns ? wall_ns : DEFAULT_WALL_NS};
-    if (!intervals.cpu) intervals.cpu = intervals.counter ? default_counter_interval(settings->event) : DEFAULT_CPU_NS;
+    if (!intervals.cpu)
+        intervals.cpu = intervals.counter ? default_counter_interval(settings->event) : DEFAULT_CPU_NS;
     return intervals;
 }
 
@@ -117,12 +131,14 @@ struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings
     if (chunk->metadata->producer == PRODUCER_DATADOG)
         return (struct intervals){.guessed = !settings->datadog_cpu_ns && !settings->datadog_wall_ns,
                                   .cpu = settings->datadog_cpu_ns ? settings->datadog_cpu_ns : DEFAULT_CPU_NS,
-                                  .wall_ns = settings->datadog_wall_ns ? settings->datadog_wall_ns : DEFAULT_WALL_NS};
+                                  .wall_ns = settings->datadog_wall_ns ? settings->datadog_wall_ns
+                                                                       : DEFAULT_WALL_NS};
     /* Other writers copy the JDK's types or async-profiler's, and either one's settings. */
     bool is_jdk = chunk->metadata->producer == PRODUCER_JDK;
     if (!is_jdk && (settings->known || !settings->period_count)) return profiler_intervals(settings);
     return (struct intervals){.guessed = !settings->period_count,
-                              .cpu = settings->period_count ? settings->periods[0].period_ns : DEFAULT_JDK_PERIOD_NS,
+                              .cpu = settings->period_count ? settings->periods[0].period_ns
+                                                            : DEFAULT_JDK_PERIOD_NS,
                               .wall_ns = DEFAULT_WALL_NS,
                               .periods = settings->periods,
                               .period_count = settings->period_count};

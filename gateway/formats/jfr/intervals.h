@@ -22,9 +22,9 @@ struct jfr_settings {
 
 struct intervals {
     bool guessed;
-    bool all_wall;        /* Every execution sample is a wall sample. */
-    bool state_decides;   /* One that has a thread state is. */
-    const char *counter;  /* The hardware counter that the others count, or NULL for CPU time. */
+    bool all_wall;       /* Every execution sample is a wall sample. */
+    bool state_decides;  /* One that has a thread state is. */
+    const char *counter; /* The hardware counter that the others count, or NULL for CPU time. */
     int64_t cpu, wall_ns;
     const struct period_change *periods; /* If not NULL, these give `cpu`. */
     size_t period_count;
@@ -36,6 +36,7 @@ struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings
 static inline int64_t intervals_cpu_at(const struct intervals *intervals, int64_t time_ns) {
     size_t at = intervals->period_count;
     if (LIKELY(at < 2)) return intervals->cpu;
-    while (--at && intervals->periods[at].time_ns > time_ns) {}
+    while (--at && intervals->periods[at].time_ns > time_ns) {
+    }
     return intervals->periods[at].period_ns;
 }

@@ -22,8 +22,8 @@ struct jfr_walk {
     size_t chunks, faults; /* Chunks that were good so far; damaged stretches. */
     uint64_t lost_bytes;
     struct error first_fault;
-    /* For a recording that comes in pieces. While `more_follows` is set, jfr_walk_next() gives false when it needs
-     * `rest` to hold `wanted` bytes. */
+    /* For a recording that comes in pieces. While `more_follows` is set, jfr_walk_next() gives false when it
+     * needs `rest` to hold `wanted` bytes. */
     bool more_follows, in_damage;
     size_t wanted;
 };
@@ -33,7 +33,8 @@ bool jfr_walk_next(struct jfr_walk *walk, struct slice *chunk); /* False at the 
 
 /* Notes that the chunk last returned could not be read, or not all of it. */
 void jfr_walk_reject(struct jfr_walk *walk, const struct error *why);
-void jfr_walk_reject_at(struct jfr_walk *walk, uint64_t offset, size_t size, const struct error *why); /* An earlier one. */
+void jfr_walk_reject_at(struct jfr_walk *walk, uint64_t offset, size_t size,
+                        const struct error *why); /* An earlier one. */
 
 /* True if all was good. Else the text gives the cause, the offset and what was lost, and the kind is
  * ERROR_DAMAGED if some chunks were good, and ERROR_INPUT if none was (an empty recording too). */
@@ -62,12 +63,13 @@ struct jfr_options {
     bool raw_names;              /* Keep the per-run suffixes of generated names, and mangled names. */
     struct slice label_snapshot; /* pyroscope-java's LabelsSnapshot, uncompressed; or empty. */
     int64_t native_leak_floor;   /* PROFILE_NATIVE_LIVE leaves smaller allocations out. */
-    /* For a growing chunk that is read again: events before this offset were taken already, and the window starts
-     * at `resume_ns` if that is not 0. */
+    /* For a growing chunk that is read again: events before this offset were taken already, and the window
+     * starts at `resume_ns` if that is not 0. */
     uint64_t resume_offset;
-        int64_t resume_ns;
+    int64_t resume_ns;
     struct slice first_chunk; /* If reading starts in mid-recording: its first chunk, for the intervals. */
-    /* 0 means the default. A deeper stack loses its root end and gets `[truncated]`; the others refuse the chunk. */
+    /* 0 means the default. A deeper stack loses its root end and gets `[truncated]`; the others refuse the
+     * chunk. */
     size_t max_stack_depth, max_pool_entries, max_metadata_depth;
 };
 
@@ -92,13 +94,17 @@ void jfr_reader_free(struct jfr_reader *reader); /* Accepts NULL. */
 bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, struct jfr_history *history,
               struct slice chunk, struct batch **batch, struct error *err);
 
-/* Much cheaper than jfr_read(), for a receiver's reply: whether the metadata reads and the events' sizes add up.
- * Errors as jfr_read()'s. Damage inside a constant pool shows only there. `reader` may be NULL. */
+/* Much cheaper than jfr_read(), for a receiver's reply: whether the metadata reads and the events' sizes add
+ * up. Errors as jfr_read()'s. Damage inside a constant pool shows only there. `reader` may be NULL. */
 bool jfr_verify(struct jfr_reader *reader, struct slice chunk, struct error *err);
 
-/* Fails if the chunk has the event but not the fields. jfr_read() gives that as ERROR_DAMAGED, with all else read. */
-bool jfr_check_choice(struct jfr_reader *reader, struct slice chunk, const struct jfr_event_choice *choice, struct error *err);
+/* Fails if the chunk has the event but not the fields. jfr_read() gives that as ERROR_DAMAGED, with all else
+ * read. */
+bool jfr_check_choice(struct jfr_reader *reader, struct slice chunk, const struct jfr_event_choice *choice,
+                      struct error *err);
 
-/* Lets other threads read a recording's chunks at once. Copies the intervals in `history` to `before`, to read
- * this chunk with, and moves `history` past the chunk. Native leaks are not followed. False when memory runs out. */
-bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice chunk, struct jfr_history *before);
+/* Lets other threads read a recording's chunks at once. Copies the intervals in `history` to `before`, to
+ * read this chunk with, and moves `history` past the chunk. Native leaks are not followed. False when memory
+ * runs out. */
+bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice chunk,
+                         struct jfr_history *before);

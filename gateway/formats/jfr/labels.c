@@ -39,15 +39,20 @@ static bool read_map_entry(struct slice bytes, uint64_t *key, struct wire_field 
 static void index_snapshot(struct label_reader *labels, struct slice snapshot) {
     struct cursor in = cursor_over(snapshot);
     for (struct wire_field field, value; wire_next(&in, &field);) {
-        struct map *map = field.tag == WIRE_TAG(1, WIRE_BYTES) ? &labels->contexts : field.tag == WIRE_TAG(2, WIRE_BYTES) ? &labels->strings : NULL;
+        struct map *map = field.tag == WIRE_TAG(1, WIRE_BYTES)   ? &labels->contexts
+                          : field.tag == WIRE_TAG(2, WIRE_BYTES) ? &labels->strings
+                                                                 : NULL;
         uint64_t id;
         if (!map) continue;
         if (!read_map_entry(field.bytes, &id, &value)) cursor_fail(&in);
-        if (!VECTOR_PUSH(&labels->entries, (struct snapshot_entry){.bytes = value.bytes}) || !map_put(map, id, labels->entries.count))
+        if (!VECTOR_PUSH(&labels->entries, (struct snapshot_entry){.bytes = value.bytes}) ||
+            !map_put(map, id, labels->entries.count))
             labels->batch->dictionary.failed = true;
     }
     labels->resolver->chunk->text_budget += (int64_t)(32 * snapshot.size);
-    if (in.failed) jfr_chunk_note_damage(labels->resolver->chunk, "the label snapshot is corrupt, so samples may lack their labels");
+    if (in.failed)
+        jfr_chunk_note_damage(labels->resolver->chunk,
+                              "the label snapshot is corrupt, so samples may lack their labels");
 }
 
 void labels_prepare(struct label_reader *labels, struct slice snapshot) {
@@ -56,8 +61,10 @@ void labels_prepare(struct label_reader *labels, struct slice snapshot) {
     if (chunk->metadata->producer != PRODUCER_DATADOG) return;
     struct jfr_events_of events = {.type = jfr_type_named(chunk->metadata, SLICE("datadog.Endpoint"))};
     while (jfr_events_next(chunk, &events)) {
-        uint32_t attribute = text_attribute(labels, SLICE("endpoint"), jfr_text(chunk, events.plan, events.slots, ENDPOINT_NAME));
-        if (attribute && events.slots[SLOT_ROOT_ID] && !map_put(&labels->endpoints, events.slots[SLOT_ROOT_ID], attribute))
+        uint32_t attribute = text_attribute(labels, SLICE("endpoint"),
+                                            jfr_text(chunk, events.plan, events.slots, ENDPOINT_NAME));
+        if (attribute && events.slots[SLOT_ROOT_ID] &&
+            !map_put(&labels->endpoints, events.slots[SLOT_ROOT_ID], attribute))
             labels->batch->dictionary.failed = true;
     }
 }
@@ -80,13 +87,15 @@ static const struct snapshot_entry *snapshot_context(struct label_reader *labels
         if (field.tag != WIRE_TAG(1, WIRE_BYTES) || !read_map_entry(field.bytes, &key_id, &value)) continue;
         struct slice key = snapshot_string(labels, key_id), text = snapshot_string(labels, value.value);
         /* Before it had a field for the span's ID, pyroscope-java made it a label. */
-        if ((slice_is(key, "profile_id") || slice_is(key, "span_id")) && hex_decode(text, (uint8_t *)&span_id, sizeof span_id)) {
+        if ((slice_is(key, "profile_id") || slice_is(key, "span_id")) &&
+            hex_decode(text, (uint8_t *)&span_id, sizeof span_id)) {
             context->span_id = __builtin_bswap64(span_id);
         } else {
             attributes[count++] = text_attribute(labels, key, text);
         }
     }
-    context->attributes = count ? dictionary_add_attribute_list(&labels->batch->dictionary, attributes, count) : 0;
+    context->attributes =
+        count ? dictionary_add_attribute_list(&labels->batch->dictionary, attributes, count) : 0;
     return context;
 }
 
@@ -97,10 +106,14 @@ static void put_id(uint8_t *id, uint64_t number) {
 
 static void resolve_inline(struct label_reader *labels, const uint64_t *slots) {
     struct dictionary *dictionary = &labels->batch->dictionary;
-    const struct snapshot_entry *context = slots[SLOT_CONTEXT] ? snapshot_context(labels, slots[SLOT_CONTEXT]) : NULL;
+    const struct snapshot_entry *context =
+        slots[SLOT_CONTEXT] ? snapshot_context(labels, slots[SLOT_CONTEXT]) : NULL;
     uint32_t attributes = context ? context->attributes : 0;
-    struct slice span_name = slots[SLOT_SPAN_NAME] ? snapshot_string(labels, slots[SLOT_SPAN_NAME]) : SLICE("");
-    if (span_name.size) attributes = dictionary_list_with(dictionary, attributes, text_attribute(labels, SLICE("span_name"), span_name));
+    struct slice span_name =
+        slots[SLOT_SPAN_NAME] ? snapshot_string(labels, slots[SLOT_SPAN_NAME]) : SLICE("");
+    if (span_name.size)
+        attributes = dictionary_list_with(dictionary, attributes,
+                                          text_attribute(labels, SLICE("span_name"), span_name));
     uint32_t endpoint = (uint32_t)map_get(&labels->endpoints, slots[SLOT_ROOT_ID]);
     labels->last.attributes = endpoint ? dictionary_list_with(dictionary, attributes, endpoint) : attributes;
     uint64_t span_id = slots[SLOT_SPAN_ID] || !context ? slots[SLOT_SPAN_ID] : context->span_id;
@@ -118,7 +131,8 @@ void labels_read_inline(struct label_reader *labels, const uint64_t *slots, stru
         resolve_inline(labels, slots);
     }
     sample->link = labels->last.link;
-    sample->attributes = dictionary_join_lists(&labels->batch->dictionary, sample->attributes, labels->last.attributes);
+    sample->attributes =
+        dictionary_join_lists(&labels->batch->dictionary, sample->attributes, labels->last.attributes);
 }
 
 /* `pkg.Class.method:line;...`, leaf first. */
@@ -129,15 +143,18 @@ static uint32_t read_caller(struct label_reader *labels, struct slice frames) {
         struct slice frame = slice_split(&frames, ';');
         size_t colon = slice_find_last(frame, ':');
         int64_t line = 0;
-        if (colon != SLICE_NOT_FOUND && text_parse_integer(slice_skip(frame, colon + 1), &line)) frame.size = colon;
+        if (colon != SLICE_NOT_FOUND && text_parse_integer(slice_skip(frame, colon + 1), &line))
+            frame.size = colon;
         size_t dot = slice_find_last(frame, '.');
         if (dot == SLICE_NOT_FOUND) continue;
         resolve_class_text(resolver, slice_head(frame, dot));
         buffer_append(&resolver->name, slice_skip(frame, dot));
-        uint32_t location = dictionary_add_frame(resolver->dictionary, buffer_slice(&resolver->name), line > 0 ? (int32_t)line : 0, FRAME_JAVA);
+        uint32_t location = dictionary_add_frame(resolver->dictionary, buffer_slice(&resolver->name),
+                                                 line > 0 ? (int32_t)line : 0, FRAME_JAVA);
         resolver->dictionary->failed |= !VECTOR_PUSH(&resolver->frames, location);
     }
-    uint32_t stack = dictionary_add_stack(resolver->dictionary, resolver->frames.items, resolver->frames.count);
+    uint32_t stack =
+        dictionary_add_stack(resolver->dictionary, resolver->frames.items, resolver->frames.count);
     resolver->frames.count = 0;
     return stack;
 }
@@ -159,12 +176,14 @@ static void read_query(struct label_reader *labels, struct slice query, struct a
             attributes[count++] = text_attribute(labels, key, decoded(&labels->text, pair));
         }
     }
-    if (count) activation->attributes = dictionary_add_attribute_list(&labels->batch->dictionary, attributes, count);
+    if (count)
+        activation->attributes = dictionary_add_attribute_list(&labels->batch->dictionary, attributes, count);
 }
 
 static bool take_id(struct slice *text, uint8_t id[SPAN_ID_SIZE]) {
     uint8_t bytes[SPAN_ID_SIZE];
-    if (!slice_starts_with(*text, SLICE("-")) || !hex_decode(slice_head(slice_skip(*text, 1), SPAN_DIGITS), bytes, sizeof bytes))
+    if (!slice_starts_with(*text, SLICE("-")) ||
+        !hex_decode(slice_head(slice_skip(*text, 1), SPAN_DIGITS), bytes, sizeof bytes))
         return false;
     memcpy(id, bytes, sizeof bytes);
     *text = slice_skip(*text, 1 + SPAN_DIGITS);
@@ -172,7 +191,8 @@ static bool take_id(struct slice *text, uint8_t id[SPAN_ID_SIZE]) {
 }
 
 static uint32_t add_link(struct label_reader *labels, const struct link *link) {
-    return id_is_zero(link->span_id, SPAN_ID_SIZE) ? 0 : dictionary_add_link(&labels->batch->dictionary, link);
+    return id_is_zero(link->span_id, SPAN_ID_SIZE) ? 0
+                                                   : dictionary_add_link(&labels->batch->dictionary, link);
 }
 
 /* TRACE-SPAN[-ROOT][!][+][?key=value&...] */
@@ -192,7 +212,8 @@ static bool parse_tag(struct label_reader *labels, struct slice tag, struct acti
     return true;
 }
 
-static bool read_tag(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots, struct activation *activation) {
+static bool read_tag(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots,
+                     struct activation *activation) {
     bool is_pooled = plan->fields[SPAN_TAG] && plan->fields[SPAN_TAG]->shape == SHAPE_KEY;
     uint64_t known = is_pooled ? map_get(&labels->tags, slots[SPAN_TAG]) : 0;
     if (known && known <= labels->batch->activations.count) {
@@ -202,12 +223,14 @@ static bool read_tag(struct label_reader *labels, const struct jfr_plan *plan, c
     struct slice tag = jfr_text(labels->resolver->chunk, plan, slots, SPAN_TAG);
     if (!parse_tag(labels, tag, activation)) return false;
     /* Only labels make a tag dear enough to remember. */
-    if (is_pooled && (activation->attributes || activation->caller) && !map_put(&labels->tags, slots[SPAN_TAG], labels->batch->activations.count + 1))
+    if (is_pooled && (activation->attributes || activation->caller) &&
+        !map_put(&labels->tags, slots[SPAN_TAG], labels->batch->activations.count + 1))
         labels->batch->dictionary.failed = true;
     return true;
 }
 
-static bool read_scope(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots, struct activation *activation) {
+static bool read_scope(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots,
+                       struct activation *activation) {
     struct jfr_chunk *chunk = labels->resolver->chunk;
     struct link link = {0};
     if (!hex_decode(jfr_text(chunk, plan, slots, SCOPE_TRACE_ID), link.trace_id, TRACE_ID_SIZE) ||

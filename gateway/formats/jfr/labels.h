@@ -4,11 +4,11 @@
 #include "formats/jfr/resolver.h"
 
 struct snapshot_entry {
-        struct slice bytes;
-        bool resolved;
-        uint32_t attributes;
-        uint64_t span_id;
-    };
+    struct slice bytes;
+    bool resolved;
+    uint32_t attributes;
+    uint64_t span_id;
+};
 
 /* Zero it and set the first two. */
 struct label_reader {

@@ -10,8 +10,19 @@
 #define LONGEST_NAME ((size_t)1024)
 
 /* The strings that mean something here. Each string is looked at once, not at each of its uses. */
-enum word { WORD_OTHER, WORD_CLASS, WORD_FIELD, WORD_ANNOTATION, WORD_ID, WORD_NAME, WORD_SUPER_TYPE,
-            WORD_CONSTANT_POOL, WORD_DIMENSION, WORD_VALUE, WORD_COUNT };
+enum word {
+    WORD_OTHER,
+    WORD_CLASS,
+    WORD_FIELD,
+    WORD_ANNOTATION,
+    WORD_ID,
+    WORD_NAME,
+    WORD_SUPER_TYPE,
+    WORD_CONSTANT_POOL,
+    WORD_DIMENSION,
+    WORD_VALUE,
+    WORD_COUNT
+};
 
 struct annotation {
     size_t field;
@@ -33,8 +44,9 @@ struct parser {
 };
 
 static enum word word_of(struct slice text) {
-    const struct slice words[WORD_COUNT] = {SLICE(""), SLICE("class"), SLICE("field"), SLICE("annotation"), SLICE("id"),
-        SLICE("name"), SLICE("superType"), SLICE("constantPool"), SLICE("dimension"), SLICE("value")};
+    const struct slice words[WORD_COUNT] = {
+        SLICE(""),     SLICE("class"),     SLICE("field"),        SLICE("annotation"), SLICE("id"),
+        SLICE("name"), SLICE("superType"), SLICE("constantPool"), SLICE("dimension"),  SLICE("value")};
     for (enum word word = WORD_CLASS; word < WORD_COUNT; word++)
         if (slice_equal(text, words[word])) return word;
     return WORD_OTHER;
@@ -48,7 +60,8 @@ static void read_strings(struct parser *parser) {
     parser->words = ARENA_NEW(&parser->scratch, uint8_t, parser->string_count + 1);
     for (size_t i = 0; !parser->scratch.failed && i < parser->string_count; i++) {
         uint8_t kind = cursor_u8(&parser->in);
-        parser->strings[i] = slice_head(jfr_decode_string(&parser->in, kind, &parser->metadata->arena), LONGEST_NAME);
+        parser->strings[i] =
+            slice_head(jfr_decode_string(&parser->in, kind, &parser->metadata->arena), LONGEST_NAME);
         parser->words[i] = (uint8_t)word_of(parser->strings[i]);
     }
 }
@@ -75,7 +88,8 @@ static struct slice modern_name(struct arena *arena, struct slice name) {
 }
 
 static enum jfr_shape shape_named(struct slice name) {
-    static const char *const names[] = {"long", "int", "short", "char", "byte", "boolean", "float", "double", "java.lang.String"};
+    static const char *const names[] = {"long",  "int",    "short",           "char", "byte", "boolean",
+                                        "float", "double", "java.lang.String"};
     for (enum jfr_shape shape = 0; shape < COUNT_OF(names); shape++)
         if (slice_is(name, names[shape])) return shape;
     return SHAPE_STRUCT;
@@ -103,7 +117,8 @@ static bool add_field(struct parser *parser, const struct slice *attributes) {
 }
 
 static bool add_annotation(struct parser *parser, const struct slice *attributes) {
-    struct annotation annotation = {parser->fields.count - 1, read_id(parser, attributes[WORD_CLASS]), attributes[WORD_VALUE]};
+    struct annotation annotation = {parser->fields.count - 1, read_id(parser, attributes[WORD_CLASS]),
+                                    attributes[WORD_VALUE]};
     return VECTOR_PUSH(&parser->annotations, annotation);
 }
 
@@ -137,7 +152,10 @@ static int64_t time_unit_named(struct slice name) {
     static const struct {
         const char *prefix;
         int64_t ns;
-    } units[] = {{"TICKS", JFR_UNIT_TICKS}, {"MICROSECONDS", NS_PER_US}, {"MILLISECONDS", NS_PER_MS}, {"SECONDS", NS_PER_S}};
+    } units[] = {{"TICKS", JFR_UNIT_TICKS},
+                 {"MICROSECONDS", NS_PER_US},
+                 {"MILLISECONDS", NS_PER_MS},
+                 {"SECONDS", NS_PER_S}};
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (slice_starts_with(name, slice_of(units[i].prefix))) return units[i].ns;
     return 1;
@@ -161,8 +179,10 @@ static void *keep(struct arena *arena, const void *items, size_t size) {
 /* Types come in any order, so fields meet theirs only now. */
 static bool link_types(struct parser *parser) {
     struct jfr_metadata *metadata = parser->metadata;
-    metadata->types = keep(&metadata->arena, parser->types.items, parser->types.count * sizeof(struct jfr_type));
-    struct jfr_field *fields = keep(&metadata->arena, parser->fields.items, parser->fields.count * sizeof *fields);
+    metadata->types =
+        keep(&metadata->arena, parser->types.items, parser->types.count * sizeof(struct jfr_type));
+    struct jfr_field *fields =
+        keep(&metadata->arena, parser->fields.items, parser->fields.count * sizeof *fields);
     if (!metadata->types || !fields) return false;
     metadata->type_count = parser->types.count;
     for (size_t i = 0, first = 0; i < metadata->type_count; first += metadata->types[i++].field_count) {
@@ -200,9 +220,11 @@ static bool parse(struct parser *parser, struct slice source, struct error *err)
     parser->in = cursor_over(metadata->source);
     read_strings(parser);
     if (!parser->scratch.failed) read_element(parser, WORD_OTHER, 1);
-    if (parser->out_of_memory || parser->scratch.failed || metadata->arena.failed) return error_no_memory(err);
+    if (parser->out_of_memory || parser->scratch.failed || metadata->arena.failed)
+        return error_no_memory(err);
     if (metadata->depth > parser->max_depth)
-        return error_set(err, ERROR_TOO_LARGE, "the chunk's metadata nests deeper than %zu levels (max_metadata_depth)",
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the chunk's metadata nests deeper than %zu levels (max_metadata_depth)",
                          parser->max_depth);
     if (parser->in.failed) return error_set(err, ERROR_INPUT, "the chunk's metadata is corrupt");
     if (!link_types(parser)) return error_no_memory(err);
@@ -212,10 +234,12 @@ static bool parse(struct parser *parser, struct slice source, struct error *err)
 
 struct jfr_metadata *jfr_metadata_parse(struct slice source, size_t max_depth, struct error *err) {
     if (source.size > LARGEST_METADATA) {
-        error_set(err, ERROR_TOO_LARGE, "the chunk's metadata is past the limit of %s", size_text(LARGEST_METADATA).text);
+        error_set(err, ERROR_TOO_LARGE, "the chunk's metadata is past the limit of %s",
+                  size_text(LARGEST_METADATA).text);
         return NULL;
     }
-    struct parser parser = {.metadata = calloc(1, sizeof(struct jfr_metadata)), .max_depth = MIN(max_depth, (size_t)DEEPEST_ELEMENT)};
+    struct parser parser = {.metadata = calloc(1, sizeof(struct jfr_metadata)),
+                            .max_depth = MIN(max_depth, (size_t)DEEPEST_ELEMENT)};
     bool ok = parser.metadata ? parse(&parser, source, err) : error_no_memory(err);
     arena_free(&parser.scratch);
     VECTOR_FREE(&parser.types);

@@ -30,9 +30,9 @@ enum jfr_string_kind { STRING_NULL, STRING_EMPTY, STRING_POOLED, STRING_UTF8, ST
 struct jfr_field {
     struct slice name;
     uint64_t type_id;
-    struct jfr_type *type; /* NULL if the chunk does not declare it. */
+    struct jfr_type *type;            /* NULL if the chunk does not declare it. */
     enum jfr_shape shape, item_shape; /* They differ for an array. */
-    int64_t time_unit_ns;             /* Of a time span or a timestamp: nanoseconds, or JFR_UNIT_TICKS. Else 0. */
+    int64_t time_unit_ns; /* Of a time span or a timestamp: nanoseconds, or JFR_UNIT_TICKS. Else 0. */
     bool is_timestamp, is_unsigned, is_bytes;
 };
 
@@ -48,7 +48,7 @@ struct jfr_type {
     uint32_t number;   /* Its position among the types. */
     enum jfr_shape shape;
     bool is_event;
-    bool is_one_string; /* A string, or a struct of nothing else, as a symbol is. */
+    bool is_one_string;    /* A string, or a struct of nothing else, as a symbol is. */
     bool is_readable;      /* False if it holds itself, nests too deep, or holds an undeclared type. */
     uint8_t depth;         /* Of nested structs; 0 until it is known. */
     uint32_t only_varints; /* If a value is nothing but varints, how many. */
@@ -80,7 +80,8 @@ struct jfr_metadata *jfr_metadata_parse(struct slice source, size_t max_depth, s
 void jfr_metadata_free(struct jfr_metadata *metadata); /* Accepts NULL. */
 
 static inline struct jfr_type *jfr_type_by_id(const struct jfr_metadata *metadata, uint64_t id) {
-    return LIKELY(id < JFR_DIRECT_TYPE_IDS) ? metadata->by_small_id[id] : map_get_pointer(&metadata->by_large_id, id);
+    return LIKELY(id < JFR_DIRECT_TYPE_IDS) ? metadata->by_small_id[id]
+                                            : map_get_pointer(&metadata->by_large_id, id);
 }
 
 /* Both give NULL if there is none. */

@@ -53,15 +53,25 @@ static size_t without_proxy_numbers(uint8_t *name, size_t size) {
 }
 
 static size_t without_marked_suffix(const uint8_t *name, size_t size, size_t dollar) {
-    static const char *const markers[] = {"$$EnhancerBy", "$$FastClassBy", "$$KeyFactoryBy", "$HibernateProxy", "$HibernateAccessOptimizer",
-                                          "$HibernateInstantiator", "$ByteBuddy", "$MockitoMock", "$auxiliary", "$$_jvst", "$$_javassist"};
+    static const char *const markers[] = {"$$EnhancerBy",
+                                          "$$FastClassBy",
+                                          "$$KeyFactoryBy",
+                                          "$HibernateProxy",
+                                          "$HibernateAccessOptimizer",
+                                          "$HibernateInstantiator",
+                                          "$ByteBuddy",
+                                          "$MockitoMock",
+                                          "$auxiliary",
+                                          "$$_jvst",
+                                          "$$_javassist"};
     const struct slice lambda = SLICE("$$Lambda");
     for (size_t at = dollar; at < size; at++) {
         if (name[at] != '$') continue;
         struct slice rest = slice_from(name + at, size - at);
         if (slice_starts_with(rest, lambda)) return without_lambda_id(name, at + lambda.size, size);
         for (size_t i = 0; rest.size > 6 && i < COUNT_OF(markers); i++) {
-            if (rest.data[1] != (uint8_t)markers[i][1] || !slice_starts_with(rest, slice_of(markers[i]))) continue;
+            if (rest.data[1] != (uint8_t)markers[i][1] || !slice_starts_with(rest, slice_of(markers[i])))
+                continue;
             size_t end = at + strlen(markers[i]);
             /* Javassist's number follows its marker at once. The others end with their generator's name. */
             while (rest.data[2] != '_' && end < size && name[end] != '$') end++;
@@ -78,12 +88,15 @@ size_t name_of_generated_class(uint8_t *name, size_t size) {
     struct slice stem = slice_from(name, without_digits(name, size));
     if (stem.size == size) return size;
     if (slice_ends_with(stem, SLICE("$Proxy"))) return without_proxy_numbers(name, stem.size);
-    if (slice_ends_with(stem, SLICE("Accessor")) && slice_find(stem, SLICE(".reflect.Generated")) != SLICE_NOT_FOUND) return stem.size;
+    if (slice_ends_with(stem, SLICE("Accessor")) &&
+        slice_find(stem, SLICE(".reflect.Generated")) != SLICE_NOT_FOUND)
+        return stem.size;
     const struct slice handler = SLICE("jdk.jfr.proxy.internal.EventHandlerProxy");
     return slice_starts_with(stem, handler) ? handler.size : size;
 }
 
-/* The end of the hexadecimal number or UUID that starts at `at`, or `at` if that is too short to be random. */
+/* The end of the hexadecimal number or UUID that starts at `at`, or `at` if that is too short to be random.
+ */
 static size_t end_of_random_part(const uint8_t *name, size_t at, size_t size) {
     size_t end = at, group;
     while (end < size && isxdigit(name[end])) end++;
@@ -99,7 +112,8 @@ size_t name_of_temporary_library(uint8_t *name, size_t size) {
     struct slice whole = slice_from(name, size);
     const struct slice deleted = SLICE(" (deleted)");
     if (!size || !memchr(name, '.', size)) return size;
-    if (slice_find(whole, SLICE(".so")) == SLICE_NOT_FOUND && slice_find(whole, SLICE(".dylib")) == SLICE_NOT_FOUND &&
+    if (slice_find(whole, SLICE(".so")) == SLICE_NOT_FOUND &&
+        slice_find(whole, SLICE(".dylib")) == SLICE_NOT_FOUND &&
         slice_find(whole, SLICE(".tmp")) == SLICE_NOT_FOUND)
         return size;
     if (slice_ends_with(whole, deleted)) size -= deleted.size;
@@ -115,7 +129,8 @@ size_t name_of_temporary_library(uint8_t *name, size_t size) {
 
 void name_append_source_type(struct buffer *out, struct slice name) {
     static const char codes[] = "ZBCSIJFD";
-    static const char *const primitives[] = {"boolean", "byte", "char", "short", "int", "long", "float", "double"};
+    static const char *const primitives[] = {"boolean", "byte", "char",  "short",
+                                             "int",     "long", "float", "double"};
     size_t dimensions = 0;
     while (dimensions < name.size && name.data[dimensions] == '[') dimensions++;
     name = slice_skip(name, dimensions);
@@ -150,8 +165,10 @@ static bool demangle(const char *mangled, struct demangling *demangling) {
 static bool is_cheap_to_demangle(struct slice name) {
     size_t references = 0;
     for (size_t i = 0; i < name.size; i++) references += name.data[i] == '_';
-    bool has_pack = slice_find(name, SLICE("Dp")) != SLICE_NOT_FOUND || slice_find(name, SLICE("sp")) != SLICE_NOT_FOUND ||
-                    slice_find(name, SLICE("sZ")) != SLICE_NOT_FOUND || slice_find(name, SLICE("sP")) != SLICE_NOT_FOUND;
+    bool has_pack = slice_find(name, SLICE("Dp")) != SLICE_NOT_FOUND ||
+                    slice_find(name, SLICE("sp")) != SLICE_NOT_FOUND ||
+                    slice_find(name, SLICE("sZ")) != SLICE_NOT_FOUND ||
+                    slice_find(name, SLICE("sP")) != SLICE_NOT_FOUND;
     return name.size < LONGEST_MANGLED_NAME && (!has_pack || references <= MOST_BACK_REFERENCES);
 }
 

@@ -11,30 +11,44 @@ struct known_type {
     const char *own[MOST_OWN_FIELDS]; /* In the order of their slots in plan.h. */
 };
 
-#define WEIGHED(event, profile, ...) {.name = (event), .meaning = MEANS_WEIGHED, .kind = (profile), __VA_ARGS__}
-#define OTHER(type, what, ...) {.name = (type), .meaning = (what), .own = {__VA_ARGS__}}
+#define WEIGHED(event, profile, ...)                                                                         \
+    { .name = (event), .meaning = MEANS_WEIGHED, .kind = (profile), __VA_ARGS__ }
+#define OTHER(type, what, ...)                                                                               \
+    {                                                                                                        \
+        .name = (type), .meaning = (what), .own = { __VA_ARGS__ }                                            \
+    }
 
 static const struct known_type known_types[] = {
-    {.name = "jdk.ExecutionSample", .meaning = MEANS_EXECUTION, .kind = PROFILE_CPU, .yields_to = "jdk.CPUTimeSample"},
+    {.name = "jdk.ExecutionSample",
+     .meaning = MEANS_EXECUTION,
+     .kind = PROFILE_CPU,
+     .yields_to = "jdk.CPUTimeSample"},
     {.name = "datadog.ExecutionSample", .meaning = MEANS_INTERVAL, .kind = PROFILE_CPU, .count = "weight"},
     {.name = "datadog.MethodSample", .meaning = MEANS_INTERVAL, .kind = PROFILE_WALL, .count = "weight"},
     {.name = "profiler.WallClockSample", .meaning = MEANS_INTERVAL, .kind = PROFILE_WALL, .count = "samples"},
     {.name = "profiler.Malloc", .meaning = MEANS_MALLOC, .kind = PROFILE_NATIVE_ALLOC, .weight = "size"},
     {.name = "profiler.Free", .meaning = MEANS_FREE, .kind = PROFILE_NATIVE_LIVE},
     WEIGHED("jdk.CPUTimeSample", PROFILE_CPU, .weight = "samplingPeriod"),
-    WEIGHED("jdk.ObjectAllocationInNewTLAB", PROFILE_ALLOC_IN_TLAB, .weight = "tlabSize", .class_field = "objectClass"),
-    WEIGHED("jdk.ObjectAllocationOutsideTLAB", PROFILE_ALLOC_OUTSIDE_TLAB, .weight = "allocationSize", .class_field = "objectClass"),
-    WEIGHED("jdk.ObjectAllocationSample", PROFILE_ALLOC_SAMPLE, .weight = "weight", .class_field = "objectClass"),
-    WEIGHED("datadog.ObjectSample", PROFILE_ALLOC_SAMPLE, .weight = "size", .scale = "weight", .class_field = "objectClass"),
+    WEIGHED("jdk.ObjectAllocationInNewTLAB", PROFILE_ALLOC_IN_TLAB, .weight = "tlabSize",
+            .class_field = "objectClass"),
+    WEIGHED("jdk.ObjectAllocationOutsideTLAB", PROFILE_ALLOC_OUTSIDE_TLAB, .weight = "allocationSize",
+            .class_field = "objectClass"),
+    WEIGHED("jdk.ObjectAllocationSample", PROFILE_ALLOC_SAMPLE, .weight = "weight",
+            .class_field = "objectClass"),
+    WEIGHED("datadog.ObjectSample", PROFILE_ALLOC_SAMPLE, .weight = "size", .scale = "weight",
+            .class_field = "objectClass"),
     WEIGHED("profiler.LiveObject", PROFILE_LIVE, .weight = "allocationSize", .class_field = "objectClass"),
     WEIGHED("jdk.OldObjectSample", PROFILE_LIVE, .weight = "objectSize", .class_field = "object"),
-    WEIGHED("datadog.HeapLiveObject", PROFILE_LIVE, .weight = "size", .scale = "weight", .class_field = "objectClass"),
+    WEIGHED("datadog.HeapLiveObject", PROFILE_LIVE, .weight = "size", .scale = "weight",
+            .class_field = "objectClass"),
     WEIGHED("jdk.JavaMonitorEnter", PROFILE_LOCK, .weight = "duration", .class_field = "monitorClass"),
     WEIGHED("jdk.ThreadPark", PROFILE_PARK, .weight = "duration", .class_field = "parkedClass"),
     WEIGHED("profiler.NativeLock", PROFILE_NATIVE_LOCK, .weight = "duration"),
     WEIGHED("jdk.JavaExceptionThrow", PROFILE_EXCEPTION, .class_field = "thrownClass"),
-    WEIGHED("jdk.JavaErrorThrow", PROFILE_EXCEPTION, .class_field = "thrownClass", .yields_to = "jdk.JavaExceptionThrow"),
-    WEIGHED("datadog.ExceptionSample", PROFILE_EXCEPTION, .class_field = "type", .yields_to = "jdk.JavaExceptionThrow"),
+    WEIGHED("jdk.JavaErrorThrow", PROFILE_EXCEPTION, .class_field = "thrownClass",
+            .yields_to = "jdk.JavaExceptionThrow"),
+    WEIGHED("datadog.ExceptionSample", PROFILE_EXCEPTION, .class_field = "type",
+            .yields_to = "jdk.JavaExceptionThrow"),
     WEIGHED("jdk.SocketRead", PROFILE_SOCKET_READ, .weight = "duration"),
     WEIGHED("jdk.SocketWrite", PROFILE_SOCKET_WRITE, .weight = "duration"),
     WEIGHED("jdk.FileRead", PROFILE_FILE_READ, .weight = "duration"),
@@ -46,8 +60,12 @@ static const struct known_type known_types[] = {
     OTHER("profgate.Chunk", MEANS_AGENT, "agentVersion", "labelsComplete", "droppedActivations"),
     OTHER("profgate.GcPause", MEANS_PAUSE, "name", "cause"),
     {.name = "jdk.GCPhasePause", .meaning = MEANS_PAUSE, .own = {"name"}, .yields_to = "profgate.GcPause"},
-    OTHER("profgate.JvmMemory", MEANS_MEMORY, "heapUsed", "heapCommitted", "heapMax", "metaspaceUsed", "metaspaceCommitted", "residentSize"),
-    {.name = "jdk.GCHeapSummary", .meaning = MEANS_MEMORY, .own = {"heapUsed"}, .yields_to = "profgate.JvmMemory"},
+    OTHER("profgate.JvmMemory", MEANS_MEMORY, "heapUsed", "heapCommitted", "heapMax", "metaspaceUsed",
+          "metaspaceCommitted", "residentSize"),
+    {.name = "jdk.GCHeapSummary",
+     .meaning = MEANS_MEMORY,
+     .own = {"heapUsed"},
+     .yields_to = "profgate.JvmMemory"},
     OTHER("jdk.CPUTimeSamplesLost", MEANS_LOST_SAMPLES, "lostSamples"),
     OTHER("jdk.JVMInformation", MEANS_JVM, "jvmName", "jvmVersion", "pid"),
     OTHER("jdk.types.StackTrace", MEANS_STACK, "truncated", "frames"),
@@ -61,18 +79,21 @@ static struct jfr_plan *plan_new(struct arena *arena, const struct jfr_type *typ
     return arena_zeroed(arena, 1, sizeof(struct jfr_plan) + type->field_count * sizeof(struct jfr_step));
 }
 
-static void bind_number(struct jfr_plan *plan, enum jfr_slot slot, const struct jfr_type *type, const char *name) {
+static void bind_number(struct jfr_plan *plan, enum jfr_slot slot, const struct jfr_type *type,
+                        const char *name) {
     const struct jfr_field *field = jfr_field_named(type, name);
     if (field && jfr_field_is_number(field)) plan->fields[slot] = field;
 }
 
-static void bind_key(struct jfr_plan *plan, enum jfr_slot slot, const struct jfr_type *type, const char *name) {
+static void bind_key(struct jfr_plan *plan, enum jfr_slot slot, const struct jfr_type *type,
+                     const char *name) {
     const struct jfr_field *field = jfr_field_named(type, name);
     if (field && field->shape == SHAPE_KEY && field->type) plan->fields[slot] = field;
 }
 
 static void bind_inline_labels(struct jfr_plan *plan, const struct jfr_type *type) {
-    static const char *const names[] = {"spanId", "localRootSpanId", "traceIdHi", "traceIdLo", "contextId", "spanName"};
+    static const char *const names[] = {"spanId",    "localRootSpanId", "traceIdHi",
+                                        "traceIdLo", "contextId",       "spanName"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct jfr_field *field = jfr_field_named(type, names[i]);
         if (!field || field->shape != SHAPE_LONG) continue;
@@ -87,7 +108,8 @@ static void bind_event(struct jfr_plan *plan, const struct jfr_type *type) {
     bind_key(plan, SLOT_THREAD, type, "sampledThread");
     bind_key(plan, SLOT_STACK, type, "stackTrace");
     const struct jfr_field *state = jfr_field_named(type, "state");
-    if (state && state->type && slice_is(state->type->name, "jdk.types.ThreadState")) bind_key(plan, SLOT_STATE, type, "state");
+    if (state && state->type && slice_is(state->type->name, "jdk.types.ThreadState"))
+        bind_key(plan, SLOT_STATE, type, "state");
     bind_inline_labels(plan, type);
 }
 
@@ -101,7 +123,8 @@ static void bind_sample(struct jfr_plan *plan, const struct jfr_type *type, cons
     /* Datadog's context attributes are fields that the user has named. */
     for (size_t i = 0; i < type->field_count && plan->attribute_count < JFR_MOST_EVENT_ATTRIBUTES; i++) {
         const struct jfr_field *field = &type->fields[i];
-        if (field->shape == SHAPE_KEY && field->type && slice_is(field->type->name, "profiler.types.AttributeValue"))
+        if (field->shape == SHAPE_KEY && field->type &&
+            slice_is(field->type->name, "profiler.types.AttributeValue"))
             plan->fields[SLOT_OWN + plan->attribute_count++] = field;
     }
 }
@@ -112,7 +135,8 @@ static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
     for (size_t i = 0; i < type->field_count; i++) {
         const struct jfr_field *field = &type->fields[i];
         struct jfr_step *step = &plan->steps[i];
-        *step = (struct jfr_step){.field = field, .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
+        *step = (struct jfr_step){.field = field,
+                                  .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
         for (size_t slot = SLOT_UNUSED + 1; slot < SLOT_TOTAL; slot++) {
             if (plan->fields[slot] != field) continue;
             if (!step->slot) step->slot = (uint8_t)slot;
@@ -135,7 +159,8 @@ const struct jfr_plan *jfr_plan_compile(struct jfr_metadata *metadata, struct jf
     if (!plan) return NULL;
     const struct known_type *known = find_known(type);
     if (known) {
-        *plan = (struct jfr_plan){.meaning = known->meaning, .kind = known->kind, .yields_to = known->yields_to};
+        *plan =
+            (struct jfr_plan){.meaning = known->meaning, .kind = known->kind, .yields_to = known->yields_to};
         if (known->meaning < MEANS_STACK) bind_event(plan, type);
         if (known->meaning <= MEANS_FREE) bind_sample(plan, type, known);
         if (known->meaning > MEANS_FREE) bind_number(plan, SLOT_DURATION, type, "duration");
@@ -152,13 +177,15 @@ const struct jfr_plan *jfr_plan_compile(struct jfr_metadata *metadata, struct jf
     return plan;
 }
 
-const struct jfr_plan *jfr_plan_for_choice(struct arena *arena, const struct jfr_type *type, const struct jfr_event_choice *choice) {
+const struct jfr_plan *jfr_plan_for_choice(struct arena *arena, const struct jfr_type *type,
+                                           const struct jfr_event_choice *choice) {
     struct jfr_plan *plan = plan_new(arena, type);
     if (!plan) return NULL;
     *plan = (struct jfr_plan){.meaning = MEANS_WEIGHED, .kind = PROFILE_OTHER};
     bind_event(plan, type);
     bind_number(plan, SLOT_WEIGHT, type, choice->weight);
-    for (size_t i = 0; i < choice->attribute_count && plan->attribute_count < JFR_MOST_EVENT_ATTRIBUTES; i++) {
+    for (size_t i = 0; i < choice->attribute_count && plan->attribute_count < JFR_MOST_EVENT_ATTRIBUTES;
+         i++) {
         const struct jfr_field *field = jfr_field_named(type, choice->attributes[i]);
         if (field) plan->fields[SLOT_OWN + plan->attribute_count++] = field;
     }

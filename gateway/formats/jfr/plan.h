@@ -34,8 +34,14 @@ enum { SCOPE_TRACE_ID = SLOT_OWN, SCOPE_SPAN_ID };
 enum { ENDPOINT_NAME = SLOT_OWN };
 enum { AGENT_VERSION = SLOT_OWN, AGENT_LABELS_COMPLETE, AGENT_DROPPED };
 enum { PAUSE_NAME = SLOT_OWN, PAUSE_CAUSE };
-enum { MEMORY_HEAP_USED = SLOT_OWN, MEMORY_HEAP_COMMITTED, MEMORY_HEAP_MAX, MEMORY_METASPACE_USED,
-       MEMORY_METASPACE_COMMITTED, MEMORY_RESIDENT };
+enum {
+    MEMORY_HEAP_USED = SLOT_OWN,
+    MEMORY_HEAP_COMMITTED,
+    MEMORY_HEAP_MAX,
+    MEMORY_METASPACE_USED,
+    MEMORY_METASPACE_COMMITTED,
+    MEMORY_RESIDENT
+};
 enum { LOST_SAMPLES = SLOT_OWN };
 enum { JVM_NAME = SLOT_OWN, JVM_VERSION, JVM_PID };
 enum { STACK_TRUNCATED = SLOT_OWN, STACK_FRAMES };
@@ -79,10 +85,10 @@ struct jfr_step {
 struct jfr_plan {
     enum jfr_meaning meaning;
     enum profile_kind kind;
-    const char *yields_to; /* An event type that measures the same, better. */
+    const char *yields_to;                      /* An event type that measures the same, better. */
     const struct jfr_field *fields[SLOT_TOTAL]; /* NULL where the type has none. */
     uint8_t read_into[SLOT_TOTAL]; /* The slot itself, unless an earlier one has the same field. */
-    size_t attribute_count; /* Of a sample: fields from SLOT_OWN on that become attributes. */
+    size_t attribute_count;        /* Of a sample: fields from SLOT_OWN on that become attributes. */
     bool has_inline_labels;
     size_t step_count;
     struct jfr_step steps[];
@@ -90,13 +96,15 @@ struct jfr_plan {
 
 /* Both give NULL when memory runs out. The first is kept in the metadata. */
 const struct jfr_plan *jfr_plan_compile(struct jfr_metadata *metadata, struct jfr_type *type);
-const struct jfr_plan *jfr_plan_for_choice(struct arena *arena, const struct jfr_type *type, const struct jfr_event_choice *choice);
+const struct jfr_plan *jfr_plan_for_choice(struct arena *arena, const struct jfr_type *type,
+                                           const struct jfr_event_choice *choice);
 
 uint64_t jfr_read_other_field(struct cursor *in, const struct jfr_field *field, const uint8_t *chunk);
 
-/* Fills the slots of the fields that the type has, and stops after the last. A number or a key goes there as it was
- * written; of a string, a struct or an array, its offset in `chunk`. */
-static ALWAYS_INLINE void jfr_plan_run(const struct jfr_plan *plan, struct cursor *in, const uint8_t *chunk, uint64_t *slots) {
+/* Fills the slots of the fields that the type has, and stops after the last. A number or a key goes there as
+ * it was written; of a string, a struct or an array, its offset in `chunk`. */
+static ALWAYS_INLINE void jfr_plan_run(const struct jfr_plan *plan, struct cursor *in, const uint8_t *chunk,
+                                       uint64_t *slots) {
     for (const struct jfr_step *step = plan->steps; step != plan->steps + plan->step_count; step++) {
         if (LIKELY(step->is_varint)) {
             slots[step->slot] = jfr_varint(in);

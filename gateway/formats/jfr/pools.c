@@ -25,14 +25,15 @@ static bool reserve(struct jfr_chunk *chunk, struct pool *pool, size_t extra) {
     return true;
 }
 
-
 /* `pool` may be NULL, to step over the entries. */
-static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const struct jfr_type *type, uint32_t count, struct pool *pool) {
+static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const struct jfr_type *type,
+                         uint32_t count, struct pool *pool) {
     if (pool && !reserve(chunk, pool, count)) pool = NULL;
     bool strings = type->is_one_string;
     /* Methods and classes are a few varints, and perhaps a flag. */
     const struct jfr_skip *skip = type->is_readable && type->skip_count == 1 ? type->skips : NULL;
-    const size_t varints = skip && !skip->field && skip->bytes <= 1 && skip->varints <= 8 ? skip->varints : 0, flag_size = skip ? skip->bytes : 0;
+    const size_t varints = skip && !skip->field && skip->bytes <= 1 && skip->varints <= 8 ? skip->varints : 0,
+                 flag_size = skip ? skip->bytes : 0;
     struct cursor in = *cursor;
     for (; count && !in.failed; count--) {
         uint64_t key = jfr_varint(&in);
@@ -41,7 +42,7 @@ static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const s
             *entry = (struct pool_entry){.key = key, .offset = (uint32_t)(in.at - chunk->bytes.data)};
             pool->count++;
         }
-                size_t size = varints && cursor_left(&in) >= 17 ? jfr_short_run_size(in.at, varints) : 0;
+        size_t size = varints && cursor_left(&in) >= 17 ? jfr_short_run_size(in.at, varints) : 0;
         if (size) {
             in.at += size + flag_size;
         } else if (strings) {
@@ -76,7 +77,8 @@ static bool is_always_needed(const struct jfr_type *type) {
            slice_is(type->name, "jdk.types.Symbol") || slice_is(type->name, "java.lang.Class");
 }
 
-static void walk_pool(struct jfr_chunk *chunk, struct cursor *in, const struct jfr_type *type, uint32_t count) {
+static void walk_pool(struct jfr_chunk *chunk, struct cursor *in, const struct jfr_type *type,
+                      uint32_t count) {
     struct pool *pool = &chunk->uses[type->number].pool;
     if (is_always_needed(type)) {
         walk_entries(chunk, in, type, count, pool);
@@ -91,10 +93,13 @@ static void walk_pool(struct jfr_chunk *chunk, struct cursor *in, const struct j
 }
 
 /* Gives the distance to the checkpoint before in `delta`. */
-static bool walk_checkpoint(struct jfr_chunk *chunk, size_t offset, size_t *entries_left, size_t *bytes_left, int64_t *delta) {
+static bool walk_checkpoint(struct jfr_chunk *chunk, size_t offset, size_t *entries_left, size_t *bytes_left,
+                            int64_t *delta) {
     struct jfr_event event;
     /* Real checkpoints don't overlap, so a chain that is longer than the chunk runs in a circle. */
-    if (!jfr_event_at(chunk, offset, &event) || event.type_id != JFR_CHECKPOINT_TYPE || event.size > *bytes_left) return false;
+    if (!jfr_event_at(chunk, offset, &event) || event.type_id != JFR_CHECKPOINT_TYPE ||
+        event.size > *bytes_left)
+        return false;
     *bytes_left -= event.size;
     struct cursor in = event.fields;
     in.end = chunk->bytes.data + offset + event.size;
@@ -127,12 +132,18 @@ bool jfr_pools_index(struct jfr_chunk *chunk, size_t max_entries, struct error *
         offset = before;
     }
     if (!entries_left)
-        return error_set(err, ERROR_TOO_LARGE, "the chunk's constant pools have more than %zu entries (max_pool_entries)", max_entries);
-    return error_set(err, ERROR_INPUT, "the constant pools at byte %" PRId64 " of the chunk are corrupt, so its stacks cannot be read", offset);
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the chunk's constant pools have more than %zu entries (max_pool_entries)",
+                         max_entries);
+    return error_set(err, ERROR_INPUT,
+                     "the constant pools at byte %" PRId64
+                     " of the chunk are corrupt, so its stacks cannot be read",
+                     offset);
 }
 
-const struct jfr_plan *jfr_pool_read(struct jfr_chunk *chunk, struct jfr_type *type, const struct pool_entry *entry,
-                                     enum jfr_meaning meaning, uint64_t *slots) {
+const struct jfr_plan *jfr_pool_read(struct jfr_chunk *chunk, struct jfr_type *type,
+                                     const struct pool_entry *entry, enum jfr_meaning meaning,
+                                     uint64_t *slots) {
     const struct jfr_plan *plan = jfr_chunk_plan(chunk, type);
     if (!plan || plan->meaning != meaning) return NULL;
     struct cursor in = jfr_chunk_cursor(chunk, entry->offset);
@@ -145,8 +156,11 @@ static bool follow_name(struct jfr_chunk *chunk, struct jfr_type *type, const st
                         const struct jfr_field **field, uint64_t *raw) {
     uint64_t slots[SLOT_TOTAL];
     const struct jfr_plan *plan = jfr_chunk_plan(chunk, type);
-    if (!plan || plan->meaning < MEANS_METHOD || !jfr_pool_read(chunk, type, entry, plan->meaning, slots)) return false;
-    int slot = plan->meaning == MEANS_METHOD ? METHOD_NAME : plan->meaning == MEANS_THREAD ? THREAD_JAVA_NAME : NAMED_BY;
+    if (!plan || plan->meaning < MEANS_METHOD || !jfr_pool_read(chunk, type, entry, plan->meaning, slots))
+        return false;
+    int slot = plan->meaning == MEANS_METHOD   ? METHOD_NAME
+               : plan->meaning == MEANS_THREAD ? THREAD_JAVA_NAME
+                                               : NAMED_BY;
     *field = plan->fields[slot];
     if (*field) *raw = slots[plan->read_into[slot]];
     /* Each look costs its value's bytes, whether or not it finds text. */
@@ -174,7 +188,8 @@ struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field 
         struct cursor in = jfr_chunk_cursor(chunk, raw);
         uint8_t kind = cursor_u8(&in);
         if (kind != STRING_POOLED) {
-            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in)) : jfr_decode_string(&in, kind, &chunk->scratch);
+            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in))
+                                                            : jfr_decode_string(&in, kind, &chunk->scratch);
             chunk->text_budget -= (int64_t)text.size;
             return text;
         }

@@ -33,7 +33,8 @@ static enum batch_labels labels_of(const struct event_reader *reader) {
     if (reader->batch->activations.count) return LABELS_MAY_FOLLOW;
     if (reader->saw_inline_labels || reader->batch->dictionary.links.count > 1) return LABELS_COMPLETE;
     /* No span may have ended yet. */
-    bool can_label = jfr_type_named(metadata, SLICE("profiler.Span")) || jfr_type_named(metadata, SLICE("io.opentelemetry.context.Scope"));
+    bool can_label = jfr_type_named(metadata, SLICE("profiler.Span")) ||
+                     jfr_type_named(metadata, SLICE("io.opentelemetry.context.Scope"));
     return can_label ? LABELS_MAY_FOLLOW : LABELS_NONE;
 }
 
@@ -43,7 +44,8 @@ static void infer_periods(struct batch *batch) {
         struct profile *profile = *each;
         if (profile->type.kind != PROFILE_CPU || profile->period) continue;
         VECTOR_EACH(sample, &profile->samples) {
-            if (sample->value > 0 && (!profile->period || sample->value < profile->period)) profile->period = sample->value;
+            if (sample->value > 0 && (!profile->period || sample->value < profile->period))
+                profile->period = sample->value;
         }
     }
 }
@@ -63,15 +65,16 @@ static void expect_entries(struct resolver *resolver) {
     resolver->expected_frames = 2 * methods;
 }
 
-static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
-                       struct batch *batch, struct error *err) {
+static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options,
+                       struct jfr_history *history, struct batch *batch, struct error *err) {
     struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
     reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
     if (!reader.tasks) return error_no_memory(err);
     reader.resolver = (struct resolver){.chunk = chunk,
                                         .dictionary = &batch->dictionary,
                                         .raw_names = options->raw_names,
-                                        .max_depth = options->max_stack_depth ? options->max_stack_depth : JFR_DEFAULT_MAX_STACK_DEPTH};
+                                        .max_depth = options->max_stack_depth ? options->max_stack_depth
+                                                                              : JFR_DEFAULT_MAX_STACK_DEPTH};
     reader.labels = (struct label_reader){.resolver = &reader.resolver, .batch = batch};
     batch->start_ns = MAX(chunk->header.start_ns, options->resume_ns);
     batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
@@ -94,7 +97,7 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
 bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, struct jfr_history *history,
               struct slice bytes, struct batch **batch, struct error *err) {
     struct jfr_chunk chunk;
-        *batch = NULL;
+    *batch = NULL;
     if (!prepare_history(history)) return error_no_memory(err);
     if (options->first_chunk.size) learn_intervals(reader, history, options->first_chunk);
     bool ok = jfr_chunk_open(&chunk, reader, bytes, options->max_metadata_depth, err) &&
@@ -110,7 +113,8 @@ bool jfr_read(struct jfr_reader *reader, const struct jfr_options *options, stru
     return false;
 }
 
-bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice bytes, struct jfr_history *before) {
+bool jfr_history_advance(struct jfr_reader *reader, struct jfr_history *history, struct slice bytes,
+                         struct jfr_history *before) {
     if (!prepare_history(history) || !prepare_history(before)) return false;
     *before->settings = *history->settings;
     learn_intervals(reader, history, bytes);

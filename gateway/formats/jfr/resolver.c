@@ -16,10 +16,12 @@ void resolver_free(struct resolver *resolver) {
     buffer_free(&resolver->name);
 }
 
-uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key, struct pool_entry *entry) {
+uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key,
+                            struct pool_entry *entry) {
     struct jfr_chunk *chunk = resolver->chunk;
     uint64_t slots[SLOT_TOTAL];
-    const struct jfr_plan *plan = entry ? jfr_pool_read(chunk, field->type, entry, MEANS_THREAD, slots) : NULL;
+    const struct jfr_plan *plan =
+        entry ? jfr_pool_read(chunk, field->type, entry, MEANS_THREAD, slots) : NULL;
     /* async-profiler's key is the native thread ID, and it leaves out threads that it could not name. */
     struct thread thread = {.os_id = field && chunk->metadata->producer != PRODUCER_JDK ? (int64_t)key : 0};
     if (plan) {
@@ -38,7 +40,8 @@ uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *f
 
 static uint32_t list_of_one(struct dictionary *dictionary, struct slice key, struct slice text) {
     if (!text.size) return 0;
-    return dictionary_list_with(dictionary, 0, dictionary_add_attribute(dictionary, key, value_string(text), SLICE("")));
+    return dictionary_list_with(dictionary, 0,
+                                dictionary_add_attribute(dictionary, key, value_string(text), SLICE("")));
 }
 
 static struct buffer *fresh_name(struct resolver *resolver, struct slice start) {
@@ -47,7 +50,8 @@ static struct buffer *fresh_name(struct resolver *resolver, struct slice start) 
     return &resolver->name;
 }
 
-uint32_t resolve_new_state(struct resolver *resolver, const struct jfr_field *field, struct pool_entry *entry) {
+uint32_t resolve_new_state(struct resolver *resolver, const struct jfr_field *field,
+                           struct pool_entry *entry) {
     struct slice text = jfr_field_text(resolver->chunk, field, entry->key);
     if (slice_starts_with(text, SLICE("STATE_"))) text = slice_skip(text, strlen("STATE_"));
     struct buffer *name = fresh_name(resolver, slice_is(text, "DEFAULT") ? SLICE("") : text);
@@ -74,7 +78,8 @@ struct slice resolve_class_text(struct resolver *resolver, struct slice name) {
 }
 
 /* Valid until the next call. NULL for null. */
-static struct resolved_class *find_class(struct resolver *resolver, const struct jfr_field *field, uint64_t key) {
+static struct resolved_class *find_class(struct resolver *resolver, const struct jfr_field *field,
+                                         uint64_t key) {
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_CLASSES);
     if (!entry) return NULL;
     if (!entry->resolved) {
@@ -90,7 +95,8 @@ uint32_t resolve_class_attributes(struct resolver *resolver, const struct jfr_fi
     struct resolved_class *known = find_class(resolver, field, raw);
     if (known && known->attributes) return known->attributes;
     struct slice written = known ? known->written : jfr_field_text(resolver->chunk, field, raw);
-    uint32_t list = list_of_one(resolver->dictionary, SLICE(ATTRIBUTE_OBJECT_CLASS), resolve_class_text(resolver, written));
+    uint32_t list = list_of_one(resolver->dictionary, SLICE(ATTRIBUTE_OBJECT_CLASS),
+                                resolve_class_text(resolver, written));
     if (known) known->attributes = list;
     return list;
 }
@@ -102,10 +108,12 @@ static uint32_t add_library_name(struct resolver *resolver, struct slice written
 }
 
 /* async-profiler gives a native function's library as its class. */
-static struct resolved_method native_method(struct resolver *resolver, struct resolved_class *library, struct slice name) {
+static struct resolved_method native_method(struct resolver *resolver, struct resolved_class *library,
+                                            struct slice name) {
     struct dictionary *dictionary = resolver->dictionary;
     if (library && !library->mapping && library->written.size)
-        library->mapping = dictionary_add_mapping(dictionary, &(struct mapping){.file = add_library_name(resolver, library->written)});
+        library->mapping = dictionary_add_mapping(
+            dictionary, &(struct mapping){.file = add_library_name(resolver, library->written)});
     struct function function = {0};
     if (!resolver->raw_names && name_append_demangled(fresh_name(resolver, SLICE("")), name)) {
         function.name = dictionary_add_string(dictionary, buffer_slice(&resolver->name));
@@ -114,15 +122,20 @@ static struct resolved_method native_method(struct resolver *resolver, struct re
         /* An address without a symbol is named after its library. */
         function.name = add_library_name(resolver, name);
     }
-    return (struct resolved_method){.function = dictionary_add_function(dictionary, &function), .mapping = library ? library->mapping : 0, .is_native = true};
+    return (struct resolved_method){.function = dictionary_add_function(dictionary, &function),
+                                    .mapping = library ? library->mapping : 0,
+                                    .is_native = true};
 }
 
-static struct resolved_method java_method(struct resolver *resolver, struct resolved_class *owner, struct slice name) {
+static struct resolved_method java_method(struct resolver *resolver, struct resolved_class *owner,
+                                          struct slice name) {
     if (owner && !owner->name.size && owner->written.size) {
         /* Repaired before it is measured, so that `class_size` stays true. */
         struct slice tidy = tidy_class_name(resolver, owner->written);
-        owner->name = utf8_is_valid(tidy) ? arena_copy(&resolver->chunk->scratch, tidy)
-                                          : dictionary_string(resolver->dictionary, dictionary_add_string(resolver->dictionary, tidy));
+        owner->name =
+            utf8_is_valid(tidy)
+                ? arena_copy(&resolver->chunk->scratch, tidy)
+                : dictionary_string(resolver->dictionary, dictionary_add_string(resolver->dictionary, tidy));
     }
     struct slice class_name = owner ? owner->name : SLICE("");
     struct buffer *whole = fresh_name(resolver, class_name);
@@ -134,19 +147,22 @@ static struct resolved_method java_method(struct resolver *resolver, struct reso
     return (struct resolved_method){.function = dictionary_add_function(resolver->dictionary, &function)};
 }
 
-static struct resolved_method read_method(struct resolver *resolver, struct jfr_type *type, const struct pool_entry *entry, bool is_native) {
+static struct resolved_method read_method(struct resolver *resolver, struct jfr_type *type,
+                                          const struct pool_entry *entry, bool is_native) {
     struct jfr_chunk *chunk = resolver->chunk;
     uint64_t slots[SLOT_TOTAL];
     const struct jfr_plan *plan = entry ? jfr_pool_read(chunk, type, entry, MEANS_METHOD, slots) : NULL;
     struct slice name = plan ? jfr_text(chunk, plan, slots, METHOD_NAME) : SLICE("");
     if (!name.size) return java_method(resolver, NULL, SLICE(FRAME_NAME_UNKNOWN));
     const struct jfr_field *class_field = plan->fields[METHOD_CLASS];
-    struct resolved_class *owner = class_field ? find_class(resolver, class_field, slots[METHOD_CLASS]) : NULL;
+    struct resolved_class *owner =
+        class_field ? find_class(resolver, class_field, slots[METHOD_CLASS]) : NULL;
     is_native = is_native || slice_equal(jfr_text(chunk, plan, slots, METHOD_DESCRIPTOR), NATIVE_DESCRIPTOR);
     return is_native ? native_method(resolver, owner, name) : java_method(resolver, owner, name);
 }
 
-static struct resolved_method find_method(struct resolver *resolver, const struct jfr_field *field, uint64_t key, bool is_native) {
+static struct resolved_method find_method(struct resolver *resolver, const struct jfr_field *field,
+                                          uint64_t key, bool is_native) {
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_METHODS);
     if (entry && entry->resolved) {
         struct resolved_method known = resolver->methods.items[entry->resolved - 1];
@@ -154,14 +170,20 @@ static struct resolved_method find_method(struct resolver *resolver, const struc
     }
     struct resolved_method method = read_method(resolver, entry ? field->type : NULL, entry, is_native);
     method.native_by_frame = is_native;
-    if (entry && !entry->resolved && VECTOR_PUSH(&resolver->methods, method)) entry->resolved = (uint32_t)resolver->methods.count;
+    if (entry && !entry->resolved && VECTOR_PUSH(&resolver->methods, method))
+        entry->resolved = (uint32_t)resolver->methods.count;
     return method;
 }
 
-static enum frame_kind find_frame_kind(struct resolver *resolver, const struct jfr_field *field, uint64_t key) {
-    static const char *const descriptions[FRAME_KIND_COUNT] = {
-        [FRAME_INTERPRETED] = "Interpreted", [FRAME_C1] = "C1 compiled", [FRAME_COMPILED] = "JIT compiled",
-        [FRAME_INLINED] = "Inlined", [FRAME_JAVA_NATIVE] = "Native", [FRAME_CPP] = "C++", [FRAME_KERNEL] = "Kernel"};
+static enum frame_kind find_frame_kind(struct resolver *resolver, const struct jfr_field *field,
+                                       uint64_t key) {
+    static const char *const descriptions[FRAME_KIND_COUNT] = {[FRAME_INTERPRETED] = "Interpreted",
+                                                               [FRAME_C1] = "C1 compiled",
+                                                               [FRAME_COMPILED] = "JIT compiled",
+                                                               [FRAME_INLINED] = "Inlined",
+                                                               [FRAME_JAVA_NATIVE] = "Native",
+                                                               [FRAME_CPP] = "C++",
+                                                               [FRAME_KERNEL] = "Kernel"};
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_FRAME_TYPES);
     if (!entry) return FRAME_JAVA;
     if (entry->resolved) return entry->resolved;
@@ -174,9 +196,11 @@ static enum frame_kind find_frame_kind(struct resolver *resolver, const struct j
 
 uint32_t resolve_frame(struct resolver *resolver, const struct jfr_plan *plan, const uint64_t *slots) {
     enum frame_kind kind = find_frame_kind(resolver, plan->fields[FRAME_TYPE], slots[FRAME_TYPE]);
-    struct resolved_method method = find_method(resolver, plan->fields[FRAME_METHOD], slots[FRAME_METHOD], !frame_kind_is_java(kind));
+    struct resolved_method method =
+        find_method(resolver, plan->fields[FRAME_METHOD], slots[FRAME_METHOD], !frame_kind_is_java(kind));
     if (method.is_native && frame_kind_is_java(kind)) kind = FRAME_NATIVE;
     int32_t line = (int32_t)slots[FRAME_LINE];
-    struct location location = {.function = method.function, .mapping = method.mapping, .line = MAX(line, 0), .kind = kind};
+    struct location location = {
+        .function = method.function, .mapping = method.mapping, .line = MAX(line, 0), .kind = kind};
     return dictionary_add_location(resolver->dictionary, &location);
 }

@@ -40,7 +40,8 @@ struct resolver {
 void resolver_free(struct resolver *resolver);
 
 /* The entry for a key field, whose `resolved` belongs to `use`. NULL for null. */
-static ALWAYS_INLINE struct pool_entry *resolver_entry(struct resolver *resolver, const struct jfr_field *field, uint64_t key, enum pool_use use) {
+static ALWAYS_INLINE struct pool_entry *
+resolver_entry(struct resolver *resolver, const struct jfr_field *field, uint64_t key, enum pool_use use) {
     if (!field || field->shape != SHAPE_KEY || !field->type) return NULL;
     struct pool *pool = jfr_pool_of(resolver->chunk, field->type);
     if (UNLIKELY(pool->use != use)) {
@@ -51,22 +52,29 @@ static ALWAYS_INLINE struct pool_entry *resolver_entry(struct resolver *resolver
 }
 
 /* The slow halves of the three below. `entry` may be NULL. */
-uint32_t resolve_new_stack(struct resolver *resolver, const struct jfr_field *field, struct pool_entry *entry);
-uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key, struct pool_entry *entry);
-uint32_t resolve_new_state(struct resolver *resolver, const struct jfr_field *field, struct pool_entry *entry);
+uint32_t resolve_new_stack(struct resolver *resolver, const struct jfr_field *field,
+                           struct pool_entry *entry);
+uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key,
+                            struct pool_entry *entry);
+uint32_t resolve_new_state(struct resolver *resolver, const struct jfr_field *field,
+                           struct pool_entry *entry);
 
-static ALWAYS_INLINE uint32_t resolve_stack(struct resolver *resolver, const struct jfr_field *field, uint64_t key) {
+static ALWAYS_INLINE uint32_t resolve_stack(struct resolver *resolver, const struct jfr_field *field,
+                                            uint64_t key) {
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_STACKS);
     return entry && entry->resolved ? entry->resolved : resolve_new_stack(resolver, field, entry);
 }
 
-static ALWAYS_INLINE uint32_t resolve_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key) {
+static ALWAYS_INLINE uint32_t resolve_thread(struct resolver *resolver, const struct jfr_field *field,
+                                             uint64_t key) {
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_THREADS);
     return entry && entry->resolved ? entry->resolved : resolve_new_thread(resolver, field, key, entry);
 }
 
-/* An attribute list with the thread's state; 0 for async-profiler's STATE_DEFAULT, which marks a CPU sample. */
-static ALWAYS_INLINE uint32_t resolve_state(struct resolver *resolver, const struct jfr_field *field, uint64_t key) {
+/* An attribute list with the thread's state; 0 for async-profiler's STATE_DEFAULT, which marks a CPU sample.
+ */
+static ALWAYS_INLINE uint32_t resolve_state(struct resolver *resolver, const struct jfr_field *field,
+                                            uint64_t key) {
     struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_STATES);
     return !entry ? 0 : entry->resolved ? entry->resolved - 1 : resolve_new_state(resolver, field, entry);
 }

@@ -1,4 +1,5 @@
-/* Stacks are most of a chunk, and most of their frames repeat. So a frame is looked up by its bytes, undecoded. */
+/* Stacks are most of a chunk, and most of their frames repeat. So a frame is looked up by its bytes,
+ * undecoded. */
 #include "formats/jfr/resolver.h"
 
 #define FRAME_KEY_SIZE 16
@@ -36,7 +37,8 @@ static bool prepare_cache(struct resolver *resolver, const struct jfr_type *fram
     cache->shift = 64 - bits;
     cache->type = frame_type;
     cache->second_words = arena_alloc(&resolver->chunk->scratch, cache_capacity(cache) * sizeof(uint64_t));
-    if (cache->second_words) cache->entries = ARENA_NEW(&resolver->chunk->scratch, struct cached_frame, cache_capacity(cache));
+    if (cache->second_words)
+        cache->entries = ARENA_NEW(&resolver->chunk->scratch, struct cached_frame, cache_capacity(cache));
     return cache->entries;
 }
 
@@ -47,33 +49,41 @@ static uint32_t decode_frame(struct resolver *resolver, const struct jfr_plan *p
     return resolve_frame(resolver, plan, slots);
 }
 
-static ALWAYS_INLINE size_t home_of(const struct frame_cache *cache, uint64_t first_word, uint64_t second_word) {
+static ALWAYS_INLINE size_t home_of(const struct frame_cache *cache, uint64_t first_word,
+                                    uint64_t second_word) {
     uint64_t mixed = (first_word ^ second_word * 0xc2b2ae3d27d4eb4fU) * 0xff51afd7ed558ccdU;
     return (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U >> cache->shift;
 }
 
-/* A cache, not a table: where a run is full, an entry makes way. Crafted collisions can only cost the decoding that
- * a miss costs. */
+/* A cache, not a table: where a run is full, an entry makes way. Crafted collisions can only cost the
+ * decoding that a miss costs. */
 static uint32_t find_frame(struct resolver *resolver, const uint8_t *at, size_t size) {
-    static const uint8_t ones[2 * FRAME_KEY_SIZE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+    static const uint8_t ones[2 * FRAME_KEY_SIZE] = {255, 255, 255, 255, 255, 255, 255, 255,
+                                                     255, 255, 255, 255, 255, 255, 255, 255};
     const struct frame_cache *cache = &resolver->frame_cache;
     const uint8_t *mask = ones + FRAME_KEY_SIZE - size;
-    uint64_t first_word = load_word(at) & load_word(mask), second_word = load_word(at + 8) & load_word(mask + 8);
+    uint64_t first_word = load_word(at) & load_word(mask),
+             second_word = load_word(at + 8) & load_word(mask + 8);
     size_t home = home_of(cache, first_word, second_word), i = home;
     for (; i < home + MOST_PROBES && cache->entries[i].location; i++) {
         const struct cached_frame *entry = &cache->entries[i];
-        if (entry->first_word == first_word && entry->size == size && (size <= 8 || cache->second_words[i] == second_word)) return entry->location;
+        if (entry->first_word == first_word && entry->size == size &&
+            (size <= 8 || cache->second_words[i] == second_word))
+            return entry->location;
     }
     if (i == home + MOST_PROBES) i = home;
     struct cursor in = {.at = at, .end = at + FRAME_KEY_SIZE};
-    cache->entries[i] = (struct cached_frame){first_word, decode_frame(resolver, cache->type->plan, &in), (uint32_t)size};
+    cache->entries[i] =
+        (struct cached_frame){first_word, decode_frame(resolver, cache->type->plan, &in), (uint32_t)size};
     if (size > 8) cache->second_words[i] = second_word;
     return cache->entries[i].location;
 }
 
-/* The usual layout, of four varints, for as long as a frame fits a word and is in the cache. Gives the end of what
- * it filled. Varints that end within a word say where they do, so the word alone tells one frame from another. */
-static ALWAYS_INLINE uint32_t *read_known_frames(const struct frame_cache *cache, struct cursor *in, uint32_t *out, const uint32_t *end) {
+/* The usual layout, of four varints, for as long as a frame fits a word and is in the cache. Gives the end of
+ * what it filled. Varints that end within a word say where they do, so the word alone tells one frame from
+ * another. */
+static ALWAYS_INLINE uint32_t *read_known_frames(const struct frame_cache *cache, struct cursor *in,
+                                                 uint32_t *out, const uint32_t *end) {
     const struct frame_cache own = *cache;
     const uint8_t *at = in->at;
     for (end = out + MIN((size_t)(end - out), cursor_left(in) / 8); out != end; out++) {
@@ -93,9 +103,11 @@ static ALWAYS_INLINE uint32_t *read_known_frames(const struct frame_cache *cache
     return out;
 }
 
-static void read_frames(struct resolver *resolver, const struct jfr_type *type, struct cursor in, uint32_t *out, size_t count) {
+static void read_frames(struct resolver *resolver, const struct jfr_type *type, struct cursor in,
+                        uint32_t *out, size_t count) {
     const uint32_t varints = type->only_varints;
-    const bool cacheable = varints && varints <= FRAME_KEY_SIZE && prepare_cache(resolver, type), usual = cacheable && varints == 4;
+    const bool cacheable = varints && varints <= FRAME_KEY_SIZE && prepare_cache(resolver, type),
+               usual = cacheable && varints == 4;
     for (const uint32_t *end = out + count; out != end; out++) {
         if (usual) out = read_known_frames(&resolver->frame_cache, &in, out, end);
         if (out == end) break;
@@ -119,10 +131,13 @@ static void read_frames(struct resolver *resolver, const struct jfr_type *type, 
     }
 }
 
-/* Reads up to the frames' count, without stepping over the frames as the plan would. NULL if there are none. */
-static const struct jfr_field *find_frames(struct resolver *resolver, const struct jfr_plan *plan, struct cursor *in, bool *truncated) {
+/* Reads up to the frames' count, without stepping over the frames as the plan would. NULL if there are none.
+ */
+static const struct jfr_field *find_frames(struct resolver *resolver, const struct jfr_plan *plan,
+                                           struct cursor *in, bool *truncated) {
     const struct jfr_field *frames = plan->fields[STACK_FRAMES];
-    if (plan->meaning != MEANS_STACK || !frames || frames->shape != SHAPE_ARRAY || frames->item_shape != SHAPE_STRUCT || !frames->type)
+    if (plan->meaning != MEANS_STACK || !frames || frames->shape != SHAPE_ARRAY ||
+        frames->item_shape != SHAPE_STRUCT || !frames->type)
         return NULL;
     const struct jfr_plan *frame_plan = jfr_chunk_plan(resolver->chunk, frames->type);
     if (!frame_plan || frame_plan->meaning != MEANS_FRAME || !frames->type->skip_count) return NULL;
@@ -130,13 +145,16 @@ static const struct jfr_field *find_frames(struct resolver *resolver, const stru
     for (const struct jfr_step *step = plan->steps; step != plan->steps + plan->step_count; step++) {
         if (step->field == frames) *in = own;
         if (step->field == frames && step + 1 == plan->steps + plan->step_count) break;
-        uint64_t value = step->is_varint ? jfr_varint(&own) : jfr_read_other_field(&own, step->field, resolver->chunk->bytes.data);
+        uint64_t value = step->is_varint
+                             ? jfr_varint(&own)
+                             : jfr_read_other_field(&own, step->field, resolver->chunk->bytes.data);
         if (step->slot == STACK_TRUNCATED) *truncated = value;
     }
     return frames;
 }
 
-uint32_t resolve_new_stack(struct resolver *resolver, const struct jfr_field *field, struct pool_entry *entry) {
+uint32_t resolve_new_stack(struct resolver *resolver, const struct jfr_field *field,
+                           struct pool_entry *entry) {
     const struct jfr_plan *plan = entry ? jfr_chunk_plan(resolver->chunk, field->type) : NULL;
     if (!plan) return no_stack(resolver);
     struct cursor in = jfr_chunk_cursor(resolver->chunk, entry->offset);

@@ -12,7 +12,8 @@ static size_t count_of_events(const struct jfr_chunk *chunk, const char *name) {
     return type ? chunk->uses[type->number].events : 0;
 }
 
-static struct event_task *add_task(struct event_reader *reader, const struct jfr_type *type, const struct jfr_plan *plan) {
+static struct event_task *add_task(struct event_reader *reader, const struct jfr_type *type,
+                                   const struct jfr_plan *plan) {
     struct event_task *task = plan ? ARENA_NEW(&reader->chunk->scratch, struct event_task, 1) : NULL;
     if (!task) return NULL;
     task->plan = plan;
@@ -22,8 +23,11 @@ static struct event_task *add_task(struct event_reader *reader, const struct jfr
     return task;
 }
 
-static struct profile *open_profile(struct event_reader *reader, struct profile_type type, int64_t period, size_t events) {
-    struct profile *profile = wants(reader, type.kind) || type.kind == PROFILE_OTHER ? batch_profile_for(reader->batch, type) : NULL;
+static struct profile *open_profile(struct event_reader *reader, struct profile_type type, int64_t period,
+                                    size_t events) {
+    struct profile *profile = wants(reader, type.kind) || type.kind == PROFILE_OTHER
+                                  ? batch_profile_for(reader->batch, type)
+                                  : NULL;
     if (!profile) return NULL;
     profile->period = period;
     reader->batch->dictionary.failed |= !VECTOR_RESERVE(&profile->samples, events);
@@ -33,16 +37,20 @@ static struct profile *open_profile(struct event_reader *reader, struct profile_
 static void open_execution_profiles(struct event_reader *reader, struct event_task *task, size_t events) {
     const struct intervals *intervals = &reader->intervals;
     struct batch *batch = reader->batch;
-    struct profile_type type = batch_profile_type(batch, intervals->counter ? PROFILE_CPU_COUNTER : PROFILE_CPU);
+    struct profile_type type =
+        batch_profile_type(batch, intervals->counter ? PROFILE_CPU_COUNTER : PROFILE_CPU);
     if (intervals->counter) {
-        type.type = type.period_type = dictionary_add_string(&batch->dictionary, slice_of(intervals->counter));
+        type.type = type.period_type =
+            dictionary_add_string(&batch->dictionary, slice_of(intervals->counter));
         type.period_unit = type.unit;
     }
-    if (!intervals->all_wall) task->profile = open_profile(reader, type, intervals->cpu, intervals->state_decides ? 0 : events);
+    if (!intervals->all_wall)
+        task->profile = open_profile(reader, type, intervals->cpu, intervals->state_decides ? 0 : events);
     if (intervals->all_wall || intervals->state_decides) {
         /* Where wall samples have events of their own, these are all CPU samples. */
         bool apart = count_of_events(reader->chunk, "profiler.WallClockSample");
-        task->wall_profile = open_profile(reader, batch_profile_type(batch, PROFILE_WALL), intervals->wall_ns, apart ? 0 : events);
+        task->wall_profile = open_profile(reader, batch_profile_type(batch, PROFILE_WALL), intervals->wall_ns,
+                                          apart ? 0 : events);
     }
 }
 
@@ -51,10 +59,13 @@ static void open_sample_profile(struct event_reader *reader, struct event_task *
     struct profile_type type = batch_profile_type(reader->batch, plan->kind);
     /* Older JDKs don't give an old object's size. */
     if (plan->kind == PROFILE_LIVE && !plan->fields[SLOT_WEIGHT]) {
-        type.type = dictionary_add_string(&reader->batch->dictionary, slice_of(profile_kind_info(PROFILE_LIVE)->count_type));
+        type.type = dictionary_add_string(&reader->batch->dictionary,
+                                          slice_of(profile_kind_info(PROFILE_LIVE)->count_type));
         type.unit = type.period_unit;
     }
-    int64_t period = plan->meaning != MEANS_INTERVAL ? 0 : plan->kind == PROFILE_WALL ? reader->intervals.wall_ns : reader->intervals.cpu;
+    int64_t period = plan->meaning != MEANS_INTERVAL ? 0
+                     : plan->kind == PROFILE_WALL    ? reader->intervals.wall_ns
+                                                     : reader->intervals.cpu;
     task->profile = open_profile(reader, type, period, events);
     if (task->profile && plan->kind == PROFILE_ALLOC_SAMPLE)
         task->profile->redundant = count_of_events(reader->chunk, "jdk.ObjectAllocationInNewTLAB");
@@ -63,7 +74,9 @@ static void open_sample_profile(struct event_reader *reader, struct event_task *
 static bool is_needed(const struct event_reader *reader, const struct jfr_plan *plan) {
     if (count_of_events(reader->chunk, plan->yields_to)) return false;
     switch (plan->meaning) {
-    case MEANS_EXECUTION: return wants(reader, PROFILE_CPU) || wants(reader, PROFILE_CPU_COUNTER) || wants(reader, PROFILE_WALL);
+    case MEANS_EXECUTION:
+        return wants(reader, PROFILE_CPU) || wants(reader, PROFILE_CPU_COUNTER) ||
+               wants(reader, PROFILE_WALL);
     case MEANS_MALLOC: return wants(reader, PROFILE_NATIVE_ALLOC) || wants(reader, PROFILE_NATIVE_LIVE);
     case MEANS_INTERVAL:
     case MEANS_WEIGHED:
@@ -92,22 +105,28 @@ static bool lacks_field(const struct jfr_type *type, const char *name, bool numb
     if (!name || (found && (!numbers_only || jfr_field_is_number(found)))) return false;
     struct buffer names = {0};
     for (const struct jfr_field *field = type->fields; field < type->fields + type->field_count; field++)
-        if (!numbers_only || jfr_field_is_number(field)) buffer_printf(&names, "%s%.*s", names.size ? ", " : "", SLICE_ARGS(field->name));
-    error_set(err, ERROR_INPUT, "%.*s has no %sfield \"%s\"; choose one of %s", SLICE_ARGS(type->name), numbers_only ? "numeric " : "", name, buffer_terminate(&names));
+        if (!numbers_only || jfr_field_is_number(field))
+            buffer_printf(&names, "%s%.*s", names.size ? ", " : "", SLICE_ARGS(field->name));
+    error_set(err, ERROR_INPUT, "%.*s has no %sfield \"%s\"; choose one of %s", SLICE_ARGS(type->name),
+              numbers_only ? "numeric " : "", name, buffer_terminate(&names));
     buffer_free(&names);
     return true;
 }
 
-static bool check_fields(const struct jfr_type *type, const struct jfr_event_choice *choice, struct error *err) {
+static bool check_fields(const struct jfr_type *type, const struct jfr_event_choice *choice,
+                         struct error *err) {
     if (lacks_field(type, choice->weight, true, err)) return false;
     for (size_t i = 0; i < choice->attribute_count; i++)
         if (lacks_field(type, choice->attributes[i], false, err)) return false;
     return true;
 }
 
-bool jfr_check_choice(struct jfr_reader *reader, struct slice bytes, const struct jfr_event_choice *choice, struct error *err) {
+bool jfr_check_choice(struct jfr_reader *reader, struct slice bytes, const struct jfr_event_choice *choice,
+                      struct error *err) {
     struct jfr_chunk chunk;
-    const struct jfr_type *type = jfr_chunk_open(&chunk, reader, bytes, 0, err) ? jfr_type_named(chunk.metadata, slice_of(choice->name)) : NULL;
+    const struct jfr_type *type = jfr_chunk_open(&chunk, reader, bytes, 0, err)
+                                      ? jfr_type_named(chunk.metadata, slice_of(choice->name))
+                                      : NULL;
     bool ok = !type || check_fields(type, choice, err);
     jfr_chunk_close(&chunk);
     return ok;
@@ -125,10 +144,14 @@ static void assign_choice(struct event_reader *reader, const struct jfr_event_ch
     struct event_task *task = add_task(reader, type, plan);
     if (!task) return;
     struct dictionary *dictionary = &reader->batch->dictionary;
-    const char *unit = !weight ? "count" : weight->time_unit_ns ? "nanoseconds" : weight->is_bytes ? "bytes" : "count";
-    struct profile_type profile_type = {.kind = PROFILE_OTHER,
-                                        .type = dictionary_add_string(dictionary, choice->type ? slice_of(choice->type) : type->name),
-                                        .unit = dictionary_add_string(dictionary, slice_of(unit))};
+    const char *unit = !weight                ? "count"
+                       : weight->time_unit_ns ? "nanoseconds"
+                       : weight->is_bytes     ? "bytes"
+                                              : "count";
+    struct profile_type profile_type = {
+        .kind = PROFILE_OTHER,
+        .type = dictionary_add_string(dictionary, choice->type ? slice_of(choice->type) : type->name),
+        .unit = dictionary_add_string(dictionary, slice_of(unit))};
     task->profile = open_profile(reader, profile_type, 0, chunk->uses[type->number].events);
 }
 
@@ -136,5 +159,6 @@ void jfr_assign_tasks(struct event_reader *reader) {
     struct jfr_chunk *chunk = reader->chunk;
     for (size_t i = 0; i < chunk->metadata->type_count; i++)
         if (chunk->uses[i].events) assign_known(reader, &chunk->metadata->types[i], chunk->uses[i].events);
-    for (size_t i = 0; i < reader->options->event_count; i++) assign_choice(reader, &reader->options->events[i]);
+    for (size_t i = 0; i < reader->options->event_count; i++)
+        assign_choice(reader, &reader->options->events[i]);
 }

@@ -43,12 +43,16 @@ struct slice jfr_decode_string(struct cursor *in, uint8_t kind, struct arena *ar
     if (kind == STRING_UTF8 || is_plain_ascii(slice_from(in->at, count))) return cursor_take(in, count);
     uint8_t *text = arena_alloc(arena, 3 * count), *end = text;
     if (!text) return (struct slice){0};
-    while (count--) end = put_utf16_unit(end, kind == STRING_LATIN1 ? cursor_u8(in) : (uint16_t)jfr_varint(in));
+    while (count--)
+        end = put_utf16_unit(end, kind == STRING_LATIN1 ? cursor_u8(in) : (uint16_t)jfr_varint(in));
     return slice_from(text, (size_t)(end - text));
 }
 
 static size_t fixed_size(enum jfr_shape shape) {
-    return shape == SHAPE_BYTE || shape == SHAPE_BOOLEAN ? 1 : shape == SHAPE_FLOAT ? 4 : shape == SHAPE_DOUBLE ? 8 : 0;
+    return shape == SHAPE_BYTE || shape == SHAPE_BOOLEAN ? 1
+           : shape == SHAPE_FLOAT                        ? 4
+           : shape == SHAPE_DOUBLE                       ? 8
+                                                         : 0;
 }
 
 static uint32_t varints_in(enum jfr_shape shape, const struct jfr_type *type) {
@@ -95,8 +99,11 @@ void jfr_skip_value(struct cursor *in, const struct jfr_type *type) {
         return;
     }
     if (type->shape != SHAPE_STRUCT) skip_shape(in, type->shape, type);
-    for (const struct jfr_skip *skip = type->skips; skip != type->skips + type->skip_count && !in->failed; skip++) {
-        size_t size = skip->varints && skip->varints <= 8 && cursor_left(in) >= 16 ? jfr_short_run_size(in->at, skip->varints) : 0;
+    for (const struct jfr_skip *skip = type->skips; skip != type->skips + type->skip_count && !in->failed;
+         skip++) {
+        size_t size = skip->varints && skip->varints <= 8 && cursor_left(in) >= 16
+                          ? jfr_short_run_size(in->at, skip->varints)
+                          : 0;
         if (size) {
             in->at += size;
         } else if (skip->varints) {
@@ -137,7 +144,9 @@ static void compile(struct arena *arena, struct jfr_type *type, unsigned level) 
     const struct jfr_skip *first = type->skips;
     if (type->skip_count == 1 && !first->bytes && !first->field && first->varints <= MOST_FOLDED_VARINTS)
         type->only_varints = first->varints;
-    type->is_one_string = type->shape == SHAPE_STRING || (type->shape == SHAPE_STRUCT && type->field_count == 1 && type->fields[0].shape == SHAPE_STRING);
+    type->is_one_string =
+        type->shape == SHAPE_STRING ||
+        (type->shape == SHAPE_STRUCT && type->field_count == 1 && type->fields[0].shape == SHAPE_STRING);
     type->is_readable = true;
 }
 

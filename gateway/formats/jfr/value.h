@@ -26,6 +26,6 @@ static ALWAYS_INLINE void jfr_skip_string(struct cursor *in) {
     }
 }
 
-/* What follows a string's kind. The result is a slice of the input where that is UTF-8 or ASCII already, and else
- * lies in `arena`. It may be Java's modified UTF-8. A pooled string fails the cursor. */
+/* What follows a string's kind. The result is a slice of the input where that is UTF-8 or ASCII already, and
+ * else lies in `arena`. It may be Java's modified UTF-8. A pooled string fails the cursor. */
 struct slice jfr_decode_string(struct cursor *in, uint8_t kind, struct arena *arena);

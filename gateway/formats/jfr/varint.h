@@ -1,4 +1,5 @@
-/* formats/jfr/varint.h: JFR's integers. They are protobuf's, but the ninth byte gives all eight of its bits. */
+/* formats/jfr/varint.h: JFR's integers. They are protobuf's, but the ninth byte gives all eight of its bits.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -52,7 +53,8 @@ static ALWAYS_INLINE uint64_t jfr_small_varint(struct cursor *in) {
 /* A bit for each of 16 bytes that has its high bit set, and so says that its varint goes on. */
 static inline uint32_t continuations_by_words(const uint8_t *at) {
     const uint64_t gather = 0x0002040810204081U;
-    return (uint32_t)((load_word(at) & HIGH_BITS) * gather >> 56 | (load_word(at + 8) & HIGH_BITS) * gather >> 56 << 8);
+    return (uint32_t)((load_word(at) & HIGH_BITS) * gather >> 56 |
+                      (load_word(at + 8) & HIGH_BITS) * gather >> 56 << 8);
 }
 
 static inline uint32_t continuations(const uint8_t *at) {

@@ -42,8 +42,10 @@ static bool check_whole(struct slice bytes, size_t size, struct error *err) {
     size_t present = MIN(bytes.size, size);
     if (bytes.size != size && !jfr_looks_like(slice_skip(bytes, size)))
         present = MIN(present, find_next_header(slice_head(bytes, size + JFR_HEADER_SIZE)));
-    return present == size || error_set(err, ERROR_INPUT, "the chunk is cut short: it has %zu of its %zu bytes; "
-                                                          "copy or send it again", present, size);
+    return present == size || error_set(err, ERROR_INPUT,
+                                        "the chunk is cut short: it has %zu of its %zu bytes; "
+                                        "copy or send it again",
+                                        present, size);
 }
 
 static bool must_wait(struct jfr_walk *walk, size_t wanted) {
@@ -85,13 +87,16 @@ void jfr_walk_reject(struct jfr_walk *walk, const struct error *why) {
 
 bool jfr_walk_finish(const struct jfr_walk *walk, struct error *err) {
     if (!walk->faults)
-        return walk->chunks || error_set(err, ERROR_INPUT, "the recording is empty; a recorder writes it only "
-                                                           "when it is stopped or dumped");
+        return walk->chunks || error_set(err, ERROR_INPUT,
+                                         "the recording is empty; a recorder writes it only "
+                                         "when it is stopped or dumped");
     *err = walk->first_fault;
-    if (walk->faults > 1) error_set(err, err->kind, "%s (and damage in %zu more %s)", err->text, walk->faults - 1,
-                                    walk->faults == 2 ? "place" : "places");
+    if (walk->faults > 1)
+        error_set(err, err->kind, "%s (and damage in %zu more %s)", err->text, walk->faults - 1,
+                  walk->faults == 2 ? "place" : "places");
     if (!walk->chunks) return false;
-    if (walk->lost_bytes) error_set(err, err->kind, "%s. %s lost", err->text, size_text(walk->lost_bytes).text);
-    return error_set(err, ERROR_DAMAGED, "%s%s %zu %s read", err->text, walk->lost_bytes ? ";" : ".", walk->chunks,
-                     walk->chunks == 1 ? "chunk" : "chunks");
+    if (walk->lost_bytes)
+        error_set(err, err->kind, "%s. %s lost", err->text, size_text(walk->lost_bytes).text);
+    return error_set(err, ERROR_DAMAGED, "%s%s %zu %s read", err->text, walk->lost_bytes ? ";" : ".",
+                     walk->chunks, walk->chunks == 1 ? "chunk" : "chunks");
 }

@@ -42,14 +42,17 @@ static bool collect_ticks(struct writer *writer, const struct batch *batch, cons
     int64_t total = 0;
     VECTOR_EACH(sample, &profile->samples) {
         if (sample->time_ns <= 0)
-            return error_set(err, ERROR_INPUT, "nflx needs the time of each sample, and this input has none; "
-                                               "use --format html, or convert the JFR or `perf script` original");
+            return error_set(err, ERROR_INPUT,
+                             "nflx needs the time of each sample, and this input has none; "
+                             "use --format html, or convert the JFR or `perf script` original");
         total = clamped_add(total, MAX(sample->count, 1));
     }
     if (total > NFLX_MOST_SAMPLES)
-        return error_set(err, ERROR_TOO_LARGE,
-                         "%lld samples are more than the %d that nflx takes; select fewer with --from, --to or "
-                         "--thread", (long long)total, NFLX_MOST_SAMPLES);
+        return error_set(
+            err, ERROR_TOO_LARGE,
+            "%lld samples are more than the %d that nflx takes; select fewer with --from, --to or "
+            "--thread",
+            (long long)total, NFLX_MOST_SAMPLES);
     if (!VECTOR_RESERVE(&writer->ticks, total)) return error_no_memory(err);
     VECTOR_EACH(sample, &profile->samples) {
         const struct thread *thread = &batch->dictionary.threads.items[sample->thread];
@@ -111,7 +114,8 @@ static void write_node(struct buffer *out, const struct stack_tree *tree, const 
     size_t entry = wire_begin(out, NFLX_NODES);
     wire_write_varint(out, ENTRY_KEY, id);
     size_t value = wire_begin(out, ENTRY_VALUE);
-    wire_write_bytes(out, NODE_FUNCTION_NAME, id ? dictionary_string(&tree->names, node->name) : SLICE("root"));
+    wire_write_bytes(out, NODE_FUNCTION_NAME,
+                     id ? dictionary_string(&tree->names, node->name) : SLICE("root"));
     wire_write_varint(out, NODE_HIT_COUNT, links[id].hits);
     for (uint32_t child = links[id].first_child; child; child = links[child].next_sibling)
         wire_write_varint(out, NODE_CHILDREN, child);

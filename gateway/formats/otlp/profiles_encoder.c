@@ -2,7 +2,15 @@
 
 #include "formats/otlp/profiles_write.h"
 
-enum { TABLE_MAPPINGS = 1, TABLE_LOCATIONS, TABLE_FUNCTIONS, TABLE_LINKS, TABLE_STRINGS, TABLE_ATTRIBUTES, TABLE_STACKS };
+enum {
+    TABLE_MAPPINGS = 1,
+    TABLE_LOCATIONS,
+    TABLE_FUNCTIONS,
+    TABLE_LINKS,
+    TABLE_STRINGS,
+    TABLE_ATTRIBUTES,
+    TABLE_STACKS
+};
 enum { MAPPING_START = 1, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_ATTRIBUTES };
 enum { LOCATION_MAPPING = 1, LOCATION_ADDRESS, LOCATION_LINE, LOCATION_ATTRIBUTES };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
@@ -61,10 +69,12 @@ static uint32_t new_attribute(struct otlp_encoder *encoder, uint32_t key, struct
 }
 
 static uint32_t new_own_attribute(struct otlp_encoder *encoder, enum otlp_own_key key, struct value value) {
-    static const char *const names[OWN_KEY_COUNT] = {"thread.name", "thread.id", OTLP_FRAME_TYPE_KEY, OTLP_FRAME_KIND_KEY};
+    static const char *const names[OWN_KEY_COUNT] = {"thread.name", "thread.id", OTLP_FRAME_TYPE_KEY,
+                                                     OTLP_FRAME_KIND_KEY};
     if (!encoder->own_keys[key]) {
         uint32_t known = dictionary_find_string(encoder->dictionary, slice_of(names[key]));
-        encoder->own_keys[key] = known ? otlp_encoder_string(encoder, known) : new_string(encoder, slice_of(names[key]));
+        encoder->own_keys[key] =
+            known ? otlp_encoder_string(encoder, known) : new_string(encoder, slice_of(names[key]));
     }
     return new_attribute(encoder, encoder->own_keys[key], value, 0);
 }
@@ -76,7 +86,8 @@ static uint8_t *put_list(struct otlp_encoder *encoder, uint8_t *at, uint32_t lis
         if (!*number) {
             const struct attribute *attribute = &encoder->dictionary->attributes.items[members.items[i]];
             uint32_t key = otlp_encoder_string(encoder, attribute->key);
-            *number = new_attribute(encoder, key, attribute->value, otlp_encoder_string(encoder, attribute->unit));
+            *number =
+                new_attribute(encoder, key, attribute->value, otlp_encoder_string(encoder, attribute->unit));
         }
         at = wire_put_varint(at, *number);
     }
@@ -94,7 +105,8 @@ static const uint32_t *thread_attributes(struct otlp_encoder *encoder, uint32_t 
     const struct thread *thread = &encoder->dictionary->threads.items[index];
     uint32_t *name = &encoder->thread_name_numbers[thread->name];
     if (thread->name && !*name)
-        *name = new_own_attribute(encoder, OWN_THREAD_NAME, value_string(dictionary_string(encoder->dictionary, thread->name)));
+        *name = new_own_attribute(encoder, OWN_THREAD_NAME,
+                                  value_string(dictionary_string(encoder->dictionary, thread->name)));
     /* Spans name a thread by its Java ID. */
     int64_t id = thread->java_id ? thread->java_id : thread->os_id;
     numbers[0] = *name;
@@ -102,7 +114,8 @@ static const uint32_t *thread_attributes(struct otlp_encoder *encoder, uint32_t 
     return numbers;
 }
 
-static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list, const uint32_t own[2]) {
+static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list,
+                               const uint32_t own[2]) {
     if (!list && !own[0] && !own[1]) return at;
     if (dictionary_attribute_list(encoder->dictionary, list).count <= 16) {
         uint8_t *start = wire_open_short(at, number);
@@ -112,7 +125,8 @@ static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32
     return close_sized_field(at + 1, put_list(encoder, put_pair(at + 3, own), list));
 }
 
-uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list, uint32_t thread) {
+uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
+                                     uint32_t list, uint32_t thread) {
     return put_attributes(encoder, at, number, list, thread_attributes(encoder, thread));
 }
 
@@ -127,7 +141,8 @@ static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
         size_t size = (size_t)(location_numbering_put(&encoder->locations, frames, start) - start);
         size_t inner = 1 + wire_varint_size(size) + size, header = 1 + wire_varint_size(inner) + inner - size;
         if (header != 4) memmove(stack + header, start, size);
-        buffer_end_at(out, wire_put_header(wire_put_header(stack, TABLE_STACKS, inner), STACK_LOCATIONS, size) + size);
+        buffer_end_at(
+            out, wire_put_header(wire_put_header(stack, TABLE_STACKS, inner), STACK_LOCATIONS, size) + size);
     }
 }
 
@@ -137,23 +152,29 @@ struct kind_attributes {
     uint32_t by_type[3];
 };
 
-static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct kind_attributes *known, enum frame_kind kind) {
+static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct kind_attributes *known,
+                                          enum frame_kind kind) {
     static const char *const types[] = {"jvm", "native", "kernel"};
     uint32_t *numbers = known->by_kind[kind];
     if (LIKELY(numbers[0]) || kind == FRAME_UNKNOWN) return numbers;
     size_t type = frame_kind_is_java(kind) ? 0 : kind == FRAME_KERNEL ? 2 : 1;
-    if (!known->by_type[type]) known->by_type[type] = new_own_attribute(encoder, OWN_FRAME_TYPE, value_string(slice_of(types[type])));
+    if (!known->by_type[type])
+        known->by_type[type] =
+            new_own_attribute(encoder, OWN_FRAME_TYPE, value_string(slice_of(types[type])));
     numbers[0] = known->by_type[type];
     if (kind != FRAME_JAVA && kind != FRAME_NATIVE && kind != FRAME_KERNEL)
-        numbers[1] = new_own_attribute(encoder, OWN_FRAME_KIND, value_string(slice_of(frame_kind_name(kind))));
+        numbers[1] =
+            new_own_attribute(encoder, OWN_FRAME_KIND, value_string(slice_of(frame_kind_name(kind))));
     return numbers;
 }
 
-static void write_location(struct otlp_encoder *encoder, struct kind_attributes *kinds, struct indices chain, struct buffer *out) {
+static void write_location(struct otlp_encoder *encoder, struct kind_attributes *kinds, struct indices chain,
+                           struct buffer *out) {
     const struct location *all = encoder->dictionary->locations.items, *first = &all[chain.items[0]];
     bool is_short = chain.count == 1 && !first->attributes;
     size_t start = is_short ? 0 : wire_begin(out, TABLE_LOCATIONS);
-    uint8_t *body = buffer_reserve(out, ROOM_FOR_AN_ENTRY * chain.count + otlp_attributes_room(encoder, first->attributes));
+    uint8_t *body = buffer_reserve(out, ROOM_FOR_AN_ENTRY * chain.count +
+                                            otlp_attributes_room(encoder, first->attributes));
     if (!body) return;
     if (is_short) body = wire_open_short(body, TABLE_LOCATIONS);
     uint8_t *at = wire_put_number(body, LOCATION_MAPPING, number_of(&encoder->mappings, first->mapping));
@@ -166,8 +187,10 @@ static void write_location(struct otlp_encoder *encoder, struct kind_attributes 
         at = wire_close_short(line, wire_put_number(at, LINE_NUMBER, (uint64_t)(int64_t)location->line));
     }
     /* The sender's own frame type, such as `go`, says more than ours. */
-    bool has_type = first->attributes && dictionary_list_get(encoder->dictionary, first->attributes, SLICE(OTLP_FRAME_TYPE_KEY));
-    at = put_attributes(encoder, at, LOCATION_ATTRIBUTES, first->attributes, attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind));
+    bool has_type = first->attributes &&
+                    dictionary_list_get(encoder->dictionary, first->attributes, SLICE(OTLP_FRAME_TYPE_KEY));
+    at = put_attributes(encoder, at, LOCATION_ATTRIBUTES, first->attributes,
+                        attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind));
     buffer_end_at(out, is_short ? wire_close_short(body, at) : at);
     if (!is_short) wire_end(out, start);
 }
@@ -177,26 +200,32 @@ static void write_functions(struct otlp_encoder *encoder, struct buffer *out) {
     if (!at) return;
     at = wire_put_header(at, TABLE_FUNCTIONS, 0);
     for (uint32_t number = 1; number <= encoder->functions.count; number++) {
-        const struct function *function = &encoder->dictionary->functions.items[encoder->functions.indices[number]];
+        const struct function *function =
+            &encoder->dictionary->functions.items[encoder->functions.indices[number]];
         uint8_t *body = wire_open_short(at, TABLE_FUNCTIONS);
         at = wire_put_number(body, FUNCTION_NAME, otlp_encoder_string(encoder, function->name));
         at = wire_put_number(at, FUNCTION_SYSTEM_NAME, otlp_encoder_string(encoder, function->system_name));
         at = wire_put_number(at, FUNCTION_FILE, otlp_encoder_string(encoder, function->file));
-        at = wire_close_short(body, wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line));
+        at = wire_close_short(
+            body, wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line));
     }
     buffer_end_at(out, at);
 }
 
 static void write_mappings(struct otlp_encoder *encoder, struct buffer *out) {
     for (uint32_t number = 0; number <= encoder->mappings.count; number++) {
-        const struct mapping *mapping = &encoder->dictionary->mappings.items[number ? encoder->mappings.indices[number] : 0];
+        const struct mapping *mapping =
+            &encoder->dictionary->mappings.items[number ? encoder->mappings.indices[number] : 0];
         size_t start = wire_begin(out, TABLE_MAPPINGS);
-        uint8_t *at = buffer_reserve(out, ROOM_FOR_AN_ENTRY + otlp_attributes_room(encoder, mapping->attributes));
+        uint8_t *at =
+            buffer_reserve(out, ROOM_FOR_AN_ENTRY + otlp_attributes_room(encoder, mapping->attributes));
         if (!at) return;
-        at = wire_put_number(wire_put_number(at, MAPPING_START, mapping->start), MAPPING_LIMIT, mapping->limit);
+        at = wire_put_number(wire_put_number(at, MAPPING_START, mapping->start), MAPPING_LIMIT,
+                             mapping->limit);
         at = wire_put_number(at, MAPPING_OFFSET, mapping->file_offset);
         at = wire_put_number(at, MAPPING_FILE, otlp_encoder_string(encoder, mapping->file));
-        buffer_end_at(out, otlp_encoder_put_attributes(encoder, at, MAPPING_ATTRIBUTES, mapping->attributes, 0));
+        buffer_end_at(out,
+                      otlp_encoder_put_attributes(encoder, at, MAPPING_ATTRIBUTES, mapping->attributes, 0));
         wire_end(out, start);
     }
 }
@@ -206,10 +235,12 @@ static void write_links(struct otlp_encoder *encoder, struct buffer *out) {
     uint8_t *at = buffer_reserve(out, (encoder->links.count + (size_t)1) * (ROOM_FOR_AN_ENTRY / 2));
     if (!at) return;
     for (uint32_t number = 0; number <= encoder->links.count; number++) {
-        const struct link *link = &encoder->dictionary->links.items[number ? encoder->links.indices[number] : 0];
+        const struct link *link =
+            &encoder->dictionary->links.items[number ? encoder->links.indices[number] : 0];
         uint8_t *body = wire_open_short(at, TABLE_LINKS);
         at = wire_put_bytes(body, LINK_TRACE_ID, slice_from(link->trace_id, TRACE_ID_SIZE));
-        at = wire_close_short(body, wire_put_bytes(at, LINK_SPAN_ID, slice_from(link->span_id, SPAN_ID_SIZE)));
+        at =
+            wire_close_short(body, wire_put_bytes(at, LINK_SPAN_ID, slice_from(link->span_id, SPAN_ID_SIZE)));
     }
     buffer_end_at(out, at);
 }

@@ -1,5 +1,5 @@
-/* formats/otlp/profiles_encoder.h: the dictionary of one otlp_profiles_write(). Samples are written first, and
- * number what they use. The tables follow, with only those entries. */
+/* formats/otlp/profiles_encoder.h: the dictionary of one otlp_profiles_write(). Samples are written first,
+ * and number what they use. The tables follow, with only those entries. */
 #pragma once
 
 #include "formats/common/numbering.h"
@@ -32,6 +32,7 @@ static inline size_t otlp_attributes_room(const struct otlp_encoder *encoder, ui
 }
 
 /* A packed field of attribute indices for a list and a thread, or nothing if both are 0. */
-uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list, uint32_t thread);
+uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
+                                     uint32_t list, uint32_t thread);
 
 void otlp_encoder_write_tables(struct otlp_encoder *encoder, struct buffer *out);

@@ -1,5 +1,6 @@
-/* formats/otlp/profiles_write.h: a batch as an OTLP ExportProfilesServiceRequest, in the numbering of 1.10 and later.
- * Samples keep their timestamps. A batched wall sample is one timestamp, with the value of the whole batch. */
+/* formats/otlp/profiles_write.h: a batch as an OTLP ExportProfilesServiceRequest, in the numbering of 1.10
+ * and later. Samples keep their timestamps. A batched wall sample is one timestamp, with the value of the
+ * whole batch. */
 #pragma once
 
 #include "model/batch.h"

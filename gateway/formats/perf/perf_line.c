@@ -135,7 +135,8 @@ bool perf_parse_reference_time(struct slice line, int64_t *offset_ns) {
     if (!slice_starts_with(slice_split(&line, '='), SLICE("# reference time:"))) return false;
     struct slice of_day = slice_split(&line, '=');
     int64_t epoch_ns, clock_ns;
-    if (!parse_seconds(take_word(&of_day), &epoch_ns) || !parse_seconds(take_word(&line), &clock_ns)) return false;
+    if (!parse_seconds(take_word(&of_day), &epoch_ns) || !parse_seconds(take_word(&line), &clock_ns))
+        return false;
     *offset_ns = epoch_ns - clock_ns;
     return true;
 }
@@ -151,6 +152,7 @@ struct slice perf_event_name(struct slice event) {
         event = is_setting || !first.size ? unit : first;
     }
     size_t colon = slice_find_last(event, ':');
-    if (colon != SLICE_NOT_FOUND && consists_of(slice_skip(event, colon + 1), "ukhIGHpPSDW")) event.size = colon;
+    if (colon != SLICE_NOT_FOUND && consists_of(slice_skip(event, colon + 1), "ukhIGHpPSDW"))
+        event.size = colon;
     return event;
 }

@@ -12,8 +12,8 @@ static bool add_line(struct perf_map *map, struct lines *lines) {
         return true;
     }
     struct perf_symbol symbol = {start, start + size, arena_copy(&map->names, name)};
-    return !map->names.failed && VECTOR_PUSH(&map->symbols, symbol) && VECTOR_PUSH(&map->edges, symbol.start) &&
-           VECTOR_PUSH(&map->edges, symbol.end);
+    return !map->names.failed && VECTOR_PUSH(&map->symbols, symbol) &&
+           VECTOR_PUSH(&map->edges, symbol.start) && VECTOR_PUSH(&map->edges, symbol.end);
 }
 
 static int compare_edges(const void *a, const void *b) {
@@ -24,8 +24,10 @@ static size_t edges_up_to(const struct perf_map *map, uint64_t address) {
     size_t low = 0, high = map->edges.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (map->edges.items[middle] <= address) low = middle + 1;
-        else high = middle;
+        if (map->edges.items[middle] <= address)
+            low = middle + 1;
+        else
+            high = middle;
     }
     return low;
 }

@@ -61,7 +61,8 @@ static void finish_sample(struct reader *reader) {
     struct perf_frame frame;
     if (!reader->symbols.frames.count && parse_only_frame(heading->rest, &frame))
         perf_symbols_add_frame(&reader->symbols, &frame);
-    struct thread thread = {.os_id = heading->thread_id, .name = dictionary_add_string(dictionary, heading->command)};
+    struct thread thread = {.os_id = heading->thread_id,
+                            .name = dictionary_add_string(dictionary, heading->command)};
     struct sample sample = {
         .time_ns = heading->time_ns ? clamped_add(heading->time_ns, reader->clock_offset_ns) : 0,
         .value = heading->period && heading->event.size ? heading->period : 1,
@@ -136,9 +137,11 @@ static void read_line(struct reader *reader, struct slice line) {
     } else if (!indented || !reader->profile) {
         /* The sample goes on: this may be a warning from stderr that landed among its frames. */
         if (!slice_starts_with(line, SLICE("PERF_RECORD_")))
-            lines_reject(&reader->lines, "expected a sample that starts as `perf script` prints it without -F");
+            lines_reject(&reader->lines,
+                         "expected a sample that starts as `perf script` prints it without -F");
     } else if (!perf_symbols_add_line(&reader->symbols, line) && !read_source_line(reader, line)) {
-        lines_reject(&reader->lines, "expected a frame: an address in hex, a symbol, and a library in brackets");
+        lines_reject(&reader->lines,
+                     "expected a frame: an address in hex, a symbol, and a library in brackets");
         perf_symbols_add_frame(&reader->symbols, &(struct perf_frame){0});
     }
 }
@@ -150,13 +153,15 @@ static void finish_profiles(const struct reader *reader) {
         profile->start_ns = batch->start_ns;
         profile->end_ns = batch->end_ns;
         /* With -F, perf adapts the period as it goes. */
-        if (profile->samples.count) profile->period = profile_total(profile) / (int64_t)profile->samples.count;
+        if (profile->samples.count)
+            profile->period = profile_total(profile) / (int64_t)profile->samples.count;
     }
 }
 
 static bool read_script(struct reader *reader, struct slice text, struct error *err) {
     lines_open(&reader->lines, text);
-    while (!reader->batch->dictionary.failed && lines_next(&reader->lines)) read_line(reader, reader->lines.line);
+    while (!reader->batch->dictionary.failed && lines_next(&reader->lines))
+        read_line(reader, reader->lines.line);
     finish_sample(reader);
     finish_profiles(reader);
     bool whole = lines_close(&reader->lines, reader->sample_count > 0, err);
@@ -165,7 +170,8 @@ static bool read_script(struct reader *reader, struct slice text, struct error *
 
 bool perf_read(struct slice text, const struct perf_map_file *maps, size_t map_count, struct batch *batch,
                struct error *err) {
-    struct reader reader = {.batch = batch, .symbols.dictionary = &batch->dictionary, .first_profile = batch->profiles.count};
+    struct reader reader = {
+        .batch = batch, .symbols.dictionary = &batch->dictionary, .first_profile = batch->profiles.count};
     bool whole = true;
     for (size_t i = 0; i < map_count && (whole || err->kind == ERROR_DAMAGED); i++)
         whole &= perf_symbols_add_map(&reader.symbols, &maps[i], text, err);

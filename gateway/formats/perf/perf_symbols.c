@@ -41,7 +41,8 @@ static struct slice look_up(const struct perf_symbols *symbols, const struct per
 
 static void push(struct perf_symbols *symbols, struct slice name, enum frame_kind kind) {
     if (symbols->frames.count > LINES_DEEPEST_STACK) return;
-    uint32_t location = dictionary_add_frame(symbols->dictionary, utf8_head(name, LINES_LONGEST_NAME), 0, kind);
+    uint32_t location =
+        dictionary_add_frame(symbols->dictionary, utf8_head(name, LINES_LONGEST_NAME), 0, kind);
     symbols->dictionary->failed |= symbols->name.failed || !VECTOR_PUSH(&symbols->frames, location);
 }
 
@@ -78,8 +79,10 @@ static bool java_name(struct slice symbol, struct buffer *out) {
 }
 
 static void push_method(struct perf_symbols *symbols, struct slice symbol, enum frame_kind kind) {
-    if (java_name(symbol, &symbols->name)) push(symbols, buffer_slice(&symbols->name), kind);
-    else push(symbols, symbol, slice_is(symbol, "Interpreter") ? FRAME_INTERPRETED : FRAME_NATIVE);
+    if (java_name(symbol, &symbols->name))
+        push(symbols, buffer_slice(&symbols->name), kind);
+    else
+        push(symbols, symbol, slice_is(symbol, "Interpreter") ? FRAME_INTERPRETED : FRAME_NATIVE);
 }
 
 /* perf-map-agent writes inlining as `outer->inner`. */
@@ -103,14 +106,18 @@ static void push_unresolved(struct perf_symbols *symbols, struct slice library, 
 
 void perf_symbols_add_frame(struct perf_symbols *symbols, const struct perf_frame *frame) {
     struct slice library = file_name_of(frame->library), symbol = frame->symbol;
-    bool in_kernel = frame->address >= FIRST_KERNEL_ADDRESS || slice_starts_with(library, SLICE("[kernel.")) ||
+    bool in_kernel = frame->address >= FIRST_KERNEL_ADDRESS ||
+                     slice_starts_with(library, SLICE("[kernel.")) ||
                      slice_starts_with(library, SLICE("vmlinux"));
     bool generated = is_map_name(library) || slice_starts_with(library, SLICE("jitted-"));
-    bool nowhere = !library.size || slice_is(library, FRAME_NAME_UNKNOWN) || slice_is(frame->library, "//anon");
+    bool nowhere =
+        !library.size || slice_is(library, FRAME_NAME_UNKNOWN) || slice_is(frame->library, "//anon");
     if (!symbol.size && (generated || nowhere)) {
         symbol = look_up(symbols, frame);
-        if (symbol.size) push_generated(symbols, symbol);
-        else push(symbols, SLICE(FRAME_NAME_UNKNOWN), in_kernel ? FRAME_KERNEL : FRAME_UNKNOWN);
+        if (symbol.size)
+            push_generated(symbols, symbol);
+        else
+            push(symbols, SLICE(FRAME_NAME_UNKNOWN), in_kernel ? FRAME_KERNEL : FRAME_UNKNOWN);
     } else if (!symbol.size) {
         push_unresolved(symbols, library, in_kernel ? FRAME_KERNEL : FRAME_NATIVE);
     } else if (generated) {
@@ -133,7 +140,8 @@ bool perf_symbols_add_line(struct perf_symbols *symbols, struct slice line) {
     if (!perf_parse_frame(line, &frame)) return false;
     perf_symbols_add_frame(symbols, &frame);
     if (symbols->frames.count == depth + 1 && depth < LINES_DEEPEST_STACK && !symbols->dictionary->failed)
-        symbols->dictionary->failed = !map_put(&symbols->location_of_line, hash, symbols->frames.items[depth]);
+        symbols->dictionary->failed =
+            !map_put(&symbols->location_of_line, hash, symbols->frames.items[depth]);
     return true;
 }
 

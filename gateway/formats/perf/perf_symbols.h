@@ -15,7 +15,7 @@ struct process_map {
 struct perf_symbols {
     struct dictionary *dictionary;
     VECTOR(struct process_map) maps;
-    VECTOR(uint32_t) frames; /* Locations, leaf first. The caller empties it. */
+    VECTOR(uint32_t) frames;     /* Locations, leaf first. The caller empties it. */
     struct map location_of_line; /* By the line's hash. */
     struct buffer name;
 };

@@ -1,5 +1,5 @@
-/* formats/pprof/pprof_encoder.h: the state of one pprof_write(), which its two halves share. Samples are written
- * first, and number what they use. The tables follow. */
+/* formats/pprof/pprof_encoder.h: the state of one pprof_write(), which its two halves share. Samples are
+ * written first, and number what they use. The tables follow. */
 #pragma once
 
 #include "base/wire.h"
@@ -33,7 +33,8 @@ static inline uint32_t pprof_new_string(struct pprof_encoder *encoder, struct sl
 
 static inline uint32_t pprof_string(struct pprof_encoder *encoder, uint32_t string) {
     uint32_t *number = &encoder->string_numbers[string];
-    if (string && !*number) *number = pprof_new_string(encoder, dictionary_string(encoder->dictionary, string), 0);
+    if (string && !*number)
+        *number = pprof_new_string(encoder, dictionary_string(encoder->dictionary, string), 0);
     return *number;
 }
 

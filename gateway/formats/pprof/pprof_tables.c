@@ -2,7 +2,15 @@
 #include "formats/pprof/pprof_encoder.h"
 
 enum { PROFILE_MAPPING = 3, PROFILE_LOCATION = 4, PROFILE_FUNCTION = 5, PROFILE_STRING = 6 };
-enum { MAPPING_ID = 1, MAPPING_START, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_START,
+    MAPPING_LIMIT,
+    MAPPING_OFFSET,
+    MAPPING_FILE,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS
+};
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_START_LINE };
@@ -19,7 +27,8 @@ struct tables {
 
 static uint8_t *put_line(uint8_t *at, uint32_t function, int32_t number) {
     uint8_t *line = wire_open_short(at, LOCATION_LINE);
-    return wire_close_short(line, wire_put_number(wire_put_number(line, LINE_FUNCTION, function), LINE_NUMBER, (uint64_t)(int64_t)number));
+    return wire_close_short(line, wire_put_number(wire_put_number(line, LINE_FUNCTION, function), LINE_NUMBER,
+                                                  (uint64_t)(int64_t)number));
 }
 
 static void write_location(struct tables *tables, uint32_t id, struct indices chain) {
@@ -34,14 +43,16 @@ static void write_location(struct tables *tables, uint32_t id, struct indices ch
     at = wire_put_number(at, LOCATION_ADDRESS, first->address);
     for (size_t i = 0; i < chain.count; i++) {
         const struct location *location = &all[chain.items[i]];
-        if (location->function) at = put_line(at, number_of(&tables->functions, location->function), location->line);
+        if (location->function)
+            at = put_line(at, number_of(&tables->functions, location->function), location->line);
     }
     if (!first->function) tables->lacks_symbols[first->mapping] = true;
     buffer_end_at(out, chain.count == 1 ? wire_close_short(body, at) : at);
     if (chain.count > 1) wire_end(out, start);
 }
 
-static void write_function(struct pprof_encoder *encoder, uint32_t id, uint32_t name, const struct function *function) {
+static void write_function(struct pprof_encoder *encoder, uint32_t id, uint32_t name,
+                           const struct function *function) {
     uint8_t *body = buffer_reserve(encoder->out, ROOM_FOR_AN_ENTRY);
     if (!body) return;
     body = wire_open_short(body, PROFILE_FUNCTION);
@@ -56,10 +67,13 @@ static void write_functions(struct tables *tables) {
     struct pprof_encoder *encoder = tables->encoder;
     encoder->arena.failed |= !VECTOR_RESERVE(&encoder->strings, tables->functions.count);
     for (uint32_t id = 1; id <= tables->functions.count; id++) {
-        const struct function *function = &encoder->dictionary->functions.items[tables->functions.indices[id]];
-        uint32_t name = encoder->options->slashed_packages && function->class_size
-                            ? pprof_new_string(encoder, dictionary_string(encoder->dictionary, function->name), function->class_size)
-                            : pprof_string(encoder, function->name);
+        const struct function *function =
+            &encoder->dictionary->functions.items[tables->functions.indices[id]];
+        uint32_t name =
+            encoder->options->slashed_packages && function->class_size
+                ? pprof_new_string(encoder, dictionary_string(encoder->dictionary, function->name),
+                                   function->class_size)
+                : pprof_string(encoder, function->name);
         write_function(encoder, id, name, function);
     }
 }
@@ -67,16 +81,19 @@ static void write_functions(struct tables *tables) {
 static void write_marker(struct tables *tables) {
     struct pprof_encoder *encoder = tables->encoder;
     uint32_t function = tables->functions.count + 1;
-    write_function(encoder, function, pprof_new_string(encoder, SLICE(FRAME_NAME_TRUNCATED), 0), &(struct function){0});
+    write_function(encoder, function, pprof_new_string(encoder, SLICE(FRAME_NAME_TRUNCATED), 0),
+                   &(struct function){0});
     uint8_t *body = buffer_reserve(encoder->out, ROOM_FOR_AN_ENTRY);
     if (!body) return;
     body = wire_open_short(body, PROFILE_LOCATION);
-    uint8_t *at = wire_put_number(wire_put_number(body, LOCATION_ID, PPROF_MARKER_LOCATION), LOCATION_MAPPING, OWN_MAPPING);
+    uint8_t *at = wire_put_number(wire_put_number(body, LOCATION_ID, PPROF_MARKER_LOCATION), LOCATION_MAPPING,
+                                  OWN_MAPPING);
     buffer_end_at(encoder->out, wire_close_short(body, put_line(at, function, 0)));
 }
 
 static struct slice build_id_of(const struct dictionary *dictionary, const struct mapping *mapping) {
-    static const char *const keys[] = {"process.executable.build_id.gnu", "process.executable.build_id.go", "process.executable.build_id.htlhash"};
+    static const char *const keys[] = {"process.executable.build_id.gnu", "process.executable.build_id.go",
+                                       "process.executable.build_id.htlhash"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const struct value *id = dictionary_list_get(dictionary, mapping->attributes, slice_of(keys[i]));
         if (id && id->kind == VALUE_STRING) return id->text;
@@ -92,7 +109,8 @@ static void write_mapping(struct tables *tables, uint32_t id, uint32_t index) {
     if (!body) return;
     body = wire_open_short(body, PROFILE_MAPPING);
     uint8_t *at = wire_put_number(wire_put_number(body, MAPPING_ID, id), MAPPING_START, mapping->start);
-    at = wire_put_number(wire_put_number(at, MAPPING_LIMIT, mapping->limit), MAPPING_OFFSET, mapping->file_offset);
+    at = wire_put_number(wire_put_number(at, MAPPING_LIMIT, mapping->limit), MAPPING_OFFSET,
+                         mapping->file_offset);
     at = wire_put_number(at, MAPPING_FILE, pprof_string(encoder, mapping->file));
     at = wire_put_number(at, MAPPING_BUILD_ID, build_id.size ? pprof_new_string(encoder, build_id, 0) : 0);
     at = wire_put_number(at, MAPPING_HAS_FUNCTIONS, !tables->lacks_symbols[index]);
@@ -106,22 +124,27 @@ static void write_strings(struct pprof_encoder *encoder) {
     if (!at) return;
     VECTOR_EACH(string, &encoder->strings) {
         at = wire_put_bytes(at, PROFILE_STRING, string->text);
-        if (string->slashed) text_replace_byte(at - string->text.size, MIN(string->slashed, string->text.size), '.', '/');
+        if (string->slashed)
+            text_replace_byte(at - string->text.size, MIN(string->slashed, string->text.size), '.', '/');
     }
     buffer_end_at(encoder->out, at);
 }
 
 void pprof_write_tables(struct pprof_encoder *encoder) {
     const struct dictionary *dictionary = encoder->dictionary;
-    struct tables tables = {.encoder = encoder, .lacks_symbols = ARENA_NEW(&encoder->arena, bool, dictionary->mappings.count)};
-    if (!tables.lacks_symbols || !numbering_init(&tables.functions, &encoder->arena, dictionary->functions.count) ||
+    struct tables tables = {.encoder = encoder,
+                            .lacks_symbols = ARENA_NEW(&encoder->arena, bool, dictionary->mappings.count)};
+    if (!tables.lacks_symbols ||
+        !numbering_init(&tables.functions, &encoder->arena, dictionary->functions.count) ||
         !numbering_init(&tables.mappings, &encoder->arena, dictionary->mappings.count))
         return;
     for (size_t i = 0; i < encoder->locations.chains.count; i++)
-        if (encoder->locations.chains.items[i].count) write_location(&tables, (uint32_t)i + 1, encoder->locations.chains.items[i]);
+        if (encoder->locations.chains.items[i].count)
+            write_location(&tables, (uint32_t)i + 1, encoder->locations.chains.items[i]);
     write_functions(&tables);
     if (encoder->cut_a_stack) write_marker(&tables);
     write_mapping(&tables, OWN_MAPPING, 0);
-    for (uint32_t i = 1; i <= tables.mappings.count; i++) write_mapping(&tables, OWN_MAPPING + i, tables.mappings.indices[i]);
+    for (uint32_t i = 1; i <= tables.mappings.count; i++)
+        write_mapping(&tables, OWN_MAPPING + i, tables.mappings.indices[i]);
     write_strings(encoder);
 }

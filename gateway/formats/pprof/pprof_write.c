@@ -3,15 +3,22 @@
 #include "formats/common/groups.h"
 #include "formats/pprof/pprof_encoder.h"
 
-enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE = 2, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD };
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION,
+    PROFILE_PERIOD_TYPE,
+    PROFILE_PERIOD
+};
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER, LABEL_UNIT };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 
 enum own_key { KEY_THREAD_NAME, KEY_THREAD_ID, KEY_SPAN_ID, KEY_TRACE_ID, KEY_COUNT };
 
-/* Threads, links and attribute lists each become a set of encoded labels. Equal sets get equal numbers, so samples
- * that differ only in what is not written are added up. */
+/* Threads, links and attribute lists each become a set of encoded labels. Equal sets get equal numbers, so
+ * samples that differ only in what is not written are added up. */
 struct sample_writer {
     struct pprof_encoder encoder;
     const struct batch *batch;
@@ -25,7 +32,8 @@ struct sample_writer {
 
 static uint32_t own_key(struct sample_writer *writer, enum own_key key) {
     static const char *const names[KEY_COUNT] = {"thread.name", "thread.id", "span_id", "trace_id"};
-    if (!writer->own_keys[key]) writer->own_keys[key] = pprof_new_string(&writer->encoder, slice_of(names[key]), 0);
+    if (!writer->own_keys[key])
+        writer->own_keys[key] = pprof_new_string(&writer->encoder, slice_of(names[key]), 0);
     return writer->own_keys[key];
 }
 
@@ -39,7 +47,8 @@ static uint32_t made_string(struct sample_writer *writer, struct slice text) {
     return number;
 }
 
-static void add_label(struct sample_writer *writer, uint32_t key, uint32_t string, int64_t number, uint32_t unit) {
+static void add_label(struct sample_writer *writer, uint32_t key, uint32_t string, int64_t number,
+                      uint32_t unit) {
     uint8_t label[4 * (1 + WIRE_LONGEST_VARINT)];
     uint8_t *at = wire_put_number(wire_put_number(label, LABEL_KEY, key), LABEL_STRING, string);
     at = wire_put_number(wire_put_number(at, LABEL_NUMBER, (uint64_t)number), LABEL_UNIT, unit);
@@ -61,7 +70,8 @@ static uint32_t finish_set(struct sample_writer *writer) {
     if (!labels.size) return 1;
     uint64_t hash = hash_bytes(labels), known = map_get(&writer->set_numbers, hash);
     if (known && slice_equal(writer->sets.items[known - 1], labels)) return (uint32_t)known;
-    bool ok = VECTOR_PUSH(&writer->sets, arena_copy(&writer->encoder.arena, labels)) && map_put(&writer->set_numbers, hash, writer->sets.count);
+    bool ok = VECTOR_PUSH(&writer->sets, arena_copy(&writer->encoder.arena, labels)) &&
+              map_put(&writer->set_numbers, hash, writer->sets.count);
     writer->encoder.arena.failed |= !ok;
     return ok ? (uint32_t)writer->sets.count : 1;
 }
@@ -77,7 +87,8 @@ static uint32_t label_thread(struct sample_writer *writer, uint32_t index) {
 
 static uint32_t label_link(struct sample_writer *writer, uint32_t index) {
     const struct link *link = &writer->encoder.dictionary->links.items[index];
-    bool by_root = writer->encoder.options->profile_ids && !writer->batch->innermost_profile_ids && !id_is_zero(link->root_id, SPAN_ID_SIZE);
+    bool by_root = writer->encoder.options->profile_ids && !writer->batch->innermost_profile_ids &&
+                   !id_is_zero(link->root_id, SPAN_ID_SIZE);
     add_id_label(writer, KEY_SPAN_ID, by_root ? link->root_id : link->span_id, SPAN_ID_SIZE);
     add_id_label(writer, KEY_TRACE_ID, link->trace_id, TRACE_ID_SIZE);
     return writer->link_sets[index] = finish_set(writer);
@@ -88,8 +99,10 @@ static uint32_t label_key(struct sample_writer *writer, uint32_t key) {
     const struct pprof_options *options = writer->encoder.options;
     if (!options->attribute_keys) return pprof_string(&writer->encoder, key);
     for (size_t i = 0; options->attribute_keys[i]; i++) {
-        if (!slice_is(dictionary_string(writer->encoder.dictionary, key), options->attribute_keys[i])) continue;
-        return options->attribute_labels ? made_string(writer, slice_of(options->attribute_labels[i])) : pprof_string(&writer->encoder, key);
+        if (!slice_is(dictionary_string(writer->encoder.dictionary, key), options->attribute_keys[i]))
+            continue;
+        return options->attribute_labels ? made_string(writer, slice_of(options->attribute_labels[i]))
+                                         : pprof_string(&writer->encoder, key);
     }
     return 0;
 }
@@ -133,8 +146,10 @@ static bool gather(struct sample_writer *writer, struct sample_rows rows, struct
 static void write_sample(struct sample_writer *writer, const struct group *group) {
     struct pprof_encoder *encoder = &writer->encoder;
     struct indices frames = dictionary_stack(encoder->dictionary, group->key.stack);
-    const struct slice labels[] = {writer->sets.items[group->key.thread], writer->sets.items[group->key.link], writer->sets.items[group->key.attributes]};
-    uint8_t *sample = buffer_reserve(encoder->out, 5 * frames.count + labels[0].size + labels[1].size + labels[2].size + 64);
+    const struct slice labels[] = {writer->sets.items[group->key.thread], writer->sets.items[group->key.link],
+                                   writer->sets.items[group->key.attributes]};
+    uint8_t *sample = buffer_reserve(encoder->out, 5 * frames.count + labels[0].size + labels[1].size +
+                                                       labels[2].size + 64);
     if (!sample) return;
     bool cut = encoder->options->max_depth && frames.count > encoder->options->max_depth;
     if (cut) frames.count = encoder->options->max_depth - 1;
@@ -152,7 +167,8 @@ static void write_sample(struct sample_writer *writer, const struct group *group
     buffer_end_at(encoder->out, close_sized_field(sample + 1, at));
 }
 
-static void write_value_type(struct sample_writer *writer, uint32_t number, struct slice name, struct slice unit) {
+static void write_value_type(struct sample_writer *writer, uint32_t number, struct slice name,
+                             struct slice unit) {
     struct buffer *out = writer->encoder.out;
     size_t start = wire_begin(out, number);
     if (name.size) wire_write_varint(out, VALUE_TYPE_NAME, made_string(writer, name));
@@ -173,10 +189,17 @@ static void write_heading(struct sample_writer *writer, const struct profile *pr
     writer->has_counts = count_type.size;
     writer->has_values = value_type.size || !count_type.size;
     if (writer->has_counts) write_value_type(writer, PROFILE_SAMPLE_TYPE, count_type, SLICE("count"));
-    if (writer->has_values) write_value_type(writer, PROFILE_SAMPLE_TYPE, value_type, dictionary_string(dictionary, profile->type.unit));
-    if (profile->start_ns) wire_write_varint(out, PROFILE_TIME, (uint64_t)clamped_add(profile->start_ns, options->time_shift_ns));
-    if (profile->end_ns > profile->start_ns) wire_write_varint(out, PROFILE_DURATION, (uint64_t)clamped_subtract(profile->end_ns, profile->start_ns));
-    write_value_type(writer, PROFILE_PERIOD_TYPE, dictionary_string(dictionary, profile->type.period_type), dictionary_string(dictionary, profile->type.period_unit));
+    if (writer->has_values)
+        write_value_type(writer, PROFILE_SAMPLE_TYPE, value_type,
+                         dictionary_string(dictionary, profile->type.unit));
+    if (profile->start_ns)
+        wire_write_varint(out, PROFILE_TIME,
+                          (uint64_t)clamped_add(profile->start_ns, options->time_shift_ns));
+    if (profile->end_ns > profile->start_ns)
+        wire_write_varint(out, PROFILE_DURATION,
+                          (uint64_t)clamped_subtract(profile->end_ns, profile->start_ns));
+    write_value_type(writer, PROFILE_PERIOD_TYPE, dictionary_string(dictionary, profile->type.period_type),
+                     dictionary_string(dictionary, profile->type.period_unit));
     if (profile->period) wire_write_varint(out, PROFILE_PERIOD, (uint64_t)profile->period);
 }
 
@@ -193,9 +216,11 @@ static bool prepare(struct sample_writer *writer) {
            VECTOR_PUSH(&writer->sets, SLICE("")) && !encoder->arena.failed;
 }
 
-bool pprof_write(const struct batch *batch, const struct profile *profile, const struct pprof_options *options,
-                 struct buffer *out, size_t *samples, struct error *err) {
-    struct sample_writer writer = {.encoder = {.dictionary = &batch->dictionary, .options = options, .out = out}, .batch = batch};
+bool pprof_write(const struct batch *batch, const struct profile *profile,
+                 const struct pprof_options *options, struct buffer *out, size_t *samples,
+                 struct error *err) {
+    struct sample_writer writer = {
+        .encoder = {.dictionary = &batch->dictionary, .options = options, .out = out}, .batch = batch};
     struct pprof_encoder *encoder = &writer.encoder;
     struct groups groups = {0};
     struct sample_range range = options->rows;
@@ -206,7 +231,8 @@ bool pprof_write(const struct batch *batch, const struct profile *profile, const
         pprof_write_tables(encoder);
     }
     if (samples) *samples = groups.list.count;
-    ok = ok && !out->failed && !encoder->arena.failed && !encoder->locations.failed && !writer.labels.failed && !writer.text.failed;
+    ok = ok && !out->failed && !encoder->arena.failed && !encoder->locations.failed &&
+         !writer.labels.failed && !writer.text.failed;
     groups_free(&groups);
     map_free(&writer.set_numbers);
     map_free(&writer.id_strings);

@@ -1,5 +1,6 @@
 /* formats/pprof/pprof_write.h: one profile as uncompressed pprof.
- * Samples that are alike but for their time are added up. A link becomes the labels `span_id` and `trace_id`. */
+ * Samples that are alike but for their time are added up. A link becomes the labels `span_id` and `trace_id`.
+ */
 #pragma once
 
 #include "model/batch.h"
@@ -9,10 +10,10 @@ struct pprof_options {
     /* The columns. With neither name, the kind's own count type (if it has one) and the profile's type.
      * With one name, only that column. */
     const char *count_type, *value_type;
-    bool threads;                      /* Write thread.name and thread.id. */
-    bool attributes;                   /* Write the samples' attributes as labels. */
-    const char *const *attribute_keys; /* If not NULL, only these; ends with NULL. */
-        const char *const *attribute_labels; /* If not NULL, the label for each of those keys. */
+    bool threads;                        /* Write thread.name and thread.id. */
+    bool attributes;                     /* Write the samples' attributes as labels. */
+    const char *const *attribute_keys;   /* If not NULL, only these; ends with NULL. */
+    const char *const *attribute_labels; /* If not NULL, the label for each of those keys. */
     bool links;
     bool profile_ids;      /* `span_id` is the local root's, if known, unless the batch says innermost. */
     bool slashed_packages; /* java/lang/Thread.run, as Pyroscope's own parser writes it. */
@@ -21,5 +22,5 @@ struct pprof_options {
 };
 
 /* Appends to `out`. `samples`, if not NULL, gets the number of pprof samples. */
-bool pprof_write(const struct batch *batch, const struct profile *profile, const struct pprof_options *options,
-                 struct buffer *out, size_t *samples, struct error *err);
+bool pprof_write(const struct batch *batch, const struct profile *profile,
+                 const struct pprof_options *options, struct buffer *out, size_t *samples, struct error *err);
