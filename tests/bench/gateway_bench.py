@@ -10,7 +10,7 @@ from support import net, paths, recordings
 from support.gateway import Config, Gateway, build_config
 from support.load import Client, Threads
 
-SENDERS, CHUNKS_A_SENDER, ROUNDS = 32, 60, 3
+SENDERS, CHUNKS_A_SENDER, ROUNDS = 32, 30, 3
 
 
 def gateway_in(folder: Path, backend: Gateway, storage: Config | None, wait: bool = True) -> Gateway:
