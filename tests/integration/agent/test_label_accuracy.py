@@ -72,6 +72,7 @@ def test_labels_are_right_at_100_000_activations_a_second(run, engine):
         until=lambda jvm: len(rates(jvm)) >= 3,
         engine=engine,
         options=["-XX:TieredStopAtLevel=4", "-Xmx1g"],
+        label_buffer_size="128m",  # On a loaded machine the agent's thread can stall for seconds.
     )
 
     print("activations a second:", rates(jvm))
@@ -81,8 +82,10 @@ def test_labels_are_right_at_100_000_activations_a_second(run, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_span_that_stays_open_labels_every_chunk_with_its_true_start(run, engine):
-    score, _, recorded = run("longLived", engine=engine, upload_interval="200ms")
+def test_span_that_stays_open_labels_every_chunk_with_its_true_start(run, backend, engine):
+    score, _, recorded = run(
+        "longLived", until=lambda _: len(backend.requests) >= 10, engine=engine, upload_interval="200ms"
+    )
 
     score.check(200)
     by_span = collections.defaultdict(list)

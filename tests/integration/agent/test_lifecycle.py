@@ -22,7 +22,7 @@ slow = pytest.mark.slow
 def test_stops_and_starts_leave_no_thread_and_the_jvm_exits_when_main_returns(
     workload, backend, engine, cycles
 ):
-    jvm = workload("Library cycles", engine=engine, shutdown_timeout="1m", options=[f"-Dcycles={cycles}"])
+    jvm = workload("Library cycles", engine=engine, options=[f"-Dcycles={cycles}"])
     jvm.finish()
 
     assert jvm.log_lines("^threads") == ["threads 0"]
@@ -34,9 +34,7 @@ def test_stops_and_starts_leave_no_thread_and_the_jvm_exits_when_main_returns(
 
 @pytest.mark.parametrize("jdk", [25, pytest.param(21, marks=slow)])
 def test_ten_restarts_with_lock_profiling_add_nothing_to_the_output(workload, jdk):
-    jvm = workload(
-        "Library cycles", jdk=jdk, log_level="warn", shutdown_timeout="1m", options=["-Dcycles=10"]
-    )
+    jvm = workload("Library cycles", jdk=jdk, log_level="warn", options=["-Dcycles=10"])
     jvm.finish()
 
     assert [line.split()[0] for line in jvm.log.splitlines()] == ["threads", "descriptors"]
@@ -46,7 +44,7 @@ def test_ten_restarts_with_lock_profiling_add_nothing_to_the_output(workload, jd
 def test_jvms_that_exit_at_random_moments_send_only_whole_chunks(workload, backend, events, count):
     def run(number):
         options = [f"-Dmillis={random.Random(number).randrange(400)}", f"-Dexit={number % 4 < 2}"]
-        settings = {"engine": ENGINES[number % 2], "upload_interval": "100ms", "shutdown_timeout": "1m"}
+        settings = {"engine": ENGINES[number % 2], "upload_interval": "100ms"}
         jvm = workload("Plain exitSoon", options=options, service_name=number, **settings)
         jvm.finish()
         return jvm.complaints() + list(jvm.temp.iterdir())
@@ -62,9 +60,7 @@ def test_jvms_that_exit_at_random_moments_send_only_whole_chunks(workload, backe
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_last_chunk_is_sent_on_sigterm(workload, backend, events, engine):
-    jvm = workload(
-        "Plain busy", engine=engine, upload_interval="1h", shutdown_timeout="1m", cpu_interval="1ms"
-    )
+    jvm = workload("Plain busy", engine=engine, upload_interval="1h", cpu_interval="1ms")
     jvm.wait_for_log("^ready")
 
     jvm.stop()
@@ -124,7 +120,7 @@ def test_loading_the_jar_twice_starts_one_agent(workload, backend):
 @pytest.mark.parametrize("jdk", [8, 25])
 def test_redeployed_application_finds_the_agent_again(workload, backend, events, jdk):
     options = [f"-Djar={paths.agent_jar()}"]
-    jvm = workload("Redeploy", jdk=jdk, with_agent=False, options=options, shutdown_timeout="1m")
+    jvm = workload("Redeploy", jdk=jdk, with_agent=False, options=options)
 
     for deployment in "23":
         while not any(
@@ -159,7 +155,7 @@ def test_jar_holds_nothing_outside_its_own_package():
 
 
 def test_agent_joins_a_running_jvm_and_leaves_it(workload, backend, events):
-    jvm = workload("Plain busy", with_agent=False, endpoint=None, shutdown_timeout="1m")
+    jvm = workload("Plain busy", with_agent=False, endpoint=None)
     jvm.wait_for_log("^ready")
 
     def load(options):

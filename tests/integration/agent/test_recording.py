@@ -32,6 +32,7 @@ def start_and_duration_ns(chunk):
 
 def test_every_chunk_has_its_intervals_and_starts_where_the_last_ended(workload, backend, events):
     jvm = workload("Plain busy", cpu_interval="5ms", wall_interval="7ms", stack_depth=3)
+    jvm.wait_for_log("^ready")
     jvm.wait_for_chunks(backend, 4)
     jvm.finish()
 

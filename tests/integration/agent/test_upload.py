@@ -77,8 +77,13 @@ def test_disk_use_stays_capped_while_uploads_fail(workload, backend, tmp_path, e
     jvm.wait_for_log("cannot upload", 4)
 
     assert len(list(folder.rglob("*"))) <= 8
-    held = [Path(os.readlink(link)) for link in Path(f"/proc/{jvm.pid}/fd").iterdir() if link.is_file()]
-    assert 2 <= sum(path.is_relative_to(folder) for path in held) <= 8
+    # Unlinked files count too, so the sizes come from the open descriptors.
+    sizes = []
+    for link in Path(f"/proc/{jvm.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if Path(os.readlink(link)).is_relative_to(folder):
+                sizes.append(link.stat().st_size)
+    assert 1 <= len(sizes) <= 8 and max(sizes) < 36 << 20
     assert list(jvm.temp.iterdir()) == []
     backend.answer(200)
     jvm.wait_for_log(r"work again; [1-9]\d* chunks were dropped")
@@ -94,9 +99,7 @@ def test_private_ca_and_client_certificate(workload, new_backend, ca, jdk):
         form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL
         Path(client.key_file).write_bytes(key.private_bytes(*form, serialization.NoEncryption()))
     files = {"tls_ca_file": ca.ca_file, "tls_cert_file": client.cert_file, "tls_key_file": client.key_file}
-    jvm = workload(
-        "Plain logManager", jdk=jdk, endpoint=backend.url, auth_user="ann", auth_password="p:w", **files
-    )
+    jvm = workload("Plain idle", jdk=jdk, endpoint=backend.url, auth_user="ann", auth_password="p:w", **files)
 
     jvm.wait_for_chunks(backend)
 

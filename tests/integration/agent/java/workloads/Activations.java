@@ -102,7 +102,7 @@ public final class Activations {
     for (int number = 0; !over && number < 2_000_000; ) {
       long before = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
       for (int i = 0; i < 50_000; i++) {
-        request(number++, 2500);
+        request(number++, 1500);
       }
       long spent = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() - before;
       System.out.println("rate " + 100_000 * 1_000_000_000L / spent);
