@@ -57,7 +57,7 @@ static void announce(const struct turn *turn, const struct bundle *bundle, struc
 
 static struct bundle *bundle_new(const struct span_list *list) {
     size_t count = list->spans.count, data_size = 0;
-    VECTOR_EACH(span, &list->spans) data_size += span->bytes.size;
+    for (size_t i = 0; i < count; i++) data_size += list->spans.items[i].bytes.size;
     VECTOR_EACH(scope, &list->scopes) data_size += scope->size;
     size_t bytes = sizeof(struct bundle) + count * sizeof(struct held) +
                    list->scopes.count * sizeof(struct slice) + data_size;
@@ -198,8 +198,7 @@ static void announce_stayers(const struct turn *turn) {
     struct bundle *bundle;
     if (TAILQ_EMPTY(&turn->jvm->profiles)) return;
     TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++)
-            if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET)
+        for (struct held *held = bundle->spans; bundle->staying && held < bundle->spans + bundle->count; held++) if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET)
                 announce(turn, bundle, held);
     }
 }
@@ -326,8 +325,8 @@ void holding_sweep(const struct turn *turn, struct sweep_order order) {
     if (!ok || !release_gathered(&gathering, &release)) release_singly(&release);
     VECTOR_FREE(&gathering.spans);
     release_finish(&release);
-    remove_empty_bundles(turn);
     announce_stayers(turn);
+ remove_empty_bundles(turn);
 }
 
 void holding_adopt(const struct turn *turn) {

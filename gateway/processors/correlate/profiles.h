@@ -9,7 +9,8 @@ struct waiting_profile {
     struct message message;
     int64_t arrived_ns;
     size_t bytes, rows;
-    size_t own_activations; /* The rest came from later chunks. */
+    int64_t labels_from_ns; /* The earliest start among its own activations. */
+ size_t own_activations; /* The rest came from later chunks. */
     uint32_t stream;
     bool awaits_labels;
     VECTOR(struct trail *)

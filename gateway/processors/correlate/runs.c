@@ -42,21 +42,26 @@ size_t runs_in_visit(const struct call_run *runs, size_t count) {
     return length;
 }
 
+static size_t calls_going_on(const struct call_run *before, const struct call_run *after) {
+    size_t shared = after->follows_break ? 0 : call_depth(call_common(before->call, after->call));
+    return shared - (shared && before->call == after->call && is_cpu_silence(before, after));
+}
+
 bool executions_find(struct executions *executions, const struct call_run *runs, size_t count) {
     executions->list.count = executions->innermost.count = 0;
     if (!VECTOR_RESERVE(&executions->innermost, count)) return false;
     uint32_t open[CALL_MOST_DEPTH + 1];
-    open[0] = NO_POSITION;
+    size_t open_depth = 0;
+ open[0] = NO_POSITION;
     for (uint32_t i = 0; i < count; i++) {
         const struct call_run *run = &runs[i];
-        size_t depth = call_depth(run->call),
-               shared = i && !run->follows_break ? call_depth(call_common(runs[i - 1].call, run->call)) : 0;
-        if (shared && run->call == runs[i - 1].call && is_cpu_silence(&runs[i - 1], run)) shared--;
+        size_t depth = call_depth(run->call), shared = i ? MIN(calls_going_on(run - 1, run), open_depth) : 0;
+ open_depth = depth;
         if (!VECTOR_RESERVE(&executions->list, depth - shared)) return false;
         for (size_t level = shared + 1; level <= depth; level++)
             open[level] = (uint32_t)executions->list.count++;
-        size_t level = depth;
-        for (struct call *call = run->call; call; call = call->caller, level--) {
+        struct call *call = run->call;
+ for (size_t level = depth; level && call; level--, call = call->caller) {
             struct execution *execution = &executions->list.items[open[level]];
             if (level > shared)
                 *execution = (struct execution){

@@ -10,7 +10,9 @@
 #define RESTART_GAP_NS (250 * NS_PER_MS)
 #define CONTINUATION_GAP_NS (2 * NS_PER_S)
 #define LABEL_DELAY_NS (5 * NS_PER_MS) /* Between a span's end and the event that reports it. */
-#define FIT_NS (2 * NS_PER_MS)         /* Java 8 reads the wall clock in whole milliseconds. */
+#define FIT_NS (2 * NS_PER_MS)
+/* A shorter span may well be as long as some later task that ran in its context. */
+#define UNMISTAKABLE_NS (20 * NS_PER_MS)
 
 static int64_t gap_to(const struct stream *stream, const struct batch *batch) {
     int64_t gap_ns = sane_time(batch->start_ns) - stream->last_end_ns;
@@ -143,7 +145,7 @@ static void add_reading(struct stream *stream, int64_t offset_ns) {
     if (stream->reading_count > STREAM_OFFSET_READINGS &&
         llabs(offset_ns - stream->offset_ns) < NS_PER_MS / 4)
         return;
-    int64_t sorted[STREAM_OFFSET_READINGS];
+    int64_t sorted[STREAM_OFFSET_READINGS] = {0};
     size_t count = MIN(stream->reading_count, STREAM_OFFSET_READINGS);
     for (size_t i = 0; i < count; i++) {
         size_t at = i;
@@ -158,26 +160,37 @@ static struct time_range fitting_offsets(const struct trail *trail, struct time_
     return (struct time_range){span.start_ns - trail->active_from_ns, span.end_ns - trail->active_until_ns};
 }
 
-bool offset_of_span(const struct trail *trail, struct time_range span, int64_t *offset_ns) {
+static bool fits_exactly(const struct trail *trail, struct time_range span, int64_t *offset_ns) {
     struct time_range fitting = fitting_offsets(trail, span);
     int64_t slack_ns = fitting.end_ns - fitting.start_ns;
-    if (!trail->is_exact || trail->is_open || llabs(slack_ns) > FIT_NS) return false;
     *offset_ns = fitting.start_ns + slack_ns / 2;
+    return trail->is_exact && !trail->is_open && llabs(slack_ns) <= MIN(FIT_NS, (span.end_ns - span.start_ns) / 10);
+}
+
+bool stream_offset_of_span(const struct stream *stream, const struct trail *trail, struct time_range span, int64_t *offset_ns) {
+    int64_t own_ns;
+    if (!fits_exactly(trail, span, &own_ns)) return false;
+    if (span.end_ns - span.start_ns < UNMISTAKABLE_NS && llabs(own_ns - stream->offset_ns) > FIT_NS) return false;
+    *offset_ns = own_ns;
     return true;
+}
+
+static bool allows(struct time_range fitting, int64_t offset_ns) {
+    return fitting.start_ns - FIT_NS <= offset_ns && offset_ns <= fitting.end_ns + FIT_NS;
 }
 
 void stream_measure(struct stream *stream, const struct trail *trail, struct time_range span) {
     struct time_range fitting = fitting_offsets(trail, span);
     int64_t offset_ns;
     stream->wanted_readings -= stream->wanted_readings > 0;
-    if (offset_of_span(trail, span, &offset_ns)) {
+    if (fits_exactly(trail, span, &offset_ns)) {
+        bool is_sure = span.end_ns - span.start_ns >= UNMISTAKABLE_NS;
+        if (is_sure && !stream->has_sure_reading) stream->reading_count = 0;
+        stream->has_sure_reading |= is_sure;
         add_reading(stream, offset_ns);
-    } else if (trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
-        /* Only bounds. If our offset fits them, that confirms it. If not, a span is usually activated as it
-         * starts. */
-        int64_t nearest_ns = MAX(fitting.start_ns, MIN(stream->offset_ns, fitting.end_ns));
-        bool is_far_off = llabs(nearest_ns - stream->offset_ns) > FIT_NS;
-        add_reading(stream, is_far_off ? fitting.start_ns : nearest_ns);
+    } else if (!stream->has_sure_reading && trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
+        /* Only bounds. Clocks usually agree; if they don't, a span is usually activated as it starts. */
+        add_reading(stream, allows(fitting, 0) ? 0 : allows(fitting, stream->offset_ns) ? stream->offset_ns : fitting.start_ns);
     }
 }
 
