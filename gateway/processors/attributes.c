@@ -15,9 +15,15 @@ struct attributes_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "actions", .type = SETTING_GROUP_LIST, .offset = offsetof(struct attributes_settings, actions), .required = true,
-     .group = &action_group, .help = "Applied in this order."},
-    {.type = SETTING_INLINE, .offset = offsetof(struct attributes_settings, selection), .group = &selection_group},
+    {.key = "actions",
+     .type = SETTING_GROUP_LIST,
+     .offset = offsetof(struct attributes_settings, actions),
+     .required = true,
+     .group = &action_group,
+     .help = "Applied in this order."},
+    {.type = SETTING_INLINE,
+     .offset = offsetof(struct attributes_settings, selection),
+     .group = &selection_group},
     {0},
 };
 
@@ -67,14 +73,20 @@ static bool change_spans(struct work *work, struct error *err) {
 }
 
 /* A sample's thread leaves as two attributes, so actions see it as those. */
-static void draft_sample(struct draft *draft, const struct dictionary *dictionary, struct thread thread, uint32_t list) {
+static void draft_sample(struct draft *draft, const struct dictionary *dictionary, struct thread thread,
+                         uint32_t list) {
     draft_clear(draft);
-    if (thread.name) draft_add(draft, SLICE(THREAD_NAME_KEY), value_string(dictionary_string(dictionary, thread.name)), (struct slice){0});
-    if (thread.java_id || thread.os_id) draft_add(draft, SLICE(THREAD_ID_KEY), value_int(thread.java_id ? thread.java_id : thread.os_id), SLICE(THREAD_ID_KEY));
+    if (thread.name)
+        draft_add(draft, SLICE(THREAD_NAME_KEY), value_string(dictionary_string(dictionary, thread.name)),
+                  (struct slice){0});
+    if (thread.java_id || thread.os_id)
+        draft_add(draft, SLICE(THREAD_ID_KEY), value_int(thread.java_id ? thread.java_id : thread.os_id),
+                  SLICE(THREAD_ID_KEY));
     struct indices members = dictionary_attribute_list(dictionary, list);
     for (size_t i = 0; i < members.count; i++) {
         const struct attribute *attribute = &dictionary->attributes.items[members.items[i]];
-        draft_add(draft, dictionary_string(dictionary, attribute->key), attribute->value, dictionary_string(dictionary, attribute->unit));
+        draft_add(draft, dictionary_string(dictionary, attribute->key), attribute->value,
+                  dictionary_string(dictionary, attribute->unit));
     }
 }
 
@@ -83,7 +95,8 @@ static uint64_t change_labels(struct work *work, uint32_t thread_index, uint32_t
     struct dictionary *dictionary = &work->message->batch->dictionary;
     struct thread before = dictionary->threads.items[thread_index], after = {.is_virtual = before.is_virtual};
     draft_sample(&work->draft, dictionary, before, list);
-    if (!actions_apply(work->actions, &work->message->tenant, &work->draft)) return (uint64_t)thread_index << 32 | list;
+    if (!actions_apply(work->actions, &work->message->tenant, &work->draft))
+        return (uint64_t)thread_index << 32 | list;
     uint32_t members[DICTIONARY_MOST_LIST_ATTRIBUTES];
     size_t count = 0;
     VECTOR_EACH(attribute, &work->draft.attributes) {
@@ -93,10 +106,12 @@ static uint64_t change_labels(struct work *work, uint32_t thread_index, uint32_t
             after.java_id = attribute->origin.size ? before.java_id : attribute->value.integer;
             after.os_id = attribute->origin.size ? before.os_id : 0;
         } else if (count < COUNT_OF(members)) {
-            members[count++] = dictionary_add_attribute(dictionary, attribute->key, attribute->value, attribute->origin);
+            members[count++] =
+                dictionary_add_attribute(dictionary, attribute->key, attribute->value, attribute->origin);
         }
     }
-    return (uint64_t)dictionary_add_thread(dictionary, &after) << 32 | dictionary_add_attribute_list(dictionary, members, count);
+    return (uint64_t)dictionary_add_thread(dictionary, &after) << 32 |
+           dictionary_add_attribute_list(dictionary, members, count);
 }
 
 static void change_sample(struct work *work, const struct profile *profile, struct sample *sample) {
@@ -112,7 +127,8 @@ static void change_sample(struct work *work, const struct profile *profile, stru
 
 static void change_samples(struct work *work) {
     struct batch *batch = work->message->batch;
-    VECTOR_EACH(profile, &batch->profiles) VECTOR_EACH(sample, &(*profile)->samples) change_sample(work, *profile, sample);
+    VECTOR_EACH(profile, &batch->profiles)
+        VECTOR_EACH(sample, &(*profile)->samples) change_sample(work, *profile, sample);
     /* Correlation labels samples again from these, which must not bring a deleted value back. */
     VECTOR_EACH(activation, &batch->activations) {
         struct sample labels = {.thread = activation->thread, .attributes = activation->attributes};

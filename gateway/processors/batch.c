@@ -12,9 +12,22 @@ struct batch_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "timeout", .type = SETTING_DURATION, .offset = offsetof(struct batch_settings, timeout_ns), .preset = "200ms", .max = 3600 * NS_PER_S, .help = "The longest that data waits for more. 0 holds nothing."},
-    {.key = "send_batch_size", .type = SETTING_INT, .offset = offsetof(struct batch_settings, send_batch_size), .preset = "8192", .help = "With this many spans or samples, a batch leaves at once. 0 holds nothing."},
-    {.key = "send_batch_max_size", .type = SETTING_INT, .offset = offsetof(struct batch_settings, send_batch_max_size), .preset = "0", .help = "A larger batch is cut into pieces of this many spans or samples. 0 cuts none."},
+    {.key = "timeout",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct batch_settings, timeout_ns),
+     .preset = "200ms",
+     .max = 3600 * NS_PER_S,
+     .help = "The longest that data waits for more. 0 holds nothing."},
+    {.key = "send_batch_size",
+     .type = SETTING_INT,
+     .offset = offsetof(struct batch_settings, send_batch_size),
+     .preset = "8192",
+     .help = "With this many spans or samples, a batch leaves at once. 0 holds nothing."},
+    {.key = "send_batch_max_size",
+     .type = SETTING_INT,
+     .offset = offsetof(struct batch_settings, send_batch_max_size),
+     .preset = "0",
+     .help = "A larger batch is cut into pieces of this many spans or samples. 0 cuts none."},
     {0},
 };
 
@@ -22,12 +35,15 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct batch_settings *own = settings;
     return !own->send_batch_max_size || own->send_batch_max_size >= own->send_batch_size ||
-           error_set(err, ERROR_INPUT, "send_batch_max_size: it is less than send_batch_size (%lld); lower that too", (long long)own->send_batch_size);
+           error_set(err, ERROR_INPUT,
+                     "send_batch_max_size: it is less than send_batch_size (%lld); lower that too",
+                     (long long)own->send_batch_size);
 }
 
 static struct span_list *some_spans(const struct span_list *list, size_t first, size_t count) {
     struct span_list *piece = span_list_new();
-    for (const struct span *span = list->spans.items + first; piece && span < list->spans.items + first + count; span++) {
+    for (const struct span *span = list->spans.items + first;
+         piece && span < list->spans.items + first + count; span++) {
         if (span_list_add(piece, span, span_list_scope_of(list, span))) continue;
         span_list_release(piece);
         return NULL;
@@ -37,7 +53,9 @@ static struct span_list *some_spans(const struct span_list *list, size_t first, 
 
 static struct batch *some_samples(const struct batch *batch, size_t first, size_t count) {
     struct batch_view view;
-    struct batch *piece = batch_view_of_rows(&view, batch, (struct sample_range){first, count}) ? batch_copy(&view.batch) : NULL;
+    struct batch *piece = batch_view_of_rows(&view, batch, (struct sample_range){first, count})
+                              ? batch_copy(&view.batch)
+                              : NULL;
     batch_view_free(&view);
     return piece;
 }
@@ -55,7 +73,8 @@ static void remove_first_items(struct message *message, size_t count) {
         if (!removed) continue;
         count -= removed;
         profile->samples.count -= removed;
-        memmove(profile->samples.items, profile->samples.items + removed, profile->samples.count * sizeof(struct sample));
+        memmove(profile->samples.items, profile->samples.items + removed,
+                profile->samples.count * sizeof(struct sample));
     }
 }
 
@@ -64,10 +83,13 @@ static void cut(struct message *message, size_t most, struct outlet *outlet) {
     bool is_spans = message->payload == PAYLOAD_SPANS;
     size_t items = message_items(message), done = 0;
     struct error ignored;
-    if (!most || items <= most || !(is_spans ? span_list_own(&message->spans, &ignored) : batch_own(&message->batch, &ignored))) return;
+    if (!most || items <= most ||
+        !(is_spans ? span_list_own(&message->spans, &ignored) : batch_own(&message->batch, &ignored)))
+        return;
     for (; items - done > most; done += most) {
         struct message piece = message_envelope(message);
-        if (is_spans ? !(piece.spans = some_spans(message->spans, done, most)) : !(piece.batch = some_samples(message->batch, done, most))) {
+        if (is_spans ? !(piece.spans = some_spans(message->spans, done, most))
+                     : !(piece.batch = some_samples(message->batch, done, most))) {
             message_release(&piece);
             break;
         }
@@ -80,18 +102,23 @@ static void cut(struct message *message, size_t most, struct outlet *outlet) {
 static bool can_join(const struct message *held, const struct message *message) {
     if (message->payload == PAYLOAD_SPANS) return true;
     const struct batch *a = held->batch, *b = message->batch;
-    return clamped_subtract(MAX(a->end_ns, b->end_ns), MIN(a->start_ns, b->start_ns)) <= LONGEST_WINDOW_NS && !(batch_has_snapshot(a) && batch_has_snapshot(b));
+    return clamped_subtract(MAX(a->end_ns, b->end_ns), MIN(a->start_ns, b->start_ns)) <= LONGEST_WINDOW_NS &&
+           !(batch_has_snapshot(a) && batch_has_snapshot(b));
 }
 
-static bool join(struct holder *holder, struct held_group *group, const struct message *message, struct error *err) {
+static bool join(struct holder *holder, struct held_group *group, const struct message *message,
+                 struct error *err) {
     group->merger.keep = KEEP_ALL;
-    if (message->payload == PAYLOAD_PROFILES) return holder_merge(holder, group, message->batch, message->ticket, err);
-    bool ok = span_list_own(&group->message.spans, err) && holder_add_ticket(group, message->ticket) && span_list_add_all(group->message.spans, message->spans);
+    if (message->payload == PAYLOAD_PROFILES)
+        return holder_merge(holder, group, message->batch, message->ticket, err);
+    bool ok = span_list_own(&group->message.spans, err) && holder_add_ticket(group, message->ticket) &&
+              span_list_add_all(group->message.spans, message->spans);
     holder_recount(holder, group);
     return ok || error_no_memory(err);
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet, struct error *err) {
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+                    struct error *err) {
     struct holder *holder = shard;
     const struct batch_settings *own = holder->self->settings;
     if (message->payload == PAYLOAD_OPAQUE) {
@@ -116,9 +143,15 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
 const struct component_type batch_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "batch",
-    .help = "Joins the spans, or the profiles, of one tenant and resource into fewer requests. Metrics and logs pass at once.",
+    .help = "Joins the spans, or the profiles, of one tenant and resource into fewer requests. Metrics and "
+            "logs pass at once.",
     .settings = {.rows = rows, .size = sizeof(struct batch_settings), .validate = validate},
     .signals = SIGNALS_ALL,
-    .processor = &(const struct processor_ops){.shard_new = holder_new, .shard_free = holder_free, .consume = consume, .tick = holder_tick,
-                                               .flush = holder_flush, .shed = holder_shed, .holdings = holder_holdings},
+    .processor = &(const struct processor_ops){.shard_new = holder_new,
+                                               .shard_free = holder_free,
+                                               .consume = consume,
+                                               .tick = holder_tick,
+                                               .flush = holder_flush,
+                                               .shed = holder_shed,
+                                               .holdings = holder_holdings},
 };

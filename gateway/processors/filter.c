@@ -11,7 +11,8 @@ static const struct setting rows[] = {
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct selection *selection = settings;
-    return selection->include || selection->exclude || error_set(err, ERROR_INPUT, "it needs an include block, an exclude block or both");
+    return selection->include || selection->exclude ||
+           error_set(err, ERROR_INPUT, "it needs an include block, an exclude block or both");
 }
 
 static void keep_selected_spans(struct selector *selector, struct span_list *list) {
@@ -31,7 +32,8 @@ static void keep_selected_samples(struct selector *selector, struct profile *pro
 }
 
 /* Even with no sample left, a batch goes on: it tells correlation that its time is covered. */
-static bool keep_selected_items(const struct selection *selection, struct message *message, struct error *err) {
+static bool keep_selected_items(const struct selection *selection, struct message *message,
+                                struct error *err) {
     bool is_spans = message->payload == PAYLOAD_SPANS;
     if (!(is_spans ? span_list_own(&message->spans, err) : batch_own(&message->batch, err))) return false;
     struct selector selector;

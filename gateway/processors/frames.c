@@ -37,27 +37,60 @@ static bool validate_renaming(void *settings, struct arena *arena, struct error 
 }
 
 static const struct setting renaming_rows[] = {
-    {.key = "pattern", .type = SETTING_STRING, .offset = offsetof(struct renaming, pattern_text), .required = true, .help = "A regular expression."},
-    {.key = "replacement", .type = SETTING_STRING, .offset = offsetof(struct renaming, replacement), .help = "What takes the place of each match; nothing, if not given. \\1 to \\9 stand for the groups."},
+    {.key = "pattern",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct renaming, pattern_text),
+     .required = true,
+     .help = "A regular expression."},
+    {.key = "replacement",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct renaming, replacement),
+     .help = "What takes the place of each match; nothing, if not given. \\1 to \\9 stand for the groups."},
     {0},
 };
-static const struct setting_group renaming_group = {.rows = renaming_rows, .size = sizeof(struct renaming), .validate = validate_renaming};
+static const struct setting_group renaming_group = {
+    .rows = renaming_rows, .size = sizeof(struct renaming), .validate = validate_renaming};
 
 static const struct setting rows[] = {
-    {.key = "drop", .type = SETTING_STRINGS, .offset = offsetof(struct frames_settings, drop), .help = "Frames to take out of every stack. Their own time goes to their callers."},
+    {.key = "drop",
+     .type = SETTING_STRINGS,
+     .offset = offsetof(struct frames_settings, drop),
+     .help = "Frames to take out of every stack. Their own time goes to their callers."},
     MATCH_TYPE_SETTING(struct frames_settings),
-    {.key = "rename", .type = SETTING_GROUP_LIST, .offset = offsetof(struct frames_settings, renamings), .group = &renaming_group, .help = "Applied in this order to the name of each frame that stays."},
-    {.key = "fold_recursion", .type = SETTING_BOOL, .offset = offsetof(struct frames_settings, fold_recursion), .preset = "false", .help = "Keeps one round of a cycle of up to 16 functions that repeats."},
-    {.key = "max_depth", .type = SETTING_INT, .offset = offsetof(struct frames_settings, max_depth), .preset = "0", .max = 1 << 20, .help = "Frames kept, counted from the innermost, under a [truncated] root. 0 keeps all."},
-    {.key = "thread_pool", .type = SETTING_ENUM, .offset = offsetof(struct frames_settings, thread_pool), .preset = "none", .choices = pool_forms,
-     .help = "Where to put the thread's name less its last number: in a root frame, or in the attribute " POOL_KEY "."},
+    {.key = "rename",
+     .type = SETTING_GROUP_LIST,
+     .offset = offsetof(struct frames_settings, renamings),
+     .group = &renaming_group,
+     .help = "Applied in this order to the name of each frame that stays."},
+    {.key = "fold_recursion",
+     .type = SETTING_BOOL,
+     .offset = offsetof(struct frames_settings, fold_recursion),
+     .preset = "false",
+     .help = "Keeps one round of a cycle of up to 16 functions that repeats."},
+    {.key = "max_depth",
+     .type = SETTING_INT,
+     .offset = offsetof(struct frames_settings, max_depth),
+     .preset = "0",
+     .max = 1 << 20,
+     .help = "Frames kept, counted from the innermost, under a [truncated] root. 0 keeps all."},
+    {.key = "thread_pool",
+     .type = SETTING_ENUM,
+     .offset = offsetof(struct frames_settings, thread_pool),
+     .preset = "none",
+     .choices = pool_forms,
+     .help =
+         "Where to put the thread's name less its last number: in a root frame, or in the attribute " POOL_KEY
+         "."},
     {0},
 };
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     struct frames_settings *own = settings;
-    if (!own->drop.texts.count && !own->renamings.count && !own->fold_recursion && !own->max_depth && !own->thread_pool)
-        return error_set(err, ERROR_INPUT, "it would change nothing; set drop, rename, fold_recursion, max_depth or thread_pool");
+    if (!own->drop.texts.count && !own->renamings.count && !own->fold_recursion && !own->max_depth &&
+        !own->thread_pool)
+        return error_set(
+            err, ERROR_INPUT,
+            "it would change nothing; set drop, rename, fold_recursion, max_depth or thread_pool");
     return patterns_compile(&own->drop, "drop", own->match_type, arena, err);
 }
 
@@ -88,7 +121,8 @@ static void apply_renaming(struct work *work, const struct renaming *renaming) {
     struct slice name = buffer_slice(&work->name);
     size_t done = 0;
     work->scratch.size = 0;
-    for (size_t from = 0; from < name.size && pattern_find(&renaming->pattern, name, from, &work->matching);) {
+    for (size_t from = 0;
+         from < name.size && pattern_find(&renaming->pattern, name, from, &work->matching);) {
         struct slice match = matching_group(&work->matching, name, 0);
         if (!match.data || match.data < name.data + done) break;
         size_t start = (size_t)(match.data - name.data);
@@ -109,13 +143,16 @@ static uint32_t new_location(struct work *work, uint32_t index) {
     struct dictionary *dictionary = work->dictionary;
     work->name.size = 0;
     dictionary_append_frame_name(dictionary, index, &work->name);
-    if (patterns_match(&work->settings->drop, buffer_slice(&work->name), &work->matching)) return remember(work, &work->locations, index, DROPPED);
+    if (patterns_match(&work->settings->drop, buffer_slice(&work->name), &work->matching))
+        return remember(work, &work->locations, index, DROPPED);
 
     struct location location = dictionary->locations.items[index];
     struct function function = dictionary->functions.items[location.function];
     const struct renaming *renamings = work->settings->renamings.items;
-    for (size_t i = 0; function.name && i < work->settings->renamings.count; i++) apply_renaming(work, &renamings[i]);
-    if (function.name && !slice_equal(buffer_slice(&work->name), dictionary_string(dictionary, function.name))) {
+    for (size_t i = 0; function.name && i < work->settings->renamings.count; i++)
+        apply_renaming(work, &renamings[i]);
+    if (function.name &&
+        !slice_equal(buffer_slice(&work->name), dictionary_string(dictionary, function.name))) {
         uint32_t named = dictionary_add_frame(dictionary, buffer_slice(&work->name), 0, location.kind);
         function.name = dictionary_function_at(dictionary, named)->name;
         function.class_size = dictionary_function_at(dictionary, named)->class_size;
@@ -150,7 +187,9 @@ static void fold_cycle(struct work *work) {
     size_t depth = work->frames.count;
     for (size_t length = 1; length <= MIN(depth / 2, LONGEST_FOLDED_CYCLE); length++) {
         size_t same = 0;
-        while (same < length && is_same_call(work->dictionary, frames[depth - 1 - same], frames[depth - 1 - same - length])) same++;
+        while (same < length &&
+               is_same_call(work->dictionary, frames[depth - 1 - same], frames[depth - 1 - same - length]))
+            same++;
         if (same < length) continue;
         work->frames.count -= length;
         end_inlining(work);
@@ -176,9 +215,11 @@ static uint32_t new_stack(struct work *work, uint32_t stack) {
     if (most && work->frames.count > most) {
         work->frames.count = most;
         end_inlining(work);
-        push_frame(work, dictionary_add_frame(work->dictionary, SLICE(FRAME_NAME_TRUNCATED), 0, FRAME_UNKNOWN));
+        push_frame(work,
+                   dictionary_add_frame(work->dictionary, SLICE(FRAME_NAME_TRUNCATED), 0, FRAME_UNKNOWN));
     }
-    return remember(work, &work->stacks, stack, dictionary_add_stack(work->dictionary, work->frames.items, work->frames.count));
+    return remember(work, &work->stacks, stack,
+                    dictionary_add_stack(work->dictionary, work->frames.items, work->frames.count));
 }
 
 /* http-nio-8080-exec-12 is of the pool http-nio-8080-exec. */
@@ -195,10 +236,13 @@ static uint32_t pool_of(struct work *work, uint32_t thread_name) {
     if (known) return (uint32_t)(known - 1);
     struct slice pool = pool_name(dictionary_string(work->dictionary, thread_name));
     if (work->settings->thread_pool == POOL_ATTRIBUTE)
-        return remember(work, &work->pools, thread_name, dictionary_add_attribute(work->dictionary, SLICE(POOL_KEY), value_string(pool), SLICE("")));
+        return remember(
+            work, &work->pools, thread_name,
+            dictionary_add_attribute(work->dictionary, SLICE(POOL_KEY), value_string(pool), SLICE("")));
     work->name.size = 0;
     buffer_printf(&work->name, "[%.*s]", SLICE_ARGS(pool));
-    return remember(work, &work->pools, thread_name, dictionary_add_frame(work->dictionary, buffer_slice(&work->name), 0, FRAME_UNKNOWN));
+    return remember(work, &work->pools, thread_name,
+                    dictionary_add_frame(work->dictionary, buffer_slice(&work->name), 0, FRAME_UNKNOWN));
 }
 
 static uint32_t under_root(struct work *work, uint32_t stack, uint32_t root) {
@@ -218,7 +262,9 @@ static void name_pool(struct work *work, struct sample *sample) {
     if (known)
         *changed = (uint32_t)(known - 1);
     else
-        *changed = remember(work, &work->pooled, key, as_frame ? under_root(work, *changed, pool) : dictionary_list_with(work->dictionary, *changed, pool));
+        *changed = remember(work, &work->pooled, key,
+                            as_frame ? under_root(work, *changed, pool)
+                                     : dictionary_list_with(work->dictionary, *changed, pool));
 }
 
 static bool process(struct component *self, struct message *message, struct error *err) {
@@ -246,7 +292,8 @@ static bool process(struct component *self, struct message *message, struct erro
 const struct component_type frames_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "frames",
-    .help = "Rewrites stacks: drops and renames frames, folds recursion, caps the depth and names the thread pool, in that order.",
+    .help = "Rewrites stacks: drops and renames frames, folds recursion, caps the depth and names the thread "
+            "pool, in that order.",
     .settings = {.rows = rows, .size = sizeof(struct frames_settings), .validate = validate},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
     .processor = &(const struct processor_ops){.process = process},

@@ -1,5 +1,5 @@
-/* processors/memory_limiter.c: makes receivers push back while the process takes too much memory. The memory budget
- * counts what the gateway knows that it holds; this asks the kernel. */
+/* processors/memory_limiter.c: makes receivers push back while the process takes too much memory. The memory
+ * budget counts what the gateway knows that it holds; this asks the kernel. */
 #include "base/log.h"
 #include "base/text.h"
 #include "pipeline/memory.h"
@@ -18,21 +18,44 @@ struct limiter {
 };
 
 static const struct setting rows[] = {
-    {.key = "check_interval", .type = SETTING_DURATION, .offset = offsetof(struct limiter_settings, check_interval_ns), .preset = "1s", .help = "How long one measurement of resident memory holds."},
-    {.key = "limit_mib", .type = SETTING_INT, .offset = offsetof(struct limiter_settings, limit_mib), .max = 1 << 30, .help = "The resident memory to stay under."},
-    {.key = "spike_limit_mib", .type = SETTING_INT, .offset = offsetof(struct limiter_settings, spike_limit_mib), .max = 1 << 30, .help = "Data is refused from this far below limit_mib on. By default, a fifth of it."},
-    {.key = "limit_percentage", .type = SETTING_INT, .offset = offsetof(struct limiter_settings, limit_percentage), .max = 100, .help = "In place of limit_mib: a share of the container's memory, or of the machine's."},
-    {.key = "spike_limit_percentage", .type = SETTING_INT, .offset = offsetof(struct limiter_settings, spike_limit_percentage), .max = 100, .help = "As spike_limit_mib, for limit_percentage."},
+    {.key = "check_interval",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct limiter_settings, check_interval_ns),
+     .preset = "1s",
+     .help = "How long one measurement of resident memory holds."},
+    {.key = "limit_mib",
+     .type = SETTING_INT,
+     .offset = offsetof(struct limiter_settings, limit_mib),
+     .max = 1 << 30,
+     .help = "The resident memory to stay under."},
+    {.key = "spike_limit_mib",
+     .type = SETTING_INT,
+     .offset = offsetof(struct limiter_settings, spike_limit_mib),
+     .max = 1 << 30,
+     .help = "Data is refused from this far below limit_mib on. By default, a fifth of it."},
+    {.key = "limit_percentage",
+     .type = SETTING_INT,
+     .offset = offsetof(struct limiter_settings, limit_percentage),
+     .max = 100,
+     .help = "In place of limit_mib: a share of the container's memory, or of the machine's."},
+    {.key = "spike_limit_percentage",
+     .type = SETTING_INT,
+     .offset = offsetof(struct limiter_settings, spike_limit_percentage),
+     .max = 100,
+     .help = "As spike_limit_mib, for limit_percentage."},
     {0},
 };
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct limiter_settings *own = settings;
-    if (!own->limit_mib == !own->limit_percentage) return error_set(err, ERROR_INPUT, "it needs one of limit_mib and limit_percentage");
-    if (own->spike_limit_mib && own->spike_limit_mib >= own->limit_mib) return error_set(err, ERROR_INPUT, "spike_limit_mib: it needs a limit_mib that is larger");
+    if (!own->limit_mib == !own->limit_percentage)
+        return error_set(err, ERROR_INPUT, "it needs one of limit_mib and limit_percentage");
+    if (own->spike_limit_mib && own->spike_limit_mib >= own->limit_mib)
+        return error_set(err, ERROR_INPUT, "spike_limit_mib: it needs a limit_mib that is larger");
     if (own->spike_limit_percentage && own->spike_limit_percentage >= own->limit_percentage)
-        return error_set(err, ERROR_INPUT, "spike_limit_percentage: it needs a limit_percentage that is larger");
+        return error_set(err, ERROR_INPUT,
+                         "spike_limit_percentage: it needs a limit_percentage that is larger");
     return true;
 }
 
@@ -61,9 +84,13 @@ static void measure(struct component *self, struct limiter *limiter) {
     }
     bool is_over = limiter->resident > limiter->threshold;
     if (is_over && !was_over)
-        log_warn(self->id, "resident memory is %s, so data is refused until it is under %s; raise the limit, or lower service.memory_budget",
+        log_warn(self->id,
+                 "resident memory is %s, so data is refused until it is under %s; raise the limit, or lower "
+                 "service.memory_budget",
                  size_text(limiter->resident).text, size_text(limiter->threshold).text);
-    if (was_over && !is_over) log_info(self->id, "resident memory is down to %s; data is taken again", size_text(limiter->resident).text);
+    if (was_over && !is_over)
+        log_info(self->id, "resident memory is down to %s; data is taken again",
+                 size_text(limiter->resident).text);
 }
 
 static bool admits(struct component *self, struct error *err) {
@@ -75,7 +102,8 @@ static bool admits(struct component *self, struct error *err) {
         measure(self, limiter);
     }
     return limiter->resident <= limiter->threshold ||
-           error_set(err, ERROR_RETRYABLE, "the gateway takes %s of memory, and refuses data above %s; try again later",
+           error_set(err, ERROR_RETRYABLE,
+                     "the gateway takes %s of memory, and refuses data above %s; try again later",
                      size_text(limiter->resident).text, size_text(limiter->threshold).text);
 }
 
@@ -95,7 +123,8 @@ static enum jfr_form jfr_form(const void *settings) {
 const struct component_type memory_limiter_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "memory_limiter",
-    .help = "Makes its pipeline's receivers refuse data, with a retryable status, while resident memory is near a limit.",
+    .help = "Makes its pipeline's receivers refuse data, with a retryable status, while resident memory is "
+            "near a limit.",
     .settings = {.rows = rows, .size = sizeof(struct limiter_settings), .validate = validate},
     .signals = SIGNALS_ALL,
     .jfr_form = jfr_form,

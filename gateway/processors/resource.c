@@ -7,8 +7,12 @@ struct resource_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "attributes", .type = SETTING_GROUP_LIST, .offset = offsetof(struct resource_settings, actions), .required = true,
-     .group = &action_group, .help = "The actions, applied in this order."},
+    {.key = "attributes",
+     .type = SETTING_GROUP_LIST,
+     .offset = offsetof(struct resource_settings, actions),
+     .required = true,
+     .group = &action_group,
+     .help = "The actions, applied in this order."},
     {0},
 };
 
@@ -20,8 +24,10 @@ static bool replace_resource(struct message *message, const struct draft *draft,
         changed->other_fields = arena_copy(&changed->arena, message->resource->other_fields);
     }
     bool ok = draft->attributes.count <= RESOURCE_MOST_ATTRIBUTES ||
-              error_set(err, ERROR_TOO_LARGE, "the resource would have more attributes than the limit of %d", RESOURCE_MOST_ATTRIBUTES);
-    VECTOR_EACH(attribute, &draft->attributes) ok = ok && (resource_set(changed, attribute->key, attribute->value) || error_no_memory(err));
+              error_set(err, ERROR_TOO_LARGE, "the resource would have more attributes than the limit of %d",
+                        RESOURCE_MOST_ATTRIBUTES);
+    VECTOR_EACH(attribute, &draft->attributes)
+        ok = ok && (resource_set(changed, attribute->key, attribute->value) || error_no_memory(err));
     resource_release(message->resource);
     message->resource = changed;
     return ok && (!changed->arena.failed || error_no_memory(err));
@@ -30,8 +36,11 @@ static bool replace_resource(struct message *message, const struct draft *draft,
 static bool process(struct component *self, struct message *message, struct error *err) {
     const struct resource_settings *own = self->settings;
     struct draft draft = {0};
-    if (message->resource) VECTOR_EACH(attribute, &message->resource->attributes) draft_add(&draft, attribute->key, attribute->value, (struct slice){0});
-    bool ok = !actions_apply(&own->actions, &message->tenant, &draft) || replace_resource(message, &draft, err);
+    if (message->resource)
+        VECTOR_EACH(attribute, &message->resource->attributes)
+            draft_add(&draft, attribute->key, attribute->value, (struct slice){0});
+    bool ok =
+        !actions_apply(&own->actions, &message->tenant, &draft) || replace_resource(message, &draft, err);
     return draft_finish(&draft, err) && ok;
 }
 

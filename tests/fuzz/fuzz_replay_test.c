@@ -20,9 +20,11 @@ static uint64_t run_on_copy(const struct target *target, struct slice bytes) {
 }
 
 static void replay_seed(struct seeds *seeds, struct slice bytes) {
-    if (!run_on_copy(seeds->target, bytes)) fail_msg("%s refuses its seed %zu", seeds->target->name, seeds->count);
+    if (!run_on_copy(seeds->target, bytes))
+        fail_msg("%s refuses its seed %zu", seeds->target->name, seeds->count);
     seeds->count++;
-    for (size_t eighths = 0; eighths < 8; eighths++) run_on_copy(seeds->target, slice_head(bytes, bytes.size * eighths / 8));
+    for (size_t eighths = 0; eighths < 8; eighths++)
+        run_on_copy(seeds->target, slice_head(bytes, bytes.size * eighths / 8));
 }
 
 static void every_seed_is_accepted_whole_and_survived_cut(void **state) {
@@ -37,7 +39,8 @@ static void every_seed_is_accepted_whole_and_survived_cut(void **state) {
 }
 
 static const struct target *target_of_finding(const char *path) {
-    struct slice rest = slice_skip(slice_of(path), strlen(TESTS_FOLDER "/fuzz/findings/")), name = slice_split(&rest, '/');
+    struct slice rest = slice_skip(slice_of(path), strlen(TESTS_FOLDER "/fuzz/findings/")),
+                 name = slice_split(&rest, '/');
     size_t i = 0;
     while (target_at(i) && !slice_is(name, target_at(i)->name)) i++;
     return target_at(i);
@@ -51,7 +54,9 @@ static void no_finding_comes_back(void **state) {
         struct buffer packed = {0}, input = {0};
         struct error err;
         print_message("%s\n", files.gl_pathv[i]);
-        assert_ok(file_read(files.gl_pathv[i], MIB, &packed, &err) && compression_unpack(COMPRESSION_GZIP, buffer_slice(&packed), GIB, &input, &err), &err);
+        assert_ok(file_read(files.gl_pathv[i], MIB, &packed, &err) &&
+                      compression_unpack(COMPRESSION_GZIP, buffer_slice(&packed), GIB, &input, &err),
+                  &err);
         assert_non_null(target_of_finding(files.gl_pathv[i]));
         run_on_copy(target_of_finding(files.gl_pathv[i]), buffer_slice(&input));
         buffer_free(&packed);

@@ -31,7 +31,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *name = getenv("FUZZ_TARGET");
     for (size_t i = 0; (chosen = target_at(i)) && !(name && strcmp(chosen->name, name) == 0); i++)
         if (!name) puts(chosen->name);
-    if (!chosen && name) fprintf(stderr, "there is no target %s; run this without FUZZ_TARGET for a list\n", name);
+    if (!chosen && name)
+        fprintf(stderr, "there is no target %s; run this without FUZZ_TARGET for a list\n", name);
     if (!chosen) exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
     chosen->seed(&(struct seeds){.add = write_seed, .target = chosen});
     return 0;

@@ -11,9 +11,10 @@ static bool write_and_read_again(const struct resource_spans *part, struct buffe
     struct buffer request = {0};
     struct otlp_traces again = {0};
     struct error err;
-    bool ok = must_work(otlp_traces_write(part->resource, part->spans, SPAN_RANGE_ALL, &request, &err), &err) &&
-              must_work(otlp_traces_read(buffer_slice(&request), &again, &err), &err) &&
-              (otlp_to_json(OTLP_TRACES_REQUEST, buffer_slice(&request), json, &err) || err.kind != ERROR_SYSTEM);
+    bool ok =
+        must_work(otlp_traces_write(part->resource, part->spans, SPAN_RANGE_ALL, &request, &err), &err) &&
+        must_work(otlp_traces_read(buffer_slice(&request), &again, &err), &err) &&
+        (otlp_to_json(OTLP_TRACES_REQUEST, buffer_slice(&request), json, &err) || err.kind != ERROR_SYSTEM);
     if (ok && again.parts.items->spans->spans.count != part->spans->spans.count) abort();
     otlp_traces_free(&again);
     buffer_free(&request);
@@ -21,7 +22,9 @@ static bool write_and_read_again(const struct resource_spans *part, struct buffe
 }
 
 static bool edit_every_span(const struct span_list *list) {
-    const struct span_edit edit = {.parent_id = (const uint8_t *)"12345678", .set = &(struct resource_attribute){SLICE("user"), value_int(1)}, .set_count = 1};
+    const struct span_edit edit = {.parent_id = (const uint8_t *)"12345678",
+                                   .set = &(struct resource_attribute){SLICE("user"), value_int(1)},
+                                   .set_count = 1};
     struct buffer edited = {0};
     VECTOR_EACH(span, &list->spans) {
         struct span checked;
@@ -62,7 +65,8 @@ static uint64_t run_from_json(struct slice input) {
     struct buffer protobuf = {0}, json = {0};
     struct error err;
     otlp_json_sniff(input, &sniffed);
-    bool ok = otlp_from_json(message, input, &protobuf, &err) && otlp_to_json(message, buffer_slice(&protobuf), &json, &err);
+    bool ok = otlp_from_json(message, input, &protobuf, &err) &&
+              otlp_to_json(message, buffer_slice(&protobuf), &json, &err);
     uint64_t sum = ok ? json.size : 0;
     buffer_free(&protobuf);
     buffer_free(&json);
@@ -78,7 +82,8 @@ static uint64_t run_to_json(struct slice input) {
     struct slice text;
     otlp_response_read(input, &rejected, &text);
     bool ok = otlp_to_json(message, input, &json, &err) &&
-              (otlp_from_json(message, buffer_slice(&json), &protobuf, &err) || (err.kind != ERROR_TOO_LARGE && must_work(false, &err)));
+              (otlp_from_json(message, buffer_slice(&json), &protobuf, &err) ||
+               (err.kind != ERROR_TOO_LARGE && must_work(false, &err)));
     uint64_t sum = ok ? 1 + protobuf.size : 0;
     buffer_free(&protobuf);
     buffer_free(&json);
@@ -100,10 +105,15 @@ static void seed_message(struct seeds *seeds, enum otlp_message message, struct 
 static void seed_messages(struct seeds *seeds) {
     seed_message(seeds, OTLP_TRACES_REQUEST, example_traces());
     seed_message(seeds, OTLP_PROFILES_REQUEST, example_profiles());
-    seed_message(seeds, OTLP_METRICS_REQUEST, sketch_protobuf(OTLP_METRICS_REQUEST,
-        "{'resourceMetrics':[{'scopeMetrics':[{'metrics':[{'exponentialHistogram':{'dataPoints':[{'scale':-2,'sum':'NaN','positive':"
-        "{'bucketCounts':[1,2]}}]}},{'histogram':{'dataPoints':[{'bucketCounts':[1],'explicitBounds':[1e-9]}]}}]}]}]}"));
-    seed_message(seeds, OTLP_TRACES_RESPONSE, sketch_protobuf(OTLP_TRACES_RESPONSE, "{'partialSuccess':{'rejectedSpans':1,'errorMessage':'<\\u0001'}}"));
+    seed_message(seeds, OTLP_METRICS_REQUEST,
+                 sketch_protobuf(OTLP_METRICS_REQUEST,
+                                 "{'resourceMetrics':[{'scopeMetrics':[{'metrics':[{'exponentialHistogram':{'"
+                                 "dataPoints':[{'scale':-2,'sum':'NaN','positive':"
+                                 "{'bucketCounts':[1,2]}}]}},{'histogram':{'dataPoints':[{'bucketCounts':[1],"
+                                 "'explicitBounds':[1e-9]}]}}]}]}]}"));
+    seed_message(seeds, OTLP_TRACES_RESPONSE,
+                 sketch_protobuf(OTLP_TRACES_RESPONSE,
+                                 "{'partialSuccess':{'rejectedSpans':1,'errorMessage':'<\\u0001'}}"));
 }
 
 const struct target otlp_targets[] = {

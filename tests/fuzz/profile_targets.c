@@ -15,8 +15,14 @@
 #include "sketch.h"
 
 static bool write_profile(const struct batch *batch, const struct profile *profile, struct buffer *out) {
-    static const struct pprof_options pprof = {.rows = {0, SIZE_MAX}, .threads = true, .attributes = true, .links = true, .slashed_packages = true, .max_depth = 50};
-    static const struct collapsed_options collapsed = {.threads = true, .classes = true, .lines = true, .kinds = true};
+    static const struct pprof_options pprof = {.rows = {0, SIZE_MAX},
+                                               .threads = true,
+                                               .attributes = true,
+                                               .links = true,
+                                               .slashed_packages = true,
+                                               .max_depth = 50};
+    static const struct collapsed_options collapsed = {
+        .threads = true, .classes = true, .lines = true, .kinds = true};
     struct error err;
     return must_work(pprof_write(batch, profile, &pprof, out, NULL, &err), &err) &&
            (collapsed_write(batch, profile, &collapsed, out, &err) || err.kind != ERROR_SYSTEM);
@@ -30,7 +36,8 @@ static uint64_t write_all_formats(struct batch *batch) {
     bool ok = must_work(otlp_profiles_write(NULL, batch, SAMPLE_RANGE_ALL, &out, &err), &err) &&
               must_work(otlp_to_json(OTLP_PROFILES_REQUEST, buffer_slice(&out), &json, &err), &err) &&
               must_work(otlp_jvm_metrics_write(NULL, batch, &out, &err), &err) &&
-              (html_write(batch, &(struct html_options){.page = SLICE("@recording@")}, &out, &err) || err.kind != ERROR_SYSTEM);
+              (html_write(batch, &(struct html_options){.page = SLICE("@recording@")}, &out, &err) ||
+               err.kind != ERROR_SYSTEM);
     uint64_t sum = 1;
     VECTOR_EACH(profile, &batch->profiles) {
         ok = ok && write_profile(batch, *profile, &out);
@@ -52,8 +59,10 @@ static uint64_t after_reading(bool ok, const struct error *err, struct batch *ba
 
 static uint64_t read_recording(struct slice recording, struct slice snapshot) {
     static const char *const fields[] = {"time", "eventThread"};
-    static const struct jfr_event_choice events[] = {{.name = "jdk.ThreadSleep", .weight = "duration", .attributes = fields, .attribute_count = 2}};
-    struct jfr_options options = {.kinds = PROFILE_KINDS_ALL, .events = events, .event_count = 1, .label_snapshot = snapshot};
+    static const struct jfr_event_choice events[] = {
+        {.name = "jdk.ThreadSleep", .weight = "duration", .attributes = fields, .attribute_count = 2}};
+    struct jfr_options options = {
+        .kinds = PROFILE_KINDS_ALL, .events = events, .event_count = 1, .label_snapshot = snapshot};
     struct jfr_reader *reader = jfr_reader_new();
     struct jfr_history history = {0};
     struct jfr_walk walk = {.rest = recording};
@@ -82,7 +91,8 @@ static uint64_t run_jfr(struct slice input) {
 }
 
 static void seed_jfr(struct seeds *seeds) {
-    static const char *const recordings[] = {"ap45-unicode", "ap45-spans", "ap45-native", "jdk8-profile", "jdk17-unicode", "jdk25-cputime"};
+    static const char *const recordings[] = {"ap45-unicode", "ap45-spans",    "ap45-native",
+                                             "jdk8-profile", "jdk17-unicode", "jdk25-cputime"};
     for (size_t i = 0; i < COUNT_OF(recordings); i++) seeds_take(seeds, example_chunk(recordings[i]));
 }
 
@@ -95,7 +105,8 @@ static uint64_t run_label_snapshot(struct slice input) {
 static void seed_label_snapshot(struct seeds *seeds) {
     if (!labelled_chunk.size) labelled_chunk = example_chunk("ap45-unicode");
     /* Context 1 has the label 1=2, and those strings are k and v. */
-    seeds->add(seeds, SLICE("\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x02\x12\x05\x08\x01\x12\x01k\x12\x05\x08\x02\x12\x01v"));
+    seeds->add(seeds, SLICE("\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x02\x12\x05\x08\x01\x12\x01k\x12"
+                            "\x05\x08\x02\x12\x01v"));
 }
 
 static uint64_t run_pprof(struct slice input) {
@@ -126,9 +137,12 @@ static uint64_t run_otlp_profiles(struct slice input) {
 static void seed_otlp_profiles(struct seeds *seeds) {
     seeds_take(seeds, example_profiles());
     seeds_take(seeds, sketch_protobuf(OTLP_PROFILES_REQUEST,
-        "{'resourceProfiles':[{'resource':{'attributes':[{'keyStrindex':1,'value':{'kvlistValue':{'values':[{'keyStrindex':1,'value':"
-        "{'arrayValue':{'values':[{'stringValueStrindex':1}]}}}]}}}]},'scopeProfiles':[{'scope':{'attributes':[{'keyStrindex':1}]},"
-        "'profiles':[{'samples':[{'timestampsUnixNano':[1,2]}]}]}]}],'dictionary':{'stringTable':['','k']}}"));
+                                      "{'resourceProfiles':[{'resource':{'attributes':[{'keyStrindex':1,'"
+                                      "value':{'kvlistValue':{'values':[{'keyStrindex':1,'value':"
+                                      "{'arrayValue':{'values':[{'stringValueStrindex':1}]}}}]}}}]},'"
+                                      "scopeProfiles':[{'scope':{'attributes':[{'keyStrindex':1}]},"
+                                      "'profiles':[{'samples':[{'timestampsUnixNano':[1,2]}]}]}]}],'"
+                                      "dictionary':{'stringTable':['','k']}}"));
 }
 
 static uint64_t run_collapsed(struct slice input) {
@@ -139,7 +153,8 @@ static uint64_t run_collapsed(struct slice input) {
 }
 
 static void seed_collapsed(struct seeds *seeds) {
-    seeds_add_text(seeds, "java/lang/Thread.run_[j];a.B.c:12_[i];read_[k] 12\r\nmain;operator new(unsigned long) 3\n");
+    seeds_add_text(
+        seeds, "java/lang/Thread.run_[j];a.B.c:12_[i];read_[k] 12\r\nmain;operator new(unsigned long) 3\n");
 }
 
 /* A NUL parts the script from a map file. */
@@ -148,15 +163,20 @@ static uint64_t run_perf(struct slice input) {
     struct batch *batch = batch_new();
     struct error err;
     perf_sniff(script);
-    return batch ? after_reading(perf_read(script, &(struct perf_map_file){"perf-5.map", input}, 1, batch, &err), &err, batch) : 0;
+    return batch ? after_reading(
+                       perf_read(script, &(struct perf_map_file){"perf-5.map", input}, 1, batch, &err), &err,
+                       batch)
+                 : 0;
 }
 
 static void seed_perf(struct seeds *seeds) {
-    seeds->add(seeds, SLICE("# reference time: 2026-01-01 00:00:00.5 = 1767225600.5 (TOD) = 10.5 (monotonic)\n"
-                            "pool 1 5/6 [003] 11.000000001: 9 cpu-clock:u:\n\tffffffff81ee9329 read_zero+0x49 ([kernel.kallsyms])\n  a.c:7\n"
-                            "\t100 [unknown] (/tmp/perf-5.map)\n\t2 int p.C.h(int, p.D) (/tmp/perf-5.map)\n\n"
-                            "a 5 12.5: PERF_RECORD_LOST lost 12\na 5 13.0: 3 cycles:  55e9 _ZN1a1bEv+0x2 (x)\n\0"
-                            "100 10 Lp/A;::f->Lp/B;::g\n"));
+    seeds->add(seeds,
+               SLICE("# reference time: 2026-01-01 00:00:00.5 = 1767225600.5 (TOD) = 10.5 (monotonic)\n"
+                     "pool 1 5/6 [003] 11.000000001: 9 cpu-clock:u:\n\tffffffff81ee9329 read_zero+0x49 "
+                     "([kernel.kallsyms])\n  a.c:7\n"
+                     "\t100 [unknown] (/tmp/perf-5.map)\n\t2 int p.C.h(int, p.D) (/tmp/perf-5.map)\n\n"
+                     "a 5 12.5: PERF_RECORD_LOST lost 12\na 5 13.0: 3 cycles:  55e9 _ZN1a1bEv+0x2 (x)\n\0"
+                     "100 10 Lp/A;::f->Lp/B;::g\n"));
 }
 
 const struct target profile_targets[] = {

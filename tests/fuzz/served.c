@@ -1,11 +1,11 @@
 #include "served.h"
 
 #include "app/registry.h"
+#include "base/clock.h"
 #include "net/grpc.h"
 #include "net/loop.h"
 #include "pipeline/gateway.h"
 #include "pipeline/memory.h"
-#include "base/clock.h"
 #include "settings/node.h"
 
 #include <arpa/inet.h>
@@ -26,7 +26,8 @@ static const char config[] =
     "processors: {correlate: {wait: 100ms, retention: 1s}}\n"
     "extensions: {%s}\n"
     "exporters:\n"
-    "  otlp_grpc: {<<: *back, tls: {insecure: true}, retry_on_failure: &once {enabled: false}, sending_queue: {%s}}\n"
+    "  otlp_grpc: {<<: *back, tls: {insecure: true}, retry_on_failure: &once {enabled: false}, "
+    "sending_queue: {%s}}\n"
     "  otlp_http: {endpoint: &url 'http://127.0.0.1:%d', encoding: json, retry_on_failure: *once}\n"
     "  pyroscope: {endpoint: *url, retry_on_failure: *once}\n"
     "  debug: {}\n"
@@ -40,7 +41,8 @@ static const char config[] =
     "    profiles: {receivers: [jfr, otlp, pyroscope], exporters: [otlp_grpc, otlp_http, pyroscope]}\n"
     "    traces: {receivers: [otlp], exporters: [otlp_grpc, otlp_http]}\n"
     "    logs: {receivers: [otlp], exporters: [otlp_grpc, otlp_http]}\n"
-    "    profiles/back: {receivers: [otlp/back, pyroscope/back], processors: [correlate], exporters: [debug]}\n"
+    "    profiles/back: {receivers: [otlp/back, pyroscope/back], processors: [correlate], exporters: "
+    "[debug]}\n"
     "    traces/back: {receivers: [otlp/back], processors: [correlate], exporters: [debug]}\n"
     "    logs/back: {receivers: [otlp/back], exporters: [debug]}\n";
 
@@ -70,8 +72,9 @@ static struct graph *graph_on_free_ports(const char *storage_folder) {
     int reserved[] = {reserve_port(&served.front), reserve_port(&back)};
     struct buffer storage = {0}, yaml = {0};
     if (storage_folder) buffer_printf(&storage, "file_storage: {directory: '%s'}", storage_folder);
-    buffer_printf(&yaml, config, ntohs(served.front.sin_port), ntohs(back.sin_port), buffer_terminate(&storage),
-                  storage_folder ? "storage: file_storage" : "", ntohs(back.sin_port), storage_folder ? "file_storage" : "");
+    buffer_printf(&yaml, config, ntohs(served.front.sin_port), ntohs(back.sin_port),
+                  buffer_terminate(&storage), storage_folder ? "storage: file_storage" : "",
+                  ntohs(back.sin_port), storage_folder ? "file_storage" : "");
     struct document document = {0};
     document_add_text(&document, "served.yaml", buffer_slice(&yaml));
     struct graph *graph = graph_build(&registry, &document);
@@ -129,7 +132,8 @@ struct slice served_exchange(struct slice request, bool hang_up) {
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = DEADLINE_S}, sizeof(struct timeval));
     /* Thousands of connections a second would use up the ports if each lingered. */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    if (connect(fd, &served.front, sizeof served.front) && errno != ECONNRESET) give_up("it takes no connection");
+    if (connect(fd, &served.front, sizeof served.front) && errno != ECONNRESET)
+        give_up("it takes no connection");
     for (ssize_t sent; request.size && (sent = send(fd, request.data, request.size, MSG_NOSIGNAL)) > 0;)
         request = slice_skip(request, (size_t)sent);
     if (hang_up) shutdown(fd, SHUT_WR);
@@ -147,22 +151,34 @@ struct slice served_exchange(struct slice request, bool hang_up) {
 
 struct buffer http_post(const char *target, const char *content_type, struct buffer body) {
     struct buffer out = {0};
-    buffer_printf(&out, "POST %s HTTP/1.1\r\nHost: a\r\nConnection: close\r\nX-Scope-OrgID: blue\r\nContent-Type: %s\r\nContent-Length: %zu\r\n\r\n", target, content_type, body.size);
+    buffer_printf(&out,
+                  "POST %s HTTP/1.1\r\nHost: a\r\nConnection: close\r\nX-Scope-OrgID: blue\r\nContent-Type: "
+                  "%s\r\nContent-Length: %zu\r\n\r\n",
+                  target, content_type, body.size);
     buffer_append(&out, buffer_slice(&body));
     buffer_free(&body);
     return out;
 }
 
-enum { FRAME_DATA = 0, FRAME_HEADERS = 1, FRAME_SETTINGS = 4, FRAME_GOAWAY = 7, END_STREAM = 1, END_HEADERS = 4 };
+enum {
+    FRAME_DATA = 0,
+    FRAME_HEADERS = 1,
+    FRAME_SETTINGS = 4,
+    FRAME_GOAWAY = 7,
+    END_STREAM = 1,
+    END_HEADERS = 4
+};
 
-static void append_frame(struct buffer *out, uint8_t type, uint8_t flags, uint8_t stream, struct slice payload) {
+static void append_frame(struct buffer *out, uint8_t type, uint8_t flags, uint8_t stream,
+                         struct slice payload) {
     uint8_t header[] = {0, (uint8_t)(payload.size >> 8), (uint8_t)payload.size, type, flags, 0, 0, 0, stream};
     buffer_append(out, slice_from(header, sizeof header));
     buffer_append(out, payload);
 }
 
 struct buffer grpc_post(const char *path, struct buffer body) {
-    const char *const headers[] = {":method", "POST", ":scheme", "http", ":authority", "a", ":path", path, "content-type", "application/grpc"};
+    const char *const headers[] = {":method", "POST",  ":scheme", "http",         ":authority",
+                                   "a",       ":path", path,      "content-type", "application/grpc"};
     struct buffer out = {0}, block = {0};
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
         if (i % 2 == 0) buffer_byte(&block, 0); /* A literal that is not indexed. */

@@ -1,5 +1,5 @@
-/* A whole gateway inside this process, on loopback. All its receivers share one port, and its exporters send to more
- * receivers of its own. */
+/* A whole gateway inside this process, on loopback. All its receivers share one port, and its exporters send
+ * to more receivers of its own. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,9 +8,9 @@
 void served_start(const char *storage_folder);
 void served_stop(void); /* Does nothing if none runs. */
 
-/* Sends the bytes of one connection, reads until the gateway closes it, and waits until the data has gone through.
- * With `hang_up`, it first says that no more will come. Gives the reply's first bytes, until the next call.
- * It allocates nothing. */
+/* Sends the bytes of one connection, reads until the gateway closes it, and waits until the data has gone
+ * through. With `hang_up`, it first says that no more will come. Gives the reply's first bytes, until the
+ * next call. It allocates nothing. */
 struct slice served_exchange(struct slice request, bool hang_up);
 
 /* Both ask the gateway to close the connection after its reply, and free `body`. */

@@ -32,7 +32,9 @@ static struct buffer push_request(void) {
 }
 
 static struct buffer push_json(void) {
-    struct buffer out = sketch_json("{'series':[{'labels':[{'name':'__name__','value':'wall'}],'samples':[{'rawProfile':'"), pprof = example_pprof();
+    struct buffer out = sketch_json(
+                      "{'series':[{'labels':[{'name':'__name__','value':'wall'}],'samples':[{'rawProfile':'"),
+                  pprof = example_pprof();
     base64_append(&out, buffer_slice(&pprof), true);
     buffer_text(&out, "\"}]}]}");
     buffer_free(&pprof);
@@ -52,18 +54,25 @@ static struct buffer form_around(struct buffer pprof) {
 /* The allocation test sends these too, so each ends its connection. */
 static void seed_connection(struct seeds *seeds) {
     seeds_take(seeds, http_post("/v1/traces", "application/x-protobuf", example_traces()));
-    seeds_take(seeds, grpc_post("/opentelemetry.proto.collector.trace.v1.TraceService/Export", example_traces()));
-    seeds_take(seeds, http_post("/v1/jfr?service.name=a%20b&service.instance.id=1", "application/octet-stream", example_chunk("ap45-unicode")));
+    seeds_take(seeds,
+               grpc_post("/opentelemetry.proto.collector.trace.v1.TraceService/Export", example_traces()));
+    seeds_take(seeds, http_post("/v1/jfr?service.name=a%20b&service.instance.id=1",
+                                "application/octet-stream", example_chunk("ap45-unicode")));
     seeds_take(seeds, http_post("/v1development/profiles", "application/x-protobuf", example_profiles()));
     seeds_take(seeds, http_post(PUSH_PATH, "application/proto", push_request()));
-    seeds_take(seeds, http_post("/ingest?name=shop%7Ba=b%7D&format=pprof", "multipart/form-data; boundary=x", form_around(example_pprof())));
-    seeds_take(seeds, http_post("/ingest?name=shop.cpu&from=1700000000", "text/plain", copy_of(SLICE("a;b 1\n"))));
-    seeds_add_text(seeds, "POST /v1/logs HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
+    seeds_take(seeds, http_post("/ingest?name=shop%7Ba=b%7D&format=pprof", "multipart/form-data; boundary=x",
+                                form_around(example_pprof())));
+    seeds_take(seeds,
+               http_post("/ingest?name=shop.cpu&from=1700000000", "text/plain", copy_of(SLICE("a;b 1\n"))));
+    seeds_add_text(seeds, "POST /v1/logs HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Type: "
+                          "application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
                           "11\r\n{\"resourceLogs\":[\r\n4\r\n{}]}\r\n0\r\n\r\n");
 }
 
 static uint64_t run_push(struct slice input) {
-    struct buffer request = http_post(PUSH_PATH, slice_starts_with(input, SLICE("{")) ? "application/json" : "application/proto", copy_of(input));
+    struct buffer request =
+        http_post(PUSH_PATH, slice_starts_with(input, SLICE("{")) ? "application/json" : "application/proto",
+                  copy_of(input));
     served_start(NULL);
     bool ok = slice_starts_with(served_exchange(buffer_slice(&request), false), SLICE("HTTP/1.1 200"));
     buffer_free(&request);

@@ -25,8 +25,10 @@ static uint64_t run_multipart(struct slice input) {
 }
 
 static void seed_multipart(struct seeds *seeds) {
-    seeds_add_text(seeds, "multipart/form-data; charset=utf-8; boundary=\"x\"\n--x\r\nContent-Disposition: form-data; name=\"jfr\"; filename=\"a\"\r\n"
-                          "Content-Type: text/plain\r\n\r\none\r\n--x\r\nContent-Disposition: form-data; name=labels\r\n\r\ntwo\r\n--x--\r\n");
+    seeds_add_text(seeds, "multipart/form-data; charset=utf-8; boundary=\"x\"\n--x\r\nContent-Disposition: "
+                          "form-data; name=\"jfr\"; filename=\"a\"\r\n"
+                          "Content-Type: text/plain\r\n\r\none\r\n--x\r\nContent-Disposition: form-data; "
+                          "name=labels\r\n\r\ntwo\r\n--x--\r\n");
 }
 
 static uint64_t run_grpc(struct slice input) {
@@ -41,7 +43,8 @@ static uint64_t run_grpc(struct slice input) {
 static void seed_grpc(struct seeds *seeds) {
     struct buffer framed = {0};
     buffer_append(&framed, SLICE("....."));
-    grpc_status_write(&framed, &(struct grpc_status){GRPC_UNAVAILABLE, SLICE("later"), true, 1500 * NS_PER_MS});
+    grpc_status_write(&framed,
+                      &(struct grpc_status){GRPC_UNAVAILABLE, SLICE("later"), true, 1500 * NS_PER_MS});
     grpc_put_prefix(framed.data, false, framed.size - GRPC_PREFIX_SIZE);
     seeds_take(seeds, framed);
 }
@@ -61,13 +64,15 @@ static void seed_compression(struct seeds *seeds) {
     for (enum compression kind = COMPRESSION_GZIP; kind <= COMPRESSION_ZSTD; kind++) {
         struct buffer packed = {0};
         struct error err;
-        for (int member = 0; member < 2; member++) must_work(compression_pack(kind, SLICE("one two one two one two"), &packed, &err), &err);
+        for (int member = 0; member < 2; member++)
+            must_work(compression_pack(kind, SLICE("one two one two one two"), &packed, &err), &err);
         seeds_take(seeds, packed);
     }
     /* Each holds the letter x: an lz4 frame, and a zip file. */
     seeds->add(seeds, SLICE("\x04\x22\x4d\x18\x60\x40\x82\x01\0\0\x80x\0\0\0\0"));
     seeds->add(seeds, SLICE("PK\3\4\n\0\0\0\0\0\0\0!\0\x83\x16\xdc\x8c\1\0\0\0\1\0\0\0\1\0\0\0ax"
-                            "PK\1\2\n\0\n\0\0\0\0\0\0\0!\0\x83\x16\xdc\x8c\1\0\0\0\1\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0a"
+                            "PK\1\2\n\0\n\0\0\0\0\0\0\0!"
+                            "\0\x83\x16\xdc\x8c\1\0\0\0\1\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0a"
                             "PK\5\6\0\0\0\0\1\0\1\0/\0\0\0 \0\0\0\0\0"));
 }
 
@@ -80,8 +85,9 @@ static uint64_t run_short_texts(struct slice input) {
     struct ingest_query query;
     int64_t number;
     const char *text = arena_text(&arena, input);
-    uint64_t sum = 1 + duration_parse(input, &number) + time_parse(input, &number) + text_parse_size(input, &number) +
-                   text_parse_integer(input, &number) + htpasswd_check(input, &err) + htpasswd_find(input, NULL).size +
+    uint64_t sum = 1 + duration_parse(input, &number) + time_parse(input, &number) +
+                   text_parse_size(input, &number) + text_parse_integer(input, &number) +
+                   htpasswd_check(input, &err) + htpasswd_find(input, NULL).size +
                    text_matches(input, slice_head(input, 8)) + text_distance(input, SLICE("wait"));
     if (text) sum += url_parse(text, &url, &err) + url_parse_grpc(text, &url, &err);
     if (ingest_query_read(input, 0, &arena, &query, &err))
@@ -101,8 +107,15 @@ static uint64_t run_short_texts(struct slice input) {
 }
 
 static void seed_short_texts(struct seeds *seeds) {
-    static const char *const texts[] = {"name=shop.cpu%7Ba=b,c=d%7D&from=now-10s&until=1700000000000&format=jfr&sampleRate=100", "1h30m1.5s", "1.5GiB",
-                                        "2026-01-31T12:00:00.250+01:00", "https://[::1]:4318/a?b", "dns:///localhost:4317", "user:{SHA}AQID\n#\n", "\xed\xa0\xbd\xed\xb8\x80\xc0\x80"};
+    static const char *const texts[] = {
+        "name=shop.cpu%7Ba=b,c=d%7D&from=now-10s&until=1700000000000&format=jfr&sampleRate=100",
+        "1h30m1.5s",
+        "1.5GiB",
+        "2026-01-31T12:00:00.250+01:00",
+        "https://[::1]:4318/a?b",
+        "dns:///localhost:4317",
+        "user:{SHA}AQID\n#\n",
+        "\xed\xa0\xbd\xed\xb8\x80\xc0\x80"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) seeds_add_text(seeds, texts[i]);
 }
 
@@ -110,7 +123,8 @@ static void seed_short_texts(struct seeds *seeds) {
 static bool names_a_file(const struct node *node) {
     if (!node) return false;
     bool found = node->text && strstr(node->text, "file:");
-    for (size_t i = 0; !found && i < node->count; i++) found = names_a_file(node->entries[i].key) || names_a_file(node->entries[i].value);
+    for (size_t i = 0; !found && i < node->count; i++)
+        found = names_a_file(node->entries[i].key) || names_a_file(node->entries[i].value);
     return found;
 }
 
@@ -132,19 +146,23 @@ static uint64_t run_config(struct slice input) {
 }
 
 static void seed_config(struct seeds *seeds) {
-    seeds_add_text(seeds,
-        "receivers: {jfr: }\nexporters: {debug: }\nprocessors:\n"
-        "  filter: {exclude: &idle {match_type: regexp, threads: ['^a\\d'], resources: [{key: k, value: 1}]}}\n"
-        "  attributes: {include: {<<: *idle}, actions: [{action: extract, key: \"${env:ABSENT:-k}$$\", pattern: '(?P<a>.)'}]}\n"
-        "  frames: {drop: ['a*'], rename: [{pattern: (a), replacement: '\\1'}]}\n  aggregate: {interval: 1m30s, max_size: 1MiB}\n"
-        "service: {pipelines: {profiles: {receivers: [jfr], processors: [filter, attributes, frames, aggregate], exporters: [debug]}}}\n");
+    seeds_add_text(seeds, "receivers: {jfr: }\nexporters: {debug: }\nprocessors:\n"
+                          "  filter: {exclude: &idle {match_type: regexp, threads: ['^a\\d'], resources: "
+                          "[{key: k, value: 1}]}}\n"
+                          "  attributes: {include: {<<: *idle}, actions: [{action: extract, key: "
+                          "\"${env:ABSENT:-k}$$\", pattern: '(?P<a>.)'}]}\n"
+                          "  frames: {drop: ['a*'], rename: [{pattern: (a), replacement: '\\1'}]}\n  "
+                          "aggregate: {interval: 1m30s, max_size: 1MiB}\n"
+                          "service: {pipelines: {profiles: {receivers: [jfr], processors: [filter, "
+                          "attributes, frames, aggregate], exporters: [debug]}}}\n");
     glob_t files = {0};
     glob("config/*.yaml", 0, NULL, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         struct buffer yaml = {0};
         struct error err;
         /* Some need a variable or a file that is not here. */
-        if (file_read(files.gl_pathv[i], MIB, &yaml, &err) && run_config(buffer_slice(&yaml))) seeds->add(seeds, buffer_slice(&yaml));
+        if (file_read(files.gl_pathv[i], MIB, &yaml, &err) && run_config(buffer_slice(&yaml)))
+            seeds->add(seeds, buffer_slice(&yaml));
         buffer_free(&yaml);
     }
     globfree(&files);

@@ -20,7 +20,8 @@ struct target {
     bool is_served;                    /* It talks to a gateway in this process. */
 };
 
-extern const struct target profile_targets[], otlp_targets[], small_targets[], served_targets[]; /* Each ends with {0}. */
+extern const struct target profile_targets[], otlp_targets[], small_targets[],
+    served_targets[]; /* Each ends with {0}. */
 
 const struct target *target_at(size_t position); /* Of them all; NULL past the last. */
 

@@ -170,9 +170,14 @@ static void a_window_with_nothing_to_merge_sends_nothing(void **state) {
 static void rare_stacks_fold_into_their_callers(void **state) {
     (void)state;
     struct rig rig = rig_open(&aggregate_processor, "max_nodes: 3");
-    rig_feed(&rig, sketch_profiles("", ONE, 1, "cpu m;a;hot 50\ncpu m;a;rare;deep 2\ncpu m;a 4\ncpu m;b 3\ncpu gc 1\nwall x;y 1"), 0);
+    rig_feed(
+        &rig,
+        sketch_profiles("", ONE, 1,
+                        "cpu m;a;hot 50\ncpu m;a;rare;deep 2\ncpu m;a 4\ncpu m;b 3\ncpu gc 1\nwall x;y 1"),
+        0);
     flush(&rig);
-    assert_batch(rig_output(&rig, 0, 1)->batch, "cpu m;a;hot 50\ncpu m;a 6\ncpu m 3\ncpu [other] 1\nwall x;y 1");
+    assert_batch(rig_output(&rig, 0, 1)->batch,
+                 "cpu m;a;hot 50\ncpu m;a 6\ncpu m 3\ncpu [other] 1\nwall x;y 1");
     rig_close(&rig);
 }
 

@@ -10,7 +10,8 @@ static void every_spelling_that_senders_use_is_read(void **state) {
     } cases[] = {
         {"\xef\xbb\xbf {\r\n\t} ", "{}"},
         {RECORD("'time_unix_nano':18446744073709551615"), RECORD("'timeUnixNano':'18446744073709551615'")},
-        {RECORD("'timeUnixNano':1.7e18,'flags':'1'"), RECORD("'timeUnixNano':'1700000000000000000','flags':1")},
+        {RECORD("'timeUnixNano':1.7e18,'flags':'1'"),
+         RECORD("'timeUnixNano':'1700000000000000000','flags':1")},
         {RECORD("'severityNumber':'SEVERITY_NUMBER_WARN2'"), RECORD("'severityNumber':14")},
         {RECORD("'spanId':'ABCDEFabcdef0123'"), RECORD("'spanId':'abcdefabcdef0123'")},
         {RECORD("'later':{'a':[1,{},'}',null,true]},'body':null,'attributes':[]"), RECORD("")},
@@ -19,7 +20,8 @@ static void every_spelling_that_senders_use_is_read(void **state) {
         {BODY("'doubleValue':'-Infinity'"), BODY("'doubleValue':'-Infinity'")},
         {BODY("'doubleValue':0.30000000000000004"), BODY("'doubleValue':0.30000000000000004")},
         {BODY("'bytesValue':'-_8'"), BODY("'bytesValue':'+/8='")},
-        {BODY("'stringValue':'\\ud83d\\ude00\\/\\n\\u0000\\''"), BODY("'stringValue':'\xf0\x9f\x98\x80/\\n\\u0000\\''")},
+        {BODY("'stringValue':'\\ud83d\\ude00\\/\\n\\u0000\\''"),
+         BODY("'stringValue':'\xf0\x9f\x98\x80/\\n\\u0000\\''")},
         {BODY("'stringValue':'\\ud83d!\xff'"), BODY("'stringValue':'\xef\xbf\xbd!\xef\xbf\xbd'")},
         {BODY("'intValue':1,'stringValue':'last'"), BODY("'stringValue':'last'")},
     };
@@ -82,14 +84,18 @@ static void json_nests_up_to_the_limit_under_unknown_keys_too(void **state) {
 static void scattered_protobuf_fields_come_out_together(void **state) {
     (void)state;
     /* A resource in two pieces, with a scope between them, and a schema URL given twice. */
-    struct slice protobuf = SLICE("\x0a\x16\x0a\x05\x0a\x03\x0a\x01k\x12\x00\x1a\x01x\x0a\x05\x0a\x03\x0a\x01l\x1a\x01y");
-    assert_json(OTLP_LOGS_REQUEST, protobuf, "{'resourceLogs':[{'resource':{'attributes':[{'key':'k'},{'key':'l'}]},'scopeLogs':[{}],'schemaUrl':'y'}]}");
+    struct slice protobuf =
+        SLICE("\x0a\x16\x0a\x05\x0a\x03\x0a\x01k\x12\x00\x1a\x01x\x0a\x05\x0a\x03\x0a\x01l\x1a\x01y");
+    assert_json(OTLP_LOGS_REQUEST, protobuf,
+                "{'resourceLogs':[{'resource':{'attributes':[{'key':'k'},{'key':'l'}]},'scopeLogs':[{}],'"
+                "schemaUrl':'y'}]}");
 }
 
 static void the_signal_is_told_from_the_keys(void **state) {
     (void)state;
     enum otlp_message message;
-    assert_true(otlp_json_sniff(SLICE("{\"x\":[],\"dictionary\":{"), &message) && message == OTLP_PROFILES_REQUEST);
+    assert_true(otlp_json_sniff(SLICE("{\"x\":[],\"dictionary\":{"), &message) &&
+                message == OTLP_PROFILES_REQUEST);
     assert_true(otlp_json_sniff(SLICE("{\"resource_spans\":["), &message) && message == OTLP_TRACES_REQUEST);
     assert_false(otlp_json_sniff(SLICE("{\"x\":{\"resourceSpans\":[]}}"), &message));
     assert_false(otlp_json_sniff(SLICE("main;work 3"), &message));

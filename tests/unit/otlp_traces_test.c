@@ -15,7 +15,8 @@ static struct otlp_traces read_whole(struct slice request) {
     return traces;
 }
 
-static struct buffer written(const struct resource *resource, const struct span_list *list, struct span_range range) {
+static struct buffer written(const struct resource *resource, const struct span_list *list,
+                             struct span_range range) {
     struct buffer out = {0};
     struct error err;
     assert_ok(otlp_traces_write(resource, list, range, &out, &err), &err);
@@ -33,11 +34,14 @@ static struct buffer request_around(struct slice span) {
 
 static void a_request_becomes_one_list_for_each_resource(void **state) {
     (void)state;
-    struct buffer request = sketch_protobuf(OTLP_TRACES_REQUEST,
+    struct buffer request = sketch_protobuf(
+        OTLP_TRACES_REQUEST,
         "{'resourceSpans':[{'resource':{'attributes':[{'key':'a','value':{'intValue':1}}]},'scopeSpans':["
-        "{'scope':{'name':'jdbc'},'spans':[{" IDS ",'parentSpanId':'2122232425262728','name':'one','kind':2,'flags':769,"
+        "{'scope':{'name':'jdbc'},'spans':[{" IDS
+        ",'parentSpanId':'2122232425262728','name':'one','kind':2,'flags':769,"
         "'startTimeUnixNano':'5','endTimeUnixNano':'18446744073709551615','status':{'code':2}}]},"
-        "{'spans':[{" IDS ",'name':'two'}]}]},{'scopeSpans':[{}]},{'scopeSpans':[{'spans':[{" IDS ",'name':'three'}]}]}]}");
+        "{'spans':[{" IDS ",'name':'two'}]}]},{'scopeSpans':[{}]},{'scopeSpans':[{'spans':[{" IDS
+        ",'name':'three'}]}]}]}");
     struct otlp_traces traces = read_whole(buffer_slice(&request));
     buffer_free(&request);
     assert_int_equal(traces.parts.count, 2);
@@ -56,7 +60,8 @@ static void a_request_becomes_one_list_for_each_resource(void **state) {
 static void unknown_fields_survive_at_every_level(void **state) {
     (void)state;
     struct buffer request = {0};
-    size_t group = wire_begin(&request, 1), resource = wire_begin(&request, 1), attribute = wire_begin(&request, 1);
+    size_t group = wire_begin(&request, 1), resource = wire_begin(&request, 1),
+           attribute = wire_begin(&request, 1);
     wire_write_bytes(&request, 1, SLICE("key"));
     otlp_value_write(&request, 2, value_int(1));
     wire_write_bytes(&request, 90, SLICE("of an attribute"));
@@ -89,14 +94,19 @@ static void a_malformed_span_costs_only_itself(void **state) {
         struct slice span;
         const char *cause;
     } cases[] = {
-        {SLICE("\x0a\x07" "1234567"), "trace ID is not 16 bytes"},
-        {SLICE("\x6a\x09\x12\x07" "1234567"), "span ID is not 8 bytes"},
+        {SLICE("\x0a\x07"
+               "1234567"),
+         "trace ID is not 16 bytes"},
+        {SLICE("\x6a\x09\x12\x07"
+               "1234567"),
+         "span ID is not 8 bytes"},
         {SLICE("\x2a\x04name\x38\x01"), "wrong protobuf type"},
         {SLICE("\x2a\x04name\x4a\x02\x12\x05"), "malformed or cut short"},
         {SLICE(""), "a span is empty"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct buffer request = request_around(cases[i].span), good = sketch_protobuf(OTLP_TRACES_REQUEST, ONE_SPAN(IDS ",'name':'good'"));
+        struct buffer request = request_around(cases[i].span),
+                      good = sketch_protobuf(OTLP_TRACES_REQUEST, ONE_SPAN(IDS ",'name':'good'"));
         buffer_append(&request, buffer_slice(&good));
         struct otlp_traces traces = {0};
         struct error err;
@@ -172,7 +182,8 @@ static void a_scope_is_taken_up_to_the_limit(void **state) {
     (void)state;
     for (int size = OTLP_LARGEST_SCOPE; size <= (int)OTLP_LARGEST_SCOPE + 1; size++) {
         struct buffer json = {0};
-        buffer_printf(&json, "{'resourceSpans':[{'scopeSpans':[{'schemaUrl':'%*s','spans':[{" IDS "}]}]}]}", size - 3, "");
+        buffer_printf(&json, "{'resourceSpans':[{'scopeSpans':[{'schemaUrl':'%*s','spans':[{" IDS "}]}]}]}",
+                      size - 3, "");
         struct buffer request = sketch_protobuf(OTLP_TRACES_REQUEST, buffer_terminate(&json));
         struct otlp_traces traces = {0};
         struct error err;
@@ -188,7 +199,9 @@ static void spans_in_any_order_leave_grouped_by_scope(void **state) {
     (void)state;
     struct message source = sketch_spans("", "", "a b c d e");
     struct span_list *list = span_list_new();
-    for (size_t i = 0; i < 5; i++) assert_true(span_list_add(list, &source.spans->spans.items[i], i % 2 ? SLICE("\x1a\x01x") : SLICE("")));
+    for (size_t i = 0; i < 5; i++)
+        assert_true(
+            span_list_add(list, &source.spans->spans.items[i], i % 2 ? SLICE("\x1a\x01x") : SLICE("")));
     struct buffer request = written(NULL, list, (struct span_range){1, 3});
     struct otlp_traces traces = read_whole(buffer_slice(&request));
     assert_span_names(traces.parts.items->spans, "c b d");
@@ -218,11 +231,18 @@ static void pieces_fit_their_size_and_hold_every_span_once(void **state) {
 
 static void an_edit_changes_only_what_it_names(void **state) {
     (void)state;
-    struct buffer request = sketch_protobuf(OTLP_TRACES_REQUEST, ONE_SPAN(IDS ",'parentSpanId':'0000000000000001','attributes':["
-        "{'key':'old','value':{'intValue':1}},{'key':'gone'},{'key':'kept','value':{'boolValue':true}}],'flags':1"));
+    struct buffer request = sketch_protobuf(
+        OTLP_TRACES_REQUEST, ONE_SPAN(IDS ",'parentSpanId':'0000000000000001','attributes':["
+                                          "{'key':'old','value':{'intValue':1}},{'key':'gone'},{'key':'kept',"
+                                          "'value':{'boolValue':true}}],'flags':1"));
     struct otlp_traces traces = read_whole(buffer_slice(&request));
-    const struct resource_attribute set[] = {{SLICE("old"), value_double(0.5)}, {SLICE("new"), value_string(SLICE("x"))}};
-    struct span_edit edit = {.parent_id = (const uint8_t *)"AAAAAAAA", .set = set, .set_count = 2, .remove = &SLICE("gone"), .remove_count = 1};
+    const struct resource_attribute set[] = {{SLICE("old"), value_double(0.5)},
+                                             {SLICE("new"), value_string(SLICE("x"))}};
+    struct span_edit edit = {.parent_id = (const uint8_t *)"AAAAAAAA",
+                             .set = set,
+                             .set_count = 2,
+                             .remove = &SLICE("gone"),
+                             .remove_count = 1};
     struct buffer bytes = {0};
     otlp_span_edit(traces.parts.items->spans->spans.items->bytes, &edit, &bytes);
     otlp_span_append_event(&bytes, 7, SLICE("pause"), set + 1, 1);
@@ -231,9 +251,12 @@ static void an_edit_changes_only_what_it_names(void **state) {
     assert_false(otlp_span_attribute(buffer_slice(&bytes), SLICE("gone"), &value));
     struct buffer edited = request_around(buffer_slice(&bytes));
     assert_json(OTLP_TRACES_REQUEST, buffer_slice(&edited),
-        "{'resourceSpans':[{'scopeSpans':[{'spans':[{" IDS ",'parentSpanId':'4141414141414141','attributes':["
-        "{'key':'kept','value':{'boolValue':true}},{'key':'old','value':{'doubleValue':0.5}},{'key':'new','value':{'stringValue':'x'}}],"
-        "'events':[{'timeUnixNano':'7','name':'pause','attributes':[{'key':'new','value':{'stringValue':'x'}}]}],'flags':1}]}]}]}");
+                "{'resourceSpans':[{'scopeSpans':[{'spans':[{" IDS
+                ",'parentSpanId':'4141414141414141','attributes':["
+                "{'key':'kept','value':{'boolValue':true}},{'key':'old','value':{'doubleValue':0.5}},{'key':'"
+                "new','value':{'stringValue':'x'}}],"
+                "'events':[{'timeUnixNano':'7','name':'pause','attributes':[{'key':'new','value':{'"
+                "stringValue':'x'}}]}],'flags':1}]}]}]}");
     buffer_free(&edited);
     buffer_free(&bytes);
     buffer_free(&request);
@@ -246,8 +269,10 @@ static void a_partial_success_has_its_signals_own_key(void **state) {
     otlp_response_write(&response, 0, SLICE(""));
     assert_json(OTLP_TRACES_RESPONSE, buffer_slice(&response), "{}");
     otlp_response_write(&response, 3, SLICE("why"));
-    assert_json(OTLP_TRACES_RESPONSE, buffer_slice(&response), "{'partialSuccess':{'rejectedSpans':'3','errorMessage':'why'}}");
-    assert_json(OTLP_PROFILES_RESPONSE, buffer_slice(&response), "{'partialSuccess':{'rejectedProfiles':'3','errorMessage':'why'}}");
+    assert_json(OTLP_TRACES_RESPONSE, buffer_slice(&response),
+                "{'partialSuccess':{'rejectedSpans':'3','errorMessage':'why'}}");
+    assert_json(OTLP_PROFILES_RESPONSE, buffer_slice(&response),
+                "{'partialSuccess':{'rejectedProfiles':'3','errorMessage':'why'}}");
     int64_t rejected;
     struct slice message;
     assert_true(otlp_response_read(buffer_slice(&response), &rejected, &message) && rejected == 3);
@@ -266,16 +291,23 @@ static void jvm_health_leaves_under_the_conventions_names(void **state) {
     assert_true(VECTOR_PUSH(&batch->pauses, (struct gc_pause){0, 500000000, name, 0}));
     assert_true(VECTOR_PUSH(&batch->pauses, (struct gc_pause){0, 7812500, name, 0}));
     assert_ok(otlp_jvm_metrics_write(NULL, batch, &request, &err), &err);
-    assert_json(OTLP_METRICS_REQUEST, buffer_slice(&request),
-        "{'resourceMetrics':[{'scopeMetrics':[{'scope':{'name':'profgate','version':'" PROFGATE_VERSION "'},'metrics':["
+    assert_json(
+        OTLP_METRICS_REQUEST, buffer_slice(&request),
+        "{'resourceMetrics':[{'scopeMetrics':[{'scope':{'name':'profgate','version':'" PROFGATE_VERSION
+        "'},'metrics':["
         "{'name':'jvm.memory.used','unit':'By','sum':{'dataPoints':["
-        "{'timeUnixNano':'2','asInt':'100','attributes':[{'key':'jvm.memory.type','value':{'stringValue':'heap'}}]},"
-        "{'timeUnixNano':'2','asInt':'30','attributes':[{'key':'jvm.memory.type','value':{'stringValue':'non_heap'}},"
+        "{'timeUnixNano':'2','asInt':'100','attributes':[{'key':'jvm.memory.type','value':{'stringValue':'"
+        "heap'}}]},"
+        "{'timeUnixNano':'2','asInt':'30','attributes':[{'key':'jvm.memory.type','value':{'stringValue':'non_"
+        "heap'}},"
         "{'key':'jvm.memory.pool.name','value':{'stringValue':'Metaspace'}}]}],'aggregationTemporality':2}},"
-        "{'name':'process.memory.usage','unit':'By','sum':{'dataPoints':[{'timeUnixNano':'2','asInt':'500'}],'aggregationTemporality':2}},"
-        "{'name':'jvm.gc.duration','unit':'s','histogram':{'dataPoints':[{'startTimeUnixNano':'1000000000','timeUnixNano':'11000000000',"
+        "{'name':'process.memory.usage','unit':'By','sum':{'dataPoints':[{'timeUnixNano':'2','asInt':'500'}],"
+        "'aggregationTemporality':2}},"
+        "{'name':'jvm.gc.duration','unit':'s','histogram':{'dataPoints':[{'startTimeUnixNano':'1000000000','"
+        "timeUnixNano':'11000000000',"
         "'count':'2','sum':0.5078125,'bucketCounts':['1','0','1','0','0'],'explicitBounds':[0.01,0.1,1,10],"
-        "'attributes':[{'key':'jvm.gc.name','value':{'stringValue':'G1New'}}],'min':0.0078125,'max':0.5}],'aggregationTemporality':1}}]}]}]}");
+        "'attributes':[{'key':'jvm.gc.name','value':{'stringValue':'G1New'}}],'min':0.0078125,'max':0.5}],'"
+        "aggregationTemporality':1}}]}]}]}");
     buffer_free(&request);
     batch_release(batch);
 }

@@ -5,19 +5,22 @@
 #include "formats/pprof/pprof_read.h"
 
 /* Stack 1 is main;work. Attribute 1 is a=b. */
-#define DICTIONARY \
-    "'dictionary':{'stringTable':['','cpu','nanoseconds','main','work','a'],'functionTable':[{},{'nameStrindex':3},{'nameStrindex':4}]," \
-    "'locationTable':[{},{'lines':[{'functionIndex':1}]},{'lines':[{'functionIndex':2}]}],'stackTable':[{},{'locationIndices':[2,1]}]," \
-    "'attributeTable':[{},{'keyStrindex':5,'value':{'stringValue':'b'}}],'linkTable':[{},{'spanId':'0700000000000000'}]}"
+#define DICTIONARY                                                                                           \
+    "'dictionary':{'stringTable':['','cpu','nanoseconds','main','work','a'],'functionTable':[{},{'"          \
+    "nameStrindex':3},{'nameStrindex':4}],"                                                                  \
+    "'locationTable':[{},{'lines':[{'functionIndex':1}]},{'lines':[{'functionIndex':2}]}],'stackTable':[{}," \
+    "{'locationIndices':[2,1]}],"                                                                            \
+    "'attributeTable':[{},{'keyStrindex':5,'value':{'stringValue':'b'}}],'linkTable':[{},{'spanId':'"        \
+    "0700000000000000'}]}"
 #define CPU "\x0a\x04\x08\x01\x10\x02"
 #define ONE_TIME "\x2a\x08\x09\0\0\0\0\0\0\0"
 
 static struct buffer request_around(struct slice profile) {
     struct buffer request = sketch_protobuf(OTLP_PROFILES_REQUEST, "{" DICTIONARY "}");
-        size_t group = wire_begin(&request, 1), scope = wire_begin(&request, 2);
-        wire_write_bytes(&request, 2, profile);
-        wire_end(&request, scope);
-        wire_end(&request, group);
+    size_t group = wire_begin(&request, 1), scope = wire_begin(&request, 2);
+    wire_write_bytes(&request, 2, profile);
+    wire_end(&request, scope);
+    wire_end(&request, group);
     return request;
 }
 
@@ -40,9 +43,11 @@ static void older_field_numbers_are_read_right_and_never_as_empty(void **state) 
         {SLICE(CPU "\x12\x0a\x08\x01\x12\x01\x32\x1a\x01\x01\x20\x01"), "cpu main;work 50 span=7 a=b", NULL},
         {SLICE(CPU "\x12\x05\x08\x01\x12\x01\x01"), "cpu main;work 1", NULL},
         {SLICE(CPU "\x12\x0f\x08\x01\x12\x01\x32" ONE_TIME), "cpu main;work 50", NULL},
-        {SLICE(CPU "\x12\x19\x08\x01\x12\x01\x01" ONE_TIME ONE_TIME), "cpu main;work 1 a=b\ncpu main;work 1 a=b", NULL},
+        {SLICE(CPU "\x12\x19\x08\x01\x12\x01\x01" ONE_TIME ONE_TIME),
+         "cpu main;work 1 a=b\ncpu main;work 1 a=b", NULL},
         {SLICE(CPU "\x12\x0c\x08\x01" ONE_TIME), "cpu main;work 1", NULL},
-        {SLICE(CPU "\x12\x0f\x08\x01\x12\x01\x01" ONE_TIME "\x5a\x01\x63\x62\x01\x01"), "cpu main;work 1", NULL},
+        {SLICE(CPU "\x12\x0f\x08\x01\x12\x01\x01" ONE_TIME "\x5a\x01\x63\x62\x01\x01"), "cpu main;work 1",
+         NULL},
         {SLICE(CPU "\x12\x0f\x08\x01\x12\x01\x01" ONE_TIME), "cpu main;work 1 a=b", "cpu main;work 1"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -52,7 +57,8 @@ static void older_field_numbers_are_read_right_and_never_as_empty(void **state) 
             struct error err;
             assert_ok(otlp_profiles_read(buffer_slice(&request), choice, &profiles, &err), &err);
             assert_int_equal(profiles.ambiguous, cases[i].if_older != NULL);
-            assert_batch(profiles.parts.items->batch, choice && cases[i].if_older ? cases[i].if_older : cases[i].if_current);
+            assert_batch(profiles.parts.items->batch,
+                         choice && cases[i].if_older ? cases[i].if_older : cases[i].if_current);
             otlp_profiles_free(&profiles);
         }
         buffer_free(&request);
@@ -66,36 +72,54 @@ static void layouts_that_cannot_be_read_are_refused_by_name(void **state) {
     struct error err;
     assert_false(otlp_profiles_read(buffer_slice(&request), OTLP_NUMBERING_CURRENT, &profiles, &err));
     assert_contains(err.text, "OTLP 1.7 or older");
-    assert_false(otlp_from_json(OTLP_PROFILES_REQUEST, SLICE("{\"resourceProfiles\":[{\"scopeProfiles\":[{\"profiles\":[{\"sample\":[]}]}]}]}"), &request, &err));
+    assert_false(otlp_from_json(
+        OTLP_PROFILES_REQUEST,
+        SLICE("{\"resourceProfiles\":[{\"scopeProfiles\":[{\"profiles\":[{\"sample\":[]}]}]}]}"), &request,
+        &err));
     assert_contains(err.text, "OTLP 1.8 or older");
     buffer_free(&request);
 }
 
 static void what_the_ebpf_profiler_sends_keeps_its_frames_and_mappings(void **state) {
     (void)state;
-    struct otlp_profiles profiles = read_json(
-        "{'resourceProfiles':[{'resource':{'attributes':[{'keyStrindex':1,'value':{'stringValueStrindex':2}}]},"
-        "'scopeProfiles':[{'scope':{'name':'ebpf'},'profiles':[{'sampleType':{'typeStrindex':3,'unitStrindex':4},'timeUnixNano':5,'durationNano':4,"
-        "'samples':[{'stackIndex':1,'attributeIndices':[4],'timestampsUnixNano':[6,7]}]}]}]}],"
-        "'dictionary':{'stringTable':['','service.name','shop','samples','count','/lib/libc.so','process.executable.build_id.gnu','profile.frame.type',"
-        "'thread.name','void a.B.inner(a.C)','a.B.outer'],"
-        "'attributeTable':[{},{'keyStrindex':6,'value':{'stringValue':'beef'}},{'keyStrindex':7,'value':{'stringValue':'native'}},"
-        "{'keyStrindex':7,'value':{'stringValue':'jvm'}},{'keyStrindex':8,'value':{'stringValueStrindex':2}}],"
-        "'mappingTable':[{},{'memoryStart':1,'memoryLimit':9,'fileOffset':3,'filenameStrindex':5,'attributeIndices':[1]}],"
-        "'functionTable':[{},{'nameStrindex':9},{'nameStrindex':10}],"
-        "'locationTable':[{},{'mappingIndex':1,'address':255,'attributeIndices':[2]},"
-        "{'lines':[{'functionIndex':1,'line':11},{'functionIndex':2,'line':12}],'attributeIndices':[3]}],'stackTable':[{},{'locationIndices':[1,2]}]}}");
+    struct otlp_profiles profiles =
+        read_json("{'resourceProfiles':[{'resource':{'attributes':[{'keyStrindex':1,'value':{'"
+                  "stringValueStrindex':2}}]},"
+                  "'scopeProfiles':[{'scope':{'name':'ebpf'},'profiles':[{'sampleType':{'typeStrindex':3,'"
+                  "unitStrindex':4},'timeUnixNano':5,'durationNano':4,"
+                  "'samples':[{'stackIndex':1,'attributeIndices':[4],'timestampsUnixNano':[6,7]}]}]}]}],"
+                  "'dictionary':{'stringTable':['','service.name','shop','samples','count','/lib/"
+                  "libc.so','process.executable.build_id.gnu','profile.frame.type',"
+                  "'thread.name','void a.B.inner(a.C)','a.B.outer'],"
+                  "'attributeTable':[{},{'keyStrindex':6,'value':{'stringValue':'beef'}},{'keyStrindex':7,'"
+                  "value':{'stringValue':'native'}},"
+                  "{'keyStrindex':7,'value':{'stringValue':'jvm'}},{'keyStrindex':8,'value':{'"
+                  "stringValueStrindex':2}}],"
+                  "'mappingTable':[{},{'memoryStart':1,'memoryLimit':9,'fileOffset':3,'filenameStrindex':5,'"
+                  "attributeIndices':[1]}],"
+                  "'functionTable':[{},{'nameStrindex':9},{'nameStrindex':10}],"
+                  "'locationTable':[{},{'mappingIndex':1,'address':255,'attributeIndices':[2]},"
+                  "{'lines':[{'functionIndex':1,'line':11},{'functionIndex':2,'line':12}],'attributeIndices':"
+                  "[3]}],'stackTable':[{},{'locationIndices':[1,2]}]}}");
     const struct batch *batch = profiles.parts.items->batch;
     const struct dictionary *dictionary = &batch->dictionary;
     assert_resource(profiles.parts.items->resource, "service.name=shop");
-    assert_batch(batch, "samples a.B.outer;void a.B.inner(a.C);libc.so+0xff 1 thread=shop\nsamples a.B.outer;void a.B.inner(a.C);libc.so+0xff 1 thread=shop");
-    assert_true(batch->start_ns == 5 && batch->end_ns == 9 && batch->profiles.items[0]->samples.items[1].time_ns == 7);
-    const uint32_t *frames = dictionary_stack(dictionary, batch->profiles.items[0]->samples.items->stack).items;
-    const struct location *native = &dictionary->locations.items[frames[0]], *inner = &dictionary->locations.items[frames[1]];
+    assert_batch(batch, "samples a.B.outer;void a.B.inner(a.C);libc.so+0xff 1 thread=shop\nsamples "
+                        "a.B.outer;void a.B.inner(a.C);libc.so+0xff 1 thread=shop");
+    assert_true(batch->start_ns == 5 && batch->end_ns == 9 &&
+                batch->profiles.items[0]->samples.items[1].time_ns == 7);
+    const uint32_t *frames =
+        dictionary_stack(dictionary, batch->profiles.items[0]->samples.items->stack).items;
+    const struct location *native = &dictionary->locations.items[frames[0]],
+                          *inner = &dictionary->locations.items[frames[1]];
     const struct mapping *mapping = &dictionary->mappings.items[native->mapping];
-    assert_true(native->kind == FRAME_NATIVE && mapping->start == 1 && mapping->limit == 9 && mapping->file_offset == 3);
-    assert_text(dictionary_list_get(dictionary, mapping->attributes, SLICE("process.executable.build_id.gnu"))->text, "beef");
-    assert_true(inner->kind == FRAME_JAVA && inner->continues && inner->line == 11 && !dictionary->locations.items[frames[2]].continues);
+    assert_true(native->kind == FRAME_NATIVE && mapping->start == 1 && mapping->limit == 9 &&
+                mapping->file_offset == 3);
+    assert_text(
+        dictionary_list_get(dictionary, mapping->attributes, SLICE("process.executable.build_id.gnu"))->text,
+        "beef");
+    assert_true(inner->kind == FRAME_JAVA && inner->continues && inner->line == 11 &&
+                !dictionary->locations.items[frames[2]].continues);
     assert_int_equal(dictionary_function_at(dictionary, frames[1])->class_size, strlen("void a.B"));
     otlp_profiles_free(&profiles);
 }
@@ -112,8 +136,12 @@ static void a_malformed_profile_costs_only_itself(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer json = {0};
-        buffer_printf(&json, "{'resourceProfiles':[{'scopeProfiles':[{'profiles':[{'samples':[{'values':[9]},{%s}]},"
-                      "{'sampleType':{'typeStrindex':1},'samples':[{'stackIndex':1,'values':[2,3]}]}]}]}]," DICTIONARY "}", cases[i].sample);
+        buffer_printf(
+            &json,
+            "{'resourceProfiles':[{'scopeProfiles':[{'profiles':[{'samples':[{'values':[9]},{%s}]},"
+            "{'sampleType':{'typeStrindex':1},'samples':[{'stackIndex':1,'values':[2,3]}]}]}]}]," DICTIONARY
+            "}",
+            cases[i].sample);
         struct buffer request = sketch_protobuf(OTLP_PROFILES_REQUEST, buffer_terminate(&json));
         struct otlp_profiles profiles = {0};
         struct error err;
@@ -131,7 +159,8 @@ static void profiles_of_one_resource_are_taken_up_to_the_limit(void **state) {
     (void)state;
     struct buffer request = sketch_protobuf(OTLP_PROFILES_REQUEST, "{" DICTIONARY "}");
     size_t group = wire_begin(&request, 1), scope = wire_begin(&request, 2);
-    for (size_t i = 0; i <= OTLP_MOST_PROFILES; i++) wire_write_bytes(&request, 2, SLICE("\x12\x03\x22\x01\x01"));
+    for (size_t i = 0; i <= OTLP_MOST_PROFILES; i++)
+        wire_write_bytes(&request, 2, SLICE("\x12\x03\x22\x01\x01"));
     wire_end(&request, scope);
     wire_end(&request, group);
     struct otlp_profiles profiles = {0};
@@ -153,17 +182,20 @@ static void a_small_request_cannot_copy_a_large_entry_into_every_resource(void *
         buffer_printf(&request, "%*s", (int)MIB, "");
         wire_end(&request, string);
         wire_end(&request, dictionary);
-        for (size_t i = 0; i < copies; i++) wire_write_bytes(&request, 1, SLICE("\x12\x0b\x12\x09\x0a\x02\x08\x01\x12\x03\x22\x01\x01"));
+        for (size_t i = 0; i < copies; i++)
+            wire_write_bytes(&request, 1, SLICE("\x12\x0b\x12\x09\x0a\x02\x08\x01\x12\x03\x22\x01\x01"));
         struct otlp_profiles profiles = {0};
         struct error err;
         bool ok = otlp_profiles_read(buffer_slice(&request), OTLP_NUMBERING_CURRENT, &profiles, &err);
-        assert_true(copies == 40 ? ok && profiles.parts.count == 40 : !ok && err.kind == ERROR_TOO_LARGE && !profiles.parts.count);
+        assert_true(copies == 40 ? ok && profiles.parts.count == 40
+                                 : !ok && err.kind == ERROR_TOO_LARGE && !profiles.parts.count);
         otlp_profiles_free(&profiles);
         buffer_free(&request);
     }
 }
 
-/* One sample of main;work with the values 3 and 30. `strings` begin with two types and their units, and the period's type. */
+/* One sample of main;work with the values 3 and 30. `strings` begin with two types and their units, and the
+ * period's type. */
 static struct buffer pprof_with(const char *strings, struct slice labels) {
     struct buffer out = {0};
     buffer_append(&out, SLICE("\x0a\x04\x08\x03\x10\x04\x0a\x04\x08\x05\x10\x06\x5a\x02\x08\x07"
@@ -174,7 +206,8 @@ static struct buffer pprof_with(const char *strings, struct slice labels) {
     buffer_append(&out, labels);
     wire_end(&out, sample);
     buffer_append(&out, SLICE("\x32\x00\x32\x04main\x32\x04work"));
-    for (struct slice rest = slice_of(strings); rest.size;) wire_write_bytes(&out, 6, slice_split(&rest, ' '));
+    for (struct slice rest = slice_of(strings); rest.size;)
+        wire_write_bytes(&out, 6, slice_split(&rest, ' '));
     return out;
 }
 
@@ -188,9 +221,12 @@ static void a_column_of_counts_folds_into_the_column_that_it_counts(void **state
         {"samples count cycles count cycles", "", "cycles main;work 30", PROFILE_CPU_COUNTER},
         {"contentions count delay nanoseconds mutex", "", "lock main;work 30", PROFILE_LOCK},
         {"contentions count delay nanoseconds block", "block", "park main;work 30", PROFILE_PARK},
-        {"malloc_objects count malloc_bytes bytes space", "memory", "malloc_bytes main;work 30", PROFILE_NATIVE_ALLOC},
-        {"samples count cpu nanoseconds cpu", "process_cpu", "samples main;work 3\ncpu main;work 30", PROFILE_OTHER},
-        {"contentions count delay nanoseconds contentions", "mutex", "contentions main;work 3\ndelay main;work 30", PROFILE_OTHER},
+        {"malloc_objects count malloc_bytes bytes space", "memory", "malloc_bytes main;work 30",
+         PROFILE_NATIVE_ALLOC},
+        {"samples count cpu nanoseconds cpu", "process_cpu", "samples main;work 3\ncpu main;work 30",
+         PROFILE_OTHER},
+        {"contentions count delay nanoseconds contentions", "mutex",
+         "contentions main;work 3\ndelay main;work 30", PROFILE_OTHER},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer bytes = pprof_with(cases[i].strings, SLICE(""));
@@ -201,7 +237,8 @@ static void a_column_of_counts_folds_into_the_column_that_it_counts(void **state
         assert_ok(pprof_read(buffer_slice(&bytes), &options, &batch, &err), &err);
         assert_batch(batch, cases[i].rows);
         const struct profile *first = batch->profiles.items[0];
-        assert_true(first->type.kind == cases[i].kind && profile_count(first) == 3 && first->start_ns == 5 && first->end_ns == 8);
+        assert_true(first->type.kind == cases[i].kind && profile_count(first) == 3 && first->start_ns == 5 &&
+                    first->end_ns == 8);
         batch_release(batch);
         buffer_free(&bytes);
     }

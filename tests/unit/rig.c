@@ -13,7 +13,8 @@ static void assert_balanced(const struct rig *rig) {
     uint64_t accounted = 0;
     VECTOR_EACH(message, &rig->outlet.messages) accounted += message_items(message);
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
-        accounted += held.items[kind] + rig->component->flows[kind][FLOW_MERGED] + rig->component->flows[kind][FLOW_DROPPED];
+        accounted += held.items[kind] + rig->component->flows[kind][FLOW_MERGED] +
+                     rig->component->flows[kind][FLOW_DROPPED];
     assert_int_equal(accounted, rig->items_in);
 }
 

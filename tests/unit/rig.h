@@ -14,7 +14,8 @@ struct rig {
 };
 
 struct rig rig_open(const struct component_type *type, const char *yaml);
-void rig_feed(struct rig *rig, struct message message, int64_t now_ns); /* Checks that the counters balance. */
+void rig_feed(struct rig *rig, struct message message,
+              int64_t now_ns); /* Checks that the counters balance. */
 struct message *rig_output(struct rig *rig, size_t position, size_t of_how_many);
 void rig_close(struct rig *rig);
 

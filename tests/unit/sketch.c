@@ -13,18 +13,23 @@ static void assert_written(struct buffer *text, const char *expected) {
 static uint32_t sketch_stack(struct dictionary *dictionary, struct slice names) {
     uint32_t frames[64];
     size_t leaf = COUNT_OF(frames);
-    while (names.size) frames[--leaf] = dictionary_add_frame(dictionary, slice_split(&names, ';'), 0, FRAME_JAVA);
+    while (names.size)
+        frames[--leaf] = dictionary_add_frame(dictionary, slice_split(&names, ';'), 0, FRAME_JAVA);
     return dictionary_add_stack(dictionary, frames + leaf, COUNT_OF(frames) - leaf);
 }
 
 static void sketch_label(struct dictionary *dictionary, struct slice text, struct sample *sample) {
     struct slice key = slice_split(&text, '=');
     if (slice_is(key, "thread"))
-        sample->thread = dictionary_add_thread(dictionary, &(struct thread){.name = dictionary_add_string(dictionary, text)});
+        sample->thread = dictionary_add_thread(
+            dictionary, &(struct thread){.name = dictionary_add_string(dictionary, text)});
     else if (slice_is(key, "span"))
-        sample->link = dictionary_add_link(dictionary, &(struct link){.trace_id = {1}, .span_id = {text.data[0] - '0'}});
+        sample->link =
+            dictionary_add_link(dictionary, &(struct link){.trace_id = {1}, .span_id = {text.data[0] - '0'}});
     else
-        sample->attributes = dictionary_list_with(dictionary, sample->attributes, dictionary_add_attribute(dictionary, key, value_string(text), SLICE("")));
+        sample->attributes =
+            dictionary_list_with(dictionary, sample->attributes,
+                                 dictionary_add_attribute(dictionary, key, value_string(text), SLICE("")));
 }
 
 struct batch *sketch_batch(int64_t start_s, const char *lines) {
@@ -34,7 +39,9 @@ struct batch *sketch_batch(int64_t start_s, const char *lines) {
         struct slice line = slice_split(&rest, '\n'), type = slice_split(&line, ' ');
         enum profile_kind kind = 0;
         while (kind < PROFILE_OTHER && !slice_is(type, profile_kind_info(kind)->type)) kind++;
-        struct sample sample = {.time_ns = batch->start_ns, .count = 1, .stack = sketch_stack(&batch->dictionary, slice_split(&line, ' '))};
+        struct sample sample = {.time_ns = batch->start_ns,
+                                .count = 1,
+                                .stack = sketch_stack(&batch->dictionary, slice_split(&line, ' '))};
         assert_true(kind < PROFILE_OTHER && text_parse_integer(slice_split(&line, ' '), &sample.value));
         while (line.size) sketch_label(&batch->dictionary, slice_split(&line, ' '), &sample);
         batch_add_sample(batch, batch_profile_for(batch, batch_profile_type(batch, kind)), sample);
@@ -56,7 +63,8 @@ static void append_row(struct buffer *out, const struct dictionary *dictionary, 
     buffer_printf(out, " %" PRId64, sample->value);
     uint32_t thread = dictionary->threads.items[sample->thread].name;
     if (thread) append_pair(out, SLICE("thread"), value_string(dictionary_string(dictionary, thread)));
-    if (sample->link) append_pair(out, SLICE("span"), value_int(dictionary->links.items[sample->link].span_id[0]));
+    if (sample->link)
+        append_pair(out, SLICE("span"), value_int(dictionary->links.items[sample->link].span_id[0]));
     struct indices labels = dictionary_attribute_list(dictionary, sample->attributes);
     for (size_t i = 0; i < labels.count; i++) {
         const struct attribute *label = &dictionary->attributes.items[labels.items[i]];
@@ -68,7 +76,8 @@ void assert_batch(const struct batch *batch, const char *lines) {
     struct buffer text = {0};
     VECTOR_EACH(profile, &batch->profiles) {
         VECTOR_EACH(sample, &(*profile)->samples) {
-            buffer_printf(&text, "%s%.*s", text.size ? "\n" : "", SLICE_ARGS(dictionary_string(&batch->dictionary, (*profile)->type.type)));
+            buffer_printf(&text, "%s%.*s", text.size ? "\n" : "",
+                          SLICE_ARGS(dictionary_string(&batch->dictionary, (*profile)->type.type)));
             append_row(&text, &batch->dictionary, sample);
         }
     }
@@ -112,7 +121,8 @@ void assert_json(enum otlp_message message, struct slice protobuf, const char *j
     buffer_free(&expected);
 }
 
-static struct message sketch_envelope(enum signal signal, enum payload payload, const char *tenant, const char *resource) {
+static struct message sketch_envelope(enum signal signal, enum payload payload, const char *tenant,
+                                      const char *resource) {
     struct message message = {.signal = signal, .payload = payload, .resource = sketch_resource(resource)};
     struct error err;
     assert_ok(tenant_set(&message.tenant, slice_of(tenant), &err), &err);
@@ -127,7 +137,8 @@ struct message sketch_spans(const char *tenant, const char *resource, const char
         struct span span;
         wire_write_bytes(&bytes, OTLP_SPAN_ID, SLICE("12345678"));
         wire_write_bytes(&bytes, OTLP_SPAN_NAME, slice_split(&rest, ' '));
-        assert_true(otlp_span_parse(buffer_slice(&bytes), &span) && span_list_add(message.spans, &span, SLICE("")));
+        assert_true(otlp_span_parse(buffer_slice(&bytes), &span) &&
+                    span_list_add(message.spans, &span, SLICE("")));
         buffer_free(&bytes);
     }
     return message;
@@ -141,6 +152,7 @@ struct message sketch_profiles(const char *tenant, const char *resource, int64_t
 
 void assert_span_names(const struct span_list *list, const char *names) {
     struct buffer text = {0};
-    VECTOR_EACH(span, &list->spans) buffer_printf(&text, "%s%.*s", text.size ? " " : "", SLICE_ARGS(otlp_span_name(span->bytes)));
+    VECTOR_EACH(span, &list->spans)
+        buffer_printf(&text, "%s%.*s", text.size ? " " : "", SLICE_ARGS(otlp_span_name(span->bytes)));
     assert_written(&text, names);
 }

@@ -1,4 +1,5 @@
-/* Profiles and spans written as short text, and written back, so that a test can show its input and its result. */
+/* Profiles and spans written as short text, and written back, so that a test can show its input and its
+ * result. */
 #pragma once
 
 #include "unit.h"
@@ -6,8 +7,8 @@
 #include "formats/otlp/json.h"
 #include "pipeline/message.h"
 
-/* A line is `TYPE root;..;leaf VALUE`, then any of `thread=NAME`, `span=NUMBER` and `KEY=TEXT`. TYPE is a kind's
- * sample type. The window is 10 s from `start_s`. */
+/* A line is `TYPE root;..;leaf VALUE`, then any of `thread=NAME`, `span=NUMBER` and `KEY=TEXT`. TYPE is a
+ * kind's sample type. The window is 10 s from `start_s`. */
 struct batch *sketch_batch(int64_t start_s, const char *lines);
 void assert_batch(const struct batch *batch, const char *lines); /* Row by row, in order. */
 

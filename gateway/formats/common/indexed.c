@@ -3,7 +3,8 @@
 #include "base/text.h"
 
 void indexed_init(struct indexed_reading *reading, size_t input_size) {
-    *reading = (struct indexed_reading){.allowance = INDEXED_FREE_BYTES + INDEXED_BYTES_PER_BYTE * input_size};
+    *reading =
+        (struct indexed_reading){.allowance = INDEXED_FREE_BYTES + INDEXED_BYTES_PER_BYTE * input_size};
 }
 
 void indexed_free(struct indexed_reading *reading) {
@@ -43,22 +44,27 @@ bool indexed_spend(struct indexed_reading *reading, size_t bytes) {
 }
 
 bool indexed_check(const struct indexed_reading *reading, struct error *err) {
-    if (reading->no_memory || (reading->batch && reading->batch->dictionary.failed)) return error_no_memory(err);
+    if (reading->no_memory || (reading->batch && reading->batch->dictionary.failed))
+        return error_no_memory(err);
     if (reading->too_large)
-        return error_set(err, ERROR_TOO_LARGE, "it would unfold to more than the limit of %d times its size plus %s; send smaller profiles",
-                         INDEXED_BYTES_PER_BYTE, size_text(INDEXED_FREE_BYTES).text);
+        return error_set(
+            err, ERROR_TOO_LARGE,
+            "it would unfold to more than the limit of %d times its size plus %s; send smaller profiles",
+            INDEXED_BYTES_PER_BYTE, size_text(INDEXED_FREE_BYTES).text);
     return !reading->fault || error_set(err, ERROR_INPUT, "%s", reading->fault);
 }
 
 void indexed_add_entry(struct indexed_reading *reading, struct indexed_table *table, struct slice bytes) {
-    if (indexed_spend(reading, sizeof(struct indexed_entry)) && !VECTOR_PUSH(&table->entries, (struct indexed_entry){.bytes = bytes}))
+    if (indexed_spend(reading, sizeof(struct indexed_entry)) &&
+        !VECTOR_PUSH(&table->entries, (struct indexed_entry){.bytes = bytes}))
         run_out_of_memory(reading);
 }
 
 uint32_t indexed_resolve(struct indexed_reading *reading, struct indexed_table *table, uint64_t position,
                          uint32_t (*read)(struct indexed_reading *reading, struct slice bytes)) {
     if (position >= table->entries.count)
-        return position ? indexed_fail(reading, "it names a table entry that is not there") : read(reading, (struct slice){0});
+        return position ? indexed_fail(reading, "it names a table entry that is not there")
+                        : read(reading, (struct slice){0});
     struct indexed_entry *entry = &table->entries.items[position];
     if (entry->batch_number == reading->batch_number) return entry->result;
     if (reading->fault || !indexed_spend(reading, entry->bytes.size + sizeof *entry)) return 0;
@@ -100,10 +106,14 @@ uint32_t indexed_function(struct indexed_reading *reading, struct slice bytes, u
     struct function function = {0};
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);) {
-        if (field.tag == WIRE_TAG(first_number, WIRE_VARINT)) function.name = indexed_string(reading, field.value);
-        if (field.tag == WIRE_TAG(first_number + 1, WIRE_VARINT)) function.system_name = indexed_string(reading, field.value);
-        if (field.tag == WIRE_TAG(first_number + 2, WIRE_VARINT)) function.file = indexed_string(reading, field.value);
-        if (field.tag == WIRE_TAG(first_number + 3, WIRE_VARINT)) function.start_line = line_number(field.value);
+        if (field.tag == WIRE_TAG(first_number, WIRE_VARINT))
+            function.name = indexed_string(reading, field.value);
+        if (field.tag == WIRE_TAG(first_number + 1, WIRE_VARINT))
+            function.system_name = indexed_string(reading, field.value);
+        if (field.tag == WIRE_TAG(first_number + 2, WIRE_VARINT))
+            function.file = indexed_string(reading, field.value);
+        if (field.tag == WIRE_TAG(first_number + 3, WIRE_VARINT))
+            function.start_line = line_number(field.value);
     }
     indexed_end(reading, &in);
     if (!function.name) function.name = function.system_name;
@@ -130,7 +140,8 @@ static void push_line(struct indexed_reading *reading, struct location place) {
     if (!VECTOR_PUSH(&reading->lines, frame)) run_out_of_memory(reading);
 }
 
-uint32_t indexed_lines(struct indexed_reading *reading, struct slice location, uint32_t number, struct location place,
+uint32_t indexed_lines(struct indexed_reading *reading, struct slice location, uint32_t number,
+                       struct location place,
                        uint32_t (*function_of)(struct indexed_reading *reading, uint64_t reference)) {
     size_t first = reading->lines.count;
     if (first > UINT32_MAX || !VECTOR_PUSH(&reading->lines, 0)) return run_out_of_memory(reading);
@@ -181,11 +192,13 @@ void indexed_add_label(struct indexed_reading *reading, struct indexed_labels *l
         labels->items[labels->count++] = attribute;
 }
 
-const struct attribute *indexed_take_label(struct indexed_reading *reading, struct indexed_labels *labels, struct slice key, enum value_kind kind) {
+const struct attribute *indexed_take_label(struct indexed_reading *reading, struct indexed_labels *labels,
+                                           struct slice key, enum value_kind kind) {
     const struct dictionary *dictionary = &reading->batch->dictionary;
     for (size_t i = 0; i < labels->count; i++) {
         const struct attribute *label = &dictionary->attributes.items[labels->items[i]];
-        if (label->value.kind != kind || !slice_equal(dictionary_string(dictionary, label->key), key)) continue;
+        if (label->value.kind != kind || !slice_equal(dictionary_string(dictionary, label->key), key))
+            continue;
         memmove(&labels->items[i], &labels->items[i + 1], (--labels->count - i) * sizeof *labels->items);
         return label;
     }
@@ -214,12 +227,14 @@ void indexed_measure(struct indexed_reading *reading, struct slice bytes, uint32
 
 enum profile_kind indexed_kind(const struct indexed_reading *reading, const struct profile_type *type) {
     const struct dictionary *dictionary = &reading->batch->dictionary;
-    return profile_kind_of_type(dictionary_string(dictionary, type->type), dictionary_string(dictionary, type->unit));
+    return profile_kind_of_type(dictionary_string(dictionary, type->type),
+                                dictionary_string(dictionary, type->unit));
 }
 
 int64_t indexed_value_per_count(const struct indexed_reading *reading, const struct profile *profile) {
     const struct profile_type *type = &profile->type;
-    if (type->type == type->period_type && type->unit == type->period_unit && profile->period > 0) return profile->period;
+    if (type->type == type->period_type && type->unit == type->period_unit && profile->period > 0)
+        return profile->period;
     return slice_is(dictionary_string(&reading->batch->dictionary, type->unit), "count");
 }
 
@@ -228,5 +243,6 @@ int64_t indexed_count(int64_t value, int64_t value_per_count) {
 }
 
 void indexed_add_sample(struct indexed_reading *reading, struct profile *profile, struct sample sample) {
-    if (!reading->fault && indexed_spend(reading, sizeof sample)) batch_add_sample(reading->batch, profile, sample);
+    if (!reading->fault && indexed_spend(reading, sizeof sample))
+        batch_add_sample(reading->batch, profile, sample);
 }

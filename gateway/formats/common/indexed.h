@@ -1,6 +1,6 @@
-/* formats/common/indexed.h: what the readers of pprof and of OTLP profiles share. In both, a few bytes can name a large
- * table entry again and again, so a reader pays for what it builds from an allowance that follows its input's size.
- * A reading keeps its first fault: read a whole profile, then check once. */
+/* formats/common/indexed.h: what the readers of pprof and of OTLP profiles share. In both, a few bytes can
+ * name a large table entry again and again, so a reader pays for what it builds from an allowance that
+ * follows its input's size. A reading keeps its first fault: read a whole profile, then check once. */
 #pragma once
 
 #include "base/wire.h"
@@ -38,7 +38,7 @@ void indexed_init(struct indexed_reading *reading, size_t input_size);
 void indexed_free(struct indexed_reading *reading);
 bool indexed_new_batch(struct indexed_reading *reading); /* The caller has taken or released the last one. */
 
-uint32_t indexed_fail(struct indexed_reading *reading, const char *fault); /* Gives 0. */
+uint32_t indexed_fail(struct indexed_reading *reading, const char *fault);  /* Gives 0. */
 void indexed_end(struct indexed_reading *reading, const struct cursor *in); /* Fails if the cursor has. */
 bool indexed_spend(struct indexed_reading *reading, size_t bytes);
 bool indexed_check(const struct indexed_reading *reading, struct error *err);
@@ -48,7 +48,7 @@ void indexed_add_entry(struct indexed_reading *reading, struct indexed_table *ta
 /* What `read` makes of an entry, once for each batch. */
 uint32_t indexed_resolve(struct indexed_reading *reading, struct indexed_table *table, uint64_t position,
                          uint32_t (*read)(struct indexed_reading *reading, struct slice bytes));
-uint32_t indexed_string(struct indexed_reading *reading, uint64_t position); /* As a string of the batch. */
+uint32_t indexed_string(struct indexed_reading *reading, uint64_t position);   /* As a string of the batch. */
 struct slice indexed_text(struct indexed_reading *reading, uint64_t position); /* Paid for at each call. */
 
 /* The varints of a repeated field, packed or not. */
@@ -57,9 +57,10 @@ struct cursor indexed_numbers(const struct wire_field *field);
 /* A Function's name, system name, file and start line are four fields in a row, from `first_number` on. */
 uint32_t indexed_function(struct indexed_reading *reading, struct slice bytes, uint32_t first_number);
 
-/* A frame for each Line in the field `number` of a Location, or one bare frame. `place` holds what they share.
- * The result is for indexed_push_frames(). */
-uint32_t indexed_lines(struct indexed_reading *reading, struct slice location, uint32_t number, struct location place,
+/* A frame for each Line in the field `number` of a Location, or one bare frame. `place` holds what they
+ * share. The result is for indexed_push_frames(). */
+uint32_t indexed_lines(struct indexed_reading *reading, struct slice location, uint32_t number,
+                       struct location place,
                        uint32_t (*function_of)(struct indexed_reading *reading, uint64_t reference));
 void indexed_push_frames(struct indexed_reading *reading, uint32_t lines);
 uint32_t indexed_take_stack(struct indexed_reading *reading);
@@ -72,7 +73,8 @@ struct indexed_labels {
 
 void indexed_add_label(struct indexed_reading *reading, struct indexed_labels *labels, uint32_t attribute);
 /* Removes the label if it is there and of that kind. The attribute is borrowed until the next add. */
-const struct attribute *indexed_take_label(struct indexed_reading *reading, struct indexed_labels *labels, struct slice key, enum value_kind kind);
+const struct attribute *indexed_take_label(struct indexed_reading *reading, struct indexed_labels *labels,
+                                           struct slice key, enum value_kind kind);
 uint32_t indexed_take_thread(struct indexed_reading *reading, struct indexed_labels *labels);
 uint32_t indexed_list(struct indexed_reading *reading, const struct indexed_labels *labels);
 

@@ -20,8 +20,9 @@ bool otlp_next_attribute(struct cursor *in, uint32_t number, struct slice *key, 
 void otlp_value_write(struct buffer *out, uint32_t number, struct value value);
 void otlp_attribute_write(struct buffer *out, uint32_t number, struct slice key, struct value value);
 
-/* `group` is a ResourceSpans, ResourceProfiles, ResourceMetrics or ResourceLogs: all have the resource in field 1,
- * their scopes in 2 and the schema URL in 3. Gives a new resource, which borrows nothing; NULL after an error. */
+/* `group` is a ResourceSpans, ResourceProfiles, ResourceMetrics or ResourceLogs: all have the resource in
+ * field 1, their scopes in 2 and the schema URL in 3. Gives a new resource, which borrows nothing; NULL after
+ * an error. */
 struct resource *otlp_resource_read(struct slice group, struct error *err);
 
 /* Appends such a group's fields but for its scopes, unknown ones included. Accepts a NULL resource. */
@@ -32,7 +33,8 @@ void otlp_scope_write(struct buffer *out, struct slice name, struct slice versio
 struct slice otlp_scope_name(struct slice scope);
 
 /* Unknown fields of a request travel with its first resource. Both take and give whole encoded fields. */
-bool otlp_resource_keep_request_fields(struct resource *resource, struct slice fields); /* False: out of memory. */
+bool otlp_resource_keep_request_fields(struct resource *resource,
+                                       struct slice fields); /* False: out of memory. */
 struct slice otlp_resource_request_fields(const struct resource *resource);
 
 /* The last WIRE_BYTES field of that number, or an empty slice. */

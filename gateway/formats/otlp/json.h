@@ -20,7 +20,8 @@ enum otlp_message {
     OTLP_STATUS, /* google.rpc.Status, less its details. */
 };
 
-/* Both append to `out`, and after an error leave its size as it was. The JSON is one line, with no newline. */
+/* Both append to `out`, and after an error leave its size as it was. The JSON is one line, with no newline.
+ */
 bool otlp_from_json(enum otlp_message message, struct slice json, struct buffer *out, struct error *err);
 bool otlp_to_json(enum otlp_message message, struct slice protobuf, struct buffer *out, struct error *err);
 

@@ -28,7 +28,8 @@ static bool parse_whole(struct slice text, __int128 *whole) {
     uint64_t magnitude = 0;
     size_t i = negative;
     for (; i < text.size && text.data[i] >= '0' && text.data[i] <= '9'; i++)
-        if (__builtin_mul_overflow(magnitude, 10, &magnitude) || __builtin_add_overflow(magnitude, text.data[i] - '0', &magnitude))
+        if (__builtin_mul_overflow(magnitude, 10, &magnitude) ||
+            __builtin_add_overflow(magnitude, text.data[i] - '0', &magnitude))
             return false;
     *whole = negative ? -(__int128)magnitude : magnitude;
     if (i == text.size) return text.size > negative;
@@ -71,10 +72,13 @@ static const char *parse_number(const ProtobufCFieldDescriptor *field, struct sl
         return NULL;
     }
     __int128 whole;
-    if (!parse_whole(text, &whole) && !(field->type == PROTOBUF_C_TYPE_ENUM && parse_enum_name(field->descriptor, text, &whole)))
+    if (!parse_whole(text, &whole) &&
+        !(field->type == PROTOBUF_C_TYPE_ENUM && parse_enum_name(field->descriptor, text, &whole)))
         return "expected a whole number of at most 64 bits";
     if (!is_in_range(field->type, whole)) return "the number is out of range";
-    *bits = (uint64_t)(field->type != PROTOBUF_C_TYPE_SINT32 ? whole : whole < 0 ? -2 * whole - 1 : 2 * whole);
+    *bits = (uint64_t)(field->type != PROTOBUF_C_TYPE_SINT32 ? whole
+                       : whole < 0                           ? -2 * whole - 1
+                                                             : 2 * whole);
     return NULL;
 }
 
@@ -156,13 +160,15 @@ static struct slice without_byte_order_mark(struct slice json) {
 static bool explain(const struct transcoding *self, struct slice json, struct error *err) {
     size_t offset = (size_t)((uintptr_t)self->json.fault_at - (uintptr_t)json.data);
     if (self->json.too_deep)
-        return error_set(err, ERROR_TOO_LARGE, "the JSON is nested deeper than the limit of %d, at byte %zu", OTLP_JSON_MOST_DEPTH, offset);
+        return error_set(err, ERROR_TOO_LARGE, "the JSON is nested deeper than the limit of %d, at byte %zu",
+                         OTLP_JSON_MOST_DEPTH, offset);
     struct buffer place = {0};
     if (self->faulty_field) {
         buffer_text(&place, ", in ");
         schema_append_key(&place, self->faulty_field);
     }
-    error_set(err, ERROR_INPUT, "bad OTLP JSON at byte %zu%s: %s", offset, buffer_terminate(&place), self->json.fault);
+    error_set(err, ERROR_INPUT, "bad OTLP JSON at byte %zu%s: %s", offset, buffer_terminate(&place),
+              self->json.fault);
     buffer_free(&place);
     return false;
 }
@@ -173,7 +179,8 @@ bool otlp_from_json(enum otlp_message message, struct slice json, struct buffer 
     read_message(&self, schema_of(message));
     scanner_peek(&self.json);
     if (cursor_left(&self.json.in)) scanner_fail(&self.json, "more text follows the message");
-    bool ok = out->failed || self.json.unescaped.failed ? error_no_memory(err) : !self.json.fault || explain(&self, json, err);
+    bool ok = out->failed || self.json.unescaped.failed ? error_no_memory(err)
+                                                        : !self.json.fault || explain(&self, json, err);
     buffer_free(&self.json.unescaped);
     if (!ok) out->size = before;
     return ok;
@@ -184,7 +191,8 @@ bool otlp_json_sniff(struct slice json, enum otlp_message *message) {
     bool found = false;
     for (bool more = scanner_enter(&scanner, '{'); more && !found; more = scanner_more(&scanner, '{')) {
         struct slice key = scanner_key(&scanner);
-        for (enum otlp_message request = OTLP_TRACES_REQUEST; !found && request <= OTLP_LOGS_REQUEST; request++) {
+        for (enum otlp_message request = OTLP_TRACES_REQUEST; !found && request <= OTLP_LOGS_REQUEST;
+             request++) {
             found = schema_field_named(schema_of(request), key);
             if (found) *message = request;
         }

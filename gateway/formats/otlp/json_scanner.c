@@ -37,7 +37,8 @@ static bool take_close(struct scanner *scanner, uint8_t open) {
 }
 
 bool scanner_enter(struct scanner *scanner, uint8_t open) {
-    if (!take(scanner, open)) return expected(scanner, open == '{' ? "expected an object" : "expected an array");
+    if (!take(scanner, open))
+        return expected(scanner, open == '{' ? "expected an object" : "expected an array");
     if (++scanner->depth <= OTLP_JSON_MOST_DEPTH) return !take_close(scanner, open);
     scanner->too_deep = true;
     return scanner_fail(scanner, "it is nested too deeply");
@@ -68,8 +69,8 @@ static bool unescape(struct cursor *in, struct buffer *out) {
     uint32_t unit, low;
     if (letter != 'u' || !take_code_unit(in, &unit)) return false;
     struct cursor ahead = *in;
-    if ((unit & 0xfc00) == 0xd800 && slice_is(cursor_take(&ahead, 2), "\\u") && take_code_unit(&ahead, &low) &&
-        (low & 0xfc00) == 0xdc00) {
+    if ((unit & 0xfc00) == 0xd800 && slice_is(cursor_take(&ahead, 2), "\\u") &&
+        take_code_unit(&ahead, &low) && (low & 0xfc00) == 0xdc00) {
         unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
         *in = ahead;
     }
@@ -122,7 +123,8 @@ struct slice scanner_scalar(struct scanner *scanner) {
     if (first == '"') return scanner_string(scanner);
     struct slice word = {scanner->in.at, 0};
     while (word.size < cursor_left(&scanner->in) && is_word_byte(word.data[word.size])) word.size++;
-    if (first == '-' || (first >= '0' && first <= '9') || slice_is(word, "true") || slice_is(word, "false") || slice_is(word, "null"))
+    if (first == '-' || (first >= '0' && first <= '9') || slice_is(word, "true") || slice_is(word, "false") ||
+        slice_is(word, "null"))
         return cursor_take(&scanner->in, word.size);
     expected(scanner, "expected a number, a string, true or false");
     return (struct slice){0};

@@ -53,7 +53,8 @@ static bool is_key_of(const char *name, struct slice key) {
     return !*name;
 }
 
-const ProtobufCFieldDescriptor *schema_field_named(const ProtobufCMessageDescriptor *message, struct slice key) {
+const ProtobufCFieldDescriptor *schema_field_named(const ProtobufCMessageDescriptor *message,
+                                                   struct slice key) {
     for (unsigned i = 0; i < message->n_fields; i++)
         if (is_key_of(message->fields[i].name, key)) return &message->fields[i];
     return NULL;

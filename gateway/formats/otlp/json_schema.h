@@ -13,5 +13,6 @@ enum wire_type schema_wire_type(const ProtobufCFieldDescriptor *field); /* Of on
 bool schema_is_hex(const ProtobufCFieldDescriptor *field);              /* Else bytes are base64. */
 
 /* By its JSON key, or by its name in the declaration; NULL if there is none. */
-const ProtobufCFieldDescriptor *schema_field_named(const ProtobufCMessageDescriptor *message, struct slice key);
+const ProtobufCFieldDescriptor *schema_field_named(const ProtobufCMessageDescriptor *message,
+                                                   struct slice key);
 void schema_append_key(struct buffer *out, const ProtobufCFieldDescriptor *field); /* In lowerCamelCase. */

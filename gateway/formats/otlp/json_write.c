@@ -71,15 +71,19 @@ static void append_bytes(struct buffer *out, const ProtobufCFieldDescriptor *fie
     buffer_byte(out, '"');
 }
 
-static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message, struct slice bytes, const char *name);
+static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message,
+                          struct slice bytes, const char *name);
 
 /* One value, or several if they are packed. Each is followed by a comma. */
-static bool write_values(struct transcoding *self, const ProtobufCFieldDescriptor *field, const struct wire_field *wire) {
+static bool write_values(struct transcoding *self, const ProtobufCFieldDescriptor *field,
+                         const struct wire_field *wire) {
     enum wire_type type = schema_wire_type(field);
     if (type != WIRE_BYTES && (wire->tag & 7) == WIRE_BYTES && field->label == PROTOBUF_C_LABEL_REPEATED) {
         struct cursor in = cursor_over(wire->bytes);
         while (cursor_left(&in)) {
-            append_number(self->out, field->type, type == WIRE_VARINT ? wire_varint(&in) : cursor_little_endian(&in, type == WIRE_FIXED64 ? 8 : 4));
+            append_number(self->out, field->type,
+                          type == WIRE_VARINT ? wire_varint(&in)
+                                              : cursor_little_endian(&in, type == WIRE_FIXED64 ? 8 : 4));
             buffer_byte(self->out, ',');
         }
         return !in.failed || malformed(self, field->name);
@@ -110,20 +114,23 @@ static bool write_merged(struct transcoding *self, const ProtobufCFieldDescripto
     while (wire_next(&in, &wire))
         if (wire.tag == WIRE_TAG(field->id, WIRE_BYTES)) buffer_append(&joined, wire.bytes);
     wire = (struct wire_field){.tag = WIRE_TAG(field->id, WIRE_BYTES), .bytes = buffer_slice(&joined)};
-    bool ok = joined.failed ? error_no_memory(self->err) : joined.size <= self->merge_budget || malformed(self, field->name);
+    bool ok = joined.failed ? error_no_memory(self->err)
+                            : joined.size <= self->merge_budget || malformed(self, field->name);
     if (ok) self->merge_budget -= joined.size;
     ok = ok && write_values(self, field, &wire);
     buffer_free(&joined);
     return ok;
 }
 
-static bool write_field(struct transcoding *self, const ProtobufCFieldDescriptor *field, const struct occurrences *found) {
+static bool write_field(struct transcoding *self, const ProtobufCFieldDescriptor *field,
+                        const struct occurrences *found) {
     bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
     buffer_byte(self->out, '"');
     schema_append_key(self->out, field);
     buffer_append(self->out, repeated ? SLICE("\":[") : SLICE("\":"));
     struct cursor in = {.at = found->first, .end = found->end};
-    if (!repeated && field->type == PROTOBUF_C_TYPE_MESSAGE && found->first != found->last) return write_merged(self, field, in);
+    if (!repeated && field->type == PROTOBUF_C_TYPE_MESSAGE && found->first != found->last)
+        return write_merged(self, field, in);
     if (!repeated) in.at = found->last;
     for (struct wire_field wire; wire_next(&in, &wire);)
         if (wire.tag >> 3 == field->id && !write_values(self, field, &wire)) return false;
@@ -135,23 +142,29 @@ static bool write_field(struct transcoding *self, const ProtobufCFieldDescriptor
 }
 
 /* Of a oneof's fields, only the last on the wire counts. */
-static bool is_overridden(const ProtobufCMessageDescriptor *message, unsigned index, const struct occurrences *found) {
+static bool is_overridden(const ProtobufCMessageDescriptor *message, unsigned index,
+                          const struct occurrences *found) {
     const ProtobufCFieldDescriptor *fields = message->fields;
     if (!(fields[index].flags & PROTOBUF_C_FIELD_FLAG_ONEOF)) return false;
     for (unsigned i = 0; i < message->n_fields; i++)
-        if (found[i].last && found[i].last > found[index].last && fields[i].quantifier_offset == fields[index].quantifier_offset) return true;
+        if (found[i].last && found[i].last > found[index].last &&
+            fields[i].quantifier_offset == fields[index].quantifier_offset)
+            return true;
     return false;
 }
 
-static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message, struct slice bytes, const char *name) {
+static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message,
+                          struct slice bytes, const char *name) {
     if (++self->depth > OTLP_JSON_MOST_DEPTH)
-        return error_set(self->err, ERROR_TOO_LARGE, "the protobuf is nested deeper than the limit of %d", OTLP_JSON_MOST_DEPTH);
+        return error_set(self->err, ERROR_TOO_LARGE, "the protobuf is nested deeper than the limit of %d",
+                         OTLP_JSON_MOST_DEPTH);
     assert(message->n_fields <= SCHEMA_MOST_FIELDS);
     struct occurrences found[SCHEMA_MOST_FIELDS];
     memset(found, 0, message->n_fields * sizeof *found);
     struct cursor in = cursor_over(bytes);
     for (struct wire_field wire; wire_next(&in, &wire);) {
-        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(message, wire.tag >> 3);
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(message, wire.tag >> 3);
         if (!field) continue;
         struct occurrences *own = &found[field - message->fields];
         *own = (struct occurrences){own->first ? own->first : wire.whole.data, wire.whole.data, in.at};
@@ -159,7 +172,9 @@ static bool write_message(struct transcoding *self, const ProtobufCMessageDescri
     if (in.failed) return malformed(self, name);
     buffer_byte(self->out, '{');
     for (unsigned i = 0; i < message->n_fields; i++)
-        if (found[i].first && !is_overridden(message, i, found) && !write_field(self, &message->fields[i], &found[i])) return false;
+        if (found[i].first && !is_overridden(message, i, found) &&
+            !write_field(self, &message->fields[i], &found[i]))
+            return false;
     close_with(self->out, '}');
     self->depth--;
     return true;
@@ -168,7 +183,8 @@ static bool write_message(struct transcoding *self, const ProtobufCMessageDescri
 bool otlp_to_json(enum otlp_message message, struct slice protobuf, struct buffer *out, struct error *err) {
     struct transcoding self = {.out = out, .err = err, .merge_budget = 2 * protobuf.size};
     size_t before = out->size;
-    bool ok = write_message(&self, schema_of(message), protobuf, "the message") && (!out->failed || error_no_memory(err));
+    bool ok = write_message(&self, schema_of(message), protobuf, "the message") &&
+              (!out->failed || error_no_memory(err));
     if (!ok) out->size = before;
     return ok;
 }

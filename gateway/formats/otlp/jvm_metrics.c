@@ -6,7 +6,15 @@
 enum { METRIC_NAME = 1, METRIC_UNIT = 3, METRIC_SUM = 7, METRIC_HISTOGRAM = 9 };
 enum { DATA_POINTS = 1, DATA_TEMPORALITY = 2, DELTA = 1, CUMULATIVE = 2 };
 enum { POINT_START = 2, POINT_TIME = 3, NUMBER_AS_INT = 6, NUMBER_ATTRIBUTES = 7 };
-enum { HISTOGRAM_COUNT = 4, HISTOGRAM_SUM, HISTOGRAM_BUCKETS, HISTOGRAM_BOUNDS, HISTOGRAM_ATTRIBUTES = 9, HISTOGRAM_MIN = 11, HISTOGRAM_MAX };
+enum {
+    HISTOGRAM_COUNT = 4,
+    HISTOGRAM_SUM,
+    HISTOGRAM_BUCKETS,
+    HISTOGRAM_BOUNDS,
+    HISTOGRAM_ATTRIBUTES = 9,
+    HISTOGRAM_MIN = 11,
+    HISTOGRAM_MAX
+};
 
 /* Series of one metric follow one another. */
 static const struct level {
@@ -28,7 +36,8 @@ struct open_metric {
     size_t metric, data;
 };
 
-static struct open_metric begin_metric(struct buffer *out, const char *name, const char *unit, uint32_t kind, int temporality) {
+static struct open_metric begin_metric(struct buffer *out, const char *name, const char *unit, uint32_t kind,
+                                       int temporality) {
     struct open_metric open = {.name = name, .metric = wire_begin(out, 2)};
     wire_write_bytes(out, METRIC_NAME, slice_of(name));
     wire_write_bytes(out, METRIC_UNIT, slice_of(unit));
@@ -74,7 +83,8 @@ static int compare_series(const void *left, const void *right) {
     return a->name != b->name ? COMPARE(a->name, b->name) : COMPARE(a->cause, b->cause);
 }
 
-static void write_pause_series(const struct batch *batch, const struct gc_pause *pauses, size_t count, struct buffer *out) {
+static void write_pause_series(const struct batch *batch, const struct gc_pause *pauses, size_t count,
+                               struct buffer *out) {
     uint64_t buckets[COUNT_OF(pause_bounds_s) + 1] = {0};
     double sum = 0, least = 0, most = 0;
     for (size_t i = 0; i < count; i++) {
@@ -93,8 +103,10 @@ static void write_pause_series(const struct batch *batch, const struct gc_pause 
     wire_write_double(out, HISTOGRAM_SUM, sum);
     wire_write_bytes(out, HISTOGRAM_BUCKETS, slice_from(buckets, sizeof buckets));
     wire_write_bytes(out, HISTOGRAM_BOUNDS, slice_from(pause_bounds_s, sizeof pause_bounds_s));
-    write_label(out, HISTOGRAM_ATTRIBUTES, "jvm.gc.name", dictionary_string(&batch->dictionary, pauses->name));
-    write_label(out, HISTOGRAM_ATTRIBUTES, "jvm.gc.cause", dictionary_string(&batch->dictionary, pauses->cause));
+    write_label(out, HISTOGRAM_ATTRIBUTES, "jvm.gc.name",
+                dictionary_string(&batch->dictionary, pauses->name));
+    write_label(out, HISTOGRAM_ATTRIBUTES, "jvm.gc.cause",
+                dictionary_string(&batch->dictionary, pauses->cause));
     wire_write_double(out, HISTOGRAM_MIN, least);
     wire_write_double(out, HISTOGRAM_MAX, most);
     wire_end(out, point);
@@ -116,7 +128,8 @@ static void write_pauses(const struct batch *batch, struct buffer *out) {
     free(pauses);
 }
 
-bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, struct buffer *out, struct error *err) {
+bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, struct buffer *out,
+                            struct error *err) {
     size_t before = out->size;
     size_t group = wire_begin(out, 1);
     otlp_resource_write(out, resource);

@@ -1,6 +1,6 @@
-/* formats/otlp/jvm_metrics.h: a batch's memory counters and GC pauses as an OTLP ExportMetricsServiceRequest, under
- * the names of the semantic conventions: jvm.memory.used, .committed and .limit, process.memory.usage and
- * jvm.gc.duration. */
+/* formats/otlp/jvm_metrics.h: a batch's memory counters and GC pauses as an OTLP ExportMetricsServiceRequest,
+ * under the names of the semantic conventions: jvm.memory.used, .committed and .limit, process.memory.usage
+ * and jvm.gc.duration. */
 #pragma once
 
 #include "model/batch.h"

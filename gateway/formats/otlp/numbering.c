@@ -8,8 +8,8 @@
  * Every known encoder packs repeated numbers, so a wire type tells the link from the other two. */
 struct evidence {
     size_t attribute_count;
-    bool current, older;           /* By the fields that are there. */
-    bool counts_differ, overruns;  /* By what field 2 holds, in samples with only that and timestamps. */
+    bool current, older;          /* By the fields that are there. */
+    bool counts_differ, overruns; /* By what field 2 holds, in samples with only that and timestamps. */
     bool field_2_matters;
     bool before_1_9, before_1_8;
 };
@@ -22,7 +22,8 @@ static void weigh_sample(struct slice sample, struct evidence *evidence) {
         evidence->current |= field.tag == WIRE_TAG(3, WIRE_VARINT) || field.tag == WIRE_TAG(4, WIRE_BYTES);
         evidence->older |= field.tag == WIRE_TAG(3, WIRE_BYTES) || field.tag == WIRE_TAG(4, WIRE_VARINT);
         has_field_4 |= field.tag >> 3 == 4;
-        if (field.tag >> 3 == 5) timestamps += field.tag == WIRE_TAG(5, WIRE_FIXED64) ? 1 : field.bytes.size / 8;
+        if (field.tag >> 3 == 5)
+            timestamps += field.tag == WIRE_TAG(5, WIRE_FIXED64) ? 1 : field.bytes.size / 8;
         if (field.tag >> 3 != 2) continue;
         for (struct cursor packed = indexed_numbers(&field); cursor_left(&packed); numbers++)
             evidence->overruns |= wire_varint(&packed) >= evidence->attribute_count;
@@ -58,7 +59,9 @@ bool otlp_numbering_of(struct slice request, size_t attribute_count, enum otlp_n
     struct evidence evidence = {.attribute_count = attribute_count};
     weigh_level(request, 0, &evidence);
     if (evidence.before_1_8)
-        return error_set(err, ERROR_INPUT, "these profiles have the layout of OTLP 1.7 or older, with no stack table; upgrade the sender to OTLP 1.8 or later");
+        return error_set(err, ERROR_INPUT,
+                         "these profiles have the layout of OTLP 1.7 or older, with no stack table; upgrade "
+                         "the sender to OTLP 1.8 or later");
     *verdict = (struct numbering_verdict){.numbering = OTLP_NUMBERING_CURRENT};
     if (evidence.current) return true; /* A field that a later release adds must not look like an old one. */
     verdict->before_1_9 = evidence.before_1_9;

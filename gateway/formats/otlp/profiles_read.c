@@ -6,8 +6,11 @@
 #include "formats/otlp/tables.h"
 #include "formats/otlp/traces.h"
 
-#define FIRST_TAG WIRE_TAG(1, WIRE_BYTES)  /* A request's groups, a group's resource, and the scope itself. */
-#define SECOND_TAG WIRE_TAG(2, WIRE_BYTES) /* The dictionary, a group's scopes, their profiles, and samples. */
+#define FIRST_TAG                                                                                            \
+    WIRE_TAG(1, WIRE_BYTES) /* A request's groups, a group's resource, and the scope itself.                 \
+                             */
+#define SECOND_TAG                                                                                           \
+    WIRE_TAG(2, WIRE_BYTES) /* The dictionary, a group's scopes, their profiles, and samples. */
 
 enum { RESOURCE_ATTRIBUTES = 1, SCOPE_ATTRIBUTES = 3, SAMPLE_STACK = 1, SAMPLE_TIMESTAMPS = 5 };
 enum { PROFILE_TIME = 3, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD, PROFILE_ATTRIBUTES = 11 };
@@ -35,7 +38,8 @@ static void read_values(struct reader *reader, const struct wire_field *field) {
 }
 
 static void read_times(struct reader *reader, const struct wire_field *field) {
-    struct cursor in = cursor_over((field->tag & 7) == WIRE_FIXED64 ? slice_from(&field->value, 8) : field->bytes);
+    struct cursor in =
+        cursor_over((field->tag & 7) == WIRE_FIXED64 ? slice_from(&field->value, 8) : field->bytes);
     while (cursor_left(&in)) {
         uint64_t time_ns = cursor_little_endian(&in, 8);
         reader->tables.base.no_memory |= !VECTOR_PUSH(&reader->times, (int64_t)MIN(time_ns, INT64_MAX));
@@ -44,11 +48,13 @@ static void read_times(struct reader *reader, const struct wire_field *field) {
 }
 
 /* One row for each timestamp; with none, one for all the values. */
-static void add_rows(struct reader *reader, struct profile *profile, struct sample row, int64_t value_per_count) {
+static void add_rows(struct reader *reader, struct profile *profile, struct sample row,
+                     int64_t value_per_count) {
     struct indexed_reading *reading = &reader->tables.base;
     size_t values = reader->values.count, times = reader->times.count;
     if (!values && !times) indexed_fail(reading, "a sample has neither values nor timestamps");
-    if (values && times && values != times) indexed_fail(reading, "a sample's values and timestamps differ in number");
+    if (values && times && values != times)
+        indexed_fail(reading, "a sample's values and timestamps differ in number");
     for (size_t i = 0; !reading->fault && i < times; i++) {
         row.time_ns = reader->times.items[i];
         row.value = values ? reader->values.items[i] : 1;
@@ -63,7 +69,8 @@ static void add_rows(struct reader *reader, struct profile *profile, struct samp
     indexed_add_sample(reading, profile, row);
 }
 
-static void read_sample(struct reader *reader, struct slice bytes, struct profile *profile, int64_t value_per_count) {
+static void read_sample(struct reader *reader, struct slice bytes, struct profile *profile,
+                        int64_t value_per_count) {
     struct otlp_tables *tables = &reader->tables;
     const struct sample_numbers *numbers = &sample_numbers[reader->verdict.numbering];
     struct sample row = {0};
@@ -72,7 +79,8 @@ static void read_sample(struct reader *reader, struct slice bytes, struct profil
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);) {
         uint32_t number = field.tag >> 3;
-        if ((number == SAMPLE_STACK || number == numbers->link) && (field.tag & 7) != WIRE_VARINT) cursor_fail(&in);
+        if ((number == SAMPLE_STACK || number == numbers->link) && (field.tag & 7) != WIRE_VARINT)
+            cursor_fail(&in);
         if (number == SAMPLE_STACK) row.stack = otlp_tables_stack(tables, field.value);
         if (number == numbers->attributes) otlp_tables_labels(tables, &field, &labels);
         if (number == numbers->link) row.link = otlp_tables_link(tables, field.value);
@@ -98,11 +106,13 @@ static struct profile read_heading(struct reader *reader, struct slice bytes, ui
     for (struct wire_field field; wire_next(&in, &field);) {
         int64_t number = (int64_t)MIN(field.value, INT64_MAX);
         if (field.tag == FIRST_TAG) indexed_measure(reading, field.bytes, &type->type, &type->unit);
-        if (field.tag == WIRE_TAG(PROFILE_PERIOD_TYPE, WIRE_BYTES)) indexed_measure(reading, field.bytes, &type->period_type, &type->period_unit);
+        if (field.tag == WIRE_TAG(PROFILE_PERIOD_TYPE, WIRE_BYTES))
+            indexed_measure(reading, field.bytes, &type->period_type, &type->period_unit);
         if (field.tag >> 3 == PROFILE_TIME) heading.start_ns = number;
         if (field.tag >> 3 == PROFILE_DURATION) duration_ns = number;
         if (field.tag >> 3 == PROFILE_PERIOD) heading.period = MAX(0, (int64_t)field.value);
-        if (field.tag >> 3 == (uint32_t)PROFILE_ATTRIBUTES + reader->verdict.before_1_9) otlp_tables_labels(&reader->tables, &field, &labels);
+        if (field.tag >> 3 == (uint32_t)PROFILE_ATTRIBUTES + reader->verdict.before_1_9)
+            otlp_tables_labels(&reader->tables, &field, &labels);
     }
     indexed_end(reading, &in);
     heading.end_ns = clamped_add(heading.start_ns, duration_ns);
@@ -124,13 +134,16 @@ static bool reject_if_faulty(struct reader *reader, size_t profiles, struct erro
 static bool read_profile(struct reader *reader, struct slice bytes, uint32_t scope, struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
     _Static_assert(OTLP_MOST_PROFILES == 1024, "the message names the limit");
-    if (reading->batch->profiles.count == OTLP_MOST_PROFILES) indexed_fail(reading, "one resource has more profiles than the limit of 1024");
+    if (reading->batch->profiles.count == OTLP_MOST_PROFILES)
+        indexed_fail(reading, "one resource has more profiles than the limit of 1024");
     struct profile draft = read_heading(reader, bytes, scope);
     int64_t value_per_count = indexed_value_per_count(reading, &draft);
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; !reading->fault && wire_next(&in, &field);)
         if (field.tag == SECOND_TAG) read_sample(reader, field.bytes, &draft, value_per_count);
-    bool keep = !reading->fault && draft.samples.count && indexed_spend(reading, sizeof draft + VECTOR_BYTES(&draft.samples) - draft.samples.count * sizeof(struct sample));
+    bool keep = !reading->fault && draft.samples.count &&
+                indexed_spend(reading, sizeof draft + VECTOR_BYTES(&draft.samples) -
+                                           draft.samples.count * sizeof(struct sample));
     struct profile *profile = keep ? batch_add_profile(reading->batch, draft.type) : NULL;
     if (profile) {
         *profile = draft;
@@ -145,7 +158,8 @@ static size_t count_members(struct indexed_reading *reading, struct slice messag
     size_t count = 0;
     struct cursor in = cursor_over(message);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == SECOND_TAG) count += levels > 1 ? count_members(reading, field.bytes, levels - 1) : 1;
+        if (field.tag == SECOND_TAG)
+            count += levels > 1 ? count_members(reading, field.bytes, levels - 1) : 1;
     indexed_end(reading, &in);
     return count;
 }
@@ -162,7 +176,9 @@ static bool read_scope(struct reader *reader, struct slice bytes, struct error *
 
     struct value encoded = {.kind = VALUE_ENCODED, .text = buffer_slice(&reader->expanded)};
     bool is_ours = slice_is(otlp_scope_name(bytes), "profgate");
-    uint32_t scope = is_ours ? 0 : dictionary_add_attribute(&reading->batch->dictionary, SLICE("scope"), encoded, SLICE(""));
+    uint32_t scope =
+        is_ours ? 0
+                : dictionary_add_attribute(&reading->batch->dictionary, SLICE("scope"), encoded, SLICE(""));
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);)
         if (field.tag == SECOND_TAG && !read_profile(reader, field.bytes, scope, err)) return false;
@@ -190,17 +206,21 @@ static struct resource *read_resource(struct reader *reader, struct slice group)
     struct error why;
     struct resource *resource = reading->fault ? NULL : otlp_resource_read(buffer_slice(plain), &why);
     reading->no_memory |= plain->failed || (!resource && !reading->fault && why.kind == ERROR_SYSTEM);
-    if (!resource) indexed_fail(reading, "its resource is malformed, or has more attributes than the limit of 1024");
+    if (!resource)
+        indexed_fail(reading, "its resource is malformed, or has more attributes than the limit of 1024");
     _Static_assert(RESOURCE_MOST_ATTRIBUTES == 1024, "the message names the limit");
     return resource;
 }
 
-static bool read_group(struct reader *reader, struct slice group, struct otlp_profiles *profiles, struct error *err) {
+static bool read_group(struct reader *reader, struct slice group, struct otlp_profiles *profiles,
+                       struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
     size_t count = count_members(reading, group, 2);
     if (reading->fault || !count) return indexed_check(reading, err);
     if (!reading->strings.entries.count)
-        return error_set(err, ERROR_INPUT, "it has no dictionary, as in OTLP 1.6 or older; upgrade the sender to OTLP 1.8 or later");
+        return error_set(
+            err, ERROR_INPUT,
+            "it has no dictionary, as in OTLP 1.6 or older; upgrade the sender to OTLP 1.8 or later");
     struct resource *resource = read_resource(reader, group);
     if (!resource) return reject_if_faulty(reader, count, err);
 
@@ -240,18 +260,23 @@ static bool read_dictionary(struct reader *reader, struct slice request, struct 
         if (field.tag == SECOND_TAG && !dictionaries++) otlp_tables_index(&reader->tables, field.bytes);
     }
     indexed_end(&reader->tables.base, &in);
-    if (dictionaries > 1) indexed_fail(&reader->tables.base, "it is several requests, joined; give them one at a time");
+    if (dictionaries > 1)
+        indexed_fail(&reader->tables.base, "it is several requests, joined; give them one at a time");
     if (groups > OTLP_MOST_RESOURCES)
-        return error_set(err, ERROR_TOO_LARGE, "it has more resources than the limit of %d; send smaller batches", OTLP_MOST_RESOURCES);
+        return error_set(err, ERROR_TOO_LARGE,
+                         "it has more resources than the limit of %d; send smaller batches",
+                         OTLP_MOST_RESOURCES);
     return indexed_check(&reader->tables.base, err);
 }
 
-bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous, struct otlp_profiles *profiles, struct error *err) {
+bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous,
+                        struct otlp_profiles *profiles, struct error *err) {
     struct reader reader = {0};
     size_t first = profiles->parts.count;
     indexed_init(&reader.tables.base, request.size);
     bool ok = read_dictionary(&reader, request, err) &&
-              otlp_numbering_of(request, reader.tables.attributes.entries.count, when_ambiguous, &reader.verdict, err);
+              otlp_numbering_of(request, reader.tables.attributes.entries.count, when_ambiguous,
+                                &reader.verdict, err);
     struct cursor in = cursor_over(request);
     for (struct wire_field field; ok && wire_next(&in, &field);)
         if (field.tag == FIRST_TAG) ok = read_group(&reader, field.bytes, profiles, err);
@@ -266,7 +291,8 @@ bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous
     profiles->numbering = reader.verdict.numbering;
     profiles->ambiguous = reader.verdict.ambiguous;
     profiles->rejected += reader.rejected;
-    return !reader.rejected || error_set(err, ERROR_DAMAGED, "%zu profile%s rejected: %s", reader.rejected, reader.rejected == 1 ? " was" : "s were", reader.first_fault.text);
+    return !reader.rejected || error_set(err, ERROR_DAMAGED, "%zu profile%s rejected: %s", reader.rejected,
+                                         reader.rejected == 1 ? " was" : "s were", reader.first_fault.text);
 }
 
 void otlp_profiles_free(struct otlp_profiles *profiles) {

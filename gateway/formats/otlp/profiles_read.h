@@ -18,7 +18,8 @@ struct resource_profiles {
     struct batch *batch;
 };
 
-/* Zero it. It holds one reference to each resource and batch: retain what you keep, or take it and leave NULL. */
+/* Zero it. It holds one reference to each resource and batch: retain what you keep, or take it and leave
+ * NULL. */
 struct otlp_profiles {
     VECTOR(struct resource_profiles) parts;
     size_t rejected;               /* Profiles left out of `parts`, since they were malformed. */
@@ -27,8 +28,9 @@ struct otlp_profiles {
 };
 
 /* What came as JSON has the current numbers, whatever its sender had.
- * Adds one part for each ResourceProfiles that has samples; they borrow nothing from `request`. After ERROR_DAMAGED
- * they hold the good profiles, and the text is for a partial success. After any other error, nothing was added. */
-bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous, struct otlp_profiles *profiles,
-                        struct error *err);
+ * Adds one part for each ResourceProfiles that has samples; they borrow nothing from `request`. After
+ * ERROR_DAMAGED they hold the good profiles, and the text is for a partial success. After any other error,
+ * nothing was added. */
+bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous,
+                        struct otlp_profiles *profiles, struct error *err);
 void otlp_profiles_free(struct otlp_profiles *profiles);

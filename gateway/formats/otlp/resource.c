@@ -4,7 +4,8 @@
 
 enum { GROUP_RESOURCE = 1, GROUP_SCOPES = 2, GROUP_SCHEMA_URL = 3, RESOURCE_ATTRIBUTES = 1 };
 
-/* Unknown fields from around the Resource wait in its `other_fields`, under numbers that protobuf lets no schema use. */
+/* Unknown fields from around the Resource wait in its `other_fields`, under numbers that protobuf lets no
+ * schema use. */
 enum {
     KEPT_FROM_GROUP = 19000,
     KEPT_FROM_REQUEST = 19001,
@@ -30,7 +31,8 @@ static void keep_attribute_fields(struct slice key, struct slice key_value, stru
     buffer_free(&unknown);
 }
 
-static bool read_fields(struct slice message, struct resource *resource, size_t *seen, struct buffer *others, struct error *err) {
+static bool read_fields(struct slice message, struct resource *resource, size_t *seen, struct buffer *others,
+                        struct error *err) {
     const char *fault = otlp_shape_fault(SHAPE_RESOURCE, message);
     if (fault) return error_set(err, ERROR_INPUT, "in the resource, %s", fault);
     struct cursor in = cursor_over(message);
@@ -40,7 +42,8 @@ static bool read_fields(struct slice message, struct resource *resource, size_t 
             continue;
         }
         if (++*seen > RESOURCE_MOST_ATTRIBUTES)
-            return error_set(err, ERROR_TOO_LARGE, "the resource has more attributes than the limit of %d", RESOURCE_MOST_ATTRIBUTES);
+            return error_set(err, ERROR_TOO_LARGE, "the resource has more attributes than the limit of %d",
+                             RESOURCE_MOST_ATTRIBUTES);
         struct slice key;
         struct value value;
         otlp_attribute_read(field.bytes, &key, &value);
@@ -67,7 +70,8 @@ struct resource *otlp_resource_read(struct slice group, struct error *err) {
         else if (field.tag >> 3 == GROUP_SCHEMA_URL)
             schema_url = field.bytes;
     }
-    if (ok && in.failed) ok = error_set(err, ERROR_INPUT, "the protobuf around the resource is malformed or cut short");
+    if (ok && in.failed)
+        ok = error_set(err, ERROR_INPUT, "the protobuf around the resource is malformed or cut short");
     if (ok && resource) {
         resource->schema_url = arena_copy(&resource->arena, schema_url);
         resource->other_fields = arena_copy(&resource->arena, buffer_slice(&others));
@@ -79,13 +83,15 @@ struct resource *otlp_resource_read(struct slice group, struct error *err) {
     return NULL;
 }
 
-static void write_attribute(struct buffer *out, const struct resource_attribute *attribute, struct slice kept) {
+static void write_attribute(struct buffer *out, const struct resource_attribute *attribute,
+                            struct slice kept) {
     size_t start = wire_begin(out, RESOURCE_ATTRIBUTES);
     wire_write_bytes(out, 1, attribute->key);
     otlp_value_write(out, 2, attribute->value);
     struct cursor in = cursor_over(kept);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (slice_equal(otlp_field_bytes(field.bytes, 1), attribute->key)) buffer_append(out, otlp_field_bytes(field.bytes, 2));
+        if (slice_equal(otlp_field_bytes(field.bytes, 1), attribute->key))
+            buffer_append(out, otlp_field_bytes(field.bytes, 2));
     wire_end(out, start);
 }
 
@@ -99,7 +105,8 @@ void otlp_resource_write(struct buffer *out, const struct resource *resource) {
         if (field.tag >> 3 == KEPT_FROM_GROUP) buffer_append(&of_group, field.bytes);
     }
     size_t start = wire_begin(out, GROUP_RESOURCE);
-    VECTOR_EACH(attribute, &resource->attributes) write_attribute(out, attribute, buffer_slice(&of_attributes));
+    VECTOR_EACH(attribute, &resource->attributes)
+        write_attribute(out, attribute, buffer_slice(&of_attributes));
     buffer_append(out, buffer_slice(&own));
     wire_end(out, start);
     if (resource->schema_url.size) wire_write_bytes(out, GROUP_SCHEMA_URL, resource->schema_url);

@@ -1,5 +1,5 @@
-/* formats/otlp/shape.h: checks bytes that we pass on unopened. A backend refuses a whole request for one malformed
- * span, so that span must not get as far as sharing a request with good ones. */
+/* formats/otlp/shape.h: checks bytes that we pass on unopened. A backend refuses a whole request for one
+ * malformed span, so that span must not get as far as sharing a request with good ones. */
 #pragma once
 
 #include "base/slice.h"

@@ -22,12 +22,24 @@ bool otlp_span_parse(struct slice bytes, struct span *span) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);) {
         switch (field.tag) {
-        case WIRE_TAG(OTLP_SPAN_TRACE_ID, WIRE_BYTES): ok &= read_id(field.bytes, span->trace_id, TRACE_ID_SIZE); break;
-        case WIRE_TAG(OTLP_SPAN_ID, WIRE_BYTES): ok &= read_id(field.bytes, span->span_id, SPAN_ID_SIZE); break;
-        case WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES): ok &= read_id(field.bytes, span->parent_id, SPAN_ID_SIZE); break;
-        case WIRE_TAG(OTLP_SPAN_KIND, WIRE_VARINT): span->kind = field.value <= SPAN_KIND_CONSUMER ? (uint8_t)field.value : 0; break;
-        case WIRE_TAG(OTLP_SPAN_START, WIRE_FIXED64): span->start_ns = (int64_t)MIN(field.value, INT64_MAX); break;
-        case WIRE_TAG(OTLP_SPAN_END, WIRE_FIXED64): span->end_ns = (int64_t)MIN(field.value, INT64_MAX); break;
+        case WIRE_TAG(OTLP_SPAN_TRACE_ID, WIRE_BYTES):
+            ok &= read_id(field.bytes, span->trace_id, TRACE_ID_SIZE);
+            break;
+        case WIRE_TAG(OTLP_SPAN_ID, WIRE_BYTES):
+            ok &= read_id(field.bytes, span->span_id, SPAN_ID_SIZE);
+            break;
+        case WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES):
+            ok &= read_id(field.bytes, span->parent_id, SPAN_ID_SIZE);
+            break;
+        case WIRE_TAG(OTLP_SPAN_KIND, WIRE_VARINT):
+            span->kind = field.value <= SPAN_KIND_CONSUMER ? (uint8_t)field.value : 0;
+            break;
+        case WIRE_TAG(OTLP_SPAN_START, WIRE_FIXED64):
+            span->start_ns = (int64_t)MIN(field.value, INT64_MAX);
+            break;
+        case WIRE_TAG(OTLP_SPAN_END, WIRE_FIXED64):
+            span->end_ns = (int64_t)MIN(field.value, INT64_MAX);
+            break;
         case WIRE_TAG(OTLP_SPAN_STATUS, WIRE_BYTES): read_status(field.bytes, span); break;
         case WIRE_TAG(OTLP_SPAN_FLAGS, WIRE_FIXED32): span->flags = (uint32_t)field.value; break;
         default: break;
@@ -53,14 +65,16 @@ struct slice otlp_span_trace_state(struct slice bytes) {
 bool otlp_span_attribute(struct slice bytes, struct slice key, struct value *value) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) && slice_equal(otlp_field_bytes(field.bytes, 1), key))
+        if (field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) &&
+            slice_equal(otlp_field_bytes(field.bytes, 1), key))
             return otlp_attribute_read(field.bytes, &key, value);
     return false;
 }
 
 static bool is_replaced(const struct wire_field *field, const struct span_edit *edit) {
     if (field->tag == WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES)) return edit->parent_id;
-    if (field->tag != WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) || !(edit->set_count + edit->remove_count)) return false;
+    if (field->tag != WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) || !(edit->set_count + edit->remove_count))
+        return false;
     struct slice key = otlp_field_bytes(field->bytes, 1);
     for (size_t i = 0; i < edit->set_count; i++)
         if (slice_equal(key, edit->set[i].key)) return true;
@@ -79,7 +93,8 @@ void otlp_span_edit(struct slice bytes, const struct span_edit *edit, struct buf
         unwritten = slice_skip(unwritten, before + field.whole.size);
     }
     buffer_append(out, unwritten);
-    if (edit->parent_id) wire_write_bytes(out, OTLP_SPAN_PARENT_ID, slice_from(edit->parent_id, SPAN_ID_SIZE));
+    if (edit->parent_id)
+        wire_write_bytes(out, OTLP_SPAN_PARENT_ID, slice_from(edit->parent_id, SPAN_ID_SIZE));
     for (size_t i = 0; i < edit->set_count; i++)
         otlp_attribute_write(out, OTLP_SPAN_ATTRIBUTES, edit->set[i].key, edit->set[i].value);
 }
@@ -89,6 +104,7 @@ void otlp_span_append_event(struct buffer *out, int64_t time_ns, struct slice na
     size_t event = wire_begin(out, OTLP_SPAN_EVENTS);
     wire_write_fixed64(out, OTLP_EVENT_TIME, (uint64_t)time_ns);
     wire_write_bytes(out, OTLP_EVENT_NAME, name);
-    for (size_t i = 0; i < count; i++) otlp_attribute_write(out, OTLP_EVENT_ATTRIBUTES, attributes[i].key, attributes[i].value);
+    for (size_t i = 0; i < count; i++)
+        otlp_attribute_write(out, OTLP_EVENT_ATTRIBUTES, attributes[i].key, attributes[i].value);
     wire_end(out, event);
 }

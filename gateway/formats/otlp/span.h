@@ -24,8 +24,9 @@ enum otlp_span_field {
 
 enum otlp_event_field { OTLP_EVENT_TIME = 1 /* fixed64 */, OTLP_EVENT_NAME = 2, OTLP_EVENT_ATTRIBUTES = 3 };
 
-/* Fills all of `span` but its scope, and borrows `bytes`. It does not look inside attributes, events or links, so
- * it is cheap enough to keep only the bytes of a held span. False on bad bytes or an ID of a wrong size. */
+/* Fills all of `span` but its scope, and borrows `bytes`. It does not look inside attributes, events or
+ * links, so it is cheap enough to keep only the bytes of a held span. False on bad bytes or an ID of a wrong
+ * size. */
 bool otlp_span_parse(struct slice bytes, struct span *span);
 
 /* As otlp_span_parse(), for bytes from outside: it checks every level, and says what is wrong. */

@@ -10,8 +10,9 @@ enum { MAPPING_START = 1, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_A
 enum { LOCATION_MAPPING = 1, LOCATION_ADDRESS, LOCATION_LINES, LOCATION_ATTRIBUTES };
 
 static struct indexed_table *table_numbered(struct otlp_tables *tables, uint32_t number) {
-    struct indexed_table *all[] = {&tables->mappings,     &tables->locations,  &tables->functions, &tables->links,
-                                   &tables->base.strings, &tables->attributes, &tables->stacks};
+    struct indexed_table *all[] = {&tables->mappings, &tables->locations,    &tables->functions,
+                                   &tables->links,    &tables->base.strings, &tables->attributes,
+                                   &tables->stacks};
     return number - 1 < COUNT_OF(all) ? all[number - 1] : NULL;
 }
 
@@ -27,7 +28,8 @@ void otlp_tables_index(struct otlp_tables *tables, struct slice dictionary) {
 
 void otlp_tables_free(struct otlp_tables *tables) {
     struct indexed_table *table;
-    for (uint32_t number = 1; (table = table_numbered(tables, number)); number++) VECTOR_FREE(&table->entries);
+    for (uint32_t number = 1; (table = table_numbered(tables, number)); number++)
+        VECTOR_FREE(&table->entries);
     buffer_free(&tables->value);
     indexed_free(&tables->base);
 }
@@ -35,8 +37,9 @@ void otlp_tables_free(struct otlp_tables *tables) {
 static void expand_value(struct otlp_tables *tables, struct slice value, struct buffer *out);
 
 /* Copies a message's fields, passing those of `number` through `expand`. */
-static void expand_members(struct otlp_tables *tables, struct slice message, uint32_t number, struct buffer *out,
-                           void (*expand)(struct otlp_tables *tables, struct slice member, struct buffer *out)) {
+static void
+expand_members(struct otlp_tables *tables, struct slice message, uint32_t number, struct buffer *out,
+               void (*expand)(struct otlp_tables *tables, struct slice member, struct buffer *out)) {
     struct cursor in = cursor_over(message);
     for (struct wire_field field; wire_next(&in, &field);) {
         if (field.tag == WIRE_TAG(number, WIRE_BYTES)) {
@@ -75,7 +78,8 @@ static void expand_value(struct otlp_tables *tables, struct slice value, struct 
     }
 }
 
-void otlp_tables_expand(struct otlp_tables *tables, struct slice message, uint32_t number, struct buffer *out) {
+void otlp_tables_expand(struct otlp_tables *tables, struct slice message, uint32_t number,
+                        struct buffer *out) {
     expand_members(tables, message, number, out, expand_attribute);
     tables->base.no_memory |= out->failed;
 }
@@ -100,10 +104,13 @@ static uint32_t read_attribute(struct indexed_reading *reading, struct slice byt
     return dictionary_add_attribute(&reading->batch->dictionary, key, value, unit);
 }
 
-void otlp_tables_labels(struct otlp_tables *tables, const struct wire_field *positions, struct indexed_labels *labels) {
+void otlp_tables_labels(struct otlp_tables *tables, const struct wire_field *positions,
+                        struct indexed_labels *labels) {
     struct cursor in = indexed_numbers(positions);
     while (cursor_left(&in))
-        indexed_add_label(&tables->base, labels, indexed_resolve(&tables->base, &tables->attributes, wire_varint(&in), read_attribute));
+        indexed_add_label(
+            &tables->base, labels,
+            indexed_resolve(&tables->base, &tables->attributes, wire_varint(&in), read_attribute));
     indexed_end(&tables->base, &in);
 }
 
@@ -116,8 +123,10 @@ static uint32_t read_mapping(struct indexed_reading *reading, struct slice bytes
         if (field.tag == WIRE_TAG(MAPPING_START, WIRE_VARINT)) mapping.start = field.value;
         if (field.tag == WIRE_TAG(MAPPING_LIMIT, WIRE_VARINT)) mapping.limit = field.value;
         if (field.tag == WIRE_TAG(MAPPING_OFFSET, WIRE_VARINT)) mapping.file_offset = field.value;
-        if (field.tag == WIRE_TAG(MAPPING_FILE, WIRE_VARINT)) mapping.file = indexed_string(reading, field.value);
-        if (field.tag >> 3 == MAPPING_ATTRIBUTES) otlp_tables_labels((struct otlp_tables *)reading, &field, &labels);
+        if (field.tag == WIRE_TAG(MAPPING_FILE, WIRE_VARINT))
+            mapping.file = indexed_string(reading, field.value);
+        if (field.tag >> 3 == MAPPING_ATTRIBUTES)
+            otlp_tables_labels((struct otlp_tables *)reading, &field, &labels);
     }
     indexed_end(reading, &in);
     mapping.attributes = indexed_list(reading, &labels);
@@ -134,8 +143,10 @@ static uint32_t function_of(struct indexed_reading *reading, uint64_t position) 
 
 /* A frame type that we have no kind for, such as `cpython`, stays a label. */
 static enum frame_kind take_frame_kind(struct indexed_reading *reading, struct indexed_labels *labels) {
-    const struct attribute *exact = indexed_take_label(reading, labels, SLICE(OTLP_FRAME_KIND_KEY), VALUE_STRING);
-    const struct attribute *coarse = indexed_take_label(reading, labels, SLICE(OTLP_FRAME_TYPE_KEY), VALUE_STRING);
+    const struct attribute *exact =
+        indexed_take_label(reading, labels, SLICE(OTLP_FRAME_KIND_KEY), VALUE_STRING);
+    const struct attribute *coarse =
+        indexed_take_label(reading, labels, SLICE(OTLP_FRAME_TYPE_KEY), VALUE_STRING);
     for (enum frame_kind kind = FRAME_JAVA; exact && kind < FRAME_KIND_COUNT; kind++)
         if (slice_is(exact->value.text, frame_kind_name(kind))) return kind;
     if (!coarse) return FRAME_UNKNOWN;
@@ -153,7 +164,8 @@ static uint32_t read_location(struct indexed_reading *reading, struct slice byte
     labels.count = 0;
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);) {
-        if (field.tag == WIRE_TAG(LOCATION_MAPPING, WIRE_VARINT)) place.mapping = indexed_resolve(reading, &tables->mappings, field.value, read_mapping);
+        if (field.tag == WIRE_TAG(LOCATION_MAPPING, WIRE_VARINT))
+            place.mapping = indexed_resolve(reading, &tables->mappings, field.value, read_mapping);
         if (field.tag == WIRE_TAG(LOCATION_ADDRESS, WIRE_VARINT)) place.address = field.value;
         if (field.tag >> 3 == LOCATION_ATTRIBUTES) otlp_tables_labels(tables, &field, &labels);
     }
@@ -170,7 +182,8 @@ static uint32_t read_stack(struct indexed_reading *reading, struct slice bytes) 
         if (field.tag >> 3 != 1) continue;
         struct cursor positions = indexed_numbers(&field);
         while (cursor_left(&positions) && !reading->fault)
-            indexed_push_frames(reading, indexed_resolve(reading, &tables->locations, wire_varint(&positions), read_location));
+            indexed_push_frames(reading, indexed_resolve(reading, &tables->locations, wire_varint(&positions),
+                                                         read_location));
         indexed_end(reading, &positions);
     }
     indexed_end(reading, &in);

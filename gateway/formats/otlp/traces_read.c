@@ -50,8 +50,9 @@ static bool read_scope(struct reading *reading, struct slice bytes, struct span_
 
     struct error why;
     const char *fault = otlp_shape_fault(SHAPE_SCOPE_GROUP, buffer_slice(&reading->scope));
-    _Static_assert(OTLP_LARGEST_SCOPE == 16 * KIB, "the message names the limit");
-    if (reading->scope.size > OTLP_LARGEST_SCOPE) fault = "the name and attributes are past the limit of 16 KiB";
+    _Static_assert(OTLP_LARGEST_SCOPE == 16384, "the message names the limit");
+    if (reading->scope.size > OTLP_LARGEST_SCOPE)
+        fault = "the name and attributes are past the limit of 16 KiB";
     if (fault) {
         error_set(&why, ERROR_INPUT, "in a scope, %s", fault);
         reject(reading, spans, &why);
@@ -65,7 +66,8 @@ static bool read_scope(struct reading *reading, struct slice bytes, struct span_
         struct span span;
         if (field.bytes.size < SPAN_ID_SIZE) {
             /* A row is forty times the size of an empty span. */
-            if (!reading->rejected) error_set(&why, ERROR_INPUT, "a span is empty: it has no IDs and no times");
+            if (!reading->rejected)
+                error_set(&why, ERROR_INPUT, "a span is empty: it has no IDs and no times");
             reject(reading, 1, &why);
         } else if (!otlp_span_check(field.bytes, &span, &why)) {
             reject(reading, 1, &why);
@@ -78,7 +80,8 @@ static bool read_scope(struct reading *reading, struct slice bytes, struct span_
 }
 
 static bool not_a_request(struct error *err) {
-    return error_set(err, ERROR_INPUT, "this is not a whole OTLP traces request: its protobuf is malformed or cut short");
+    return error_set(err, ERROR_INPUT,
+                     "this is not a whole OTLP traces request: its protobuf is malformed or cut short");
 }
 
 static bool read_group(struct reading *reading, struct slice group, struct error *err) {
@@ -92,7 +95,8 @@ static bool read_group(struct reading *reading, struct slice group, struct error
         return err->kind != ERROR_SYSTEM;
     }
     part.spans = span_list_new();
-    bool ok = part.spans && span_list_reserve(part.spans, MIN(census.spans, census.bytes / SPAN_ID_SIZE), census.bytes);
+    bool ok = part.spans &&
+              span_list_reserve(part.spans, MIN(census.spans, census.bytes / SPAN_ID_SIZE), census.bytes);
     struct cursor in = cursor_over(group);
     for (struct wire_field field; ok && wire_next(&in, &field);)
         if (field.tag == MEMBER_TAG) ok = read_scope(reading, field.bytes, part.spans);
@@ -127,18 +131,22 @@ bool otlp_traces_read(struct slice request, struct otlp_traces *traces, struct e
         else
             buffer_append(&unknown, field.whole);
         if (ok && traces->parts.count - first > OTLP_MOST_RESOURCES)
-            ok = error_set(err, ERROR_TOO_LARGE, "the request has more resources than the limit of %d; send smaller batches", OTLP_MOST_RESOURCES);
+            ok = error_set(err, ERROR_TOO_LARGE,
+                           "the request has more resources than the limit of %d; send smaller batches",
+                           OTLP_MOST_RESOURCES);
     }
     if (ok && in.failed) ok = not_a_request(err);
     if (ok && unknown.failed) ok = error_no_memory(err);
     if (ok && unknown.size && traces->parts.count > first)
-        ok = otlp_resource_keep_request_fields(traces->parts.items[first].resource, buffer_slice(&unknown)) || error_no_memory(err);
+        ok = otlp_resource_keep_request_fields(traces->parts.items[first].resource, buffer_slice(&unknown)) ||
+             error_no_memory(err);
     buffer_free(&unknown);
     buffer_free(&reading.scope);
     if (!ok) drop_parts_from(traces, first);
     if (!ok || !reading.rejected) return ok;
     traces->rejected += reading.rejected;
-    return error_set(err, ERROR_DAMAGED, "%zu span%s rejected: %s", reading.rejected, reading.rejected == 1 ? " was" : "s were", reading.first_fault.text);
+    return error_set(err, ERROR_DAMAGED, "%zu span%s rejected: %s", reading.rejected,
+                     reading.rejected == 1 ? " was" : "s were", reading.first_fault.text);
 }
 
 void otlp_traces_free(struct otlp_traces *traces) {

@@ -20,7 +20,8 @@ static uint8_t *put_raw(uint8_t *at, struct slice bytes) {
 }
 
 /* Gives the size of all the scopes' fields. */
-static size_t chain_spans(const struct span_list *list, struct span_range range, struct chain *chains, uint32_t *next) {
+static size_t chain_spans(const struct span_list *list, struct span_range range, struct chain *chains,
+                          uint32_t *next) {
     for (size_t i = range.count; i > 0; i--) {
         const struct span *span = &list->spans.items[range.first + i - 1];
         struct chain *chain = &chains[span->scope];
@@ -75,7 +76,8 @@ static size_t resource_size_bound(const struct resource *resource) {
     return size;
 }
 
-struct span_range otlp_traces_fit(const struct resource *resource, const struct span_list *list, size_t first, size_t most_bytes) {
+struct span_range otlp_traces_fit(const struct resource *resource, const struct span_list *list, size_t first,
+                                  size_t most_bytes) {
     struct map seen_scopes = {0};
     size_t frame = LONGEST_HEADER + resource_size_bound(resource), spans = 0, end = first;
     size_t repeated = 0; /* What the next request would have to say again. */

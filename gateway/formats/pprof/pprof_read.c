@@ -4,7 +4,18 @@
 #include "base/text.h"
 #include "formats/common/indexed.h"
 
-enum { SAMPLE_TYPES = 1, SAMPLES, MAPPINGS, LOCATIONS, FUNCTIONS, STRINGS, TIME = 9, DURATION, PERIOD_TYPE, PERIOD };
+enum {
+    SAMPLE_TYPES = 1,
+    SAMPLES,
+    MAPPINGS,
+    LOCATIONS,
+    FUNCTIONS,
+    STRINGS,
+    TIME = 9,
+    DURATION,
+    PERIOD_TYPE,
+    PERIOD
+};
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABELS };
 enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
 enum { MAPPING_START = 2, MAPPING_LIMIT, MAPPING_OFFSET, MAPPING_FILE, MAPPING_BUILD_ID };
@@ -44,14 +55,16 @@ static struct numbers numbers_in(struct indexed_reading *reading, struct slice m
     struct numbers numbers = {0};
     struct cursor in = cursor_over(message);
     for (struct wire_field field; wire_next(&in, &field);)
-        if ((field.tag & 7) == WIRE_VARINT && field.tag >> 3 < FIELD_NUMBERS) numbers.of[field.tag >> 3] = field.value;
+        if ((field.tag & 7) == WIRE_VARINT && field.tag >> 3 < FIELD_NUMBERS)
+            numbers.of[field.tag >> 3] = field.value;
     indexed_end(reading, &in);
     return numbers;
 }
 
 static void add_entry(struct reader *reader, struct id_table *ids, struct slice bytes) {
     uint64_t id = numbers_in(&reader->base, bytes).of[1];
-    if (!id || map_get(&ids->positions, id)) indexed_fail(&reader->base, "a mapping, location or function has no ID of its own");
+    if (!id || map_get(&ids->positions, id))
+        indexed_fail(&reader->base, "a mapping, location or function has no ID of its own");
     indexed_add_entry(&reader->base, &ids->table, bytes);
     reader->base.no_memory |= !reader->base.fault && !map_put(&ids->positions, id, ids->table.entries.count);
 }
@@ -81,7 +94,8 @@ static uint32_t read_mapping(struct indexed_reading *reading, struct slice bytes
                               .file = indexed_string(reading, fields.of[MAPPING_FILE])};
     struct slice build_id = indexed_text(reading, fields.of[MAPPING_BUILD_ID]);
     if (build_id.size) {
-        uint32_t attribute = dictionary_add_attribute(dictionary, SLICE(BUILD_ID_KEY), value_string(build_id), SLICE(""));
+        uint32_t attribute =
+            dictionary_add_attribute(dictionary, SLICE(BUILD_ID_KEY), value_string(build_id), SLICE(""));
         mapping.attributes = dictionary_list_with(dictionary, 0, attribute);
     }
     return dictionary_add_mapping(dictionary, &mapping);
@@ -102,17 +116,21 @@ static uint32_t read_label(struct reader *reader, struct slice bytes) {
     struct numbers fields = numbers_in(reading, bytes);
     uint64_t key = fields.of[LABEL_KEY], text = fields.of[LABEL_TEXT];
     bool is_text = text || !(fields.of[LABEL_NUMBER] || fields.of[LABEL_UNIT]);
-    uint32_t known = is_text && (key | text) <= UINT32_MAX ? (uint32_t)map_get(&reader->text_labels, key << 32 | text) : 0;
+    uint32_t known =
+        is_text && (key | text) <= UINT32_MAX ? (uint32_t)map_get(&reader->text_labels, key << 32 | text) : 0;
     if (known) return known;
-    struct value value = is_text ? value_string(indexed_text(reading, text)) : value_int((int64_t)fields.of[LABEL_NUMBER]);
-    uint32_t attribute = dictionary_add_attribute(&reading->batch->dictionary, indexed_text(reading, key), value,
-                                                  indexed_text(reading, is_text ? 0 : fields.of[LABEL_UNIT]));
+    struct value value =
+        is_text ? value_string(indexed_text(reading, text)) : value_int((int64_t)fields.of[LABEL_NUMBER]);
+    uint32_t attribute =
+        dictionary_add_attribute(&reading->batch->dictionary, indexed_text(reading, key), value,
+                                 indexed_text(reading, is_text ? 0 : fields.of[LABEL_UNIT]));
     reading->no_memory |= is_text && attribute && !map_put(&reader->text_labels, key << 32 | text, attribute);
     return attribute;
 }
 
 /* A label that holds no ID stays a label. */
-static bool take_id(struct indexed_reading *reading, struct indexed_labels *labels, struct slice key, uint8_t *id, size_t size) {
+static bool take_id(struct indexed_reading *reading, struct indexed_labels *labels, struct slice key,
+                    uint8_t *id, size_t size) {
     const struct attribute *label = indexed_take_label(reading, labels, key, VALUE_STRING);
     if (!label) return false;
     if (hex_decode(label->value.text, id, size)) return true;
@@ -149,7 +167,8 @@ static void read_sample(struct reader *reader, struct slice bytes) {
     size_t value_count = labels.count = 0;
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);) {
-        if (field.tag == WIRE_TAG(SAMPLE_LABELS, WIRE_BYTES)) indexed_add_label(reading, &labels, read_label(reader, field.bytes));
+        if (field.tag == WIRE_TAG(SAMPLE_LABELS, WIRE_BYTES))
+            indexed_add_label(reading, &labels, read_label(reader, field.bytes));
         if (field.tag >> 3 > SAMPLE_VALUES) continue;
         struct cursor numbers = indexed_numbers(&field);
         while (cursor_left(&numbers)) {
@@ -162,7 +181,8 @@ static void read_sample(struct reader *reader, struct slice bytes) {
         indexed_end(reading, &numbers);
     }
     indexed_end(reading, &in);
-    if (value_count != (size_t)reader->column_count) indexed_fail(reading, "a sample does not have one value for each sample type");
+    if (value_count != (size_t)reader->column_count)
+        indexed_fail(reading, "a sample does not have one value for each sample type");
     struct sample sample = {.stack = indexed_take_stack(reading)};
     sample.link = take_link(reading, &labels);
     sample.thread = indexed_take_thread(reading, &labels);
@@ -174,8 +194,8 @@ static bool string_is(const struct reader *reader, uint32_t string, const char *
     return slice_is(dictionary_string(&reader->base.batch->dictionary, string), text);
 }
 
-/* Pyroscope calls both kinds of waiting `delay`. Go's own profiles of that name have another period type, and stay
- * as they are. */
+/* Pyroscope calls both kinds of waiting `delay`. Go's own profiles of that name have another period type, and
+ * stay as they are. */
 static void name_delay(struct reader *reader, struct profile_type *type) {
     if (!string_is(reader, type->type, "delay") || !string_is(reader, type->unit, "nanoseconds")) return;
     for (enum profile_kind kind = PROFILE_LOCK; kind <= PROFILE_PARK; kind++) {
@@ -226,7 +246,8 @@ static void index_tables(struct reader *reader, struct slice bytes) {
         if (field.tag == WIRE_TAG(LOCATIONS, WIRE_BYTES)) add_entry(reader, &reader->locations, field.bytes);
         if (field.tag == WIRE_TAG(FUNCTIONS, WIRE_BYTES)) add_entry(reader, &reader->functions, field.bytes);
         if (field.tag != WIRE_TAG(STRINGS, WIRE_BYTES)) continue;
-        if (!reader->base.strings.entries.count && field.bytes.size) indexed_fail(&reader->base, "its first string is not empty");
+        if (!reader->base.strings.entries.count && field.bytes.size)
+            indexed_fail(&reader->base, "its first string is not empty");
         indexed_add_entry(&reader->base, &reader->base.strings, field.bytes);
     }
     indexed_end(&reader->base, &in);
@@ -241,8 +262,10 @@ static void read_header(struct reader *reader, struct slice bytes, const struct 
     int count = 0, times = 0;
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; !reading->fault && wire_next(&in, &field);) {
-        if (field.tag == WIRE_TAG(TIME, WIRE_VARINT) && field.value && times++) indexed_fail(reading, "it is two profiles, joined; give them one at a time");
-        if (field.tag == WIRE_TAG(PERIOD_TYPE, WIRE_BYTES)) indexed_measure(reading, field.bytes, &shared.period_type, &shared.period_unit);
+        if (field.tag == WIRE_TAG(TIME, WIRE_VARINT) && field.value && times++)
+            indexed_fail(reading, "it is two profiles, joined; give them one at a time");
+        if (field.tag == WIRE_TAG(PERIOD_TYPE, WIRE_BYTES))
+            indexed_measure(reading, field.bytes, &shared.period_type, &shared.period_unit);
         if (field.tag != WIRE_TAG(SAMPLE_TYPES, WIRE_BYTES)) continue;
         if (count < PPROF_MOST_SAMPLE_TYPES)
             measures[count++] = field.bytes;
@@ -267,7 +290,8 @@ static void free_table(struct id_table *ids) {
     map_free(&ids->positions);
 }
 
-bool pprof_read(struct slice bytes, const struct pprof_read_options *options, struct batch **batch, struct error *err) {
+bool pprof_read(struct slice bytes, const struct pprof_read_options *options, struct batch **batch,
+                struct error *err) {
     static const struct pprof_read_options defaults;
     struct reader reader = {0};
     indexed_init(&reader.base, bytes.size);

@@ -1,4 +1,5 @@
-/* processors/aggregate/aggregate.c: merges the profiles of many processes into one for each group and window. */
+/* processors/aggregate/aggregate.c: merges the profiles of many processes into one for each group and window.
+ */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -18,20 +19,49 @@ struct aggregate_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "interval", .type = SETTING_DURATION, .offset = offsetof(struct aggregate_settings, interval_ns), .preset = "60s", .min = NS_PER_MS, .max = 86400 * NS_PER_S,
+    {.key = "interval",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct aggregate_settings, interval_ns),
+     .preset = "60s",
+     .min = NS_PER_MS,
+     .max = 86400 * NS_PER_S,
      .help = "The length of a window. A profile belongs to the window in which it starts, by its own clock."},
-    {.key = "grace", .type = SETTING_DURATION, .offset = offsetof(struct aggregate_settings, grace_ns), .preset = "10s", .max = 86400 * NS_PER_S,
-     .help = "A window leaves this long plus one interval after its first data arrived. Later data for it leaves in another profile."},
-    {.key = "group_by", .type = SETTING_STRINGS, .offset = offsetof(struct aggregate_settings, group_by),
-     .preset = "[service.name, service.namespace, service.version, deployment.environment.name, deployment.environment]",
+    {.key = "grace",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct aggregate_settings, grace_ns),
+     .preset = "10s",
+     .max = 86400 * NS_PER_S,
+     .help = "A window leaves this long plus one interval after its first data arrived. Later data for it "
+             "leaves in another profile."},
+    {.key = "group_by",
+     .type = SETTING_STRINGS,
+     .offset = offsetof(struct aggregate_settings, group_by),
+     .preset = "[service.name, service.namespace, service.version, deployment.environment.name, "
+               "deployment.environment]",
      .help = "The resource attributes that stay. Profiles of one tenant that agree in these are merged."},
-    {.key = "keep", .type = SETTING_STRINGS, .offset = offsetof(struct aggregate_settings, keep_names), .preset = "[attributes]", .choices = keepable,
+    {.key = "keep",
+     .type = SETTING_STRINGS,
+     .offset = offsetof(struct aggregate_settings, keep_names),
+     .preset = "[attributes]",
+     .choices = keepable,
      .help = "What keeps two samples with the same stack apart."},
-    {.key = "pass_linked", .type = SETTING_BOOL, .offset = offsetof(struct aggregate_settings, pass_linked), .preset = "false",
+    {.key = "pass_linked",
+     .type = SETTING_BOOL,
+     .offset = offsetof(struct aggregate_settings, pass_linked),
+     .preset = "false",
      .help = "Samples that link to a span pass at once and as they are, instead of being merged."},
-    {.key = "max_nodes", .type = SETTING_INT, .offset = offsetof(struct aggregate_settings, max_nodes), .preset = "0", .max = INT32_MAX,
-     .help = "Keeps the heaviest nodes of each profile's call tree, and folds the others into their callers. 0 keeps all."},
-    {.key = "max_size", .type = SETTING_SIZE, .offset = offsetof(struct aggregate_settings, max_size), .preset = "128MiB", .min = 1024,
+    {.key = "max_nodes",
+     .type = SETTING_INT,
+     .offset = offsetof(struct aggregate_settings, max_nodes),
+     .preset = "0",
+     .max = INT32_MAX,
+     .help = "Keeps the heaviest nodes of each profile's call tree, and folds the others into their callers. "
+             "0 keeps all."},
+    {.key = "max_size",
+     .type = SETTING_SIZE,
+     .offset = offsetof(struct aggregate_settings, max_size),
+     .preset = "128MiB",
+     .min = 1024,
      .help = "A group's window that takes this much memory leaves early."},
     {0},
 };
@@ -40,7 +70,8 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     (void)err;
     struct aggregate_settings *own = settings;
-    for (size_t i = 0; i < own->keep_names.count; i++) own->keep |= strcmp(own->keep_names.items[i], "threads") == 0 ? KEEP_THREADS : KEEP_ATTRIBUTES;
+    for (size_t i = 0; i < own->keep_names.count; i++)
+        own->keep |= strcmp(own->keep_names.items[i], "threads") == 0 ? KEEP_THREADS : KEEP_ATTRIBUTES;
     return true;
 }
 
@@ -57,7 +88,8 @@ static void prune(struct holder *holder, struct held_group *group) {
     struct merger merger = {.into = batch_new(), .keep = own->keep};
     struct error ignored;
     if (merger.into && merger_add(&merger, group->message.batch, &ignored)) {
-        component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED, group->items - batch_sample_rows(merger.into));
+        component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED,
+                        group->items - batch_sample_rows(merger.into));
         batch_release(group->message.batch);
         group->message.batch = batch_retain(merger.into);
     }
@@ -74,7 +106,8 @@ static void *shard_new(struct component *self) {
 /* NULL when memory runs out. */
 static struct held_group *group_for(struct holder *holder, const struct message *message, int64_t now_ns) {
     const struct aggregate_settings *own = holder->self->settings;
-    struct message shared = {.signal = SIGNAL_PROFILES, .tenant = message->tenant, .resource = resource_new()};
+    struct message shared = {
+        .signal = SIGNAL_PROFILES, .tenant = message->tenant, .resource = resource_new()};
     bool ok = shared.resource;
     for (size_t i = 0; ok && i < own->group_by.count; i++) {
         struct slice key = slice_of(own->group_by.items[i]);
@@ -107,13 +140,14 @@ static bool is_passed(void *context, const struct profile *profile, const struct
 
 static bool is_merged(void *context, const struct profile *profile, const struct sample *sample) {
     struct sorting *sorting = context;
-    if (profile != sorting->profile) sorting->is_wanted = sorting->wants_snapshots || !profile_is_snapshot(sorting->batch, profile);
+    if (profile != sorting->profile)
+        sorting->is_wanted = sorting->wants_snapshots || !profile_is_snapshot(sorting->batch, profile);
     sorting->profile = profile;
     return sorting->is_wanted && !is_passed(context, profile, sample);
 }
 
-/* A live heap is a level, so a window takes each process's first one. Processes with equal resources cannot be told
- * apart, but each of them starts just one recording in the time that the first one covers. */
+/* A live heap is a level, so a window takes each process's first one. Processes with equal resources cannot
+ * be told apart, but each of them starts just one recording in the time that the first one covers. */
 static bool wants_snapshots(struct held_group *group, const struct message *message, bool *wants) {
     const struct batch *batch = message->batch;
     *wants = true;
@@ -140,7 +174,8 @@ static bool pass_linked(struct sorting *sorting, struct message *passed) {
     return ok;
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet, struct error *err) {
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+                    struct error *err) {
     struct holder *holder = shard;
     const struct aggregate_settings *own = holder->self->settings;
     size_t rows_in = message_items(message);
@@ -153,19 +188,23 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
     struct batch_view merged = {0};
     struct held_group *group = group_for(holder, message, now_ns);
     size_t rows_before = group ? group->items : 0;
-    bool ok = group && wants_snapshots(group, message, &sorting.wants_snapshots) && (!own->pass_linked || pass_linked(&sorting, &passed)) &&
+    bool ok = group && wants_snapshots(group, message, &sorting.wants_snapshots) &&
+              (!own->pass_linked || pass_linked(&sorting, &passed)) &&
               batch_view_init(&merged, message->batch, is_merged, &sorting);
     merged.batch.lost_samples = message->batch->lost_samples;
     ok = ok ? holder_merge(holder, group, &merged.batch, message->ticket, err) : error_no_memory(err);
     batch_view_free(&merged);
     if (ok && group) {
-        component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED, rows_in - message_items(&passed) - (group->items - rows_before));
+        component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED,
+                        rows_in - message_items(&passed) - (group->items - rows_before));
         if (passed.payload) outlet_emit(outlet, &passed);
         message_release(message);
         if (!group->items) {
             holder_discard(holder, group);
-        } else if (group->bytes >= (size_t)own->max_size || group->message.batch->profiles.count > MOST_TYPES) {
-            log_info(holder->self->id, "a window reached max_size (%s) or %d profile types, and leaves early", size_text((uint64_t)own->max_size).text, MOST_TYPES);
+        } else if (group->bytes >= (size_t)own->max_size ||
+                   group->message.batch->profiles.count > MOST_TYPES) {
+            log_info(holder->self->id, "a window reached max_size (%s) or %d profile types, and leaves early",
+                     size_text((uint64_t)own->max_size).text, MOST_TYPES);
             holder_emit(holder, group, outlet);
         }
     }
@@ -176,9 +215,16 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
 const struct component_type aggregate_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "aggregate",
-    .help = "Merges the profiles of many processes into one for each group, type and window of time. Totals stay exact.",
+    .help = "Merges the profiles of many processes into one for each group, type and window of time. Totals "
+            "stay exact.",
     .settings = {.rows = rows, .size = sizeof(struct aggregate_settings), .validate = validate},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
-    .processor = &(const struct processor_ops){.shard_new = shard_new, .shard_free = holder_free, .shard_key = shard_key, .consume = consume,
-                                               .tick = holder_tick, .flush = holder_flush, .shed = holder_shed, .holdings = holder_holdings},
+    .processor = &(const struct processor_ops){.shard_new = shard_new,
+                                               .shard_free = holder_free,
+                                               .shard_key = shard_key,
+                                               .consume = consume,
+                                               .tick = holder_tick,
+                                               .flush = holder_flush,
+                                               .shed = holder_shed,
+                                               .holdings = holder_holdings},
 };

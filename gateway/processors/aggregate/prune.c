@@ -52,7 +52,8 @@ static bool fold_light_nodes(struct tree *tree, size_t most_nodes) {
     for (uint32_t i = 0; i < count; i++) ranks[i] = (struct rank){i ? nodes[i].weight : INT64_MAX, i};
     qsort(ranks, count, sizeof *ranks, heaviest_first);
     for (uint32_t i = 1; i < count; i++)
-        if (heaviest_first(&(struct rank){nodes[i].weight, i}, &ranks[most_nodes]) > 0) nodes[i].depth = nodes[nodes[i].parent].depth;
+        if (heaviest_first(&(struct rank){nodes[i].weight, i}, &ranks[most_nodes]) > 0)
+            nodes[i].depth = nodes[nodes[i].parent].depth;
     free(ranks);
     return true;
 }
@@ -64,7 +65,8 @@ static bool cut_stacks(struct dictionary *dictionary, struct profile *profile, c
         struct indices frames = dictionary_stack(dictionary, sample->stack);
         size_t depth = tree->nodes.items[tree->leaves.items[i]].depth;
         if (depth == frames.count) continue;
-        uint32_t stack = depth ? dictionary_add_stack(dictionary, frames.items + frames.count - depth, depth) : dictionary_add_stack(dictionary, &other, 1);
+        uint32_t stack = depth ? dictionary_add_stack(dictionary, frames.items + frames.count - depth, depth)
+                               : dictionary_add_stack(dictionary, &other, 1);
         if (!dictionary->failed) sample->stack = stack;
     }
     /* No sample names an entry that failed. */
@@ -77,10 +79,12 @@ static bool prune_profile(struct dictionary *dictionary, struct profile *profile
     struct tree tree = {0};
     bool ok = VECTOR_PUSH(&tree.nodes, (struct node){0});
     VECTOR_EACH(sample, &profile->samples) {
-        ok = ok && add_path(&tree, dictionary_stack(dictionary, sample->stack), sample->value < 0 ? clamped_subtract(0, sample->value) : sample->value);
+        ok = ok && add_path(&tree, dictionary_stack(dictionary, sample->stack),
+                            sample->value < 0 ? clamped_subtract(0, sample->value) : sample->value);
     }
     map_free(&tree.children);
-    if (ok && tree.nodes.count - 1 > most_nodes) ok = fold_light_nodes(&tree, most_nodes) && cut_stacks(dictionary, profile, &tree);
+    if (ok && tree.nodes.count - 1 > most_nodes)
+        ok = fold_light_nodes(&tree, most_nodes) && cut_stacks(dictionary, profile, &tree);
     VECTOR_FREE(&tree.nodes);
     VECTOR_FREE(&tree.leaves);
     return ok;

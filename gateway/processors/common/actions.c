@@ -7,7 +7,8 @@
 #include <openssl/sha.h>
 
 enum verb { INSERT, UPDATE, UPSERT, DELETE, HASH, EXTRACT, CONVERT };
-static const char *const verbs[] = {"insert", "update", "upsert", "delete", "hash", "extract", "convert", NULL};
+static const char *const verbs[] = {"insert", "update",  "upsert",  "delete",
+                                    "hash",   "extract", "convert", NULL};
 
 enum target_type { TO_NOTHING, TO_INT, TO_DOUBLE, TO_STRING };
 static const char *const target_types[] = {"none", "int", "double", "string", NULL};
@@ -21,16 +22,42 @@ struct action {
 };
 
 static const struct setting rows[] = {
-    {.key = "action", .type = SETTING_ENUM, .offset = offsetof(struct action, verb), .required = true, .choices = verbs,
-     .help = "insert sets a key that is absent, update one that is there, and upsert either. hash replaces a value by its SHA-256. extract sets one attribute for each named group of the pattern."},
-    {.key = "key", .type = SETTING_STRING, .offset = offsetof(struct action, key), .help = "The attribute to act on."},
-    {.key = "pattern", .type = SETTING_STRING, .offset = offsetof(struct action, pattern_text),
+    {.key = "action",
+     .type = SETTING_ENUM,
+     .offset = offsetof(struct action, verb),
+     .required = true,
+     .choices = verbs,
+     .help = "insert sets a key that is absent, update one that is there, and upsert either. hash replaces a "
+             "value by its SHA-256. extract sets one attribute for each named group of the pattern."},
+    {.key = "key",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct action, key),
+     .help = "The attribute to act on."},
+    {.key = "pattern",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct action, pattern_text),
      .help = "A regular expression: for delete and hash, of more keys to act on; for extract, of the value."},
-    {.key = "value", .type = SETTING_SCALAR, .offset = offsetof(struct action, value), .help = "The value to set. It keeps its YAML type."},
-    {.key = "from_attribute", .type = SETTING_STRING, .offset = offsetof(struct action, from_attribute), .help = "The attribute whose value to set."},
-    {.key = "from_context", .type = SETTING_STRING, .offset = offsetof(struct action, from_context), .help = "metadata.x-scope-orgid sets the tenant's name."},
-    {.key = "default_value", .type = SETTING_SCALAR, .offset = offsetof(struct action, default_value), .help = "The value to set when the other source has none."},
-    {.key = "converted_type", .type = SETTING_ENUM, .offset = offsetof(struct action, converted_type), .preset = "none", .choices = target_types,
+    {.key = "value",
+     .type = SETTING_SCALAR,
+     .offset = offsetof(struct action, value),
+     .help = "The value to set. It keeps its YAML type."},
+    {.key = "from_attribute",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct action, from_attribute),
+     .help = "The attribute whose value to set."},
+    {.key = "from_context",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct action, from_context),
+     .help = "metadata.x-scope-orgid sets the tenant's name."},
+    {.key = "default_value",
+     .type = SETTING_SCALAR,
+     .offset = offsetof(struct action, default_value),
+     .help = "The value to set when the other source has none."},
+    {.key = "converted_type",
+     .type = SETTING_ENUM,
+     .offset = offsetof(struct action, converted_type),
+     .preset = "none",
+     .choices = target_types,
      .help = "What convert makes of the value. One that cannot be converted stays."},
     {0},
 };
@@ -40,22 +67,33 @@ static bool check_source(const struct action *action, struct error *err) {
     int sources = (action->value.kind != SCALAR_ABSENT) + !!action->from_attribute + !!action->from_context;
     bool has_default = action->default_value.kind != SCALAR_ABSENT;
     if (action->verb > UPSERT)
-        return !(sources || has_default) || error_set(err, ERROR_INPUT, "action: %s takes no value, from_attribute, from_context or default_value", verb);
+        return !(sources || has_default) ||
+               error_set(err, ERROR_INPUT,
+                         "action: %s takes no value, from_attribute, from_context or default_value", verb);
     if (sources > 1 || !(sources || has_default))
-        return error_set(err, ERROR_INPUT, "action: %s needs exactly one of value, from_attribute and from_context", verb);
+        return error_set(err, ERROR_INPUT,
+                         "action: %s needs exactly one of value, from_attribute and from_context", verb);
     struct slice context = slice_of(action->from_context);
-    if (action->from_context && !slice_is_ignoring_case(context, "metadata.x-scope-orgid") && !slice_is_ignoring_case(context, "x-scope-orgid"))
-        return error_set(err, ERROR_INPUT, "from_context: of a request, only its tenant reaches the processors: write metadata.x-scope-orgid. A receiver can stamp the sender's address itself");
+    if (action->from_context && !slice_is_ignoring_case(context, "metadata.x-scope-orgid") &&
+        !slice_is_ignoring_case(context, "x-scope-orgid"))
+        return error_set(err, ERROR_INPUT,
+                         "from_context: of a request, only its tenant reaches the processors: write "
+                         "metadata.x-scope-orgid. A receiver can stamp the sender's address itself");
     return true;
 }
 
 static bool check_pattern(struct action *action, struct arena *arena, struct error *err) {
-    if (!action->pattern_text) return action->verb != EXTRACT || error_set(err, ERROR_INPUT, "action: extract needs a pattern");
-    if (action->verb < DELETE || action->verb > EXTRACT) return error_set(err, ERROR_INPUT, "pattern: %s takes none", verbs[action->verb]);
-    if (!pattern_compile(&action->pattern, "pattern", MATCH_REGEXP, action->pattern_text, arena, err)) return false;
+    if (!action->pattern_text)
+        return action->verb != EXTRACT || error_set(err, ERROR_INPUT, "action: extract needs a pattern");
+    if (action->verb < DELETE || action->verb > EXTRACT)
+        return error_set(err, ERROR_INPUT, "pattern: %s takes none", verbs[action->verb]);
+    if (!pattern_compile(&action->pattern, "pattern", MATCH_REGEXP, action->pattern_text, arena, err))
+        return false;
     for (uint32_t group = 1; action->verb == EXTRACT && group <= MAX(1, action->pattern.groups); group++)
         if (!pattern_group_name(&action->pattern, group))
-            return error_set(err, ERROR_INPUT, "pattern: extract needs groups, each named after the attribute to set, as in (?P<user>[a-z]+)");
+            return error_set(err, ERROR_INPUT,
+                             "pattern: extract needs groups, each named after the attribute to set, as in "
+                             "(?P<user>[a-z]+)");
     return true;
 }
 
@@ -63,9 +101,12 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     struct action *action = settings;
     bool keys_by_pattern = action->verb == DELETE || action->verb == HASH;
     if (!(action->key && *action->key) && !(keys_by_pattern && action->pattern_text))
-        return error_set(err, ERROR_INPUT, "action: %s needs a key%s", verbs[action->verb], keys_by_pattern ? " or a pattern" : "");
+        return error_set(err, ERROR_INPUT, "action: %s needs a key%s", verbs[action->verb],
+                         keys_by_pattern ? " or a pattern" : "");
     if ((action->verb == CONVERT) != (action->converted_type != TO_NOTHING))
-        return error_set(err, ERROR_INPUT, "action: convert, and no other action, needs a converted_type: int, double or string");
+        return error_set(
+            err, ERROR_INPUT,
+            "action: convert, and no other action, needs a converted_type: int, double or string");
     return check_source(action, err) && check_pattern(action, arena, err);
 }
 
@@ -124,7 +165,8 @@ static void set(struct draft *draft, const char *key, struct value value, enum v
 }
 
 static void set_from_source(const struct action *action, const struct tenant *tenant, struct draft *draft) {
-    const struct draft_attribute *source = action->from_attribute ? find(draft, action->from_attribute) : NULL;
+    const struct draft_attribute *source =
+        action->from_attribute ? find(draft, action->from_attribute) : NULL;
     bool has_default = action->default_value.kind != SCALAR_ABSENT;
     if (source)
         set(draft, action->key, source->value, action->verb);
@@ -139,7 +181,9 @@ static void set_from_source(const struct action *action, const struct tenant *te
 /* Byte for byte the Collector's result, so that values hashed here and there can still be joined. */
 static struct value hashed(struct draft *draft, struct value value) {
     if (value.kind == VALUE_ENCODED) return value_string(SLICE(""));
-    struct slice bytes = value.kind == VALUE_STRING ? value.text : slice_from(&value.integer, value.kind == VALUE_BOOL ? 1 : 8);
+    struct slice bytes = value.kind == VALUE_STRING
+                             ? value.text
+                             : slice_from(&value.integer, value.kind == VALUE_BOOL ? 1 : 8);
     uint8_t digest[SHA256_DIGEST_LENGTH] = {0};
     char text[2 * sizeof digest + 1];
     draft->failed |= !EVP_Digest(bytes.data, bytes.size, digest, NULL, EVP_sha256(), NULL);
@@ -150,8 +194,9 @@ static struct value hashed(struct draft *draft, struct value value) {
 static void delete_or_hash(const struct action *action, struct draft *draft) {
     size_t kept = 0;
     VECTOR_EACH(attribute, &draft->attributes) {
-        bool chosen = (action->key && slice_is(attribute->key, action->key)) ||
-                      (action->pattern_text && pattern_matches(&action->pattern, attribute->key, &draft->matching));
+        bool chosen =
+            (action->key && slice_is(attribute->key, action->key)) ||
+            (action->pattern_text && pattern_matches(&action->pattern, attribute->key, &draft->matching));
         if (chosen && action->verb == HASH) replace(draft, attribute, hashed(draft, attribute->value));
         if (!chosen || action->verb == HASH) draft->attributes.items[kept++] = *attribute;
     }
@@ -165,7 +210,8 @@ static void extract(const struct action *action, struct draft *draft) {
     struct slice text = source->value.text;
     if (!pattern_find(&action->pattern, text, 0, &draft->matching)) return;
     for (uint32_t group = 1; group <= action->pattern.groups; group++)
-        set(draft, pattern_group_name(&action->pattern, group), value_string(matching_group(&draft->matching, text, group)), UPSERT);
+        set(draft, pattern_group_name(&action->pattern, group),
+            value_string(matching_group(&draft->matching, text, group)), UPSERT);
 }
 
 static struct value converted(struct draft *draft, struct value value, enum target_type type) {
@@ -173,13 +219,17 @@ static struct value converted(struct draft *draft, struct value value, enum targ
     if (value.kind == VALUE_STRING) {
         int64_t integer;
         if (type == TO_INT && text_parse_integer(value.text, &integer)) return value_int(integer);
-        char *text = type == TO_DOUBLE && value.text.size ? arena_text(&draft->arena, value.text) : NULL, *end = NULL;
+        char *text = type == TO_DOUBLE && value.text.size ? arena_text(&draft->arena, value.text) : NULL,
+             *end = NULL;
         double real = text ? strtod(text, &end) : 0;
         return text && end == text + value.text.size ? value_double(real) : value;
     }
     bool is_real = value.kind == VALUE_DOUBLE;
     if (type == TO_DOUBLE) return is_real ? value : value_double((double)value.integer);
-    if (type == TO_INT) return !is_real ? value_int(value.integer) : fabs(value.real) < 0x1p63 ? value_int((int64_t)value.real) : value;
+    if (type == TO_INT)
+        return !is_real                    ? value_int(value.integer)
+               : fabs(value.real) < 0x1p63 ? value_int((int64_t)value.real)
+                                           : value;
     struct buffer text = {0};
     value_append_text(&text, value);
     draft->failed |= text.failed;

@@ -21,7 +21,8 @@ struct draft {
 };
 
 void draft_clear(struct draft *draft); /* For the next item. */
-void draft_add(struct draft *draft, struct slice key, struct value value, struct slice origin); /* Borrows all. */
+void draft_add(struct draft *draft, struct slice key, struct value value,
+               struct slice origin);                       /* Borrows all. */
 bool draft_finish(struct draft *draft, struct error *err); /* Frees it; fails if memory ran out on the way. */
 
 /* Gives whether anything changed. */

@@ -17,11 +17,14 @@ static bool init_empty(struct batch_view *view, const struct batch *of) {
     return true;
 }
 
-bool batch_view_init(struct batch_view *view, const struct batch *of, sample_chooser *chooses, void *context) {
+bool batch_view_init(struct batch_view *view, const struct batch *of, sample_chooser *chooses,
+                     void *context) {
     if (!init_empty(view, of)) return false;
     for (size_t i = 0; i < of->profiles.count; i++) {
         VECTOR_EACH(sample, &of->profiles.items[i]->samples) {
-            if (chooses(context, of->profiles.items[i], sample) && !VECTOR_PUSH(&view->profiles[i].samples, *sample)) return false;
+            if (chooses(context, of->profiles.items[i], sample) &&
+                !VECTOR_PUSH(&view->profiles[i].samples, *sample))
+                return false;
         }
     }
     return true;

@@ -3,21 +3,43 @@
 #include "processors/common/selection.h"
 
 static const struct setting attribute_rows[] = {
-    {.key = "key", .type = SETTING_STRING, .offset = offsetof(struct attribute_condition, key), .required = true, .help = "The attribute must be there."},
-    {.key = "value", .type = SETTING_SCALAR, .offset = offsetof(struct attribute_condition, value), .help = "If given, its value must match: a string as match_type says, and anything else by being equal."},
+    {.key = "key",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct attribute_condition, key),
+     .required = true,
+     .help = "The attribute must be there."},
+    {.key = "value",
+     .type = SETTING_SCALAR,
+     .offset = offsetof(struct attribute_condition, value),
+     .help =
+         "If given, its value must match: a string as match_type says, and anything else by being equal."},
     {0},
 };
-static const struct setting_group attribute_group = {.rows = attribute_rows, .size = sizeof(struct attribute_condition)};
+static const struct setting_group attribute_group = {.rows = attribute_rows,
+                                                     .size = sizeof(struct attribute_condition)};
 
 static const struct setting library_rows[] = {
-    {.key = "name", .type = SETTING_STRING, .offset = offsetof(struct library_condition, name), .required = true, .help = "The instrumentation scope's name."},
-    {.key = "version", .type = SETTING_STRING, .offset = offsetof(struct library_condition, version), .help = "Its version; any, if not given."},
+    {.key = "name",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct library_condition, name),
+     .required = true,
+     .help = "The instrumentation scope's name."},
+    {.key = "version",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct library_condition, version),
+     .help = "Its version; any, if not given."},
     {0},
 };
-static const struct setting_group library_group = {.rows = library_rows, .size = sizeof(struct library_condition)};
+static const struct setting_group library_group = {.rows = library_rows,
+                                                   .size = sizeof(struct library_condition)};
 
-#define NAMES(field, text) {.key = #field, .type = SETTING_STRINGS, .offset = offsetof(struct conditions, field), .help = (text)}
-#define LIST(field, of, text) {.key = #field, .type = SETTING_GROUP_LIST, .offset = offsetof(struct conditions, field), .group = &(of), .help = (text)}
+#define NAMES(field, text)                                                                                   \
+    { .key = #field, .type = SETTING_STRINGS, .offset = offsetof(struct conditions, field), .help = (text) }
+#define LIST(field, of, text)                                                                                \
+    {                                                                                                        \
+        .key = #field, .type = SETTING_GROUP_LIST, .offset = offsetof(struct conditions, field),             \
+        .group = &(of), .help = (text)                                                                       \
+    }
 
 static const struct setting rows[] = {
     MATCH_TYPE_SETTING(struct conditions),
@@ -25,7 +47,8 @@ static const struct setting rows[] = {
     NAMES(services, "The resource's service.name is one of these."),
     LIST(resources, attribute_group, "The resource has all of these attributes."),
     LIST(attributes, attribute_group, "The span or sample has all of these attributes."),
-    NAMES(profile_types, "The sample's profile is one of these: cpu, wall, alloc, lock and the other names of `convert --type`, or a sample type."),
+    NAMES(profile_types, "The sample's profile is one of these: cpu, wall, alloc, lock and the other names "
+                         "of `convert --type`, or a sample type."),
     NAMES(threads, "The name of the sample's thread is one of these."),
     NAMES(frames, "Some frame of the sample's stack is one of these."),
     NAMES(leaf_frames, "The innermost frame of the sample's stack is one of these."),
@@ -35,18 +58,23 @@ static const struct setting rows[] = {
     {0},
 };
 
-static bool compile_attributes(const struct setting_list *list, const char *key, enum match_type type, struct arena *arena, struct error *err) {
+static bool compile_attributes(const struct setting_list *list, const char *key, enum match_type type,
+                               struct arena *arena, struct error *err) {
     struct attribute_condition *all = (struct attribute_condition *)list->items;
     for (size_t i = 0; i < list->count; i++)
-        if (all[i].value.kind == SCALAR_STRING && !pattern_compile(&all[i].pattern, key, type, all[i].value.text, arena, err)) return false;
+        if (all[i].value.kind == SCALAR_STRING &&
+            !pattern_compile(&all[i].pattern, key, type, all[i].value.text, arena, err))
+            return false;
     return true;
 }
 
-static bool compile_libraries(const struct setting_list *list, enum match_type type, struct arena *arena, struct error *err) {
+static bool compile_libraries(const struct setting_list *list, enum match_type type, struct arena *arena,
+                              struct error *err) {
     struct library_condition *all = (struct library_condition *)list->items;
     for (size_t i = 0; i < list->count; i++)
         if (!pattern_compile(&all[i].name_pattern, "libraries", type, all[i].name, arena, err) ||
-            (all[i].version && !pattern_compile(&all[i].version_pattern, "libraries", type, all[i].version, arena, err)))
+            (all[i].version &&
+             !pattern_compile(&all[i].version_pattern, "libraries", type, all[i].version, arena, err)))
             return false;
     return true;
 }
@@ -56,39 +84,59 @@ static bool check_span_kinds(const struct patterns *kinds, struct error *err) {
     const char *stranger = NULL;
     for (size_t i = 0; i < kinds->texts.count; i++) {
         enum span_kind kind = 0;
-        while (kind <= SPAN_KIND_CONSUMER && !pattern_matches(&kinds->items[i], span_kind_name(kind), &matching)) kind++;
+        while (kind <= SPAN_KIND_CONSUMER &&
+               !pattern_matches(&kinds->items[i], span_kind_name(kind), &matching))
+            kind++;
         if (kind > SPAN_KIND_CONSUMER) stranger = kinds->texts.items[i];
     }
     return matching_finish(&matching, err) &&
-           (!stranger || error_set(err, ERROR_INPUT, "span_kinds: \"%s\" matches no kind; they are SPAN_KIND_ and one of INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER and UNSPECIFIED", stranger));
+           (!stranger || error_set(err, ERROR_INPUT,
+                                   "span_kinds: \"%s\" matches no kind; they are SPAN_KIND_ and one of "
+                                   "INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER and UNSPECIFIED",
+                                   stranger));
 }
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     struct conditions *own = settings;
     for (const struct setting *row = rows; row->key; row++)
-        if (row->type == SETTING_STRINGS && !patterns_compile((struct patterns *)((char *)own + row->offset), row->key, own->match_type, arena, err))
+        if (row->type == SETTING_STRINGS && !patterns_compile((struct patterns *)((char *)own + row->offset),
+                                                              row->key, own->match_type, arena, err))
             return false;
-    own->about_samples = own->profile_types.items || own->threads.items || own->frames.items || own->leaf_frames.items;
+    own->about_samples =
+        own->profile_types.items || own->threads.items || own->frames.items || own->leaf_frames.items;
     own->about_spans = own->span_names.items || own->span_kinds.items || own->libraries.count;
-    if (!own->about_samples && !own->about_spans && !own->tenants.items && !own->services.items && !own->resources.count && !own->attributes.count)
-        return error_set(err, ERROR_INPUT, "it has no condition; give one, such as services, or remove the block");
+    if (!own->about_samples && !own->about_spans && !own->tenants.items && !own->services.items &&
+        !own->resources.count && !own->attributes.count)
+        return error_set(err, ERROR_INPUT,
+                         "it has no condition; give one, such as services, or remove the block");
     return compile_attributes(&own->resources, "resources", own->match_type, arena, err) &&
            compile_attributes(&own->attributes, "attributes", own->match_type, arena, err) &&
-           compile_libraries(&own->libraries, own->match_type, arena, err) && check_span_kinds(&own->span_kinds, err);
+           compile_libraries(&own->libraries, own->match_type, arena, err) &&
+           check_span_kinds(&own->span_kinds, err);
 }
 
-static const struct setting_group conditions_group = {.rows = rows, .size = sizeof(struct conditions), .validate = validate};
+static const struct setting_group conditions_group = {
+    .rows = rows, .size = sizeof(struct conditions), .validate = validate};
 
 static const struct setting selection_rows[] = {
-    {.key = "include", .type = SETTING_SECTION, .offset = offsetof(struct selection, include), .group = &conditions_group, .help = "Only what meets all of these conditions."},
-    {.key = "exclude", .type = SETTING_SECTION, .offset = offsetof(struct selection, exclude), .group = &conditions_group, .help = "Of that, only what does not meet all of these."},
+    {.key = "include",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct selection, include),
+     .group = &conditions_group,
+     .help = "Only what meets all of these conditions."},
+    {.key = "exclude",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct selection, exclude),
+     .group = &conditions_group,
+     .help = "Of that, only what does not meet all of these."},
     {0},
 };
 
 const struct setting_group selection_group = {.rows = selection_rows, .size = sizeof(struct selection)};
 
 struct slice span_kind_name(enum span_kind kind) {
-    static const char *const names[] = {"SPAN_KIND_UNSPECIFIED", "SPAN_KIND_INTERNAL", "SPAN_KIND_SERVER", "SPAN_KIND_CLIENT", "SPAN_KIND_PRODUCER", "SPAN_KIND_CONSUMER"};
+    static const char *const names[] = {"SPAN_KIND_UNSPECIFIED", "SPAN_KIND_INTERNAL", "SPAN_KIND_SERVER",
+                                        "SPAN_KIND_CLIENT",      "SPAN_KIND_PRODUCER", "SPAN_KIND_CONSUMER"};
     return slice_of(names[kind]);
 }
 

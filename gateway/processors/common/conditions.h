@@ -21,7 +21,7 @@ struct conditions {
     struct setting_list resources, attributes; /* Of attribute_condition. */
     struct patterns profile_types, threads, frames, leaf_frames;
     struct patterns span_names, span_kinds;
-    struct setting_list libraries; /* Of library_condition. */
+    struct setting_list libraries;   /* Of library_condition. */
     bool about_samples, about_spans; /* It has a condition that only these can meet. */
 };
 

@@ -6,8 +6,12 @@
 
 uint64_t resource_hash(const struct resource *resource) {
     uint64_t sum = 0;
-    if (resource) VECTOR_EACH(attribute, &resource->attributes) sum += hash_pair(hash_bytes(attribute->key), value_hash(attribute->value));
-    return resource ? hash_pair(sum, hash_bytes(resource->schema_url) + 3 * hash_bytes(resource->other_fields)) : 0;
+    if (resource)
+        VECTOR_EACH(attribute, &resource->attributes)
+            sum += hash_pair(hash_bytes(attribute->key), value_hash(attribute->value));
+    return resource
+               ? hash_pair(sum, hash_bytes(resource->schema_url) + 3 * hash_bytes(resource->other_fields))
+               : 0;
 }
 
 /* Besides our own kinds, those of Pyroscope's clients and of Go. */
@@ -25,14 +29,18 @@ bool batch_has_snapshot(const struct batch *batch) {
 }
 
 static uint64_t key_of(const struct message *message, int64_t window) {
-    return hash_pair(hash_pair(message_key(message, NULL, 0), resource_hash(message->resource)), (uint64_t)window);
+    return hash_pair(hash_pair(message_key(message, NULL, 0), resource_hash(message->resource)),
+                     (uint64_t)window);
 }
 
 struct held_group *holder_find(const struct holder *holder, const struct message *like, int64_t window) {
-    for (struct held_group *group = map_get_pointer(&holder->groups, key_of(like, window)); group; group = group->same_key) {
+    for (struct held_group *group = map_get_pointer(&holder->groups, key_of(like, window)); group;
+         group = group->same_key) {
         const struct message *held = &group->message;
-        if (group->window == window && held->signal == like->signal && tenant_equal(&held->tenant, &like->tenant) &&
-            (held->resource && like->resource ? resource_equal(held->resource, like->resource) : held->resource == like->resource))
+        if (group->window == window && held->signal == like->signal &&
+            tenant_equal(&held->tenant, &like->tenant) &&
+            (held->resource && like->resource ? resource_equal(held->resource, like->resource)
+                                              : held->resource == like->resource))
             return group;
     }
     return NULL;
@@ -49,15 +57,20 @@ void holder_recount(struct holder *holder, struct held_group *group) {
     group->bytes = bytes;
 }
 
-struct held_group *holder_open(struct holder *holder, struct message *message, int64_t window, int64_t deadline_ns) {
+struct held_group *holder_open(struct holder *holder, struct message *message, int64_t window,
+                               int64_t deadline_ns) {
     uint64_t key = key_of(message, window);
     struct held_group *same_key = map_get_pointer(&holder->groups, key), *group = malloc(sizeof *group);
     if (!group || !map_put_pointer(&holder->groups, key, group)) {
         free(group);
         return NULL;
     }
-    *group = (struct held_group){.message = message_take(message), .window = window, .deadline_ns = deadline_ns, .key = key,
-                                 .older = holder->newest, .same_key = same_key};
+    *group = (struct held_group){.message = message_take(message),
+                                 .window = window,
+                                 .deadline_ns = deadline_ns,
+                                 .key = key,
+                                 .older = holder->newest,
+                                 .same_key = same_key};
     *(holder->newest ? &holder->newest->newer : &holder->oldest) = group;
     holder->newest = group;
     holder_recount(holder, group);
@@ -102,7 +115,8 @@ bool holder_add_ticket(struct held_group *group, struct ticket *ticket) {
     return ticket_merge(&group->message.ticket, ticket);
 }
 
-bool holder_merge(struct holder *holder, struct held_group *group, const struct batch *from, struct ticket *ticket, struct error *err) {
+bool holder_merge(struct holder *holder, struct held_group *group, const struct batch *from,
+                  struct ticket *ticket, struct error *err) {
     if (!holder_add_ticket(group, ticket)) return error_no_memory(err);
     if (!batch_own(&group->message.batch, err)) return false;
     group->merger.into = group->message.batch;

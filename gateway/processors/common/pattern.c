@@ -20,7 +20,8 @@ static void leave_in_arena(void *memory, void *arena) {
     (void)arena;
 }
 
-bool pattern_compile(struct pattern *pattern, const char *key, enum match_type type, const char *text, struct arena *arena, struct error *err) {
+bool pattern_compile(struct pattern *pattern, const char *key, enum match_type type, const char *text,
+                     struct arena *arena, struct error *err) {
     *pattern = (struct pattern){.type = type, .text = text};
     if (type != MATCH_REGEXP) return true;
     pcre2_general_context *memory = pcre2_general_context_create(take_from_arena, leave_in_arena, arena);
@@ -28,24 +29,32 @@ bool pattern_compile(struct pattern *pattern, const char *key, enum match_type t
     int fault = 0;
     size_t offset = 0;
     if (context)
-        pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_MATCH_INVALID_UTF | PCRE2_UTF | PCRE2_DOLLAR_ENDONLY, &fault, &offset, context);
+        pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
+                                      PCRE2_MATCH_INVALID_UTF | PCRE2_UTF | PCRE2_DOLLAR_ENDONLY, &fault,
+                                      &offset, context);
     if (arena->failed) return error_no_memory(err);
     if (!pattern->code) {
         PCRE2_UCHAR words[128];
         pcre2_get_error_message(fault, words, sizeof words);
-        return error_set(err, ERROR_INPUT, "%s: \"%s\" is not a regular expression: %s, at offset %zu", key, text, (const char *)words, offset);
+        return error_set(err, ERROR_INPUT, "%s: \"%s\" is not a regular expression: %s, at offset %zu", key,
+                         text, (const char *)words, offset);
     }
     pcre2_pattern_info(pattern->code, PCRE2_INFO_CAPTURECOUNT, &pattern->groups);
     return pattern->groups <= PATTERN_MOST_GROUPS ||
-           error_set(err, ERROR_INPUT, "%s: \"%s\" has more groups than the limit of %d; write (?:...) for those that need not capture", key, text, PATTERN_MOST_GROUPS);
+           error_set(err, ERROR_INPUT,
+                     "%s: \"%s\" has more groups than the limit of %d; write (?:...) for those that need not "
+                     "capture",
+                     key, text, PATTERN_MOST_GROUPS);
 }
 
-bool patterns_compile(struct patterns *patterns, const char *key, enum match_type type, struct arena *arena, struct error *err) {
+bool patterns_compile(struct patterns *patterns, const char *key, enum match_type type, struct arena *arena,
+                      struct error *err) {
     if (!patterns->texts.count) return true;
     patterns->items = ARENA_NEW(arena, struct pattern, patterns->texts.count);
     if (!patterns->items) return error_no_memory(err);
     for (size_t i = 0; i < patterns->texts.count; i++)
-        if (!pattern_compile(&patterns->items[i], key, type, patterns->texts.items[i], arena, err)) return false;
+        if (!pattern_compile(&patterns->items[i], key, type, patterns->texts.items[i], arena, err))
+            return false;
     return true;
 }
 
@@ -85,18 +94,24 @@ bool pattern_find(const struct pattern *pattern, struct slice text, size_t from,
     if (result == PCRE2_ERROR_NOMEMORY)
         matching->failed = true;
     else if (result < 0 && result != PCRE2_ERROR_NOMATCH)
-        log_warn(NULL, "the pattern \"%s\" took more than %d steps on one text, which counts as no match; simplify it", pattern->text, MOST_STEPS);
+        log_warn(
+            NULL,
+            "the pattern \"%s\" took more than %d steps on one text, which counts as no match; simplify it",
+            pattern->text, MOST_STEPS);
     return result >= 0;
 }
 
 struct slice matching_group(const struct matching *matching, struct slice text, uint32_t group) {
     const size_t *ends = pcre2_get_ovector_pointer(matching->data) + 2 * group;
-    return ends[0] <= ends[1] && ends[1] <= text.size && text.data ? slice_from(text.data + ends[0], ends[1] - ends[0]) : (struct slice){0};
+    return ends[0] <= ends[1] && ends[1] <= text.size && text.data
+               ? slice_from(text.data + ends[0], ends[1] - ends[0])
+               : (struct slice){0};
 }
 
 bool pattern_matches(const struct pattern *pattern, struct slice text, struct matching *matching) {
     if (pattern->type == MATCH_REGEXP) return pattern_find(pattern, text, 0, matching);
-    return pattern->type == MATCH_STRICT ? slice_is(text, pattern->text) : text_matches(text, slice_of(pattern->text));
+    return pattern->type == MATCH_STRICT ? slice_is(text, pattern->text)
+                                         : text_matches(text, slice_of(pattern->text));
 }
 
 bool patterns_match(const struct patterns *patterns, struct slice text, struct matching *matching) {
