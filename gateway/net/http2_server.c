@@ -14,6 +14,7 @@
 #define LARGEST_FRAME (256 * KIB)
 #define OUTPUT_IN_A_WRITE (64 * KIB)
 #define RESET_WINDOW_NS (10 * NS_PER_S)
+#define RESET_DELAY_NS NS_PER_S
 #define GOAWAY_LINGER_NS (200 * NS_PER_MS)
 
 struct http2 {
@@ -90,8 +91,9 @@ static int count_reset(struct connection *connection) {
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
-    if (frame->hd.type == NGHTTP2_RST_STREAM) return count_reset(context);
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
+    /* After a refusal, a reset is how a client stops sending. */
+    if (frame->hd.type == NGHTTP2_RST_STREAM && exchange && exchange->phase != EXCHANGE_REPLIED) return count_reset(context);
     if (!exchange || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
     exchange_end_head(exchange);
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) exchange_end_body(exchange);
@@ -110,12 +112,21 @@ static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame
     return count_reset(connection);
 }
 
-/* A reply before the request's end tells the client to stop sending. */
+static int stop_sender(nghttp2_session *session, struct exchange *exchange) {
+    exchange->deadline_ns = NO_DEADLINE;
+    return nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, exchange->stream, NGHTTP2_NO_ERROR);
+}
+
+/* After a reply that precedes the request's end, a reset stops the client. curl would lose the reply to a reset
+ * that comes with it, so only gRPC gets one at once. */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
     (void)context;
     bool ends = (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) && frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
     if (!ends || nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id)) return 0;
-    return nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_NO_ERROR);
+    struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
+    if (!exchange) return 0;
+    exchange->deadline_ns = deadline_in(RESET_DELAY_NS);
+    return exchange->request.is_grpc ? stop_sender(session, exchange) : 0;
 }
 
 static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t code, void *context) {
@@ -300,7 +311,9 @@ static void expire(struct connection *connection) {
         if (now_ns < exchange->deadline_ns) continue;
         if (exchange->phase == EXCHANGE_BODY) exchange_expire(exchange);
         else if (exchange->phase == EXCHANGE_HEAD) stuck = "read_header_timeout";
-        else if (exchange->phase == EXCHANGE_REPLIED) stuck = "write_timeout";
+        else if (exchange->phase == EXCHANGE_LENT) continue;
+        else if (!nghttp2_session_get_stream_local_close(http->session, exchange->stream)) stuck = "write_timeout";
+        else if (stop_sender(http->session, exchange)) connection_fail(connection);
     }
     connection->deadline_ns = NO_DEADLINE;
     if (!stuck) return;

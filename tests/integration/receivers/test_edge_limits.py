@@ -144,7 +144,7 @@ def test_idle_clients(receiving, http1, http2):
 
 
 def test_slow_headers(receiving, http1):
-    gate = receiving(jfr={"read_header_timeout": "500ms"}, pyroscope={})
+    gate = receiving(jfr={"read_header_timeout": "1500ms"}, pyroscope={})
     patient = http1(gate.addresses["pyroscope"]).send(b"POST / HT")
     mute, slow = http1(gate.addresses["jfr"]), http1(gate.addresses["jfr"]).send(b"POST /v1/jfr HT")
     assert refused(slow.reply(), 408, "read_header_timeout")

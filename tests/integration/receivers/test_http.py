@@ -3,6 +3,7 @@
 import gzip
 import signal
 import socket
+import subprocess
 
 import pytest
 
@@ -119,6 +120,22 @@ def test_http2_serves_interleaved_streams(receiving, delivered, http2, chunk):
     assert [client.reply(stream).status for stream in streams] == [200] * 5
     assert b"empty" in client.post("/v1/jfr", b"").body
     assert {sample.resource["service.name"] for sample in delivered(gate)} == set("01234")
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2-prior-knowledge"])
+def test_curl_sees_a_refusal_that_comes_while_it_sends(receiving, version):
+    url = receiving(jfr={"max_request_body_size": 10}).url("jfr") + "/v1/jfr"
+    command = ["curl", "-sS", "--noproxy", "*", version, "--data-binary", "@-", url]
+    run = subprocess.run(command, input=bytes(8 * 2**20), capture_output=True)
+    assert b"max_request_body_size" in run.stdout, run.stderr
+
+
+def test_refused_stream_that_stays_open_is_reset(receiving, http2):
+    client = http2(receiving(jfr={}).addresses["jfr"])
+    stream = client.reply(client.open("/nowhere"))
+    client.until(lambda: stream.reset is not None)
+    assert (stream.status, stream.reset) == (404, 0)
+    assert client.post("/v1/jfr", b"").status == 400
 
 
 def test_receivers_with_one_endpoint_share_it(receiving, backend, http2, chunk):
