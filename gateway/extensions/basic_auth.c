@@ -9,8 +9,8 @@
 #include <openssl/crypto.h>
 #include <pthread.h>
 
-/* A hash such as bcrypt is slow on purpose, and runs on the thread that moves everybody's bytes. So its answers are
- * remembered, and new ones may take only a share of the time. */
+/* A hash such as bcrypt is slow on purpose, and runs on the thread that moves everybody's bytes. So its
+ * answers are remembered, and new ones may take only a share of the time. */
 #define MOST_REMEMBERED 4096
 #define HASHING_SHARE 5 /* One part in this many. */
 #define HASHING_BURST_NS NS_PER_S
@@ -42,9 +42,14 @@ struct basic {
 };
 
 static const struct setting htpasswd_rows[] = {
-    {.key = "file", .type = SETTING_STRING, .offset = offsetof(struct htpasswd_settings, file),
+    {.key = "file",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct htpasswd_settings, file),
      .help = "A file of user:hash lines, as htpasswd writes them. A change takes effect within a second."},
-    {.key = "inline", .type = SETTING_STRING, .offset = offsetof(struct htpasswd_settings, text), .secret = true,
+    {.key = "inline",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct htpasswd_settings, text),
+     .secret = true,
      .help = "Such lines, or user:password. They win over the file's."},
     {0},
 };
@@ -52,34 +57,55 @@ static const struct setting htpasswd_rows[] = {
 static bool validate_htpasswd(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct htpasswd_settings *own = settings;
-    if (!own->file && !htpasswd_find(slice_of(own->text), NULL).size) return error_set(err, ERROR_INPUT, "it has no user; set file, or inline with user:hash lines");
+    if (!own->file && !htpasswd_find(slice_of(own->text), NULL).size)
+        return error_set(err, ERROR_INPUT, "it has no user; set file, or inline with user:hash lines");
     return htpasswd_check(slice_of(own->text), err) || error_wrap(err, "inline");
 }
 
 static const struct setting client_rows[] = {
-    {.key = "username", .type = SETTING_STRING, .offset = offsetof(struct client_settings, username), .required = true, .help = "The user's name."},
-    {.key = "password", .type = SETTING_STRING, .offset = offsetof(struct client_settings, password), .secret = true, .help = "The user's password."},
+    {.key = "username",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct client_settings, username),
+     .required = true,
+     .help = "The user's name."},
+    {.key = "password",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct client_settings, password),
+     .secret = true,
+     .help = "The user's password."},
     {0},
 };
 
 static bool validate_client(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
-    return !strchr(((const struct client_settings *)settings)->username, ':') || error_set(err, ERROR_INPUT, "username: it cannot hold a colon");
+    return !strchr(((const struct client_settings *)settings)->username, ':') ||
+           error_set(err, ERROR_INPUT, "username: it cannot hold a colon");
 }
 
-static const struct setting_group htpasswd_group = {htpasswd_rows, sizeof(struct htpasswd_settings), validate_htpasswd};
-static const struct setting_group client_group = {client_rows, sizeof(struct client_settings), validate_client};
+static const struct setting_group htpasswd_group = {htpasswd_rows, sizeof(struct htpasswd_settings),
+                                                    validate_htpasswd};
+static const struct setting_group client_group = {client_rows, sizeof(struct client_settings),
+                                                  validate_client};
 
 static const struct setting rows[] = {
-    {.key = "htpasswd", .type = SETTING_SECTION, .offset = offsetof(struct basic_settings, htpasswd), .group = &htpasswd_group, .help = "The users that receivers let in."},
-    {.key = "client_auth", .type = SETTING_SECTION, .offset = offsetof(struct basic_settings, client), .group = &client_group, .help = "What exporters send."},
+    {.key = "htpasswd",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct basic_settings, htpasswd),
+     .group = &htpasswd_group,
+     .help = "The users that receivers let in."},
+    {.key = "client_auth",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct basic_settings, client),
+     .group = &client_group,
+     .help = "What exporters send."},
     {0},
 };
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct basic_settings *own = settings;
-    return own->htpasswd || own->client || error_set(err, ERROR_INPUT, "set htpasswd for receivers, or client_auth for exporters");
+    return own->htpasswd || own->client ||
+           error_set(err, ERROR_INPUT, "set htpasswd for receivers, or client_auth for exporters");
 }
 
 static bool was_accepted(const struct basic *basic, const struct digest *digest) {
@@ -104,7 +130,8 @@ static bool judge(struct basic *basic, struct slice credentials, struct error *e
     struct slice password = credentials, user = slice_split(&password, ':'), entry = entry_of(basic, &user);
     /* An unknown user costs as much time as a known one. */
     bool matches = htpasswd_matches(entry.size ? entry : entry_of(basic, NULL), password) && entry.size;
-    basic->hashing_paid_ns = MAX(basic->hashing_paid_ns, start_ns) + (clock_monotonic_ns() - start_ns) * HASHING_SHARE;
+    basic->hashing_paid_ns =
+        MAX(basic->hashing_paid_ns, start_ns) + (clock_monotonic_ns() - start_ns) * HASHING_SHARE;
     if (!matches) return error_set(err, ERROR_INPUT, "the user name or the password is wrong");
     if (basic->accepted.count == MOST_REMEMBERED) basic->accepted.count = 0;
     return VECTOR_PUSH(&basic->accepted, digest) || error_no_memory(err);
@@ -112,11 +139,14 @@ static bool judge(struct basic *basic, struct slice credentials, struct error *e
 
 static bool verify(struct authenticator *self, struct slice value, struct error *err) {
     struct basic *basic = (struct basic *)self;
-    if (!value.size) return error_set(err, ERROR_INPUT, "the request has no user name and password; send them by basic auth");
+    if (!value.size)
+        return error_set(err, ERROR_INPUT,
+                         "the request has no user name and password; send them by basic auth");
     struct slice encoded;
     struct buffer credentials = {0};
-    bool ok = (secret_after_scheme(value, "Basic", &encoded) && base64_append_decoded(&credentials, encoded)) ||
-              error_set(err, ERROR_INPUT, "the header authorization must be Basic, then user:password in base64");
+    bool ok =
+        (secret_after_scheme(value, "Basic", &encoded) && base64_append_decoded(&credentials, encoded)) ||
+        error_set(err, ERROR_INPUT, "the header authorization must be Basic, then user:password in base64");
     pthread_mutex_lock(&basic->lock);
     ok = ok && (!credentials.failed || error_no_memory(err)) && judge(basic, buffer_slice(&credentials), err);
     pthread_mutex_unlock(&basic->lock);
@@ -140,12 +170,14 @@ static bool start(struct component *self, struct error *err) {
     struct basic *basic = self->state = malloc(sizeof *basic);
     if (!basic) return error_no_memory(err);
     *basic = (struct basic){
-        .authenticator = {"authorization", "Basic realm=\"profgate\"", own->htpasswd ? verify : NULL, own->client ? present : NULL},
+        .authenticator = {"authorization", "Basic realm=\"profgate\"", own->htpasswd ? verify : NULL,
+                          own->client ? present : NULL},
         .settings = own,
         .file = {.path = own->htpasswd ? own->htpasswd->file : NULL, .source = self->id},
     };
     pthread_mutex_init(&basic->lock, NULL);
-    return (secret_file_load(&basic->file, err) && htpasswd_check(buffer_slice(&basic->file.text), err)) || error_wrap(err, "htpasswd.file");
+    return (secret_file_load(&basic->file, err) && htpasswd_check(buffer_slice(&basic->file.text), err)) ||
+           error_wrap(err, "htpasswd.file");
 }
 
 static void destroy(struct component *self) {
@@ -160,7 +192,8 @@ static void destroy(struct component *self) {
 const struct component_type basicauth_extension = {
     .kind = COMPONENT_EXTENSION,
     .name = "basicauth",
-    .help = "User names and passwords that receivers ask for, or that exporters send. Name it in their auth.authenticator.",
+    .help = "User names and passwords that receivers ask for, or that exporters send. Name it in their "
+            "auth.authenticator.",
     .settings = {rows, sizeof(struct basic_settings), validate},
     .start = start,
     .destroy = destroy,

@@ -22,10 +22,25 @@ struct bearer {
 
 static const struct setting rows[] = {
     {.key = "token", .type = SETTING_STRING, .offset = AT(token), .secret = true, .help = "The one token."},
-    {.key = "tokens", .type = SETTING_STRINGS, .offset = AT(tokens), .secret = true, .help = "Receivers take any of these. Exporters send the first."},
-    {.key = "filename", .type = SETTING_STRING, .offset = AT(filename), .help = "A file of tokens, one a line. A change takes effect within a second."},
-    {.key = "scheme", .type = SETTING_STRING, .offset = AT(scheme), .preset = "Bearer", .help = "The word before the token. It may be empty."},
-    {.key = "header", .type = SETTING_STRING, .offset = AT(header), .preset = "Authorization", .help = "The header that holds the token."},
+    {.key = "tokens",
+     .type = SETTING_STRINGS,
+     .offset = AT(tokens),
+     .secret = true,
+     .help = "Receivers take any of these. Exporters send the first."},
+    {.key = "filename",
+     .type = SETTING_STRING,
+     .offset = AT(filename),
+     .help = "A file of tokens, one a line. A change takes effect within a second."},
+    {.key = "scheme",
+     .type = SETTING_STRING,
+     .offset = AT(scheme),
+     .preset = "Bearer",
+     .help = "The word before the token. It may be empty."},
+    {.key = "header",
+     .type = SETTING_STRING,
+     .offset = AT(header),
+     .preset = "Authorization",
+     .help = "The header that holds the token."},
     {0},
 };
 
@@ -43,14 +58,17 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     for (size_t i = 0; i < given.count; i++) {
         struct slice token = slice_trim(slice_of(given.items[i]));
         if (!token.size || !is_printable(token, ' '))
-            return error_set(err, ERROR_INPUT, "%s: a token must be printable ASCII, and not empty", own->token ? "token" : "tokens");
+            return error_set(err, ERROR_INPUT, "%s: a token must be printable ASCII, and not empty",
+                             own->token ? "token" : "tokens");
     }
-    if (!is_printable(slice_of(own->scheme), '!')) return error_set(err, ERROR_INPUT, "scheme: it must be one word");
+    if (!is_printable(slice_of(own->scheme), '!'))
+        return error_set(err, ERROR_INPUT, "scheme: it must be one word");
     char *header = arena_text(arena, slice_of(own->header));
     if (!header) return error_no_memory(err);
     for (char *letter = header; *letter; letter++) *letter = (char)tolower((unsigned char)*letter);
     own->header = header;
-    return (*header && !header[strspn(header, "abcdefghijklmnopqrstuvwxyz0123456789-_.")]) || error_set(err, ERROR_INPUT, "header: it is not a header's name");
+    return (*header && !header[strspn(header, "abcdefghijklmnopqrstuvwxyz0123456789-_.")]) ||
+           error_set(err, ERROR_INPUT, "header: it is not a header's name");
 }
 
 /* Walks the tokens of whichever setting is in use. */
@@ -62,7 +80,8 @@ struct token_walk {
 static struct token_walk walk_tokens(struct bearer *bearer) {
     const struct bearer_settings *own = bearer->settings;
     secret_file_refresh(&bearer->file);
-    return (struct token_walk){own->token ? (struct setting_strings){&own->token, 1} : own->tokens, buffer_slice(&bearer->file.text)};
+    return (struct token_walk){own->token ? (struct setting_strings){&own->token, 1} : own->tokens,
+                               buffer_slice(&bearer->file.text)};
 }
 
 /* Empty at the end. */
@@ -82,8 +101,11 @@ static bool verify(struct authenticator *self, struct slice value, struct error 
     struct bearer *bearer = (struct bearer *)self;
     const char *scheme = bearer->settings->scheme;
     struct slice offered;
-    if (!value.size) return error_set(err, ERROR_INPUT, "the request has no token; send it in the header %s", self->header);
-    if (!secret_after_scheme(value, scheme, &offered)) return error_set(err, ERROR_INPUT, "the header %s must start with %s", self->header, scheme);
+    if (!value.size)
+        return error_set(err, ERROR_INPUT, "the request has no token; send it in the header %s",
+                         self->header);
+    if (!secret_after_scheme(value, scheme, &offered))
+        return error_set(err, ERROR_INPUT, "the header %s must start with %s", self->header, scheme);
     bool known = false;
     pthread_mutex_lock(&bearer->lock);
     struct token_walk walk = walk_tokens(bearer);
@@ -101,7 +123,8 @@ static bool present(struct authenticator *self, struct buffer *value, struct err
     bool usable = token.size && is_printable(token, ' ');
     if (usable) buffer_printf(value, "%s%s%.*s", scheme, *scheme ? " " : "", SLICE_ARGS(token));
     pthread_mutex_unlock(&bearer->lock);
-    if (!usable) return error_set(err, ERROR_RETRYABLE, "%s holds no token in printable ASCII", bearer->file.path);
+    if (!usable)
+        return error_set(err, ERROR_RETRYABLE, "%s holds no token in printable ASCII", bearer->file.path);
     return !value->failed || error_no_memory(err);
 }
 

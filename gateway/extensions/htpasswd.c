@@ -19,7 +19,8 @@ static struct slice next_line(struct slice *text) {
 bool htpasswd_check(struct slice text, struct error *err) {
     for (size_t number = 1; text.size; number++) {
         struct slice line = next_line(&text);
-        if (line.size && (!slice_split(&line, ':').size || !line.size)) return error_set(err, ERROR_INPUT, "line %zu is not user:hash", number);
+        if (line.size && (!slice_split(&line, ':').size || !line.size))
+            return error_set(err, ERROR_INPUT, "line %zu is not user:hash", number);
     }
     return true;
 }
@@ -39,7 +40,8 @@ static void digest_of(const EVP_MD *kind, struct buffer *input, uint8_t *digest)
     input->size = 0;
 }
 
-/* The MD5 scheme of crypt(3) under Apache's own prefix, which libcrypt does not know. It is htpasswd's default. */
+/* The MD5 scheme of crypt(3) under Apache's own prefix, which libcrypt does not know. It is htpasswd's
+ * default. */
 static void apache_md5(struct slice password, struct slice salt, struct buffer *out) {
     uint8_t digest[MD5_SIZE] = {0};
     struct slice sum = slice_from(digest, sizeof digest);
@@ -47,7 +49,8 @@ static void apache_md5(struct slice password, struct slice salt, struct buffer *
     buffer_printf(&input, "%.*s%.*s%.*s", SLICE_ARGS(password), SLICE_ARGS(salt), SLICE_ARGS(password));
     digest_of(EVP_md5(), &input, digest);
     buffer_printf(&input, "%.*s" APACHE_MD5 "%.*s", SLICE_ARGS(password), SLICE_ARGS(salt));
-    for (size_t done = 0; done < password.size; done += MD5_SIZE) buffer_append(&input, slice_head(sum, password.size - done));
+    for (size_t done = 0; done < password.size; done += MD5_SIZE)
+        buffer_append(&input, slice_head(sum, password.size - done));
     for (size_t bits = password.size; bits; bits >>= 1) buffer_byte(&input, bits & 1 ? 0 : password.data[0]);
     digest_of(EVP_md5(), &input, digest);
     for (int round = 0; round < 1000; round++) {
@@ -84,7 +87,8 @@ static void system_crypt(struct slice password, struct slice entry, struct buffe
     buffer_append(&phrase, password);
     buffer_append(&setting, entry);
     struct crypt_data *work = calloc(1, sizeof *work);
-    const char *hash = work ? crypt_rn(buffer_terminate(&phrase), buffer_terminate(&setting), work, sizeof *work) : NULL;
+    const char *hash =
+        work ? crypt_rn(buffer_terminate(&phrase), buffer_terminate(&setting), work, sizeof *work) : NULL;
     buffer_text(out, hash);
     out->failed |= phrase.failed;
     free(work);
@@ -100,13 +104,18 @@ static bool is_system_hash(struct slice entry) {
 }
 
 bool htpasswd_matches(struct slice entry, struct slice password) {
-    if (password.size > CRYPT_MAX_PASSPHRASE_SIZE || slice_find_last(password, 0) != SLICE_NOT_FOUND) return false;
+    if (password.size > CRYPT_MAX_PASSPHRASE_SIZE || slice_find_last(password, 0) != SLICE_NOT_FOUND)
+        return false;
     struct buffer made = {0};
     struct slice after_prefix = slice_skip(entry, strlen(APACHE_MD5));
-    if (slice_starts_with(entry, SLICE(APACHE_MD5))) apache_md5(password, slice_head(slice_split(&after_prefix, '$'), 8), &made);
-    else if (slice_starts_with(entry, SLICE("{SHA}"))) sha1(password, &made);
-    else if (is_system_hash(entry)) system_crypt(password, entry, &made);
-    else buffer_append(&made, password);
+    if (slice_starts_with(entry, SLICE(APACHE_MD5)))
+        apache_md5(password, slice_head(slice_split(&after_prefix, '$'), 8), &made);
+    else if (slice_starts_with(entry, SLICE("{SHA}")))
+        sha1(password, &made);
+    else if (is_system_hash(entry))
+        system_crypt(password, entry, &made);
+    else
+        buffer_append(&made, password);
     bool matches = !made.failed && entry.size && secrets_equal(buffer_slice(&made), entry);
     buffer_free(&made);
     return matches;

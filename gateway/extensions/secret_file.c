@@ -13,7 +13,8 @@ bool secret_file_load(struct secret_file *file, struct error *err) {
     if (!file->path) return true;
     file->read_ns = clock_monotonic_ns();
     return file_read(file->path, LARGEST_FILE, &file->text, err) &&
-           (slice_trim(buffer_slice(&file->text)).size || error_set(err, ERROR_INPUT, "%s is empty", file->path));
+           (slice_trim(buffer_slice(&file->text)).size ||
+            error_set(err, ERROR_INPUT, "%s is empty", file->path));
 }
 
 bool secret_file_refresh(struct secret_file *file) {
@@ -42,7 +43,8 @@ bool secret_digest(struct slice secret, uint8_t digest[SECRET_DIGEST_SIZE]) {
 /* By digest, so that the time does not depend on where they differ, or on whether their lengths do. */
 bool secrets_equal(struct slice a, struct slice b) {
     uint8_t first[SECRET_DIGEST_SIZE], second[SECRET_DIGEST_SIZE];
-    return secret_digest(a, first) && secret_digest(b, second) && CRYPTO_memcmp(first, second, sizeof first) == 0;
+    return secret_digest(a, first) && secret_digest(b, second) &&
+           CRYPTO_memcmp(first, second, sizeof first) == 0;
 }
 
 bool secret_after_scheme(struct slice value, const char *scheme, struct slice *secret) {

@@ -1,5 +1,5 @@
-/* extensions/secret_file.h: a file of credentials that is read again when it may have changed, and a comparison of
- * secrets whose time tells nothing. The caller keeps a secret_file to one thread at a time. */
+/* extensions/secret_file.h: a file of credentials that is read again when it may have changed, and a
+ * comparison of secrets whose time tells nothing. The caller keeps a secret_file to one thread at a time. */
 #pragma once
 
 #include "base/buffer.h"

@@ -16,8 +16,8 @@ struct authenticator {
     const char *header;    /* In lower case: "authorization". */
     const char *challenge; /* For WWW-Authenticate. */
 
-    /* Judges the header's value, which is empty if it was not sent. ERROR_INPUT says why not, with no secret in
-     * it. NULL if the extension is not set up for receivers. */
+    /* Judges the header's value, which is empty if it was not sent. ERROR_INPUT says why not, with no secret
+     * in it. NULL if the extension is not set up for receivers. */
     bool (*verify)(struct authenticator *self, struct slice value, struct error *err);
 
     /* Appends the header's value. Call it for each request, since a token's file may change.

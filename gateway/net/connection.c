@@ -40,7 +40,8 @@ static void fail_handshake(struct connection *connection, int result) {
     SSL_free(connection->tls);
     connection->tls = NULL;
     if (reason == SSL_R_HTTP_REQUEST)
-        buffer_text(&connection->out, "HTTP/1.0 400 Bad Request\r\n\r\nthis endpoint speaks TLS; use https://\n");
+        buffer_text(&connection->out,
+                    "HTTP/1.0 400 Bad Request\r\n\r\nthis endpoint speaks TLS; use https://\n");
     connection_end(connection, ALERT_LINGER_NS);
 }
 
@@ -57,8 +58,10 @@ static size_t read_some(struct connection *connection, uint8_t *room, size_t siz
     int cause = SSL_get_error(connection->tls, got);
     connection->read_needs_write = cause == SSL_ERROR_WANT_WRITE;
     if (cause == SSL_ERROR_WANT_READ || cause == SSL_ERROR_WANT_WRITE) return 0;
-    if (connection->protocol) connection_fail(connection);
-    else fail_handshake(connection, got);
+    if (connection->protocol)
+        connection_fail(connection);
+    else
+        fail_handshake(connection, got);
     return 0;
 }
 
@@ -70,7 +73,8 @@ static size_t write_some(struct connection *connection, struct slice bytes) {
     }
     ERR_clear_error();
     int sent = SSL_write(connection->tls, bytes.data, (int)MIN(bytes.size, BYTES_IN_A_TURN));
-    if (sent <= 0 && SSL_get_error(connection->tls, sent) != SSL_ERROR_WANT_WRITE) connection_fail(connection);
+    if (sent <= 0 && SSL_get_error(connection->tls, sent) != SSL_ERROR_WANT_WRITE)
+        connection_fail(connection);
     return (size_t)MAX(sent, 0);
 }
 
@@ -84,7 +88,9 @@ static void choose_protocol(struct connection *connection, struct slice bytes) {
     }
     if (!seen.size && bytes.data[0] == TLS_HANDSHAKE_RECORD)
         log_warn(listener_name(connection->listener),
-                 "%s speaks TLS, but this endpoint has none; set tls.cert_file and tls.key_file, or turn the client's TLS off", connection->peer);
+                 "%s speaks TLS, but this endpoint has none; set tls.cert_file and tls.key_file, or turn the "
+                 "client's TLS off",
+                 connection->peer);
     const struct protocol *protocol = slice_starts_with(bytes, rest) ? &http2_protocol : &http1_protocol;
     if (!protocol->start(connection)) {
         connection_fail(connection);
@@ -97,7 +103,8 @@ static void choose_protocol(struct connection *connection, struct slice bytes) {
 
 static void read_input(struct connection *connection) {
     struct server *server = connection->listener->server;
-    for (size_t total = 0; total < BYTES_IN_A_TURN && connection->phase == CONNECTION_OPEN && !connection->paused;) {
+    for (size_t total = 0;
+         total < BYTES_IN_A_TURN && connection->phase == CONNECTION_OPEN && !connection->paused;) {
         const struct protocol *protocol = connection->protocol;
         uint8_t *room = NULL;
         size_t size = protocol && protocol->room ? protocol->room(connection, &room) : 0;
@@ -108,8 +115,10 @@ static void read_input(struct connection *connection) {
         }
         size_t got = read_some(connection, room, size);
         if (!got) return;
-        if (protocol) protocol->receive(connection, slice_from(room, got));
-        else choose_protocol(connection, slice_from(room, got));
+        if (protocol)
+            protocol->receive(connection, slice_from(room, got));
+        else
+            choose_protocol(connection, slice_from(room, got));
         if (got < size && !connection->tls) return;
         total += got;
     }
@@ -128,12 +137,14 @@ static bool write_output(struct connection *connection) {
         if (connection->out_sent == connection->out.size) {
             connection->out.size = connection->out_sent = 0;
             connection->write_deadline_ns = NO_DEADLINE;
-            if (connection->phase == CONNECTION_OPEN && connection->protocol) connection->protocol->produce(connection);
+            if (connection->phase == CONNECTION_OPEN && connection->protocol)
+                connection->protocol->produce(connection);
             if (connection->out.size || connection->out.failed) continue;
             buffer_free(&connection->out);
             return true;
         }
-        size_t sent = write_some(connection, slice_skip(buffer_slice(&connection->out), connection->out_sent));
+        size_t sent =
+            write_some(connection, slice_skip(buffer_slice(&connection->out), connection->out_sent));
         connection->out_sent += sent;
         if (sent) continue;
         if (connection->write_deadline_ns == NO_DEADLINE)
@@ -155,7 +166,8 @@ static void start_lingering(struct connection *connection) {
 static void set_reading(struct connection *connection, bool reading) {
     if (reading == connection->reading) return;
     connection->reading = reading;
-    if ((reading ? event_add(connection->readable, NULL) : event_del(connection->readable)) != 0) connection_fail(connection);
+    if ((reading ? event_add(connection->readable, NULL) : event_del(connection->readable)) != 0)
+        connection_fail(connection);
 }
 
 static bool wants_input(const struct connection *connection) {
@@ -166,7 +178,8 @@ static bool wants_input(const struct connection *connection) {
 void connection_proceed(struct connection *connection) {
     bool flushed = write_output(connection);
     if (flushed && connection->phase == CONNECTION_ENDING) start_lingering(connection);
-    if ((!flushed || connection->read_needs_write) && event_add(connection->writable, NULL) != 0) connection_fail(connection);
+    if ((!flushed || connection->read_needs_write) && event_add(connection->writable, NULL) != 0)
+        connection_fail(connection);
     if (wants_input(connection)) {
         set_reading(connection, true);
         if (connection->phase == CONNECTION_OPEN && connection->tls && SSL_pending(connection->tls))
@@ -187,9 +200,12 @@ static void on_readable(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     struct connection *connection = context;
     /* Turned off only when input does come at the wrong time, which spares two system calls a request. */
-    if (!wants_input(connection)) set_reading(connection, false);
-    else if (connection->phase == CONNECTION_LINGERING) discard_input(connection);
-    else read_input(connection);
+    if (!wants_input(connection))
+        set_reading(connection, false);
+    else if (connection->phase == CONNECTION_LINGERING)
+        discard_input(connection);
+    else
+        read_input(connection);
     connection_proceed(connection);
 }
 
@@ -210,7 +226,8 @@ static void expire(struct connection *connection) {
         return;
     }
     if (connection->phase == CONNECTION_OPEN && connection->tls)
-        log_warn(listener_name(listener), "closed the connection from %s: no request came over TLS within read_header_timeout (%s)",
+        log_warn(listener_name(listener),
+                 "closed the connection from %s: no request came over TLS within read_header_timeout (%s)",
                  connection->peer, duration_text(listener->limits.read_header_timeout_ns).text);
     connection_fail(connection);
 }
@@ -222,7 +239,8 @@ static void on_timer(void *context) {
     /* What the client sent in time may still be unread, if the loop was held up. */
     if (now_ns >= connection->deadline_ns && wants_input(connection)) read_input(connection);
     if (now_ns >= connection->write_deadline_ns) {
-        log_warn(listener_name(connection->listener), "closed the connection from %s: it did not read its reply within write_timeout (%s)",
+        log_warn(listener_name(connection->listener),
+                 "closed the connection from %s: it did not read its reply within write_timeout (%s)",
                  connection->peer, duration_text(connection->listener->limits.write_timeout_ns).text);
         connection_fail(connection);
     } else if (now_ns >= connection->deadline_ns) {
@@ -233,12 +251,16 @@ static void on_timer(void *context) {
 
 static void format_peer(const struct sockaddr_storage *peer, char text[INET6_ADDRSTRLEN]) {
     const struct in6_addr *six = &((const struct sockaddr_in6 *)peer)->sin6_addr;
-    if (peer->ss_family == AF_INET) inet_ntop(AF_INET, &((const struct sockaddr_in *)peer)->sin_addr, text, INET6_ADDRSTRLEN);
-    else if (IN6_IS_ADDR_V4MAPPED(six)) inet_ntop(AF_INET, six->s6_addr + 12, text, INET6_ADDRSTRLEN);
-    else inet_ntop(AF_INET6, six, text, INET6_ADDRSTRLEN);
+    if (peer->ss_family == AF_INET)
+        inet_ntop(AF_INET, &((const struct sockaddr_in *)peer)->sin_addr, text, INET6_ADDRSTRLEN);
+    else if (IN6_IS_ADDR_V4MAPPED(six))
+        inet_ntop(AF_INET, six->s6_addr + 12, text, INET6_ADDRSTRLEN);
+    else
+        inet_ntop(AF_INET6, six, text, INET6_ADDRSTRLEN);
 }
 
-void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer, struct tls_context *tls) {
+void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer,
+                     struct tls_context *tls) {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);
@@ -272,9 +294,12 @@ void connection_open(struct listener *listener, int fd, const struct sockaddr_st
 void connection_drain(struct connection *connection) {
     /* A request that has arrived, but is not read yet, is still served. */
     if (wants_input(connection) && connection->listener->bindings.count) read_input(connection);
-    if (connection->phase == CONNECTION_OPEN && connection->protocol) connection->protocol->drain(connection);
-    else connection_end(connection, 0);
-    if (connection->phase == CONNECTION_LINGERING) connection->deadline_ns = MIN(connection->deadline_ns, deadline_in(DRAIN_LINGER_NS));
+    if (connection->phase == CONNECTION_OPEN && connection->protocol)
+        connection->protocol->drain(connection);
+    else
+        connection_end(connection, 0);
+    if (connection->phase == CONNECTION_LINGERING)
+        connection->deadline_ns = MIN(connection->deadline_ns, deadline_in(DRAIN_LINGER_NS));
     connection_proceed(connection);
 }
 

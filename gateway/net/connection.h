@@ -26,7 +26,8 @@ extern const struct protocol http1_protocol, http2_protocol;
 enum connection_phase {
     CONNECTION_OPEN,
     CONNECTION_ENDING,    /* Sends what is left. */
-    CONNECTION_LINGERING, /* Discards input, since closing on unread bytes could destroy the reply on its way. */
+    CONNECTION_LINGERING, /* Discards input, since closing on unread bytes could destroy the reply on its way.
+                           */
     CONNECTION_DEAD,
 };
 
@@ -55,7 +56,8 @@ struct connection {
 };
 
 /* Takes the socket. */
-void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer, struct tls_context *tls);
+void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer,
+                     struct tls_context *tls);
 void connection_end(struct connection *connection, int64_t linger_ns);
 void connection_fail(struct connection *connection);
 

@@ -18,13 +18,16 @@ static bool endpoint_parse(const char *text, struct endpoint *out, struct error 
     if (slice_find(whole, SLICE("://")) != SLICE_NOT_FOUND)
         return error_set(err, ERROR_INPUT, "\"%.*s\" is a URL; write only host:port", SLICE_ARGS(whole));
     int64_t port = 0;
-    if (colon == SLICE_NOT_FOUND || !text_parse_integer(slice_skip(whole, colon + 1), &port) || port < 1 || port > 65535)
-        return error_set(err, ERROR_INPUT, "\"%.*s\" has no port from 1 to 65535; write host:port", SLICE_ARGS(whole));
+    if (colon == SLICE_NOT_FOUND || !text_parse_integer(slice_skip(whole, colon + 1), &port) || port < 1 ||
+        port > 65535)
+        return error_set(err, ERROR_INPUT, "\"%.*s\" has no port from 1 to 65535; write host:port",
+                         SLICE_ARGS(whole));
     struct slice host = slice_head(whole, colon);
     if (slice_starts_with(host, SLICE("[")) && slice_ends_with(host, SLICE("]")))
         host = slice_from(host.data + 1, host.size - 2);
     else if (slice_find_last(host, ':') != SLICE_NOT_FOUND)
-        return error_set(err, ERROR_INPUT, "\"%s\": write an IPv6 address in brackets, as in [::1]:4317", text);
+        return error_set(err, ERROR_INPUT, "\"%s\": write an IPv6 address in brackets, as in [::1]:4317",
+                         text);
     if (host.size >= sizeof out->host) return error_set(err, ERROR_INPUT, "the host name is too long");
     snprintf(out->host, sizeof out->host, "%.*s", SLICE_ARGS(host));
     snprintf(out->port, sizeof out->port, "%d", (int)port);
@@ -48,7 +51,8 @@ bool endpoint_resolve(const char *endpoint, struct addrinfo **addresses, struct 
     if (!endpoint_parse(endpoint, &parsed, err)) return false;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int result = getaddrinfo(*parsed.host ? parsed.host : every_interface(), parsed.port, &hints, addresses);
-    return result == 0 || error_set(err, ERROR_INPUT, "cannot find the address of \"%s\": %s", parsed.host, gai_strerror(result));
+    return result == 0 || error_set(err, ERROR_INPUT, "cannot find the address of \"%s\": %s", parsed.host,
+                                    gai_strerror(result));
 }
 
 int endpoint_listen(const struct addrinfo *address) {

@@ -9,7 +9,8 @@
 
 #define FIRST_BODY_SIZE (16 * KIB) /* Of a body whose size is not declared. */
 
-/* The budget pays for headers once they are complete. Until then, what exceeds the usual size shares one pool. */
+/* The budget pays for headers once they are complete. Until then, what exceeds the usual size shares one
+ * pool. */
 #define USUAL_HEAD_SIZE (4 * KIB)
 #define HEAD_POOL_SIZE (16 * MIB)
 
@@ -84,7 +85,8 @@ void request_reply(struct request *request, const struct reply *reply) {
     buffer_append(storage, reply->body);
     const char *base = (const char *)storage->data;
     if (storage->failed)
-        exchange->reply = (struct reply){.status = 503, .content_type = "text/plain", .body = SLICE("out of memory\n")};
+        exchange->reply =
+            (struct reply){.status = 503, .content_type = "text/plain", .body = SLICE("out of memory\n")};
     else
         exchange->reply = (struct reply){
             .status = reply->status,
@@ -118,13 +120,16 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
         match.route->refuse(match.binding->options.context, &exchange->request, status, text);
         return;
     }
-    log_warn(listener_name(exchange->connection->listener), "refused a request from %s: %s", exchange->peer, text);
+    log_warn(listener_name(exchange->connection->listener), "refused a request from %s: %s", exchange->peer,
+             text);
     char line[sizeof text + 1];
     snprintf(line, sizeof line, "%s\n", text);
-    request_reply(&exchange->request, &(struct reply){.status = status, .body = slice_of(line),
-                                                      .retry_after_ns = status == 503 ? NS_PER_S : 0,
-                                                      .header_name = status == 405 ? "allow" : NULL,
-                                                      .header_value = match.route ? match.route->method : NULL});
+    request_reply(&exchange->request,
+                  &(struct reply){.status = status,
+                                  .body = slice_of(line),
+                                  .retry_after_ns = status == 503 ? NS_PER_S : 0,
+                                  .header_name = status == 405 ? "allow" : NULL,
+                                  .header_value = match.route ? match.route->method : NULL});
 }
 
 static void refuse_for_memory(struct exchange *exchange) {
@@ -136,14 +141,18 @@ void exchange_add_head(struct exchange *exchange, struct slice bytes, size_t cou
     size_t limit = (size_t)exchange->connection->listener->limits.max_header_size;
     exchange->head_size += counted_size;
     if (exchange->head_size > limit)
-        exchange_refuse(exchange, 431, "the URL and headers are larger than max_header_size (%s)", size_text(limit).text);
+        exchange_refuse(exchange, 431, "the URL and headers are larger than max_header_size (%s)",
+                        size_text(limit).text);
     else if (!draw_on_head_pool(exchange, exchange->head_size - MIN(exchange->head_size, USUAL_HEAD_SIZE)))
-        exchange_refuse(exchange, 503, "large unfinished headers fill their %s; send it again later", size_text(HEAD_POOL_SIZE).text);
-    else buffer_append(&exchange->head, bytes);
+        exchange_refuse(exchange, 503, "large unfinished headers fill their %s; send it again later",
+                        size_text(HEAD_POOL_SIZE).text);
+    else
+        buffer_append(&exchange->head, bytes);
 }
 
 static void refuse_as_too_large(struct exchange *exchange) {
-    exchange_refuse(exchange, 413, "the body is larger than %s (%s); send less in a request, or raise that setting",
+    exchange_refuse(exchange, 413,
+                    "the body is larger than %s (%s); send less in a request, or raise that setting",
                     exchange->limit_is_grpc ? "max_recv_msg_size_mib" : "max_request_body_size",
                     size_text(exchange->body_limit).text);
 }
@@ -162,7 +171,8 @@ static bool size_body(struct exchange *exchange, uint64_t size) {
     if (size < request->body.capacity) return true;
     size_t capacity = size + 1;
     uint8_t *data = NULL;
-    if (!request->charge || request->charge(request, capacity - request->body.capacity)) data = realloc(request->body.data, capacity);
+    if (!request->charge || request->charge(request, capacity - request->body.capacity))
+        data = realloc(request->body.data, capacity);
     if (!data) {
         refuse_for_memory(exchange);
         return false;
@@ -203,7 +213,8 @@ static bool admit(struct exchange *exchange, struct route_match match) {
     struct request *request = &exchange->request;
     const struct server_settings *settings = &match.binding->settings;
     exchange->limit_is_grpc = request->is_grpc && settings->max_grpc_message_mib;
-    exchange->body_limit = exchange->limit_is_grpc ? (size_t)settings->max_grpc_message_mib * MIB : (size_t)settings->max_body_size;
+    exchange->body_limit = exchange->limit_is_grpc ? (size_t)settings->max_grpc_message_mib * MIB
+                                                   : (size_t)settings->max_body_size;
     exchange->deadline_ns = deadline_in(settings->read_timeout_ns);
     if (request->declared_size > (int64_t)(exchange->body_limit + framing_size(exchange))) {
         refuse_as_too_large(exchange);
@@ -229,14 +240,18 @@ void exchange_end_head(struct exchange *exchange) {
     exchange->is_head = slice_is(request->method, "HEAD");
     /* The protocol has checked that it is digits. */
     struct slice length = request_header(request, "content-length");
-    if (length.size && !text_parse_integer(length, &request->declared_size)) request->declared_size = INT64_MAX;
+    if (length.size && !text_parse_integer(length, &request->declared_size))
+        request->declared_size = INT64_MAX;
     struct route_match match = route_of(exchange);
     if (exchange->connection->surplus)
         exchange_refuse(exchange, 503, "max_connections (%lld) are open; send it again later",
                         (long long)exchange->connection->listener->limits.max_connections);
-    else if (!match.route) refuse_unknown_path(exchange);
-    else if (!match.method_fits) exchange_refuse(exchange, 405, "%s takes only %s", match.route->path, match.route->method);
-    else if (admit(exchange, match) && request->declared_size > 0) size_body(exchange, (uint64_t)request->declared_size);
+    else if (!match.route)
+        refuse_unknown_path(exchange);
+    else if (!match.method_fits)
+        exchange_refuse(exchange, 405, "%s takes only %s", match.route->path, match.route->method);
+    else if (admit(exchange, match) && request->declared_size > 0)
+        size_body(exchange, (uint64_t)request->declared_size);
 }
 
 static size_t next_body_size(const struct exchange *exchange, struct slice bytes) {
@@ -247,14 +262,16 @@ static size_t next_body_size(const struct exchange *exchange, struct slice bytes
         size_t framed = GRPC_PREFIX_SIZE + cursor_big_endian(&prefix, 4);
         return MAX(needed, framed);
     }
-    size_t doubled = MIN(MAX(2 * body->capacity, FIRST_BODY_SIZE), exchange->body_limit + framing_size(exchange));
+    size_t doubled =
+        MIN(MAX(2 * body->capacity, FIRST_BODY_SIZE), exchange->body_limit + framing_size(exchange));
     return MAX(needed, doubled);
 }
 
 void exchange_add_body(struct exchange *exchange, struct slice bytes) {
     if (exchange->phase != EXCHANGE_BODY || !bytes.size) return;
     struct buffer *body = &exchange->request.body;
-    if (bytes.size >= body->capacity - body->size && !size_body(exchange, next_body_size(exchange, bytes))) return;
+    if (bytes.size >= body->capacity - body->size && !size_body(exchange, next_body_size(exchange, bytes)))
+        return;
     if (bytes.data != body->data + body->size) memcpy(body->data + body->size, bytes.data, bytes.size);
     body->size += bytes.size;
 }
@@ -275,7 +292,8 @@ void exchange_expire(struct exchange *exchange) {
     const struct server_settings *limits = &exchange->connection->listener->limits;
     const struct binding *binding = route_of(exchange).binding;
     if (exchange->phase == EXCHANGE_HEAD)
-        exchange_refuse(exchange, 408, "the headers did not arrive within read_header_timeout (%s)", duration_text(limits->read_header_timeout_ns).text);
+        exchange_refuse(exchange, 408, "the headers did not arrive within read_header_timeout (%s)",
+                        duration_text(limits->read_header_timeout_ns).text);
     else
         exchange_refuse(exchange, 408, "the body did not arrive within read_timeout (%s)",
                         duration_text((binding ? &binding->settings : limits)->read_timeout_ns).text);

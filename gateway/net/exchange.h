@@ -7,7 +7,8 @@
 enum exchange_phase {
     EXCHANGE_HEAD,
     EXCHANGE_BODY,
-    EXCHANGE_LENT, /* Handled or refused. Until the reply is back, the loop leaves `request` and `reply` alone. */
+    EXCHANGE_LENT, /* Handled or refused. Until the reply is back, the loop leaves `request` and `reply`
+                      alone. */
     EXCHANGE_REPLIED,
 };
 
@@ -20,8 +21,9 @@ struct exchange {
     struct loop_task task;
     struct connection *connection; /* NULL once it has let go. */
     enum exchange_phase phase;
-    struct buffer head; /* Names and values, each with a NUL after it. The method and the target are among them. */
-    size_t head_size;   /* As max_header_size counts it. */
+    struct buffer
+        head; /* Names and values, each with a NUL after it. The method and the target are among them. */
+    size_t head_size; /* As max_header_size counts it. */
     size_t head_pooled;
     size_t body_limit;
     bool limit_is_grpc; /* The limit came from max_recv_msg_size_mib. */

@@ -7,9 +7,10 @@
 
 const char *grpc_code_name(enum grpc_code code) {
     static const char *const names[] = {
-        "ok", "canceled", "unknown", "invalid_argument", "deadline_exceeded", "not_found", "already_exists",
-        "permission_denied", "resource_exhausted", "failed_precondition", "aborted", "out_of_range",
-        "unimplemented", "internal", "unavailable", "data_loss", "unauthenticated",
+        "ok",        "canceled",        "unknown",           "invalid_argument",   "deadline_exceeded",
+        "not_found", "already_exists",  "permission_denied", "resource_exhausted", "failed_precondition",
+        "aborted",   "out_of_range",    "unimplemented",     "internal",           "unavailable",
+        "data_loss", "unauthenticated",
     };
     return names[(size_t)code < COUNT_OF(names) ? code : GRPC_UNKNOWN];
 }
@@ -44,7 +45,8 @@ bool grpc_unframe(struct slice body, struct slice *message, bool *compressed, st
     size_t size = cursor_big_endian(&in, 4), left = cursor_left(&in);
     if (in.failed) return error_set(err, ERROR_INPUT, "the gRPC call holds no message");
     if (flag > 1) return error_set(err, ERROR_INPUT, "the gRPC message has the unknown flag %u", flag);
-    if (left < size) return error_set(err, ERROR_INPUT, "the gRPC message has %zu of its %zu bytes", left, size);
+    if (left < size)
+        return error_set(err, ERROR_INPUT, "the gRPC message has %zu of its %zu bytes", left, size);
     if (left > size) return error_set(err, ERROR_INPUT, "the gRPC call holds more than one message");
     *message = cursor_take(&in, size);
     *compressed = flag;
@@ -74,7 +76,8 @@ static struct wire_field field_of(struct slice message, uint32_t tag) {
 }
 
 static void read_detail(struct slice any, struct grpc_status *status) {
-    if (!slice_ends_with(field_of(any, WIRE_TAG(1, WIRE_BYTES)).bytes, SLICE("/google.rpc.RetryInfo"))) return;
+    if (!slice_ends_with(field_of(any, WIRE_TAG(1, WIRE_BYTES)).bytes, SLICE("/google.rpc.RetryInfo")))
+        return;
     struct slice info = field_of(any, WIRE_TAG(2, WIRE_BYTES)).bytes;
     struct slice delay = field_of(info, WIRE_TAG(1, WIRE_BYTES)).bytes;
     int64_t seconds = (int64_t)field_of(delay, WIRE_TAG(1, WIRE_VARINT)).value;
@@ -99,7 +102,9 @@ void grpc_message_encode(struct buffer *out, struct slice text) {
     text = slice_trim(text);
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
-        if (byte < ' ' || byte > '~' || byte == '%') buffer_printf(out, "%%%02X", byte);
-        else buffer_byte(out, byte);
+        if (byte < ' ' || byte > '~' || byte == '%')
+            buffer_printf(out, "%%%02X", byte);
+        else
+            buffer_byte(out, byte);
     }
 }

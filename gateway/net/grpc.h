@@ -23,8 +23,9 @@ enum grpc_code {
     GRPC_UNAUTHENTICATED,
 };
 
-const char *grpc_code_name(enum grpc_code code); /* In lower case, as Connect writes it: "invalid_argument". */
-enum grpc_code grpc_code_for_http(int status);   /* What our HTTP status means, for a gRPC client. */
+const char *
+grpc_code_name(enum grpc_code code);           /* In lower case, as Connect writes it: "invalid_argument". */
+enum grpc_code grpc_code_for_http(int status); /* What our HTTP status means, for a gRPC client. */
 
 #define GRPC_PREFIX_SIZE ((size_t)5)
 

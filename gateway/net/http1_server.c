@@ -1,4 +1,5 @@
-/* HTTP/1.1 over llhttp. One request is served at a time, so pipelined ones wait in `backlog` or in the socket. */
+/* HTTP/1.1 over llhttp. One request is served at a time, so pipelined ones wait in `backlog` or in the
+ * socket. */
 #include "base/clock.h"
 #include "net/exchange.h"
 
@@ -107,17 +108,23 @@ static void refuse_syntax(struct connection *connection) {
     struct http1 *http = connection->state;
     http->closing = true;
     if (connection->phase == CONNECTION_DEAD) return;
-    if (!http->exchange && !(http->exchange = exchange_new(connection))) connection_fail(connection);
-    else if (http->replied) connection_end(connection, UNREAD_BODY_LINGER_NS);
-    else exchange_refuse(http->exchange, 400, "the request is not valid HTTP: %s", llhttp_get_error_reason(&http->parser));
+    if (!http->exchange && !(http->exchange = exchange_new(connection)))
+        connection_fail(connection);
+    else if (http->replied)
+        connection_end(connection, UNREAD_BODY_LINGER_NS);
+    else
+        exchange_refuse(http->exchange, 400, "the request is not valid HTTP: %s",
+                        llhttp_get_error_reason(&http->parser));
 }
 
 /* Up to the end of one request. Gives the count of bytes used. */
 static size_t parse(struct connection *connection, struct slice bytes) {
     struct http1 *http = connection->state;
     llhttp_errno_t result = llhttp_execute(&http->parser, (const char *)bytes.data, bytes.size);
-    if (result == HPE_PAUSED) bytes.size = (size_t)(llhttp_get_error_pos(&http->parser) - (const char *)bytes.data);
-    else if (result != HPE_OK) refuse_syntax(connection);
+    if (result == HPE_PAUSED)
+        bytes.size = (size_t)(llhttp_get_error_pos(&http->parser) - (const char *)bytes.data);
+    else if (result != HPE_OK)
+        refuse_syntax(connection);
     if (!http->exchange) return bytes.size;
     connection->paused = result != HPE_OK || http->exchange->phase == EXCHANGE_LENT;
     connection->deadline_ns = connection->paused ? NO_DEADLINE : http->exchange->deadline_ns;
@@ -139,7 +146,8 @@ static size_t room(struct connection *connection, uint8_t **at) {
 
 static const char *reason_phrase(int status) {
     switch (status) {
-#define PHRASE(number, name, text) case number: return #text;
+#define PHRASE(number, name, text)                                                                           \
+    case number: return #text;
         HTTP_STATUS_MAP(PHRASE)
 #undef PHRASE
     default: return "";
@@ -157,13 +165,16 @@ static void reply(struct connection *connection, struct exchange *exchange) {
                   reason_phrase(answer->status), answer->content_type, answer->body.size);
     if (answer->retry_after_ns) buffer_printf(out, "retry-after: %lld\r\n", exchange_retry_seconds(exchange));
     if (answer->header_name) buffer_printf(out, "%s: %s\r\n", answer->header_name, answer->header_value);
-    if (!goes_on) buffer_text(out, "connection: close\r\n");
-    else if (!http->parser.http_minor) buffer_text(out, "connection: keep-alive\r\n");
+    if (!goes_on)
+        buffer_text(out, "connection: close\r\n");
+    else if (!http->parser.http_minor)
+        buffer_text(out, "connection: keep-alive\r\n");
     buffer_text(out, "x-content-type-options: nosniff\r\n\r\n");
     if (!exchange->is_head) buffer_append(out, answer->body);
     http->replied = true;
     connection->paused = http->message_ended;
-    connection->deadline_ns = http->message_ended ? NO_DEADLINE : deadline_in(connection->listener->limits.read_timeout_ns);
+    connection->deadline_ns =
+        http->message_ended ? NO_DEADLINE : deadline_in(connection->listener->limits.read_timeout_ns);
     exchange->deadline_ns = connection->deadline_ns;
     if (goes_on) return;
     connection_end(connection, http->message_ended && !http->backlog.size ? 0 : UNREAD_BODY_LINGER_NS);
@@ -213,5 +224,12 @@ static void stop(struct connection *connection) {
 }
 
 const struct protocol http1_protocol = {
-    .start = start, .receive = receive, .room = room, .reply = reply, .produce = produce, .expire = expire, .drain = drain, .stop = stop,
+    .start = start,
+    .receive = receive,
+    .room = room,
+    .reply = reply,
+    .produce = produce,
+    .expire = expire,
+    .drain = drain,
+    .stop = stop,
 };

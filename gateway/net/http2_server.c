@@ -1,7 +1,7 @@
 /* HTTP/2 over nghttp2, and gRPC's unary calls on top of it. */
+#include "base/base64.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/base64.h"
 #include "net/exchange.h"
 #include "net/grpc.h"
 
@@ -34,8 +34,9 @@ static void go_away(struct connection *connection, uint32_t code, const char *wh
     struct http2 *http = connection->state;
     if (http->going_away) return;
     http->going_away = true;
-    if (nghttp2_submit_goaway(http->session, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(http->session),
-                              code, (const uint8_t *)why, strlen(why)))
+    if (nghttp2_submit_goaway(http->session, NGHTTP2_FLAG_NONE,
+                              nghttp2_session_get_last_proc_stream_id(http->session), code,
+                              (const uint8_t *)why, strlen(why)))
         connection_fail(connection);
 }
 
@@ -51,8 +52,9 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     return nghttp2_session_set_stream_user_data(session, exchange->stream, exchange);
 }
 
-static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name, size_t name_size,
-                     const uint8_t *value, size_t value_size, uint8_t flags, void *context) {
+static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *context) {
     (void)flags, (void)context;
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
     if (!exchange || exchange->phase != EXCHANGE_HEAD) return 0;
@@ -67,7 +69,8 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     return 0;
 }
 
-static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *data, size_t size, void *context) {
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *data, size_t size,
+                   void *context) {
     (void)flags, (void)context;
     struct exchange *exchange = exchange_of(session, stream);
     if (exchange) exchange_add_body(exchange, slice_from(data, size));
@@ -93,7 +96,8 @@ static int count_reset(struct connection *connection) {
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
     /* After a refusal, a reset is how a client stops sending. */
-    if (frame->hd.type == NGHTTP2_RST_STREAM && exchange && exchange->phase != EXCHANGE_REPLIED) return count_reset(context);
+    if (frame->hd.type == NGHTTP2_RST_STREAM && exchange && exchange->phase != EXCHANGE_REPLIED)
+        return count_reset(context);
     if (!exchange || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
     exchange_end_head(exchange);
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) exchange_end_body(exchange);
@@ -106,8 +110,10 @@ static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame
     struct http2 *http = connection->state;
     const char *name = listener_name(connection->listener);
     if (frame->hd.type == NGHTTP2_HEADERS && http->stream_count >= http->most_streams)
-        log_warn(name, "refused a stream from %s: max_concurrent_streams (%zu) are open", connection->peer, http->most_streams);
-    else log_warn(name, "bad HTTP/2 from %s: %s", connection->peer, nghttp2_strerror(cause));
+        log_warn(name, "refused a stream from %s: max_concurrent_streams (%zu) are open", connection->peer,
+                 http->most_streams);
+    else
+        log_warn(name, "bad HTTP/2 from %s: %s", connection->peer, nghttp2_strerror(cause));
     /* The client can also make us do the resetting. */
     return count_reset(connection);
 }
@@ -117,11 +123,12 @@ static int stop_sender(nghttp2_session *session, struct exchange *exchange) {
     return nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, exchange->stream, NGHTTP2_NO_ERROR);
 }
 
-/* After a reply that precedes the request's end, a reset stops the client. curl would lose the reply to a reset
- * that comes with it, so only gRPC gets one at once. */
+/* After a reply that precedes the request's end, a reset stops the client. curl would lose the reply to a
+ * reset that comes with it, so only gRPC gets one at once. */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context) {
     (void)context;
-    bool ends = (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) && frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    bool ends = (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
+                frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
     if (!ends || nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id)) return 0;
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
     if (!exchange) return 0;
@@ -137,7 +144,8 @@ static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t co
     if (!exchange) return 0;
     LIST_REMOVE(exchange, link);
     exchange_let_go(exchange);
-    if (--http->stream_count == 0) http->idle_deadline_ns = deadline_in(connection->listener->limits.idle_timeout_ns);
+    if (--http->stream_count == 0)
+        http->idle_deadline_ns = deadline_in(connection->listener->limits.idle_timeout_ns);
     return 0;
 }
 
@@ -176,7 +184,8 @@ static bool start(struct connection *connection) {
     if (!http) return false;
     const struct server_settings *limits = &connection->listener->limits;
     http->most_streams = (size_t)limits->max_concurrent_streams;
-    http->idle_deadline_ns = connection->surplus ? connection->deadline_ns : deadline_in(limits->idle_timeout_ns);
+    http->idle_deadline_ns =
+        connection->surplus ? connection->deadline_ns : deadline_in(limits->idle_timeout_ns);
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)http->most_streams},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
@@ -184,7 +193,8 @@ static bool start(struct connection *connection) {
     };
     nghttp2_session *session = NULL;
     if (open_session(connection, &session)) http->session = session;
-    if (http->session && nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings)) == 0 &&
+    if (http->session &&
+        nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings)) == 0 &&
         nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW) == 0)
         return true;
     stop(connection);
@@ -212,7 +222,8 @@ static void receive(struct connection *connection, struct slice bytes) {
     ssize_t result = nghttp2_session_mem_recv(http->session, bytes.data, bytes.size);
     if (result >= 0) return;
     if (!http->going_away)
-        log_warn(listener_name(connection->listener), "closed the connection from %s: %s", connection->peer, nghttp2_strerror((int)result));
+        log_warn(listener_name(connection->listener), "closed the connection from %s: %s", connection->peer,
+                 nghttp2_strerror((int)result));
     go_away(connection, NGHTTP2_PROTOCOL_ERROR, nghttp2_strerror((int)result));
     end_after_goaway(connection);
 }
@@ -221,8 +232,8 @@ static nghttp2_nv header(const char *name, const char *value) {
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), NGHTTP2_NV_FLAG_NONE};
 }
 
-static ssize_t read_reply_body(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size, uint32_t *flags,
-                               nghttp2_data_source *source, void *context) {
+static ssize_t read_reply_body(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size,
+                               uint32_t *flags, nghttp2_data_source *source, void *context) {
     (void)context;
     struct exchange *exchange = source->ptr;
     struct slice part = slice_head(slice_skip(exchange->reply.body, exchange->reply_sent), size);
@@ -238,9 +249,11 @@ static ssize_t read_reply_body(nghttp2_session *session, int32_t stream, uint8_t
     return (ssize_t)part.size;
 }
 
-static bool submit(struct http2 *http, struct exchange *exchange, const nghttp2_nv *headers, size_t count, bool with_body) {
+static bool submit(struct http2 *http, struct exchange *exchange, const nghttp2_nv *headers, size_t count,
+                   bool with_body) {
     nghttp2_data_provider body = {.source.ptr = exchange, .read_callback = read_reply_body};
-    return nghttp2_submit_response(http->session, exchange->stream, headers, count, with_body ? &body : NULL) == 0;
+    return nghttp2_submit_response(http->session, exchange->stream, headers, count,
+                                   with_body ? &body : NULL) == 0;
 }
 
 static bool submit_grpc(struct http2 *http, struct exchange *exchange) {
@@ -251,7 +264,8 @@ static bool submit_grpc(struct http2 *http, struct exchange *exchange) {
     if (answer->status == 200) return submit(http, exchange, headers, count, true);
     struct buffer text = {0}, message = {0}, details = {0}, encoded = {0};
     utf8_append_repaired(&text, slice_trim(answer->body));
-    struct grpc_status status = {grpc_code_for_http(answer->status), buffer_slice(&text), true, answer->retry_after_ns};
+    struct grpc_status status = {grpc_code_for_http(answer->status), buffer_slice(&text), true,
+                                 answer->retry_after_ns};
     char code[12];
     snprintf(code, sizeof code, "%d", (int)status.code);
     grpc_message_encode(&message, status.message);
@@ -286,7 +300,8 @@ static bool submit_plain(struct http2 *http, struct exchange *exchange) {
 
 static void reply(struct connection *connection, struct exchange *exchange) {
     exchange->deadline_ns = deadline_in(connection->listener->limits.write_timeout_ns);
-    if (!(exchange->request.is_grpc ? submit_grpc : submit_plain)(connection->state, exchange)) connection_fail(connection);
+    if (!(exchange->request.is_grpc ? submit_grpc : submit_plain)(connection->state, exchange))
+        connection_fail(connection);
     if (connection->surplus) go_away(connection, NGHTTP2_NO_ERROR, "max_connections");
 }
 
@@ -296,7 +311,8 @@ static void produce(struct connection *connection) {
     connection->deadline_ns = http->stream_count ? NO_DEADLINE : http->idle_deadline_ns;
     const struct exchange *exchange;
     LIST_FOREACH(exchange, &http->exchanges, link) {
-        if (exchange->phase != EXCHANGE_LENT) connection->deadline_ns = MIN(connection->deadline_ns, exchange->deadline_ns);
+        if (exchange->phase != EXCHANGE_LENT)
+            connection->deadline_ns = MIN(connection->deadline_ns, exchange->deadline_ns);
     }
     if (!nghttp2_session_want_read(http->session) && !nghttp2_session_want_write(http->session))
         connection_end(connection, GOAWAY_LINGER_NS);
@@ -309,16 +325,22 @@ static void expire(struct connection *connection) {
     struct exchange *exchange;
     LIST_FOREACH(exchange, &http->exchanges, link) {
         if (now_ns < exchange->deadline_ns) continue;
-        if (exchange->phase == EXCHANGE_BODY) exchange_expire(exchange);
-        else if (exchange->phase == EXCHANGE_HEAD) stuck = "read_header_timeout";
-        else if (exchange->phase == EXCHANGE_LENT) continue;
-        else if (!nghttp2_session_get_stream_local_close(http->session, exchange->stream)) stuck = "write_timeout";
-        else if (stop_sender(http->session, exchange)) connection_fail(connection);
+        if (exchange->phase == EXCHANGE_BODY)
+            exchange_expire(exchange);
+        else if (exchange->phase == EXCHANGE_HEAD)
+            stuck = "read_header_timeout";
+        else if (exchange->phase == EXCHANGE_LENT)
+            continue;
+        else if (!nghttp2_session_get_stream_local_close(http->session, exchange->stream))
+            stuck = "write_timeout";
+        else if (stop_sender(http->session, exchange))
+            connection_fail(connection);
     }
     connection->deadline_ns = NO_DEADLINE;
     if (!stuck) return;
     if (http->stream_count)
-        log_warn(listener_name(connection->listener), "closed the connection from %s: a stream is stuck past %s", connection->peer, stuck);
+        log_warn(listener_name(connection->listener),
+                 "closed the connection from %s: a stream is stuck past %s", connection->peer, stuck);
     go_away(connection, NGHTTP2_NO_ERROR, stuck);
     end_after_goaway(connection);
 }
@@ -328,5 +350,11 @@ static void drain(struct connection *connection) {
 }
 
 const struct protocol http2_protocol = {
-    .start = start, .receive = receive, .reply = reply, .produce = produce, .expire = expire, .drain = drain, .stop = stop,
+    .start = start,
+    .receive = receive,
+    .reply = reply,
+    .produce = produce,
+    .expire = expire,
+    .drain = drain,
+    .stop = stop,
 };

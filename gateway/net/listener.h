@@ -48,7 +48,8 @@ struct server {
 
 struct route_match {
     const struct binding *binding;
-    const struct route *route; /* NULL if no route has the path. Its method may be another than was asked for. */
+    const struct route
+        *route; /* NULL if no route has the path. Its method may be another than was asked for. */
     bool method_fits;
 };
 

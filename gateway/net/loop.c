@@ -70,7 +70,8 @@ struct loop *loop_new(struct error *err) {
 
 void loop_free(struct loop *loop) {
     if (!loop) return;
-    while (run_tasks(loop)) {}
+    while (run_tasks(loop)) {
+    }
     VECTOR_EACH(handler, &loop->signals) timer_free(*handler);
     VECTOR_FREE(&loop->signals);
     if (loop->wake) event_free(loop->wake);

@@ -24,11 +24,13 @@ struct loop_task {
 void loop_post(struct loop *loop, struct loop_task *task); /* Any thread. Tasks run in the order posted. */
 
 /* `run` is called on the loop, and not from a signal handler. */
-bool loop_on_signal(struct loop *loop, int number, void (*run)(void *context), void *context, struct error *err);
+bool loop_on_signal(struct loop *loop, int number, void (*run)(void *context), void *context,
+                    struct error *err);
 
 struct timer;
 
-struct timer *timer_new(struct loop *loop, void (*run)(void *context), void *context); /* NULL without memory. */
+struct timer *timer_new(struct loop *loop, void (*run)(void *context),
+                        void *context);                 /* NULL without memory. */
 void timer_once(struct timer *timer, int64_t delay_ns); /* Both replace an earlier start. */
 void timer_every(struct timer *timer, int64_t interval_ns);
 void timer_cancel(struct timer *timer);

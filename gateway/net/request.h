@@ -13,14 +13,15 @@ struct request {
     struct buffer body;    /* As sent: still compressed and framed. The owner may take it. */
 
     /* `admit` may set these. They outlast a reload, so `account` must not point into a component.
-     * `charge` is asked before the body's memory grows by `extra` bytes, and false refuses the request with 503.
-     * `settle` runs once, on the loop, when the request is freed. */
+     * `charge` is asked before the body's memory grows by `extra` bytes, and false refuses the request with
+     * 503. `settle` runs once, on the loop, when the request is freed. */
     void *account;
     bool (*charge)(struct request *request, size_t extra);
     void (*settle)(struct request *request);
 };
 
-struct slice request_header(const struct request *request, const char *name); /* Name in lower case. Or empty. */
+struct slice request_header(const struct request *request,
+                            const char *name);                  /* Name in lower case. Or empty. */
 struct slice request_media_type(const struct request *request); /* Content-Type without its parameters. */
 
 /* Decodes the next pair of a query into two buffers, which it empties first. False at the end. */
@@ -28,10 +29,10 @@ bool query_next(struct slice *query, struct buffer *key, struct buffer *value);
 
 /* Everything is copied. */
 struct reply {
-    int status;               /* HTTP's. A gRPC call gets the code that means the same. */
-    const char *content_type; /* NULL for plain text. */
-    struct slice body;        /* For gRPC, the unframed message; or with an error, its text. */
-    int64_t retry_after_ns;   /* If not 0: Retry-After, or gRPC's RetryInfo. */
+    int status;                             /* HTTP's. A gRPC call gets the code that means the same. */
+    const char *content_type;               /* NULL for plain text. */
+    struct slice body;                      /* For gRPC, the unframed message; or with an error, its text. */
+    int64_t retry_after_ns;                 /* If not 0: Retry-After, or gRPC's RetryInfo. */
     const char *header_name, *header_value; /* One more, or NULL. The name is in lower case. */
 };
 

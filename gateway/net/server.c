@@ -45,14 +45,18 @@ static void on_acceptable(evutil_socket_t fd, short what, void *context) {
         int client = accept4(fd, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (client < 0) {
             if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
-            log_warn(listener_name(listener), "cannot accept a connection: %s; raise the limit on open files, or lower max_connections", strerror(errno));
+            log_warn(
+                listener_name(listener),
+                "cannot accept a connection: %s; raise the limit on open files, or lower max_connections",
+                strerror(errno));
             event_del(listener->event);
             timer_once(listener->pause, ACCEPT_PAUSE_NS);
             return;
         }
         size_t limit = (size_t)listener->limits.max_connections;
         if (listener->connection_count >= limit + MOST_SURPLUS_CONNECTIONS) {
-            log_warn(listener_name(listener), "closed a new connection: max_connections (%zu) are open", limit);
+            log_warn(listener_name(listener), "closed a new connection: max_connections (%zu) are open",
+                     limit);
             close(client);
         } else {
             connection_open(listener, client, &peer, newest_binding(listener)->tls);
@@ -71,7 +75,8 @@ static void listener_close(struct listener *listener) {
     close(listener->fd);
     listener->event = NULL;
     listener->fd = -1;
-    for (struct connection *next, *connection = LIST_FIRST(&listener->connections); connection; connection = next) {
+    for (struct connection *next, *connection = LIST_FIRST(&listener->connections); connection;
+         connection = next) {
         next = LIST_NEXT(connection, link);
         connection_drain(connection);
     }
@@ -144,12 +149,15 @@ static void listener_follow_bindings(struct listener *listener) {
 static bool check_sharing(const struct binding *binding, const struct binding *other, struct error *err) {
     if (other->generation != binding->generation) return true;
     if ((binding->tls || other->tls) && !tls_settings_equal(&binding->settings.tls, &other->settings.tls))
-        return error_set(err, ERROR_INPUT, "%s also listens on %s, with other tls settings; give both the same, or one another endpoint",
-                         other->options.name, binding->options.endpoint);
+        return error_set(
+            err, ERROR_INPUT,
+            "%s also listens on %s, with other tls settings; give both the same, or one another endpoint",
+            other->options.name, binding->options.endpoint);
     for (const struct route *ours = binding->options.routes; ours->path; ours++)
         for (const struct route *theirs = other->options.routes; theirs->path; theirs++)
             if (strcmp(ours->path, theirs->path) == 0)
-                return error_set(err, ERROR_INPUT, "%s already serves %s on %s; give one of them another endpoint",
+                return error_set(err, ERROR_INPUT,
+                                 "%s already serves %s on %s; give one of them another endpoint",
                                  other->options.name, ours->path, binding->options.endpoint);
     return true;
 }
@@ -158,7 +166,8 @@ static bool attach(struct binding *binding, struct listener *listener, struct er
     if (newest_binding(listener) == binding) return true; /* A hosts file may list an address twice. */
     bool ok = true;
     VECTOR_EACH(other, &listener->bindings) ok = ok && check_sharing(binding, *other, err);
-    ok = ok && ((VECTOR_RESERVE(&binding->listeners, 1) && VECTOR_PUSH(&listener->bindings, binding)) || error_no_memory(err));
+    ok = ok && ((VECTOR_RESERVE(&binding->listeners, 1) && VECTOR_PUSH(&listener->bindings, binding)) ||
+                error_no_memory(err));
     if (ok) binding->listeners.items[binding->listeners.count++] = listener;
     listener_follow_bindings(listener);
     return ok;
@@ -175,7 +184,8 @@ static bool listen_on_all(struct binding *binding, const struct addrinfo *addres
         if (cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT) break;
     }
     if (binding->listeners.count && (!cause || cause == EADDRNOTAVAIL || cause == EAFNOSUPPORT)) return true;
-    return error_set(err, ERROR_SYSTEM, "cannot listen on %s: %s%s", binding->options.endpoint, strerror(cause),
+    return error_set(err, ERROR_SYSTEM, "cannot listen on %s: %s%s", binding->options.endpoint,
+                     strerror(cause),
                      cause == EADDRINUSE ? "; stop what has that port, or set another endpoint" : "");
 }
 
@@ -185,7 +195,9 @@ struct binding *server_bind(struct server *server, const struct binding_options 
         error_no_memory(err);
         return NULL;
     }
-    *binding = (struct binding){.server = server, .options = *options, .generation = server->generation,
+    *binding = (struct binding){.server = server,
+                                .options = *options,
+                                .generation = server->generation,
                                 .settings = server_settings_with_defaults(options->settings)};
     struct addrinfo *addresses = NULL;
     bool ok = (!tls_is_wanted_by_server(&binding->settings.tls) ||
@@ -202,7 +214,8 @@ void server_unbind(struct binding *binding) {
     VECTOR_EACH(each, &binding->listeners) {
         struct listener *listener = *each;
         size_t kept = 0;
-        VECTOR_EACH(other, &listener->bindings) if (*other != binding) listener->bindings.items[kept++] = *other;
+        VECTOR_EACH(other, &listener->bindings)
+            if (*other != binding) listener->bindings.items[kept++] = *other;
         listener->bindings.count = kept;
         listener_follow_bindings(listener);
     }

@@ -1,9 +1,10 @@
-/* net/server.h: listeners and their routes. Each listener speaks HTTP/1.1, HTTP/2 and gRPC, with or without TLS.
+/* net/server.h: listeners and their routes. Each listener speaks HTTP/1.1, HTTP/2 and gRPC, with or without
+ * TLS.
  *
- * Bindings with the same address share a listener, which closes with the last of them. Of two bindings for one
- * path the newer serves, and the newest gives the listener its TLS and its connection limits. So a reload binds
- * the new components, then unbinds the old, and loses no connection and no half-read request.
- * Threads: the loop's. */
+ * Bindings with the same address share a listener, which closes with the last of them. Of two bindings for
+ * one path the newer serves, and the newest gives the listener its TLS and its connection limits. So a reload
+ * binds the new components, then unbinds the old, and loses no connection and no half-read request. Threads:
+ * the loop's. */
 #pragma once
 
 #include "net/auth.h"
@@ -16,7 +17,8 @@ struct server_settings {
     struct tls_settings tls;
     int64_t max_body_size, max_header_size, max_connections, max_concurrent_streams, max_stream_resets;
     int64_t read_header_timeout_ns, read_timeout_ns, write_timeout_ns, idle_timeout_ns;
-    int64_t max_grpc_message_mib; /* If not 0, it replaces max_body_size for gRPC. It has no row in the table. */
+    int64_t
+        max_grpc_message_mib; /* If not 0, it replaces max_body_size for gRPC. It has no row in the table. */
 };
 
 extern const struct setting server_settings_table[]; /* Without `endpoint`, whose default differs. */
@@ -30,13 +32,14 @@ struct route {
     /* Owns the request, whose body is complete. It must not block. */
     void (*handle)(void *context, struct request *request);
 
-    /* Optional: replies when the server itself refuses (a limit, a timeout), in the route's own error format. */
+    /* Optional: replies when the server itself refuses (a limit, a timeout), in the route's own error format.
+     */
     void (*refuse)(void *context, struct request *request, int status, const char *text);
 };
 
 struct binding_options {
-    const char *name;     /* The component's ID, for messages. */
-    const char *endpoint; /* host:port, [::1]:port, or :port for every interface. */
+    const char *name;                       /* The component's ID, for messages. */
+    const char *endpoint;                   /* host:port, [::1]:port, or :port for every interface. */
     const struct server_settings *settings; /* Or NULL. */
     const struct route *routes;             /* Ends with a zeroed one. */
     void *context;
@@ -46,11 +49,12 @@ struct server;
 struct binding;
 
 struct server *server_new(struct loop *loop); /* NULL when memory runs out. */
-void server_free(struct server *server);      /* Accepts NULL. Unbind first; requests may still be replied to. */
+void server_free(struct server *server); /* Accepts NULL. Unbind first; requests may still be replied to. */
 
 bool server_check_endpoint(const char *endpoint, struct error *err); /* Its form alone, for `validate`. */
 
-/* Listens at once. All that `options` points to is borrowed until server_unbind(), after which no hook runs. */
+/* Listens at once. All that `options` points to is borrowed until server_unbind(), after which no hook runs.
+ */
 struct binding *server_bind(struct server *server, const struct binding_options *options, struct error *err);
 void server_unbind(struct binding *binding); /* Accepts NULL. */
 

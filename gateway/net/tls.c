@@ -40,9 +40,12 @@ void tls_recheck_files(void) {
     rechecks++;
 }
 
-static bool fail_part(const struct tls_context *context, enum part part, const char *fault, struct error *err) {
+static bool fail_part(const struct tls_context *context, enum part part, const char *fault,
+                      struct error *err) {
     ERR_clear_error();
-    if (context->files[part]) return error_set(err, ERROR_INPUT, "tls.%s_file: %s %s", part_names[part], context->files[part], fault);
+    if (context->files[part])
+        return error_set(err, ERROR_INPUT, "tls.%s_file: %s %s", part_names[part], context->files[part],
+                         fault);
     return error_set(err, ERROR_INPUT, "tls.%s_pem %s", part_names[part], fault);
 }
 
@@ -51,26 +54,36 @@ static BIO *open_pem(const struct buffer *pem) {
 }
 
 static bool use_certificate(SSL_CTX *ssl, enum part part, X509 *certificate, size_t position) {
-    if (part == PART_CERTIFICATE) return position ? SSL_CTX_add1_chain_cert(ssl, certificate) : SSL_CTX_use_certificate(ssl, certificate);
-    return X509_STORE_add_cert(SSL_CTX_get_cert_store(ssl), certificate) && (part == PART_CA || SSL_CTX_add_client_CA(ssl, certificate));
+    if (part == PART_CERTIFICATE)
+        return position ? SSL_CTX_add1_chain_cert(ssl, certificate)
+                        : SSL_CTX_use_certificate(ssl, certificate);
+    return X509_STORE_add_cert(SSL_CTX_get_cert_store(ssl), certificate) &&
+           (part == PART_CA || SSL_CTX_add_client_CA(ssl, certificate));
 }
 
-static bool load_certificates(const struct tls_context *context, SSL_CTX *ssl, enum part part, const struct buffer *pems, struct error *err) {
+static bool load_certificates(const struct tls_context *context, SSL_CTX *ssl, enum part part,
+                              const struct buffer *pems, struct error *err) {
     if (!context->files[part] && !context->texts[part]) return true;
     BIO *in = open_pem(&pems[part]);
     if (!in) return error_no_memory(err);
     size_t count = 0;
     bool ok = true;
-    for (X509 *certificate; ok && (certificate = PEM_read_bio_X509(in, NULL, NULL, NULL)); X509_free(certificate))
+    for (X509 *certificate; ok && (certificate = PEM_read_bio_X509(in, NULL, NULL, NULL));
+         X509_free(certificate))
         ok = use_certificate(ssl, part, certificate, count++);
     BIO_free(in);
-    if (!ok) return fail_part(context, part, "holds a certificate that OpenSSL refuses; its key or signature may be too weak", err);
-    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return fail_part(context, part, "is cut short or damaged", err);
+    if (!ok)
+        return fail_part(context, part,
+                         "holds a certificate that OpenSSL refuses; its key or signature may be too weak",
+                         err);
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+        return fail_part(context, part, "is cut short or damaged", err);
     ERR_clear_error();
     return count || fail_part(context, part, "holds no PEM certificate", err);
 }
 
-static bool load_key(const struct tls_context *context, SSL_CTX *ssl, const struct buffer *pem, struct error *err) {
+static bool load_key(const struct tls_context *context, SSL_CTX *ssl, const struct buffer *pem,
+                     struct error *err) {
     if (!SSL_CTX_get0_certificate(ssl)) return true;
     BIO *in = open_pem(pem);
     /* The empty passphrase keeps OpenSSL from asking the terminal for one. */
@@ -82,11 +95,12 @@ static bool load_key(const struct tls_context *context, SSL_CTX *ssl, const stru
     return fits || fail_part(context, PART_KEY, "is not the key of the certificate", err);
 }
 
-static int choose_alpn(SSL *session, const unsigned char **chosen, unsigned char *size, const unsigned char *offered,
-                       unsigned offered_size, void *context) {
+static int choose_alpn(SSL *session, const unsigned char **chosen, unsigned char *size,
+                       const unsigned char *offered, unsigned offered_size, void *context) {
     (void)session, (void)context;
     static const unsigned char ours[] = "\x02h2\x08http/1.1";
-    int result = SSL_select_next_proto((unsigned char **)chosen, size, ours, sizeof ours - 1, offered, offered_size);
+    int result =
+        SSL_select_next_proto((unsigned char **)chosen, size, ours, sizeof ours - 1, offered, offered_size);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
@@ -116,13 +130,15 @@ static SSL_CTX *build(const struct tls_context *context, const struct buffer *pe
     bool ok = (ssl || error_no_memory(err)) && load_certificates(context, ssl, PART_CA, pems, err) &&
               (!is_server || keep_cas_for_chain(ssl) || error_no_memory(err)) &&
               load_certificates(context, ssl, PART_CLIENT_CA, pems, err) &&
-              load_certificates(context, ssl, PART_CERTIFICATE, pems, err) && load_key(context, ssl, &pems[PART_KEY], err);
+              load_certificates(context, ssl, PART_CERTIFICATE, pems, err) &&
+              load_key(context, ssl, &pems[PART_KEY], err);
     if (!ok) {
         SSL_CTX_free(ssl);
         return NULL;
     }
     set_rules(context, ssl);
-    SSL_CTX_set_mode(ssl, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_mode(ssl, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                              SSL_MODE_RELEASE_BUFFERS);
     if (is_server) {
         SSL_CTX_set_alpn_select_cb(ssl, choose_alpn, NULL);
         SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20");
@@ -164,7 +180,8 @@ static bool refresh(struct tls_context *context, struct error *err) {
 static SSL_CTX *current_of(struct tls_context *context, struct error *err) {
     pthread_mutex_lock(&context->lock);
     bool due = context->recheck != rechecks ||
-               (context->reload_interval_ns && clock_monotonic_ns() - context->checked_ns >= context->reload_interval_ns);
+               (context->reload_interval_ns &&
+                clock_monotonic_ns() - context->checked_ns >= context->reload_interval_ns);
     if ((due || !context->current) && !refresh(context, err) && context->current)
         log_warn(context->source, "keeping the old TLS files: %s", err->text);
     SSL_CTX *ssl = context->current;
@@ -179,7 +196,8 @@ static const char *keep(struct tls_context *context, const char *text) {
     return text && *text ? arena_text(&context->arena, slice_of(text)) : NULL;
 }
 
-struct tls_context *tls_context_new(const struct tls_settings *settings, enum tls_role role, const char *source, struct error *err) {
+struct tls_context *tls_context_new(const struct tls_settings *settings, enum tls_role role,
+                                    const char *source, struct error *err) {
     if (!tls_settings_check(settings, role, err)) return NULL;
     struct tls_context *context = calloc(1, sizeof *context);
     if (!context) {
@@ -187,7 +205,8 @@ struct tls_context *tls_context_new(const struct tls_settings *settings, enum tl
         return NULL;
     }
     pthread_mutex_init(&context->lock, NULL);
-    const char *files[PART_COUNT] = {settings->ca_file, settings->cert_file, settings->key_file, settings->client_ca_file};
+    const char *files[PART_COUNT] = {settings->ca_file, settings->cert_file, settings->key_file,
+                                     settings->client_ca_file};
     const char *texts[PART_COUNT] = {settings->ca_pem, settings->cert_pem, settings->key_pem};
     bool has_parts = false;
     for (int part = 0; part < PART_COUNT; part++) {
@@ -200,11 +219,14 @@ struct tls_context *tls_context_new(const struct tls_settings *settings, enum tl
     context->role = role;
     context->min_version = slice_is(slice_of(settings->min_version), "1.3") ? TLS1_3_VERSION : TLS1_2_VERSION;
     context->max_version = slice_is(slice_of(settings->max_version), "1.2") ? TLS1_2_VERSION : 0;
-    context->verifies = role == TLS_SERVER ? context->files[PART_CLIENT_CA] != NULL : !settings->insecure_skip_verify;
-    context->trusts_system = role == TLS_CLIENT && context->verifies &&
-                             (settings->include_system_ca_certs_pool || (!context->files[PART_CA] && !context->texts[PART_CA]));
+    context->verifies =
+        role == TLS_SERVER ? context->files[PART_CLIENT_CA] != NULL : !settings->insecure_skip_verify;
+    context->trusts_system =
+        role == TLS_CLIENT && context->verifies &&
+        (settings->include_system_ca_certs_pool || (!context->files[PART_CA] && !context->texts[PART_CA]));
     context->reload_interval_ns = settings->reload_interval_ns;
-    if ((!context->arena.failed || error_no_memory(err)) && (!has_parts || refresh(context, err))) return context;
+    if ((!context->arena.failed || error_no_memory(err)) && (!has_parts || refresh(context, err)))
+        return context;
     tls_context_free(context);
     return NULL;
 }
@@ -224,7 +246,8 @@ static bool is_address(const char *host) {
 
 static bool expect_name(X509_VERIFY_PARAM *rules, const char *name) {
     X509_VERIFY_PARAM_set_hostflags(rules, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return is_address(name) ? X509_VERIFY_PARAM_set1_ip_asc(rules, name) : X509_VERIFY_PARAM_set1_host(rules, name, 0);
+    return is_address(name) ? X509_VERIFY_PARAM_set1_ip_asc(rules, name)
+                            : X509_VERIFY_PARAM_set1_host(rules, name, 0);
 }
 
 SSL *tls_session_new(struct tls_context *context, const char *host, struct error *err) {
@@ -237,7 +260,8 @@ SSL *tls_session_new(struct tls_context *context, const char *host, struct error
         return session;
     }
     const char *name = context->server_name ? context->server_name : host;
-    if (session && expect_name(SSL_get0_param(session), name) && (is_address(name) || SSL_set_tlsext_host_name(session, name))) {
+    if (session && expect_name(SSL_get0_param(session), name) &&
+        (is_address(name) || SSL_set_tlsext_host_name(session, name))) {
         SSL_set_connect_state(session);
         return session;
     }
@@ -254,7 +278,8 @@ bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char 
     STACK_OF(X509) *chain = NULL;
     SSL_CTX_get0_chain_certs(ssl, &chain);
     bool ok = SSL_CTX_set1_verify_cert_store(target, SSL_CTX_get_cert_store(ssl)) &&
-              (!certificate || SSL_CTX_use_cert_and_key(target, certificate, SSL_CTX_get0_privatekey(ssl), chain, 1)) &&
+              (!certificate ||
+               SSL_CTX_use_cert_and_key(target, certificate, SSL_CTX_get0_privatekey(ssl), chain, 1)) &&
               expect_name(SSL_CTX_get0_param(target), context->server_name ? context->server_name : host);
     SSL_CTX_free(ssl);
     return ok || error_no_memory(err);

@@ -24,13 +24,15 @@ static const struct ingress_route *route_for(const struct ingress *ingress, cons
 
 static int status_of(const struct verdict *verdict) {
     static const int statuses[] = {
-        [VERDICT_OK] = 200, [VERDICT_PARTIAL] = 200, [VERDICT_BAD_INPUT] = 400, [VERDICT_TOO_LARGE] = 413,
-        [VERDICT_NO_PIPELINE] = 404, [VERDICT_THROTTLED] = 429, [VERDICT_UNAVAILABLE] = 503,
+        [VERDICT_OK] = 200,          [VERDICT_PARTIAL] = 200,     [VERDICT_BAD_INPUT] = 400,
+        [VERDICT_TOO_LARGE] = 413,   [VERDICT_NO_PIPELINE] = 404, [VERDICT_THROTTLED] = 429,
+        [VERDICT_UNAVAILABLE] = 503,
     };
     return statuses[verdict->status];
 }
 
-void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage) {
+void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                          struct buffer *storage) {
     (void)request, (void)verdict;
     buffer_append(storage, reply->body);
     if (storage->size) buffer_byte(storage, '\n');
@@ -41,11 +43,13 @@ bool ingress_has_read_body(const struct request *request) {
     return request->account && ((const struct visit *)request->account)->submitted;
 }
 
-static void answer(const struct ingress_route *route, struct request *request, const struct verdict *verdict, struct reply reply) {
+static void answer(const struct ingress_route *route, struct request *request, const struct verdict *verdict,
+                   struct reply reply) {
     struct buffer text = {0}, storage = {0};
     if (verdict->status != VERDICT_OK) utf8_append_repaired(&text, slice_of(verdict->text));
     reply.body = buffer_slice(&text);
-    if (reply.status == 429 || reply.status == 503) reply.retry_after_ns = verdict->retry_after_ns ? verdict->retry_after_ns : NS_PER_S;
+    if (reply.status == 429 || reply.status == 503)
+        reply.retry_after_ns = verdict->retry_after_ns ? verdict->retry_after_ns : NS_PER_S;
     if (!request->is_grpc || reply.status == 200) route->word(request, verdict, &reply, &storage);
     request_reply(request, &reply);
     buffer_free(&text);
@@ -57,7 +61,8 @@ static void on_verdict(void *context, const struct verdict *verdict) {
     answer(visit->route, visit->request, verdict, (struct reply){.status = status_of(verdict)});
 }
 
-static void turn_away(const struct ingress *ingress, struct request *request, struct reply reply, const char *text) {
+static void turn_away(const struct ingress *ingress, struct request *request, struct reply reply,
+                      const char *text) {
     const struct ingress_route *route = route_for(ingress, request);
     struct verdict verdict = {.status = VERDICT_BAD_INPUT};
     snprintf(verdict.text, sizeof verdict.text, "%s", text);
@@ -73,8 +78,10 @@ static void drop_upload(struct visit *visit) {
 static void refuse(void *context, struct request *request, int status, const char *text) {
     struct visit *visit = request->account;
     if (visit) drop_upload(visit);
-    if (visit && visit->over_budget) on_verdict(visit, &visit->refusal);
-    else turn_away(context, request, (struct reply){.status = status}, text);
+    if (visit && visit->over_budget)
+        on_verdict(visit, &visit->refusal);
+    else
+        turn_away(context, request, (struct reply){.status = status}, text);
 }
 
 static bool charge(struct request *request, size_t extra) {
@@ -93,13 +100,16 @@ static bool check_credentials(const struct ingress *ingress, struct request *req
     struct authenticator *judge = ingress->authenticator;
     struct error err;
     if (!judge || judge->verify(judge, request_header(request, judge->header), &err)) return true;
-    struct reply denial = {.status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
+    struct reply denial = {
+        .status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
     turn_away(ingress, request, err.kind == ERROR_INPUT ? denial : (struct reply){.status = 503}, err.text);
     return false;
 }
 
-static int find_tenant(const struct tenant_settings *settings, const struct request *request, struct tenant *tenant, struct error *err) {
-    struct slice named = request_header(request, settings->header ? settings->header : ""), fixed = slice_of(settings->fixed);
+static int find_tenant(const struct tenant_settings *settings, const struct request *request,
+                       struct tenant *tenant, struct error *err) {
+    struct slice named = request_header(request, settings->header ? settings->header : ""),
+                 fixed = slice_of(settings->fixed);
     if (fixed.size && named.size && !slice_equal(named, fixed)) {
         error_set(err, ERROR_INPUT, "%s names a tenant that this endpoint does not serve", settings->header);
         return 403;
@@ -116,15 +126,17 @@ static int find_compression(const struct request *request, enum compression *com
         const char *name;
         enum compression kind;
     } known[] = {
-        {"", COMPRESSION_NONE}, {"identity", COMPRESSION_NONE}, {"gzip", COMPRESSION_GZIP}, {"x-gzip", COMPRESSION_GZIP},
-        {"zstd", COMPRESSION_ZSTD}, {"deflate", COMPRESSION_ZLIB}, {"zlib", COMPRESSION_ZLIB}, {"lz4", COMPRESSION_LZ4},
+        {"", COMPRESSION_NONE},       {"identity", COMPRESSION_NONE}, {"gzip", COMPRESSION_GZIP},
+        {"x-gzip", COMPRESSION_GZIP}, {"zstd", COMPRESSION_ZSTD},     {"deflate", COMPRESSION_ZLIB},
+        {"zlib", COMPRESSION_ZLIB},   {"lz4", COMPRESSION_LZ4},
     };
     struct slice name = request_header(request, request->is_grpc ? "grpc-encoding" : "content-encoding");
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         *compression = known[i].kind;
         if (slice_is_ignoring_case(name, known[i].name)) return 200;
     }
-    error_set(err, ERROR_INPUT, "the compression \"%.*s\" is not supported; use gzip, zstd, deflate or lz4", SLICE_ARGS(utf8_head(name, 40)));
+    error_set(err, ERROR_INPUT, "the compression \"%.*s\" is not supported; use gzip, zstd, deflate or lz4",
+              SLICE_ARGS(utf8_head(name, 40)));
     return 415;
 }
 
@@ -153,7 +165,8 @@ static bool admit(void *context, struct request *request) {
     request->charge = charge;
     request->settle = settle;
     size_t size = (size_t)MAX(request->declared_size, 0);
-    if (!(visit->upload = upload_open(ingress->owner, visit->route->signal, request->peer, size, &visit->refusal))) {
+    if (!(visit->upload =
+              upload_open(ingress->owner, visit->route->signal, request->peer, size, &visit->refusal))) {
         on_verdict(visit, &visit->refusal);
         return false;
     }
@@ -179,7 +192,8 @@ struct ingress *ingress_open(struct component *owner, const struct ingress_setti
     const struct component *extension = component_extension(owner, settings->auth.authenticator);
     struct authenticator *authenticator = extension ? extension->state : NULL;
     if (authenticator && !authenticator->verify) {
-        error_set(err, ERROR_INPUT, "auth.authenticator: %s is set up for exporters only; give it htpasswd", extension->id);
+        error_set(err, ERROR_INPUT, "auth.authenticator: %s is set up for exporters only; give it htpasswd",
+                  extension->id);
         return NULL;
     }
     struct ingress *ingress = malloc(sizeof *ingress);
@@ -187,12 +201,14 @@ struct ingress *ingress_open(struct component *owner, const struct ingress_setti
         error_no_memory(err);
         return NULL;
     }
-    *ingress = (struct ingress){.owner = owner, .settings = settings, .routes = routes, .authenticator = authenticator};
+    *ingress = (struct ingress){
+        .owner = owner, .settings = settings, .routes = routes, .authenticator = authenticator};
     for (size_t i = 0; routes[i].path; i++) {
         assert(i < INGRESS_MOST_ROUTES);
         ingress->hooks[i] = (struct route){"POST", routes[i].path, admit, handle, refuse};
     }
-    struct binding_options options = {owner->id, settings->endpoint, &settings->server, ingress->hooks, ingress};
+    struct binding_options options = {owner->id, settings->endpoint, &settings->server, ingress->hooks,
+                                      ingress};
     if ((ingress->binding = server_bind(owner->server, &options, err))) return ingress;
     free(ingress);
     return NULL;

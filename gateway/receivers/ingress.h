@@ -1,5 +1,6 @@
-/* receivers/ingress.h: what every network receiver does around its own parsing: it listens, checks credentials,
- * finds the tenant, pays the memory budget, hands the body to a worker, and turns the verdict into a reply. */
+/* receivers/ingress.h: what every network receiver does around its own parsing: it listens, checks
+ * credentials, finds the tenant, pays the memory budget, hands the body to a worker, and turns the verdict
+ * into a reply. */
 #pragma once
 
 #include "net/server.h"
@@ -27,12 +28,13 @@ extern const struct setting_group ingress_group; /* The row that uses it presets
 struct ingress_route {
     const char *path;
     enum signal signal;
-    /* Before the body is read: sets the upload's format, parameters and order key. Gives 200, or the status of a
-     * refusal whose text is in `err`. */
+    /* Before the body is read: sets the upload's format, parameters and order key. Gives 200, or the status
+     * of a refusal whose text is in `err`. */
     int (*prepare)(const struct request *request, struct upload *upload, struct error *err);
-    /* Gives `reply` the protocol's form. It comes with the status, and the verdict's text as its body. It is not
-     * called for a failed gRPC call. A new body goes into `storage`. */
-    void (*word)(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage);
+    /* Gives `reply` the protocol's form. It comes with the status, and the verdict's text as its body. It is
+     * not called for a failed gRPC call. A new body goes into `storage`. */
+    void (*word)(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                 struct buffer *storage);
 };
 
 #define INGRESS_MOST_ROUTES 8
@@ -46,7 +48,8 @@ struct ingress {
     struct route hooks[INGRESS_MOST_ROUTES + 1];
 };
 
-/* `routes` is static, and ends with a zeroed one. Free the result with ingress_close(), which accepts NULL. */
+/* `routes` is static, and ends with a zeroed one. Free the result with ingress_close(), which accepts NULL.
+ */
 struct ingress *ingress_open(struct component *owner, const struct ingress_settings *settings,
                              const struct ingress_route *routes, struct error *err);
 void ingress_close(struct ingress *ingress);
@@ -55,7 +58,8 @@ void ingress_close(struct ingress *ingress);
 void ingress_stop_component(struct component *self);
 
 /* A `word`: the text as a line. */
-void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage);
+void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                          struct buffer *storage);
 
 /* For a `word`: false if the request was refused for its headers. */
 bool ingress_has_read_body(const struct request *request);
@@ -64,11 +68,13 @@ bool ingress_has_read_body(const struct request *request);
 bool ingress_body(const struct ingress_settings *settings, const struct upload *upload, struct intake *intake,
                   struct slice *plain, struct error *err);
 /* For a part of a body, which may be compressed by itself. What it inflates to is taken off `*room`. */
-bool ingress_part(const struct ingress_settings *settings, struct intake *intake, struct slice packed, size_t *room,
-                  struct slice *plain, struct error *err);
+bool ingress_part(const struct ingress_settings *settings, struct intake *intake, struct slice packed,
+                  size_t *room, struct slice *plain, struct error *err);
 
 /* Sets `sender_attribute`, unless the resource has it. */
-bool ingress_stamp(const struct ingress_settings *settings, const struct upload *upload, struct resource *resource, struct error *err);
+bool ingress_stamp(const struct ingress_settings *settings, const struct upload *upload,
+                   struct resource *resource, struct error *err);
 
 /* resource_set() for text, with an error that names the limit. */
-bool ingress_set_attribute(struct resource *resource, struct slice key, struct value value, struct error *err);
+bool ingress_set_attribute(struct resource *resource, struct slice key, struct value value,
+                           struct error *err);

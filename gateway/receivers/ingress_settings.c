@@ -8,29 +8,58 @@ static bool validate_tenant(void *settings, struct arena *arena, struct error *e
 }
 
 static const struct setting tenant_rows[] = {
-    {.key = "header", .type = SETTING_STRING, .offset = offsetof(struct tenant_settings, header), .preset = "X-Scope-OrgID",
+    {.key = "header",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct tenant_settings, header),
+     .preset = "X-Scope-OrgID",
      .help = "The header that names a request's tenant."},
-    {.key = "required", .type = SETTING_BOOL, .offset = offsetof(struct tenant_settings, required), .preset = "false",
+    {.key = "required",
+     .type = SETTING_BOOL,
+     .offset = offsetof(struct tenant_settings, required),
+     .preset = "false",
      .help = "Refuses a request that names no tenant."},
-    {.key = "fixed", .type = SETTING_STRING, .offset = offsetof(struct tenant_settings, fixed),
+    {.key = "fixed",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct tenant_settings, fixed),
      .help = "The tenant of every request. One that names another is refused."},
     {0},
 };
 
-static const struct setting_group tenant_group = {tenant_rows, sizeof(struct tenant_settings), validate_tenant};
-static const struct setting_group server_group = {.rows = server_settings_table, .size = sizeof(struct server_settings)};
-static const struct setting_group auth_group = {.rows = auth_settings_table, .size = sizeof(struct auth_settings)};
+static const struct setting_group tenant_group = {tenant_rows, sizeof(struct tenant_settings),
+                                                  validate_tenant};
+static const struct setting_group server_group = {.rows = server_settings_table,
+                                                  .size = sizeof(struct server_settings)};
+static const struct setting_group auth_group = {.rows = auth_settings_table,
+                                                .size = sizeof(struct auth_settings)};
 
 #define AT(field) offsetof(struct ingress_settings, field)
 
 static const struct setting rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, .offset = AT(endpoint),
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     .offset = AT(endpoint),
      .help = "Where it listens, as host:port. With no host, on every interface. Receivers may share one."},
-    {.key = "auth", .type = SETTING_GROUP, .offset = AT(auth), .group = &auth_group, .help = "Asks each request for credentials."},
-    {.key = "tenant", .type = SETTING_GROUP, .offset = AT(tenant), .group = &tenant_group, .help = "Whose data a request holds."},
-    {.key = "sender_attribute", .type = SETTING_STRING, .offset = AT(sender_attribute),
-     .help = "A resource attribute, such as k8s.pod.ip, that gets the sender's IP address unless it is set already."},
-    {.key = "max_inflated_size", .type = SETTING_SIZE, .offset = AT(max_inflated_size), .preset = "128MiB", .min = 1, .max = 4 * GIB,
+    {.key = "auth",
+     .type = SETTING_GROUP,
+     .offset = AT(auth),
+     .group = &auth_group,
+     .help = "Asks each request for credentials."},
+    {.key = "tenant",
+     .type = SETTING_GROUP,
+     .offset = AT(tenant),
+     .group = &tenant_group,
+     .help = "Whose data a request holds."},
+    {.key = "sender_attribute",
+     .type = SETTING_STRING,
+     .offset = AT(sender_attribute),
+     .help = "A resource attribute, such as k8s.pod.ip, that gets the sender's IP address unless it is set "
+             "already."},
+    {.key = "max_inflated_size",
+     .type = SETTING_SIZE,
+     .offset = AT(max_inflated_size),
+     .preset = "128MiB",
+     .min = 1,
+     .max = 4 * GIB,
      .help = "The most that a compressed body may unpack to."},
     {.type = SETTING_INLINE, .offset = AT(server), .group = &server_group},
     {0},

@@ -9,14 +9,20 @@ struct jfr_receiver_settings {
 };
 
 static const struct setting rows[] = {
-    {.type = SETTING_INLINE, .offset = offsetof(struct jfr_receiver_settings, ingress), .group = &ingress_group, .preset = "{endpoint: 'localhost:4319'}"},
-    {.type = SETTING_INLINE, .offset = offsetof(struct jfr_receiver_settings, recording), .group = &recording_group},
+    {.type = SETTING_INLINE,
+     .offset = offsetof(struct jfr_receiver_settings, ingress),
+     .group = &ingress_group,
+     .preset = "{endpoint: 'localhost:4319'}"},
+    {.type = SETTING_INLINE,
+     .offset = offsetof(struct jfr_receiver_settings, recording),
+     .group = &recording_group},
     {0},
 };
 
 static int prepare(const struct request *request, struct upload *upload, struct error *err) {
     if (slice_is_ignoring_case(request_media_type(request), "multipart/form-data")) {
-        error_set(err, ERROR_INPUT, "send the recording as the body itself (curl --data-binary), and not as a form");
+        error_set(err, ERROR_INPUT,
+                  "send the recording as the body itself (curl --data-binary), and not as a form");
         return 400;
     }
     buffer_append(&upload->parameters, request->query);
@@ -24,7 +30,8 @@ static int prepare(const struct request *request, struct upload *upload, struct 
     return 200;
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake, struct error *err) {
+static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
+                  struct error *err) {
     const struct jfr_receiver_settings *own = self->settings;
     struct resource *resource = recording_resource(buffer_slice(&upload->parameters), err);
     bool ok = resource && ingress_stamp(&own->ingress, upload, resource, err);
@@ -32,14 +39,16 @@ static bool parse(struct component *self, const struct upload *upload, struct in
         struct slice bytes;
         struct error damage;
         bool whole = ingress_body(&own->ingress, upload, intake, &bytes, &damage);
-        ok = recording_emit(&own->recording, &own->recording.options, intake, resource, bytes, whole ? NULL : &damage, err);
+        ok = recording_emit(&own->recording, &own->recording.options, intake, resource, bytes,
+                            whole ? NULL : &damage, err);
     }
     resource_release(resource);
     return ok;
 }
 
 static bool start(struct component *self, struct error *err) {
-    static const struct ingress_route routes[] = {{"/v1/jfr", SIGNAL_PROFILES, prepare, ingress_word_plainly}, {0}};
+    static const struct ingress_route routes[] = {{"/v1/jfr", SIGNAL_PROFILES, prepare, ingress_word_plainly},
+                                                  {0}};
     const struct jfr_receiver_settings *own = self->settings;
     return (self->state = ingress_open(self, &own->ingress, routes, err)) != NULL;
 }
@@ -47,7 +56,8 @@ static bool start(struct component *self, struct error *err) {
 const struct component_type jfr_receiver = {
     .kind = COMPONENT_RECEIVER,
     .name = "jfr",
-    .help = "Takes JFR chunks over HTTP at /v1/jfr, from profgate's agent or from anything that can post a recording.",
+    .help = "Takes JFR chunks over HTTP at /v1/jfr, from profgate's agent or from anything that can post a "
+            "recording.",
     .settings = {.rows = rows, .size = sizeof(struct jfr_receiver_settings)},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
     .start = start,

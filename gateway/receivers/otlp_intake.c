@@ -6,13 +6,15 @@
 
 /* Takes the message. */
 static bool emit(const struct otlp_intake *job, struct message message, struct error *err) {
-    if (ingress_stamp(job->settings, job->upload, message.resource, err)) return intake_emit(job->intake, &message, err);
+    if (ingress_stamp(job->settings, job->upload, message.resource, err))
+        return intake_emit(job->intake, &message, err);
     message_release(&message);
     return false;
 }
 
 /* Gives whether there is anything to emit after a failed read. */
-static bool take_good_part(const struct otlp_intake *job, size_t parts, size_t rejected, const struct error *err) {
+static bool take_good_part(const struct otlp_intake *job, size_t parts, size_t rejected,
+                           const struct error *err) {
     if (err->kind != ERROR_DAMAGED || !parts) return false;
     intake_reject(job->intake, rejected, err->text);
     return true;
@@ -20,11 +22,14 @@ static bool take_good_part(const struct otlp_intake *job, size_t parts, size_t r
 
 static bool emit_traces(const struct otlp_intake *job, struct slice request, struct error *err) {
     struct otlp_traces traces = {0};
-    bool ok = otlp_traces_read(request, &traces, err) || take_good_part(job, traces.parts.count, traces.rejected, err);
+    bool ok = otlp_traces_read(request, &traces, err) ||
+              take_good_part(job, traces.parts.count, traces.rejected, err);
     for (size_t i = 0; ok && i < traces.parts.count; i++) {
         struct resource_spans part = traces.parts.items[i];
         traces.parts.items[i] = (struct resource_spans){0};
-        ok = emit(job, (struct message){.payload = PAYLOAD_SPANS, .spans = part.spans, .resource = part.resource}, err);
+        ok = emit(job,
+                  (struct message){.payload = PAYLOAD_SPANS, .spans = part.spans, .resource = part.resource},
+                  err);
     }
     otlp_traces_free(&traces);
     return ok;
@@ -32,19 +37,24 @@ static bool emit_traces(const struct otlp_intake *job, struct slice request, str
 
 static bool emit_profiles(struct otlp_intake *job, struct slice request, struct error *err) {
     struct otlp_profiles profiles = {0};
-    bool ok = otlp_profiles_read(request, job->when_ambiguous, &profiles, err) || take_good_part(job, profiles.parts.count, profiles.rejected, err);
+    bool ok = otlp_profiles_read(request, job->when_ambiguous, &profiles, err) ||
+              take_good_part(job, profiles.parts.count, profiles.rejected, err);
     job->was_ambiguous = ok && profiles.ambiguous;
     for (size_t i = 0; ok && i < profiles.parts.count; i++) {
         struct resource_profiles part = profiles.parts.items[i];
         profiles.parts.items[i] = (struct resource_profiles){0};
-        ok = emit(job, (struct message){.payload = PAYLOAD_PROFILES, .batch = part.batch, .resource = part.resource}, err);
+        ok = emit(
+            job,
+            (struct message){.payload = PAYLOAD_PROFILES, .batch = part.batch, .resource = part.resource},
+            err);
     }
     otlp_profiles_free(&profiles);
     return ok;
 }
 
 /* Rewrites one ResourceMetrics or ResourceLogs. Its scopes are copied unopened. */
-static bool stamp_group(const struct otlp_intake *job, struct slice group, struct buffer *out, struct error *err) {
+static bool stamp_group(const struct otlp_intake *job, struct slice group, struct buffer *out,
+                        struct error *err) {
     struct resource *resource = otlp_resource_read(group, err);
     bool ok = resource && ingress_stamp(job->settings, job->upload, resource, err);
     if (ok) {
@@ -60,29 +70,38 @@ static bool stamp_group(const struct otlp_intake *job, struct slice group, struc
 }
 
 /* A Collector behind us would else take our own address for the sender's. */
-static bool stamp_opaque(const struct otlp_intake *job, struct slice request, struct buffer *out, struct error *err) {
+static bool stamp_opaque(const struct otlp_intake *job, struct slice request, struct buffer *out,
+                         struct error *err) {
     struct cursor in = cursor_over(request);
     size_t groups = 0;
     for (struct wire_field field; wire_next(&in, &field);) {
-        if (field.tag != WIRE_TAG(1, WIRE_BYTES)) buffer_append(out, field.whole);
-        else if (++groups > OTLP_MOST_RESOURCES) return error_set(err, ERROR_TOO_LARGE, "a request may have %d resources at most", OTLP_MOST_RESOURCES);
-        else if (!stamp_group(job, field.bytes, out, err)) return false;
+        if (field.tag != WIRE_TAG(1, WIRE_BYTES))
+            buffer_append(out, field.whole);
+        else if (++groups > OTLP_MOST_RESOURCES)
+            return error_set(err, ERROR_TOO_LARGE, "a request may have %d resources at most",
+                             OTLP_MOST_RESOURCES);
+        else if (!stamp_group(job, field.bytes, out, err))
+            return false;
     }
     return true;
 }
 
-/* Only the outermost level is checked, so that rubbish is refused here and not by a backend after our reply. */
+/* Only the outermost level is checked, so that rubbish is refused here and not by a backend after our reply.
+ */
 static bool check_opaque(struct slice request, bool is_json, struct error *err) {
     if (is_json) {
         request = slice_trim(request);
-        return (slice_starts_with(request, SLICE("{")) && slice_ends_with(request, SLICE("}"))) || error_set(err, ERROR_INPUT, "the body is not a JSON object");
+        return (slice_starts_with(request, SLICE("{")) && slice_ends_with(request, SLICE("}"))) ||
+               error_set(err, ERROR_INPUT, "the body is not a JSON object");
     }
     struct cursor in = cursor_over(request);
-    for (struct wire_field field; wire_next(&in, &field);) {}
+    for (struct wire_field field; wire_next(&in, &field);) {
+    }
     return !in.failed || error_set(err, ERROR_INPUT, "the body is not protobuf, or is cut short");
 }
 
-static bool emit_opaque(const struct otlp_intake *job, struct slice request, bool is_json, struct error *err) {
+static bool emit_opaque(const struct otlp_intake *job, struct slice request, bool is_json,
+                        struct error *err) {
     if (!check_opaque(request, is_json, err) || !intake_reserve(job->intake, request.size, err)) return false;
     struct buffer copy = {0};
     if (!slice_of(job->settings->sender_attribute).size) {
@@ -91,30 +110,37 @@ static bool emit_opaque(const struct otlp_intake *job, struct slice request, boo
         buffer_free(&copy);
         return false;
     }
-    struct message message = {.payload = PAYLOAD_OPAQUE, .opaque = blob_take(&copy), .opaque_is_json = is_json};
+    struct message message = {
+        .payload = PAYLOAD_OPAQUE, .opaque = blob_take(&copy), .opaque_is_json = is_json};
     return message.opaque ? intake_emit(job->intake, &message, err) : error_no_memory(err);
 }
 
 static bool emit_protobuf(struct otlp_intake *job, struct slice request, struct error *err) {
     if (!request.size) return true;
     switch (job->upload->signal) {
-    case SIGNAL_TRACES: return intake_reserve(job->intake, request.size, err) && emit_traces(job, request, err);
-    case SIGNAL_PROFILES: return intake_reserve(job->intake, request.size, err) && emit_profiles(job, request, err);
+    case SIGNAL_TRACES:
+        return intake_reserve(job->intake, request.size, err) && emit_traces(job, request, err);
+    case SIGNAL_PROFILES:
+        return intake_reserve(job->intake, request.size, err) && emit_profiles(job, request, err);
     default: return emit_opaque(job, request, false, err);
     }
 }
 
 bool otlp_intake_run(struct otlp_intake *job, struct slice request, struct error *err) {
     static const enum otlp_message messages[SIGNAL_COUNT] = {
-        [SIGNAL_PROFILES] = OTLP_PROFILES_REQUEST, [SIGNAL_TRACES] = OTLP_TRACES_REQUEST,
-        [SIGNAL_METRICS] = OTLP_METRICS_REQUEST, [SIGNAL_LOGS] = OTLP_LOGS_REQUEST,
+        [SIGNAL_PROFILES] = OTLP_PROFILES_REQUEST,
+        [SIGNAL_TRACES] = OTLP_TRACES_REQUEST,
+        [SIGNAL_METRICS] = OTLP_METRICS_REQUEST,
+        [SIGNAL_LOGS] = OTLP_LOGS_REQUEST,
     };
     enum signal signal = job->upload->signal;
     if (!job->is_json) return emit_protobuf(job, request, err);
-    if ((signal == SIGNAL_METRICS || signal == SIGNAL_LOGS) && !slice_of(job->settings->sender_attribute).size)
+    if ((signal == SIGNAL_METRICS || signal == SIGNAL_LOGS) &&
+        !slice_of(job->settings->sender_attribute).size)
         return emit_opaque(job, request, true, err);
     struct buffer protobuf = {0};
-    bool ok = intake_reserve(job->intake, request.size, err) && otlp_from_json(messages[signal], request, &protobuf, err) &&
+    bool ok = intake_reserve(job->intake, request.size, err) &&
+              otlp_from_json(messages[signal], request, &protobuf, err) &&
               emit_protobuf(job, buffer_slice(&protobuf), err);
     buffer_free(&protobuf);
     return ok;

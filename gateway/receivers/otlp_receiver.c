@@ -24,7 +24,10 @@ struct otlp_receiver_state {
 
 static const struct setting grpc_rows[] = {
     {.type = SETTING_INLINE, .group = &ingress_group, .preset = "{endpoint: 'localhost:4317'}"},
-    {.key = "max_recv_msg_size_mib", .type = SETTING_INT, .offset = offsetof(struct ingress_settings, server.max_grpc_message_mib), .max = 4095,
+    {.key = "max_recv_msg_size_mib",
+     .type = SETTING_INT,
+     .offset = offsetof(struct ingress_settings, server.max_grpc_message_mib),
+     .max = 4095,
      .help = "The Collector's name for max_request_body_size, in MiB. If set, it wins."},
     {0},
 };
@@ -38,27 +41,43 @@ static const struct setting_group grpc_group = {.rows = grpc_rows, .size = sizeo
 static const struct setting_group http_group = {.rows = http_rows, .size = sizeof(struct ingress_settings)};
 
 static const struct setting protocol_rows[] = {
-    {.key = "grpc", .type = SETTING_SECTION, .offset = offsetof(struct otlp_protocols, grpc), .group = &grpc_group, .help = "Turns OTLP over gRPC on."},
-    {.key = "http", .type = SETTING_SECTION, .offset = offsetof(struct otlp_protocols, http), .group = &http_group,
+    {.key = "grpc",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct otlp_protocols, grpc),
+     .group = &grpc_group,
+     .help = "Turns OTLP over gRPC on."},
+    {.key = "http",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct otlp_protocols, http),
+     .group = &http_group,
      .help = "Turns OTLP over HTTP on, as protobuf and as JSON."},
     {0},
 };
 
-static const struct setting_group protocols_group = {.rows = protocol_rows, .size = sizeof(struct otlp_protocols)};
+static const struct setting_group protocols_group = {.rows = protocol_rows,
+                                                     .size = sizeof(struct otlp_protocols)};
 
 static const struct setting rows[] = {
-    {.key = "protocols", .type = SETTING_GROUP, .offset = offsetof(struct otlp_receiver_settings, protocols), .group = &protocols_group,
+    {.key = "protocols",
+     .type = SETTING_GROUP,
+     .offset = offsetof(struct otlp_receiver_settings, protocols),
+     .group = &protocols_group,
      .help = "At least one must be named."},
-    {.key = "ambiguous_profiles", .type = SETTING_ENUM, .offset = offsetof(struct otlp_receiver_settings, ambiguous_profiles), .preset = "current",
+    {.key = "ambiguous_profiles",
+     .type = SETTING_ENUM,
+     .offset = offsetof(struct otlp_receiver_settings, ambiguous_profiles),
+     .preset = "current",
      .choices = (const char *const[]){"current", "older", NULL},
-     .help = "How to read profiles that fit both the field numbers of OTLP 1.10 and later (current) and those of 1.8 and 1.9 (older)."},
+     .help = "How to read profiles that fit both the field numbers of OTLP 1.10 and later (current) and "
+             "those of 1.8 and 1.9 (older)."},
     {0},
 };
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     const struct otlp_protocols *protocols = &((const struct otlp_receiver_settings *)settings)->protocols;
-    return protocols->grpc || protocols->http || error_set(err, ERROR_INPUT, "it has no protocol; write protocols: {grpc: {}, http: {}}");
+    return protocols->grpc || protocols->http ||
+           error_set(err, ERROR_INPUT, "it has no protocol; write protocols: {grpc: {}, http: {}}");
 }
 
 static bool is_json(const struct request *request) {
@@ -68,15 +87,20 @@ static bool is_json(const struct request *request) {
 static int prepare_http(const struct request *request, struct upload *upload, struct error *err) {
     struct slice type = request_media_type(request);
     upload->format = is_json(request) ? FORMAT_JSON : 0;
-    if (upload->format || slice_is_ignoring_case(type, "application/x-protobuf") || slice_is_ignoring_case(type, "application/protobuf")) return 200;
-    error_set(err, ERROR_INPUT, "the Content-Type is \"%.*s\"; send application/x-protobuf or application/json", SLICE_ARGS(utf8_head(type, 80)));
+    if (upload->format || slice_is_ignoring_case(type, "application/x-protobuf") ||
+        slice_is_ignoring_case(type, "application/protobuf"))
+        return 200;
+    error_set(err, ERROR_INPUT,
+              "the Content-Type is \"%.*s\"; send application/x-protobuf or application/json",
+              SLICE_ARGS(utf8_head(type, 80)));
     return 415;
 }
 
 static int prepare_grpc(const struct request *request, struct upload *upload, struct error *err) {
     (void)upload;
     if (request->is_grpc) return 200;
-    error_set(err, ERROR_INPUT, "this path takes only gRPC, which needs HTTP/2 and the Content-Type application/grpc");
+    error_set(err, ERROR_INPUT,
+              "this path takes only gRPC, which needs HTTP/2 and the Content-Type application/grpc");
     return 415;
 }
 
@@ -86,13 +110,19 @@ static enum otlp_message response_for(struct slice path) {
     return slice_ends_with(path, SLICE("logs")) ? OTLP_LOGS_RESPONSE : OTLP_PROFILES_RESPONSE;
 }
 
-static void word(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage) {
+static void word(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                 struct buffer *storage) {
     bool ok = reply->status == 200, as_json = is_json(request);
     struct buffer protobuf = {0}, *out = as_json ? &protobuf : storage;
-    if (ok) otlp_response_write(out, (int64_t)verdict->rejected, reply->body);
-    else grpc_status_write(out, &(struct grpc_status){grpc_code_for_http(reply->status), reply->body, reply->retry_after_ns > 0, reply->retry_after_ns});
+    if (ok)
+        otlp_response_write(out, (int64_t)verdict->rejected, reply->body);
+    else
+        grpc_status_write(out, &(struct grpc_status){grpc_code_for_http(reply->status), reply->body,
+                                                     reply->retry_after_ns > 0, reply->retry_after_ns});
     struct error ignored; /* With no memory for the body, the status still tells. */
-    if (as_json) otlp_to_json(ok ? response_for(request->path) : OTLP_STATUS, buffer_slice(&protobuf), storage, &ignored);
+    if (as_json)
+        otlp_to_json(ok ? response_for(request->path) : OTLP_STATUS, buffer_slice(&protobuf), storage,
+                     &ignored);
     buffer_free(&protobuf);
     reply->content_type = as_json ? "application/json" : "application/x-protobuf";
     reply->body = storage->failed ? (struct slice){0} : buffer_slice(storage);
@@ -116,7 +146,8 @@ static const struct ingress_route grpc_routes[] = {
     {0},
 };
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake, struct error *err) {
+static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
+                  struct error *err) {
     const struct otlp_receiver_settings *own = self->settings;
     struct otlp_receiver_state *state = self->state;
     /* An upload from the journal may have come by a protocol that is now off. */
@@ -129,9 +160,12 @@ static bool parse(struct component *self, const struct upload *upload, struct in
         .when_ambiguous = (enum otlp_numbering)own->ambiguous_profiles,
     };
     struct slice request;
-    bool ok = ingress_body(job.settings, upload, intake, &request, err) && otlp_intake_run(&job, request, err);
+    bool ok =
+        ingress_body(job.settings, upload, intake, &request, err) && otlp_intake_run(&job, request, err);
     if (job.was_ambiguous && !atomic_exchange(&state->told_of_ambiguity, true))
-        log_warn(self->id, "profiles from %s fit the field numbers of both OTLP 1.10 and 1.9; reading such requests as %s, as ambiguous_profiles says",
+        log_warn(self->id,
+                 "profiles from %s fit the field numbers of both OTLP 1.10 and 1.9; reading such requests as "
+                 "%s, as ambiguous_profiles says",
                  upload->sender, own->ambiguous_profiles == OTLP_NUMBERING_OLDER ? "older" : "current");
     return ok;
 }
@@ -143,7 +177,8 @@ static void stop(struct component *self) {
 }
 
 static bool start(struct component *self, struct error *err) {
-    const struct otlp_protocols *protocols = &((const struct otlp_receiver_settings *)self->settings)->protocols;
+    const struct otlp_protocols *protocols =
+        &((const struct otlp_receiver_settings *)self->settings)->protocols;
     struct otlp_receiver_state *state = self->state = calloc(1, sizeof *state);
     if (!state) return error_no_memory(err);
     if ((!protocols->grpc || (state->grpc = ingress_open(self, protocols->grpc, grpc_routes, err))) &&

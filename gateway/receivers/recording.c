@@ -9,13 +9,22 @@ struct event_settings {
 };
 
 static const struct setting event_rows[] = {
-    {.key = "name", .type = SETTING_STRING, .offset = offsetof(struct event_settings, name), .required = true,
+    {.key = "name",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct event_settings, name),
+     .required = true,
      .help = "An event type that has a stack, such as jdk.ThreadSleep."},
-    {.key = "weight", .type = SETTING_STRING, .offset = offsetof(struct event_settings, weight),
+    {.key = "weight",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct event_settings, weight),
      .help = "The numeric field that a sample weighs, such as duration. Without it, events are counted."},
-    {.key = "type", .type = SETTING_STRING, .offset = offsetof(struct event_settings, type),
+    {.key = "type",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct event_settings, type),
      .help = "The profile's sample type. Without it, the event's name."},
-    {.key = "attributes", .type = SETTING_STRINGS, .offset = offsetof(struct event_settings, attributes),
+    {.key = "attributes",
+     .type = SETTING_STRINGS,
+     .offset = offsetof(struct event_settings, attributes),
      .help = "Fields of the event to keep as sample attributes."},
     {0},
 };
@@ -33,21 +42,59 @@ static const struct setting_group event_group = {event_rows, sizeof(struct event
 #define PRESET(number) TEXT_OF(number)
 
 static const struct setting rows[] = {
-    {.key = "profile_types", .type = SETTING_STRINGS, .offset = AT(profile_types),
-     .help = "The profiles to make from JFR. Without it, all but native-live. The names are " PROFILE_KIND_NAMES "."},
-    {.key = "events", .type = SETTING_GROUP_LIST, .offset = AT(events), .group = &event_group, .help = "Other JFR events to make profiles from."},
-    {.key = "native_leaks", .type = SETTING_BOOL, .offset = AT(native_leaks), .preset = "false",
-     .help = "Adds the native-live profile: native allocations that are not freed yet. It keeps state for each JVM."},
-    {.key = "native_leak_min_size", .type = SETTING_SIZE, .offset = AT(native_leak_floor), .preset = "0",
+    {.key = "profile_types",
+     .type = SETTING_STRINGS,
+     .offset = AT(profile_types),
+     .help =
+         "The profiles to make from JFR. Without it, all but native-live. The names are " PROFILE_KIND_NAMES
+         "."},
+    {.key = "events",
+     .type = SETTING_GROUP_LIST,
+     .offset = AT(events),
+     .group = &event_group,
+     .help = "Other JFR events to make profiles from."},
+    {.key = "native_leaks",
+     .type = SETTING_BOOL,
+     .offset = AT(native_leaks),
+     .preset = "false",
+     .help = "Adds the native-live profile: native allocations that are not freed yet. It keeps state for "
+             "each JVM."},
+    {.key = "native_leak_min_size",
+     .type = SETTING_SIZE,
+     .offset = AT(native_leak_floor),
+     .preset = "0",
      .help = "Leaves smaller allocations out of native-live."},
-    {.key = "raw_names", .type = SETTING_BOOL, .offset = AT(raw_names), .preset = "false",
+    {.key = "raw_names",
+     .type = SETTING_BOOL,
+     .offset = AT(raw_names),
+     .preset = "false",
      .help = "Keeps mangled names, and the per-run suffixes of lambdas and other generated classes."},
-    {.key = "max_chunks", .type = SETTING_INT, .offset = AT(max_chunks), .preset = "1000", .min = 1, .help = "The most JFR chunks in one request."},
-    {.key = "max_stack_depth", .type = SETTING_INT, .offset = AT(max_stack_depth), .preset = PRESET(JFR_DEFAULT_MAX_STACK_DEPTH), .min = 1, .max = 1000000,
+    {.key = "max_chunks",
+     .type = SETTING_INT,
+     .offset = AT(max_chunks),
+     .preset = "1000",
+     .min = 1,
+     .help = "The most JFR chunks in one request."},
+    {.key = "max_stack_depth",
+     .type = SETTING_INT,
+     .offset = AT(max_stack_depth),
+     .preset = PRESET(JFR_DEFAULT_MAX_STACK_DEPTH),
+     .min = 1,
+     .max = 1000000,
      .help = "A deeper stack in a chunk loses its root end, and is marked [truncated]."},
-    {.key = "max_pool_entries", .type = SETTING_INT, .offset = AT(max_pool_entries), .preset = PRESET(JFR_DEFAULT_MAX_POOL_ENTRIES), .min = 1, .max = 1000000000,
+    {.key = "max_pool_entries",
+     .type = SETTING_INT,
+     .offset = AT(max_pool_entries),
+     .preset = PRESET(JFR_DEFAULT_MAX_POOL_ENTRIES),
+     .min = 1,
+     .max = 1000000000,
      .help = "A chunk with more entries in its constant pools is refused."},
-    {.key = "max_metadata_depth", .type = SETTING_INT, .offset = AT(max_metadata_depth), .preset = PRESET(JFR_DEFAULT_MAX_METADATA_DEPTH), .min = 1, .max = 256,
+    {.key = "max_metadata_depth",
+     .type = SETTING_INT,
+     .offset = AT(max_metadata_depth),
+     .preset = PRESET(JFR_DEFAULT_MAX_METADATA_DEPTH),
+     .min = 1,
+     .max = 256,
      .help = "A chunk whose metadata nests deeper is refused."},
     {0},
 };
@@ -56,7 +103,9 @@ static bool choose_kinds(struct recording_settings *own, struct error *err) {
     uint32_t kinds = own->profile_types.count ? 0 : JFR_DEFAULT_KINDS;
     for (size_t i = 0; i < own->profile_types.count; i++) {
         uint32_t named = profile_kinds_named(slice_of(own->profile_types.items[i]));
-        if (!named) return error_set(err, ERROR_INPUT, "profile_types: \"%s\" is none of " PROFILE_KIND_NAMES, own->profile_types.items[i]);
+        if (!named)
+            return error_set(err, ERROR_INPUT, "profile_types: \"%s\" is none of " PROFILE_KIND_NAMES,
+                             own->profile_types.items[i]);
         kinds |= named;
     }
     own->options.kinds = kinds | (own->native_leaks ? PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE) : 0);
@@ -65,12 +114,14 @@ static bool choose_kinds(struct recording_settings *own, struct error *err) {
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     struct recording_settings *own = settings;
-    if (own->events.count > JFR_MOST_EVENT_CHOICES) return error_set(err, ERROR_INPUT, "events: list %d at most", JFR_MOST_EVENT_CHOICES);
+    if (own->events.count > JFR_MOST_EVENT_CHOICES)
+        return error_set(err, ERROR_INPUT, "events: list %d at most", JFR_MOST_EVENT_CHOICES);
     struct jfr_event_choice *choices = ARENA_NEW(arena, struct jfr_event_choice, own->events.count + 1);
     if (!choices) return error_no_memory(err);
     const struct event_settings *events = own->events.items;
     for (size_t i = 0; i < own->events.count; i++)
-        choices[i] = (struct jfr_event_choice){events[i].name, events[i].weight, events[i].type, events[i].attributes.items, events[i].attributes.count};
+        choices[i] = (struct jfr_event_choice){events[i].name, events[i].weight, events[i].type,
+                                               events[i].attributes.items, events[i].attributes.count};
     own->options = (struct jfr_options){
         .events = choices,
         .event_count = own->events.count,
@@ -85,8 +136,9 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
 
 const struct setting_group recording_group = {rows, sizeof(struct recording_settings), validate};
 
-bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options, struct intake *intake,
-                    struct resource *resource, struct slice bytes, const struct error *damage, struct error *err) {
+bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
+                    struct intake *intake, struct resource *resource, struct slice bytes,
+                    const struct error *damage, struct error *err) {
     if (damage && (damage->kind != ERROR_DAMAGED || !bytes.size)) {
         *err = *damage;
         return false;
@@ -100,7 +152,8 @@ bool recording_emit(const struct recording_settings *settings, const struct jfr_
 
 static struct value typed_value(struct slice key, struct slice text) {
     int64_t number;
-    bool is_number = (slice_is(key, "process.pid") || slice_is(key, "process.parent_pid")) && text_parse_integer(text, &number);
+    bool is_number = (slice_is(key, "process.pid") || slice_is(key, "process.parent_pid")) &&
+                     text_parse_integer(text, &number);
     return is_number ? value_int(number) : value_string(text);
 }
 
@@ -109,11 +162,15 @@ struct resource *recording_resource(struct slice query, struct error *err) {
     struct buffer key = {0}, value = {0};
     bool ok = resource || error_no_memory(err);
     while (ok && query_next(&query, &key, &value)) {
-        if (key.failed || value.failed) ok = error_no_memory(err);
-        else if (key.size) ok = ingress_set_attribute(resource, buffer_slice(&key), typed_value(buffer_slice(&key), buffer_slice(&value)), err);
+        if (key.failed || value.failed)
+            ok = error_no_memory(err);
+        else if (key.size)
+            ok = ingress_set_attribute(resource, buffer_slice(&key),
+                                       typed_value(buffer_slice(&key), buffer_slice(&value)), err);
     }
     if (ok && !resource_text(resource, "service.name").size)
-        ok = ingress_set_attribute(resource, SLICE("service.name"), value_string(SLICE("unknown_service:java")), err);
+        ok = ingress_set_attribute(resource, SLICE("service.name"),
+                                   value_string(SLICE("unknown_service:java")), err);
     buffer_free(&key);
     buffer_free(&value);
     if (ok) return resource;

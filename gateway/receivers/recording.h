@@ -14,10 +14,11 @@ struct recording_settings {
 
 extern const struct setting_group recording_group;
 
-/* Emits the chunks of an unpacked recording. `damage` is NULL, or the failure that cut its unpacking short: then
- * the chunks before it are still emitted, and the error names both. */
-bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options, struct intake *intake,
-                    struct resource *resource, struct slice bytes, const struct error *damage, struct error *err);
+/* Emits the chunks of an unpacked recording. `damage` is NULL, or the failure that cut its unpacking short:
+ * then the chunks before it are still emitted, and the error names both. */
+bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
+                    struct intake *intake, struct resource *resource, struct slice bytes,
+                    const struct error *damage, struct error *err);
 
 /* A new resource from a query of attributes, with a service.name. NULL after an error. */
 struct resource *recording_resource(struct slice query, struct error *err);

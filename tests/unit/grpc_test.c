@@ -8,9 +8,10 @@ static void status_keeps_its_retry_delay(void **state) {
     struct buffer bytes = {0};
     grpc_status_write(&bytes, &(struct grpc_status){GRPC_UNAVAILABLE, SLICE("full"), true, 1500 * NS_PER_MS});
     /* As Python's google.rpc classes encode it. */
-    assert_true(slice_equal(buffer_slice(&bytes),
-                            SLICE("\x08\x0e\x12\x04" "full\x1a\x36\x0a\x28type.googleapis.com/google.rpc.RetryInfo"
-                                  "\x12\x0a\x0a\x08\x08\x01\x10\x80\xca\xb5\xee\x01")));
+    assert_true(
+        slice_equal(buffer_slice(&bytes), SLICE("\x08\x0e\x12\x04"
+                                                "full\x1a\x36\x0a\x28type.googleapis.com/google.rpc.RetryInfo"
+                                                "\x12\x0a\x0a\x08\x08\x01\x10\x80\xca\xb5\xee\x01")));
     struct grpc_status read;
     assert_true(grpc_status_read(buffer_slice(&bytes), &read));
     assert_int_equal(read.code, GRPC_UNAVAILABLE);

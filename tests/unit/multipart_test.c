@@ -4,8 +4,9 @@
 
 #include <stdlib.h>
 
-#define FORM \
-    "preamble\r\n--b\r\nContent-Type: x\r\ncontent-disposition: form-data; filename=\"name=x;\"; name=\"jfr\"\r\n\r\n" \
+#define FORM                                                                                                 \
+    "preamble\r\n--b\r\nContent-Type: x\r\ncontent-disposition: form-data; filename=\"name=x;\"; "           \
+    "name=\"jfr\"\r\n\r\n"                                                                                   \
     "a--b\r\n\r\n\0z\r\n--b \r\nContent-Disposition: form-data; name=labels\r\n\r\n\r\n--b--\r\nepilogue"
 
 static void parts_keep_their_bytes(void **state) {
@@ -41,7 +42,8 @@ static void parts_are_limited(void **state) {
         buffer_text(&body, "--b--");
         struct form form;
         struct error err;
-        assert_int_equal(multipart_read(buffer_slice(&body), SLICE("b"), &form, &err), count == MULTIPART_MOST_PARTS);
+        assert_int_equal(multipart_read(buffer_slice(&body), SLICE("b"), &form, &err),
+                         count == MULTIPART_MOST_PARTS);
         buffer_free(&body);
     }
 }
@@ -50,7 +52,9 @@ static void boundary_may_be_quoted(void **state) {
     (void)state;
     struct slice boundary;
     struct error err;
-    assert_ok(multipart_boundary(SLICE("multipart/form-data; charset=utf-8; Boundary=\"a;b c\""), &boundary, &err), &err);
+    assert_ok(
+        multipart_boundary(SLICE("multipart/form-data; charset=utf-8; Boundary=\"a;b c\""), &boundary, &err),
+        &err);
     assert_text(boundary, "a;b c");
     assert_false(multipart_boundary(SLICE("multipart/form-data; boundary="), &boundary, &err));
 }

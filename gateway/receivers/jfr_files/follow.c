@@ -1,7 +1,7 @@
 #include "receivers/jfr_files/follow.h"
 
-#include "base/cursor.h"
 #include "base/compression.h"
+#include "base/cursor.h"
 #include "base/hash.h"
 #include "formats/jfr/jfr.h"
 
@@ -10,7 +10,15 @@
 #define MAGIC SLICE("FLR\0")
 #define SEARCHED_IN_A_STEP (64 * KIB)
 
-enum { MINOR_VERSION_AT = 7, SIZE_AT = 8, METADATA_AT = 24, START_NS_AT = 32, DURATION_AT = 40, START_TICKS_AT = 48, STATE_AT = 64 };
+enum {
+    MINOR_VERSION_AT = 7,
+    SIZE_AT = 8,
+    METADATA_AT = 24,
+    START_NS_AT = 32,
+    DURATION_AT = 40,
+    START_TICKS_AT = 48,
+    STATE_AT = 64
+};
 enum { STATE_FINISHED = 0, STATE_UPDATING = 255 };
 
 static struct slice read_at(int fd, uint64_t offset, uint8_t *room, size_t size) {
@@ -29,7 +37,8 @@ uint64_t follow_identify(int fd, const struct stat *status, struct slice folder)
     if (start.size < JFR_HEADER_SIZE) return 0;
     uint64_t seed = hash_stable(folder, 0);
     if (slice_starts_with(start, MAGIC)) {
-        /* The rest of a header changes while its chunk is written. Early JDKs leave even these zero until then. */
+        /* The rest of a header changes while its chunk is written. Early JDKs leave even these zero until
+         * then. */
         if (!number_at(room, START_NS_AT)) return 0;
         seed ^= number_at(room, START_NS_AT);
         start = slice_from(room + START_TICKS_AT, 8);
@@ -66,20 +75,24 @@ struct step follow_plan(int fd, const struct stat *status, struct place place) {
     /* Read twice, since the writer may be changing it. */
     uint8_t again[JFR_HEADER_SIZE];
     struct slice header = read_at(fd, step.offset, step.header, JFR_HEADER_SIZE);
-    if (header.size < JFR_HEADER_SIZE || !slice_equal(header, read_at(fd, step.offset, again, sizeof again))) return step;
+    if (header.size < JFR_HEADER_SIZE || !slice_equal(header, read_at(fd, step.offset, again, sizeof again)))
+        return step;
     if (!step.offset && compression_sniff(header) != COMPRESSION_NONE)
         return (struct step){.kind = STEP_PACKED, .size = file_size, .to.chunk_offset = file_size};
     if (!slice_starts_with(header, MAGIC)) return skip_rubbish(fd, step);
     step.size = number_at(step.header, SIZE_AT);
     uint8_t state = step.header[STATE_AT];
-    if (state == STATE_UPDATING || !number_at(step.header, METADATA_AT) || step.size > file_size - step.offset) return step;
+    if (state == STATE_UPDATING || !number_at(step.header, METADATA_AT) ||
+        step.size > file_size - step.offset)
+        return step;
     if (step.size < JFR_HEADER_SIZE) return skip_rubbish(fd, step);
     if (state == STATE_FINISHED) {
         step.kind = STEP_CHUNK;
         step.first_size = first_chunk_needed(fd, step.offset);
         step.to.chunk_offset = step.offset + step.size;
     } else if (step.size > place.inner_offset) {
-        int64_t until_ns = clamped_add((int64_t)number_at(step.header, START_NS_AT), (int64_t)number_at(step.header, DURATION_AT));
+        int64_t until_ns = clamped_add((int64_t)number_at(step.header, START_NS_AT),
+                                       (int64_t)number_at(step.header, DURATION_AT));
         step.kind = STEP_LIVE;
         step.to = (struct place){step.offset, step.size, MAX(until_ns, 0)};
     }
@@ -100,7 +113,8 @@ bool follow_read(int fd, const struct step *step, struct buffer *out, struct err
     uint8_t *first = buffer_reserve(out, step->first_size + step->size);
     if (!first) return error_no_memory(err);
     uint8_t *chunk = first + step->first_size;
-    if (!read_all(fd, 0, first, step->first_size, err) || !read_all(fd, step->offset, chunk, step->size, err)) return false;
+    if (!read_all(fd, 0, first, step->first_size, err) || !read_all(fd, step->offset, chunk, step->size, err))
+        return false;
     if (step->kind != STEP_PACKED) memcpy(chunk, step->header, JFR_HEADER_SIZE);
     if (step->kind == STEP_LIVE) chunk[STATE_AT] = STATE_FINISHED; /* Up to a flush, it is whole. */
     buffer_end_at(out, chunk + step->size);

@@ -6,8 +6,8 @@
 
 #include <sys/stat.h>
 
-/* Tells recordings apart by how they start, so a renamed file is known and a rewritten one is new. Never above
- * INT64_MAX. Gives 0 while the file is too short to tell. */
+/* Tells recordings apart by how they start, so a renamed file is known and a rewritten one is new. Never
+ * above INT64_MAX. Gives 0 while the file is too short to tell. */
 uint64_t follow_identify(int fd, const struct stat *status, struct slice folder);
 
 enum step_kind {
@@ -22,7 +22,8 @@ enum step_kind {
 struct step {
     enum step_kind kind;
     uint64_t offset, size;
-    uint64_t first_size; /* If not 0, the file's first chunk is read too: async-profiler names its intervals only there. */
+    uint64_t first_size; /* If not 0, the file's first chunk is read too: async-profiler names its intervals
+                            only there. */
     struct place from, to;
     uint8_t header[68]; /* As it was when the step was planned. */
 };

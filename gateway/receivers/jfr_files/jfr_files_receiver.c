@@ -1,7 +1,7 @@
 /* receivers/jfr_files/jfr_files_receiver.c: reads the recordings in a folder as they are written.
  * A round scans the folder, then sends one chunk at a time until all is read or the pipelines push back.
- * An upload's parameters are two lines: `first_size inner_offset until_ns`, and a query of resource attributes.
- * Its body starts with `first_size` bytes of the recording's first chunk. */
+ * An upload's parameters are two lines: `first_size inner_offset until_ns`, and a query of resource
+ * attributes. Its body starts with `first_size` bytes of the recording's first chunk. */
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -45,20 +45,45 @@ struct files {
 #define AT(field) offsetof(struct files_settings, field)
 
 static const struct setting rows[] = {
-    {.key = "directory", .type = SETTING_STRING, .offset = AT(directory), .required = true,
-     .help = "The folder to watch, with its direct subfolders: a JDK's repository, or wherever recordings are put."},
-    {.key = "include", .type = SETTING_STRINGS, .offset = AT(include), .preset = "['*.jfr', '*.jfr.gz', '*.jfr.zst', '*.jfr.lz4']",
+    {.key = "directory",
+     .type = SETTING_STRING,
+     .offset = AT(directory),
+     .required = true,
+     .help = "The folder to watch, with its direct subfolders: a JDK's repository, or wherever recordings "
+             "are put."},
+    {.key = "include",
+     .type = SETTING_STRINGS,
+     .offset = AT(include),
+     .preset = "['*.jfr', '*.jfr.gz', '*.jfr.zst', '*.jfr.lz4']",
      .help = "Patterns, as in a shell, for the names of the files to read."},
-    {.key = "resource", .type = SETTING_MAP, .offset = AT(resource),
-     .help = "Resource attributes, such as service.name. A subfolder's name is the service.instance.id of its files, unless that is set here."},
+    {.key = "resource",
+     .type = SETTING_MAP,
+     .offset = AT(resource),
+     .help = "Resource attributes, such as service.name. A subfolder's name is the service.instance.id of "
+             "its files, unless that is set here."},
     {.key = "tenant", .type = SETTING_STRING, .offset = AT(tenant), .help = "The tenant of what is read."},
-    {.key = "poll_interval", .type = SETTING_DURATION, .offset = AT(poll_interval_ns), .preset = "10s", .min = 10 * NS_PER_MS,
+    {.key = "poll_interval",
+     .type = SETTING_DURATION,
+     .offset = AT(poll_interval_ns),
+     .preset = "10s",
+     .min = 10 * NS_PER_MS,
      .help = "How often the folder is looked at, and so how long a profile of a running JVM is."},
-    {.key = "start_at", .type = SETTING_ENUM, .offset = AT(start_at), .preset = "beginning", .choices = (const char *const[]){"beginning", "end", NULL},
+    {.key = "start_at",
+     .type = SETTING_ENUM,
+     .offset = AT(start_at),
+     .preset = "beginning",
+     .choices = (const char *const[]){"beginning", "end", NULL},
      .help = "Whether the very first start reads what is there already."},
-    {.key = "state_file", .type = SETTING_STRING, .offset = AT(state_file),
+    {.key = "state_file",
+     .type = SETTING_STRING,
+     .offset = AT(state_file),
      .help = "Where it remembers its place. Without it, a hidden file in the directory."},
-    {.key = "max_chunk_size", .type = SETTING_SIZE, .offset = AT(max_chunk_size), .preset = "128MiB", .min = 1, .max = 4 * GIB,
+    {.key = "max_chunk_size",
+     .type = SETTING_SIZE,
+     .offset = AT(max_chunk_size),
+     .preset = "128MiB",
+     .min = 1,
+     .max = 4 * GIB,
      .help = "A larger chunk is skipped, as is a compressed file that unpacks to more."},
     {.type = SETTING_INLINE, .offset = AT(recording), .group = &recording_group},
     {0},
@@ -67,7 +92,8 @@ static const struct setting rows[] = {
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
     struct tenant tenant;
-    return tenant_set(&tenant, slice_of(((const struct files_settings *)settings)->tenant), err) || error_wrap(err, "tenant");
+    return tenant_set(&tenant, slice_of(((const struct files_settings *)settings)->tenant), err) ||
+           error_wrap(err, "tenant");
 }
 
 static void write_pair(struct buffer *out, struct slice key, struct slice value) {
@@ -77,14 +103,18 @@ static void write_pair(struct buffer *out, struct slice key, struct slice value)
     buffer_byte(out, '&');
 }
 
-static void write_parameters(const struct files *files, const struct watched *file, const struct step *step, struct buffer *out) {
-    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 "\n", step->first_size, step->from.inner_offset, step->from.until_ns);
+static void write_parameters(const struct files *files, const struct watched *file, const struct step *step,
+                             struct buffer *out) {
+    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 "\n", step->first_size, step->from.inner_offset,
+                  step->from.until_ns);
     if (file->folder.size) write_pair(out, SLICE("service.instance.id"), file->folder);
     struct setting_map resource = files->settings->resource;
-    for (size_t i = 0; i < resource.count; i++) write_pair(out, slice_of(resource.items[i].key), slice_of(resource.items[i].value));
+    for (size_t i = 0; i < resource.count; i++)
+        write_pair(out, slice_of(resource.items[i].key), slice_of(resource.items[i].value));
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake, struct error *err) {
+static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
+                  struct error *err) {
     const struct files_settings *own = self->settings;
     struct jfr_options options = own->recording.options;
     struct slice query = buffer_slice(&upload->parameters), bytes = {0};
@@ -98,7 +128,8 @@ static bool parse(struct component *self, const struct upload *upload, struct in
     struct resource *resource = recording_resource(query, err);
     if (!resource) return false;
     struct error damage;
-    bool whole = intake_unpack(intake, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
+    bool whole =
+        intake_unpack(intake, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
     if (!whole && damage.kind == ERROR_TOO_LARGE) error_wrap(&damage, "max_chunk_size");
     bool ok = recording_emit(&own->recording, &options, intake, resource, bytes, whole ? NULL : &damage, err);
     resource_release(resource);
@@ -108,11 +139,13 @@ static bool parse(struct component *self, const struct upload *upload, struct in
 static void end_round(struct files *files) {
     files->in_round = files->skipping = false;
     places_save(files->places);
-    timer_once(files->timer, files->round_start_ns + files->settings->poll_interval_ns - clock_monotonic_ns());
+    timer_once(files->timer,
+               files->round_start_ns + files->settings->poll_interval_ns - clock_monotonic_ns());
 }
 
 static bool will_pass(const struct verdict *verdict) {
-    return verdict->status == VERDICT_THROTTLED || verdict->status == VERDICT_UNAVAILABLE || verdict->status == VERDICT_NO_PIPELINE;
+    return verdict->status == VERDICT_THROTTLED || verdict->status == VERDICT_UNAVAILABLE ||
+           verdict->status == VERDICT_NO_PIPELINE;
 }
 
 static void on_verdict(void *context, const struct verdict *verdict) {
@@ -120,20 +153,24 @@ static void on_verdict(void *context, const struct verdict *verdict) {
     if (will_pass(verdict)) advance_undo(files->sent);
     files->sent = NULL;
     if (!files->timer) return;
-    if (will_pass(verdict)) files->position = SIZE_MAX;
-    else if (verdict->status != VERDICT_OK) log_warn(files->self->id, "%s: %s", files->sent_path, verdict->text);
+    if (will_pass(verdict))
+        files->position = SIZE_MAX;
+    else if (verdict->status != VERDICT_OK)
+        log_warn(files->self->id, "%s: %s", files->sent_path, verdict->text);
     timer_once(files->timer, 0);
 }
 
 enum outcome { LOOK_AGAIN, LOOK_AT_NEXT, LOOK_LATER };
 
-static enum outcome pass_over(struct files *files, const struct watched *file, const struct step *step, const char *why) {
+static enum outcome pass_over(struct files *files, const struct watched *file, const struct step *step,
+                              const char *why) {
     struct advance *advance = advance_begin(files->places, file->recording, step->to);
     if (!advance) return LOOK_LATER;
     advance_settle(advance);
     if (!why) return LOOK_AGAIN;
     struct error report;
-    error_set(&report, ERROR_INPUT, "%s: skipped %" PRIu64 " bytes at offset %" PRIu64 ": %s", file->path, step->size, step->offset, why);
+    error_set(&report, ERROR_INPUT, "%s: skipped %" PRIu64 " bytes at offset %" PRIu64 ": %s", file->path,
+              step->size, step->offset, why);
     receiver_refused(files->self, SIGNAL_PROFILES, SENDER, report.text);
     return LOOK_AGAIN;
 }
@@ -146,8 +183,11 @@ static enum outcome send_step(struct files *files, const struct watched *file, c
     struct error err;
     write_parameters(files, file, step, &upload->parameters);
     upload->order_key = hash_bytes(file->folder);
-    bool ok = tenant_set(&upload->tenant, slice_of(files->settings->tenant), &err) && follow_read(file->fd, step, &upload->body, &err) &&
-              ((!upload->parameters.failed && (files->sent = advance_begin(files->places, file->recording, step->to))) || error_no_memory(&err));
+    bool ok = tenant_set(&upload->tenant, slice_of(files->settings->tenant), &err) &&
+              follow_read(file->fd, step, &upload->body, &err) &&
+              ((!upload->parameters.failed &&
+                (files->sent = advance_begin(files->places, file->recording, step->to))) ||
+               error_no_memory(&err));
     if (!ok) {
         log_warn(files->self->id, "%s: %s", file->path, err.text);
         upload_cancel(upload);
@@ -159,10 +199,13 @@ static enum outcome send_step(struct files *files, const struct watched *file, c
     return step->kind == STEP_LIVE ? LOOK_AT_NEXT : LOOK_AGAIN;
 }
 
-static enum outcome leave(struct files *files, struct watched *file, const struct step *step, const struct stat *status) {
+static enum outcome leave(struct files *files, struct watched *file, const struct step *step,
+                          const struct stat *status) {
     uint64_t read = step->offset + step->from.inner_offset;
     if (step->kind == STEP_WAIT && file->is_gone && read < (uint64_t)status->st_size)
-        log_warn(files->self->id, "%s was removed with %" PRIu64 " bytes of an unfinished chunk, which cannot be read", file->path, (uint64_t)status->st_size - read);
+        log_warn(files->self->id,
+                 "%s was removed with %" PRIu64 " bytes of an unfinished chunk, which cannot be read",
+                 file->path, (uint64_t)status->st_size - read);
     file->is_read = step->kind == STEP_NONE;
     if (file->is_read || file->is_gone) watched_close(file);
     return LOOK_AT_NEXT;
@@ -188,7 +231,8 @@ static enum outcome look_at(struct files *files, struct watched *file) {
     if (step.kind == STEP_NONE || step.kind == STEP_WAIT) return leave(files, file, &step, &status);
     if (files->skipping) return pass_over(files, file, &step, NULL);
     if (step.kind == STEP_RUBBISH) return pass_over(files, file, &step, "they are no JFR chunk");
-    if (step.size > (uint64_t)files->settings->max_chunk_size) return pass_over(files, file, &step, "they are more than max_chunk_size");
+    if (step.size > (uint64_t)files->settings->max_chunk_size)
+        return pass_over(files, file, &step, "they are more than max_chunk_size");
     if (step.first_size > (uint64_t)files->settings->max_chunk_size) step.first_size = 0;
     return send_step(files, file, &step);
 }
@@ -198,7 +242,8 @@ static void begin_round(struct files *files) {
     files->position = 0;
     files->round_start_ns = clock_monotonic_ns();
     struct error err;
-    if (!watch_scan(&files->watch, files->settings->directory, files->settings->include, &err)) log_warn(files->self->id, "%s", err.text);
+    if (!watch_scan(&files->watch, files->settings->directory, files->settings->include, &err))
+        log_warn(files->self->id, "%s", err.text);
     VECTOR_EACH(file, &files->watch.files) places_get(files->places, file->recording);
 }
 
@@ -231,8 +276,10 @@ static bool open_places(struct files *files, struct error *err) {
     }
     const char *text = buffer_terminate(&path);
     bool is_new = false;
-    if (path.failed) error_no_memory(err);
-    else files->places = places_open(text, files->self->id, &is_new, err);
+    if (path.failed)
+        error_no_memory(err);
+    else
+        files->places = places_open(text, files->self->id, &is_new, err);
     files->skipping = is_new && own->start_at == START_AT_END;
     buffer_free(&path);
     return files->places != NULL;
@@ -244,7 +291,8 @@ static bool start(struct component *self, struct error *err) {
     *files = (struct files){.self = self, .settings = self->settings};
     if (!open_places(files, err)) return false;
     if (!(files->timer = timer_new(self->loop, go_on, files))) return error_no_memory(err);
-    if (access(files->settings->directory, F_OK) != 0) log_warn(self->id, "%s does not exist yet; waiting for it", files->settings->directory);
+    if (access(files->settings->directory, F_OK) != 0)
+        log_warn(self->id, "%s does not exist yet; waiting for it", files->settings->directory);
     timer_once(files->timer, 0);
     return true;
 }
@@ -268,7 +316,8 @@ static void destroy(struct component *self) {
 const struct component_type jfr_files_receiver = {
     .kind = COMPONENT_RECEIVER,
     .name = "jfr_files",
-    .help = "Reads JFR recordings from a folder while they are written, so a JVM needs only -XX:StartFlightRecording.",
+    .help = "Reads JFR recordings from a folder while they are written, so a JVM needs only "
+            "-XX:StartFlightRecording.",
     .settings = {rows, sizeof(struct files_settings), validate},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
     .start = start,

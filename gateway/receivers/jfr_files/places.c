@@ -57,11 +57,14 @@ static bool read_lines(struct places *places, struct slice text, struct error *e
     int64_t version = 0;
     bool sound = slice_is(slice_split(&heading, ' '), HEADING) && text_parse_integer(heading, &version);
     if (version > VERSION)
-        return error_set(err, ERROR_INPUT, "%s is from a newer profgate; run that one, or set another state_file", places->path);
+        return error_set(err, ERROR_INPUT,
+                         "%s is from a newer profgate; run that one, or set another state_file",
+                         places->path);
     while (sound && text.size) {
         struct slice line = slice_split(&text, '\n');
         int64_t numbers[4] = {0};
-        for (size_t i = 0; i < COUNT_OF(numbers); i++) sound = sound && text_parse_integer(slice_split(&line, ' '), &numbers[i]) && numbers[i] >= 0;
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            sound = sound && text_parse_integer(slice_split(&line, ' '), &numbers[i]) && numbers[i] >= 0;
         if (!sound) break;
         struct entry *entry = entry_for(places, (uint64_t)numbers[0]);
         if (!entry) return error_no_memory(err);
@@ -88,7 +91,8 @@ struct places *places_open(const char *path, const char *source, bool *is_new, s
     *is_new = access(path, F_OK) != 0;
     struct buffer text = {0};
     bool ok = ((places->path && places->source) || error_no_memory(err)) &&
-              (*is_new || (file_read(path, LARGEST_FILE, &text, err) && read_lines(places, buffer_slice(&text), err)));
+              (*is_new ||
+               (file_read(path, LARGEST_FILE, &text, err) && read_lines(places, buffer_slice(&text), err)));
     buffer_free(&text);
     places->changed = ok && *is_new;
     if (ok) return places;
@@ -102,12 +106,16 @@ void places_save(struct places *places) {
     buffer_printf(&text, HEADING " %d\n", VERSION);
     MAP_EACH(slot, &places->entries) {
         const struct entry *entry = slot->pointer;
-        buffer_printf(&text, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRId64 "\n", entry->recording, entry->saved.chunk_offset,
-                      entry->saved.inner_offset, entry->saved.until_ns);
+        buffer_printf(&text, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRId64 "\n", entry->recording,
+                      entry->saved.chunk_offset, entry->saved.inner_offset, entry->saved.until_ns);
     }
     struct error err;
-    places->changed = !((!text.failed || error_no_memory(&err)) && file_replace(places->path, buffer_slice(&text), 0600, &err));
-    if (places->changed) log_warn(places->source, "a restart will read recordings again: %s; set state_file to a path that can be written", err.text);
+    places->changed = !((!text.failed || error_no_memory(&err)) &&
+                        file_replace(places->path, buffer_slice(&text), 0600, &err));
+    if (places->changed)
+        log_warn(places->source,
+                 "a restart will read recordings again: %s; set state_file to a path that can be written",
+                 err.text);
     buffer_free(&text);
 }
 
@@ -135,7 +143,9 @@ void places_end_round(struct places *places) {
     places->round++;
     MAP_EACH(slot, &places->entries) {
         struct entry *entry = slot->pointer;
-        if (count < COUNT_OF(gone) && places->round - entry->seen_round > ROUNDS_REMEMBERED && TAILQ_EMPTY(&entry->unsettled)) gone[count++] = entry;
+        if (count < COUNT_OF(gone) && places->round - entry->seen_round > ROUNDS_REMEMBERED &&
+            TAILQ_EMPTY(&entry->unsettled))
+            gone[count++] = entry;
     }
     for (size_t i = 0; i < count; i++) {
         map_remove(&places->entries, gone[i]->recording);
@@ -157,7 +167,8 @@ struct advance *advance_begin(struct places *places, uint64_t recording, struct 
 
 void advance_undo(struct advance *advance) {
     struct entry *entry = advance->entry;
-    /* Around a reload, the new receiver may have gone on already. Its steps must not be saved past this gap. */
+    /* Around a reload, the new receiver may have gone on already. Its steps must not be saved past this gap.
+     */
     for (struct advance *next, *later = advance; later; later = next) {
         next = TAILQ_NEXT(later, link);
         later->to = advance->from;
@@ -170,7 +181,8 @@ void advance_settle(void *context) {
     struct places *places = advance->places;
     struct entry *entry = advance->entry;
     advance->settled = true;
-    for (struct advance *next, *oldest = TAILQ_FIRST(&entry->unsettled); oldest && oldest->settled; oldest = next) {
+    for (struct advance *next, *oldest = TAILQ_FIRST(&entry->unsettled); oldest && oldest->settled;
+         oldest = next) {
         next = TAILQ_NEXT(oldest, link);
         entry->saved = oldest->to;
         places->changed = true;

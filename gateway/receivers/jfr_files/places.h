@@ -14,7 +14,8 @@ struct place {
 
 struct places;
 
-/* A file that is damaged or cannot be written is logged under `source`. One from a newer version is refused. */
+/* A file that is damaged or cannot be written is logged under `source`. One from a newer version is refused.
+ */
 struct places *places_open(const char *path, const char *source, bool *is_new, struct error *err);
 void places_release(struct places *places); /* Accepts NULL. The last release saves. */
 void places_save(struct places *places);    /* If anything changed. */

@@ -23,11 +23,14 @@ static bool is_wanted(const struct scan *scan, const char *name) {
     return false;
 }
 
-static bool add_file(struct scan *scan, const char *folder, const char *name, const struct stat *status, struct error *err) {
+static bool add_file(struct scan *scan, const char *folder, const char *name, const struct stat *status,
+                     struct error *err) {
     if (scan->found.files.count == MOST_FILES)
-        return error_set(err, ERROR_TOO_LARGE, "%s has more than %d recordings; remove the old ones", scan->directory, MOST_FILES);
+        return error_set(err, ERROR_TOO_LARGE, "%s has more than %d recordings; remove the old ones",
+                         scan->directory, MOST_FILES);
     struct watched file = {.status = *status, .fd = -1};
-    if (!VECTOR_RESERVE(&scan->found.files, 1) || asprintf(&file.path, "%s/%s%s%s", scan->directory, folder, *folder ? "/" : "", name) < 0)
+    if (!VECTOR_RESERVE(&scan->found.files, 1) ||
+        asprintf(&file.path, "%s/%s%s%s", scan->directory, folder, *folder ? "/" : "", name) < 0)
         return error_no_memory(err);
     file.folder = slice_from(file.path + strlen(scan->directory) + 1, strlen(folder));
     scan->found.files.items[scan->found.files.count++] = file;
@@ -45,7 +48,8 @@ static bool scan_folder(struct scan *scan, int fd, const char *folder, struct er
     for (const struct dirent *item; ok && (item = readdir(listing));) {
         struct stat status;
         if (item->d_name[0] == '.' || fstatat(fd, item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-        if (S_ISREG(status.st_mode) && is_wanted(scan, item->d_name)) ok = add_file(scan, folder, item->d_name, &status, err);
+        if (S_ISREG(status.st_mode) && is_wanted(scan, item->d_name))
+            ok = add_file(scan, folder, item->d_name, &status, err);
         if (!S_ISDIR(status.st_mode) || *folder) continue;
         int inner = openat(fd, item->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (inner >= 0) ok = scan_folder(scan, inner, item->d_name, err);
@@ -70,7 +74,8 @@ static uint64_t inode_key(const struct watched *file) {
 }
 
 static void inherit(struct watched *file, struct watched *old) {
-    file->is_still = file->status.st_size == old->status.st_size && compare_times(&file->status, &old->status) == 0 && strcmp(file->path, old->path) == 0;
+    file->is_still = file->status.st_size == old->status.st_size &&
+                     compare_times(&file->status, &old->status) == 0 && strcmp(file->path, old->path) == 0;
     file->is_read = old->is_read && file->is_still;
     file->recording = old->recording;
     file->fd = old->fd;
@@ -97,11 +102,13 @@ static bool carry_over(struct watch *old, struct watch *found, struct error *err
     return ok || error_no_memory(err);
 }
 
-bool watch_scan(struct watch *watch, const char *directory, struct setting_strings patterns, struct error *err) {
+bool watch_scan(struct watch *watch, const char *directory, struct setting_strings patterns,
+                struct error *err) {
     struct scan scan = {.directory = directory, .patterns = patterns};
     /* A folder that is missing holds no recordings, and those that it held are gone. */
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = (fd >= 0 ? scan_folder(&scan, fd, "", err) : errno == ENOENT || error_errno(err, "cannot list %s", directory)) &&
+    bool ok = (fd >= 0 ? scan_folder(&scan, fd, "", err)
+                       : errno == ENOENT || error_errno(err, "cannot list %s", directory)) &&
               carry_over(watch, &scan.found, err);
     watch_free(ok ? watch : &scan.found);
     if (!ok) return false;

@@ -1,4 +1,5 @@
-/* POST /ingest. The upload's parameters are three lines: the time of arrival, a form's boundary, and the query. */
+/* POST /ingest. The upload's parameters are three lines: the time of arrival, a form's boundary, and the
+ * query. */
 #include "base/hash.h"
 #include "base/text.h"
 #include "formats/collapsed/collapsed_read.h"
@@ -42,14 +43,18 @@ int ingest_prepare(const struct request *request, struct upload *upload, struct 
     struct slice type = request_media_type(request), boundary = {0};
     int64_t now_ns = clock_epoch_ns();
     bool ok = ingest_query_read(request->query, now_ns, &arena, &query, err) &&
-              (!slice_is_ignoring_case(type, "multipart/form-data") || multipart_boundary(request_header(request, "content-type"), &boundary, err));
+              (!slice_is_ignoring_case(type, "multipart/form-data") ||
+               multipart_boundary(request_header(request, "content-type"), &boundary, err));
     if (ok && slice_starts_with(type, SLICE("binary/octet-stream+")))
-        ok = error_set(err, ERROR_INPUT, "the trie and tree formats are not supported; send jfr, pprof, folded or lines");
+        ok = error_set(err, ERROR_INPUT,
+                       "the trie and tree formats are not supported; send jfr, pprof, folded or lines");
     if (ok && query.format == INGEST_JFR)
-        upload->order_key = hash_pair(hash_pair(hash_bytes(query.application), hash_bytes(query.labels)), hash_bytes(slice_of(request->peer)));
+        upload->order_key = hash_pair(hash_pair(hash_bytes(query.application), hash_bytes(query.labels)),
+                                      hash_bytes(slice_of(request->peer)));
     arena_free(&arena);
     upload->format = PYROSCOPE_INGEST;
-    buffer_printf(&upload->parameters, "%lld\n%.*s\n%.*s", (long long)now_ns, SLICE_ARGS(boundary), SLICE_ARGS(request->query));
+    buffer_printf(&upload->parameters, "%lld\n%.*s\n%.*s", (long long)now_ns, SLICE_ARGS(boundary),
+                  SLICE_ARGS(request->query));
     return ok ? 200 : err->kind == ERROR_SYSTEM ? 503 : 400;
 }
 
@@ -64,13 +69,15 @@ static const struct text_type *take_text_type(struct slice *application) {
     return &text_types[0];
 }
 
-static bool read_series(const struct ingest_query *query, const struct pyroscope_job *job, struct series *series, struct error *err) {
+static bool read_series(const struct ingest_query *query, const struct pyroscope_job *job,
+                        struct series *series, struct error *err) {
     bool ok = series_add_label(series, SLICE("pyroscope_spy"), query->spy, err);
     for (struct slice rest = query->labels, name, value; ok && ingest_query_next_label(&rest, &name, &value);)
         ok = series_add_label(series, name, value, err);
     struct slice service = resource_text(series->resource, "service.name");
     if (ok && !slice_equal(service, query->application))
-        ok = series_add_label(series, service.size ? SLICE("app_name") : SLICE("service_name"), query->application, err);
+        ok = series_add_label(series, service.size ? SLICE("app_name") : SLICE("service_name"),
+                              query->application, err);
     return ok && series_finish(series, job, err);
 }
 
@@ -80,41 +87,52 @@ static const struct slice *needed_field(const struct form *form, const char *nam
     return field;
 }
 
-static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series, const struct form *form, struct error *err) {
+static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series, const struct form *form,
+                          struct error *err) {
     const struct pyroscope_receiver_settings *settings = job->settings;
     const struct slice *packed = needed_field(form, "jfr", err), *labels = form_field(form, "labels");
     if (!packed) return false;
     struct jfr_options options = settings->recording.options;
-    if (labels && !ingress_part(&settings->ingress, job->intake, *labels, &job->room, &options.label_snapshot, err))
+    if (labels &&
+        !ingress_part(&settings->ingress, job->intake, *labels, &job->room, &options.label_snapshot, err))
         return error_wrap(err, "the field \"labels\"");
     struct slice bytes;
     struct error damage;
     bool whole = ingress_part(&settings->ingress, job->intake, *packed, &job->room, &bytes, &damage);
-    return recording_emit(&settings->recording, &options, job->intake, series->resource, bytes, whole ? NULL : &damage, err);
+    return recording_emit(&settings->recording, &options, job->intake, series->resource, bytes,
+                          whole ? NULL : &damage, err);
 }
 
 /* Go's mutex and block profiles are alike. Only the display names in sample_type_config tell them apart. */
 static struct slice family_in(const struct slice *config) {
-    static const char *const hints[][2] = {{"\"mutex_", "mutex"}, {"\"block_", "block"}, {"\"goroutines\"", "goroutines"}};
+    static const char *const hints[][2] = {
+        {"\"mutex_", "mutex"}, {"\"block_", "block"}, {"\"goroutines\"", "goroutines"}};
     for (size_t i = 0; config && i < COUNT_OF(hints); i++)
         if (slice_find(*config, slice_of(hints[i][0])) != SLICE_NOT_FOUND) return slice_of(hints[i][1]);
     return (struct slice){0};
 }
 
-static bool emit_pprof(struct pyroscope_job *job, const struct series *series, const struct ingest_query *query,
-                       const struct form *form, struct slice body, struct error *err) {
+static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
+                       const struct ingest_query *query, const struct form *form, struct slice body,
+                       struct error *err) {
     const struct slice *profile = form ? needed_field(form, "profile", err) : &body;
     if (!profile) return false;
     const struct slice *previous = form ? form_field(form, "prev_profile") : NULL;
     if (previous && previous->size)
-        return error_set(err, ERROR_INPUT, "cumulative profiles (prev_profile) are not supported; use a client that sends deltas");
-    struct pprof_read_options options = {family_in(form ? form_field(form, "sample_type_config") : NULL), query->from_ns, query->until_ns};
+        return error_set(
+            err, ERROR_INPUT,
+            "cumulative profiles (prev_profile) are not supported; use a client that sends deltas");
+    struct pprof_read_options options = {family_in(form ? form_field(form, "sample_type_config") : NULL),
+                                         query->from_ns, query->until_ns};
     return series_emit_pprof(series, job, *profile, &options, err);
 }
 
-static struct collapsed_meaning meaning_of(const struct text_type *type, const struct ingest_query *query, struct batch *batch) {
-    struct collapsed_meaning meaning = {.type = batch_profile_type(batch, type->kind), .unnumbered = query->format == INGEST_LINES};
-    if (type->kind == PROFILE_CPU || type->kind == PROFILE_WALL) meaning.period = NS_PER_S / query->sample_rate;
+static struct collapsed_meaning meaning_of(const struct text_type *type, const struct ingest_query *query,
+                                           struct batch *batch) {
+    struct collapsed_meaning meaning = {.type = batch_profile_type(batch, type->kind),
+                                        .unnumbered = query->format == INGEST_LINES};
+    if (type->kind == PROFILE_CPU || type->kind == PROFILE_WALL)
+        meaning.period = NS_PER_S / query->sample_rate;
     if (type->kind != PROFILE_OTHER) return meaning;
     meaning.type.family = dictionary_add_string(&batch->dictionary, slice_of(type->family));
     meaning.type.type = dictionary_add_string(&batch->dictionary, slice_of(type->type));
@@ -122,10 +140,12 @@ static struct collapsed_meaning meaning_of(const struct text_type *type, const s
     return meaning;
 }
 
-static bool emit_text(struct pyroscope_job *job, const struct series *series, const struct ingest_query *query,
-                      const struct text_type *type, struct slice text, struct error *err) {
+static bool emit_text(struct pyroscope_job *job, const struct series *series,
+                      const struct ingest_query *query, const struct text_type *type, struct slice text,
+                      struct error *err) {
     if (!slice_trim(text).size) return true; /* An idle process has no samples. */
-    if (jfr_looks_like(text)) return error_set(err, ERROR_INPUT, "the body is JFR; add format=jfr to the query");
+    if (jfr_looks_like(text))
+        return error_set(err, ERROR_INPUT, "the body is JFR; add format=jfr to the query");
     if (!intake_reserve(job->intake, text.size, err)) return false;
     struct batch *batch = batch_new();
     if (!batch) return error_no_memory(err);
@@ -142,23 +162,27 @@ static bool emit_text(struct pyroscope_job *job, const struct series *series, co
     return series_emit(series, job, batch, err);
 }
 
-static bool emit(struct pyroscope_job *job, struct ingest_query *query, const struct form *form, struct slice body,
-                 const struct error *damage, struct error *err) {
+static bool emit(struct pyroscope_job *job, struct ingest_query *query, const struct form *form,
+                 struct slice body, const struct error *damage, struct error *err) {
     bool is_pprof = query->format == INGEST_PPROF || (form && query->format == INGEST_UNNAMED);
-    const struct text_type *type = is_pprof || query->format == INGEST_JFR ? NULL : take_text_type(&query->application);
-    if (form && type) return error_set(err, ERROR_INPUT, "send a text profile as the body itself, and not as a form");
+    const struct text_type *type =
+        is_pprof || query->format == INGEST_JFR ? NULL : take_text_type(&query->application);
+    if (form && type)
+        return error_set(err, ERROR_INPUT, "send a text profile as the body itself, and not as a form");
     const struct recording_settings *recording = &job->settings->recording;
     struct series series = {0};
     bool ok = read_series(query, job, &series, err) &&
               (type       ? emit_text(job, &series, query, type, body, err)
                : is_pprof ? emit_pprof(job, &series, query, form, body, err)
                : form     ? emit_jfr_form(job, &series, form, err)
-                          : recording_emit(recording, &recording->options, job->intake, series.resource, body, damage, err));
+                          : recording_emit(recording, &recording->options, job->intake, series.resource, body,
+                                           damage, err));
     series_free(&series);
     return ok;
 }
 
-bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage, struct error *err) {
+bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage,
+                  struct error *err) {
     struct slice text = buffer_slice(&job->upload->parameters);
     int64_t arrival_ns = 0;
     text_parse_integer(slice_split(&text, '\n'), &arrival_ns);
@@ -172,7 +196,8 @@ bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct err
         *err = *damage;
         ok = false;
     }
-    ok = ok && (!boundary.size || multipart_read(body, boundary, &form, err)) && emit(job, &query, boundary.size ? &form : NULL, body, damage, err);
+    ok = ok && (!boundary.size || multipart_read(body, boundary, &form, err)) &&
+         emit(job, &query, boundary.size ? &form : NULL, body, damage, err);
     arena_free(&arena);
     return ok;
 }

@@ -15,6 +15,8 @@ struct ingest_query {
 };
 
 /* Texts lie in `arena`. Missing times are `now_ns`. */
-bool ingest_query_read(struct slice text, int64_t now_ns, struct arena *arena, struct ingest_query *query, struct error *err);
+bool ingest_query_read(struct slice text, int64_t now_ns, struct arena *arena, struct ingest_query *query,
+                       struct error *err);
 
-bool ingest_query_next_label(struct slice *labels, struct slice *name, struct slice *value); /* False at the end. */
+bool ingest_query_next_label(struct slice *labels, struct slice *name,
+                             struct slice *value); /* False at the end. */

@@ -17,22 +17,27 @@ struct tally {
 
 /* One bad profile does not cost the others. Gives false if the whole request must fail. */
 static bool note(struct tally *tally, bool ok, const struct error *err) {
-    if (!ok && err->kind != ERROR_INPUT && err->kind != ERROR_DAMAGED && err->kind != ERROR_TOO_LARGE) return false;
+    if (!ok && err->kind != ERROR_INPUT && err->kind != ERROR_DAMAGED && err->kind != ERROR_TOO_LARGE)
+        return false;
     if (!ok && !tally->failed) tally->first_fault = *err;
     *(ok ? &tally->taken : &tally->failed) += 1;
     return true;
 }
 
-static bool read_labels(struct slice bytes, const struct pyroscope_job *job, struct series *series, struct error *err) {
+static bool read_labels(struct slice bytes, const struct pyroscope_job *job, struct series *series,
+                        struct error *err) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(1, WIRE_BYTES) && !series_add_label(series, otlp_field_bytes(field.bytes, 1), otlp_field_bytes(field.bytes, 2), err))
+        if (field.tag == WIRE_TAG(1, WIRE_BYTES) &&
+            !series_add_label(series, otlp_field_bytes(field.bytes, 1), otlp_field_bytes(field.bytes, 2),
+                              err))
             return false;
     if (in.failed) return error_set(err, ERROR_INPUT, "a series is not valid protobuf");
     return series_finish(series, job, err);
 }
 
-static bool push_series(struct pyroscope_job *job, struct slice bytes, struct tally *tally, struct error *err) {
+static bool push_series(struct pyroscope_job *job, struct slice bytes, struct tally *tally,
+                        struct error *err) {
     struct series series = {0};
     bool labelled = read_labels(bytes, job, &series, err), ok = labelled || note(tally, false, err);
     int64_t now_ns = clock_epoch_ns();
@@ -40,7 +45,8 @@ static bool push_series(struct pyroscope_job *job, struct slice bytes, struct ta
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; labelled && ok && wire_next(&in, &field);)
         if (field.tag == WIRE_TAG(2, WIRE_BYTES))
-            ok = note(tally, series_emit_pprof(&series, job, otlp_field_bytes(field.bytes, 1), &options, err), err);
+            ok = note(tally, series_emit_pprof(&series, job, otlp_field_bytes(field.bytes, 1), &options, err),
+                      err);
     series_free(&series);
     return ok;
 }
@@ -51,11 +57,14 @@ static bool check_outline(struct slice request, struct error *err) {
     for (struct wire_field series; wire_next(&in, &series);) {
         size_t profiles = 0;
         struct cursor fields = cursor_over(series.bytes);
-        for (struct wire_field field; wire_next(&fields, &field);) profiles += field.tag == WIRE_TAG(2, WIRE_BYTES);
+        for (struct wire_field field; wire_next(&fields, &field);)
+            profiles += field.tag == WIRE_TAG(2, WIRE_BYTES);
         count += MAX(profiles, 1);
     }
-    if (in.failed) return error_set(err, ERROR_INPUT, "the body is not a PushRequest in protobuf, or is cut short");
-    return count <= MOST_PROFILES || error_set(err, ERROR_TOO_LARGE, "a request may have %d profiles at most", MOST_PROFILES);
+    if (in.failed)
+        return error_set(err, ERROR_INPUT, "the body is not a PushRequest in protobuf, or is cut short");
+    return count <= MOST_PROFILES ||
+           error_set(err, ERROR_TOO_LARGE, "a request may have %d profiles at most", MOST_PROFILES);
 }
 
 bool push_parse(struct pyroscope_job *job, struct slice request, struct error *err) {
@@ -107,17 +116,21 @@ static bool write_series(json_object *series, struct buffer *out, struct error *
 
 bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error *err) {
     size_t values = 1;
-    for (size_t i = 0; i < json.size; i++) values += json.data[i] == ',' || json.data[i] == '{' || json.data[i] == '[';
+    for (size_t i = 0; i < json.size; i++)
+        values += json.data[i] == ',' || json.data[i] == '{' || json.data[i] == '[';
     if (json.size > INT32_MAX) return error_set(err, ERROR_TOO_LARGE, "a JSON body may have 2 GiB at most");
     if (!intake_reserve(job->intake, 3 * json.size + values * JSON_VALUE_COST, err)) return false;
     json_tokener *tokener = json_tokener_new();
     if (!tokener) return error_no_memory(err);
-    json_object *root = json_tokener_parse_ex(tokener, json.size ? (const char *)json.data : "", (int)json.size), *series;
+    json_object *root =
+                    json_tokener_parse_ex(tokener, json.size ? (const char *)json.data : "", (int)json.size),
+                *series;
     json_tokener_free(tokener);
     bool ok = json_object_is_type(json_object_object_get(root, "series"), json_type_array) ||
               error_set(err, ERROR_INPUT, "the body is not a JSON object with a list \"series\"");
     struct buffer protobuf = {0};
-    for (size_t i = 0; ok && (series = item_in(root, "series", i)); i++) ok = write_series(series, &protobuf, err);
+    for (size_t i = 0; ok && (series = item_in(root, "series", i)); i++)
+        ok = write_series(series, &protobuf, err);
     json_object_put(root);
     ok = ok && push_parse(job, buffer_slice(&protobuf), err);
     buffer_free(&protobuf);

@@ -32,12 +32,14 @@ bool series_finish(struct series *series, const struct pyroscope_job *job, struc
 void series_free(struct series *series);
 
 /* Both after series_finish(). The first takes the batch. */
-bool series_emit(const struct series *series, struct pyroscope_job *job, struct batch *batch, struct error *err);
+bool series_emit(const struct series *series, struct pyroscope_job *job, struct batch *batch,
+                 struct error *err);
 bool series_emit_pprof(const struct series *series, struct pyroscope_job *job, struct slice packed,
                        const struct pprof_read_options *options, struct error *err);
 
 int ingest_prepare(const struct request *request, struct upload *upload, struct error *err);
-bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage, struct error *err);
+bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage,
+                  struct error *err);
 
 bool push_parse(struct pyroscope_job *job, struct slice request, struct error *err);
 bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error *err);

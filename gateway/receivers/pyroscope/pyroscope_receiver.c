@@ -4,13 +4,19 @@
 #include "receivers/pyroscope/pyroscope.h"
 
 static const struct setting rows[] = {
-    {.type = SETTING_INLINE, .offset = offsetof(struct pyroscope_receiver_settings, ingress), .group = &ingress_group, .preset = "{endpoint: 'localhost:4040'}"},
-    {.type = SETTING_INLINE, .offset = offsetof(struct pyroscope_receiver_settings, recording), .group = &recording_group},
+    {.type = SETTING_INLINE,
+     .offset = offsetof(struct pyroscope_receiver_settings, ingress),
+     .group = &ingress_group,
+     .preset = "{endpoint: 'localhost:4040'}"},
+    {.type = SETTING_INLINE,
+     .offset = offsetof(struct pyroscope_receiver_settings, recording),
+     .group = &recording_group},
     {0},
 };
 
 /* Pyroscope keeps 400 for a bad query, and answers a bad profile with 422. */
-static void word_ingest(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage) {
+static void word_ingest(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                        struct buffer *storage) {
     if (reply->status == 400 && ingress_has_read_body(request)) reply->status = 422;
     ingress_word_plainly(request, verdict, reply, storage);
 }
@@ -23,12 +29,15 @@ static int prepare_push(const struct request *request, struct upload *upload, st
     struct slice type = request_media_type(request);
     upload->format = is_json(request) ? PYROSCOPE_PUSH_JSON : PYROSCOPE_PUSH;
     if (request->is_grpc || is_json(request) || slice_is_ignoring_case(type, "application/proto")) return 200;
-    error_set(err, ERROR_INPUT, "the Content-Type is \"%.*s\"; send application/proto, application/json or gRPC", SLICE_ARGS(utf8_head(type, 80)));
+    error_set(err, ERROR_INPUT,
+              "the Content-Type is \"%.*s\"; send application/proto, application/json or gRPC",
+              SLICE_ARGS(utf8_head(type, 80)));
     return 415;
 }
 
 /* The Connect protocol: an empty message, or an error in JSON. */
-static void word_push(const struct request *request, const struct verdict *verdict, struct reply *reply, struct buffer *storage) {
+static void word_push(const struct request *request, const struct verdict *verdict, struct reply *reply,
+                      struct buffer *storage) {
     (void)verdict;
     if (reply->status == 200) {
         reply->content_type = is_json(request) ? "application/json" : "application/proto";
@@ -44,7 +53,8 @@ static void word_push(const struct request *request, const struct verdict *verdi
     reply->body = buffer_slice(storage);
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake, struct error *err) {
+static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
+                  struct error *err) {
     const struct pyroscope_receiver_settings *own = self->settings;
     struct pyroscope_job job = {own, upload, intake, (size_t)own->ingress.max_inflated_size};
     uint32_t format = upload->format & ~INGRESS_GRPC;
@@ -71,7 +81,8 @@ static bool start(struct component *self, struct error *err) {
 const struct component_type pyroscope_receiver = {
     .kind = COMPONENT_RECEIVER,
     .name = "pyroscope",
-    .help = "Takes what Pyroscope's clients and Grafana Alloy send: /ingest (JFR, pprof, collapsed text) and the push API.",
+    .help = "Takes what Pyroscope's clients and Grafana Alloy send: /ingest (JFR, pprof, collapsed text) and "
+            "the push API.",
     .settings = {.rows = rows, .size = sizeof(struct pyroscope_receiver_settings)},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
     .start = start,

@@ -15,12 +15,16 @@ bool series_add_label(struct series *series, struct slice name, struct slice val
 }
 
 bool series_finish(struct series *series, const struct pyroscope_job *job, struct error *err) {
-    if (!resource_text(series->resource, "service.name").size && !set_text(series, SLICE("service.name"), SLICE("unknown_service"), err)) return false;
+    if (!resource_text(series->resource, "service.name").size &&
+        !set_text(series, SLICE("service.name"), SLICE("unknown_service"), err))
+        return false;
     struct buffer list = {0};
     VECTOR_EACH(attribute, &series->resource->attributes) {
-        if (!slice_is(attribute->key, "service.name")) buffer_printf(&list, "%s%.*s", list.size ? "," : "", SLICE_ARGS(attribute->key));
+        if (!slice_is(attribute->key, "service.name"))
+            buffer_printf(&list, "%s%.*s", list.size ? "," : "", SLICE_ARGS(attribute->key));
     }
-    bool ok = (!list.failed || error_no_memory(err)) && (!list.size || set_text(series, LABEL_LIST_KEY, buffer_slice(&list), err)) &&
+    bool ok = (!list.failed || error_no_memory(err)) &&
+              (!list.size || set_text(series, LABEL_LIST_KEY, buffer_slice(&list), err)) &&
               ingress_stamp(&job->settings->ingress, job->upload, series->resource, err);
     buffer_free(&list);
     return ok;
@@ -30,8 +34,10 @@ void series_free(struct series *series) {
     resource_release(series->resource);
 }
 
-bool series_emit(const struct series *series, struct pyroscope_job *job, struct batch *batch, struct error *err) {
-    struct message message = {.payload = PAYLOAD_PROFILES, .batch = batch, .resource = resource_retain(series->resource)};
+bool series_emit(const struct series *series, struct pyroscope_job *job, struct batch *batch,
+                 struct error *err) {
+    struct message message = {
+        .payload = PAYLOAD_PROFILES, .batch = batch, .resource = resource_retain(series->resource)};
     bool ok = batch_check(batch, err);
     if (ok && batch_sample_rows(batch)) return intake_emit(job->intake, &message, err);
     message_release(&message);
@@ -43,8 +49,10 @@ static void name_heap_profiles(struct batch *batch) {
     VECTOR_EACH(each, &batch->profiles) {
         struct profile_type *type = &(*each)->type;
         struct slice name = dictionary_string(&batch->dictionary, type->type);
-        bool is_heap = slice_starts_with(name, SLICE("alloc_")) || slice_starts_with(name, SLICE("inuse_")) || slice_is(name, "space") || slice_is(name, "objects");
-        if (!type->family && is_heap) type->family = dictionary_add_string(&batch->dictionary, SLICE("memory"));
+        bool is_heap = slice_starts_with(name, SLICE("alloc_")) || slice_starts_with(name, SLICE("inuse_")) ||
+                       slice_is(name, "space") || slice_is(name, "objects");
+        if (!type->family && is_heap)
+            type->family = dictionary_add_string(&batch->dictionary, SLICE("memory"));
     }
 }
 
