@@ -6,8 +6,9 @@
 
 #include <stdio.h>
 
-static const char usage[] = "Usage: profgate components [NAME]\n\n"
-                            "Prints the components and their settings as Markdown: all of them, or those of one name.\n";
+static const char usage[] =
+    "Usage: profgate components [NAME]\n\n"
+    "Prints the components and their settings as Markdown: all of them, or those of one name.\n";
 
 static void write_table(struct buffer *out, const struct setting_group *group) {
     if (!group->rows || !group->rows->type) return;
@@ -16,7 +17,8 @@ static void write_table(struct buffer *out, const struct setting_group *group) {
 }
 
 static void write_component(struct buffer *out, const struct component_type *type) {
-    buffer_printf(out, "\n## `%s` %s\n\n%s", type->name, component_kind_name(type->kind), type->help ? type->help : "");
+    buffer_printf(out, "\n## `%s` %s\n\n%s", type->name, component_kind_name(type->kind),
+                  type->help ? type->help : "");
     const char *separator = " Signals: ";
     for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
         if (!(type->signals & SIGNAL_BIT(signal))) continue;
@@ -30,7 +32,8 @@ static void write_component(struct buffer *out, const struct component_type *typ
 }
 
 static void write_contents(struct buffer *out) {
-    buffer_text(out, "# Settings\n\nThis page is the output of `profgate components`. [Configuration](configuration.md) explains the file.\n\n"
+    buffer_text(out, "# Settings\n\nThis page is the output of `profgate components`. "
+                     "[Configuration](configuration.md) explains the file.\n\n"
                      "| Section | Components |\n| --- | --- |\n");
     for (enum component_kind kind = 0; kind < COMPONENT_KIND_COUNT; kind++) {
         const char *separator = "";
@@ -38,7 +41,8 @@ static void write_contents(struct buffer *out) {
         for (size_t i = 0; i < registry.count; i++) {
             const struct component_type *type = registry.types[i];
             if (type->kind != kind) continue;
-            buffer_printf(out, "%s[%s](#%s-%s)", separator, type->name, type->name, component_kind_name(kind));
+            buffer_printf(out, "%s[%s](#%s-%s)", separator, type->name, type->name,
+                          component_kind_name(kind));
             separator = ", ";
         }
         buffer_text(out, " |\n");

@@ -15,16 +15,18 @@ struct argument {
 static struct argument next_argument(const struct configuration *configuration, int *position) {
     const char *text = configuration->argv[(*position)++], *equals = strchr(text, '=');
     if (equals) return (struct argument){slice_from(text, (size_t)(equals - text)), equals + 1};
-    return (struct argument){slice_of(text), *position < configuration->argc ? configuration->argv[(*position)++] : NULL};
+    return (struct argument){slice_of(text),
+                             *position < configuration->argc ? configuration->argv[(*position)++] : NULL};
 }
 
 static bool complain(const char *usage, const char *text, struct slice name, const char *hint) {
-    fprintf(stderr, "profgate: %s%.*s%s\n%.*s\n", text, SLICE_ARGS(name), hint, (int)strcspn(usage, "\n"), usage);
+    fprintf(stderr, "profgate: %s%.*s%s\n%.*s\n", text, SLICE_ARGS(name), hint, (int)strcspn(usage, "\n"),
+            usage);
     return false;
 }
 
-bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv, const char *usage,
-                                  const struct command_option *extra, int *exit_code) {
+bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv,
+                                  const char *usage, const struct command_option *extra, int *exit_code) {
     *configuration = (struct configuration){argc, argv};
     *exit_code = EXIT_USAGE;
     bool has_file = false;
@@ -43,14 +45,16 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
             guess_offer(&guess, option->name);
             if (slice_is(argument.name, option->name)) known = true, *option->value = argument.value;
         }
-        if (guess.typed[0] != '-') return complain(usage, "unexpected argument ", argument.name, "; a file goes after --config");
+        if (guess.typed[0] != '-')
+            return complain(usage, "unexpected argument ", argument.name, "; a file goes after --config");
         if (!known) return complain(usage, "unknown option ", argument.name, guess_text(&guess));
         if (!argument.value) return complain(usage, "", argument.name, " needs a value");
     }
     return has_file || complain(usage, "", SLICE("--config"), " is missing");
 }
 
-static bool add_all(const struct configuration *configuration, const char *option, struct document *document) {
+static bool add_all(const struct configuration *configuration, const char *option,
+                    struct document *document) {
     bool ok = true;
     for (int position = 1; position < configuration->argc;) {
         struct argument argument = next_argument(configuration, &position);

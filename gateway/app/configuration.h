@@ -5,8 +5,8 @@
 
 #define EXIT_USAGE 2
 
-#define CONFIGURATION_OPTIONS_HELP \
-    "  --config FILE    A YAML file. Several are merged, and the later wins.\n" \
+#define CONFIGURATION_OPTIONS_HELP                                                                           \
+    "  --config FILE    A YAML file. Several are merged, and the later wins.\n"                              \
     "  --set KEY=VALUE  Overrides one setting: --set processors.correlate.wait=30s\n"
 
 /* A command's arguments, borrowed, so that a reload can read the files again. */
@@ -22,8 +22,8 @@ struct command_option {
 
 /* True if the command should go on. Else it has printed the help or a complaint, and `exit_code` is set.
  * `extra` is NULL, or ends with a zeroed option. */
-bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv, const char *usage,
-                                  const struct command_option *extra, int *exit_code);
+bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv,
+                                  const char *usage, const struct command_option *extra, int *exit_code);
 
 enum load_purpose { LOAD_TO_READ, LOAD_TO_START, LOAD_TO_RELOAD };
 

@@ -1,4 +1,5 @@
-/* app/gateway_commands.h: the commands around the gateway. argv[0] is the command's name; each gives an exit code. */
+/* app/gateway_commands.h: the commands around the gateway. argv[0] is the command's name; each gives an exit
+ * code. */
 #pragma once
 
 int run_command(int argc, char **argv);

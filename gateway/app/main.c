@@ -23,13 +23,15 @@ static const struct {
 static void print_usage(FILE *out) {
     fputs("profgate is a collector for JVM profiles.\n\n"
           "Usage: profgate --config FILE [--set KEY=VALUE]...   Runs the gateway\n"
-          "       profgate COMMAND [--help]\n\nCommands:\n", out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++) fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
+          "       profgate COMMAND [--help]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
     fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version        Prints the version.\n", out);
 }
 
-/* A batch is freed a millisecond after it is made. Left to itself, malloc would hand that memory to the kernel
- * and fault it in again for the next. */
+/* A batch is freed a millisecond after it is made. Left to itself, malloc would hand that memory to the
+ * kernel and fault it in again for the next. */
 static void keep_freed_memory(void) {
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
@@ -39,8 +41,10 @@ int main(int argc, char **argv) {
     keep_freed_memory();
     if (argc < 2) return print_usage(stderr), EXIT_USAGE;
     const char *first = argv[1];
-    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) return print_usage(stdout), EXIT_SUCCESS;
-    if (!strcmp(first, "--version") || !strcmp(first, "version")) return puts("profgate " PROFGATE_VERSION), EXIT_SUCCESS;
+    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
+        return print_usage(stdout), EXIT_SUCCESS;
+    if (!strcmp(first, "--version") || !strcmp(first, "version"))
+        return puts("profgate " PROFGATE_VERSION), EXIT_SUCCESS;
     if (first[0] == '-') return run_command(argc, argv);
     struct guess guess = {.typed = first};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

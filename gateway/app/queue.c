@@ -1,8 +1,9 @@
-/* `profgate queue`: what waits on disk, and another try for the dead letters. It works beside a running gateway. */
+/* `profgate queue`: what waits on disk, and another try for the dead letters. It works beside a running
+ * gateway. */
+#include "pipeline/queue.h"
 #include "app/configuration.h"
 #include "app/gateway_commands.h"
 #include "base/text.h"
-#include "pipeline/queue.h"
 #include "pipeline/storage.h"
 #include "store/dead_letters.h"
 
@@ -12,11 +13,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static const char usage[] = "Usage: profgate queue list|replay --config FILE [--set KEY=VALUE]... [--exporter ID]\n\n"
-                            "  list    Shows what the durable queues hold, and each dead letter with its reason.\n"
-                            "  replay  Sends each dead letter once through its exporter, as that is configured now, and\n"
-                            "          removes those that the backend takes. Exits with 1 if any is left.\n\n" CONFIGURATION_OPTIONS_HELP
-                            "  --exporter ID    Only this exporter's.\n";
+static const char usage[] =
+    "Usage: profgate queue list|replay --config FILE [--set KEY=VALUE]... [--exporter ID]\n\n"
+    "  list    Shows what the durable queues hold, and each dead letter with its reason.\n"
+    "  replay  Sends each dead letter once through its exporter, as that is configured now, and\n"
+    "          removes those that the backend takes. Exits with 1 if any is "
+    "left.\n\n" CONFIGURATION_OPTIONS_HELP "  --exporter ID    Only this exporter's.\n";
 
 struct backlog {
     const char *owner;
@@ -58,7 +60,8 @@ static bool count_record(void *context, const struct record *record, struct erro
         backlog->bytes += record_size(record);
         return true;
     }
-    struct backlog first = {arena_text(&session->arena, record->owner), record->kind, record->stored_ns, 1, record_size(record)};
+    struct backlog first = {arena_text(&session->arena, record->owner), record->kind, record->stored_ns, 1,
+                            record_size(record)};
     return (first.owner && VECTOR_PUSH(&session->backlogs, first)) || error_no_memory(err);
 }
 
@@ -77,15 +80,17 @@ static void list_storage(struct session *session, const char *directory) {
     VECTOR_EACH(backlog, &session->backlogs) {
         buffer_text(&session->out, backlog->kind == RECORD_PARCEL ? "  queued for " : "  journaled from ");
         text_append_printable(&session->out, slice_of(backlog->owner));
-        buffer_printf(&session->out, ": %zu requests, %s, since %s\n", backlog->records, size_text(backlog->bytes).text, time_text(backlog->oldest_ns).text);
+        buffer_printf(&session->out, ": %zu requests, %s, since %s\n", backlog->records,
+                      size_text(backlog->bytes).text, time_text(backlog->oldest_ns).text);
     }
 }
 
 static void list_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     const struct record *record = &letter->record;
     struct buffer line = {0};
-    buffer_printf(&line, "  %s %.*s: %" PRId64 " %s, %s", time_text(record->stored_ns).text, SLICE_ARGS(record->owner), record->items,
-                  item_kind_name((enum item_kind)record->item_kind), size_text(record->body.size).text);
+    buffer_printf(&line, "  %s %.*s: %" PRId64 " %s, %s", time_text(record->stored_ns).text,
+                  SLICE_ARGS(record->owner), record->items, item_kind_name((enum item_kind)record->item_kind),
+                  size_text(record->body.size).text);
     if (record->tenant.size) buffer_printf(&line, ", tenant %.*s", SLICE_ARGS(record->tenant));
     buffer_printf(&line, ": %.*s", SLICE_ARGS(letter->reason));
     buffer_printf(&session->out, "%s\n", path);
@@ -98,7 +103,9 @@ static void list_letter(struct session *session, const char *path, const struct 
 static bool start_exporter(struct instance *exporter, struct error *err) {
     const char *storage = exporter->delivery->queue.storage;
     VECTOR_EACH(extension, &exporter->extensions)
-        if (!(*extension)->running && !(storage && !strcmp((*extension)->component.id, storage)) && !instance_start(*extension, err)) return false;
+        if (!(*extension)->running && !(storage && !strcmp((*extension)->component.id, storage)) &&
+            !instance_start(*extension, err))
+            return false;
     return exporter->running || instance_start(exporter, err);
 }
 
@@ -107,13 +114,15 @@ static struct connection *connection_to(struct session *session, struct slice id
         if (slice_is(id, connection->exporter->component.id)) return connection;
     const char *name = arena_text(&session->arena, id);
     const struct slot *slot = name ? graph_find(session->graph, COMPONENT_EXPORTER, name, "") : NULL;
-    if (!slot) return error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id)), NULL;
+    if (!slot)
+        return error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id)), NULL;
     struct connection connection = {.exporter = slot->instance};
     const struct exporter_ops *ops = slot->instance->component.type->exporter;
     slot->instance->component.signals = slot->signals;
     if (!start_exporter(slot->instance, err)) return NULL;
     if (!VECTOR_RESERVE(&session->connections, 1) ||
-        (ops->sender_new && !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd))))
+        (ops->sender_new &&
+         !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd))))
         return error_no_memory(err), NULL;
     session->connections.items[session->connections.count] = connection;
     return &session->connections.items[session->connections.count++];
@@ -130,7 +139,9 @@ static void replay_letter(struct session *session, const char *path, const struc
         exporter->type->exporter->send(exporter, connection->sender, &parcel, &result);
     }
     bool taken = result.status == SEND_OK || result.status == SEND_PARTIAL;
-    if (result.status == SEND_PARTIAL) log_warn(NULL, "%s: the backend rejected %" PRIu64 " items: %s", path, result.rejected, result.why.text);
+    if (result.status == SEND_PARTIAL)
+        log_warn(NULL, "%s: the backend rejected %" PRIu64 " items: %s", path, result.rejected,
+                 result.why.text);
     if (taken && unlink(path)) taken = error_errno(&result.why, "it was sent, but cannot be removed");
     if (taken) return;
     error_wrap(&result.why, "%s", path);
@@ -143,7 +154,8 @@ static void visit_letter(void *context, const char *path) {
     struct dead_letter letter;
     struct parcel checked;
     struct error err;
-    if (!dead_letter_read(path, &bytes, &letter, &err) || !parcel_from_record(&letter.record, &checked, &err)) {
+    if (!dead_letter_read(path, &bytes, &letter, &err) ||
+        !parcel_from_record(&letter.record, &checked, &err)) {
         session->letters++;
         complain(session, err.text);
     } else if (!session->only || slice_is(letter.record.owner, session->only)) {
@@ -155,7 +167,8 @@ static void visit_letter(void *context, const char *path) {
 
 static void visit_folder(struct session *session, const char *folder) {
     struct error err;
-    if (!(folder ? dead_letters_each(folder, visit_letter, session, &err) : error_no_memory(&err))) complain(session, err.text);
+    if (!(folder ? dead_letters_each(folder, visit_letter, session, &err) : error_no_memory(&err)))
+        complain(session, err.text);
 }
 
 /* False if the configuration keeps nothing on disk. */
@@ -167,7 +180,8 @@ static bool visit_all(struct session *session) {
         if (strcmp(component->type->name, "file_storage") != 0) continue;
         const char *directory = ((const struct storage_settings *)component->settings)->directory;
         if (session->handle == list_letter) list_storage(session, directory);
-        if (!own_folder) visit_folder(session, arena_printf(&session->arena, "%s/" DEAD_LETTERS_FOLDER_NAME, directory));
+        if (!own_folder)
+            visit_folder(session, arena_printf(&session->arena, "%s/" DEAD_LETTERS_FOLDER_NAME, directory));
         any = true;
     }
     if (own_folder) visit_folder(session, own_folder);
@@ -187,20 +201,24 @@ static void session_free(struct session *session) {
 }
 
 int queue_command(int argc, char **argv) {
-    bool replays = argc > 1 && !strcmp(argv[1], "replay"), named = replays || (argc > 1 && !strcmp(argv[1], "list"));
+    bool replays = argc > 1 && !strcmp(argv[1], "replay"),
+         named = replays || (argc > 1 && !strcmp(argv[1], "list"));
     if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_USAGE;
     struct session session = {.handle = replays ? replay_letter : list_letter};
     const struct command_option options[] = {{"--exporter", &session.only}, {0}};
     struct configuration configuration;
     int exit_code;
-    if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code)) return exit_code;
+    if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code))
+        return exit_code;
     if (!(session.graph = configuration_load(&configuration, LOAD_TO_READ))) return EXIT_FAILURE;
     signal(SIGPIPE, SIG_IGN);
     session.cancel_fd = eventfd(0, EFD_CLOEXEC);
     if (!visit_all(&session))
-        complain(&session, "this configuration keeps nothing on disk: it has no file_storage and no service.dead_letters.directory");
+        complain(&session, "this configuration keeps nothing on disk: it has no file_storage and no "
+                           "service.dead_letters.directory");
     else if (replays)
-        buffer_printf(&session.out, "Sent %zu of %zu dead letters.\n", session.letters - MIN(session.letters, session.failures), session.letters);
+        buffer_printf(&session.out, "Sent %zu of %zu dead letters.\n",
+                      session.letters - MIN(session.letters, session.failures), session.letters);
     else
         buffer_printf(&session.out, "%zu dead letter%s.\n", session.letters, session.letters == 1 ? "" : "s");
     session_free(&session);

@@ -7,9 +7,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-static const char usage[] = "Usage: profgate --config FILE [--set KEY=VALUE]...\n\n"
-                            "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
-                            "and then exit; a second one stops waiting for the backends.\n\n" CONFIGURATION_OPTIONS_HELP;
+static const char usage[] =
+    "Usage: profgate --config FILE [--set KEY=VALUE]...\n\n"
+    "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
+    "and then exit; a second one stops waiting for the backends.\n\n" CONFIGURATION_OPTIONS_HELP;
 
 struct daemon {
     struct configuration configuration;
@@ -25,7 +26,8 @@ static void on_hangup(void *context) {
     if (gateway_reload(state->gateway, configuration_load(&state->configuration, LOAD_TO_RELOAD), &err))
         log_write(NULL, LOG_LEVEL_INFO, NULL, "reloaded the configuration");
     else
-        log_write(NULL, LOG_LEVEL_ERROR, NULL, "reload failed, and the old configuration runs on: %s", err.text);
+        log_write(NULL, LOG_LEVEL_ERROR, NULL, "reload failed, and the old configuration runs on: %s",
+                  err.text);
 }
 
 static void on_terminate(void *context) {
@@ -48,7 +50,8 @@ static bool start(struct daemon *state, struct graph *graph, struct error *err) 
     allow_all_descriptors();
     signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
     if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, on_hangup, state, err) &&
-        loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) && loop_on_signal(state->loop, SIGINT, on_terminate, state, err))
+        loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) &&
+        loop_on_signal(state->loop, SIGINT, on_terminate, state, err))
         return (state->gateway = gateway_start(state->loop, graph, err));
     graph_free(graph);
     return false;
@@ -57,7 +60,8 @@ static bool start(struct daemon *state, struct graph *graph, struct error *err) 
 int run_command(int argc, char **argv) {
     struct daemon state = {0};
     int exit_code;
-    if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code)) return exit_code;
+    if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code))
+        return exit_code;
     struct graph *graph = configuration_load(&state.configuration, LOAD_TO_START);
     if (!graph) return EXIT_FAILURE;
     struct error err;

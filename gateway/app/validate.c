@@ -10,21 +10,24 @@ static struct graph *load(int argc, char **argv, const char *usage, int *exit_co
 }
 
 int validate_command(int argc, char **argv) {
-    static const char usage[] = "Usage: profgate validate --config FILE [--set KEY=VALUE]...\n\n"
-                                "Reports every problem with its file and line, and exits with 1 if there is one.\n"
-                                "It opens no port and reads no certificate.\n\n" CONFIGURATION_OPTIONS_HELP;
+    static const char usage[] =
+        "Usage: profgate validate --config FILE [--set KEY=VALUE]...\n\n"
+        "Reports every problem with its file and line, and exits with 1 if there is one.\n"
+        "It opens no port and reads no certificate.\n\n" CONFIGURATION_OPTIONS_HELP;
     int exit_code;
     struct graph *graph = load(argc, argv, usage, &exit_code);
     if (!graph) return exit_code;
     struct buffer text = {0};
-    buffer_printf(&text, "The configuration is valid, with %zu pipeline%s.\n", graph->pipeline_count, graph->pipeline_count == 1 ? "" : "s");
+    buffer_printf(&text, "The configuration is valid, with %zu pipeline%s.\n", graph->pipeline_count,
+                  graph->pipeline_count == 1 ? "" : "s");
     graph_free(graph);
     return print_and_free(&text);
 }
 
 int print_config_command(int argc, char **argv) {
     static const char usage[] = "Usage: profgate print-config --config FILE [--set KEY=VALUE]...\n\n"
-                                "Prints the settings that would run, with defaults filled in and secrets masked.\n\n" CONFIGURATION_OPTIONS_HELP;
+                                "Prints the settings that would run, with defaults filled in and secrets "
+                                "masked.\n\n" CONFIGURATION_OPTIONS_HELP;
     int exit_code;
     struct graph *graph = load(argc, argv, usage, &exit_code);
     if (!graph) return exit_code;

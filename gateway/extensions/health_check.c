@@ -1,5 +1,5 @@
-/* extensions/health_check.c: liveness and readiness over HTTP. It answers on the loop thread, which no backend and
- * no load of requests can hold up. */
+/* extensions/health_check.c: liveness and readiness over HTTP. It answers on the loop thread, which no
+ * backend and no load of requests can hold up. */
 #include "net/server.h"
 #include "pipeline/gateway.h"
 
@@ -13,12 +13,21 @@ struct health {
 };
 
 static const struct setting rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, .offset = offsetof(struct health_settings, endpoint),
-     .preset = "localhost:13133", .help = "The address to listen on. Kubernetes probes need `0.0.0.0:13133`."},
-    {.key = "path", .type = SETTING_STRING, .offset = offsetof(struct health_settings, path), .preset = "/",
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct health_settings, endpoint),
+     .preset = "localhost:13133",
+     .help = "The address to listen on. Kubernetes probes need `0.0.0.0:13133`."},
+    {.key = "path",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct health_settings, path),
+     .preset = "/",
      .help = "Readiness: 200 while the gateway wants data, and 503 once it is shutting down."},
-    {.key = "liveness_path", .type = SETTING_STRING, .offset = offsetof(struct health_settings, liveness_path),
-     .preset = "/livez", .help = "Liveness: 200 for as long as the gateway listens."},
+    {.key = "liveness_path",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct health_settings, liveness_path),
+     .preset = "/livez",
+     .help = "Liveness: 200 for as long as the gateway listens."},
     {0},
 };
 
@@ -27,17 +36,21 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     const struct health_settings *own = settings;
     if (!server_check_endpoint(own->endpoint, err)) return error_wrap(err, "endpoint");
     if (own->path[0] != '/') return error_set(err, ERROR_INPUT, "path: it must start with /");
-    if (own->liveness_path[0] != '/') return error_set(err, ERROR_INPUT, "liveness_path: it must start with /");
-    return strcmp(own->path, own->liveness_path) != 0 || error_set(err, ERROR_INPUT, "path: it must differ from liveness_path");
+    if (own->liveness_path[0] != '/')
+        return error_set(err, ERROR_INPUT, "liveness_path: it must start with /");
+    return strcmp(own->path, own->liveness_path) != 0 ||
+           error_set(err, ERROR_INPUT, "path: it must differ from liveness_path");
 }
 
 static void answer(struct request *request, int status, const char *json) {
-    request_reply(request, &(struct reply){.status = status, .content_type = "application/json", .body = slice_of(json)});
+    request_reply(request, &(struct reply){
+                               .status = status, .content_type = "application/json", .body = slice_of(json)});
 }
 
 static void answer_readiness(void *context, struct request *request) {
     bool ready = gateway_is_ready(context);
-    answer(request, ready ? 200 : 503, ready ? "{\"status\":\"Server available\"}\n" : "{\"status\":\"Server not available\"}\n");
+    answer(request, ready ? 200 : 503,
+           ready ? "{\"status\":\"Server available\"}\n" : "{\"status\":\"Server not available\"}\n");
 }
 
 static void answer_liveness(void *context, struct request *request) {
@@ -50,8 +63,10 @@ static bool start(struct component *self, struct error *err) {
     struct health *health = self->state = calloc(1, sizeof *health);
     if (!health) return error_no_memory(err);
     health->routes[0] = (struct route){.method = "GET", .path = own->path, .handle = answer_readiness};
-    health->routes[1] = (struct route){.method = "GET", .path = own->liveness_path, .handle = answer_liveness};
-    struct binding_options options = {.name = self->id, .endpoint = own->endpoint, .routes = health->routes, .context = self};
+    health->routes[1] =
+        (struct route){.method = "GET", .path = own->liveness_path, .handle = answer_liveness};
+    struct binding_options options = {
+        .name = self->id, .endpoint = own->endpoint, .routes = health->routes, .context = self};
     return (health->binding = server_bind(self->server, &options, err));
 }
 

@@ -22,12 +22,16 @@ struct catalog {
 void catalog_read(struct catalog *catalog); /* Set `registry` and the binder's document first. */
 void catalog_free(struct catalog *catalog);
 
-struct declaration *catalog_find(struct catalog *catalog, enum component_kind kind, const char *id); /* Or NULL. */
+struct declaration *catalog_find(struct catalog *catalog, enum component_kind kind,
+                                 const char *id); /* Or NULL. */
 
 /* As catalog_find(), but it reports a name that is not there. */
-struct declaration *catalog_resolve(struct catalog *catalog, enum component_kind kind, const struct node *name, const char *path);
+struct declaration *catalog_resolve(struct catalog *catalog, enum component_kind kind,
+                                    const struct node *name, const char *path);
 
 /* Gives `instance` the extensions that its declaration names. Mark the enabled ones `used` first. */
-void catalog_link_extensions(struct catalog *catalog, const struct declaration *declaration, struct instance *instance);
+void catalog_link_extensions(struct catalog *catalog, const struct declaration *declaration,
+                             struct instance *instance);
 
-bool catalog_check_id(struct document *document, const struct node *id, const char *path); /* TYPE or TYPE/NAME */
+bool catalog_check_id(struct document *document, const struct node *id,
+                      const char *path); /* TYPE or TYPE/NAME */

@@ -1,9 +1,9 @@
 /* pipeline/component.h: what receivers, processors, exporters and extensions have in common.
  * A component is one `const struct component_type NAME_KIND` and one line in app/registry.c.
  *
- * `start`, `stop` and `collect` run on the loop thread. A reload keeps a component whose settings did not change.
- * Else it starts the new one BEFORE it stops the old one, so for a moment both share an endpoint or a file; and
- * if the reload fails, it is the new one that stops. */
+ * `start`, `stop` and `collect` run on the loop thread. A reload keeps a component whose settings did not
+ * change. Else it starts the new one BEFORE it stops the old one, so for a moment both share an endpoint or a
+ * file; and if the reload fails, it is the new one that stops. */
 #pragma once
 
 #include "pipeline/metrics.h"
@@ -65,7 +65,8 @@ struct component {
 };
 
 /* Any thread. Log every drop as well. */
-static inline void component_count(struct component *self, enum item_kind kind, enum flow flow, uint64_t count) {
+static inline void component_count(struct component *self, enum item_kind kind, enum flow flow,
+                                   uint64_t count) {
     atomic_fetch_add_explicit(&self->flows[kind][flow], count, memory_order_relaxed);
 }
 

@@ -31,7 +31,8 @@ bool duplicates_contain(struct duplicates *duplicates, uint64_t digest) {
 
 void duplicates_add(struct duplicates *duplicates, uint64_t digest) {
     pthread_mutex_lock(&duplicates->lock);
-    if (!duplicates->started_ns || duplicates->newer.count >= MIN(memory_budget() / BUDGET_BYTES_A_DIGEST, STORAGE_MOST_DIGESTS))
+    if (!duplicates->started_ns ||
+        duplicates->newer.count >= MIN(memory_budget() / BUDGET_BYTES_A_DIGEST, STORAGE_MOST_DIGESTS))
         start_generation(duplicates, clock_monotonic_ns());
     if (map_put(&duplicates->newer, digest, 1)) recharge(duplicates);
     pthread_mutex_unlock(&duplicates->lock);

@@ -1,12 +1,12 @@
-/* pipeline/exporter.h: an exporter encodes on workers, and sends on threads of its own. Between the two lies its
- * queue, which the pipeline owns, with retries and counters. Every exporter gets the settings `sending_queue` and
- * `retry_on_failure` without declaring them. */
+/* pipeline/exporter.h: an exporter encodes on workers, and sends on threads of its own. Between the two lies
+ * its queue, which the pipeline owns, with retries and counters. Every exporter gets the settings
+ * `sending_queue` and `retry_on_failure` without declaring them. */
 #pragma once
 
 #include "pipeline/component.h"
 
-/* One request to a backend. It may be stored, and sent after a reload or a restart by an exporter of the same ID
- * and type but other settings, so `format` must say all that is needed to read `body`. */
+/* One request to a backend. It may be stored, and sent after a reload or a restart by an exporter of the same
+ * ID and type but other settings, so `format` must say all that is needed to read `body`. */
 struct parcel {
     enum signal signal;
     enum item_kind item_kind;
@@ -18,9 +18,10 @@ struct parcel {
 
 struct parcels; /* What one message becomes. */
 
-/* Takes `body`, even on failure. The parcels' `items` should add up to message_items(): any fewer are counted as
- * merged. The signal and tenant are the message's. */
-bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format, struct error *err);
+/* Takes `body`, even on failure. The parcels' `items` should add up to message_items(): any fewer are counted
+ * as merged. The signal and tenant are the message's. */
+bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format,
+                 struct error *err);
 
 /* Counts and logs items that this exporter cannot carry. */
 void parcels_drop(struct parcels *parcels, uint64_t items, const char *reason);
@@ -42,20 +43,22 @@ struct send_result {
 
 struct exporter_ops {
     /* Any worker, several at once. On failure, the whole message is counted as dropped. */
-    bool (*encode)(struct component *self, const struct message *message, struct parcels *parcels, struct error *err);
+    bool (*encode)(struct component *self, const struct message *message, struct parcels *parcels,
+                   struct error *err);
 
-    /* Optional. Exporters that give the same text get the same parcels from one encode(), so name all that shapes
-     * them: "otlp/proto/gzip/4194304". */
+    /* Optional. Exporters that give the same text get the same parcels from one encode(), so name all that
+     * shapes them: "otlp/proto/gzip/4194304". */
     const char *(*encoding_key)(const struct component *self);
 
-    /* Optional: one sender thread's connection, made on that thread before its first send. Threads start as load
-     * needs them, up to `num_consumers`. `cancel_fd` turns readable, for good, when a send must give up at once
-     * with SEND_RETRY: poll it, never read it. NULL when memory runs out. */
+    /* Optional: one sender thread's connection, made on that thread before its first send. Threads start as
+     * load needs them, up to `num_consumers`. `cancel_fd` turns readable, for good, when a send must give up
+     * at once with SEND_RETRY: poll it, never read it. NULL when memory runs out. */
     void *(*sender_new)(struct component *self, int cancel_fd);
     void (*sender_free)(void *sender);
 
     /* Blocks for one attempt, within the exporter's own timeout. `result` starts as SEND_OK. */
-    void (*send)(struct component *self, void *sender, const struct parcel *parcel, struct send_result *result);
+    void (*send)(struct component *self, void *sender, const struct parcel *parcel,
+                 struct send_result *result);
 
     /* Optional: about once a second, on a sender thread that has nothing to send. */
     void (*idle)(struct component *self, void *sender);

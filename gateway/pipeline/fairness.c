@@ -8,7 +8,8 @@ size_t ledger_body_room(void) {
     return memory_limit(MEMORY_REQUESTS) / 2;
 }
 
-/* No body takes all that is free, so a client that announces a large one and stalls leaves room for others. */
+/* No body takes all that is free, so a client that announces a large one and stalls leaves room for others.
+ */
 static size_t most_of(size_t free_bytes) {
     return free_bytes / 4 * 3;
 }
@@ -33,8 +34,10 @@ enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t
     size_t room = ledger_body_room(), extra = wanted - had;
     if (wanted > ledger_largest_body()) return CHARGE_NEVER;
     if (wanted > most_of(room - MIN(room, ledger->bytes - had))) return CHARGE_NO_ROOM;
-    /* A sender may hold as much as it leaves free: one gets half, two get a third each, and a newcomer finds room. */
-    if (account->uploads > 1 && account->bytes + extra > room - ledger->bytes - extra) return CHARGE_OVER_SHARE;
+    /* A sender may hold as much as it leaves free: one gets half, two get a third each, and a newcomer finds
+     * room. */
+    if (account->uploads > 1 && account->bytes + extra > room - ledger->bytes - extra)
+        return CHARGE_OVER_SHARE;
     if (!memory_try_charge(MEMORY_REQUESTS, extra)) return CHARGE_NO_ROOM;
     ledger->bytes += extra;
     account->bytes += extra;
@@ -56,7 +59,8 @@ void ledger_leave(struct ledger *ledger, struct account *account, size_t charged
 }
 
 bool ledger_is_noisy(const struct ledger *ledger, const struct account *account) {
-    return ledger->active > 1 && account->recent > 4 * ((ledger->recent - account->recent) / (ledger->active - 1));
+    return ledger->active > 1 &&
+           account->recent > 4 * ((ledger->recent - account->recent) / (ledger->active - 1));
 }
 
 void ledger_age(struct ledger *ledger) {

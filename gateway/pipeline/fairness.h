@@ -1,5 +1,5 @@
-/* pipeline/fairness.h: what each sender has in flight and has sent lately, so that the noisy one is refused first.
- * Threads: the loop's. A zeroed ledger is ready. */
+/* pipeline/fairness.h: what each sender has in flight and has sent lately, so that the noisy one is refused
+ * first. Threads: the loop's. A zeroed ledger is ready. */
 #pragma once
 
 #include "base/map.h"
@@ -23,7 +23,8 @@ enum charge { CHARGE_OK, CHARGE_OVER_SHARE, CHARGE_NO_ROOM, CHARGE_NEVER };
 size_t ledger_body_room(void); /* The rest of the requests' share is left for unpacking them. */
 size_t ledger_largest_body(void);
 
-struct account *ledger_enter(struct ledger *ledger, const char *sender); /* For one upload. NULL without memory. */
+struct account *ledger_enter(struct ledger *ledger,
+                             const char *sender); /* For one upload. NULL without memory. */
 enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t had, size_t wanted);
 void ledger_leave(struct ledger *ledger, struct account *account, size_t charged, bool taken);
 

@@ -2,7 +2,6 @@
 #include "pipeline/flow.h"
 #include "pipeline/queue.h"
 
-
 struct parcels {
     const struct message *message;
     VECTOR(struct parcel) list;
@@ -10,10 +9,15 @@ struct parcels {
     struct error why; /* Of `dropped`. */
 };
 
-bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format, struct error *err) {
+bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format,
+                 struct error *err) {
     const struct message *message = parcels->message;
-    struct parcel parcel = {.signal = message->signal, .item_kind = message_item_kind(message), .items = items,
-                            .format = format, .tenant = message->tenant, .body = blob_take(body)};
+    struct parcel parcel = {.signal = message->signal,
+                            .item_kind = message_item_kind(message),
+                            .items = items,
+                            .format = format,
+                            .tenant = message->tenant,
+                            .body = blob_take(body)};
     if (parcel.body && VECTOR_PUSH(&parcels->list, parcel)) return true;
     blob_release(parcel.body);
     return error_no_memory(err);
@@ -32,7 +36,8 @@ static void parcels_free(struct parcels *parcels) {
 static void encode(struct instance *exporter, struct parcels *parcels) {
     const struct message *message = parcels->message;
     if (message->payload != PAYLOAD_JFR && instance_jfr_form(exporter) == JFR_RAW_ONLY)
-        return parcels_drop(parcels, message_items(message), "it takes raw JFR chunks, and these came in another format");
+        return parcels_drop(parcels, message_items(message),
+                            "it takes raw JFR chunks, and these came in another format");
     struct error err;
     if (exporter->component.type->exporter->encode(&exporter->component, message, parcels, &err)) return;
     parcels_free(parcels);
@@ -48,14 +53,16 @@ static bool another_works(const struct pipeline *pipeline, const struct instance
     return false;
 }
 
-static void enqueue(const struct pipeline *pipeline, struct instance *exporter, const struct parcels *parcels, struct flow_trip *trip) {
+static void enqueue(const struct pipeline *pipeline, struct instance *exporter, const struct parcels *parcels,
+                    struct flow_trip *trip) {
     struct component *component = &exporter->component;
     const struct message *message = parcels->message;
     enum item_kind kind = message_item_kind(message);
     uint64_t items = message_items(message), accounted = parcels->dropped;
     VECTOR_EACH(parcel, &parcels->list) accounted += parcel->items;
     component_count(component, kind, FLOW_IN, items);
-    component_count(component, kind, accounted > items ? FLOW_CREATED : FLOW_MERGED, accounted > items ? accounted - items : items - accounted);
+    component_count(component, kind, accounted > items ? FLOW_CREATED : FLOW_MERGED,
+                    accounted > items ? accounted - items : items - accounted);
     component_count(component, kind, FLOW_DROPPED, parcels->dropped);
     if (parcels->dropped) flow_report(trip, component, kind, parcels->dropped, &parcels->why);
 
@@ -73,18 +80,21 @@ static const char *encoding_key(const struct instance *exporter) {
 
 static bool same_encoding(const struct instance *a, const struct instance *b) {
     const char *first = encoding_key(a), *second = encoding_key(b);
-    return a == b || (first && second && !strcmp(first, second) && instance_jfr_form(a) == instance_jfr_form(b));
+    return a == b ||
+           (first && second && !strcmp(first, second) && instance_jfr_form(a) == instance_jfr_form(b));
 }
 
 /* Serves the exporter at `position` and the later ones with its encoding, unless an earlier one has. */
-static void serve(const struct pipeline *pipeline, size_t position, const struct message *message, struct flow_trip *trip) {
+static void serve(const struct pipeline *pipeline, size_t position, const struct message *message,
+                  struct flow_trip *trip) {
     struct slot **slots = pipeline->exporters.items;
     for (size_t i = 0; i < position; i++)
         if (same_encoding(slots[i]->instance, slots[position]->instance)) return;
     struct parcels parcels = {.message = message};
     encode(slots[position]->instance, &parcels);
     for (size_t i = position; i < pipeline->exporters.count; i++)
-        if (same_encoding(slots[i]->instance, slots[position]->instance)) enqueue(pipeline, slots[i]->instance, &parcels, trip);
+        if (same_encoding(slots[i]->instance, slots[position]->instance))
+            enqueue(pipeline, slots[i]->instance, &parcels, trip);
     parcels_free(&parcels);
 }
 
@@ -97,20 +107,27 @@ void flow_to_exporters(const struct pipeline *pipeline, struct message *message,
     }
     if (any_decoded && flow_decode(trip, message, true) && message_items(message))
         for (size_t i = 0; i < pipeline->exporters.count; i++)
-            if (instance_jfr_form(pipeline->exporters.items[i]->instance) == JFR_DECODED) serve(pipeline, i, message, trip);
+            if (instance_jfr_form(pipeline->exporters.items[i]->instance) == JFR_DECODED)
+                serve(pipeline, i, message, trip);
     message_release(message);
 }
 
-enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal, bool paced, struct error *why) {
+enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                            bool paced, struct error *why) {
     enum pressure highest = PRESSURE_NONE;
     GRAPH_EACH_PIPELINE(pipeline, graph)
-        for (size_t i = 0; i < pipeline->exporters.count && pipeline_takes_from(pipeline, receiver, signal); i++) {
-            const struct instance *exporter = pipeline->exporters.items[i]->instance;
-            unsigned percent = queue_percent_full(exporter->queue);
-            enum pressure pressure = percent >= 100 ? PRESSURE_FULL : percent >= 50 ? PRESSURE_HIGH : PRESSURE_NONE;
-            if (pressure <= highest || (!paced && queue_may_drop(exporter->queue) && another_works(pipeline, exporter))) continue;
-            highest = pressure;
-            queue_explain_pressure(exporter->queue, why);
-        }
+    for (size_t i = 0; i < pipeline->exporters.count && pipeline_takes_from(pipeline, receiver, signal);
+         i++) {
+        const struct instance *exporter = pipeline->exporters.items[i]->instance;
+        unsigned percent = queue_percent_full(exporter->queue);
+        enum pressure pressure = percent >= 100  ? PRESSURE_FULL
+                                 : percent >= 50 ? PRESSURE_HIGH
+                                                 : PRESSURE_NONE;
+        if (pressure <= highest ||
+            (!paced && queue_may_drop(exporter->queue) && another_works(pipeline, exporter)))
+            continue;
+        highest = pressure;
+        queue_explain_pressure(exporter->queue, why);
+    }
     return highest;
 }

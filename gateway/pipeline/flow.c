@@ -10,7 +10,8 @@
 
 static void run_from(struct position position, struct message *message, struct flow_trip *trip);
 
-void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items, const struct error *why) {
+void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items,
+                 const struct error *why) {
     log_error(component->id, "dropped %zu %s: %s", items, item_kind_name(kind), why->text);
     if (why->kind != ERROR_SYSTEM && why->kind != ERROR_RETRYABLE) return;
     trip->failed = true;
@@ -46,7 +47,9 @@ static void run_stateless(struct component *processor, struct message *message, 
         flow_report(trip, processor, kind, before, &err);
     }
     size_t after = message_items(message);
-    enum flow difference = after > before ? FLOW_CREATED : ops->merges && message->payload ? FLOW_MERGED : FLOW_DROPPED;
+    enum flow difference = after > before                    ? FLOW_CREATED
+                           : ops->merges && message->payload ? FLOW_MERGED
+                                                             : FLOW_DROPPED;
     component_count(processor, kind, FLOW_IN, before);
     component_count(processor, kind, difference, after > before ? after - before : before - after);
     component_count(processor, kind, FLOW_OUT, after);
@@ -57,7 +60,8 @@ static void run_sharded(const struct slot *slot, struct message *message, struct
     size_t items = message_items(message);
     struct outlet outlet = {0};
     struct error err;
-    if (!shards_consume(slot->instance->shards, message, &outlet, &err)) flow_report(trip, &slot->instance->component, kind, items, &err);
+    if (!shards_consume(slot->instance->shards, message, &outlet, &err))
+        flow_report(trip, &slot->instance->component, kind, items, &err);
     pass_on(slot, &outlet, trip);
 }
 
@@ -65,7 +69,9 @@ static void run_from(struct position position, struct message *message, struct f
     struct slots processors = position.pipeline->processors;
     for (size_t step = position.step; step < processors.count && message->payload; step++) {
         struct instance *instance = processors.items[step]->instance;
-        if ((instance->shards || instance_jfr_form(instance) == JFR_DECODED) && !flow_decode(trip, message, true)) return;
+        if ((instance->shards || instance_jfr_form(instance) == JFR_DECODED) &&
+            !flow_decode(trip, message, true))
+            return;
         if (instance->shards) return run_sharded(processors.items[step], message, trip);
         run_stateless(&instance->component, message, trip);
     }
@@ -76,7 +82,8 @@ static void run_from(struct position position, struct message *message, struct f
 /* The largest holder gives way, so that one busy service does not cost the quiet ones their state. */
 static void keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip) {
     size_t limit = memory_limit(MEMORY_HELD);
-    for (size_t round = 0, used; round < MOST_SHEDS_IN_A_ROW && (used = memory_used(MEMORY_HELD)) > limit; round++) {
+    for (size_t round = 0, used; round < MOST_SHEDS_IN_A_ROW && (used = memory_used(MEMORY_HELD)) > limit;
+         round++) {
         const struct slot *holder = NULL;
         size_t position = 0, most = 0;
         VECTOR_EACH(slot, &graph->slots)
@@ -86,7 +93,8 @@ static void keep_held_state_in_budget(const struct graph *graph, struct flow_tri
             }
         if (!holder) return;
         log_warn(holder->instance->component.id,
-                 "held state is past its %s of service.memory_budget, so the oldest leaves early; raise the budget",
+                 "held state is past its %s of service.memory_budget, so the oldest leaves early; raise the "
+                 "budget",
                  size_text(limit).text);
         struct outlet outlet = {0};
         shards_shed(holder->instance->shards, position, used - limit + limit / 64, &outlet);
@@ -94,7 +102,8 @@ static void keep_held_state_in_budget(const struct graph *graph, struct flow_tri
     }
 }
 
-void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message, struct flow_trip *trip) {
+void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
+                        struct flow_trip *trip) {
     size_t left = 0;
     enum signal signal = message->signal;
     GRAPH_EACH_PIPELINE(pipeline, graph) left += pipeline_takes_from(pipeline, receiver, signal);
@@ -121,7 +130,8 @@ void flow_tick(const struct graph *graph, size_t shard) {
 
 static bool flush_processor(const struct slot *slot, const struct graph *successor) {
     struct instance *instance = slot->instance;
-    const struct slot *heir = graph_find(successor, COMPONENT_PROCESSOR, instance->component.id, instance->pipeline);
+    const struct slot *heir =
+        graph_find(successor, COMPONENT_PROCESSOR, instance->component.id, instance->pipeline);
     bool emitted = false;
     for (size_t i = 0; instance->shards && !(heir && heir->instance == instance) && i < SHARD_COUNT; i++) {
         struct outlet outlet = {0};
@@ -150,12 +160,14 @@ void flow_flush(const struct graph *graph, const struct graph *successor) {
     }
 }
 
-bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal, struct error *why) {
+bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                           struct error *why) {
     GRAPH_EACH_PIPELINE(pipeline, graph)
-        for (size_t i = 0; i < pipeline->processors.count && pipeline_takes_from(pipeline, receiver, signal); i++) {
-            struct component *processor = &pipeline->processors.items[i]->instance->component;
-            const struct processor_ops *ops = processor->type->processor;
-            if (ops->admits && !ops->admits(processor, why)) return error_wrap(why, "%s", processor->id);
-        }
+    for (size_t i = 0; i < pipeline->processors.count && pipeline_takes_from(pipeline, receiver, signal);
+         i++) {
+        struct component *processor = &pipeline->processors.items[i]->instance->component;
+        const struct processor_ops *ops = processor->type->processor;
+        if (ops->admits && !ops->admits(processor, why)) return error_wrap(why, "%s", processor->id);
+    }
     return true;
 }

@@ -14,14 +14,16 @@ struct flow_trip {
 };
 
 /* Both take the message. */
-void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message, struct flow_trip *trip);
+void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
+                        struct flow_trip *trip);
 void flow_to_exporters(const struct pipeline *pipeline, struct message *message, struct flow_trip *trip);
 
 /* Swaps a raw chunk for its profiles. If it cannot be read, releases the message and gives false. */
 bool flow_decode(struct flow_trip *trip, struct message *message, bool last);
 
 /* Logs a drop that is already counted. */
-void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items, const struct error *why);
+void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items,
+                 const struct error *why);
 
 void flow_tick(const struct graph *graph, size_t shard);
 
@@ -30,10 +32,14 @@ void flow_flush(const struct graph *graph, const struct graph *successor);
 
 enum pressure { PRESSURE_NONE, PRESSURE_HIGH, PRESSURE_FULL };
 
-/* How near the receiver's exporters are to pushing back. Unless there is no pressure, `why` names the cause. */
-enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal, bool paced, struct error *why);
-bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal, struct error *why);
+/* How near the receiver's exporters are to pushing back. Unless there is no pressure, `why` names the cause.
+ */
+enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                            bool paced, struct error *why);
+bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                           struct error *why);
 
-static inline bool pipeline_takes_from(const struct pipeline *pipeline, const struct slot *receiver, enum signal signal) {
+static inline bool pipeline_takes_from(const struct pipeline *pipeline, const struct slot *receiver,
+                                       enum signal signal) {
     return pipeline->signal == signal && slots_contain(pipeline->receivers, receiver);
 }

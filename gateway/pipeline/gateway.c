@@ -11,7 +11,8 @@
 #define QUIET_BEFORE_TRIM_NS (30 * NS_PER_S)
 
 static struct instance *namesake(const struct graph *graph, const struct instance *instance) {
-    const struct slot *slot = graph_find(graph, instance_kind(instance), instance->component.id, instance->pipeline);
+    const struct slot *slot =
+        graph_find(graph, instance_kind(instance), instance->component.id, instance->pipeline);
     return slot ? slot->instance : NULL;
 }
 
@@ -24,7 +25,8 @@ static void relink_extensions(const struct graph *graph, struct instance *instan
     }
 }
 
-/* The queue that an exporter's ID has, also if a reload has removed the ID and the queue is still emptying. */
+/* The queue that an exporter's ID has, also if a reload has removed the ID and the queue is still emptying.
+ */
 static struct queue *existing_queue(const struct gateway *gateway, const struct instance *exporter) {
     const struct instance *old = namesake(gateway->graph, exporter);
     VECTOR_EACH(queue, &gateway->retiring)
@@ -34,14 +36,17 @@ static struct queue *existing_queue(const struct gateway *gateway, const struct 
 
 static void call_back_from_retiring(struct gateway *gateway, const struct queue *queue) {
     for (size_t i = gateway->retiring.count; i--;)
-        if (gateway->retiring.items[i] == queue) gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
+        if (gateway->retiring.items[i] == queue)
+            gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
 }
 
-static bool keep_or_start(struct gateway *gateway, const struct graph *graph, struct slot *slot, struct error *err) {
+static bool keep_or_start(struct gateway *gateway, const struct graph *graph, struct slot *slot,
+                          struct error *err) {
     struct instance *fresh = slot->instance, *old = namesake(gateway->graph, fresh);
     relink_extensions(graph, fresh);
     /* What a processor holds must have a pipeline to go on in. */
-    if (old && instance_same_settings(old, fresh) && (!old->shards || old->component.signals == slot->signals)) {
+    if (old && instance_same_settings(old, fresh) &&
+        (!old->shards || old->component.signals == slot->signals)) {
         slot->instance = instance_retain(old);
         instance_release(fresh);
         return true;
@@ -76,11 +81,14 @@ static void retire_replaced(struct gateway *gateway, struct graph *old_graph) {
         if (heir == old) continue;
         if (heir && !old->queue) instance_inherit_counters(heir, old);
         if (!heir && old->queue) {
-            queue_finish(old->queue, clock_monotonic_ns() + service->drain_timeout_ns, service->drain_retry_ns);
+            queue_finish(old->queue, clock_monotonic_ns() + service->drain_timeout_ns,
+                         service->drain_retry_ns);
             gateway->retiring.items[gateway->retiring.count++] = old->queue;
         }
         /* An exporter, and the extension that it uses, stop when the last of its sends has ended. */
-        if (instance_kind(old) == COMPONENT_RECEIVER || (instance_kind(old) == COMPONENT_EXTENSION && old->references == 1)) instance_stop(old);
+        if (instance_kind(old) == COMPONENT_RECEIVER ||
+            (instance_kind(old) == COMPONENT_EXTENSION && old->references == 1))
+            instance_stop(old);
     }
     graph_free(old_graph);
 }
@@ -105,7 +113,8 @@ static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *
 
 static bool prepare(struct gateway *gateway, struct graph *graph, struct error *err) {
     server_begin_reload(gateway->server);
-    bool ok = !gateway->graph || VECTOR_RESERVE(&gateway->retiring, gateway->graph->slots.count) || error_no_memory(err);
+    bool ok = !gateway->graph || VECTOR_RESERVE(&gateway->retiring, gateway->graph->slots.count) ||
+              error_no_memory(err);
     VECTOR_EACH(slot, &graph->slots) ok = ok && keep_or_start(gateway, graph, *slot, err);
     ok = ok && telemetry_bind(gateway, graph, err);
     if (!ok) abandon(gateway, graph);
@@ -114,7 +123,8 @@ static bool prepare(struct gateway *gateway, struct graph *graph, struct error *
 
 bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *err) {
     bool ok = graph && prepare(gateway, graph, err);
-    if (ok && !swap_in(gateway, graph, err)) log_error(NULL, "no worker runs, so requests wait: %s", err->text);
+    if (ok && !swap_in(gateway, graph, err))
+        log_error(NULL, "no worker runs, so requests wait: %s", err->text);
     *(ok ? &gateway->reloads : &gateway->failed_reloads) += 1;
     return ok;
 }
@@ -152,7 +162,8 @@ static void tick(void *context) {
     jvms_expire(&gateway->jvms, now_ns - graph->service.jvm_expiry_ns);
     duplicates_expire(&gateway->duplicates, now_ns, graph->service.duplicate_window_ns);
     struct error err;
-    if (!gateway->closed) workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
+    if (!gateway->closed)
+        workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
 }
 
 static void wake(void *context) {
@@ -163,9 +174,15 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
     struct gateway *gateway = malloc(sizeof *gateway);
     if (!gateway) return graph_free(graph), error_no_memory(err), NULL;
     int64_t now_ns = clock_monotonic_ns();
-    *gateway = (struct gateway){.loop = loop, .server = server_new(loop), .workers = workers_new(),
-                                .ticker = timer_new(loop, tick, gateway), .waker = timer_new(loop, wake, loop),
-                                .started_ns = now_ns, .busy_ns = now_ns, .jvms = JVMS_EMPTY, .duplicates = DUPLICATES_EMPTY};
+    *gateway = (struct gateway){.loop = loop,
+                                .server = server_new(loop),
+                                .workers = workers_new(),
+                                .ticker = timer_new(loop, tick, gateway),
+                                .waker = timer_new(loop, wake, loop),
+                                .started_ns = now_ns,
+                                .busy_ns = now_ns,
+                                .jvms = JVMS_EMPTY,
+                                .duplicates = DUPLICATES_EMPTY};
     memory_set_budget(service_memory_budget(&graph->service));
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);

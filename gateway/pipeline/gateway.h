@@ -1,4 +1,5 @@
-/* pipeline/gateway.h: a running graph, from its start through reloads to its shutdown. Threads: the loop's. */
+/* pipeline/gateway.h: a running graph, from its start through reloads to its shutdown. Threads: the loop's.
+ */
 #pragma once
 
 #include "pipeline/graph.h"
@@ -11,8 +12,8 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
 /* Takes the graph; NULL only counts a failure. After one, the old graph runs on. */
 bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *err);
 
-/* Fails readiness, serves on for `drain_delay`, finishes the open requests, flushes, empties the queues, and frees
- * the gateway. It runs the loop meanwhile, so call it from outside loop_run(). */
+/* Fails readiness, serves on for `drain_delay`, finishes the open requests, flushes, empties the queues, and
+ * frees the gateway. It runs the loop meanwhile, so call it from outside loop_run(). */
 void gateway_shut_down(struct gateway *gateway);
 void gateway_hurry(struct gateway *gateway); /* Ends the waits of a shutdown. */
 

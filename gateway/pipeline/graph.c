@@ -10,10 +10,12 @@ void graph_free(struct graph *graph) {
     free(graph);
 }
 
-struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id, const char *pipeline) {
+struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id,
+                        const char *pipeline) {
     for (size_t i = 0; graph && i < graph->slots.count; i++) {
         const struct instance *instance = graph->slots.items[i]->instance;
-        if (instance_kind(instance) == kind && !strcmp(instance->component.id, id) && !strcmp(instance->pipeline, pipeline))
+        if (instance_kind(instance) == kind && !strcmp(instance->component.id, id) &&
+            !strcmp(instance->pipeline, pipeline))
             return graph->slots.items[i];
     }
     return NULL;
@@ -24,7 +26,9 @@ static bool is_first_with_its_id(const struct graph *graph, size_t position) {
     const struct instance *instance = graph->slots.items[position]->instance;
     while (position--) {
         const struct instance *other = graph->slots.items[position]->instance;
-        if (instance_kind(other) == instance_kind(instance) && !strcmp(other->component.id, instance->component.id)) return false;
+        if (instance_kind(other) == instance_kind(instance) &&
+            !strcmp(other->component.id, instance->component.id))
+            return false;
     }
     return true;
 }
@@ -43,7 +47,8 @@ static void write_section(const struct graph *graph, enum component_kind kind, s
 
 static void write_ids(struct buffer *out, const char *indent, enum component_kind kind, struct slots slots) {
     buffer_printf(out, "\n%s%s: [", indent, component_section_name(kind));
-    for (size_t i = 0; i < slots.count; i++) buffer_printf(out, "%s%s", i ? ", " : "", slots.items[i]->instance->component.id);
+    for (size_t i = 0; i < slots.count; i++)
+        buffer_printf(out, "%s%s", i ? ", " : "", slots.items[i]->instance->component.id);
     buffer_byte(out, ']');
 }
 
@@ -52,7 +57,8 @@ void graph_write_yaml(const struct graph *graph, struct buffer *out) {
     buffer_text(out, "service:");
     settings_write_yaml(out, &service_group, &graph->service, 2, true);
     struct slots extensions = {graph->slots.items, 0};
-    while (instance_kind(extensions.items[extensions.count]->instance) == COMPONENT_EXTENSION) extensions.count++;
+    while (instance_kind(extensions.items[extensions.count]->instance) == COMPONENT_EXTENSION)
+        extensions.count++;
     write_ids(out, "  ", COMPONENT_EXTENSION, extensions);
     buffer_text(out, "\n  pipelines:");
     GRAPH_EACH_PIPELINE(pipeline, graph) {

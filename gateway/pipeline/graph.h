@@ -39,7 +39,8 @@ struct pipeline {
 struct graph {
     struct arena arena;
     struct service_settings service;
-    VECTOR(struct slot *) slots; /* Those in use: extensions, exporters, processors, receivers. They start so. */
+    VECTOR(struct slot *)
+    slots; /* Those in use: extensions, exporters, processors, receivers. They start so. */
     struct pipeline *pipelines;
     size_t pipeline_count;
 };
@@ -49,7 +50,8 @@ struct graph *graph_build(const struct registry *registry, struct document *docu
 void graph_free(struct graph *graph); /* Accepts NULL. */
 
 /* `pipeline` is an instance's. Accepts a NULL graph. */
-struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id, const char *pipeline);
+struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id,
+                        const char *pipeline);
 
 void graph_write_yaml(const struct graph *graph, struct buffer *out); /* With secrets masked. */
 
@@ -59,5 +61,6 @@ static inline bool slots_contain(struct slots slots, const struct slot *slot) {
     return false;
 }
 
-#define GRAPH_EACH_PIPELINE(name, graph) \
-    for (const struct pipeline *(name) = (graph)->pipelines; (name) < (graph)->pipelines + (graph)->pipeline_count; (name)++)
+#define GRAPH_EACH_PIPELINE(name, graph)                                                                     \
+    for (const struct pipeline *(name) = (graph)->pipelines;                                                 \
+         (name) < (graph)->pipelines + (graph)->pipeline_count; (name)++)

@@ -9,7 +9,8 @@ const char *component_kind_name(enum component_kind kind) {
 }
 
 const char *component_section_name(enum component_kind kind) {
-    static const char *const names[COMPONENT_KIND_COUNT] = {"receivers", "processors", "exporters", "extensions"};
+    static const char *const names[COMPONENT_KIND_COUNT] = {"receivers", "processors", "exporters",
+                                                            "extensions"};
     return names[kind];
 }
 
@@ -18,18 +19,20 @@ static bool lay_out_settings(struct instance *instance) {
     size_t own_size = (type->settings.size + 7) & ~(size_t)7;
     instance->rows[0] = (struct setting){.type = SETTING_INLINE, .group = &type->settings};
     if (type->kind == COMPONENT_EXPORTER)
-        instance->rows[1] = (struct setting){.type = SETTING_INLINE, .offset = own_size, .group = &delivery_group};
+        instance->rows[1] =
+            (struct setting){.type = SETTING_INLINE, .offset = own_size, .group = &delivery_group};
     instance->group = (struct setting_group){.rows = instance->rows, .size = own_size + delivery_group.size};
     instance->component.settings = instance->values = arena_zeroed(&instance->arena, 1, instance->group.size);
     if (instance->values) instance->delivery = (void *)((char *)instance->values + own_size);
     return instance->values;
 }
 
-struct instance *instance_new(const struct component_type *type, struct binder *binder, const struct node_entry *entry,
-                              const char *path) {
+struct instance *instance_new(const struct component_type *type, struct binder *binder,
+                              const struct node_entry *entry, const char *path) {
     struct instance *instance = calloc(1, sizeof *instance);
     if (instance) {
-        *instance = (struct instance){.component = {.type = type, .instance = instance}, .references = 1, .pipeline = ""};
+        *instance = (struct instance){
+            .component = {.type = type, .instance = instance}, .references = 1, .pipeline = ""};
         instance->component.id = arena_text(&instance->arena, slice_of(entry->key->text));
     }
     if (!instance || !instance->component.id || !lay_out_settings(instance)) {
@@ -41,7 +44,8 @@ struct instance *instance_new(const struct component_type *type, struct binder *
     bind_group(binder, &instance->group, entry->value, entry->key, path, instance->values);
     /* A stored queue is there to outlast a long outage. */
     struct delivery_settings *delivery = instance->delivery;
-    if (delivery->queue.storage && node_is_empty(node_get(node_get(entry->value, "retry_on_failure"), "max_elapsed_time")))
+    if (delivery->queue.storage &&
+        node_is_empty(node_get(node_get(entry->value, "retry_on_failure"), "max_elapsed_time")))
         delivery->retry.max_elapsed_ns = 0;
     return instance;
 }
@@ -55,7 +59,8 @@ void instance_release(struct instance *instance) {
     if (!instance || --instance->references) return;
     instance_stop(instance);
     shards_free(instance->shards);
-    if (instance->start_tried && instance->component.type->destroy) instance->component.type->destroy(&instance->component);
+    if (instance->start_tried && instance->component.type->destroy)
+        instance->component.type->destroy(&instance->component);
     VECTOR_EACH(extension, &instance->extensions) instance_release(*extension);
     VECTOR_FREE(&instance->extensions);
     arena_free(&instance->arena);
@@ -64,15 +69,18 @@ void instance_release(struct instance *instance) {
 
 bool instance_start(struct instance *instance, struct error *err) {
     const struct component_type *type = instance->component.type;
-    if (type->kind == COMPONENT_PROCESSOR && type->processor->consume && !(instance->shards = shards_new(&instance->component)))
+    if (type->kind == COMPONENT_PROCESSOR && type->processor->consume &&
+        !(instance->shards = shards_new(&instance->component)))
         return error_no_memory(err);
     instance->start_tried = true;
     instance->running = !type->start || type->start(&instance->component, err);
-    return instance->running || error_wrap(err, "%s %s", component_kind_name(type->kind), instance->component.id);
+    return instance->running ||
+           error_wrap(err, "%s %s", component_kind_name(type->kind), instance->component.id);
 }
 
 void instance_stop(struct instance *instance) {
-    if (instance->running && instance->component.type->stop) instance->component.type->stop(&instance->component);
+    if (instance->running && instance->component.type->stop)
+        instance->component.type->stop(&instance->component);
     instance->running = false;
 }
 
@@ -93,7 +101,8 @@ void instance_inherit_counters(struct instance *heir, struct instance *old) {
     for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++)
         for (size_t flow = 0; flow < FLOW_COUNT; flow++)
             heir->component.flows[kind][flow] += old->component.flows[kind][flow];
-    for (size_t signal = 0; signal < SIGNAL_COUNT; signal++) heir->refused_requests[signal] += old->refused_requests[signal];
+    for (size_t signal = 0; signal < SIGNAL_COUNT; signal++)
+        heir->refused_requests[signal] += old->refused_requests[signal];
 }
 
 unsigned instance_signals(const struct instance *instance) {

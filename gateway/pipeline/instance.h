@@ -22,13 +22,13 @@ struct instance {
 
     _Atomic uint64_t refused_requests[SIGNAL_COUNT]; /* Of a receiver. */
     struct shards *shards;                           /* Of a processor with state. */
-    struct delivery_settings *delivery;        /* Of an exporter, as is the queue, which the gateway owns. */
+    struct delivery_settings *delivery; /* Of an exporter, as is the queue, which the gateway owns. */
     struct queue *queue;
 };
 
 /* NULL, with a problem in the document, only when memory runs out: wrong settings still give an instance. */
-struct instance *instance_new(const struct component_type *type, struct binder *binder, const struct node_entry *entry,
-                              const char *path);
+struct instance *instance_new(const struct component_type *type, struct binder *binder,
+                              const struct node_entry *entry, const char *path);
 struct instance *instance_retain(struct instance *instance);
 void instance_release(struct instance *instance); /* Accepts NULL. */
 

@@ -26,13 +26,17 @@ static size_t room_for(const struct intake *intake) {
 }
 
 static bool refuse_for_good(struct error *err) {
-    return error_set(err, ERROR_TOO_LARGE, "it needs more than the %s that service.memory_budget leaves for requests; send less at once, or raise it", size_text(memory_limit(MEMORY_REQUESTS)).text);
+    return error_set(err, ERROR_TOO_LARGE,
+                     "it needs more than the %s that service.memory_budget leaves for requests; send less at "
+                     "once, or raise it",
+                     size_text(memory_limit(MEMORY_REQUESTS)).text);
 }
 
 bool intake_reserve(struct intake *intake, size_t size, struct error *err) {
     if (size > room_for(intake)) return refuse_for_good(err);
     if (!memory_try_charge(MEMORY_REQUESTS, size))
-        return error_set(err, ERROR_RETRYABLE, "requests in flight fill their %s of service.memory_budget", size_text(memory_limit(MEMORY_REQUESTS)).text);
+        return error_set(err, ERROR_RETRYABLE, "requests in flight fill their %s of service.memory_budget",
+                         size_text(memory_limit(MEMORY_REQUESTS)).text);
     intake->charged += size;
     return true;
 }
@@ -42,8 +46,10 @@ static void refund(struct intake *intake, size_t size) {
     intake->charged -= size;
 }
 
-/* What a body unpacks to is known only afterwards, so it gets an allowance, and a larger one if that is too small. */
-static bool unpack_within_budget(struct intake *intake, enum compression kind, struct slice packed, size_t limit, struct buffer *out, struct error *err) {
+/* What a body unpacks to is known only afterwards, so it gets an allowance, and a larger one if that is too
+ * small. */
+static bool unpack_within_budget(struct intake *intake, enum compression kind, struct slice packed,
+                                 size_t limit, struct buffer *out, struct error *err) {
     size_t copies = kind == COMPRESSION_ZSTD ? 2 : 1; /* The decoder's window fills as the output does. */
     size_t most = MIN(limit, room_for(intake) / copies), share = memory_limit(MEMORY_REQUESTS);
     size_t allowance = MAX(MIN(packed.size * USUAL_INFLATION, share / 16), SMALLEST_ALLOWANCE);
@@ -60,14 +66,19 @@ static bool unpack_within_budget(struct intake *intake, enum compression kind, s
         if (allowance == most) return most < limit && refuse_for_good(err);
         /* Twice as much may not be free, when a little more would do. */
         size_t used = memory_used(MEMORY_REQUESTS), free_now = (share - MIN(share, used)) / copies;
-        allowance = free_now > allowance + SMALLEST_ALLOWANCE ? MIN(allowance * 2, free_now - SMALLEST_ALLOWANCE / 2) : allowance * 2;
+        allowance = free_now > allowance + SMALLEST_ALLOWANCE
+                        ? MIN(allowance * 2, free_now - SMALLEST_ALLOWANCE / 2)
+                        : allowance * 2;
     }
 }
 
-bool intake_unpack(struct intake *intake, enum compression kind, struct slice packed, size_t limit, struct slice *plain, struct error *err) {
+bool intake_unpack(struct intake *intake, enum compression kind, struct slice packed, size_t limit,
+                   struct slice *plain, struct error *err) {
     *plain = (struct slice){0};
     if (kind == COMPRESSION_NONE && (kind = compression_sniff(packed)) == COMPRESSION_NONE) {
-        if (packed.size > limit) return error_set(err, ERROR_TOO_LARGE, "unpacks to more than the limit of %s", size_text(limit).text);
+        if (packed.size > limit)
+            return error_set(err, ERROR_TOO_LARGE, "unpacks to more than the limit of %s",
+                             size_text(limit).text);
         return *plain = packed, true;
     }
     if (!VECTOR_PUSH(&intake->unpacked, (struct buffer){0})) return error_no_memory(err);
@@ -77,7 +88,8 @@ bool intake_unpack(struct intake *intake, enum compression kind, struct slice pa
     return ok;
 }
 
-static bool send_on(struct intake *intake, struct message *message, struct flow_trip *trip, struct error *err) {
+static bool send_on(struct intake *intake, struct message *message, struct flow_trip *trip,
+                    struct error *err) {
     flow_from_receiver(intake->job->gateway->graph, intake->slot, message, trip);
     if (trip->failed) *err = trip->why;
     return !trip->failed;
@@ -119,12 +131,17 @@ static void decode_chunk(struct decoding *decoding, const struct raw_chunk *chun
     struct intake *intake = decoding->intake;
     struct jvms *jvms = &intake->job->gateway->jvms;
     struct jvm *jvm = jvms_borrow(jvms, decoding->jvm_key);
-    if (!(jvm ? jfr_read(intake->reader, chunk->options, &jvm->history, chunk->bytes, &decoding->batch, &decoding->fault) : error_no_memory(&decoding->fault)))
+    if (!(jvm ? jfr_read(intake->reader, chunk->options, &jvm->history, chunk->bytes, &decoding->batch,
+                         &decoding->fault)
+              : error_no_memory(&decoding->fault)))
         decoding->faulty = true;
     jvms_give_back(jvms, jvm, clock_monotonic_ns());
     if (!decoding->batch) return;
     if (decoding->batch->intervals_guessed)
-        log_warn(intake->counted->id, "a chunk from %s names no sampling interval, and no earlier one did, so its weights are estimates", intake->job->upload.sender);
+        log_warn(intake->counted->id,
+                 "a chunk from %s names no sampling interval, and no earlier one did, so its weights are "
+                 "estimates",
+                 intake->job->upload.sender);
     component_count(intake->counted, ITEM_SAMPLES, FLOW_CREATED, batch_sample_rows(decoding->batch));
     component_count(intake->counted, ITEM_SAMPLES, FLOW_OUT, batch_sample_rows(decoding->batch));
 }
@@ -141,12 +158,15 @@ static struct batch *decode(void *context, const struct message *message, bool l
 /* Stored, so it must be the same in every run. With no instance ID, all of the resource stands in for one. */
 static uint64_t digest_of(const struct intake *intake, const struct message *message) {
     struct slice instance = resource_text(message->resource, "service.instance.id");
-    struct slice parts[] = {slice_of(intake->counted->id), slice_of(message->tenant.name), resource_text(message->resource, "service.name"), instance, message->chunk->bytes};
+    struct slice parts[] = {slice_of(intake->counted->id), slice_of(message->tenant.name),
+                            resource_text(message->resource, "service.name"), instance,
+                            message->chunk->bytes};
     uint64_t digest = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) digest = hash_stable(parts[i], digest);
     for (size_t i = 0; !instance.size && i < message->resource->attributes.count; i++) {
         const struct resource_attribute *attribute = &message->resource->attributes.items[i];
-        if (value_has_bytes(attribute->value)) digest += hash_stable(attribute->value.text, hash_stable(attribute->key, 0));
+        if (value_has_bytes(attribute->value))
+            digest += hash_stable(attribute->value.text, hash_stable(attribute->key, 0));
     }
     return digest;
 }
@@ -160,7 +180,8 @@ static uint64_t history_key(const struct intake *intake, const struct message *m
 /* False, with the fault in `err`, if the chunk or a part of it was lost. `*taken` says which. */
 static bool run_chunk(struct intake *intake, const struct message *envelope, bool *taken, struct error *err) {
     struct decoding decoding = {.intake = intake, .jvm_key = history_key(intake, envelope)};
-    decoding.faulty = intake->slot->passes_raw_jfr && !jfr_verify(intake->reader, envelope->chunk->bytes, &decoding.fault);
+    decoding.faulty =
+        intake->slot->passes_raw_jfr && !jfr_verify(intake->reader, envelope->chunk->bytes, &decoding.fault);
     *taken = !decoding.faulty || decoding.fault.kind == ERROR_DAMAGED;
     if (*taken) {
         struct message message = message_share(envelope);
@@ -183,10 +204,12 @@ static bool take_chunk(struct intake *intake, const struct message *envelope, st
     if (remembers && duplicates_contain(&job->gateway->duplicates, digest)) {
         component_count(intake->counted, ITEM_CHUNKS, FLOW_MERGED, 1);
         job->gateway->duplicate_chunks++;
-        log_info(intake->counted->id, "left out a chunk from %s that had already arrived", job->upload.sender);
+        log_info(intake->counted->id, "left out a chunk from %s that had already arrived",
+                 job->upload.sender);
         return true;
     }
-    /* Charged even past the limit: a large chunk then keeps other requests out, and is not kept out by them. */
+    /* Charged even past the limit: a large chunk then keeps other requests out, and is not kept out by them.
+     */
     size_t working = envelope->chunk->bytes.size * WORKING_BYTES_A_CHUNK_BYTE;
     memory_charge(MEMORY_REQUESTS, working);
     bool ok = run_chunk(intake, envelope, &taken, err);
@@ -197,14 +220,18 @@ static bool take_chunk(struct intake *intake, const struct message *envelope, st
     return ok;
 }
 
-bool intake_jfr(struct intake *intake, struct resource *resource, struct slice recording, const struct jfr_options *options,
-                size_t most_chunks, struct error *err) {
+bool intake_jfr(struct intake *intake, struct resource *resource, struct slice recording,
+                const struct jfr_options *options, size_t most_chunks, struct error *err) {
     struct raw_chunk chunk = {.options = options};
     struct jfr_walk walk = {.rest = recording};
     while (jfr_walk_next(&walk, &chunk.bytes))
         if (walk.chunks > most_chunks)
-            return error_set(err, ERROR_TOO_LARGE, "the recording has more than the limit of %zu chunks (max_chunks); send it in parts", most_chunks);
-    struct message envelope = {.payload = PAYLOAD_JFR, .chunk = &chunk, .resource = resource, .ticket = intake->job->ticket};
+            return error_set(
+                err, ERROR_TOO_LARGE,
+                "the recording has more than the limit of %zu chunks (max_chunks); send it in parts",
+                most_chunks);
+    struct message envelope = {
+        .payload = PAYLOAD_JFR, .chunk = &chunk, .resource = resource, .ticket = intake->job->ticket};
     address(intake, &envelope);
     for (walk = (struct jfr_walk){.rest = recording}; jfr_walk_next(&walk, &chunk.bytes);) {
         if (take_chunk(intake, &envelope, err)) continue;
@@ -215,7 +242,8 @@ bool intake_jfr(struct intake *intake, struct resource *resource, struct slice r
 }
 
 bool job_take_in(struct job *job, const struct slot *receiver, struct jfr_reader *reader) {
-    struct intake intake = {.job = job, .slot = receiver, .counted = &receiver->instance->component, .reader = reader};
+    struct intake intake = {
+        .job = job, .slot = receiver, .counted = &receiver->instance->component, .reader = reader};
     struct component *parser = &job->receiver->component;
     struct error err;
     if (!parser->type->receiver->parse(parser, &job->upload, &intake, &err)) {

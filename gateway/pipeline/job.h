@@ -11,7 +11,7 @@ struct receipt {
     struct loop_task task;
     struct instance *receiver; /* Retained, as is the next. */
     struct storage *storage;
-    int64_t journal_id;      /* 0 if the request is not in the journal. */
+    int64_t journal_id; /* 0 if the request is not in the journal. */
     size_t journal_size;
     void (*on_settled)(void *context);
     void *context;
@@ -49,7 +49,7 @@ void verdict_from_error(struct verdict *verdict, const struct error *why);
 
 struct journal_plan {
     struct storage *storage; /* NULL if none of the receiver's exporters has one. */
-    bool holds;              /* Data may be somewhere other than in that storage's queues when the reply is due. */
+    bool holds; /* Data may be somewhere other than in that storage's queues when the reply is due. */
 };
 
 struct journal_plan journal_plan(const struct graph *graph, const struct slot *receiver, enum signal signal);

@@ -54,7 +54,9 @@ void jvms_give_back(struct jvms *jvms, struct jvm *jvm, int64_t now_ns) {
     else
         jvm_free(jvm);
     pthread_mutex_unlock(&jvms->lock);
-    if (crowded) log_warn(NULL, "forgot a JVM's sampling intervals early, for want of memory; raise service.memory_budget");
+    if (crowded)
+        log_warn(NULL,
+                 "forgot a JVM's sampling intervals early, for want of memory; raise service.memory_budget");
 }
 
 void jvms_expire(struct jvms *jvms, int64_t unused_since_ns) {

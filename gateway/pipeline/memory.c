@@ -52,7 +52,8 @@ size_t memory_cgroup_limit(const char *root) {
         struct slice controllers = slice_split(&group, ':');
         size_t limit = SIZE_MAX;
         if (!controllers.size) limit = lowest_limit(root, "", group, "memory.max");
-        if (slice_is(controllers, "memory")) limit = lowest_limit(root, "/memory", group, "memory.limit_in_bytes");
+        if (slice_is(controllers, "memory"))
+            limit = lowest_limit(root, "/memory", group, "memory.limit_in_bytes");
         lowest = MIN(lowest, limit);
     }
     buffer_free(&text);
@@ -60,7 +61,8 @@ size_t memory_cgroup_limit(const char *root) {
 }
 
 size_t memory_available(void) {
-    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE), group = memory_cgroup_limit("");
+    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
+           group = memory_cgroup_limit("");
     return MIN(machine, group);
 }
 

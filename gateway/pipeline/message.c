@@ -10,7 +10,8 @@ const char *signal_name(enum signal signal) {
 
 bool tenant_set(struct tenant *tenant, struct slice name, struct error *err) {
     if (name.size > TENANT_LONGEST)
-        return error_set(err, ERROR_INPUT, "the tenant's name has %zu bytes; the limit is %d", name.size, TENANT_LONGEST);
+        return error_set(err, ERROR_INPUT, "the tenant's name has %zu bytes; the limit is %d", name.size,
+                         TENANT_LONGEST);
     for (size_t i = 0; i < name.size; i++)
         if (name.data[i] < ' ' || name.data[i] > '~')
             return error_set(err, ERROR_INPUT, "the tenant's name must be printable ASCII");
@@ -38,8 +39,10 @@ struct message message_share(const struct message *message) {
 }
 
 struct message message_envelope(const struct message *message) {
-    return message_share(&(struct message){
-        .signal = message->signal, .resource = message->resource, .ticket = message->ticket, .tenant = message->tenant});
+    return message_share(&(struct message){.signal = message->signal,
+                                           .resource = message->resource,
+                                           .ticket = message->ticket,
+                                           .tenant = message->tenant});
 }
 
 size_t message_items(const struct message *message) {

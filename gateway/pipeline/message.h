@@ -1,7 +1,7 @@
 /* pipeline/message.h: what moves through a pipeline: an envelope around the data of one resource.
- * A message is a small value that owns one reference to each thing it points to. A zeroed one is empty. To move
- * it, copy it and zero the old one, as message_take() does. Other pipelines may share the payload and the
- * resource: before a change, call batch_own() or the like, and change only a copy of the resource. */
+ * A message is a small value that owns one reference to each thing it points to. A zeroed one is empty. To
+ * move it, copy it and zero the old one, as message_take() does. Other pipelines may share the payload and
+ * the resource: before a change, call batch_own() or the like, and change only a copy of the resource. */
 #pragma once
 
 #include "model/batch.h"
@@ -73,7 +73,8 @@ static inline struct message message_take(struct message *message) {
     return taken;
 }
 
-size_t message_items(const struct message *message); /* Sample rows or spans; 1 for a chunk or opaque bytes. */
+size_t
+message_items(const struct message *message); /* Sample rows or spans; 1 for a chunk or opaque bytes. */
 size_t message_bytes(const struct message *message); /* Of memory. */
 
 /* A hash of the tenant and of these resource attributes. It differs from one process to the next. */

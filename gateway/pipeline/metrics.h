@@ -4,7 +4,14 @@
 #include "pipeline/message.h"
 
 /* What is counted. The first four equal their signals. */
-enum item_kind { ITEM_SAMPLES, ITEM_SPANS, ITEM_METRIC_REQUESTS, ITEM_LOG_REQUESTS, ITEM_CHUNKS, ITEM_KIND_COUNT };
+enum item_kind {
+    ITEM_SAMPLES,
+    ITEM_SPANS,
+    ITEM_METRIC_REQUESTS,
+    ITEM_LOG_REQUESTS,
+    ITEM_CHUNKS,
+    ITEM_KIND_COUNT
+};
 
 static inline enum item_kind message_item_kind(const struct message *message) {
     return message->payload == PAYLOAD_JFR ? ITEM_CHUNKS : (enum item_kind)message->signal;
@@ -32,5 +39,5 @@ struct metric {
 struct metrics_page;
 
 /* For a `collect` hook. The label `component` is added. `label` may be NULL. */
-void metrics_add(struct metrics_page *page, const struct metric *metric, const char *label, const char *label_value,
-                 double value);
+void metrics_add(struct metrics_page *page, const struct metric *metric, const char *label,
+                 const char *label_value, double value);

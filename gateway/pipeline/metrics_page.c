@@ -8,7 +8,8 @@ static struct buffer *family_text(struct metrics_page *page, const struct metric
     if (!VECTOR_PUSH(&page->families, (struct metric_family){0})) return NULL;
     struct metric_family *family = &page->families.items[page->families.count - 1];
     snprintf(family->name, sizeof family->name, "%s", metric->name);
-    buffer_printf(&family->text, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name, metric->is_gauge ? "gauge" : "counter");
+    buffer_printf(&family->text, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+                  metric->is_gauge ? "gauge" : "counter");
     return &family->text;
 }
 
@@ -19,7 +20,8 @@ static void write_label_value(struct buffer *out, const char *value) {
     }
 }
 
-void metrics_page_add(struct metrics_page *page, const struct metric *metric, const char *const *labels, double value) {
+void metrics_page_add(struct metrics_page *page, const struct metric *metric, const char *const *labels,
+                      double value) {
     struct buffer *out = family_text(page, metric);
     page->failed |= !out;
     if (!out) return;
@@ -35,8 +37,12 @@ void metrics_page_add(struct metrics_page *page, const struct metric *metric, co
     buffer_printf(out, "%s %.16g\n", any ? "}" : "", value);
 }
 
-void metrics_add(struct metrics_page *page, const struct metric *metric, const char *label, const char *label_value, double value) {
-    metrics_page_add(page, metric, (const char *const[]){"component", page->component, "pipeline", page->pipeline, label, label_value, NULL}, value);
+void metrics_add(struct metrics_page *page, const struct metric *metric, const char *label,
+                 const char *label_value, double value) {
+    metrics_page_add(page, metric,
+                     (const char *const[]){"component", page->component, "pipeline", page->pipeline, label,
+                                           label_value, NULL},
+                     value);
 }
 
 void metrics_page_finish(struct metrics_page *page, struct buffer *out) {

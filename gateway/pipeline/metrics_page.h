@@ -1,4 +1,5 @@
-/* pipeline/metrics_page.h: Prometheus' text format, with each metric's lines kept together. A zeroed page is ready. */
+/* pipeline/metrics_page.h: Prometheus' text format, with each metric's lines kept together. A zeroed page is
+ * ready. */
 #pragma once
 
 #include "pipeline/metrics.h"
@@ -15,5 +16,6 @@ struct metrics_page {
 };
 
 /* `labels` holds names and values by turns, and ends with NULL. An empty value leaves its label out. */
-void metrics_page_add(struct metrics_page *page, const struct metric *metric, const char *const *labels, double value);
+void metrics_page_add(struct metrics_page *page, const struct metric *metric, const char *const *labels,
+                      double value);
 void metrics_page_finish(struct metrics_page *page, struct buffer *out); /* Frees the page. */

@@ -1,11 +1,12 @@
-/* pipeline/processor.h: a processor has either `process` alone, or shards. It owns no thread and reads no clock,
- * so `convert` and unit tests drive it with component_open(), these hooks and an outlet of their own. */
+/* pipeline/processor.h: a processor has either `process` alone, or shards. It owns no thread and reads no
+ * clock, so `convert` and unit tests drive it with component_open(), these hooks and an outlet of their own.
+ */
 #pragma once
 
 #include "pipeline/component.h"
 
-/* Collects what a processor emits. Each message goes on in the pipeline of its signal, after the hook returns.
- * A zeroed outlet is ready. */
+/* Collects what a processor emits. Each message goes on in the pipeline of its signal, after the hook
+ * returns. A zeroed outlet is ready. */
 struct outlet {
     VECTOR(struct message) messages;
     uint64_t lost[ITEM_KIND_COUNT]; /* For want of memory. The pipeline counts and logs these as dropped. */
@@ -33,22 +34,25 @@ struct processor_ops {
     void *(*shard_new)(struct component *self); /* NULL when memory runs out. */
     void (*shard_free)(void *shard);
 
-    /* Messages with equal keys reach the same shard; so do many others. Any worker. Without this hook the key is
-     * message_jvm_key(). JFR is decoded before the shard is entered, and output is encoded after it is left, so a
-     * key as coarse as the service's name costs little. */
+    /* Messages with equal keys reach the same shard; so do many others. Any worker. Without this hook the key
+     * is message_jvm_key(). JFR is decoded before the shard is entered, and output is encoded after it is
+     * left, so a key as coarse as the service's name costs little. */
     uint64_t (*shard_key)(const struct component *self, const struct message *message);
 
     /* Take the message to hold or emit it. After a failure, one that is still there is counted as dropped. */
-    bool (*consume)(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet, struct error *err);
-    void (*tick)(void *shard, int64_t now_ns, struct outlet *outlet);  /* About every 50 ms. */
-    void (*flush)(void *shard, int64_t now_ns, struct outlet *outlet); /* Emits all. The shard may be used again. */
+    bool (*consume)(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+                    struct error *err);
+    void (*tick)(void *shard, int64_t now_ns, struct outlet *outlet); /* About every 50 ms. */
+    void (*flush)(void *shard, int64_t now_ns,
+                  struct outlet *outlet); /* Emits all. The shard may be used again. */
 
-    /* Past the memory budget: emit or forget the oldest, about `bytes` of it. Without this hook, `flush` runs. */
+    /* Past the memory budget: emit or forget the oldest, about `bytes` of it. Without this hook, `flush`
+     * runs. */
     void (*shed)(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet);
     struct holdings (*holdings)(const void *shard); /* Asked after every call, so keep running totals. */
 
-    /* One instance serves all the pipelines that name it, at most one of each signal; any other processor has an
-     * instance for each pipeline. Emit only the signals in self->signals. A metrics pipeline may name it among
-     * its processors or, to get only what it makes, as a receiver. */
+    /* One instance serves all the pipelines that name it, at most one of each signal; any other processor has
+     * an instance for each pipeline. Emit only the signals in self->signals. A metrics pipeline may name it
+     * among its processors or, to get only what it makes, as a receiver. */
     bool joins_pipelines;
 };

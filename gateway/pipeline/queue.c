@@ -72,7 +72,8 @@ static size_t memory_room(void) {
 
 static void measure(const struct queue *queue, uint64_t *size, uint64_t *capacity) {
     const struct queue_settings *settings = &queue->exporter->delivery->queue;
-    uint64_t sizes[] = {[SIZER_REQUESTS] = queue->requests, [SIZER_ITEMS] = queue->items, [SIZER_BYTES] = queue->bytes};
+    uint64_t sizes[] = {
+        [SIZER_REQUESTS] = queue->requests, [SIZER_ITEMS] = queue->items, [SIZER_BYTES] = queue->bytes};
     *size = sizes[settings->enabled ? settings->sizer : SIZER_REQUESTS];
     *capacity = (uint64_t)(settings->enabled ? settings->queue_size : settings->num_consumers);
 }
@@ -108,24 +109,33 @@ static void drop_oldest(struct queue *queue) {
         queue_settle(queue, entry, 0);
         queue->figures.enqueue_failed[entry->parcel.item_kind] += entry->parcel.items;
         log_warn(queue->exporter->component.id,
-                 "dropped the oldest %" PRIu64 " %s: the queue is full, and the pipeline's other exporters must go on. To keep "
-                 "them, set sending_queue.storage or block_on_overflow", entry->parcel.items, item_kind_name(entry->parcel.item_kind));
+                 "dropped the oldest %" PRIu64
+                 " %s: the queue is full, and the pipeline's other exporters must go on. To keep "
+                 "them, set sending_queue.storage or block_on_overflow",
+                 entry->parcel.items, item_kind_name(entry->parcel.item_kind));
         entry_free(entry, false);
     }
 }
 
 static struct record record_of(const struct component *exporter, const struct entry *entry) {
     const struct parcel *parcel = &entry->parcel;
-    return (struct record){.kind = RECORD_PARCEL, .signal = parcel->signal, .item_kind = parcel->item_kind,
-                           .items = (int64_t)parcel->items, .format = parcel->format, .owner = slice_of(exporter->id),
-                           .tenant = slice_of(parcel->tenant.name), .body = parcel->body->bytes};
+    return (struct record){.kind = RECORD_PARCEL,
+                           .signal = parcel->signal,
+                           .item_kind = parcel->item_kind,
+                           .items = (int64_t)parcel->items,
+                           .format = parcel->format,
+                           .owner = slice_of(exporter->id),
+                           .tenant = slice_of(parcel->tenant.name),
+                           .body = parcel->body->bytes};
 }
 
 bool parcel_from_record(const struct record *record, struct parcel *parcel, struct error *err) {
     if ((uint64_t)record->signal >= SIGNAL_COUNT || (uint64_t)record->item_kind >= ITEM_KIND_COUNT)
         return error_set(err, ERROR_DAMAGED, "a record has an unknown signal");
-    *parcel = (struct parcel){.signal = (enum signal)record->signal, .item_kind = (enum item_kind)record->item_kind,
-                              .items = (uint64_t)record->items, .format = (uint32_t)record->format};
+    *parcel = (struct parcel){.signal = (enum signal)record->signal,
+                              .item_kind = (enum item_kind)record->item_kind,
+                              .items = (uint64_t)record->items,
+                              .format = (uint32_t)record->format};
     return tenant_set(&parcel->tenant, record->tenant, err);
 }
 
@@ -137,8 +147,8 @@ struct commitment {
     char exporter[];
 };
 
-/* A parcel that could not be stored is sent from memory. Its ticket keeps the request in the journal, or keeps it
- * from being acknowledged. */
+/* A parcel that could not be stored is sent from memory. Its ticket keeps the request in the journal, or
+ * keeps it from being acknowledged. */
 static void on_committed(void *context, const struct error *failure) {
     struct commitment *commitment = context;
     struct queue *queue = commitment->queue;
@@ -168,9 +178,13 @@ static bool push_stored(struct queue *queue, struct entry *entry) {
     size_t id_size = strlen(exporter->id);
     struct commitment *commitment = malloc(sizeof *commitment + id_size);
     if (!commitment) return false;
-    *commitment = (struct commitment){
-        .write = {.record = record_of(exporter, entry), .epoch = storage_epoch(queue->storage), .done = on_committed, .context = commitment},
-        .queue = queue, .storage = queue->storage, .entry = entry};
+    *commitment = (struct commitment){.write = {.record = record_of(exporter, entry),
+                                                .epoch = storage_epoch(queue->storage),
+                                                .done = on_committed,
+                                                .context = commitment},
+                                      .queue = queue,
+                                      .storage = queue->storage,
+                                      .entry = entry};
     /* A reload may free the exporter before the commit. */
     commitment->write.record.owner = slice_from(memcpy(commitment->exporter, exporter->id, id_size), id_size);
     pthread_mutex_lock(&queue->lock);
@@ -191,13 +205,17 @@ static bool push_in_memory(struct queue *queue, struct entry *entry) {
     return true;
 }
 
-bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool expendable, struct error *err) {
+bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool expendable,
+                struct error *err) {
     struct entry *entry = malloc(sizeof *entry);
     if (entry) {
-        /* An exporter with no storage must not keep a request in the journal: its replay would reach the others too. */
+        /* An exporter with no storage must not keep a request in the journal: its replay would reach the
+         * others too. */
         bool keeps_ticket = queue->storage || ticket_is_paced(ticket);
-        *entry = (struct entry){.parcel = *parcel, .size = parcel->body->bytes.size,
-                                .ticket = keeps_ticket ? ticket_retain(ticket) : NULL, .expendable = expendable && !queue->storage};
+        *entry = (struct entry){.parcel = *parcel,
+                                .size = parcel->body->bytes.size,
+                                .ticket = keeps_ticket ? ticket_retain(ticket) : NULL,
+                                .expendable = expendable && !queue->storage};
         blob_retain(parcel->body);
         if (queue->storage ? push_stored(queue, entry) : push_in_memory(queue, entry)) return true;
         entry_free(entry, false);
@@ -224,11 +242,13 @@ void queue_explain_pressure(struct queue *queue, struct error *why) {
     if (queue->storage && storage_percent_full(queue->storage, why) >= percent_full(queue))
         why->kind = ERROR_RETRYABLE;
     else if (size * 100 / capacity >= percent_full(queue))
-        error_set(why, ERROR_RETRYABLE, "it holds %" PRIu64 " of its queue_size, %" PRIu64 ", since %s", size, capacity, cause);
+        error_set(why, ERROR_RETRYABLE, "it holds %" PRIu64 " of its queue_size, %" PRIu64 ", since %s", size,
+                  capacity, cause);
     else
         error_set(why, ERROR_RETRYABLE, "it holds %s of its %s of service.memory_budget, since %s",
                   size_text(queue->figures.memory).text, size_text(memory_room()).text, cause);
-    error_wrap(why, "the queue of %s is %s", queue->exporter->component.id, percent_full(queue) >= 100 ? "full" : "filling");
+    error_wrap(why, "the queue of %s is %s", queue->exporter->component.id,
+               percent_full(queue) >= 100 ? "full" : "filling");
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -252,7 +272,8 @@ struct queue_figures queue_figures(struct queue *queue) {
     return figures;
 }
 
-void queue_bury(struct queue *queue, const struct component *exporter, const struct entry *entry, const char *reason, struct error *fate) {
+void queue_bury(struct queue *queue, const struct component *exporter, const struct entry *entry,
+                const char *reason, struct error *fate) {
     char folder[PATH_MAX];
     pthread_mutex_lock(&queue->lock);
     memcpy(folder, queue->dead_letter_folder, sizeof folder);
@@ -263,7 +284,10 @@ void queue_bury(struct queue *queue, const struct component *exporter, const str
     struct dead_letter letter = {.record = record_of(exporter, entry), .reason = slice_of(reason)};
     letter.record.stored_ns = clock_epoch_ns();
     bool kept = dead_letters_add(folder, max_size, &letter, &removed, fate);
-    if (removed) log_warn(exporter->id, "removed the %zu oldest dead letters, to stay within service.dead_letters.max_size", removed);
+    if (removed)
+        log_warn(exporter->id,
+                 "removed the %zu oldest dead letters, to stay within service.dead_letters.max_size",
+                 removed);
     if (kept)
         error_set(fate, ERROR_INPUT, "They are kept in %s, for `profgate queue replay`", folder);
     else

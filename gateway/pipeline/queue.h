@@ -11,8 +11,10 @@ struct storage;
 
 /* Any thread. */
 
-/* Takes references of its own. An `expendable` parcel may be dropped for room. A failure is already counted. */
-bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool expendable, struct error *err);
+/* Takes references of its own. An `expendable` parcel may be dropped for room. A failure is already counted.
+ */
+bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool expendable,
+                struct error *err);
 
 unsigned queue_percent_full(struct queue *queue);
 void queue_explain_pressure(struct queue *queue, struct error *why);
@@ -38,7 +40,8 @@ const char *queue_exporter_id(const struct queue *queue); /* Once it has had one
 bool queue_prepare(struct queue *queue, struct instance *exporter, struct error *err);
 
 /* From now on `exporter` sends, and has the old one's counters. Sends in progress get a moment to end. */
-void queue_assign(struct queue *queue, struct instance *exporter, const struct dead_letter_settings *dead_letters);
+void queue_assign(struct queue *queue, struct instance *exporter,
+                  const struct dead_letter_settings *dead_letters);
 
 /* No more will be pushed. It sends what it can until `deadline_ns`, or until its backend has failed for
  * `patience_ns`. A later call can only bring the deadline nearer. */

@@ -1,4 +1,5 @@
-/* What queue.c, queue_life.c and sender.c share. All of a queue, and of its crews, is under the queue's lock. */
+/* What queue.c, queue_life.c and sender.c share. All of a queue, and of its crews, is under the queue's lock.
+ */
 #pragma once
 
 #include "pipeline/queue.h"
@@ -60,15 +61,17 @@ struct queue {
 extern atomic_size_t queue_count; /* They split their share of the budget evenly. */
 
 void entry_list_append(struct entry_list *list, struct entry *entry);
-struct entry *entry_list_remove(struct entry_list *list, struct entry *previous); /* The next one, or the first. */
+struct entry *entry_list_remove(struct entry_list *list,
+                                struct entry *previous); /* The next one, or the first. */
 
 /* With the lock. */
 void queue_account(struct queue *queue, struct entry *entry);
 void queue_set_memory(struct queue *queue, struct entry *entry, size_t memory);
 void queue_put_back(struct queue *queue, struct entry *entry);
 struct entry *queue_take(struct queue *queue);
-void queue_settle(struct queue *queue, struct entry *entry, uint64_t sent); /* The rest of its items are dropped. */
-void crew_wake(struct crew *crew);                                          /* Starts a thread if none is free. */
+void queue_settle(struct queue *queue, struct entry *entry,
+                  uint64_t sent);  /* The rest of its items are dropped. */
+void crew_wake(struct crew *crew); /* Starts a thread if none is free. */
 void crew_dismiss(struct crew *crew, int64_t cancel_ns);
 bool crew_tend(struct crew *crew); /* True once all its threads have left. */
 
@@ -78,4 +81,5 @@ struct crew *crew_new(struct queue *queue, struct instance *exporter, struct err
 void crew_free(struct crew *crew);
 
 /* Writes a dead letter if there is a folder for them. `fate` gets a sentence for the log. */
-void queue_bury(struct queue *queue, const struct component *exporter, const struct entry *entry, const char *reason, struct error *fate);
+void queue_bury(struct queue *queue, const struct component *exporter, const struct entry *entry,
+                const char *reason, struct error *fate);

@@ -20,14 +20,16 @@ struct queue *queue_new(void) {
 }
 
 struct storage *exporter_storage(const struct instance *exporter) {
-    const struct component *extension = component_extension(&exporter->component, exporter->delivery->queue.storage);
+    const struct component *extension =
+        component_extension(&exporter->component, exporter->delivery->queue.storage);
     return extension ? extension->state : NULL;
 }
 
 static bool load_entry(void *context, const struct record *record, struct error *err) {
     struct queue *queue = context;
     const struct instance *exporter = queue->prepared_crew->exporter;
-    struct entry loaded = {.size = record_size(record), .storage = exporter_storage(exporter), .id = record->id};
+    struct entry loaded = {
+        .size = record_size(record), .storage = exporter_storage(exporter), .id = record->id};
     if (record->kind != RECORD_PARCEL || !slice_is(record->owner, exporter->component.id)) return true;
     /* Damage shows when its body is read, and is counted there. */
     if (!parcel_from_record(record, &loaded.parcel, err)) loaded.parcel = (struct parcel){0};
@@ -41,7 +43,8 @@ static bool load_entry(void *context, const struct record *record, struct error 
 static void forget_prepared(struct queue *queue) {
     crew_free(queue->prepared_crew);
     queue->prepared_crew = NULL;
-    for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));) entry_free(entry, false);
+    for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));)
+        entry_free(entry, false);
 }
 
 /* Then its records are in the queue already. */
@@ -66,18 +69,22 @@ bool queue_prepare(struct queue *queue, struct instance *exporter, struct error 
 }
 
 static void adopt_storage(struct queue *queue, struct storage *storage) {
-    if (storage && !has_used(queue, storage)) queue->storages.items[queue->storages.count++] = storage_retain(storage);
+    if (storage && !has_used(queue, storage))
+        queue->storages.items[queue->storages.count++] = storage_retain(storage);
     queue->storage = storage;
     if (queue->prepared_entries.count)
-        log_info(queue->exporter->component.id, "%zu requests from an earlier run wait in %s", queue->prepared_entries.count, storage_directory(storage));
+        log_info(queue->exporter->component.id, "%zu requests from an earlier run wait in %s",
+                 queue->prepared_entries.count, storage_directory(storage));
     for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));) {
         queue_account(queue, entry);
-        component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED, entry->parcel.items);
+        component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED,
+                        entry->parcel.items);
         entry_list_append(&queue->waiting, entry);
     }
 }
 
-void queue_assign(struct queue *queue, struct instance *exporter, const struct dead_letter_settings *dead_letters) {
+void queue_assign(struct queue *queue, struct instance *exporter,
+                  const struct dead_letter_settings *dead_letters) {
     pthread_mutex_lock(&queue->lock);
     if (exporter != queue->exporter) {
         if (queue->exporter) instance_inherit_counters(exporter, queue->exporter);
@@ -96,7 +103,8 @@ void queue_assign(struct queue *queue, struct instance *exporter, const struct d
     if (dead_letters->directory)
         snprintf(queue->dead_letter_folder, PATH_MAX, "%s", dead_letters->directory);
     else if (queue->storage)
-        snprintf(queue->dead_letter_folder, PATH_MAX, "%s/" DEAD_LETTERS_FOLDER_NAME, storage_directory(queue->storage));
+        snprintf(queue->dead_letter_folder, PATH_MAX, "%s/" DEAD_LETTERS_FOLDER_NAME,
+                 storage_directory(queue->storage));
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -111,7 +119,8 @@ void queue_finish(struct queue *queue, int64_t deadline_ns, int64_t patience_ns)
 }
 
 static bool should_stop(const struct queue *queue, int64_t now_ns) {
-    return !queue->requests || now_ns >= queue->deadline_ns || (queue->give_up_ns && now_ns >= queue->give_up_ns);
+    return !queue->requests || now_ns >= queue->deadline_ns ||
+           (queue->give_up_ns && now_ns >= queue->give_up_ns);
 }
 
 bool queue_tend(struct queue *queue) {
@@ -119,7 +128,8 @@ bool queue_tend(struct queue *queue) {
     int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&queue->lock);
     struct crew *current = queue->crews;
-    if (queue->finishing && should_stop(queue, now_ns)) crew_dismiss(current, MIN(now_ns + HANDOVER_NS, queue->deadline_ns));
+    if (queue->finishing && should_stop(queue, now_ns))
+        crew_dismiss(current, MIN(now_ns + HANDOVER_NS, queue->deadline_ns));
     crew_wake(current);
     for (struct crew **link = &current->next, *crew; (crew = *link);) {
         if (!crew_tend(crew)) {
@@ -157,10 +167,13 @@ static void report_left(struct queue *queue) {
         entry_free(entry, false);
     }
     if (stored)
-        log_write(NULL, LOG_LEVEL_INFO, exporter->id, "left %zu requests in %s, to be sent at the next start", stored, storage_directory(storage));
+        log_write(NULL, LOG_LEVEL_INFO, exporter->id, "left %zu requests in %s, to be sent at the next start",
+                  stored, storage_directory(storage));
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
         if (dropped[kind])
-            log_write(NULL, LOG_LEVEL_ERROR, exporter->id, "dropped %" PRIu64 " %s that were not sent when it stopped. %s", dropped[kind], item_kind_name(kind), fate.text);
+            log_write(NULL, LOG_LEVEL_ERROR, exporter->id,
+                      "dropped %" PRIu64 " %s that were not sent when it stopped. %s", dropped[kind],
+                      item_kind_name(kind), fate.text);
 }
 
 void queue_free(struct queue *queue) {

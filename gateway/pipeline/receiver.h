@@ -38,7 +38,7 @@ struct upload {
 
     /* The receiver fills these in before it submits. The request frees both buffers. */
     struct tenant tenant;
-    uint32_t format;              /* The receiver's own: which route, which content type. Stored, so never renumber. */
+    uint32_t format; /* The receiver's own: which route, which content type. Stored, so never renumber. */
     enum compression compression; /* Of the body. */
     struct buffer parameters;     /* The receiver's own, such as the query. No credentials. */
     struct buffer body;
@@ -51,19 +51,20 @@ struct upload {
 
 /* `size` is the declared size of the body, or 0. NULL, with `refusal` filled in, to push back. */
 struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
-                             struct verdict *refusal);
+                           struct verdict *refusal);
 
 /* Charges the memory budget for a body of `size` bytes in all. After a refusal, cancel the request. */
 bool upload_reserve(struct upload *upload, size_t size, struct verdict *refusal);
 void upload_cancel(struct upload *upload); /* Instead of a submit. Accepts NULL. */
 
-/* Takes the request. `on_verdict` runs exactly once, later, on the loop thread, even if the client has gone. */
+/* Takes the request. `on_verdict` runs exactly once, later, on the loop thread, even if the client has gone.
+ */
 void upload_submit(struct upload *upload, void (*on_verdict)(void *context, const struct verdict *verdict),
-                    void *context);
+                   void *context);
 
 /* Optional, before the submit, for a source that remembers its place. Runs once on the loop thread, after
- * `on_verdict`, when all the request's data is sent, durably queued or dropped. It does not run for data that a
- * shutdown abandons. Such a source is paused by a full queue, which never drops for it. */
+ * `on_verdict`, when all the request's data is sent, durably queued or dropped. It does not run for data that
+ * a shutdown abandons. Such a source is paused by a full queue, which never drops for it. */
 void upload_on_settled(struct upload *upload, void (*on_settled)(void *context), void *context);
 
 /* Counts and logs a request that the receiver turns away by itself: a wrong token, a body past the limit. */
@@ -72,15 +73,16 @@ void receiver_refused(struct component *self, enum signal signal, const char *se
 /* On a worker, inside parse(). After a false, return false. */
 struct intake;
 
-/* As compression_unpack(), charged to the budget. COMPRESSION_NONE sniffs. `plain` lasts until parse() returns. */
+/* As compression_unpack(), charged to the budget. COMPRESSION_NONE sniffs. `plain` lasts until parse()
+ * returns. */
 bool intake_unpack(struct intake *intake, enum compression kind, struct slice packed, size_t limit,
                    struct slice *plain, struct error *err);
 
 /* Charges the budget for other large working memory, until parse() returns. */
 bool intake_reserve(struct intake *intake, size_t size, struct error *err);
 
-/* Takes the message, even on failure, and runs it through the pipelines. Set its payload and resource; this sets
- * its signal, tenant and ticket. Emit one message for each resource. Not for JFR. */
+/* Takes the message, even on failure, and runs it through the pipelines. Set its payload and resource; this
+ * sets its signal, tenant and ticket. Emit one message for each resource. Not for JFR. */
 bool intake_emit(struct intake *intake, struct message *message, struct error *err);
 
 /* Emits each chunk of an uncompressed recording, but for those seen before. It borrows all its arguments.
@@ -92,7 +94,9 @@ bool intake_jfr(struct intake *intake, struct resource *resource, struct slice r
 void intake_reject(struct intake *intake, uint64_t items, const char *reason);
 
 struct receiver_ops {
-    /* Several workers may be in here at once. The error's kind picks the reply: ERROR_DAMAGED is VERDICT_PARTIAL if
-     * something was emitted and else VERDICT_BAD_INPUT; ERROR_RETRYABLE and ERROR_SYSTEM are VERDICT_UNAVAILABLE. */
-    bool (*parse)(struct component *self, const struct upload *upload, struct intake *intake, struct error *err);
+    /* Several workers may be in here at once. The error's kind picks the reply: ERROR_DAMAGED is
+     * VERDICT_PARTIAL if something was emitted and else VERDICT_BAD_INPUT; ERROR_RETRYABLE and ERROR_SYSTEM
+     * are VERDICT_UNAVAILABLE. */
+    bool (*parse)(struct component *self, const struct upload *upload, struct intake *intake,
+                  struct error *err);
 };

@@ -1,5 +1,5 @@
-/* The threads that send from a queue. Each keeps its request between attempts, so a request that the backend keeps
- * putting off holds up only one of them. */
+/* The threads that send from a queue. Each keeps its request between attempts, so a request that the backend
+ * keeps putting off holds up only one of them. */
 #include "base/clock.h"
 #include "base/hash.h"
 #include "pipeline/queue_internal.h"
@@ -26,11 +26,13 @@ static bool copy_body(void *context, const struct record *record, struct error *
 
 static struct send_result attempt(struct sender *sender, struct entry *entry) {
     struct send_result result = {.status = SEND_RETRY};
-    if (!entry->parcel.body && !storage_get(entry->storage, entry->id, (struct record_visitor){copy_body, entry}, &result.why)) {
+    if (!entry->parcel.body &&
+        !storage_get(entry->storage, entry->id, (struct record_visitor){copy_body, entry}, &result.why)) {
         if (result.why.kind == ERROR_DAMAGED) result.status = SEND_PERMANENT;
         return result;
     }
-    if (!sender->state && sender->ops->sender_new && !(sender->state = sender->ops->sender_new(sender->exporter, sender->crew->cancel_fd)))
+    if (!sender->state && sender->ops->sender_new &&
+        !(sender->state = sender->ops->sender_new(sender->exporter, sender->crew->cancel_fd)))
         return error_no_memory(&result.why), result;
     result.status = SEND_OK;
     sender->ops->send(sender->exporter, sender->state, &entry->parcel, &result);
@@ -51,7 +53,8 @@ static bool wait_to_retry(struct crew *crew, int64_t backoff_ns, const struct se
     if (queue->finishing)
         log_warn(crew->exporter->component.id, "%s; the exporter is stopping", result->why.text);
     else
-        log_warn(crew->exporter->component.id, "%s; will retry in %s", result->why.text, duration_text(MAX(backoff_ns, retry_after_ns)).text);
+        log_warn(crew->exporter->component.id, "%s; will retry in %s", result->why.text,
+                 duration_text(MAX(backoff_ns, retry_after_ns)).text);
     queue->figures.retries++;
     for (bool was_finishing = queue->finishing; !crew->leaving;) {
         if (queue->finishing) backoff_ns = MIN(backoff_ns, FINISHING_RETRY_NS);
@@ -87,10 +90,13 @@ static struct send_result deliver(struct sender *sender, struct entry *entry) {
     for (;;) {
         struct send_result result = attempt(sender, entry);
         if (!note_outcome(sender, &result) || result.status != SEND_RETRY) return result;
-        int64_t backoff_ns = randomized(interval_ns, retry->randomization_factor), wait_ns = MAX(backoff_ns, result.retry_after_ns);
-        bool too_late = retry->max_elapsed_ns && clock_monotonic_ns() + wait_ns - started_ns > retry->max_elapsed_ns;
+        int64_t backoff_ns = randomized(interval_ns, retry->randomization_factor),
+                wait_ns = MAX(backoff_ns, result.retry_after_ns);
+        bool too_late =
+            retry->max_elapsed_ns && clock_monotonic_ns() + wait_ns - started_ns > retry->max_elapsed_ns;
         if (!retry->enabled || too_late) {
-            error_wrap(&result.why, retry->enabled ? "gave up at retry_on_failure.max_elapsed_time" : "retry_on_failure is off");
+            error_wrap(&result.why, retry->enabled ? "gave up at retry_on_failure.max_elapsed_time"
+                                                   : "retry_on_failure is off");
             result.status = SEND_PERMANENT;
             return result;
         }
@@ -105,13 +111,15 @@ static uint64_t report(struct sender *sender, const struct entry *entry, const s
     uint64_t items = entry->parcel.items, rejected = MIN(result->rejected, items);
     if (result->status == SEND_PERMANENT) {
         struct error fate = {.text = "They cannot be read back"};
-        if (entry->parcel.body) queue_bury(sender->crew->queue, sender->exporter, entry, result->why.text, &fate);
+        if (entry->parcel.body)
+            queue_bury(sender->crew->queue, sender->exporter, entry, result->why.text, &fate);
         log_error(id, "dropped %" PRIu64 " %s: %s. %s", items, kind, result->why.text, fate.text);
         return 0;
     }
     if (result->status != SEND_PARTIAL) return items;
     if (rejected)
-        log_warn(id, "dropped %" PRIu64 " of %" PRIu64 " %s, which the backend rejected: %s", rejected, items, kind, result->why.text);
+        log_warn(id, "dropped %" PRIu64 " of %" PRIu64 " %s, which the backend rejected: %s", rejected, items,
+                 kind, result->why.text);
     else
         log_warn(id, "the backend took the data, with a warning: %s", result->why.text);
     return items - rejected;
@@ -149,7 +157,8 @@ static void rest(struct sender *sender) {
 
 /* One that sends in order waits until its forerunner has closed its file. */
 static bool may_send(const struct crew *crew) {
-    for (const struct crew *older = crew->next; older && crew->exporter->component.type->exporter->sends_in_order; older = older->next)
+    for (const struct crew *older = crew->next;
+         older && crew->exporter->component.type->exporter->sends_in_order; older = older->next)
         if (older->running) return false;
     return true;
 }
@@ -157,7 +166,9 @@ static bool may_send(const struct crew *crew) {
 static void *run_sender(void *context) {
     struct crew *crew = context;
     struct queue *queue = crew->queue;
-    struct sender sender = {.crew = crew, .exporter = &crew->exporter->component, .ops = crew->exporter->component.type->exporter};
+    struct sender sender = {.crew = crew,
+                            .exporter = &crew->exporter->component,
+                            .ops = crew->exporter->component.type->exporter};
     pthread_mutex_lock(&queue->lock);
     crew->idle--;
     while (!crew->leaving) {
@@ -199,15 +210,21 @@ void crew_dismiss(struct crew *crew, int64_t cancel_ns) {
 }
 
 bool crew_tend(struct crew *crew) {
-    if (crew->leaving && crew->running && clock_monotonic_ns() >= crew->cancel_ns) eventfd_write(crew->cancel_fd, 1);
+    if (crew->leaving && crew->running && clock_monotonic_ns() >= crew->cancel_ns)
+        eventfd_write(crew->cancel_fd, 1);
     return crew->leaving && !crew->running;
 }
 
 struct crew *crew_new(struct queue *queue, struct instance *exporter, struct error *err) {
-    size_t most = exporter->component.type->exporter->sends_in_order ? 1 : (size_t)exporter->delivery->queue.num_consumers;
+    size_t most = exporter->component.type->exporter->sends_in_order
+                      ? 1
+                      : (size_t)exporter->delivery->queue.num_consumers;
     struct crew *crew = malloc(sizeof *crew);
     if (!crew) return error_no_memory(err), NULL;
-    *crew = (struct crew){.queue = queue, .exporter = instance_retain(exporter), .most = most, .threads = calloc(most, sizeof(pthread_t))};
+    *crew = (struct crew){.queue = queue,
+                          .exporter = instance_retain(exporter),
+                          .most = most,
+                          .threads = calloc(most, sizeof(pthread_t))};
     crew->cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (crew->threads && crew->cancel_fd >= 0) return crew;
     error_errno(err, "cannot make the queue of %s", exporter->component.id);

@@ -41,7 +41,8 @@ void shards_free(struct shards *shards) {
 }
 
 static void leave(struct shards *shards, struct shard *shard, struct outlet *outlet) {
-    struct holdings now = shard->state && shards->ops->holdings ? shards->ops->holdings(shard->state) : (struct holdings){0};
+    struct holdings now =
+        shard->state && shards->ops->holdings ? shards->ops->holdings(shard->state) : (struct holdings){0};
     memory_charge(MEMORY_HELD, now.bytes);
     memory_refund(MEMORY_HELD, atomic_exchange(&shard->bytes, now.bytes));
     for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++) shard->items[kind] = now.items[kind];
@@ -52,20 +53,24 @@ static void leave(struct shards *shards, struct shard *shard, struct outlet *out
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
         if (!outlet->lost[kind]) continue;
         component_count(shards->processor, kind, FLOW_DROPPED, outlet->lost[kind]);
-        log_error(shards->processor->id, "dropped %" PRIu64 " %s: out of memory", outlet->lost[kind], item_kind_name(kind));
+        log_error(shards->processor->id, "dropped %" PRIu64 " %s: out of memory", outlet->lost[kind],
+                  item_kind_name(kind));
     }
 }
 
-bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet, struct error *err) {
+bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet,
+                    struct error *err) {
     const struct processor_ops *ops = shards->ops;
     uint64_t key = ops->shard_key ? ops->shard_key(shards->processor, message) : message_jvm_key(message);
     struct shard *shard = &shards->all[hash_pair(key, 0) % SHARD_COUNT];
     component_count(shards->processor, message_item_kind(message), FLOW_IN, message_items(message));
     pthread_mutex_lock(&shard->lock);
     if (!shard->state) shard->state = ops->shard_new(shards->processor);
-    bool ok = shard->state ? ops->consume(shard->state, message, clock_monotonic_ns(), outlet, err) : error_no_memory(err);
+    bool ok = shard->state ? ops->consume(shard->state, message, clock_monotonic_ns(), outlet, err)
+                           : error_no_memory(err);
     leave(shards, shard, outlet);
-    if (!ok) component_count(shards->processor, message_item_kind(message), FLOW_DROPPED, message_items(message));
+    if (!ok)
+        component_count(shards->processor, message_item_kind(message), FLOW_DROPPED, message_items(message));
     message_release(message);
     return ok;
 }

@@ -23,7 +23,8 @@ static void finish_requests(struct gateway *gateway, int64_t deadline_ns) {
     gateway->closed = true;
     while (gateway->submitted && has_time(gateway, deadline_ns)) turn_loop(gateway);
     workers_stop(gateway->workers);
-    for (uploads_refuse_waiting(gateway); gateway->submitted; uploads_refuse_waiting(gateway)) turn_loop(gateway);
+    for (uploads_refuse_waiting(gateway); gateway->submitted; uploads_refuse_waiting(gateway))
+        turn_loop(gateway);
     VECTOR_EACH(slot, &gateway->graph->slots)
         if (instance_kind((*slot)->instance) == COMPONENT_RECEIVER) instance_stop((*slot)->instance);
 }
@@ -37,9 +38,11 @@ static void finish_queues(struct gateway *gateway, int64_t deadline_ns) {
     for (bool finished = false, announce = true; !finished; announce = gateway->hurried) {
         if (gateway->hurried) deadline_ns = 0;
         finished = true;
-        VECTOR_EACH(queue, &gateway->retiring) finished &= finish_queue(gateway, *queue, deadline_ns, announce);
+        VECTOR_EACH(queue, &gateway->retiring)
+            finished &= finish_queue(gateway, *queue, deadline_ns, announce);
         VECTOR_EACH(slot, &gateway->graph->slots)
-            if ((*slot)->instance->queue) finished &= finish_queue(gateway, (*slot)->instance->queue, deadline_ns, announce);
+            if ((*slot)->instance->queue)
+                finished &= finish_queue(gateway, (*slot)->instance->queue, deadline_ns, announce);
         turn_loop(gateway);
     }
     gateway->abandoning = true;

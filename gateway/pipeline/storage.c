@@ -59,7 +59,8 @@ static void note_failure(struct storage *storage, const struct error *why) {
     storage->epoch++;
     storage->failures++;
     if (!atomic_exchange(&storage->failing, true))
-        log_error(storage->source, "cannot write to %s: %s. Senders are asked to retry; free some space, or mend the disk",
+        log_error(storage->source,
+                  "cannot write to %s: %s. Senders are asked to retry; free some space, or mend the disk",
                   storage->directory, why->text);
     queue_folder_give_up_reserve(storage->folder_fd);
 }
@@ -72,24 +73,28 @@ static bool add_write(struct storage *storage, const struct storage_write *write
 }
 
 /* It takes the last `count` removals off the list if it works. */
-static bool commit(struct storage *storage, const struct storage_write *writes, struct removals *removals, size_t count, struct error *err) {
+static bool commit(struct storage *storage, const struct storage_write *writes, struct removals *removals,
+                   size_t count, struct error *err) {
     size_t kept = removals->list.count - count;
     pthread_mutex_lock(&storage->file_lock);
     bool ok = queue_file_begin(storage->file, err);
-    for (size_t i = kept; ok && i < removals->list.count; i++) ok = queue_file_remove(storage->file, removals->list.items[i].id, err);
+    for (size_t i = kept; ok && i < removals->list.count; i++)
+        ok = queue_file_remove(storage->file, removals->list.items[i].id, err);
     for (const struct storage_write *write = writes; ok && write; write = write->next)
         ok = write->epoch != storage->epoch || add_write(storage, write, err);
     ok = ok && queue_file_commit(storage->file, err);
     if (!ok) queue_file_roll_back(storage->file);
     pthread_mutex_unlock(&storage->file_lock);
-    while (ok && removals->list.count > kept) storage->bytes -= removals->list.items[--removals->list.count].size;
+    while (ok && removals->list.count > kept)
+        storage->bytes -= removals->list.items[--removals->list.count].size;
     storage->commits += ok;
     return ok;
 }
 
 static void write_group(struct storage *storage, struct storage_write *writes, struct removals *removals) {
     struct error err;
-    if (!storage->failing && !commit(storage, writes, removals, removals->list.count, &err)) note_failure(storage, &err);
+    if (!storage->failing && !commit(storage, writes, removals, removals->list.count, &err))
+        note_failure(storage, &err);
     for (struct storage_write *write = writes, *next; write; write = next) {
         next = write->next;
         bool ok = !storage->failing && write->epoch == storage->epoch;
@@ -100,7 +105,8 @@ static void write_group(struct storage *storage, struct storage_write *writes, s
 
 static bool shrink(struct storage *storage, size_t slack, struct error *err) {
     pthread_mutex_lock(&storage->file_lock);
-    bool ok = queue_file_keep_digests(storage->file, STORAGE_MOST_DIGESTS, err) && queue_file_shrink(storage->file, slack, err);
+    bool ok = queue_file_keep_digests(storage->file, STORAGE_MOST_DIGESTS, err) &&
+              queue_file_shrink(storage->file, slack, err);
     pthread_mutex_unlock(&storage->file_lock);
     return ok;
 }
@@ -109,8 +115,11 @@ static bool shrink(struct storage *storage, size_t slack, struct error *err) {
 static void try_to_recover(struct storage *storage, struct removals *removals) {
     struct error err;
     shrink(storage, 0, &err);
-    while (removals->list.count && commit(storage, NULL, removals, MIN(removals->list.count, REMOVALS_IN_A_TIGHT_COMMIT), &err)) {}
-    if (removals->list.count || !shrink(storage, 0, &err) || !queue_folder_reserve(storage->folder_fd, &err)) return;
+    while (removals->list.count &&
+           commit(storage, NULL, removals, MIN(removals->list.count, REMOVALS_IN_A_TIGHT_COMMIT), &err)) {
+    }
+    if (removals->list.count || !shrink(storage, 0, &err) || !queue_folder_reserve(storage->folder_fd, &err))
+        return;
     storage->epoch++;
     storage->failing = false;
     log_info(storage->source, "%s takes writes again", storage->directory);
@@ -139,7 +148,9 @@ static void *run_writer(void *context) {
     pthread_mutex_lock(&storage->lock);
     while (!storage->closing || storage->first || storage->removals.list.count) {
         int64_t due_ns = storage->removals.list.count ? MIN(upkeep_ns, storage->removals_due_ns) : upkeep_ns;
-        if (!storage->first && !storage->closing && condition_wait_until(&storage->work, &storage->lock, due_ns)) continue;
+        if (!storage->first && !storage->closing &&
+            condition_wait_until(&storage->work, &storage->lock, due_ns))
+            continue;
         struct storage_write *writes = storage->first;
         storage->first = storage->last = NULL;
         take_removals(storage, &removals);
@@ -181,27 +192,32 @@ static bool configure(struct storage *storage, const struct storage_settings *se
 }
 
 static bool open_folder(struct storage *storage, const struct storage_settings *settings, struct error *err) {
-    if ((storage->folder_fd = queue_folder_lock(storage->directory, settings->timeout_ns, err)) < 0) return false;
+    if ((storage->folder_fd = queue_folder_lock(storage->directory, settings->timeout_ns, err)) < 0)
+        return false;
     queue_folder_give_up_reserve(storage->folder_fd);
     if (!(storage->file = queue_folder_open_file(storage->directory, storage->source, err))) return false;
-    if (!configure(storage, settings, err) || !storage_list(storage, (struct record_visitor){count_record, storage}, err))
+    if (!configure(storage, settings, err) ||
+        !storage_list(storage, (struct record_visitor){count_record, storage}, err))
         return error_wrap(err, "%s", storage->directory);
     if (!queue_folder_reserve(storage->folder_fd, err)) note_failure(storage, err);
     return storage->has_thread = thread_start(&storage->thread, "storage", run_writer, storage, err);
 }
 
-static bool find_directory(const struct storage_settings *settings, char directory[PATH_MAX], struct error *err) {
+static bool find_directory(const struct storage_settings *settings, char directory[PATH_MAX],
+                           struct error *err) {
     if (settings->create_directory && !file_make_folders(settings->directory, 0700, err)) return false;
     if (realpath(settings->directory, directory)) return true;
     if (errno != ENOENT) return error_errno(err, "cannot open %s", settings->directory);
-    return error_set(err, ERROR_INPUT, "%s does not exist; make it, or set create_directory: true", settings->directory);
+    return error_set(err, ERROR_INPUT, "%s does not exist; make it, or set create_directory: true",
+                     settings->directory);
 }
 
 struct storage *storage_open(const struct storage_settings *settings, const char *source, struct error *err) {
     char directory[PATH_MAX];
     if (!find_directory(settings, directory, err)) return NULL;
     for (struct storage *open = open_storages; open; open = open->next_open)
-        if (strcmp(open->directory, directory) == 0) return configure(open, settings, err) ? storage_retain(open) : NULL;
+        if (strcmp(open->directory, directory) == 0)
+            return configure(open, settings, err) ? storage_retain(open) : NULL;
     struct storage *storage = calloc(1, sizeof *storage);
     if (!storage) return error_no_memory(err), NULL;
     storage->references = 1;
@@ -268,7 +284,8 @@ void storage_remove(struct storage *storage, int64_t id, size_t size) {
     }
     bool noted = VECTOR_PUSH(&storage->removals.list, (struct removal){id, size});
     pthread_mutex_unlock(&storage->lock);
-    if (!noted) log_warn(storage->source, "out of memory: a record stays stored, and is sent again after a restart");
+    if (!noted)
+        log_warn(storage->source, "out of memory: a record stays stored, and is sent again after a restart");
 }
 
 void storage_wait(struct storage *storage) {
@@ -286,7 +303,8 @@ unsigned storage_percent_full(struct storage *storage, struct error *why) {
     }
     size_t bytes = storage->bytes, max_size = storage->max_size;
     if (why)
-        error_set(why, ERROR_RETRYABLE, "%s holds %s of its max_size, %s", storage->source, size_text(bytes).text, size_text(max_size).text);
+        error_set(why, ERROR_RETRYABLE, "%s holds %s of its max_size, %s", storage->source,
+                  size_text(bytes).text, size_text(max_size).text);
     return (unsigned)MIN(bytes * 100 / max_size, 1000);
 }
 
@@ -304,7 +322,8 @@ bool storage_get(struct storage *storage, int64_t id, struct record_visitor visi
     return ok || error_wrap(err, "%s/" QUEUE_FILE_NAME, storage->directory);
 }
 
-bool storage_digests(struct storage *storage, int64_t since_ns, void (*visit)(void *context, uint64_t digest), void *context, struct error *err) {
+bool storage_digests(struct storage *storage, int64_t since_ns, void (*visit)(void *context, uint64_t digest),
+                     void *context, struct error *err) {
     pthread_mutex_lock(&storage->file_lock);
     bool ok = queue_file_digests(storage->file, since_ns, visit, context, err);
     pthread_mutex_unlock(&storage->file_lock);
@@ -318,9 +337,11 @@ bool storage_claim_journal(struct storage *storage) {
 }
 
 void storage_collect(struct storage *storage, struct metrics_page *page) {
-    static const struct metric bytes = {"profgate_storage_bytes", "Queued and journaled data in the queue file.", true},
+    static const struct metric bytes = {"profgate_storage_bytes",
+                                        "Queued and journaled data in the queue file.", true},
                                commits = {"profgate_storage_commits", "Transactions committed.", false},
-                               failures = {"profgate_storage_failures", "Writes to the queue file that failed.", false};
+                               failures = {"profgate_storage_failures",
+                                           "Writes to the queue file that failed.", false};
     metrics_add(page, &bytes, NULL, NULL, (double)storage->bytes);
     metrics_add(page, &commits, NULL, NULL, (double)storage->commits);
     metrics_add(page, &failures, NULL, NULL, (double)storage->failures);

@@ -28,9 +28,11 @@ struct storage_write {
     struct record record; /* RECORD_NONE only waits for earlier writes. It gets its ID and time here. */
     const uint64_t *digests;
     size_t digest_count;
-    /* storage_epoch() from before the earlier writes that this one vouches for. In a later epoch, it fails. */
+    /* storage_epoch() from before the earlier writes that this one vouches for. In a later epoch, it fails.
+     */
     uint64_t epoch;
-    void (*done)(void *context, const struct error *failure); /* On the storage's thread. NULL means committed. */
+    void (*done)(void *context,
+                 const struct error *failure); /* On the storage's thread. NULL means committed. */
     void *context;
     struct storage_write *next;
 };
@@ -46,7 +48,8 @@ unsigned storage_percent_full(struct storage *storage, struct error *why);
 /* As their namesakes in queue_file.h. A visitor must not call into the storage. */
 bool storage_list(struct storage *storage, struct record_visitor visitor, struct error *err);
 bool storage_get(struct storage *storage, int64_t id, struct record_visitor visitor, struct error *err);
-bool storage_digests(struct storage *storage, int64_t since_ns, void (*visit)(void *context, uint64_t digest), void *context, struct error *err);
+bool storage_digests(struct storage *storage, int64_t since_ns, void (*visit)(void *context, uint64_t digest),
+                     void *context, struct error *err);
 
 /* True once: whoever gets that replays the journal. */
 bool storage_claim_journal(struct storage *storage);

@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <signal.h>
 
-bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *context), void *context, struct error *err) {
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *context), void *context,
+                  struct error *err) {
     sigset_t blocked, before;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGHUP);

@@ -5,7 +5,9 @@
 
 #include <pthread.h>
 
-bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *context), void *context, struct error *err);
+bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *context), void *context,
+                  struct error *err);
 
 void condition_init(pthread_cond_t *condition);
-bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns); /* False once it is past. */
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock,
+                          int64_t deadline_ns); /* False once it is past. */

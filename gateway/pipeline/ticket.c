@@ -62,7 +62,8 @@ bool ticket_merge(struct ticket **into, struct ticket *other) {
     if (!*into) return *into = ticket_retain(other), true;
     if ((*into)->members.count && !ticket_is_shared(*into)) return bundle_add(*into, other);
     struct ticket *bundle = ticket_new(NULL, NULL);
-    if (!bundle || !bundle_add(bundle, *into) || !bundle_add(bundle, other)) return ticket_release(bundle), false;
+    if (!bundle || !bundle_add(bundle, *into) || !bundle_add(bundle, other))
+        return ticket_release(bundle), false;
     ticket_release(*into);
     *into = bundle;
     return true;

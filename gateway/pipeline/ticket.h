@@ -1,6 +1,7 @@
 /* pipeline/ticket.h: says when all the data of a request has left.
- * Whatever holds that data, or data made from it, keeps a reference until it is sent, durably queued or counted
- * as dropped. Any thread may call. Every function accepts NULL, which is the ticket of data that nobody tracks. */
+ * Whatever holds that data, or data made from it, keeps a reference until it is sent, durably queued or
+ * counted as dropped. Any thread may call. Every function accepts NULL, which is the ticket of data that
+ * nobody tracks. */
 #pragma once
 
 #include "base/util.h"

@@ -13,9 +13,11 @@ static const struct slot *slot_of(const struct gateway *gateway, const struct in
     return graph_find(gateway->graph, COMPONENT_RECEIVER, receiver->component.id, "");
 }
 
-static bool refuse(struct verdict *verdict, enum verdict_status status, int64_t retry_after_ns, const char *format, ...) PRINTF_LIKE(4, 5);
+static bool refuse(struct verdict *verdict, enum verdict_status status, int64_t retry_after_ns,
+                   const char *format, ...) PRINTF_LIKE(4, 5);
 
-static bool refuse(struct verdict *verdict, enum verdict_status status, int64_t retry_after_ns, const char *format, ...) {
+static bool refuse(struct verdict *verdict, enum verdict_status status, int64_t retry_after_ns,
+                   const char *format, ...) {
     *verdict = (struct verdict){.status = status, .retry_after_ns = retry_after_ns};
     va_list args;
     va_start(args, format);
@@ -41,7 +43,8 @@ void receiver_refused(struct component *self, enum signal signal, const char *se
 }
 
 /* Push-back comes in floods, and has a log line of its own so that it cannot crowd out the others. */
-static void report(struct instance *receiver, enum signal signal, const char *sender, const struct verdict *verdict) {
+static void report(struct instance *receiver, enum signal signal, const char *sender,
+                   const struct verdict *verdict) {
     const char *id = receiver->component.id;
     if (verdict->status == VERDICT_OK) return;
     if (verdict->status == VERDICT_PARTIAL) {
@@ -55,9 +58,11 @@ static void report(struct instance *receiver, enum signal signal, const char *se
 }
 
 static bool has_pipeline(const struct slot *slot, const struct job *job, struct verdict *refusal) {
-    if (!slot) return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has removed this receiver");
+    if (!slot)
+        return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has removed this receiver");
     return slot->signals & SIGNAL_BIT(job->upload.signal) ||
-           refuse(refusal, VERDICT_NO_PIPELINE, 0, "no %s pipeline has the receiver \"%s\"; add one under service.pipelines",
+           refuse(refusal, VERDICT_NO_PIPELINE, 0,
+                  "no %s pipeline has the receiver \"%s\"; add one under service.pipelines",
                   signal_name(job->upload.signal), job->receiver->component.id);
 }
 
@@ -66,13 +71,15 @@ static bool admit(struct job *job, struct verdict *refusal) {
     const struct slot *slot = slot_of(gateway, job->receiver);
     enum signal signal = job->upload.signal;
     struct error why;
-    if (gateway->closed) return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "the gateway is shutting down");
+    if (gateway->closed)
+        return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "the gateway is shutting down");
     if (!has_pipeline(slot, job, refusal)) return false;
     enum pressure pressure = flow_pressure(gateway->graph, slot, signal, false, &why);
     if (pressure == PRESSURE_FULL || !flow_processors_admit(gateway->graph, slot, signal, &why))
         return refuse(refusal, VERDICT_UNAVAILABLE, FULL_RETRY_NS, "%s", why.text);
     if (pressure == PRESSURE_HIGH && ledger_is_noisy(&gateway->ledger, job->account))
-        return refuse(refusal, VERDICT_THROTTLED, FULL_RETRY_NS, "this sender sends far more than the others, and %s", why.text);
+        return refuse(refusal, VERDICT_THROTTLED, FULL_RETRY_NS,
+                      "this sender sends far more than the others, and %s", why.text);
     return true;
 }
 
@@ -83,10 +90,17 @@ static bool charge(struct job *job, size_t size, struct verdict *refusal) {
     switch (ledger_charge(&job->gateway->ledger, job->account, job->charged, wanted)) {
     case CHARGE_OK: job->charged = wanted; return true;
     case CHARGE_NEVER:
-        return refuse(refusal, VERDICT_TOO_LARGE, 0, "the body is larger than the %s that service.memory_budget allows one; send less at once, or raise it", size_text(ledger_largest_body()).text);
+        return refuse(refusal, VERDICT_TOO_LARGE, 0,
+                      "the body is larger than the %s that service.memory_budget allows one; send less at "
+                      "once, or raise it",
+                      size_text(ledger_largest_body()).text);
     case CHARGE_OVER_SHARE:
-        return refuse(refusal, VERDICT_THROTTLED, BUSY_RETRY_NS, "this sender has its share of service.memory_budget in flight (%s)", size_text(job->account->bytes).text);
-    default: return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "requests in flight fill their %s of service.memory_budget", room.text);
+        return refuse(refusal, VERDICT_THROTTLED, BUSY_RETRY_NS,
+                      "this sender has its share of service.memory_budget in flight (%s)",
+                      size_text(job->account->bytes).text);
+    default:
+        return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS,
+                      "requests in flight fill their %s of service.memory_budget", room.text);
     }
 }
 
@@ -100,12 +114,15 @@ static void job_free(struct job *job, bool taken) {
     free(job);
 }
 
-struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size, struct verdict *refusal) {
+struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
+                           struct verdict *refusal) {
     struct gateway *gateway = self->instance->gateway;
     struct job *job = malloc(sizeof *job);
     refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "out of memory");
     if (job) {
-        *job = (struct job){.upload.signal = signal, .gateway = gateway, .receiver = instance_retain(self->instance),
+        *job = (struct job){.upload.signal = signal,
+                            .gateway = gateway,
+                            .receiver = instance_retain(self->instance),
                             .account = ledger_enter(&gateway->ledger, sender)};
         snprintf(job->upload.sender, sizeof job->upload.sender, "%s", sender);
         if (job->account && admit(job, refusal) && charge(job, size, refusal)) return &job->upload;
@@ -161,8 +178,11 @@ static void run_job(struct work *work, struct jfr_reader *reader) {
     /* The queues may have filled, or a reload may have come, while the job waited. */
     if (open && flow_pressure(graph, slot, job->upload.signal, job->on_settled, &why) == PRESSURE_FULL)
         open = refuse(&job->verdict, VERDICT_UNAVAILABLE, FULL_RETRY_NS, "%s", why.text);
-    struct journal_plan plan = open && !job->on_settled ? journal_plan(graph, slot, job->upload.signal) : (struct journal_plan){0};
-    if (plan.storage && !storage) open = refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has just turned storage on");
+    struct journal_plan plan =
+        open && !job->on_settled ? journal_plan(graph, slot, job->upload.signal) : (struct journal_plan){0};
+    if (plan.storage && !storage)
+        open =
+            refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has just turned storage on");
     uint64_t epoch = storage ? storage_epoch(storage) : 0;
     if (open && job_take_in(job, slot, reader) && plan.storage)
         journal_commit(job, plan.holds || plan.storage != storage, epoch);
@@ -191,14 +211,19 @@ bool job_issue_ticket(struct job *job, struct storage *storage) {
     if (!storage && !job->on_settled) return true;
     struct receipt *receipt = malloc(sizeof *receipt);
     if (!receipt || !(job->ticket = ticket_new(on_ticket_settled, receipt))) return free(receipt), false;
-    *receipt = (struct receipt){.gateway = job->gateway, .task = {.run = close_receipt, .context = receipt},
-                                .storage = storage_retain(storage), .receiver = instance_retain(job->receiver), .on_settled = job->on_settled, .context = job->settled_context};
+    *receipt = (struct receipt){.gateway = job->gateway,
+                                .task = {.run = close_receipt, .context = receipt},
+                                .storage = storage_retain(storage),
+                                .receiver = instance_retain(job->receiver),
+                                .on_settled = job->on_settled,
+                                .context = job->settled_context};
     job->receipt = receipt;
     if (job->on_settled) ticket_mark_paced(job->ticket);
     return true;
 }
 
-void upload_submit(struct upload *upload, void (*on_verdict)(void *context, const struct verdict *verdict), void *context) {
+void upload_submit(struct upload *upload, void (*on_verdict)(void *context, const struct verdict *verdict),
+                   void *context) {
     struct job *job = (struct job *)upload;
     struct gateway *gateway = job->gateway;
     job->on_verdict = on_verdict;
@@ -207,10 +232,14 @@ void upload_submit(struct upload *upload, void (*on_verdict)(void *context, cons
     job->finish = (struct loop_task){.run = finish, .context = job};
     gateway->submitted++;
     const struct slot *slot = slot_of(gateway, job->receiver);
-    struct job *ahead = upload->order_key ? map_get_pointer(&gateway->last_in_order, upload->order_key) : NULL;
-    if (gateway->closed || !job_issue_ticket(job, job->on_settled ? NULL : journal_plan(gateway->graph, slot, upload->signal).storage) ||
+    struct job *ahead =
+        upload->order_key ? map_get_pointer(&gateway->last_in_order, upload->order_key) : NULL;
+    if (gateway->closed ||
+        !job_issue_ticket(
+            job, job->on_settled ? NULL : journal_plan(gateway->graph, slot, upload->signal).storage) ||
         (upload->order_key && !map_put_pointer(&gateway->last_in_order, upload->order_key, job))) {
-        refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, gateway->closed ? "the gateway is shutting down" : "out of memory");
+        refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS,
+               gateway->closed ? "the gateway is shutting down" : "out of memory");
         loop_post(gateway->loop, &job->finish);
     } else if (ahead) {
         ahead->follower = job;

@@ -85,8 +85,11 @@ bool workers_start(struct workers *workers, const struct graph *graph, size_t co
         struct worker *worker = &workers->all[workers->count];
         worker->pool = workers;
         if (!worker->reader) worker->reader = jfr_reader_new();
-        if (worker->reader ? thread_start(&worker->thread, "worker", run_worker, worker, err) : error_no_memory(err)) continue;
-        if (workers->count) log_warn(NULL, "only %zu of %zu workers run: %s", workers->count, count, err->text);
+        if (worker->reader ? thread_start(&worker->thread, "worker", run_worker, worker, err)
+                           : error_no_memory(err))
+            continue;
+        if (workers->count)
+            log_warn(NULL, "only %zu of %zu workers run: %s", workers->count, count, err->text);
         break;
     }
     return workers->count;

@@ -1,6 +1,5 @@
-/* pipeline/workers.h: the threads that parse, process and encode. They serve lanes in turn, so a sender with a
- * thousand requests waiting delays another's by one.
- * Threads: the loop's. */
+/* pipeline/workers.h: the threads that parse, process and encode. They serve lanes in turn, so a sender with
+ * a thousand requests waiting delays another's by one. Threads: the loop's. */
 #pragma once
 
 #include "base/error.h"
@@ -21,10 +20,11 @@ struct lane {
 struct workers;
 struct graph;
 
-struct workers *workers_new(void); /* NULL when memory runs out. */
+struct workers *workers_new(void);          /* NULL when memory runs out. */
 void workers_free(struct workers *workers); /* Accepts NULL. */
 
-bool workers_start(struct workers *workers, const struct graph *graph, size_t count, struct error *err); /* True if any did. */
+bool workers_start(struct workers *workers, const struct graph *graph, size_t count,
+                   struct error *err);      /* True if any did. */
 void workers_stop(struct workers *workers); /* Each ends what it is doing. Waiting work stays. */
 
 void workers_submit(struct workers *workers, struct lane *lane, struct work *work);

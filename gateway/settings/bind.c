@@ -24,36 +24,40 @@ struct node *bind_expect(struct binder *binder, struct node *node, enum node_kin
     }
     if (node->kind == kind) return node;
     bool lacks_space = kind == NODE_MAP && node->kind == NODE_SCALAR && strchr(node->text, ':');
-    document_problem(binder->document, node, path, "expected %s, but got %s%s", names[kind], names[node->kind],
-                     lacks_space ? "; a key's colon needs a space after it" : "");
+    document_problem(binder->document, node, path, "expected %s, but got %s%s", names[kind],
+                     names[node->kind], lacks_space ? "; a key's colon needs a space after it" : "");
     return NULL;
 }
 
 static bool bind_string(struct binder *binder, const struct setting *row, struct node *node, const char *path,
                         const char **text) {
     if (!bind_expect(binder, node, NODE_SCALAR, path)) return false;
-    if (!row->choices) return bind_scalar(binder, &(struct setting){.type = SETTING_STRING}, node, path, text);
+    if (!row->choices)
+        return bind_scalar(binder, &(struct setting){.type = SETTING_STRING}, node, path, text);
     int choice;
-    if (!bind_scalar(binder, &(struct setting){.type = SETTING_ENUM, .choices = row->choices}, node, path, &choice))
+    if (!bind_scalar(binder, &(struct setting){.type = SETTING_ENUM, .choices = row->choices}, node, path,
+                     &choice))
         return false;
     *text = row->choices[choice];
     return true;
 }
 
-static bool bind_strings(struct binder *binder, const struct setting *row, struct node *node, const char *path,
-                         struct setting_strings *strings) {
+static bool bind_strings(struct binder *binder, const struct setting *row, struct node *node,
+                         const char *path, struct setting_strings *strings) {
     bool lone = node->kind == NODE_SCALAR && !stands_for_yaml(node);
     if (!lone && !(node = bind_expect(binder, node, NODE_LIST, path))) return false;
     size_t count = lone ? 1 : node->count;
     const char **items = ARENA_NEW(binder->arena, const char *, count + 1);
     if (!items) return no_memory(binder);
     bool ok = true;
-    for (size_t i = 0; i < count; i++) ok &= bind_string(binder, row, lone ? node : node->entries[i].value, path, &items[i]);
+    for (size_t i = 0; i < count; i++)
+        ok &= bind_string(binder, row, lone ? node : node->entries[i].value, path, &items[i]);
     *strings = (struct setting_strings){items, count};
     return ok;
 }
 
-static bool bind_pair(struct binder *binder, struct node_entry entry, const char *path, struct setting_pair *pair) {
+static bool bind_pair(struct binder *binder, struct node_entry entry, const char *path,
+                      struct setting_pair *pair) {
     static const struct setting text = {.type = SETTING_STRING};
     if (!entry.key) {
         struct node *item = entry.value;
@@ -78,8 +82,8 @@ static bool bind_map(struct binder *binder, struct node *node, const char *path,
     return ok;
 }
 
-static bool bind_list(struct binder *binder, const struct setting_group *group, struct node *node, const char *path,
-                      struct setting_list *list) {
+static bool bind_list(struct binder *binder, const struct setting_group *group, struct node *node,
+                      const char *path, struct setting_list *list) {
     if (!(node = bind_expect(binder, node, NODE_LIST, path))) return false;
     char *items = arena_zeroed(binder->arena, node->count + 1, group->size);
     if (!items) return no_memory(binder);
@@ -95,7 +99,8 @@ static bool bind_list(struct binder *binder, const struct setting_group *group, 
 
 static struct node *preset_of(struct binder *binder, const struct setting *row) {
     if (!row->preset) return NULL;
-    if (row->type != SETTING_STRING) return document_parse(binder->document, "(default)", slice_of(row->preset));
+    if (row->type != SETTING_STRING)
+        return document_parse(binder->document, "(default)", slice_of(row->preset));
     struct node *node = node_new(binder->document, NODE_SCALAR, "(default)", 0);
     if (node) node->text = row->preset;
     return node;
@@ -132,12 +137,14 @@ static bool bind_row(struct binder *binder, const struct setting *row, const str
     case SETTING_STRINGS: return bind_strings(binder, row, node, path, field);
     case SETTING_MAP: return bind_map(binder, node, path, field);
     case SETTING_GROUP_LIST: return bind_list(binder, row->group, node, path, field);
-    default: return bind_expect(binder, node, NODE_SCALAR, path) && bind_scalar(binder, row, node, path, field);
+    default:
+        return bind_expect(binder, node, NODE_SCALAR, path) && bind_scalar(binder, row, node, path, field);
     }
 }
 
 /* Follows as much as it can of the "a.b: " that an error's text starts with. */
-static const struct node *place_named_in(const char *text, const struct node *node, const struct node *place) {
+static const struct node *place_named_in(const char *text, const struct node *node,
+                                         const struct node *place) {
     struct slice keys = slice_from(text, strcspn(text, ": "));
     if (text[keys.size] != ':') return place;
     while (keys.size && node && node->kind == NODE_MAP) {
@@ -158,8 +165,9 @@ static bool bind_rows(struct binder *binder, const struct setting_group *group, 
     bool ok = true;
     for (const struct setting *row = group->rows; row && row->type; row++) {
         void *field = (char *)settings + row->offset;
-        ok &= row->type == SETTING_INLINE ? bind_rows(binder, row->group, with_presets(binder, row, node), place, path, field)
-                                          : bind_row(binder, row, node_find(node, row->key), place, path, field);
+        ok &= row->type == SETTING_INLINE
+                  ? bind_rows(binder, row->group, with_presets(binder, row, node), place, path, field)
+                  : bind_row(binder, row, node_find(node, row->key), place, path, field);
     }
     struct error err;
     if (!ok || !group->validate || group->validate(settings, binder->arena, &err)) return ok;
@@ -168,7 +176,8 @@ static bool bind_rows(struct binder *binder, const struct setting_group *group, 
 
 static bool offer_keys(const struct setting_group *group, struct guess *guess) {
     for (const struct setting *row = group->rows; row && row->type; row++) {
-        if (row->type == SETTING_INLINE ? offer_keys(row->group, guess) : strcmp(row->key, guess->typed) == 0) return true;
+        if (row->type == SETTING_INLINE ? offer_keys(row->group, guess) : strcmp(row->key, guess->typed) == 0)
+            return true;
         if (row->key) guess_offer(guess, row->key);
     }
     return false;
@@ -184,34 +193,39 @@ static const char *group_with_key(const struct setting_group *group, const char 
     return NULL;
 }
 
-static bool check_key(struct binder *binder, const struct setting_group *group, const struct node *key, const char *path) {
+static bool check_key(struct binder *binder, const struct setting_group *group, const struct node *key,
+                      const char *path) {
     struct guess guess = {.typed = key->text};
     if (offer_keys(group, &guess)) return true;
     const char *home = group_with_key(group, key->text);
     if (home)
-        return document_problem(binder->document, key, path, "unknown key \"%s\"; did you mean it under \"%s\"?", key->text, home);
+        return document_problem(binder->document, key, path,
+                                "unknown key \"%s\"; did you mean it under \"%s\"?", key->text, home);
     /* In {token:abc}, all of it is the key, and the rest may be a secret. */
     int shown = (int)strcspn(key->text, ":");
     if (key->text[shown])
-        return document_problem(binder->document, key, path, "the colon after \"%.*s\" needs a space after it", shown, key->text);
+        return document_problem(binder->document, key, path,
+                                "the colon after \"%.*s\" needs a space after it", shown, key->text);
     return document_problem(binder->document, key, path, "unknown key \"%s\"%s", key->text,
                             guess.best ? guess_text(&guess) : "; there are no settings here");
 }
 
-bool bind_group(struct binder *binder, const struct setting_group *group, struct node *node, const struct node *place,
-                const char *path, void *settings) {
+bool bind_group(struct binder *binder, const struct setting_group *group, struct node *node,
+                const struct node *place, const char *path, void *settings) {
     if (!node_is_empty(node) && !(node = bind_expect(binder, node, NODE_MAP, path))) return false;
     bool ok = true;
-    for (size_t i = 0; node && i < node->count; i++) ok &= check_key(binder, group, node->entries[i].key, path);
+    for (size_t i = 0; node && i < node->count; i++)
+        ok &= check_key(binder, group, node->entries[i].key, path);
     return bind_rows(binder, group, node, place, path, settings) && ok;
 }
 
-bool settings_from_text(const struct setting_group *group, const char *yaml, struct arena *arena, void *settings,
-                        struct error *err) {
+bool settings_from_text(const struct setting_group *group, const char *yaml, struct arena *arena,
+                        void *settings, struct error *err) {
     struct document document = {0};
     struct binder binder = {.document = &document, .arena = arena};
     memset(settings, 0, group->size);
-    if (document_add_text(&document, "settings", slice_of(yaml))) bind_group(&binder, group, document.root, NULL, "", settings);
+    if (document_add_text(&document, "settings", slice_of(yaml)))
+        bind_group(&binder, group, document.root, NULL, "", settings);
     bool ok = !document.problem_count;
     if (!ok) {
         struct slice problems = slice_trim(slice_of(document_problems(&document)));

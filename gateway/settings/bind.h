@@ -1,4 +1,5 @@
-/* settings/bind.h: nodes to typed settings. Problems go to the document, and binding goes on, to find them all. */
+/* settings/bind.h: nodes to typed settings. Problems go to the document, and binding goes on, to find them
+ * all. */
 #pragma once
 
 #include "base/vector.h"
@@ -19,8 +20,8 @@ struct binder {
 };
 
 /* Fills zeroed `settings`. `node` may be NULL; `place` is where to report what is missing. */
-bool bind_group(struct binder *binder, const struct setting_group *group, struct node *node, const struct node *place,
-                const char *path, void *settings);
+bool bind_group(struct binder *binder, const struct setting_group *group, struct node *node,
+                const struct node *place, const char *path, void *settings);
 
 /* Reports a node that is not of this kind. Gives the node, or what a lone ${...} stood for, or NULL. */
 struct node *bind_expect(struct binder *binder, struct node *node, enum node_kind kind, const char *path);
@@ -28,4 +29,5 @@ struct node *bind_expect(struct binder *binder, struct node *node, enum node_kin
 const char *bind_path(struct binder *binder, const char *path, const char *key); /* "path.key" */
 
 /* For a row of one value: from SETTING_BOOL to SETTING_SCALAR. */
-bool bind_scalar(struct binder *binder, const struct setting *row, const struct node *node, const char *path, void *field);
+bool bind_scalar(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
+                 void *field);

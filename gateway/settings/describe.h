@@ -7,9 +7,10 @@
 
 #define SETTING_MASK "[REDACTED]"
 
-/* YAML that reads back as the same settings, but for secrets when `masked`. It follows a "key:" of the caller's,
- * whose own keys go at `indent`. */
-void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings, int indent, bool masked);
+/* YAML that reads back as the same settings, but for secrets when `masked`. It follows a "key:" of the
+ * caller's, whose own keys go at `indent`. */
+void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings,
+                         int indent, bool masked);
 
 /* Markdown table rows: key, type, default and help. */
 void settings_write_reference(struct buffer *out, const struct setting_group *group);

@@ -25,15 +25,18 @@ static bool append_variable(struct expansion *expansion, struct slice reference,
     size_t split = slice_find(reference, SLICE(":-"));
     struct slice name = slice_head(reference, split);
     if (!is_variable_name(name))
-        return document_problem(expansion->document, expansion->node, NULL,
-                                "expected ${env:NAME}, ${env:NAME:-default} or ${file:PATH}; write $$ for a plain $");
+        return document_problem(
+            expansion->document, expansion->node, NULL,
+            "expected ${env:NAME}, ${env:NAME:-default} or ${file:PATH}; write $$ for a plain $");
     const char *terminated = arena_text(&expansion->document->arena, name);
     if (!terminated) return document_problem(expansion->document, NULL, NULL, "out of memory");
     const char *value = getenv(terminated);
     if ((!value || !*value) && split != SLICE_NOT_FOUND)
         return expand_text(expansion, slice_skip(reference, split + 2), depth + 1);
     if (!value)
-        buffer_printf(&expansion->document->warnings, "%s:%zu: the environment variable %s is not set, so it counts as empty\n", expansion->node->file, expansion->node->line, terminated);
+        buffer_printf(&expansion->document->warnings,
+                      "%s:%zu: the environment variable %s is not set, so it counts as empty\n",
+                      expansion->node->file, expansion->node->line, terminated);
     buffer_text(&expansion->out, value);
     return true;
 }
@@ -65,13 +68,15 @@ static size_t closing_brace(struct slice text) {
 
 static bool append_reference(struct expansion *expansion, struct slice reference, size_t depth) {
     if (slice_starts_with(reference, SLICE("file:"))) return append_file(expansion, slice_skip(reference, 5));
-    return append_variable(expansion, slice_skip(reference, slice_starts_with(reference, SLICE("env:")) ? 4 : 0), depth);
+    return append_variable(expansion,
+                           slice_skip(reference, slice_starts_with(reference, SLICE("env:")) ? 4 : 0), depth);
 }
 
 static bool expand_text(struct expansion *expansion, struct slice text, size_t depth) {
     struct document *document = expansion->document;
     if (depth > DOCUMENT_MOST_DEPTH)
-        return document_problem(document, expansion->node, NULL, "${...} is nested more than %d deep", DOCUMENT_MOST_DEPTH);
+        return document_problem(document, expansion->node, NULL, "${...} is nested more than %d deep",
+                                DOCUMENT_MOST_DEPTH);
     while (text.size) {
         if (!slice_starts_with(text, SLICE("${"))) {
             buffer_byte(&expansion->out, text.data[0]);
@@ -84,7 +89,8 @@ static bool expand_text(struct expansion *expansion, struct slice text, size_t d
             return document_problem(document, expansion->node, NULL, "a ${ has no }; write $$ for a plain $");
         if (!append_reference(expansion, slice_head(text, end), depth)) return false;
         if (expansion->out.size > expansion->room)
-            return document_problem(document, expansion->node, NULL, "the ${...} values add up to more than %s",
+            return document_problem(document, expansion->node, NULL,
+                                    "the ${...} values add up to more than %s",
                                     size_text(DOCUMENT_MOST_BYTES).text);
         text = slice_skip(text, end + 1);
     }

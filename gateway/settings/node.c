@@ -7,7 +7,8 @@
 
 #define MOST_PROBLEMS_SHOWN 100
 
-bool document_problem(struct document *document, const struct node *at, const char *path, const char *format, ...) {
+bool document_problem(struct document *document, const struct node *at, const char *path, const char *format,
+                      ...) {
     struct buffer *out = &document->problems;
     if (++document->problem_count > MOST_PROBLEMS_SHOWN) return false;
     struct buffer line = {0};
@@ -20,7 +21,8 @@ bool document_problem(struct document *document, const struct node *at, const ch
     va_end(args);
     text_append_printable(out, line.failed ? SLICE("out of memory") : utf8_head(buffer_slice(&line), 1024));
     buffer_byte(out, '\n');
-    if (document->problem_count == MOST_PROBLEMS_SHOWN) buffer_text(out, "(any further problems are left out)\n");
+    if (document->problem_count == MOST_PROBLEMS_SHOWN)
+        buffer_text(out, "(any further problems are left out)\n");
     buffer_free(&line);
     return false;
 }
@@ -39,7 +41,8 @@ void document_free(struct document *document) {
 
 struct node *node_new(struct document *document, enum node_kind kind, const char *file, size_t line) {
     struct node *node = ARENA_NEW(&document->arena, struct node, 1);
-    if (node) *node = (struct node){.kind = kind, .file = file, .line = line, .text = "", .weight = 1, .height = 1};
+    if (node)
+        *node = (struct node){.kind = kind, .file = file, .line = line, .text = "", .weight = 1, .height = 1};
     if (!node) document_problem(document, NULL, NULL, "out of memory");
     return node;
 }
@@ -113,12 +116,13 @@ static struct node *assigned_value(struct document *document, struct slice text)
     return is_yaml ? document_parse(document, "--set", text) : scalar_new(document, "--set", text);
 }
 
-static struct node *nest_under(struct document *document, struct slice path, struct slice separator, size_t depth,
-                               struct node *value) {
+static struct node *nest_under(struct document *document, struct slice path, struct slice separator,
+                               size_t depth, struct node *value) {
     size_t end = slice_find(path, separator);
     struct node *key = scalar_new(document, "--set", slice_head(path, end));
     if (key && (!*key->text || depth >= DOCUMENT_MOST_DEPTH)) {
-        document_problem(document, key, NULL, "a key is empty or too deep; write it like processors.batch.timeout=2s");
+        document_problem(document, key, NULL,
+                         "a key is empty or too deep; write it like processors.batch.timeout=2s");
         return NULL;
     }
     if (end != SLICE_NOT_FOUND)
@@ -130,7 +134,8 @@ static struct node *nest_under(struct document *document, struct slice path, str
 
 bool document_add_assignment(struct document *document, const char *assignment) {
     if (!strchr(assignment, '='))
-        return document_problem(document, NULL, "--set", "expected KEY=VALUE, like processors.batch.timeout=2s");
+        return document_problem(document, NULL, "--set",
+                                "expected KEY=VALUE, like processors.batch.timeout=2s");
     struct slice text = slice_of(assignment), path = slice_trim(slice_split(&text, '='));
     struct slice separator = slice_find(path, SLICE("::")) == SLICE_NOT_FOUND ? SLICE(".") : SLICE("::");
     struct node *value = assigned_value(document, slice_trim(text));

@@ -32,14 +32,14 @@ struct node {
 /* A zeroed document is ready. */
 struct document {
     struct arena arena;
-    struct node *root;      /* NULL until something is added. */
+    struct node *root;                /* NULL until something is added. */
     struct buffer problems, warnings; /* A line each. */
     size_t problem_count;
 };
 
 /* Notes "FILE:LINE: PATH: text". `at` and `path` may be NULL. Returns false. */
-bool document_problem(struct document *document, const struct node *at, const char *path, const char *format, ...)
-    PRINTF_LIKE(4, 5);
+bool document_problem(struct document *document, const struct node *at, const char *path, const char *format,
+                      ...) PRINTF_LIKE(4, 5);
 const char *document_problems(struct document *document);
 void document_free(struct document *document);
 
@@ -56,7 +56,8 @@ bool document_add_assignment(struct document *document, const char *assignment);
 void document_expand(struct document *document);
 
 struct node *node_new(struct document *document, enum node_kind kind, const char *file, size_t line);
-struct node *node_merge(struct document *document, struct node *base, struct node *over); /* Either may be NULL. */
+struct node *node_merge(struct document *document, struct node *base,
+                        struct node *over); /* Either may be NULL. */
 
 /* Both accept NULL and any kind of node, and give NULL for a key that is not there. */
 struct node_entry *node_find(const struct node *map, const char *key);

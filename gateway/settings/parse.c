@@ -63,8 +63,9 @@ static bool explain_syntax_error(struct reader *reader) {
     struct node place = place_at(reader, number);
     const char *hint = bad_bytes ? "; save the file as UTF-8" : hint_for(line, parser->problem);
     if (!*hint && parser->context && parser->context_mark.line != number)
-        return document_problem(reader->document, &place, NULL, "not valid YAML: %s, %s that starts on line %zu",
-                                parser->problem, parser->context, parser->context_mark.line + 1);
+        return document_problem(reader->document, &place, NULL,
+                                "not valid YAML: %s, %s that starts on line %zu", parser->problem,
+                                parser->context, parser->context_mark.line + 1);
     return document_problem(reader->document, &place, NULL, "not valid YAML: %s%s", parser->problem, hint);
 }
 
@@ -75,10 +76,12 @@ static bool check_spaces(struct reader *reader) {
         struct slice line = slice_split(&rest, '\n');
         size_t at = slice_find(line, SLICE("\xc2\xa0"));
         struct slice before = slice_trim(slice_head(line, at));
-        bool is_spacing = !before.size || slice_is(before, "-") || slice_find(before, SLICE(":")) == before.size - 1;
+        bool is_spacing =
+            !before.size || slice_is(before, "-") || slice_find(before, SLICE(":")) == before.size - 1;
         if (at == SLICE_NOT_FOUND || !is_spacing || slice_starts_with(before, SLICE("#"))) continue;
         struct node place = place_at(reader, number);
-        return document_problem(reader->document, &place, NULL, "this line has a no-break space where YAML needs a plain one; retype it");
+        return document_problem(reader->document, &place, NULL,
+                                "this line has a no-break space where YAML needs a plain one; retype it");
     }
     return true;
 }
@@ -89,7 +92,8 @@ static bool advance(struct reader *reader) {
 }
 
 static struct node *node_here(struct reader *reader, enum node_kind kind) {
-    return node_new(reader->document, kind, reader->file, place_at(reader, reader->event.start_mark.line).line);
+    return node_new(reader->document, kind, reader->file,
+                    place_at(reader, reader->event.start_mark.line).line);
 }
 
 static struct node *read_scalar(struct reader *reader) {
@@ -113,7 +117,8 @@ static struct node *read_alias(struct reader *reader) {
         if (strcmp(reader->anchors.items[i].name, name) == 0) return reader->anchors.items[i].node;
     struct node place = place_at(reader, reader->event.start_mark.line);
     document_problem(reader->document, &place, NULL,
-                     "the alias *%s has no anchor &%s before it; put a text that starts with * in quotes", name, name);
+                     "the alias *%s has no anchor &%s before it; put a text that starts with * in quotes",
+                     name, name);
     return NULL;
 }
 
@@ -122,11 +127,12 @@ static bool add_weight(struct reader *reader, struct node *parent, const struct 
     parent->text_bytes += child->text_bytes;
     parent->height = MAX(parent->height, child->height + 1);
     if (parent->height > DOCUMENT_MOST_DEPTH)
-        return document_problem(reader->document, parent, NULL, "nested more than %d levels deep", DOCUMENT_MOST_DEPTH);
+        return document_problem(reader->document, parent, NULL, "nested more than %d levels deep",
+                                DOCUMENT_MOST_DEPTH);
     return (parent->weight <= DOCUMENT_MOST_NODES && parent->text_bytes <= DOCUMENT_MOST_BYTES) ||
            document_problem(reader->document, parent, NULL,
-                            "more than %d values or %s of text, with aliases written out", DOCUMENT_MOST_NODES,
-                            size_text(DOCUMENT_MOST_BYTES).text);
+                            "more than %d values or %s of text, with aliases written out",
+                            DOCUMENT_MOST_NODES, size_text(DOCUMENT_MOST_BYTES).text);
 }
 
 static struct node_entry *find_entry(struct entries *entries, const char *key) {
@@ -136,13 +142,15 @@ static struct node_entry *find_entry(struct entries *entries, const char *key) {
 
 static bool push_pair(struct reader *reader, struct entries *entries, struct node_entry entry) {
     if (entries->own.count == DOCUMENT_MOST_KEYS)
-        return document_problem(reader->document, entry.key, NULL, "more than %d keys in one map", DOCUMENT_MOST_KEYS);
+        return document_problem(reader->document, entry.key, NULL, "more than %d keys in one map",
+                                DOCUMENT_MOST_KEYS);
     return VECTOR_PUSH(&entries->own, entry) || refuse(reader, "out of memory");
 }
 
 static bool add_pair(struct reader *reader, struct entries *entries, struct node *key, struct node *value) {
     if (key->kind == NODE_MAP || key->kind == NODE_LIST)
-        return document_problem(reader->document, key, NULL, "a key must be plain text; put {{...}} in quotes");
+        return document_problem(reader->document, key, NULL,
+                                "a key must be plain text; put {{...}} in quotes");
     if (!key->quoted && strcmp(key->text, "<<") == 0) {
         bool many = value->kind == NODE_LIST;
         for (size_t i = 0; i < (many ? value->count : 1); i++) {
@@ -155,8 +163,9 @@ static bool add_pair(struct reader *reader, struct entries *entries, struct node
     }
     const struct node_entry *first = find_entry(entries, key->text);
     if (!first) return push_pair(reader, entries, (struct node_entry){key, value});
-    document_problem(reader->document, key, NULL, "duplicate key \"%s\", first on line %zu; join or rename the two",
-                     key->text, first->key->line);
+    document_problem(reader->document, key, NULL,
+                     "duplicate key \"%s\", first on line %zu; join or rename the two", key->text,
+                     first->key->line);
     return true;
 }
 
@@ -179,11 +188,13 @@ static bool read_entries(struct reader *reader, struct node *node, struct entrie
         struct node *first = read_node(reader, depth + 1);
         if (!first || !add_weight(reader, node, first)) return false;
         if (node->kind == NODE_LIST) {
-            if (!VECTOR_PUSH(&entries->own, (struct node_entry){NULL, first})) return refuse(reader, "out of memory");
+            if (!VECTOR_PUSH(&entries->own, (struct node_entry){NULL, first}))
+                return refuse(reader, "out of memory");
             continue;
         }
         struct node *value = advance(reader) ? read_node(reader, depth + 1) : NULL;
-        if (!value || !add_weight(reader, node, value) || !add_pair(reader, entries, first, value)) return false;
+        if (!value || !add_weight(reader, node, value) || !add_pair(reader, entries, first, value))
+            return false;
     }
     return false;
 }
@@ -194,7 +205,8 @@ static struct node *read_collection(struct reader *reader, enum node_kind kind, 
     struct entries entries = {0};
     bool ok = depth < DOCUMENT_MOST_DEPTH
                   ? read_entries(reader, node, &entries, depth)
-                  : document_problem(reader->document, node, NULL, "nested more than %d levels deep", DOCUMENT_MOST_DEPTH);
+                  : document_problem(reader->document, node, NULL, "nested more than %d levels deep",
+                                     DOCUMENT_MOST_DEPTH);
     if (ok && entries.own.count) {
         node->entries = ARENA_NEW(&reader->document->arena, struct node_entry, entries.own.count);
         ok = node->entries || refuse(reader, "out of memory");
@@ -212,9 +224,11 @@ static struct node *read_node(struct reader *reader, size_t depth) {
     const yaml_char_t *label = is_scalar ? event->data.scalar.anchor
                                : is_list ? event->data.sequence_start.anchor
                                          : event->data.mapping_start.anchor;
-    struct anchor anchor = {.name = label ? arena_text(&reader->document->arena, slice_of((const char *)label)) : ""};
+    struct anchor anchor = {
+        .name = label ? arena_text(&reader->document->arena, slice_of((const char *)label)) : ""};
     if (!anchor.name) return refuse(reader, "out of memory"), NULL;
-    anchor.node = is_scalar ? read_scalar(reader) : read_collection(reader, is_list ? NODE_LIST : NODE_MAP, depth);
+    anchor.node =
+        is_scalar ? read_scalar(reader) : read_collection(reader, is_list ? NODE_LIST : NODE_MAP, depth);
     if (!anchor.node || !*anchor.name) return anchor.node;
     if (reader->anchors.count == DOCUMENT_MOST_KEYS) {
         document_problem(reader->document, anchor.node, NULL, "more than %d anchors", DOCUMENT_MOST_KEYS);
@@ -233,7 +247,8 @@ static struct node *read_stream(struct reader *reader) {
         if (!next) break;
         if (next->kind == NODE_NULL) continue;
         if (root->kind != NODE_NULL) {
-            document_problem(reader->document, next, NULL, "a second YAML document; give it a --config of its own");
+            document_problem(reader->document, next, NULL,
+                             "a second YAML document; give it a --config of its own");
             break;
         }
         root = next;

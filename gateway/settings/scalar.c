@@ -58,14 +58,15 @@ static void classify(const struct node *node, struct setting_scalar *scalar) {
     }
 }
 
-static bool refuse_value(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
-                         const char *expected) {
+static bool refuse_value(struct binder *binder, const struct setting *row, const struct node *node,
+                         const char *path, const char *expected) {
     if (row->secret) return document_problem(binder->document, node, path, "expected %s", expected);
-    return document_problem(binder->document, node, path, "expected %s, but got \"%.80s\"", expected, node->text);
+    return document_problem(binder->document, node, path, "expected %s, but got \"%.80s\"", expected,
+                            node->text);
 }
 
-static bool check_range(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
-                        int below, int above) {
+static bool check_range(struct binder *binder, const struct setting *row, const struct node *node,
+                        const char *path, int below, int above) {
     if (!below && !(row->max && above)) return true;
     char expected[64];
     snprintf(expected, sizeof expected, "at %s %s", below ? "least" : "most",
@@ -73,8 +74,8 @@ static bool check_range(struct binder *binder, const struct setting *row, const 
     return refuse_value(binder, row, node, path, expected);
 }
 
-static bool bind_number(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
-                        int64_t *value) {
+static bool bind_number(struct binder *binder, const struct setting *row, const struct node *node,
+                        const char *path, int64_t *value) {
     struct slice text = slice_trim(slice_of(node->text));
     if (row->type == SETTING_INT && !parse_whole(text, value))
         return refuse_value(binder, row, node, path, "a whole number");
@@ -82,15 +83,16 @@ static bool bind_number(struct binder *binder, const struct setting *row, const 
         return refuse_value(binder, row, node, path, "a duration with its unit, such as 500ms, 10s or 1m30s");
     if (row->type == SETTING_SIZE && !parse_whole(text, value) && !text_parse_size(text, value))
         return refuse_value(binder, row, node, path, "a size, such as 4096, 64KiB or 512MiB");
-    return check_range(binder, row, node, path, *value < row->min, *value > row->max);
+    return check_range(binder, row, node, path, *value<row->min, *value> row->max);
 }
 
-static bool bind_choice(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
-                        int *value) {
+static bool bind_choice(struct binder *binder, const struct setting *row, const struct node *node,
+                        const char *path, int *value) {
     if (parse_choice(row, slice_trim(slice_of(node->text)), value)) return true;
     struct guess guess = {.typed = node->text};
     for (const char *const *choice = row->choices; *choice; choice++) guess_offer(&guess, *choice);
-    return document_problem(binder->document, node, path, "unknown value \"%.80s\"%s", node->text, guess_text(&guess));
+    return document_problem(binder->document, node, path, "unknown value \"%.80s\"%s", node->text,
+                            guess_text(&guess));
 }
 
 static bool bind_text(struct binder *binder, const struct node *node, const char **text) {
@@ -98,21 +100,25 @@ static bool bind_text(struct binder *binder, const struct node *node, const char
     return *text || document_problem(binder->document, NULL, NULL, "out of memory");
 }
 
-bool bind_scalar(struct binder *binder, const struct setting *row, const struct node *node, const char *path, void *field) {
+bool bind_scalar(struct binder *binder, const struct setting *row, const struct node *node, const char *path,
+                 void *field) {
     struct slice text = slice_trim(slice_of(node->text));
     double *real = field;
     switch (row->type) {
-    case SETTING_BOOL: return parse_bool(text, field) || refuse_value(binder, row, node, path, "true or false");
+    case SETTING_BOOL:
+        return parse_bool(text, field) || refuse_value(binder, row, node, path, "true or false");
     case SETTING_DOUBLE:
         if (!parse_double(text, real)) return refuse_value(binder, row, node, path, "a number");
-        return check_range(binder, row, node, path, *real < (double)row->min, *real > (double)row->max);
+        return check_range(binder, row, node, path, *real<(double)row->min, *real>(double) row->max);
     case SETTING_ENUM: return bind_choice(binder, row, node, path, field);
     case SETTING_STRING: return bind_text(binder, node, field);
     case SETTING_EXTENSION:
         if (!VECTOR_PUSH(&binder->extension_uses, (struct extension_use){row, node, path}))
             return document_problem(binder->document, NULL, NULL, "out of memory");
         return bind_text(binder, node, field);
-    case SETTING_SCALAR: classify(node, field); return bind_text(binder, node, &((struct setting_scalar *)field)->text);
+    case SETTING_SCALAR:
+        classify(node, field);
+        return bind_text(binder, node, &((struct setting_scalar *)field)->text);
     default: return bind_number(binder, row, node, path, field);
     }
 }

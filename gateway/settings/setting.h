@@ -16,20 +16,20 @@
 /* Each with the C type of its field. With no preset, an absent setting is zero, NULL or empty. */
 enum setting_type {
     SETTING_END,
-    SETTING_BOOL,       /* bool */
-    SETTING_INT,        /* int64_t */
-    SETTING_DOUBLE,     /* double */
-    SETTING_DURATION,   /* int64_t, in nanoseconds: 10s, 1m30s */
-    SETTING_SIZE,       /* int64_t, in bytes: 512MiB */
-    SETTING_ENUM,       /* int, or an enum: the position in `choices` */
-    SETTING_STRING,     /* const char * */
-    SETTING_EXTENSION,  /* const char *: the ID of an enabled extension, whose type is one of `choices` */
-    SETTING_SCALAR,     /* struct setting_scalar */
-    SETTING_STRINGS,    /* struct setting_strings; a lone string is a list of one; `choices` may restrict them */
-    SETTING_MAP,        /* struct setting_map; also written as a list of {name, value} */
-    SETTING_GROUP,      /* The group's struct, under `key`. It gets its presets even when absent. */
-    SETTING_INLINE,     /* The group's struct, with its keys at this level. The row has no key. */
-    SETTING_SECTION,    /* A pointer to the group's struct: NULL when absent, set by `key:` or `key: {}`. */
+    SETTING_BOOL,      /* bool */
+    SETTING_INT,       /* int64_t */
+    SETTING_DOUBLE,    /* double */
+    SETTING_DURATION,  /* int64_t, in nanoseconds: 10s, 1m30s */
+    SETTING_SIZE,      /* int64_t, in bytes: 512MiB */
+    SETTING_ENUM,      /* int, or an enum: the position in `choices` */
+    SETTING_STRING,    /* const char * */
+    SETTING_EXTENSION, /* const char *: the ID of an enabled extension, whose type is one of `choices` */
+    SETTING_SCALAR,    /* struct setting_scalar */
+    SETTING_STRINGS, /* struct setting_strings; a lone string is a list of one; `choices` may restrict them */
+    SETTING_MAP,     /* struct setting_map; also written as a list of {name, value} */
+    SETTING_GROUP,   /* The group's struct, under `key`. It gets its presets even when absent. */
+    SETTING_INLINE,  /* The group's struct, with its keys at this level. The row has no key. */
+    SETTING_SECTION, /* A pointer to the group's struct: NULL when absent, set by `key:` or `key: {}`. */
     SETTING_GROUP_LIST, /* struct setting_list */
 };
 
@@ -63,8 +63,8 @@ struct setting_scalar {
 struct setting_group {
     const struct setting *rows; /* Ends with {0}. NULL for no settings. */
     size_t size;                /* Of the struct. */
-    /* Optional; runs once all rows are good. It checks what spans several settings, and may fill in fields that
-     * have no row, with memory from `arena`. It touches no file or socket, since `validate` runs it too.
+    /* Optional; runs once all rows are good. It checks what spans several settings, and may fill in fields
+     * that have no row, with memory from `arena`. It touches no file or socket, since `validate` runs it too.
      * An error that starts with "KEY: " is reported at that key's line. */
     bool (*validate)(void *settings, struct arena *arena, struct error *err);
 };
@@ -84,7 +84,7 @@ struct setting {
     const char *help; /* Whole sentences, for the reference page. */
 };
 
-/* For tests and commands: fills `settings` (group->size bytes) from YAML text, or with the presets alone from "".
- * The values lie in `arena`. */
-bool settings_from_text(const struct setting_group *group, const char *yaml, struct arena *arena, void *settings,
-                        struct error *err);
+/* For tests and commands: fills `settings` (group->size bytes) from YAML text, or with the presets alone from
+ * "". The values lie in `arena`. */
+bool settings_from_text(const struct setting_group *group, const char *yaml, struct arena *arena,
+                        void *settings, struct error *err);

@@ -17,17 +17,22 @@ struct short_text setting_number_text(enum setting_type type, int64_t value) {
         int64_t size;
         const char *name;
     } units[] = {
-        {SETTING_DURATION, 3600 * NS_PER_S, "h"}, {SETTING_DURATION, 60 * NS_PER_S, "m"},
-        {SETTING_DURATION, NS_PER_S, "s"},        {SETTING_DURATION, NS_PER_MS, "ms"},
-        {SETTING_DURATION, NS_PER_US, "us"},      {SETTING_DURATION, 1, "ns"},
-        {SETTING_SIZE, GIB, "GiB"},               {SETTING_SIZE, MIB, "MiB"},
+        {SETTING_DURATION, 3600 * NS_PER_S, "h"},
+        {SETTING_DURATION, 60 * NS_PER_S, "m"},
+        {SETTING_DURATION, NS_PER_S, "s"},
+        {SETTING_DURATION, NS_PER_MS, "ms"},
+        {SETTING_DURATION, NS_PER_US, "us"},
+        {SETTING_DURATION, 1, "ns"},
+        {SETTING_SIZE, GIB, "GiB"},
+        {SETTING_SIZE, MIB, "MiB"},
         {SETTING_SIZE, KIB, "KiB"},
     };
     struct short_text out;
     size_t i = 0;
     while (i < COUNT_OF(units) && (!value || units[i].type != type || value % units[i].size)) i++;
     bool has_unit = i < COUNT_OF(units);
-    snprintf(out.text, sizeof out.text, "%" PRId64 "%s", has_unit ? value / units[i].size : value, has_unit ? units[i].name : "");
+    snprintf(out.text, sizeof out.text, "%" PRId64 "%s", has_unit ? value / units[i].size : value,
+             has_unit ? units[i].name : "");
     return out;
 }
 
@@ -45,14 +50,16 @@ static void write_text(struct writer *writer, const char *text, bool secret) {
     if (is_plain(text)) return buffer_text(writer->out, text);
     buffer_byte(writer->out, '"');
     /* A URL may hold user:password@ before its host. */
-    const char *authority = writer->masked ? strstr(text, "://") : NULL, *host = authority ? strrchr(authority, '@') : NULL;
+    const char *authority = writer->masked ? strstr(text, "://") : NULL,
+               *host = authority ? strrchr(authority, '@') : NULL;
     for (const char *at = text; *at; at++) {
         if (host && at == authority + 3) {
             buffer_text(writer->out, SETTING_MASK);
             at = host;
         }
         if (*at == '"' || *at == '\\') buffer_byte(writer->out, '\\');
-        if (*at == '$' && (at[1] == '$' || at[1] == '{' || (at > text && at[-1] == '$'))) buffer_byte(writer->out, '$');
+        if (*at == '$' && (at[1] == '$' || at[1] == '{' || (at > text && at[-1] == '$')))
+            buffer_byte(writer->out, '$');
         if (iscntrl((uint8_t)*at))
             buffer_printf(writer->out, "\\x%02x", *at);
         else
@@ -90,7 +97,8 @@ static void write_value(struct writer *writer, const struct setting *row, const 
     case SETTING_STRING:
     case SETTING_EXTENSION: return write_text(writer, *(const char *const *)field, row->secret);
     case SETTING_SCALAR:
-        if (scalar->kind == SCALAR_STRING || row->secret) return write_text(writer, scalar->text, row->secret);
+        if (scalar->kind == SCALAR_STRING || row->secret)
+            return write_text(writer, scalar->text, row->secret);
         return buffer_text(writer->out, scalar->text);
     case SETTING_STRINGS: return write_strings(writer, field, row->secret);
     case SETTING_MAP: return write_map(writer, field, row->secret);
@@ -114,12 +122,14 @@ static bool is_unset(const struct setting *row, const void *field) {
     }
 }
 
-static void write_list(struct writer *writer, const struct setting_group *group, const struct setting_list *list, int indent) {
+static void write_list(struct writer *writer, const struct setting_group *group,
+                       const struct setting_list *list, int indent) {
     if (!list->count) buffer_text(writer->out, " []");
     for (size_t i = 0; i < list->count; i++) {
         buffer_printf(writer->out, "\n%*s-", indent, "");
         size_t start = writer->out->size, gap = (size_t)indent + 2;
-        settings_write_yaml(writer->out, group, (const char *)list->items + i * group->size, indent + 2, writer->masked);
+        settings_write_yaml(writer->out, group, (const char *)list->items + i * group->size, indent + 2,
+                            writer->masked);
         if (writer->out->failed || writer->out->data[start] != '\n') continue;
         /* The first key belongs on the dash's line. */
         writer->out->size -= gap;
@@ -127,7 +137,8 @@ static void write_list(struct writer *writer, const struct setting_group *group,
     }
 }
 
-static void write_rows(struct writer *writer, const struct setting_group *group, const void *settings, int indent) {
+static void write_rows(struct writer *writer, const struct setting_group *group, const void *settings,
+                       int indent) {
     for (const struct setting *row = group->rows; row && row->type; row++) {
         const void *field = (const char *)settings + row->offset;
         if (row->type == SETTING_INLINE) write_rows(writer, row->group, field, indent);
@@ -145,7 +156,8 @@ static void write_rows(struct writer *writer, const struct setting_group *group,
     }
 }
 
-void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings, int indent, bool masked) {
+void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings,
+                         int indent, bool masked) {
     size_t start = out->size;
     write_rows(&(struct writer){out, masked}, group, settings, indent);
     if (out->size == start) buffer_text(out, " {}");

@@ -40,7 +40,8 @@ static int is_letter(const struct dirent *entry) {
     return slice_ends_with(slice_of(entry->d_name), SLICE(SUFFIX));
 }
 
-bool dead_letters_each(const char *folder, void (*visit)(void *context, const char *path), void *context, struct error *err) {
+bool dead_letters_each(const char *folder, void (*visit)(void *context, const char *path), void *context,
+                       struct error *err) {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_letter, alphasort);
     if (count < 0) return errno == ENOENT || error_errno(err, "cannot list %s", folder);
@@ -80,10 +81,12 @@ static bool make_room(const char *folder, size_t max_size, size_t size, size_t *
     uint64_t hash = hash_bytes(slice_of(folder));
     struct tally *tally = &tallies[hash % COUNT_OF(tallies)];
     int64_t now_ns = clock_monotonic_ns();
-    if (tally->folder_hash != hash || tally->bytes + size > max_size || now_ns - tally->counted_ns > RECOUNT_NS) {
+    if (tally->folder_hash != hash || tally->bytes + size > max_size ||
+        now_ns - tally->counted_ns > RECOUNT_NS) {
         struct trimming trimming = {.target = (max_size - size) / 10 * 9};
         if (!dead_letters_each(folder, count_letter, &trimming, err)) return false;
-        if (trimming.bytes + size > max_size && !dead_letters_each(folder, trim_letter, &trimming, err)) return false;
+        if (trimming.bytes + size > max_size && !dead_letters_each(folder, trim_letter, &trimming, err))
+            return false;
         *tally = (struct tally){hash, trimming.bytes, now_ns};
         *removed = trimming.removed;
     }
@@ -106,16 +109,19 @@ static void encode(const struct dead_letter *letter, struct buffer *out) {
     wire_write_fixed64(out, CHECKSUM, record_checksum(record));
 }
 
-bool dead_letters_add(const char *folder, size_t max_size, const struct dead_letter *letter, size_t *removed, struct error *err) {
+bool dead_letters_add(const char *folder, size_t max_size, const struct dead_letter *letter, size_t *removed,
+                      struct error *err) {
     struct buffer bytes = {0};
     encode(letter, &bytes);
     size_t size = size_on_disk(bytes.size);
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%019" PRId64 "-%08" PRIx32 SUFFIX, folder, letter->record.stored_ns, (uint32_t)random_number());
+    snprintf(path, sizeof path, "%s/%019" PRId64 "-%08" PRIx32 SUFFIX, folder, letter->record.stored_ns,
+             (uint32_t)random_number());
     *removed = 0;
     bool ok = !bytes.failed || error_no_memory(err);
     if (ok && size > max_size)
-        ok = error_set(err, ERROR_TOO_LARGE, "it is larger than service.dead_letters.max_size, %s", size_text(max_size).text);
+        ok = error_set(err, ERROR_TOO_LARGE, "it is larger than service.dead_letters.max_size, %s",
+                       size_text(max_size).text);
     pthread_mutex_lock(&tallies_lock);
     ok = ok && file_make_folders(folder, 0700, err) && make_room(folder, max_size, size, removed, err) &&
          file_replace(path, buffer_slice(&bytes), 0600, err);
@@ -124,7 +130,8 @@ bool dead_letters_add(const char *folder, size_t max_size, const struct dead_let
     return ok;
 }
 
-bool dead_letter_read(const char *path, struct buffer *storage, struct dead_letter *letter, struct error *err) {
+bool dead_letter_read(const char *path, struct buffer *storage, struct dead_letter *letter,
+                      struct error *err) {
     if (!file_read(path, GIB, storage, err)) return false;
     if (!slice_starts_with(buffer_slice(storage), SLICE(MAGIC)))
         return error_set(err, ERROR_INPUT, "%s is not a dead letter, or is from a newer profgate", path);
@@ -147,5 +154,6 @@ bool dead_letter_read(const char *path, struct buffer *storage, struct dead_lett
         default: break;
         }
     }
-    return (!in.failed && checksum == record_checksum(record)) || error_set(err, ERROR_DAMAGED, "%s is cut or damaged", path);
+    return (!in.failed && checksum == record_checksum(record)) ||
+           error_set(err, ERROR_DAMAGED, "%s is cut or damaged", path);
 }

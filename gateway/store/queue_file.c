@@ -16,16 +16,20 @@
 
 static const char schema[] =
     "BEGIN;"
-    "CREATE TABLE records (id INTEGER PRIMARY KEY, kind INT, signal INT, item_kind INT, items INT, format INT,"
-    "  compression INT, stored_ns INT, owner BLOB, tenant BLOB, sender BLOB, checksum INT, parameters BLOB, body BLOB);"
+    "CREATE TABLE records (id INTEGER PRIMARY KEY, kind INT, signal INT, item_kind INT, items INT, format "
+    "INT,"
+    "  compression INT, stored_ns INT, owner BLOB, tenant BLOB, sender BLOB, checksum INT, parameters BLOB, "
+    "body BLOB);"
     "CREATE TABLE chunks (id INTEGER PRIMARY KEY, digest INT, seen_ns INT);"
-    "PRAGMA application_id = " NUMBER(APPLICATION_ID) "; PRAGMA user_version = " NUMBER(QUEUE_FILE_VERSION) ";"
-    "COMMIT";
+    "PRAGMA application_id = " NUMBER(APPLICATION_ID) "; PRAGMA user_version = " NUMBER(
+        QUEUE_FILE_VERSION) ";"
+                            "COMMIT";
 
 enum statement { ADD, REMOVE, LIST, LIST_BACKWARDS, GET, ADD_DIGEST, KEEP_DIGESTS, DIGESTS, STATEMENT_COUNT };
 
 static const char *const statement_texts[STATEMENT_COUNT] = {
-    [ADD] = "INSERT INTO records (" COLUMNS ", parameters, body, checksum) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+    [ADD] =
+        "INSERT INTO records (" COLUMNS ", parameters, body, checksum) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
     [REMOVE] = "DELETE FROM records WHERE id = ?",
     [LIST] = "SELECT " COLUMNS ", length(parameters), length(body) FROM records ORDER BY id",
     [LIST_BACKWARDS] = "SELECT " COLUMNS ", length(parameters), length(body) FROM records ORDER BY id DESC",
@@ -45,7 +49,8 @@ static bool fail(struct queue_file *file, struct error *err) {
     bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
     char storage[128];
     if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
-        return error_set(err, ERROR_SYSTEM, "%s (%s)", sqlite3_errmsg(file->db), strerror_r(cause, storage, sizeof storage));
+        return error_set(err, ERROR_SYSTEM, "%s (%s)", sqlite3_errmsg(file->db),
+                         strerror_r(cause, storage, sizeof storage));
     return error_set(err, damaged ? ERROR_DAMAGED : ERROR_SYSTEM, "%s", sqlite3_errmsg(file->db));
 }
 
@@ -55,7 +60,9 @@ static bool execute(struct queue_file *file, const char *sql, struct error *err)
 
 static bool ask(struct queue_file *file, const char *sql, int64_t *answer, struct error *err) {
     sqlite3_stmt *query = NULL;
-    bool ok = (sqlite3_prepare_v2(file->db, sql, -1, &query, NULL) == SQLITE_OK && sqlite3_step(query) == SQLITE_ROW) || fail(file, err);
+    bool ok = (sqlite3_prepare_v2(file->db, sql, -1, &query, NULL) == SQLITE_OK &&
+               sqlite3_step(query) == SQLITE_ROW) ||
+              fail(file, err);
     *answer = ok ? sqlite3_column_int64(query, 0) : 0;
     sqlite3_finalize(query);
     return ok;
@@ -63,7 +70,8 @@ static bool ask(struct queue_file *file, const char *sql, int64_t *answer, struc
 
 static sqlite3_stmt *statement(struct queue_file *file, enum statement which, struct error *err) {
     sqlite3_stmt **slot = &file->statements[which];
-    if (!*slot && sqlite3_prepare_v2(file->db, statement_texts[which], -1, slot, NULL) != SQLITE_OK) fail(file, err);
+    if (!*slot && sqlite3_prepare_v2(file->db, statement_texts[which], -1, slot, NULL) != SQLITE_OK)
+        fail(file, err);
     return *slot;
 }
 
@@ -74,7 +82,8 @@ static bool run(struct queue_file *file, sqlite3_stmt *change, struct error *err
     return ok;
 }
 
-static bool run_with(struct queue_file *file, enum statement which, int64_t first, int64_t second, struct error *err) {
+static bool run_with(struct queue_file *file, enum statement which, int64_t first, int64_t second,
+                     struct error *err) {
     sqlite3_stmt *change = statement(file, which, err);
     if (!change) return false;
     sqlite3_bind_int64(change, 1, first);
@@ -85,7 +94,8 @@ static bool run_with(struct queue_file *file, enum statement which, int64_t firs
 static bool check_version(int64_t version, struct error *err) {
     return version <= QUEUE_FILE_VERSION ||
            error_set(err, ERROR_INPUT,
-                     "it has format version %" PRId64 ", and this profgate reads up to %d; run the newer profgate, or move the file away",
+                     "it has format version %" PRId64
+                     ", and this profgate reads up to %d; run the newer profgate, or move the file away",
                      version, QUEUE_FILE_VERSION);
 }
 
@@ -117,17 +127,25 @@ static struct queue_file *connect_to(const char *path, int flags, struct error *
 
 static bool check_and_prepare(struct queue_file *file, struct error *err) {
     int64_t version, application, tables, sound;
-    if (!ask(file, "PRAGMA user_version", &version, err) || !ask(file, "PRAGMA application_id", &application, err)) return false;
+    if (!ask(file, "PRAGMA user_version", &version, err) ||
+        !ask(file, "PRAGMA application_id", &application, err))
+        return false;
     if (application == APPLICATION_ID && !check_version(version, err)) return false;
     if (!ask(file, "SELECT count(*) FROM sqlite_master", &tables, err)) return false;
-    if (tables && application != APPLICATION_ID) return error_set(err, ERROR_DAMAGED, "it is not a profgate queue");
+    if (tables && application != APPLICATION_ID)
+        return error_set(err, ERROR_DAMAGED, "it is not a profgate queue");
     if (!ask(file, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound, err)) return false;
     if (!sound) return error_set(err, ERROR_DAMAGED, "its pages do not add up");
-    if (!tables && !(execute(file, "PRAGMA page_size = " NUMBER(PAGE_SIZE) "; PRAGMA auto_vacuum = INCREMENTAL", err) && execute(file, schema, err)))
+    if (!tables &&
+        !(execute(file, "PRAGMA page_size = " NUMBER(PAGE_SIZE) "; PRAGMA auto_vacuum = INCREMENTAL", err) &&
+          execute(file, schema, err)))
         return false;
     /* Debian's SQLite overwrites what it deletes unless told not to, which would double the writes. */
-    bool ok = execute(file, "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 256; PRAGMA secure_delete = FAST;"
-                            "PRAGMA journal_size_limit = 8388608", err);
+    bool ok =
+        execute(file,
+                "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 256; PRAGMA secure_delete = FAST;"
+                "PRAGMA journal_size_limit = 8388608",
+                err);
     for (enum statement which = 0; ok && which < STATEMENT_COUNT; which++) ok = statement(file, which, err);
     return ok;
 }
@@ -144,7 +162,8 @@ struct queue_file *queue_file_inspect(const char *path, struct error *err) {
     struct queue_file *file = connect_to(path, SQLITE_OPEN_READONLY, err);
     int64_t version;
     /* The pragma lets SQLite read a file that is shorter than its header says. */
-    if (!file || (execute(file, "PRAGMA writable_schema = ON", err) && ask(file, "PRAGMA user_version", &version, err) && check_version(version, err)))
+    if (!file || (execute(file, "PRAGMA writable_schema = ON", err) &&
+                  ask(file, "PRAGMA user_version", &version, err) && check_version(version, err)))
         return file;
     queue_file_close(file);
     return NULL;
@@ -176,12 +195,14 @@ void queue_file_roll_back(struct queue_file *file) {
 bool queue_file_add(struct queue_file *file, const struct record *record, struct error *err) {
     sqlite3_stmt *add = statement(file, ADD, err);
     if (!add) return false;
-    int64_t numbers[] = {record->id, record->kind, record->signal, record->item_kind, record->items, record->format, record->compression, record->stored_ns};
+    int64_t numbers[] = {record->id,    record->kind,   record->signal,      record->item_kind,
+                         record->items, record->format, record->compression, record->stored_ns};
     struct slice parts[] = {record->owner, record->tenant, record->sender, record->parameters, record->body};
     int column = 1;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) sqlite3_bind_int64(add, column++, numbers[i]);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (sqlite3_bind_blob64(add, column++, parts[i].data, parts[i].size, SQLITE_STATIC) != SQLITE_OK) return fail(file, err);
+        if (sqlite3_bind_blob64(add, column++, parts[i].data, parts[i].size, SQLITE_STATIC) != SQLITE_OK)
+            return fail(file, err);
     sqlite3_bind_int64(add, column, (int64_t)record_checksum(record));
     return run(file, add, err);
 }
@@ -210,19 +231,22 @@ bool queue_file_shrink(struct queue_file *file, size_t slack, struct error *err)
 
 static struct record read_row(sqlite3_stmt *row, bool whole) {
     struct record record = {0};
-    int64_t *numbers[] = {&record.id, &record.kind, &record.signal, &record.item_kind, &record.items, &record.format, &record.compression, &record.stored_ns};
+    int64_t *numbers[] = {&record.id,    &record.kind,   &record.signal,      &record.item_kind,
+                          &record.items, &record.format, &record.compression, &record.stored_ns};
     struct slice *parts[] = {&record.owner, &record.tenant, &record.sender, &record.parameters, &record.body};
     int column = 0;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) *numbers[i] = sqlite3_column_int64(row, column++);
     for (size_t i = 0; i < COUNT_OF(parts); i++, column++) {
         bool size_only = !whole && i >= 3;
         parts[i]->data = size_only ? NULL : sqlite3_column_blob(row, column);
-        parts[i]->size = (size_t)(size_only ? sqlite3_column_int64(row, column) : sqlite3_column_bytes(row, column));
+        parts[i]->size =
+            (size_t)(size_only ? sqlite3_column_int64(row, column) : sqlite3_column_bytes(row, column));
     }
     return record;
 }
 
-static bool list(struct queue_file *file, enum statement which, struct record_visitor visitor, struct error *err) {
+static bool list(struct queue_file *file, enum statement which, struct record_visitor visitor,
+                 struct error *err) {
     sqlite3_stmt *rows = statement(file, which, err);
     bool ok = rows;
     for (int code; ok && (code = sqlite3_step(rows)) != SQLITE_DONE;) {
@@ -231,7 +255,8 @@ static bool list(struct queue_file *file, enum statement which, struct record_vi
             break;
         }
         struct record record = read_row(rows, false);
-        ok = sqlite3_errcode(file->db) == SQLITE_NOMEM ? error_no_memory(err) : visitor.visit(visitor.context, &record, err);
+        ok = sqlite3_errcode(file->db) == SQLITE_NOMEM ? error_no_memory(err)
+                                                       : visitor.visit(visitor.context, &record, err);
     }
     sqlite3_reset(rows);
     return ok;
@@ -241,7 +266,8 @@ bool queue_file_list(struct queue_file *file, struct record_visitor visitor, str
     return list(file, LIST, visitor, err);
 }
 
-static bool visit_checked(struct queue_file *file, sqlite3_stmt *row, struct record_visitor visitor, struct error *err) {
+static bool visit_checked(struct queue_file *file, sqlite3_stmt *row, struct record_visitor visitor,
+                          struct error *err) {
     struct record record = read_row(row, true);
     if (sqlite3_errcode(file->db) == SQLITE_NOMEM) return error_no_memory(err);
     if ((uint64_t)sqlite3_column_int64(row, sqlite3_column_count(row) - 1) != record_checksum(&record))
@@ -261,8 +287,8 @@ bool queue_file_get(struct queue_file *file, int64_t id, struct record_visitor v
     return ok;
 }
 
-bool queue_file_digests(struct queue_file *file, int64_t since_ns, void (*visit)(void *context, uint64_t digest), void *context,
-                        struct error *err) {
+bool queue_file_digests(struct queue_file *file, int64_t since_ns,
+                        void (*visit)(void *context, uint64_t digest), void *context, struct error *err) {
     sqlite3_stmt *rows = statement(file, DIGESTS, err);
     if (!rows) return false;
     sqlite3_bind_int64(rows, 1, since_ns);
@@ -285,7 +311,8 @@ static bool copy_whole(void *context, const struct record *record, struct error 
 /* A record that was copied on the way up is refused as a duplicate on the way down. */
 static bool copy_listed(void *context, const struct record *record, struct error *err) {
     struct salvage *salvage = context;
-    salvage->count += queue_file_get(salvage->damaged, record->id, (struct record_visitor){copy_whole, salvage->into}, err);
+    salvage->count +=
+        queue_file_get(salvage->damaged, record->id, (struct record_visitor){copy_whole, salvage->into}, err);
     return true;
 }
 

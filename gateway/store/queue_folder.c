@@ -40,7 +40,8 @@ static bool set_aside(const char *path, const char *aside, struct error *err) {
         char from[PATH_MAX + 64], to[PATH_MAX + 64];
         snprintf(from, sizeof from, "%s%s", path, suffixes[i]);
         snprintf(to, sizeof to, "%s%s", aside, suffixes[i]);
-        if (rename(from, to) && errno != ENOENT) return error_errno(err, "it is damaged, and cannot be set aside");
+        if (rename(from, to) && errno != ENOENT)
+            return error_errno(err, "it is damaged, and cannot be set aside");
     }
     return true;
 }
@@ -54,7 +55,9 @@ static struct queue_file *replace_damaged(const char *path, const char *source, 
     struct queue_file *damaged = queue_file_inspect(aside, &ignored);
     size_t saved = damaged ? queue_file_salvage(file, damaged) : 0;
     queue_file_close(damaged);
-    log_error(source, "%s is damaged (%s); it is set aside as %s. %zu records could be read and are queued; any others are lost",
+    log_error(source,
+              "%s is damaged (%s); it is set aside as %s. %zu records could be read and are queued; any "
+              "others are lost",
               path, damage.text, aside, saved);
     return file;
 }

@@ -1,4 +1,5 @@
-/* store/record.h: what the queue file and the dead letters keep. Its numbers are stored: never change them. */
+/* store/record.h: what the queue file and the dead letters keep. Its numbers are stored: never change them.
+ */
 #pragma once
 
 #include "base/slice.h"

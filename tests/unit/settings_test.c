@@ -25,11 +25,19 @@ static bool validate_listener(void *settings, struct arena *arena, struct error 
 }
 
 static const struct setting listener_rows[] = {
-    {.key = "endpoint", .type = SETTING_STRING, .offset = offsetof(struct listener, endpoint), .preset = "a:1"},
-    {.key = "limit", .type = SETTING_SIZE, .offset = offsetof(struct listener, limit), .preset = "1KiB", .max = MIB},
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct listener, endpoint),
+     .preset = "a:1"},
+    {.key = "limit",
+     .type = SETTING_SIZE,
+     .offset = offsetof(struct listener, limit),
+     .preset = "1KiB",
+     .max = MIB},
     {0},
 };
-static const struct setting_group listener_group = {listener_rows, sizeof(struct listener), validate_listener};
+static const struct setting_group listener_group = {listener_rows, sizeof(struct listener),
+                                                    validate_listener};
 
 static const struct setting rule_rows[] = {
     {.key = "name", .type = SETTING_STRING, .offset = offsetof(struct rule, name), .required = true},
@@ -40,11 +48,25 @@ static const struct setting_group rule_group = {rule_rows, sizeof(struct rule), 
 
 static const struct setting rows[] = {
     {.type = SETTING_INLINE, .offset = offsetof(struct example, inlined), .group = &listener_group},
-    {.key = "grpc", .type = SETTING_SECTION, .offset = offsetof(struct example, grpc), .group = &listener_group, .preset = "{endpoint: 'b:2'}"},
-    {.key = "http", .type = SETTING_SECTION, .offset = offsetof(struct example, http), .group = &listener_group},
-    {.key = "rules", .type = SETTING_GROUP_LIST, .offset = offsetof(struct example, rules), .group = &rule_group},
+    {.key = "grpc",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct example, grpc),
+     .group = &listener_group,
+     .preset = "{endpoint: 'b:2'}"},
+    {.key = "http",
+     .type = SETTING_SECTION,
+     .offset = offsetof(struct example, http),
+     .group = &listener_group},
+    {.key = "rules",
+     .type = SETTING_GROUP_LIST,
+     .offset = offsetof(struct example, rules),
+     .group = &rule_group},
     {.key = "headers", .type = SETTING_MAP, .offset = offsetof(struct example, headers), .secret = true},
-    {.key = "kinds", .type = SETTING_STRINGS, .offset = offsetof(struct example, kinds), .preset = "[cpu]", .choices = (const char *const[]){"cpu", "wall", NULL}},
+    {.key = "kinds",
+     .type = SETTING_STRINGS,
+     .offset = offsetof(struct example, kinds),
+     .preset = "[cpu]",
+     .choices = (const char *const[]){"cpu", "wall", NULL}},
     {.key = "ratio", .type = SETTING_DOUBLE, .offset = offsetof(struct example, ratio), .max = 1},
     {0},
 };
@@ -76,10 +98,12 @@ static void a_scalar_has_the_type_that_it_was_written_with(void **state) {
     static const struct {
         const char *text;
         unsigned kind;
-    } cases[] = {{"12", SCALAR_INT}, {"'12'", SCALAR_STRING}, {"007", SCALAR_STRING}, {"0.5", SCALAR_DOUBLE},
-                 {"1.2.3", SCALAR_STRING}, {"12e345", SCALAR_STRING}, {"true", SCALAR_BOOL}, {"no", SCALAR_STRING}, {"~", SCALAR_ABSENT}};
+    } cases[] = {{"12", SCALAR_INT},     {"'12'", SCALAR_STRING},  {"007", SCALAR_STRING},
+                 {"0.5", SCALAR_DOUBLE}, {"1.2.3", SCALAR_STRING}, {"12e345", SCALAR_STRING},
+                 {"true", SCALAR_BOOL},  {"no", SCALAR_STRING},    {"~", SCALAR_ABSENT}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct rule *rule = parse(arena_printf(&arena, "rules: [{name: n, value: %s}]", cases[i].text)).rules.items;
+        const struct rule *rule =
+            parse(arena_printf(&arena, "rules: [{name: n, value: %s}]", cases[i].text)).rules.items;
         if (rule->value.kind != cases[i].kind) fail_msg("%s", cases[i].text);
     }
 }
@@ -104,8 +128,9 @@ static void errors_point_at_their_line(void **state) {
 
 static void written_settings_read_back_the_same(void **state) {
     (void)state;
-    struct example first = parse("{endpoint: \"a \\\"b\\\"\\n\\\\ é\", http: {limit: 1025}, ratio: 0.1, kinds: [WALL, cpu],"
-                                 " rules: [{name: 'null', value: '1'}, {name: '-', value: 1.50}], headers: [{name: k, value: v}]}");
+    struct example first = parse(
+        "{endpoint: \"a \\\"b\\\"\\n\\\\ é\", http: {limit: 1025}, ratio: 0.1, kinds: [WALL, cpu],"
+        " rules: [{name: 'null', value: '1'}, {name: '-', value: 1.50}], headers: [{name: k, value: v}]}");
     struct buffer written = {0}, again = {0};
     settings_write_yaml(&written, &group, &first, 0, false);
     struct example second = parse(buffer_terminate(&written));
