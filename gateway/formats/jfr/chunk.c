@@ -134,6 +134,7 @@ bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct s
 }
 
 void jfr_chunk_close(struct jfr_chunk *chunk) {
+    map_free(&chunk->decoded);
     arena_free(&chunk->scratch);
 }
 

@@ -6,6 +6,7 @@
 
 #define JFR_METADATA_TYPE 0
 #define JFR_CHECKPOINT_TYPE 1
+#define JFR_READ_AHEAD 16 /* Past an event, so that its last varints are still read a word at a time. */
 
 struct pool_entry {
     uint64_t key;
@@ -49,8 +50,8 @@ struct jfr_chunk {
     size_t undeclared_events;
     size_t bad_events; /* Events whose fields do not fit them, or make no sense. */
     size_t first_bad_event;
-    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is
-                            refused. */
+    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is refused. */
+    struct map decoded;  /* By offset: the strings that had to be copied to be read. */
     struct error damage;
     bool is_damaged;
 };
@@ -91,8 +92,13 @@ static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t off
 static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct jfr_event *event,
                                          const struct jfr_plan *plan, uint64_t *slots) {
     struct cursor in = event->fields;
-    jfr_plan_run(plan, &in, chunk->bytes.data, slots);
-    if (LIKELY(!in.failed && in.at <= chunk->bytes.data + event->offset + event->size)) return true;
+    size_t end = event->offset + event->size;
+    /* An event may cost only its own bytes, whatever its type or its lengths claim. Nearly every step takes one. */
+    if (LIKELY(plan->step_count <= event->size + SLOT_TOTAL)) {
+        in.end = chunk->bytes.data + MIN(end + JFR_READ_AHEAD, chunk->bytes.size);
+        jfr_plan_run(plan, &in, chunk->bytes.data, slots);
+        if (LIKELY(!in.failed && in.at <= chunk->bytes.data + end)) return true;
+    }
     jfr_chunk_note_bad_event(chunk, event->offset);
     return false;
 }

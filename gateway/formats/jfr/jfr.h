@@ -71,6 +71,7 @@ struct jfr_options {
     /* 0 means the default. A deeper stack loses its root end and gets `[truncated]`; the others refuse the
      * chunk. */
     size_t max_stack_depth, max_pool_entries, max_metadata_depth;
+    size_t most_memory; /* If not 0, a chunk whose samples or text would take more is ERROR_TOO_LARGE. */
 };
 
 /* What one JVM's earlier chunks said that its later ones need: async-profiler's intervals, and the native

@@ -7,6 +7,8 @@
 #define LARGEST_METADATA (16 * MIB)
 #define DEEPEST_ELEMENT 256 /* Whatever the setting says, since elements are read by recursion. */
 #define MOST_FIELDS 4096
+#define MOST_TYPES 32768 /* A JDK declares about 300, with 1,500 fields. */
+#define MOST_FIELDS_IN_ALL 262144
 #define LONGEST_NAME ((size_t)1024)
 
 /* The strings that mean something here. Each string is looked at once, not at each of its uses. */
@@ -116,6 +118,10 @@ static bool add_field(struct parser *parser, const struct slice *attributes) {
     return true;
 }
 
+static bool declares_too_much(const struct parser *parser) {
+    return parser->types.count > MOST_TYPES || parser->fields.count > MOST_FIELDS_IN_ALL;
+}
+
 static bool add_annotation(struct parser *parser, const struct slice *attributes) {
     struct annotation annotation = {parser->fields.count - 1, read_id(parser, attributes[WORD_CLASS]),
                                     attributes[WORD_VALUE]};
@@ -143,7 +149,7 @@ static void read_element(struct parser *parser, enum word parent, size_t depth) 
         name = WORD_OTHER;
     }
     parser->out_of_memory |= !ok;
-    if (!ok) cursor_fail(&parser->in);
+    if (!ok || declares_too_much(parser)) cursor_fail(&parser->in);
     for (uint64_t left = jfr_small_varint(&parser->in); left && !parser->in.failed; left--)
         read_element(parser, name, depth + 1);
 }
@@ -189,6 +195,8 @@ static bool link_types(struct parser *parser) {
         struct jfr_type *type = &metadata->types[i];
         type->fields = fields + first;
         if (type->shape == SHAPE_STRING) metadata->string_type = type;
+        uint64_t name = hash_bytes(type->name);
+        if (!map_get(&metadata->by_name, name) && !map_put_pointer(&metadata->by_name, name, type)) return false;
         if (type->id < JFR_DIRECT_TYPE_IDS) {
             metadata->by_small_id[type->id] = type;
         } else if (!map_put_pointer(&metadata->by_large_id, type->id, type)) {
@@ -226,6 +234,9 @@ static bool parse(struct parser *parser, struct slice source, struct error *err)
         return error_set(err, ERROR_TOO_LARGE,
                          "the chunk's metadata nests deeper than %zu levels (max_metadata_depth)",
                          parser->max_depth);
+    if (declares_too_much(parser))
+        return error_set(err, ERROR_TOO_LARGE, "the chunk's metadata is past the limit of %d types, or of %d fields",
+                         MOST_TYPES, MOST_FIELDS_IN_ALL);
     if (parser->in.failed) return error_set(err, ERROR_INPUT, "the chunk's metadata is corrupt");
     if (!link_types(parser)) return error_no_memory(err);
     metadata->producer = producer_of(metadata);
@@ -253,15 +264,15 @@ struct jfr_metadata *jfr_metadata_parse(struct slice source, size_t max_depth, s
 void jfr_metadata_free(struct jfr_metadata *metadata) {
     if (!metadata) return;
     map_free(&metadata->by_large_id);
+    map_free(&metadata->by_name);
     arena_free(&metadata->arena);
     free(metadata);
 }
 
 struct jfr_type *jfr_type_named(const struct jfr_metadata *metadata, struct slice name) {
     if (slice_starts_with(name, SLICE("com.oracle.jdk."))) name = slice_skip(name, strlen("com.oracle."));
-    for (size_t i = 0; i < metadata->type_count; i++)
-        if (slice_equal(metadata->types[i].name, name)) return &metadata->types[i];
-    return NULL;
+    struct jfr_type *type = map_get_pointer(&metadata->by_name, hash_bytes(name));
+    return type && slice_equal(type->name, name) ? type : NULL;
 }
 
 const struct jfr_field *jfr_field_named(const struct jfr_type *type, const char *name) {

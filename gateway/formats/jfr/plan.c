@@ -129,22 +129,27 @@ static void bind_sample(struct jfr_plan *plan, const struct jfr_type *type, cons
     }
 }
 
+static bool takes_no_bytes(const struct jfr_field *field) {
+    return field->shape == SHAPE_STRUCT && field->type && field->type->is_readable && !field->type->skip_count;
+}
+
 /* A field that is wanted twice, as a weight and as an attribute, is read into the first of its slots. */
 static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
-    size_t needed = 0;
+    size_t count = 0;
     for (size_t i = 0; i < type->field_count; i++) {
         const struct jfr_field *field = &type->fields[i];
-        struct jfr_step *step = &plan->steps[i];
-        *step = (struct jfr_step){.field = field,
-                                  .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
+        struct jfr_step *step = &plan->steps[count];
+        *step = (struct jfr_step){.field = field, .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
         for (size_t slot = SLOT_UNUSED + 1; slot < SLOT_TOTAL; slot++) {
             if (plan->fields[slot] != field) continue;
             if (!step->slot) step->slot = (uint8_t)slot;
             plan->read_into[slot] = step->slot;
         }
-        if (step->slot) needed = i + 1;
+        if (!step->slot && takes_no_bytes(field)) continue;
+        count++;
+        /* Frames lie side by side, so each must be read to its end. */
+        if (step->slot || plan->meaning == MEANS_FRAME) plan->step_count = count;
     }
-    plan->step_count = needed;
 }
 
 static const struct known_type *find_known(const struct jfr_type *type) {
@@ -171,8 +176,6 @@ const struct jfr_plan *jfr_plan_compile(struct jfr_metadata *metadata, struct jf
         if (plan->fields[NAMED_BY]) plan->meaning = MEANS_NAMED;
     }
     write_steps(plan, type);
-    /* Frames lie side by side, so each must be read to its end. */
-    if (plan->meaning == MEANS_FRAME) plan->step_count = type->field_count;
     type->plan = plan;
     return plan;
 }

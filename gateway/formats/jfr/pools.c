@@ -145,9 +145,11 @@ const struct jfr_plan *jfr_pool_read(struct jfr_chunk *chunk, struct jfr_type *t
                                      const struct pool_entry *entry, enum jfr_meaning meaning,
                                      uint64_t *slots) {
     const struct jfr_plan *plan = jfr_chunk_plan(chunk, type);
-    if (!plan || plan->meaning != meaning) return NULL;
+    if (!plan || plan->meaning != meaning || chunk->text_budget < 0) return NULL;
     struct cursor in = jfr_chunk_cursor(chunk, entry->offset);
     jfr_plan_run(plan, &in, chunk->bytes.data, slots);
+    /* Each look costs its value's bytes, whether or not it finds text. */
+    chunk->text_budget -= in.at - (chunk->bytes.data + entry->offset);
     return in.failed ? NULL : plan;
 }
 
@@ -163,9 +165,20 @@ static bool follow_name(struct jfr_chunk *chunk, struct jfr_type *type, const st
                                                : NAMED_BY;
     *field = plan->fields[slot];
     if (*field) *raw = slots[plan->read_into[slot]];
-    /* Each look costs its value's bytes, whether or not it finds text. */
-    chunk->text_budget -= (int64_t)plan->step_count;
     return *field;
+}
+
+/* A string that must be copied is copied once, however often it is named. */
+static struct slice decode_once(struct jfr_chunk *chunk, struct cursor *in, uint8_t kind) {
+    const uint64_t offset = (uint64_t)(in->at - chunk->bytes.data);
+    const struct slice *known = map_get_pointer(&chunk->decoded, offset);
+    if (known) return *known;
+    struct slice text = jfr_decode_string(in, kind, &chunk->scratch);
+    if (!text.size || text.data + text.size == in->at) return text;
+    struct slice *kept = ARENA_NEW(&chunk->scratch, struct slice, 1);
+    if (kept) *kept = text;
+    chunk->scratch.failed |= !kept || !map_put_pointer(&chunk->decoded, offset, kept);
+    return text;
 }
 
 struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
@@ -188,8 +201,7 @@ struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field 
         struct cursor in = jfr_chunk_cursor(chunk, raw);
         uint8_t kind = cursor_u8(&in);
         if (kind != STRING_POOLED) {
-            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in))
-                                                            : jfr_decode_string(&in, kind, &chunk->scratch);
+            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in)) : decode_once(chunk, &in, kind);
             chunk->text_budget -= (int64_t)text.size;
             return text;
         }

@@ -1,5 +1,8 @@
+#include "base/text.h"
 #include "formats/jfr/events.h"
 #include "model/labelling.h"
+
+#define BYTES_A_SAMPLE (sizeof(struct sample) + 24) /* With its encoding. */
 
 size_t jfr_history_bytes(const struct jfr_history *history) {
     return (history->settings ? sizeof *history->settings : 0) + leaks_bytes(history->leaks);
@@ -65,8 +68,22 @@ static void expect_entries(struct resolver *resolver) {
     resolver->expected_frames = 2 * methods;
 }
 
-static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options,
-                       struct jfr_history *history, struct batch *batch, struct error *err) {
+static bool samples_fit(const struct event_reader *reader) {
+    size_t samples = 0;
+    for (size_t i = 0; i < reader->chunk->metadata->type_count; i++)
+        for (const struct event_task *task = reader->tasks[i]; task; task = task->next) samples += reader->chunk->uses[i].events;
+    return !reader->options->most_memory || samples * BYTES_A_SAMPLE <= reader->options->most_memory;
+}
+
+/* False if the chunk's size is the tighter limit. */
+static bool limit_text_to_memory(struct jfr_chunk *chunk, size_t most_memory) {
+    bool is_tighter = most_memory && most_memory < (size_t)chunk->text_budget - chunk->bytes.size;
+    if (is_tighter) chunk->text_budget = (int64_t)(most_memory + chunk->bytes.size);
+    return is_tighter;
+}
+
+static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
+                       struct batch *batch, struct error *err) {
     struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
     reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
     if (!reader.tasks) return error_no_memory(err);
@@ -79,18 +96,25 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
     batch->start_ns = MAX(chunk->header.start_ns, options->resume_ns);
     batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
 
+    bool memory_limits_text = limit_text_to_memory(chunk, options->most_memory);
     expect_entries(&reader.resolver);
     reader.intervals = jfr_read_intervals(chunk, history->settings);
     labels_prepare(&reader.labels, options->label_snapshot);
     jfr_assign_tasks(&reader);
-    jfr_read_events(&reader);
-    leaks_update(&history->leaks, &reader.heap, batch);
+    bool fits = samples_fit(&reader);
+    if (fits) {
+        jfr_read_events(&reader);
+        leaks_update(&history->leaks, &reader.heap, batch);
+    }
     infer_periods(batch);
     batch->labels = labels_of(&reader);
 
     VECTOR_FREE(&reader.heap.list);
     label_reader_free(&reader.labels);
     resolver_free(&reader.resolver);
+    if (!fits || (memory_limits_text && chunk->text_budget < 0))
+        return error_set(err, ERROR_TOO_LARGE, "reading the chunk needs more than the %s that service.memory_budget leaves "
+                         "for requests; record smaller chunks, or raise it", size_text(options->most_memory).text);
     return batch_check(batch, err) && batch_label_samples(batch, err) && jfr_chunk_check(chunk, err);
 }
 
