@@ -148,6 +148,19 @@ def test_grpc_peer_with_a_lower_limit_gets_smaller_pieces(over_grpc):
     gate.wait_for_log("set max_request_size")
 
 
+def test_request_whose_pieces_are_all_refused_is_a_dead_letter(gateway, backend, tmp_path):
+    folder = tmp_path / "letters"
+    backend.answer(413)
+    gate = gateway(
+        exporters={"otlp_http": backend.exporter}, service={"dead_letters": {"directory": str(folder)}}
+    )
+
+    assert gate.post_spans(wide_spans(40, 1000)).ok
+
+    assert gate.wait_for_metric(FAILED_SPANS, 40) == 40
+    assert len(backend.requests) > 1 and len(list(folder.iterdir())) == 1
+
+
 def test_real_collector_past_its_http_limit_gets_smaller_pieces(over_http, collector):
     peer = collector()
     gate = over_http.gateway(peer.http_address, max_request_size="64MiB")
