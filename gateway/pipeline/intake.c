@@ -133,7 +133,9 @@ static void decode_chunk(struct decoding *decoding, const struct raw_chunk *chun
     struct jfr_options options = *chunk->options;
     options.most_memory = memory_limit(MEMORY_REQUESTS);
     struct jvm *jvm = jvms_borrow(jvms, decoding->jvm_key);
-    if (!(jvm ? jfr_read(intake->reader, &options, &jvm->history, chunk->bytes, &decoding->batch, &decoding->fault) : error_no_memory(&decoding->fault)))
+    if (!(jvm ? jfr_read(intake->reader, &options, &jvm->history, chunk->bytes, &decoding->batch,
+                         &decoding->fault)
+              : error_no_memory(&decoding->fault)))
         decoding->faulty = true;
     jvms_give_back(jvms, jvm, clock_monotonic_ns());
     if (!decoding->batch) return;

@@ -170,9 +170,11 @@ static void send_in_pieces(struct component *self, struct otlp_sender *sender,
                      "to the peer's limit",
                      size_text(plain.size).text);
             *result = (struct send_result){.status = SEND_OK};
-            while (cutter.next < cutter.total && send_piece(self, sender, *attempt, &cutter, result)) continue;
+            while (cutter.next < cutter.total && send_piece(self, sender, *attempt, &cutter, result))
+                continue;
             /* Nothing arrived, so the parcel can be kept whole, as a dead letter. */
-            if (result->status == SEND_PARTIAL && result->rejected >= cutter.total) result->status = SEND_PERMANENT;
+            if (result->status == SEND_PARTIAL && result->rejected >= cutter.total)
+                result->status = SEND_PERMANENT;
         }
     }
     message_release(&message);

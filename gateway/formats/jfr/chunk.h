@@ -50,7 +50,8 @@ struct jfr_chunk {
     size_t undeclared_events;
     size_t bad_events; /* Events whose fields do not fit them, or make no sense. */
     size_t first_bad_event;
-    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is refused. */
+    int64_t text_budget; /* Keys let a few bytes name a long string over and over. Below 0, the chunk is
+                            refused. */
     struct map decoded;  /* By offset: the strings that had to be copied to be read. */
     struct error damage;
     bool is_damaged;
@@ -93,7 +94,8 @@ static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct j
                                          const struct jfr_plan *plan, uint64_t *slots) {
     struct cursor in = event->fields;
     size_t end = event->offset + event->size;
-    /* An event may cost only its own bytes, whatever its type or its lengths claim. Nearly every step takes one. */
+    /* An event may cost only its own bytes, whatever its type or its lengths claim. Nearly every step takes
+     * one. */
     if (LIKELY(plan->step_count <= event->size + SLOT_TOTAL)) {
         in.end = chunk->bytes.data + MIN(end + JFR_READ_AHEAD, chunk->bytes.size);
         jfr_plan_run(plan, &in, chunk->bytes.data, slots);

@@ -196,7 +196,8 @@ static bool link_types(struct parser *parser) {
         type->fields = fields + first;
         if (type->shape == SHAPE_STRING) metadata->string_type = type;
         uint64_t name = hash_bytes(type->name);
-        if (!map_get(&metadata->by_name, name) && !map_put_pointer(&metadata->by_name, name, type)) return false;
+        if (!map_get(&metadata->by_name, name) && !map_put_pointer(&metadata->by_name, name, type))
+            return false;
         if (type->id < JFR_DIRECT_TYPE_IDS) {
             metadata->by_small_id[type->id] = type;
         } else if (!map_put_pointer(&metadata->by_large_id, type->id, type)) {
@@ -235,8 +236,9 @@ static bool parse(struct parser *parser, struct slice source, struct error *err)
                          "the chunk's metadata nests deeper than %zu levels (max_metadata_depth)",
                          parser->max_depth);
     if (declares_too_much(parser))
-        return error_set(err, ERROR_TOO_LARGE, "the chunk's metadata is past the limit of %d types, or of %d fields",
-                         MOST_TYPES, MOST_FIELDS_IN_ALL);
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the chunk's metadata is past the limit of %d types, or of %d fields", MOST_TYPES,
+                         MOST_FIELDS_IN_ALL);
     if (parser->in.failed) return error_set(err, ERROR_INPUT, "the chunk's metadata is corrupt");
     if (!link_types(parser)) return error_no_memory(err);
     metadata->producer = producer_of(metadata);

@@ -71,7 +71,7 @@ struct jfr_metadata {
     size_t type_count;
     struct jfr_type *by_small_id[JFR_DIRECT_TYPE_IDS];
     struct map by_large_id;
-    struct map by_name; /* By its hash: the first type that has it. */
+    struct map by_name;           /* By its hash: the first type that has it. */
     struct jfr_type *string_type; /* Or NULL. */
     enum jfr_producer producer;
 };

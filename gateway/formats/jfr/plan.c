@@ -130,7 +130,8 @@ static void bind_sample(struct jfr_plan *plan, const struct jfr_type *type, cons
 }
 
 static bool takes_no_bytes(const struct jfr_field *field) {
-    return field->shape == SHAPE_STRUCT && field->type && field->type->is_readable && !field->type->skip_count;
+    return field->shape == SHAPE_STRUCT && field->type && field->type->is_readable &&
+           !field->type->skip_count;
 }
 
 /* A field that is wanted twice, as a weight and as an attribute, is read into the first of its slots. */
@@ -139,7 +140,8 @@ static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
     for (size_t i = 0; i < type->field_count; i++) {
         const struct jfr_field *field = &type->fields[i];
         struct jfr_step *step = &plan->steps[count];
-        *step = (struct jfr_step){.field = field, .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
+        *step = (struct jfr_step){.field = field,
+                                  .is_varint = field->shape <= SHAPE_CHAR || field->shape == SHAPE_KEY};
         for (size_t slot = SLOT_UNUSED + 1; slot < SLOT_TOTAL; slot++) {
             if (plan->fields[slot] != field) continue;
             if (!step->slot) step->slot = (uint8_t)slot;

@@ -201,7 +201,8 @@ struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field 
         struct cursor in = jfr_chunk_cursor(chunk, raw);
         uint8_t kind = cursor_u8(&in);
         if (kind != STRING_POOLED) {
-            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in)) : decode_once(chunk, &in, kind);
+            struct slice text = LIKELY(kind == STRING_UTF8) ? cursor_take(&in, jfr_small_varint(&in))
+                                                            : decode_once(chunk, &in, kind);
             chunk->text_budget -= (int64_t)text.size;
             return text;
         }

@@ -71,7 +71,8 @@ static void expect_entries(struct resolver *resolver) {
 static bool samples_fit(const struct event_reader *reader) {
     size_t samples = 0;
     for (size_t i = 0; i < reader->chunk->metadata->type_count; i++)
-        for (const struct event_task *task = reader->tasks[i]; task; task = task->next) samples += reader->chunk->uses[i].events;
+        for (const struct event_task *task = reader->tasks[i]; task; task = task->next)
+            samples += reader->chunk->uses[i].events;
     return !reader->options->most_memory || samples * BYTES_A_SAMPLE <= reader->options->most_memory;
 }
 
@@ -82,8 +83,8 @@ static bool limit_text_to_memory(struct jfr_chunk *chunk, size_t most_memory) {
     return is_tighter;
 }
 
-static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options, struct jfr_history *history,
-                       struct batch *batch, struct error *err) {
+static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options,
+                       struct jfr_history *history, struct batch *batch, struct error *err) {
     struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
     reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
     if (!reader.tasks) return error_no_memory(err);
@@ -113,8 +114,10 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
     label_reader_free(&reader.labels);
     resolver_free(&reader.resolver);
     if (!fits || (memory_limits_text && chunk->text_budget < 0))
-        return error_set(err, ERROR_TOO_LARGE, "reading the chunk needs more than the %s that service.memory_budget leaves "
-                         "for requests; record smaller chunks, or raise it", size_text(options->most_memory).text);
+        return error_set(err, ERROR_TOO_LARGE,
+                         "reading the chunk needs more than the %s that service.memory_budget leaves "
+                         "for requests; record smaller chunks, or raise it",
+                         size_text(options->most_memory).text);
     return batch_check(batch, err) && batch_label_samples(batch, err) && jfr_chunk_check(chunk, err);
 }
 
