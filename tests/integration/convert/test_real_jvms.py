@@ -20,6 +20,7 @@ EVENTS = {
     "jdk.CPUTimeSample": ("samplingPeriod", "cpu"),
     "jdk.ObjectAllocationInNewTLAB": ("tlabSize", "alloc_in_new_tlab_bytes"),
     "jdk.ObjectAllocationOutsideTLAB": ("allocationSize", "alloc_outside_tlab_bytes"),
+    "jdk.ObjectAllocationSample": ("weight", "jdk.ObjectAllocationSample"),
     "jdk.OldObjectSample": ("objectSize", "live"),
     "jdk.JavaMonitorEnter": ("duration", "lock"),
     "jdk.ThreadPark": ("duration", "park"),
@@ -131,19 +132,30 @@ def test_every_event_reads_as_the_jdk_reads_it(convert, profgate, jdk, tmp_path,
     java(home, "java", "-XX:+UseSerialGC", f"-Dtoken={SECRET}", "-cp", tmp_path, "Busy", path)
     theirs = events_of_the_jdk(home, tmp_path, path)
 
+    report = profgate("inspect", "--json", path).stdout
     request = convert.request(path, "--raw-names")
-    ours = our_events(request) | our_events(
-        convert.request(path, "--raw-names", "--event", "shop.Query", "--weight", "rows")
-    )
-    executions = theirs.pop("jdk.ExecutionSample")
+    ours = our_events(request)
+    # Some events count only in a chunk that lacks a better kind, as a very short one may.
+    ours.pop("alloc_sample_bytes", None)
+    for name in ("shop.Query", *theirs.keys() & {"jdk.ObjectAllocationSample"}):
+        ours |= our_events(convert.request(path, "--raw-names", "--event", name, "--weight", EVENTS[name][0]))
+    executions = theirs.pop("jdk.ExecutionSample", [])
     if version < 25:
         theirs["jdk.ExecutionSample"] = [event._replace(value=10**7) for event in executions]
-    assert {EVENTS[name][1] for name in theirs} == set(ours) >= {kind for _, kind in EVENTS.values()}
+    else:
+        chunks = [{e["name"]: e["count"] for e in chunk["events"]} for chunk in json.loads(report)["chunks"]]
+        stand_ins = sum(c.get("jdk.ExecutionSample", 0) for c in chunks if "jdk.CPUTimeSample" not in c)
+        assert sum(bool(event.state) for event in ours["cpu"]) == stand_ins
+        ours["cpu"] = [event for event in ours["cpu"] if not event.state]
+    assert (
+        {EVENTS[name][1] for name in theirs}
+        == set(ours)
+        >= {kind for _, kind in EVENTS.values()} - {"jdk.ObjectAllocationSample"}
+    )
     for name, events in theirs.items():
         assert_same(name, ours[EVENTS[name][1]], events)
     assert not otlp.has_unknown_fields(request)
 
-    report = profgate("inspect", "--json", path).stdout
     assert len(json.loads(report)["chunks"]) > 1 and "OpenJDK" in json.loads(report)["jvm_version"]
     assert SECRET.encode() in path.read_bytes()
     assert SECRET.encode() not in report + request.SerializeToString() + profgate("inspect", path).stdout

@@ -1,4 +1,4 @@
-"""Memory follows the largest chunk and the number of distinct stacks. `make bench-convert` measures the time."""
+"""Memory follows the largest chunk and the distinct stacks. `make bench-convert` measures the time."""
 
 import json
 import re
