@@ -19,6 +19,7 @@ struct load {
     size_t jvms;
     uint32_t threads;
     size_t padding;
+    bool infers; /* Else one method fills each request: its spans gain attributes, and nothing is inferred. */
 };
 
 struct bench {
@@ -43,6 +44,10 @@ static void write_second(struct bench *bench, int64_t second) {
                                  .route = "/cart", .kind = SPAN_KIND_SERVER, .padding = padding);
             SPAN(scene, "SELECT cart", root, at + 40, at + 60, .thread = thread, .kind = SPAN_KIND_CLIENT,
                  .padding = padding);
+            if (!bench->load.infers) {
+                scene_run(scene, thread, at, at + 70, "org.eclipse.jetty.Server.handle Shop.handle sleep");
+                continue;
+            }
             scene_run(scene, thread, at, at + 30,
                       "org.eclipse.jetty.Server.handle Shop.handle Shop.price:5 Tax.add");
             scene_run(scene, thread, at + 30, at + 70,
@@ -148,14 +153,17 @@ static bool measure(struct load load) {
     stage_restart(&bench.stage, "");
     for (int64_t second = 0; second < SECONDS; second++) play_second(&bench, second);
     /* Each request has two spans, and gets two inferred ones and one move. */
-    assert_int_equal(stage_tally(&bench.stage, TALLY_INFERRED_SPANS), bench.spans_in);
-    assert_int_equal(stage_tally(&bench.stage, TALLY_CHILDREN_MOVED), bench.spans_in / 2);
+    assert_int_equal(stage_tally(&bench.stage, TALLY_INFERRED_SPANS), load.infers ? bench.spans_in : 0);
+    assert_int_equal(stage_tally(&bench.stage, TALLY_CHILDREN_MOVED), load.infers ? bench.spans_in / 2 : 0);
+    assert_int_equal(stage_outcomes(&bench.stage, OUTCOME_INFERRED) +
+                         stage_outcomes(&bench.stage, OUTCOME_NOTHING_TO_ADD),
+                     bench.spans_in);
 
     double rate = (double)bench.spans_in * 1e9 / (double)bench.cpu_ns;
     uint64_t held = bench.spans_in / SECONDS;
     bool holds = rate >= TARGET_SPANS_A_SECOND && bench.memory_ratio <= TARGET_MEMORY_RATIO;
-    printf("%6zu %12lu %11lu %19.0f %17.2f  %s\n", load.jvms, held, bench.encoded_bytes / held, rate,
-           bench.memory_ratio, holds ? "ok" : "SHORT");
+    printf("%6zu %12lu %11lu %19.0f %17.2f %16d  %s\n", load.jvms, held, bench.encoded_bytes / held, rate,
+           bench.memory_ratio, load.infers, holds ? "ok" : "SHORT");
     correlate_processor.processor->shard_free(bench.stage.shard);
     component_close(bench.stage.component);
     span_list_release(bench.stage.spans);
@@ -167,13 +175,16 @@ static bool measure(struct load load) {
 }
 
 int main(void) {
-    static const struct load loads[] = {
-        {100, 72, 300}, {100, 72, 0}, {1000, 8, 300}, {1, 720, 300}, {1, 7200, 300}};
+    static const struct load loads[] = {{100, 72, 300, false},
+                                        {100, 72, 0, true},
+                                        {100, 72, 300, true},
+                                        {1000, 8, 300, true},
+                                        {1, 7200, 300, true}};
     bool holds = true;
     /* As the gateway sets them. */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, 16 * MIB);
-    printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded\n");
+    printf("  JVMs   spans held  bytes each  spans a CPU second  memory / encoded  inferred a span\n");
     for (size_t i = 0; i < COUNT_OF(loads); i++) holds &= measure(loads[i]);
     printf("Targets: at least %d spans a CPU second; at most %.1f times the encoded size.\n",
            TARGET_SPANS_A_SECOND, TARGET_MEMORY_RATIO);

@@ -104,7 +104,8 @@ static struct family find_clock(const struct release *release) {
             family.stream = &streams->list.items[member->trail->stream];
             family.offset_ns = family.stream->offset_ns;
         }
-        if (stream_offset_of_span(family.stream, member->trail, span_time(&member->span), &family.offset_ns)) break;
+        if (stream_offset_of_span(family.stream, member->trail, span_time(&member->span), &family.offset_ns))
+            break;
     }
     if (!family.stream && streams->list.count == 1 && !release->turn->correlator->is_offline) {
         family.stream = streams->list.items;

@@ -198,7 +198,9 @@ static void announce_stayers(const struct turn *turn) {
     struct bundle *bundle;
     if (TAILQ_EMPTY(&turn->jvm->profiles)) return;
     TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; bundle->staying && held < bundle->spans + bundle->count; held++) if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET)
+        for (struct held *held = bundle->spans; bundle->staying && held < bundle->spans + bundle->count;
+             held++)
+            if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET)
                 announce(turn, bundle, held);
     }
 }
@@ -326,7 +328,7 @@ void holding_sweep(const struct turn *turn, struct sweep_order order) {
     VECTOR_FREE(&gathering.spans);
     release_finish(&release);
     announce_stayers(turn);
- remove_empty_bundles(turn);
+    remove_empty_bundles(turn);
 }
 
 void holding_adopt(const struct turn *turn) {

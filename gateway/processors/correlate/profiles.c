@@ -79,7 +79,7 @@ static void relabel(const struct turn *turn, struct waiting_profile *earlier,
     struct batch *batch = earlier->message.batch;
     const struct batch *source = later->message.batch;
     if (later->labels_from_ns >= batch->end_ns) return;
- size_t first = batch->activations.count, rows = batch_sample_rows(batch);
+    size_t first = batch->activations.count, rows = batch_sample_rows(batch);
     struct importer importer = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < later->own_activations; i++) {
@@ -103,8 +103,9 @@ static void relabel(const struct turn *turn, struct waiting_profile *earlier,
 
 static void exchange_labels(const struct turn *turn, struct waiting_profile *added) {
     struct waiting_profile *other;
- added->labels_from_ns = INT64_MAX;
- VECTOR_EACH(activation, &added->message.batch->activations) added->labels_from_ns = MIN(added->labels_from_ns, activation->start_ns);
+    added->labels_from_ns = INT64_MAX;
+    VECTOR_EACH(activation, &added->message.batch->activations)
+        added->labels_from_ns = MIN(added->labels_from_ns, activation->start_ns);
     TAILQ_FOREACH(other, &turn->jvm->profiles, in_jvm) {
         if (other == added || other->stream != added->stream || !other->awaits_labels) continue;
         if (other->message.batch->start_ns < added->message.batch->start_ns) relabel(turn, other, added);

@@ -10,11 +10,11 @@ struct waiting_profile {
     int64_t arrived_ns;
     size_t bytes, rows;
     int64_t labels_from_ns; /* The earliest start among its own activations. */
- size_t own_activations; /* The rest came from later chunks. */
+    size_t own_activations; /* The rest came from later chunks. */
     uint32_t stream;
     bool awaits_labels;
     VECTOR(struct trail *)
-        sources;          /* For each link: the trail that will know its origin, counted, or NULL. */
+    sources;              /* For each link: the trail that will know its origin, counted, or NULL. */
     size_t known_sources; /* None before this is still awaited. */
 };
 

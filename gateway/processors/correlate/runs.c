@@ -52,16 +52,16 @@ bool executions_find(struct executions *executions, const struct call_run *runs,
     if (!VECTOR_RESERVE(&executions->innermost, count)) return false;
     uint32_t open[CALL_MOST_DEPTH + 1];
     size_t open_depth = 0;
- open[0] = NO_POSITION;
+    open[0] = NO_POSITION;
     for (uint32_t i = 0; i < count; i++) {
         const struct call_run *run = &runs[i];
         size_t depth = call_depth(run->call), shared = i ? MIN(calls_going_on(run - 1, run), open_depth) : 0;
- open_depth = depth;
+        open_depth = depth;
         if (!VECTOR_RESERVE(&executions->list, depth - shared)) return false;
         for (size_t level = shared + 1; level <= depth; level++)
             open[level] = (uint32_t)executions->list.count++;
         struct call *call = run->call;
- for (size_t level = depth; level && call; level--, call = call->caller) {
+        for (size_t level = depth; level && call; level--, call = call->caller) {
             struct execution *execution = &executions->list.items[open[level]];
             if (level > shared)
                 *execution = (struct execution){

@@ -164,13 +164,16 @@ static bool fits_exactly(const struct trail *trail, struct time_range span, int6
     struct time_range fitting = fitting_offsets(trail, span);
     int64_t slack_ns = fitting.end_ns - fitting.start_ns;
     *offset_ns = fitting.start_ns + slack_ns / 2;
-    return trail->is_exact && !trail->is_open && llabs(slack_ns) <= MIN(FIT_NS, (span.end_ns - span.start_ns) / 10);
+    return trail->is_exact && !trail->is_open &&
+           llabs(slack_ns) <= MIN(FIT_NS, (span.end_ns - span.start_ns) / 10);
 }
 
-bool stream_offset_of_span(const struct stream *stream, const struct trail *trail, struct time_range span, int64_t *offset_ns) {
+bool stream_offset_of_span(const struct stream *stream, const struct trail *trail, struct time_range span,
+                           int64_t *offset_ns) {
     int64_t own_ns;
     if (!fits_exactly(trail, span, &own_ns)) return false;
-    if (span.end_ns - span.start_ns < UNMISTAKABLE_NS && llabs(own_ns - stream->offset_ns) > FIT_NS) return false;
+    if (span.end_ns - span.start_ns < UNMISTAKABLE_NS && llabs(own_ns - stream->offset_ns) > FIT_NS)
+        return false;
     *offset_ns = own_ns;
     return true;
 }
@@ -190,7 +193,9 @@ void stream_measure(struct stream *stream, const struct trail *trail, struct tim
         add_reading(stream, offset_ns);
     } else if (!stream->has_sure_reading && trail->active_until_ns && fitting.start_ns <= fitting.end_ns) {
         /* Only bounds. Clocks usually agree; if they don't, a span is usually activated as it starts. */
-        add_reading(stream, allows(fitting, 0) ? 0 : allows(fitting, stream->offset_ns) ? stream->offset_ns : fitting.start_ns);
+        add_reading(stream, allows(fitting, 0)                   ? 0
+                            : allows(fitting, stream->offset_ns) ? stream->offset_ns
+                                                                 : fitting.start_ns);
     }
 }
 

@@ -32,7 +32,7 @@ struct stream {
     uint32_t wanted_readings; /* Until the next chunk. */
     uint32_t kinds;           /* PROFILE_KIND_BIT()s of what it has recorded. */
     bool labels_may_follow;
- bool has_sure_reading; /* From then on, mere bounds are not read. */
+    bool has_sure_reading;       /* From then on, mere bounds are not read. */
     VECTOR(struct pause) pauses; /* In order. */
     VECTOR(struct short_text) words;
 };
@@ -67,7 +67,8 @@ bool stream_covers(const struct stream *stream, struct time_range span);
 void stream_measure(struct stream *stream, const struct trail *trail, struct time_range span);
 
 /* The offset for this very span, if it was active for as long as it lasted. */
-bool stream_offset_of_span(const struct stream *stream, const struct trail *trail, struct time_range span, int64_t *offset_ns);
+bool stream_offset_of_span(const struct stream *stream, const struct trail *trail, struct time_range span,
+                           int64_t *offset_ns);
 
 /* The first pause that ends after this time of the recorder's. */
 size_t stream_pause_after(const struct stream *stream, int64_t time_ns);

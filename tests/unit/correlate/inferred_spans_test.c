@@ -51,7 +51,9 @@ static void labels_on_samples_find_a_clock_that_is_far_off(void **state) {
 static void tasks_that_run_after_their_spans_do_not_mislead_the_clock(void **state) {
     struct stage *stage = *state;
     add_checkout(&stage->scene);
-    for (int64_t i = 0; i < 20; i++) scene_activate(&stage->scene, SPAN(&stage->scene, "fire and forget", .start = i, .end = i + 30), 2, 700 + 10 * i, 709 + 10 * i);
+    for (int64_t i = 0; i < 20; i++)
+        scene_activate(&stage->scene, SPAN(&stage->scene, "fire and forget", .start = i, .end = i + 30), 2,
+                       700 + 10 * i, 709 + 10 * i);
     uint64_t reactive = SPAN(&stage->scene, "reactive", .start = 300, .end = 600);
     scene_activate(&stage->scene, reactive, 2, 400, 500);
     scene_run(&stage->scene, 2, 0, 1000, "Shop.respond");
@@ -390,7 +392,7 @@ int main(void) {
         STAGE_TEST(the_tree_is_the_same_for_every_label_source_chunk_length_and_clock),
         STAGE_TEST(labels_on_samples_find_a_clock_that_is_far_off),
         STAGE_TEST(tasks_that_run_after_their_spans_do_not_mislead_the_clock),
-STAGE_TEST(a_child_without_a_label_moves_under_the_call_that_waited_for_it),
+        STAGE_TEST(a_child_without_a_label_moves_under_the_call_that_waited_for_it),
         STAGE_TEST(a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it),
         STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
         STAGE_TEST(ids_do_not_depend_on_the_order_of_arrival),
