@@ -27,7 +27,7 @@
     <module name="UpperEll"/>
     <module name="ArrayTypeStyle"/>
     <module name="TypeName"/>
-    <module name="MethodName"/>
+    <module name="MethodName"><property name="format" value="^\p{Ll}[\p{L}0-9]*$"/></module>
     <module name="MemberName"/>
     <module name="ParameterName"/>
     <module name="LocalVariableName"/>

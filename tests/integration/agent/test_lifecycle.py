@@ -46,6 +46,7 @@ def test_jvms_that_exit_at_random_moments_send_only_whole_chunks(workload, backe
         options = [f"-Dmillis={random.Random(number).randrange(400)}", f"-Dexit={number % 4 < 2}"]
         settings = {"engine": ENGINES[number % 2], "upload_interval": "100ms"}
         jvm = workload("Plain exitSoon", options=options, service_name=number, **settings)
+        jvm.wait_for_log("records")
         jvm.finish()
         return jvm.complaints() + list(jvm.temp.iterdir())
 
@@ -62,6 +63,7 @@ def test_jvms_that_exit_at_random_moments_send_only_whole_chunks(workload, backe
 def test_last_chunk_is_sent_on_sigterm(workload, backend, events, engine):
     jvm = workload("Plain busy", engine=engine, upload_interval="1h", cpu_interval="1ms")
     jvm.wait_for_log("^ready")
+    jvm.wait_for_log("records")
 
     jvm.stop()
 

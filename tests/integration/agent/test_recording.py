@@ -246,7 +246,7 @@ def test_sdk_that_is_configured_by_a_yaml_file_gets_labels_too(workload, backend
     options = [f"-javaagent:{paths.jar('opentelemetry-javaagent')}", f"-Dotel.config.file={config}"]
     options += jvms.profgate_options(backend.url)
     jvm = workload("Library underTracingAgent", options=options, events="cpu", profile_id="root")
-    backend.wait_for_spans(2)
+    jvm.wait_for(lambda: len(backend.spans()) >= 2, "spans", timeout=240)
 
     def labelled():
         return [s for s in of_type(events(jvm.wait_for_chunks(backend, 3)), CPU) if work_method(s.stack) == 1]

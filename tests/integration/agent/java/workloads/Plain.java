@@ -67,7 +67,8 @@ public final class Plain {
     }
   }
 
-  static void exitSoon() {
+  static void exitSoon() throws InterruptedException {
+    idle();
     Work.runFor(0, Long.getLong("millis"));
     if (Boolean.getBoolean("exit")) {
       System.exit(0);

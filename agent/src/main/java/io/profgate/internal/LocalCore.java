@@ -6,7 +6,6 @@ import io.profgate.internal.base.Threads;
 import io.profgate.internal.labels.Activations;
 import io.profgate.internal.session.Hooks;
 import io.profgate.internal.session.Session;
-import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.SettingSources;
 import java.lang.instrument.Instrumentation;
 import java.time.Duration;
@@ -108,9 +107,7 @@ final class LocalCore implements Core {
   @Override
   public String profileIdMode() {
     Session running = session;
-    return running != null && running.settings().get(Setting.ENABLED)
-        ? running.settings().get(Setting.PROFILE_ID)
-        : "off";
+    return running == null ? "off" : running.profileIdMode();
   }
 
   @Override

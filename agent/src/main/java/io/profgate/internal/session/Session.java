@@ -32,6 +32,7 @@ public final class Session {
   private final CountDownLatch started = new CountDownLatch(1);
   private final long droppedBefore = Counter.CHUNKS_DROPPED.get();
   private volatile Settings settings;
+  private volatile String profileIdMode;
   private volatile boolean stopping;
   private volatile long stopDeadlineNanos;
 
@@ -45,11 +46,17 @@ public final class Session {
   public Session(SettingSources sources, Hooks hooks) {
     this.sources = sources;
     this.hooks = hooks;
-    settings = sources.load();
+    use(sources.load());
   }
 
-  public Settings settings() {
-    return settings;
+  private void use(Settings loaded) {
+    settings = loaded;
+    profileIdMode = loaded.get(Setting.ENABLED) ? loaded.get(Setting.PROFILE_ID) : "off";
+  }
+
+  /** Read at the start of every span. */
+  public String profileIdMode() {
+    return profileIdMode;
   }
 
   /** Whether the thread is still there, which it can be after a stop that timed out. */
@@ -111,7 +118,7 @@ public final class Session {
         Log.info("settings changed: " + String.join(", ", changed));
         guarded(recorder::stop);
         Log.forgetTopics();
-        settings = loaded;
+        use(loaded);
         applySettings();
         return;
       }
