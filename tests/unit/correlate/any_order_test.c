@@ -144,7 +144,7 @@ static void check_real_ancestor(const struct stage *stage, const struct map *by_
     for (int steps = 0; parent > stage->scene.spans.count; steps++) {
         const struct span *inferred = map_get_pointer(by_id, parent);
         assert_true(inferred && steps < 10);
-        parent = id_number(inferred->parent_id);
+        parent = inferred ? id_number(inferred->parent_id) : 0;
     }
     assert_int_equal(parent, scene_span(&stage->scene, id_number(span->span_id))->parent);
 }
