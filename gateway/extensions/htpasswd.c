@@ -103,6 +103,13 @@ static bool is_system_hash(struct slice entry) {
     return false;
 }
 
+/* Taken for a password, a hash that we cannot check would let in whoever has read the file. */
+static bool looks_like_a_hash(struct slice entry) {
+    struct slice label = slice_head(slice_skip(entry, 1), 16);
+    return (slice_starts_with(entry, SLICE("$")) && slice_find_last(label, '$') != SLICE_NOT_FOUND) ||
+           (slice_starts_with(entry, SLICE("{")) && slice_find_last(label, '}') != SLICE_NOT_FOUND);
+}
+
 bool htpasswd_matches(struct slice entry, struct slice password) {
     if (password.size > CRYPT_MAX_PASSPHRASE_SIZE || slice_find_last(password, 0) != SLICE_NOT_FOUND)
         return false;
@@ -114,7 +121,7 @@ bool htpasswd_matches(struct slice entry, struct slice password) {
         sha1(password, &made);
     else if (is_system_hash(entry))
         system_crypt(password, entry, &made);
-    else
+    else if (!looks_like_a_hash(entry))
         buffer_append(&made, password);
     bool matches = !made.failed && entry.size && secrets_equal(buffer_slice(&made), entry);
     buffer_free(&made);

@@ -1,4 +1,4 @@
-"""How the time and memory of `convert` grow with its input, and a cold start beside async-profiler's converter."""
+"""How `convert` grows with its input, and its cold start beside async-profiler's converter."""
 
 import os
 import subprocess
@@ -19,7 +19,8 @@ def timed(*command: str | Path) -> str:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{command} exited with {process.returncode}")
-    return f"{time.monotonic() - start:.2f} s | {usage.ru_utime + usage.ru_stime:.2f} s | {usage.ru_maxrss * 1024 // MB} MB"
+    wall_s, cpu_s = time.monotonic() - start, usage.ru_utime + usage.ru_stime
+    return f"{wall_s:.2f} s | {cpu_s:.2f} s | {usage.ru_maxrss * 1024 // MB} MB"
 
 
 def main() -> None:

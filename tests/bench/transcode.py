@@ -1,4 +1,4 @@
-"""CPU time from JFR bytes to encoded profiles: profgate beside its peers, and beside zlib inflating the same bytes.
+"""CPU time from JFR bytes to encoded profiles: profgate beside its peers, and zlib inflating the bytes.
 
 Each contestant is one warm process. They take turns, in slices of about the same length.
 """
@@ -145,9 +145,8 @@ def main() -> None:
     arguments = parser.parse_args()
     contestants, results = start_contestants(), []
     print("CPU milliseconds: the median, and half the range. The ratios use the slower of our two formats.\n")
-    print(
-        "| Recording | to pprof | to OTLP | zlib | Pyroscope | converter | JDK | ours / zlib | Pyroscope / ours | best peer / ours |"
-    )
+    print("| Recording | to pprof | to OTLP | zlib | Pyroscope | converter | JDK | ", end="")
+    print("ours / zlib | Pyroscope / ours | best peer / ours |")
     print("| --- " * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for number, path in enumerate(unpacked(Path(folder), arguments.only)):

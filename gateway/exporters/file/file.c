@@ -142,7 +142,7 @@ static bool start(struct component *self, struct error *err) {
     *own = (struct file_state){.stream_fd = -1, .cancel_fd = -1};
     if (file_format_has_folders(settings->format)) return prepare_folder(settings->path, err);
     struct stat status;
-    int fd = output_open(settings->path, err);
+    int fd = output_open(settings->path, false, err);
     if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode)) {
         own->stream_fd = fd;
         return !settings->rotation ||
@@ -193,7 +193,8 @@ static bool write_record(const struct component *self, struct slice name, struct
     const struct file_state *own = self->state;
     if (own->stream_fd >= 0) return output_stream(own->stream_fd, record, own->cancel_fd, err);
     char path[PATH_MAX];
-    struct output output = {.path = settings->path, .rotation = settings->rotation};
+    struct output output = {
+        .path = settings->path, .rotation = settings->rotation, .is_private = settings->format == FILE_JFR};
     if (name.size) {
         snprintf(path, sizeof path, "%s/%.*s%s", settings->path, SLICE_ARGS(name),
                  compression_extension(settings->compression));

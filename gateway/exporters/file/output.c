@@ -13,7 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FILE_MODE 0644
 #define FOLDER_MODE 0755
 #define LOCK_COUNT 16
 
@@ -26,22 +25,23 @@ static pthread_mutex_t *lock_path(const char *path) {
     return lock;
 }
 
-int output_open(const char *path, struct error *err) {
+int output_open(const char *path, bool is_private, struct error *err) {
+    const mode_t mode = is_private ? 0600 : 0644;
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
-    int fd = open(path, flags, FILE_MODE);
+    int fd = open(path, flags, mode);
     size_t slash = slice_find_last(slice_of(path), '/');
     if (fd < 0 && errno == ENOENT && slash != SLICE_NOT_FOUND) {
         char folder[PATH_MAX];
         snprintf(folder, sizeof folder, "%.*s", (int)slash, path);
         if (!file_make_folders(folder, FOLDER_MODE, err)) return -1;
-        fd = open(path, flags, FILE_MODE);
+        fd = open(path, flags, mode);
     }
     if (fd < 0) error_errno(err, "cannot open %s", path);
     return fd;
 }
 
-static bool append_whole(const char *path, struct slice record, struct error *err) {
-    int fd = output_open(path, err);
+static bool append_whole(const char *path, bool is_private, struct slice record, struct error *err) {
+    int fd = output_open(path, is_private, err);
     if (fd < 0) return false;
     off_t before = lseek(fd, 0, SEEK_END);
     bool ok = file_write_all(fd, record, err);
@@ -62,7 +62,7 @@ bool output_append(const struct output *output, struct slice record, struct erro
     bool ok =
         (!is_full(output, record.size) ||
          rotation_set_aside(output->path, output->path, output->extension_size, output->rotation, err)) &&
-        append_whole(output->path, record, err);
+        append_whole(output->path, output->is_private, record, err);
     pthread_mutex_unlock(lock);
     return ok;
 }
@@ -82,7 +82,7 @@ bool output_add_file(const struct output *output, struct slice record, struct er
     snprintf(draft, sizeof draft, "%s.part", output->path);
     pthread_mutex_t *lock = lock_path(output->path);
     unlink(draft);
-    bool ok = append_whole(draft, record, err) &&
+    bool ok = append_whole(draft, output->is_private, record, err) &&
               rotation_set_aside(draft, output->path, output->extension_size, output->rotation, err);
     if (!ok) unlink(draft);
     pthread_mutex_unlock(lock);

@@ -9,10 +9,11 @@ struct output {
     const char *path;
     size_t extension_size;
     const struct rotation *rotation; /* Or NULL. */
+    bool is_private;                 /* A raw chunk may hold its JVM's environment. */
 };
 
 /* Opens `path` for appending, and makes it and its folders if need be. -1 on failure. */
-int output_open(const char *path, struct error *err);
+int output_open(const char *path, bool is_private, struct error *err);
 
 bool output_append(const struct output *output, struct slice record, struct error *err);
 

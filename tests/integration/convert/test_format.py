@@ -222,9 +222,8 @@ def test_a_leak_is_a_malloc_without_its_free(convert):
     )
 
 
-QUERY = {
-    "my.Query": "startTime:time stackTrace:StackTrace* rows:int cost:double hit:boolean sql:String kind:Class*"
-}
+QUERY_FIELDS = "rows:int cost:double hit:boolean sql:String kind:Class*"
+QUERY = {"my.Query": f"startTime:time stackTrace:StackTrace* {QUERY_FIELDS}"}
 
 
 def query_chunk():

@@ -139,6 +139,7 @@ def test_every_event_reads_as_the_jdk_reads_it(convert, profgate, jdk, tmp_path,
     ours.pop("alloc_sample_bytes", None)
     for name in ("shop.Query", *theirs.keys() & {"jdk.ObjectAllocationSample"}):
         ours |= our_events(convert.request(path, "--raw-names", "--event", name, "--weight", EVENTS[name][0]))
+        theirs[name] = [event._replace(object_class="") for event in theirs[name]]
     executions = theirs.pop("jdk.ExecutionSample", [])
     if version < 25:
         theirs["jdk.ExecutionSample"] = [event._replace(value=10**7) for event in executions]

@@ -117,6 +117,7 @@ def test_jfr_keeps_each_jvms_chunks_apart_and_the_jdk_opens_them(writing, out, r
 
     assert files_in(out) == ["@blue/shop/one/recording.jfr", "shop/one/recording.jfr"]
     assert [(out / name).read_bytes() for name in files_in(out)] == [second.data, first.data]
+    assert (out / "shop/one/recording.jfr").stat().st_mode & 0o077 == 0
     summary = subprocess.check_output(
         [jdk(21) / "bin/jfr", "summary", out / "shop/one/recording.jfr"], text=True
     )

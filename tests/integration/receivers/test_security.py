@@ -191,6 +191,13 @@ def test_basic_auth_reads_the_hashes_of_htpasswd(receiving, tmp_path):
     gate.wait_for(lambda: status("sha1:abc") == 401, "the user to be gone")
 
 
+def test_a_hash_that_we_cannot_check_is_not_taken_for_the_password(receiving):
+    entries = ["ssha:{SSHA}c2FsdGVk", "argon:$argon2id$v=19$c2FsdA"]
+    extensions = {"basicauth": {"htpasswd": {"inline": "\n".join(entries)}}}
+    gate = receiving(extensions, jfr={"auth": {"authenticator": "basicauth"}})
+    assert [gate.post_jfr(b"", headers=basic(entry)).status for entry in entries] == [401, 401]
+
+
 def test_guessing_passwords_cannot_take_the_gateway_from_known_users(receiving):
     slow = "$2b$11$" + "C" * 21 + "." + "a" * 31
     extensions = {"basicauth": {"htpasswd": {"inline": f"known:text\nslow:{slow}"}}}
