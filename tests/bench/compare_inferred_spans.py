@@ -44,7 +44,7 @@ def score_extension(folder: Path, backend: HttpBackend, count: int) -> Score:
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 180
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 90
     for name, run in (("profgate", score_profgate), ("inferred-spans", score_extension)):
         backend = HttpBackend()
         with tempfile.TemporaryDirectory() as folder:
