@@ -20,7 +20,8 @@ enum otlp_message otlp_response_of(enum signal signal) {
     return messages[signal].response;
 }
 
-/* Metrics and logs nest alike: resources in field 1, their scopes in field 2, and the records in field 2 of those. */
+/* Metrics and logs nest alike: resources in field 1, their scopes in field 2, and the records in field 2 of
+ * those. */
 enum level { LEVEL_REQUEST, LEVEL_RESOURCE, LEVEL_SCOPE };
 
 struct record_range {
@@ -28,7 +29,8 @@ struct record_range {
 };
 
 /* Copies the records in `range` with all that surrounds them, and tells whether there were any. */
-static bool copy_records(struct slice parent, enum level level, struct record_range *range, struct buffer *out) {
+static bool copy_records(struct slice parent, enum level level, struct record_range *range,
+                         struct buffer *out) {
     uint32_t children = level == LEVEL_REQUEST ? 1 : 2;
     bool any = false;
     struct cursor in = cursor_over(parent);
@@ -62,21 +64,26 @@ static size_t count_records(struct slice request) {
 static bool write_protobuf(const struct message *message, size_t first, size_t count, struct buffer *out,
                            struct error *err) {
     if (message->payload == PAYLOAD_PROFILES)
-        return otlp_profiles_write(message->resource, message->batch, (struct sample_range){first, count}, out, err);
+        return otlp_profiles_write(message->resource, message->batch, (struct sample_range){first, count},
+                                   out, err);
     if (message->payload == PAYLOAD_SPANS)
-        return otlp_traces_write(message->resource, message->spans, (struct span_range){first, count}, out, err);
-    if (message->opaque_is_json) return otlp_from_json(messages[message->signal].request, message->opaque->bytes, out, err);
+        return otlp_traces_write(message->resource, message->spans, (struct span_range){first, count}, out,
+                                 err);
+    if (message->opaque_is_json)
+        return otlp_from_json(messages[message->signal].request, message->opaque->bytes, out, err);
     if (count == SIZE_MAX) {
         buffer_append(out, message->opaque->bytes);
     } else {
-        copy_records(message->opaque->bytes, LEVEL_REQUEST, &(struct record_range){first, first + count, 0}, out);
+        copy_records(message->opaque->bytes, LEVEL_REQUEST, &(struct record_range){first, first + count, 0},
+                     out);
     }
     return !out->failed || error_no_memory(err);
 }
 
 static bool write_items(const struct otlp_source *source, size_t first, size_t count, struct buffer *out,
                         struct error *err) {
-    if (source->encoding == OTLP_ENCODING_PROTO) return write_protobuf(source->message, first, count, out, err);
+    if (source->encoding == OTLP_ENCODING_PROTO)
+        return write_protobuf(source->message, first, count, out, err);
     struct buffer protobuf = {0};
     bool ok = write_protobuf(source->message, first, count, &protobuf, err) &&
               otlp_to_json(messages[source->message->signal].request, buffer_slice(&protobuf), out, err);
@@ -92,15 +99,17 @@ static bool write_piece(const void *source, size_t first, size_t count, struct b
 
 struct cutter otlp_cutter(const struct otlp_source *source, size_t most_bytes) {
     const struct message *message = source->message;
-    size_t total = message->payload == PAYLOAD_OPAQUE ? count_records(message->opaque->bytes) : message_items(message);
+    size_t total =
+        message->payload == PAYLOAD_OPAQUE ? count_records(message->opaque->bytes) : message_items(message);
     return (struct cutter){.write = write_piece, .source = source, .total = total, .most_bytes = most_bytes};
 }
 
 bool otlp_request_write(const struct otlp_source *source, struct buffer *out, struct error *err) {
     const struct message *message = source->message;
-    bool as_it_is = message->payload == PAYLOAD_OPAQUE && message->opaque_is_json &&
-                    source->encoding == OTLP_ENCODING_JSON &&
-                    slice_find(message->opaque->bytes, SLICE("\n")) == SLICE_NOT_FOUND; /* A request is one line. */
+    bool as_it_is =
+        message->payload == PAYLOAD_OPAQUE && message->opaque_is_json &&
+        source->encoding == OTLP_ENCODING_JSON &&
+        slice_find(message->opaque->bytes, SLICE("\n")) == SLICE_NOT_FOUND; /* A request is one line. */
     if (!as_it_is) return write_items(source, 0, SIZE_MAX, out, err);
     buffer_append(out, message->opaque->bytes);
     return !out->failed || error_no_memory(err);
@@ -112,7 +121,8 @@ static bool not_one_resource(struct error *err) {
 
 static bool read_profiles(struct slice request, struct message *message, struct error *err) {
     struct otlp_profiles read = {0};
-    bool ok = otlp_profiles_read(request, OTLP_NUMBERING_CURRENT, &read, err) && (read.parts.count == 1 || not_one_resource(err));
+    bool ok = otlp_profiles_read(request, OTLP_NUMBERING_CURRENT, &read, err) &&
+              (read.parts.count == 1 || not_one_resource(err));
     if (ok) {
         message->payload = PAYLOAD_PROFILES;
         message->batch = batch_retain(read.parts.items[0].batch);
@@ -142,8 +152,8 @@ static bool read_protobuf(struct slice request, struct message *message, struct 
     return message->opaque || error_no_memory(err);
 }
 
-bool otlp_request_read(enum signal signal, enum otlp_encoding encoding, struct slice request, struct message *message,
-                       struct error *err) {
+bool otlp_request_read(enum signal signal, enum otlp_encoding encoding, struct slice request,
+                       struct message *message, struct error *err) {
     *message = (struct message){.signal = signal};
     if (encoding == OTLP_ENCODING_PROTO) return read_protobuf(request, message, err);
     struct buffer protobuf = {0};

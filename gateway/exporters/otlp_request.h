@@ -1,4 +1,5 @@
-/* exporters/otlp_request.h: a message as OTLP export requests, for the OTLP exporters and the file exporter. */
+/* exporters/otlp_request.h: a message as OTLP export requests, for the OTLP exporters and the file exporter.
+ */
 #pragma once
 
 #include "base/compression.h"
@@ -23,7 +24,7 @@ struct cutter otlp_cutter(const struct otlp_source *source, size_t most_bytes);
 bool otlp_request_write(const struct otlp_source *source, struct buffer *out, struct error *err);
 
 /* A request that we wrote, as a message again. Release the message, also after an error. */
-bool otlp_request_read(enum signal signal, enum otlp_encoding encoding, struct slice request, struct message *message,
-                       struct error *err);
+bool otlp_request_read(enum signal signal, enum otlp_encoding encoding, struct slice request,
+                       struct message *message, struct error *err);
 
 enum otlp_message otlp_response_of(enum signal signal);

@@ -21,7 +21,8 @@ int deadline_left_ms(const struct deadline *deadline) {
 }
 
 enum wait_result deadline_wait(const struct deadline *deadline, int fd, short events) {
-    struct pollfd watched[] = {{.fd = deadline->interrupt_fd, .events = POLLIN}, {.fd = fd, .events = events}};
+    struct pollfd watched[] = {{.fd = deadline->interrupt_fd, .events = POLLIN},
+                               {.fd = fd, .events = events}};
     for (int left_ms; (left_ms = deadline_left_ms(deadline)) > 0;)
         if (poll(watched, COUNT_OF(watched), left_ms) > 0)
             return watched[0].revents ? WAIT_INTERRUPTED : WAIT_READY;

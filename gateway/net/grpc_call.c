@@ -1,15 +1,15 @@
 #include "net/grpc_call.h"
 
-#include "base/text.h"
 #include "base/base64.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
 #define LONGEST_TIMEOUT_MS 99999999 /* grpc-timeout has eight digits. */
 #define OWN_HEADERS 10
 
-static ssize_t give_body(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size, uint32_t *flags,
-                         nghttp2_data_source *source, void *client) {
+static ssize_t give_body(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size,
+                         uint32_t *flags, nghttp2_data_source *source, void *client) {
     (void)session, (void)stream, (void)client;
     struct grpc_call *call = source->ptr;
     size_t given = 0;
@@ -27,8 +27,9 @@ static nghttp2_nv pair(const char *name, const char *value) {
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), NGHTTP2_NV_FLAG_NONE};
 }
 
-bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session, const struct grpc_client_options *options,
-                      const struct grpc_client_request *request, const struct deadline *deadline, struct error *err) {
+bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session,
+                      const struct grpc_client_options *options, const struct grpc_client_request *request,
+                      const struct deadline *deadline, struct error *err) {
     grpc_call_clear(call);
     grpc_put_prefix(call->prefix, request->compression != COMPRESSION_NONE, request->message.size);
     call->unsent[0] = slice_from(call->prefix, sizeof call->prefix);
@@ -39,7 +40,8 @@ bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session, const st
     char timeout[16];
     int left_ms = deadline_left_ms(deadline);
     snprintf(timeout, sizeof timeout, "%dm", MIN(left_ms, LONGEST_TIMEOUT_MS));
-    const char *authority = options->authority ? options->authority : header_list_get(request->headers, "host");
+    const char *authority =
+        options->authority ? options->authority : header_list_get(request->headers, "host");
     *end++ = pair(":method", "POST");
     *end++ = pair(":scheme", options->tls ? "https" : "http");
     *end++ = pair(":path", request->path);
@@ -48,8 +50,10 @@ bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session, const st
     *end++ = pair("content-type", "application/grpc");
     *end++ = pair("grpc-timeout", timeout);
     *end++ = pair("grpc-accept-encoding", "gzip,zstd");
-    if (request->compression != COMPRESSION_NONE) *end++ = pair("grpc-encoding", compression_name(request->compression));
-    if (!header_list_get(request->headers, "user-agent")) *end++ = pair("user-agent", "profgate/" PROFGATE_VERSION);
+    if (request->compression != COMPRESSION_NONE)
+        *end++ = pair("grpc-encoding", compression_name(request->compression));
+    if (!header_list_get(request->headers, "user-agent"))
+        *end++ = pair("user-agent", "profgate/" PROFGATE_VERSION);
     VECTOR_EACH(line, &request->headers->lines)
         if (strcmp(line->name, "host") != 0 && strcmp(line->name, "content-type") != 0)
             *end++ = pair(line->name, line->value);
@@ -60,8 +64,9 @@ bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session, const st
     return call->stream > 0 || error_set(err, ERROR_RETRYABLE, "HTTP/2: %s", nghttp2_strerror(call->stream));
 }
 
-static int take_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name_bytes, size_t name_size,
-                       const uint8_t *value_bytes, size_t value_size, uint8_t flags, void *client) {
+static int take_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name_bytes,
+                       size_t name_size, const uint8_t *value_bytes, size_t value_size, uint8_t flags,
+                       void *client) {
     (void)flags, (void)client;
     struct grpc_call *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     struct slice name = slice_from(name_bytes, name_size), value = slice_from(value_bytes, value_size);
@@ -70,7 +75,8 @@ static int take_header(nghttp2_session *session, const nghttp2_frame *frame, con
     if (slice_is(name, ":status") && text_parse_integer(value, &number)) {
         call->http_status = (int)number;
     } else if (slice_is(name, "grpc-status")) {
-        bool known = text_parse_integer(value, &number) && number >= GRPC_OK && number <= GRPC_UNAUTHENTICATED;
+        bool known =
+            text_parse_integer(value, &number) && number >= GRPC_OK && number <= GRPC_UNAUTHENTICATED;
         call->has_code = true;
         call->code = known ? (enum grpc_code)number : GRPC_UNKNOWN;
     } else if (slice_is(name, "grpc-message") && !call->status_text.size) {
@@ -81,11 +87,13 @@ static int take_header(nghttp2_session *session, const nghttp2_frame *frame, con
     return 0;
 }
 
-static int take_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes, size_t size,
-                     void *client) {
+static int take_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
+                     size_t size, void *client) {
     (void)flags, (void)client;
     struct grpc_call *call = nghttp2_session_get_stream_user_data(session, stream);
-    if (call) buffer_append(&call->body, slice_head(slice_from(bytes, size), GRPC_CLIENT_MOST_REPLY_BYTES - call->body.size));
+    if (call)
+        buffer_append(&call->body,
+                      slice_head(slice_from(bytes, size), GRPC_CLIENT_MOST_REPLY_BYTES - call->body.size));
     return 0;
 }
 
@@ -136,7 +144,8 @@ static struct slice read_message(struct grpc_call *call) {
     bool compressed;
     struct error ignored;
     bool ok = grpc_unframe(buffer_slice(&call->body), &message, &compressed, &ignored) &&
-              (!compressed || compression_open(message, GRPC_CLIENT_MOST_REPLY_BYTES, &call->plain, &message, &ignored));
+              (!compressed ||
+               compression_open(message, GRPC_CLIENT_MOST_REPLY_BYTES, &call->plain, &message, &ignored));
     return ok ? message : (struct slice){0};
 }
 
@@ -146,9 +155,11 @@ bool grpc_call_read_reply(struct grpc_call *call, struct grpc_client_reply *repl
         bool whole = call->closed && call->reset_code == NGHTTP2_NO_ERROR;
         if (call->http_status < 200 || (call->http_status == 200 && !whole)) return false;
         call->code = code_of_proxy(call->http_status);
-        buffer_printf(&call->status_text, "HTTP %d with no gRPC status; is this a gRPC port?", call->http_status);
+        buffer_printf(&call->status_text, "HTTP %d with no gRPC status; is this a gRPC port?",
+                      call->http_status);
     }
-    if (!grpc_status_read(buffer_slice(&call->status_details), &reply->status)) reply->status = (struct grpc_status){0};
+    if (!grpc_status_read(buffer_slice(&call->status_details), &reply->status))
+        reply->status = (struct grpc_status){0};
     reply->status.code = call->code;
     if (call->status_text.size) reply->status.message = buffer_slice(&call->status_text);
     reply->message = read_message(call);

@@ -18,8 +18,9 @@ struct grpc_call {
 };
 
 /* Takes `call` as the stream's user data. The request is borrowed until the stream or the session ends. */
-bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session, const struct grpc_client_options *options,
-                      const struct grpc_client_request *request, const struct deadline *deadline, struct error *err);
+bool grpc_call_submit(struct grpc_call *call, nghttp2_session *session,
+                      const struct grpc_client_options *options, const struct grpc_client_request *request,
+                      const struct deadline *deadline, struct error *err);
 void grpc_call_set_callbacks(nghttp2_session_callbacks *callbacks);
 
 /* False if no answer came. */

@@ -60,7 +60,8 @@ static bool start_session(struct grpc_client *client) {
 }
 
 static bool connect_afresh(struct grpc_client *client, const struct deadline *deadline, struct error *err) {
-    if (!transport_open(&client->transport, &client->options.endpoint, client->options.tls, deadline, err)) return false;
+    if (!transport_open(&client->transport, &client->options.endpoint, client->options.tls, deadline, err))
+        return false;
     client->written = 0;
     client->greeted = false;
     client->heard_ns = clock_monotonic_ns();
@@ -101,14 +102,16 @@ static bool check_greeting(struct slice bytes, struct error *err) {
     if (slice_starts_with(bytes, SLICE("\x15\x03")))
         return error_set(err, ERROR_RETRYABLE, "the peer speaks TLS; remove tls.insecure");
     if (bytes.data[0] != 0) /* A SETTINGS frame starts with the high byte of its size. */
-        return error_set(err, ERROR_RETRYABLE, "the peer does not speak HTTP/2; use its gRPC port, or otlp_http");
+        return error_set(err, ERROR_RETRYABLE,
+                         "the peer does not speak HTTP/2; use its gRPC port, or otlp_http");
     return true;
 }
 
 static bool receive_once(struct grpc_client *client, size_t *moved, struct error *err) {
     uint8_t bytes[READ_SIZE];
     if (!transport_read(&client->transport, bytes, sizeof bytes, moved, err)) {
-        if (!client->greeted && !client->options.tls) error_wrap(err, "no HTTP/2 greeting (does the peer expect TLS?)");
+        if (!client->greeted && !client->options.tls)
+            error_wrap(err, "no HTTP/2 greeting (does the peer expect TLS?)");
         return false;
     }
     if (!*moved) return true;
@@ -152,7 +155,8 @@ void grpc_client_tend(struct grpc_client *client, bool may_ping) {
         disconnect(client);
 }
 
-/* A write fails with no reason, but the peer may have sent one before it hung up: a status, or a TLS alert. */
+/* A write fails with no reason, but the peer may have sent one before it hung up: a status, or a TLS alert.
+ */
 static bool hear_last_words(struct grpc_client *client, struct error *err) {
     struct error reason;
     if (!catch_up(client, &reason)) *err = reason;
@@ -172,7 +176,8 @@ static bool run_call(struct grpc_client *client, const struct deadline *deadline
         if (!receive_once(client, &moved, err)) return false;
         if (client->call.closed) break;
         struct deadline turn = deadline_no_later_than(deadline, next_keep_alive_ns(client));
-        enum wait_result waited = moved ? WAIT_READY : deadline_wait(&turn, client->transport.fd, client->transport.awaits);
+        enum wait_result waited =
+            moved ? WAIT_READY : deadline_wait(&turn, client->transport.fd, client->transport.awaits);
         if (waited != WAIT_INTERRUPTED) waited = deadline_left_ms(deadline) ? WAIT_READY : WAIT_TIMED_OUT;
         if (!deadline_explain(deadline, waited, "waiting for the reply", err)) return false;
     }
@@ -193,6 +198,7 @@ bool grpc_client_call(struct grpc_client *client, const struct grpc_client_reque
         /* Such as a call that crossed a GOAWAY. */
         if (call->reset_code == NGHTTP2_REFUSED_STREAM && tries < MOST_TRIES) continue;
         if (!ended) return false;
-        return error_set(err, ERROR_RETRYABLE, "the peer reset the call: %s", nghttp2_http2_strerror(call->reset_code));
+        return error_set(err, ERROR_RETRYABLE, "the peer reset the call: %s",
+                         nghttp2_http2_strerror(call->reset_code));
     }
 }

@@ -30,8 +30,9 @@ struct grpc_client_reply {
 };
 
 struct grpc_client;
-struct grpc_client *grpc_client_new(const struct grpc_client_options *options); /* Connects at the first call. */
-void grpc_client_free(struct grpc_client *client);                              /* Accepts NULL. */
+struct grpc_client *
+grpc_client_new(const struct grpc_client_options *options); /* Connects at the first call. */
+void grpc_client_free(struct grpc_client *client);          /* Accepts NULL. */
 
 /* True if a status came, whatever its code. */
 bool grpc_client_call(struct grpc_client *client, const struct grpc_client_request *request,

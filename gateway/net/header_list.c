@@ -4,13 +4,14 @@
 
 static bool is_token(struct slice name) {
     for (size_t i = 0; i < name.size; i++)
-        if (!isalnum(name.data[i]) && (!name.data[i] || !strchr("!#$%&'*+-.^_`|~", name.data[i]))) return false;
+        if (!isalnum(name.data[i]) && (!name.data[i] || !strchr("!#$%&'*+-.^_`|~", name.data[i])))
+            return false;
     return name.size > 0;
 }
 
 static bool belongs_to_transport(struct slice name) {
-    static const char *const names[] = {"connection",   "content-encoding", "content-length",    "expect",
-                                        "grpc-encoding", "grpc-timeout",    "keep-alive",        "te",
+    static const char *const names[] = {"connection",       "content-encoding",  "content-length", "expect",
+                                        "grpc-encoding",    "grpc-timeout",      "keep-alive",     "te",
                                         "proxy-connection", "transfer-encoding", "upgrade"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (slice_is_ignoring_case(name, names[i])) return true;
@@ -21,11 +22,13 @@ bool header_check(struct slice name, struct slice value, struct error *err) {
     if (!is_token(name))
         return error_set(err, ERROR_INPUT, "a header's name may hold only letters, digits, - and the like");
     if (belongs_to_transport(name))
-        return error_set(err, ERROR_INPUT, "the exporter sets the header %.*s itself; remove it", SLICE_ARGS(name));
+        return error_set(err, ERROR_INPUT, "the exporter sets the header %.*s itself; remove it",
+                         SLICE_ARGS(name));
     value = slice_trim(value);
     for (size_t i = 0; i < value.size; i++)
         if (iscntrl(value.data[i]) && value.data[i] != '\t')
-            return error_set(err, ERROR_INPUT, "the value of the header %.*s holds a line break or control character",
+            return error_set(err, ERROR_INPUT,
+                             "the value of the header %.*s holds a line break or control character",
                              SLICE_ARGS(name));
     return true;
 }

@@ -15,8 +15,9 @@ struct header_list {
     VECTOR(struct header_line) lines;
 };
 
-/* ERROR_INPUT for a name that is no token or that the transport sets, and for a control character inside a value.
- * White space around a value is no fault, since a token from a file ends in a newline. Errors omit the value. */
+/* ERROR_INPUT for a name that is no token or that the transport sets, and for a control character inside a
+ * value. White space around a value is no fault, since a token from a file ends in a newline. Errors omit the
+ * value. */
 bool header_check(struct slice name, struct slice value, struct error *err);
 
 /* Checks and copies both. Replaces a header of that name. */

@@ -1,8 +1,8 @@
 #include "net/http_client.h"
 
 #include "base/clock.h"
-#include "net/url.h"
 #include "net/transport.h"
+#include "net/url.h"
 
 #include <curl/curl.h>
 #include <openssl/x509_vfy.h>
@@ -24,7 +24,8 @@ static void start_curl(void) {
 
 static size_t keep_reply(char *bytes, size_t size, size_t count, void *pointer) {
     struct buffer *reply = pointer;
-    buffer_append(reply, slice_head(slice_from(bytes, size * count), HTTP_CLIENT_MOST_REPLY_BYTES - reply->size));
+    buffer_append(reply,
+                  slice_head(slice_from(bytes, size * count), HTTP_CLIENT_MOST_REPLY_BYTES - reply->size));
     return size * count;
 }
 
@@ -94,11 +95,12 @@ static void add_line(struct arena *arena, struct curl_slist **list, char *line) 
     *list = node;
 }
 
-static struct curl_slist *list_headers(const struct http_client *client, const struct http_client_request *request,
-                                       struct arena *arena) {
+static struct curl_slist *list_headers(const struct http_client *client,
+                                       const struct http_client_request *request, struct arena *arena) {
     struct curl_slist *list = NULL;
     VECTOR_EACH(line, &request->headers->lines)
-        add_line(arena, &list, arena_printf(arena, "%s%s%s", line->name, *line->value ? ": " : ";", line->value));
+        add_line(arena, &list,
+                 arena_printf(arena, "%s%s%s", line->name, *line->value ? ": " : ";", line->value));
     if (!header_list_get(request->headers, "content-type"))
         add_line(arena, &list, arena_printf(arena, "Content-Type: %s", request->content_type));
     if (!header_list_get(request->headers, "host"))
@@ -118,12 +120,13 @@ static bool aim(struct http_client *client, const struct url *target, struct are
     bool secured = target->scheme == URL_HTTPS;
     const char *name = secured ? client->options.tls_settings->server_name_override : NULL;
     bool overridden = name && *name;
-    const char *host = bracketed_host(arena, target->host), *named = overridden ? bracketed_host(arena, name) : host;
+    const char *host = bracketed_host(arena, target->host),
+               *named = overridden ? bracketed_host(arena, name) : host;
     if (arena->failed) return false;
     struct curl_slist *detour = NULL;
     if (overridden) add_line(arena, &detour, arena_printf(arena, "::%s:", host));
-    const char *url = arena_printf(arena, "%s://%s:%u%.*s%.*s", secured ? "https" : "http", named, target->port,
-                                   SLICE_ARGS(target->path), SLICE_ARGS(target->query));
+    const char *url = arena_printf(arena, "%s://%s:%u%.*s%.*s", secured ? "https" : "http", named,
+                                   target->port, SLICE_ARGS(target->path), SLICE_ARGS(target->query));
     const char *direct = client->options.proxy_url ? "" : url_is_loopback(target) ? "*" : NULL;
     curl_easy_setopt(client->easy, CURLOPT_CONNECT_TO, detour);
     return !arena->failed && curl_easy_setopt(client->easy, CURLOPT_URL, url) == CURLE_OK &&
@@ -134,7 +137,8 @@ static bool aim(struct http_client *client, const struct url *target, struct are
 static const char *plain_words(const char *fault) {
     static const char *const known[][2] = {
         {"wrong version number", "the peer does not speak TLS; use http://"},
-        {"alert certificate required", "the server asks for a client certificate; set tls.cert_file and tls.key_file"},
+        {"alert certificate required",
+         "the server asks for a client certificate; set tls.cert_file and tls.key_file"},
         {"alert certificate expired", "the peer refused our certificate as expired"},
         {"alert unknown ca", "the peer refused our certificate as from an unknown CA"},
     };
@@ -147,13 +151,15 @@ static bool explain(struct http_client *client, CURLcode code, struct error *err
     long verified = X509_V_OK, system_fault = 0;
     curl_easy_getinfo(client->easy, CURLINFO_SSL_VERIFYRESULT, &verified);
     curl_easy_getinfo(client->easy, CURLINFO_OS_ERRNO, &system_fault);
-    if (code == CURLE_PEER_FAILED_VERIFICATION && verified != X509_V_OK) return tls_explain_verify(verified, err);
+    if (code == CURLE_PEER_FAILED_VERIFICATION && verified != X509_V_OK)
+        return tls_explain_verify(verified, err);
     if (client->tls_fault.text[0]) return error_set(err, ERROR_RETRYABLE, "%s", client->tls_fault.text);
     if (code == CURLE_COULDNT_CONNECT && system_fault)
         return error_set(err, ERROR_RETRYABLE, "cannot connect: %s", strerror((int)system_fault));
     if (code == CURLE_UNSUPPORTED_PROTOCOL)
         return error_set(err, ERROR_RETRYABLE, "the peer does not speak HTTP/1.1: is this its gRPC port?");
-    return error_set(err, ERROR_RETRYABLE, "%s", client->fault[0] ? plain_words(client->fault) : curl_easy_strerror(code));
+    return error_set(err, ERROR_RETRYABLE, "%s",
+                     client->fault[0] ? plain_words(client->fault) : curl_easy_strerror(code));
 }
 
 static const char *activity(const struct http_client *client) {
@@ -168,18 +174,20 @@ static bool drive(struct http_client *client, const struct deadline *deadline, s
         if (code == CURLM_OK && !running) break;
         struct curl_waitfd interrupt = {.fd = deadline->interrupt_fd, .events = CURL_WAIT_POLLIN};
         int left_ms = deadline_left_ms(deadline);
-        if (code == CURLM_OK) code = curl_multi_poll(client->multi, &interrupt, interrupt.fd >= 0, left_ms, NULL);
+        if (code == CURLM_OK)
+            code = curl_multi_poll(client->multi, &interrupt, interrupt.fd >= 0, left_ms, NULL);
         if (code != CURLM_OK) return error_set(err, ERROR_RETRYABLE, "%s", curl_multi_strerror(code));
         if (interrupt.revents || !left_ms)
-            return deadline_explain(deadline, left_ms ? WAIT_INTERRUPTED : WAIT_TIMED_OUT, activity(client), err);
+            return deadline_explain(deadline, left_ms ? WAIT_INTERRUPTED : WAIT_TIMED_OUT, activity(client),
+                                    err);
     }
     const CURLMsg *outcome = curl_multi_info_read(client->multi, &(int){0});
     CURLcode code = outcome ? outcome->data.result : CURLE_FAILED_INIT;
     return code == CURLE_OK || explain(client, code, err);
 }
 
-static bool exchange(struct http_client *client, const struct deadline *deadline, struct http_client_reply *reply,
-                     struct error *err) {
+static bool exchange(struct http_client *client, const struct deadline *deadline,
+                     struct http_client_reply *reply, struct error *err) {
     buffer_free(&client->reply);
     client->fault[0] = client->tls_fault.text[0] = '\0';
     if (curl_multi_add_handle(client->multi, client->easy) != CURLM_OK) return error_no_memory(err);
@@ -220,7 +228,8 @@ static bool post_and_follow(struct http_client *client, const struct deadline *d
         if (!(location = arena_text(arena, slice_of(location)))) return error_no_memory(err);
         if (!url_parse(location, &target, err)) return error_wrap(err, "a redirect cannot be followed");
         if (!url_same_origin(&target, &client->peer))
-            return error_set(err, ERROR_INPUT, "redirected to another server, %s://%s; if you trust it, set it as the endpoint",
+            return error_set(err, ERROR_INPUT,
+                             "redirected to another server, %s://%s; if you trust it, set it as the endpoint",
                              target.scheme == URL_HTTPS ? "https" : "http", target.authority);
     }
     return error_set(err, ERROR_INPUT, "more than %d redirects", HTTP_CLIENT_MOST_REDIRECTS);
@@ -232,7 +241,8 @@ bool http_client_post(struct http_client *client, const struct http_client_reque
     struct arena arena = {0};
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, list_headers(client, request, &arena));
     curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
-    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS, request->body.size ? (const char *)request->body.data : "");
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDS,
+                     request->body.size ? (const char *)request->body.data : "");
     bool ok = post_and_follow(client, deadline, &arena, reply, err);
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);
     curl_easy_setopt(client->easy, CURLOPT_CONNECT_TO, NULL);

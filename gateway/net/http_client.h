@@ -24,8 +24,9 @@ struct http_client_reply {
 };
 
 struct http_client;
-struct http_client *http_client_new(const struct http_client_options *options); /* NULL when memory runs out. */
-void http_client_free(struct http_client *client);                              /* Accepts NULL. */
+struct http_client *
+http_client_new(const struct http_client_options *options); /* NULL when memory runs out. */
+void http_client_free(struct http_client *client);          /* Accepts NULL. */
 
 struct http_client_request {
     const char *url;
@@ -35,7 +36,7 @@ struct http_client_request {
     struct slice body;
 };
 
-/* True if a reply came, whatever its status. Follows redirects within the URL's origin only, since headers hold
- * secrets; one that leaves it is ERROR_INPUT. */
+/* True if a reply came, whatever its status. Follows redirects within the URL's origin only, since headers
+ * hold secrets; one that leaves it is ERROR_INPUT. */
 bool http_client_post(struct http_client *client, const struct http_client_request *request,
                       const struct deadline *deadline, struct http_client_reply *reply, struct error *err);

@@ -51,7 +51,8 @@ static bool ask_on_a_thread(struct look_up *look_up, const struct deadline *dead
     }
     pthread_detach(thread);
     while (!atomic_load(&look_up->done))
-        if (!deadline_explain(deadline, deadline_wait(deadline, look_up->done_fd, POLLIN), "looking up the host", err))
+        if (!deadline_explain(deadline, deadline_wait(deadline, look_up->done_fd, POLLIN),
+                              "looking up the host", err))
             return false;
     return look_up->status == 0 ||
            error_set(err, ERROR_RETRYABLE, "cannot resolve the host name: %s", gai_strerror(look_up->status));

@@ -25,7 +25,8 @@ static void tune(int fd) {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
 }
 
-static bool connect_socket(int fd, const struct addrinfo *address, const struct deadline *deadline, struct error *err) {
+static bool connect_socket(int fd, const struct addrinfo *address, const struct deadline *deadline,
+                           struct error *err) {
     if (connect(fd, address->ai_addr, address->ai_addrlen) == 0) return true;
     if (errno != EINPROGRESS) return fail_with_errno(err, "cannot connect");
     if (!deadline_explain(deadline, deadline_wait(deadline, fd, POLLOUT), "connecting", err)) return false;
@@ -37,11 +38,13 @@ static bool connect_socket(int fd, const struct addrinfo *address, const struct 
     return fail_with_errno(err, "cannot connect");
 }
 
-static int connect_to_any(const struct addrinfo *addresses, const struct deadline *deadline, struct error *err) {
+static int connect_to_any(const struct addrinfo *addresses, const struct deadline *deadline,
+                          struct error *err) {
     for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
         /* An address that swallows packets must leave time for the next. */
         int64_t now_ns = clock_monotonic_ns(), left_ns = deadline->at_ns - now_ns;
-        struct deadline share = deadline_no_later_than(deadline, now_ns + (address->ai_next ? left_ns / 2 : left_ns));
+        struct deadline share =
+            deadline_no_later_than(deadline, now_ns + (address->ai_next ? left_ns / 2 : left_ns));
         int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (fd < 0) {
             fail_with_errno(err, "cannot open a socket");
@@ -111,22 +114,27 @@ static bool after_tls(struct transport *transport, int result, size_t *moved, st
     return result > 0 || tls_must_wait(transport, result, err);
 }
 
-static bool after_socket(struct transport *transport, ssize_t result, short event, size_t *moved, struct error *err) {
+static bool after_socket(struct transport *transport, ssize_t result, short event, size_t *moved,
+                         struct error *err) {
     *moved = (size_t)MAX(result, 0);
     if (result >= 0) return result > 0 || closed_by_peer(err);
     transport->awaits |= event;
     return errno == EAGAIN || errno == EINTR || fail_with_errno(err, "the connection was lost");
 }
 
-bool transport_read(struct transport *transport, uint8_t *bytes, size_t size, size_t *moved, struct error *err) {
-    if (!transport->tls) return after_socket(transport, recv(transport->fd, bytes, size, 0), POLLIN, moved, err);
+bool transport_read(struct transport *transport, uint8_t *bytes, size_t size, size_t *moved,
+                    struct error *err) {
+    if (!transport->tls)
+        return after_socket(transport, recv(transport->fd, bytes, size, 0), POLLIN, moved, err);
     ERR_clear_error();
     return after_tls(transport, SSL_read(transport->tls, bytes, (int)MIN(size, INT_MAX)), moved, err);
 }
 
 bool transport_write(struct transport *transport, struct slice bytes, size_t *moved, struct error *err) {
     if (!transport->tls)
-        return after_socket(transport, send(transport->fd, bytes.data, bytes.size, MSG_NOSIGNAL), POLLOUT, moved, err);
+        return after_socket(transport, send(transport->fd, bytes.data, bytes.size, MSG_NOSIGNAL), POLLOUT,
+                            moved, err);
     ERR_clear_error();
-    return after_tls(transport, SSL_write(transport->tls, bytes.data, (int)MIN(bytes.size, INT_MAX)), moved, err);
+    return after_tls(transport, SSL_write(transport->tls, bytes.data, (int)MIN(bytes.size, INT_MAX)), moved,
+                     err);
 }

@@ -14,7 +14,8 @@ static bool take_prefix(const char **text, const char *prefix) {
 
 static bool parse_authority(struct slice authority, struct url *url, struct error *err) {
     if (slice_find(authority, SLICE("@")) != SLICE_NOT_FOUND)
-        return error_set(err, ERROR_INPUT, "an address must not hold a user or password; use auth or headers");
+        return error_set(err, ERROR_INPUT,
+                         "an address must not hold a user or password; use auth or headers");
     bool bracketed = slice_starts_with(authority, SLICE("["));
     size_t host_end = slice_find(authority, bracketed ? SLICE("]") : SLICE(":"));
     struct slice host = slice_skip(slice_head(authority, host_end), bracketed);
@@ -58,7 +59,8 @@ bool url_parse(const char *text, struct url *url, struct error *err) {
     return parse(text, url, err);
 }
 
-const char *url_join(const char *base, const char *path, struct arena *arena, struct url *url, struct error *err) {
+const char *url_join(const char *base, const char *path, struct arena *arena, struct url *url,
+                     struct error *err) {
     if (!url_parse(base, url, err)) return NULL;
     struct slice head = slice_from(base, strcspn(base, "?#"));
     while (slice_ends_with(head, SLICE("/"))) head.size--;

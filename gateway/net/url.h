@@ -18,7 +18,8 @@ struct url {
 bool url_parse(const char *text, struct url *url, struct error *err);
 
 /* Parses the URL `base`, and gives it with `path` added to its own, in `arena`; or NULL. */
-const char *url_join(const char *base, const char *path, struct arena *arena, struct url *url, struct error *err);
+const char *url_join(const char *base, const char *path, struct arena *arena, struct url *url,
+                     struct error *err);
 
 /* host:port, also after http://, https:// or dns:///. */
 bool url_parse_grpc(const char *text, struct url *url, struct error *err);

@@ -23,7 +23,8 @@ struct answer {
 
 /* These two take the place of the C library's, for libcurl as well. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints, struct addrinfo **found) {
+int getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
+                struct addrinfo **found) {
     (void)host, (void)service;
     if (hints->ai_flags & AI_NUMERICHOST) return EAI_NONAME;
     if (interrupt_and_hang_fd >= 0) {
@@ -35,8 +36,11 @@ int getaddrinfo(const char *host, const char *service, const struct addrinfo *hi
         struct answer *answer = answers[i] ? calloc(1, sizeof *answer) : NULL;
         if (!answer) continue;
         answer->address = (struct sockaddr_in){AF_INET, htons(answers[i]), {htonl(INADDR_LOOPBACK)}, {0}};
-        answer->info = (struct addrinfo){.ai_family = AF_INET, .ai_socktype = SOCK_STREAM, .ai_next = *found,
-                                         .ai_addr = (struct sockaddr *)&answer->address, .ai_addrlen = sizeof answer->address};
+        answer->info = (struct addrinfo){.ai_family = AF_INET,
+                                         .ai_socktype = SOCK_STREAM,
+                                         .ai_next = *found,
+                                         .ai_addr = (struct sockaddr *)&answer->address,
+                                         .ai_addrlen = sizeof answer->address};
         *found = &answer->info;
     }
     return *found ? 0 : EAI_NONAME;
@@ -69,7 +73,8 @@ struct clients {
 };
 
 static struct clients make_clients(void) {
-    struct grpc_client_options options = {.endpoint = {.host = "backend.test", .authority = "backend.test:1", .port = 1}};
+    struct grpc_client_options options = {
+        .endpoint = {.host = "backend.test", .authority = "backend.test:1", .port = 1}};
     return (struct clients){http_client_new(&(struct http_client_options){0}), grpc_client_new(&options)};
 }
 
@@ -82,10 +87,12 @@ static struct error fail_once(struct clients clients, bool over_grpc, int interr
     struct deadline deadline = deadline_after(PATIENCE_NS, interrupt_fd);
     struct header_list headers = {0};
     struct grpc_client_request call = {.path = "/a/b", .headers = &headers};
-    struct http_client_request post = {.url = "http://backend.test:1/", .headers = &headers, .content_type = "a/b"};
+    struct http_client_request post = {
+        .url = "http://backend.test:1/", .headers = &headers, .content_type = "a/b"};
     struct error err;
-    assert_false(over_grpc ? grpc_client_call(clients.grpc, &call, &deadline, &(struct grpc_client_reply){0}, &err)
-                           : http_client_post(clients.http, &post, &deadline, &(struct http_client_reply){0}, &err));
+    assert_false(
+        over_grpc ? grpc_client_call(clients.grpc, &call, &deadline, &(struct grpc_client_reply){0}, &err)
+                  : http_client_post(clients.http, &post, &deadline, &(struct http_client_reply){0}, &err));
     assert_int_equal(err.kind, ERROR_RETRYABLE);
     return err;
 }

@@ -12,7 +12,8 @@ struct items {
 
 static size_t items_written;
 
-static bool write_items(const void *source, size_t first, size_t count, struct buffer *out, double *load, struct error *err) {
+static bool write_items(const void *source, size_t first, size_t count, struct buffer *out, double *load,
+                        struct error *err) {
     (void)load, (void)err;
     const struct items *items = source;
     size_t size = items->overhead;
@@ -36,7 +37,8 @@ static void pieces_fit_and_cover_every_item_once_at_a_bounded_cost(void **state)
             giants += giant;
             total_bytes += giant ? 0 : items.sizes[i];
         }
-        struct cutter cutter = {.write = write_items, .source = &items, .total = ITEMS, .most_bytes = MOST_BYTES};
+        struct cutter cutter = {
+            .write = write_items, .source = &items, .total = ITEMS, .most_bytes = MOST_BYTES};
         struct buffer piece = {0};
         struct error err;
         items_written = 0;
@@ -60,7 +62,8 @@ static void no_two_profiles_of_a_series_get_one_millisecond(void **state) {
     uint64_t random = 1;
     for (int i = 0; i < PROFILES; i++) {
         /* Enough of other series that what is remembered turns over on the way. */
-        for (uint64_t other = 0; other < 12; other++) assert_int_equal(moments_take(&moments, 2 + other, i * NS_PER_S), 0);
+        for (uint64_t other = 0; other < 12; other++)
+            assert_int_equal(moments_take(&moments, 2 + other, i * NS_PER_S), 0);
         uint64_t series = random_below(&random, 2);
         int64_t time_ns = (int64_t)random_below(&random, 50 * NS_PER_MS);
         int64_t millisecond = (time_ns + moments_take(&moments, series, time_ns)) / NS_PER_MS;

@@ -9,28 +9,31 @@
 static struct buffer describe(const struct batch *batch, bool with_source) {
     const struct dictionary *dictionary = &batch->dictionary;
     struct buffer out = {0};
-    VECTOR_EACH(profile, &batch->profiles) VECTOR_EACH(sample, &(*profile)->samples) {
-        const struct thread *thread = &dictionary->threads.items[sample->thread];
-        if (with_source)
-            buffer_printf(&out, "[%.*s %.*s#%lld@%lld] ", SLICE_ARGS(dictionary_string(dictionary, (*profile)->type.type)),
-                          SLICE_ARGS(dictionary_string(dictionary, thread->name)), (long long)thread->os_id,
-                          (long long)sample->time_ns);
-        struct indices stack = dictionary_stack(dictionary, sample->stack);
-        for (size_t i = stack.count; i--;) {
-            const struct location *location = &dictionary->locations.items[stack.items[i]];
-            buffer_append(&out, dictionary_name_at(dictionary, stack.items[i]));
-            if (location->line) buffer_printf(&out, ":%d", location->line);
-            if (location->kind) buffer_printf(&out, "/%c", "?J01jinNCk"[location->kind]);
-            buffer_text(&out, i ? ";" : " ");
+    VECTOR_EACH(profile, &batch->profiles)
+        VECTOR_EACH(sample, &(*profile)->samples) {
+            const struct thread *thread = &dictionary->threads.items[sample->thread];
+            if (with_source)
+                buffer_printf(&out, "[%.*s %.*s#%lld@%lld] ",
+                              SLICE_ARGS(dictionary_string(dictionary, (*profile)->type.type)),
+                              SLICE_ARGS(dictionary_string(dictionary, thread->name)),
+                              (long long)thread->os_id, (long long)sample->time_ns);
+            struct indices stack = dictionary_stack(dictionary, sample->stack);
+            for (size_t i = stack.count; i--;) {
+                const struct location *location = &dictionary->locations.items[stack.items[i]];
+                buffer_append(&out, dictionary_name_at(dictionary, stack.items[i]));
+                if (location->line) buffer_printf(&out, ":%d", location->line);
+                if (location->kind) buffer_printf(&out, "/%c", "?J01jinNCk"[location->kind]);
+                buffer_text(&out, i ? ";" : " ");
+            }
+            buffer_printf(&out, "%lld\n", (long long)sample->value);
         }
-        buffer_printf(&out, "%lld\n", (long long)sample->value);
-    }
     return out;
 }
 
 static void expect(const char *name, struct batch *batch, bool with_source, const char *expected) {
     struct buffer actual = describe(batch, with_source);
-    if (strcmp(buffer_terminate(&actual), expected) != 0) fail_msg("%s:\n%s", name, buffer_terminate(&actual));
+    if (strcmp(buffer_terminate(&actual), expected) != 0)
+        fail_msg("%s:\n%s", name, buffer_terminate(&actual));
     buffer_free(&actual);
     batch_release(batch);
 }
@@ -45,9 +48,15 @@ static void collapsed_reads_what_tools_write(void **state) {
         {"plain", SLICE("a;b 3\na 1"), "a;b 3\na 1\n"},
         {"spaces in names", SLICE("GC Thread 1;f(int, int) 7\n"), "GC Thread 1;f(int, int) 7\n"},
         {"kinds", SLICE("a_[0];b_[1];c_[j];d_[i];e_[k] 1\n"), "a/0;b/1;c/j;d/i;e/k 1\n"},
-        {"Windows", SLICE("\xef\xbb\xbf" "a\t2 \r\n\r\nb 1\r\n"), "a 2\nb 1\n"},
+        {"Windows",
+         SLICE("\xef\xbb\xbf"
+               "a\t2 \r\n\r\nb 1\r\n"),
+         "a 2\nb 1\n"},
         {"CR alone", SLICE("a 2\rb 1\r"), "a 2\nb 1\n"},
-        {"UTF-16", SLICE("\xff\xfe\x3d\xd8\x25\xdd \0" "2\0\r\0\n\0"), "\xf0\x9f\x94\xa5 2\n"},
+        {"UTF-16",
+         SLICE("\xff\xfe\x3d\xd8\x25\xdd \0"
+               "2\0\r\0\n\0"),
+         "\xf0\x9f\x94\xa5 2\n"},
         {"comments and zeros", SLICE("# made in 2026\na 0\nb 1\n"), "b 1\n"},
         {"fractions", SLICE("a 2.6\nb 1e+06\n"), "a 3\nb 1000000\n"},
         {"no stack", SLICE("a; 1\n 4\n[no stack] 5\n"), "a 1\n4\n5\n"},
@@ -55,7 +64,8 @@ static void collapsed_reads_what_tools_write(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct batch *batch = batch_new();
         struct error err;
-        if (!collapsed_sniff(cases[i].text) || perf_sniff(cases[i].text)) fail_msg("%s: sniffed", cases[i].name);
+        if (!collapsed_sniff(cases[i].text) || perf_sniff(cases[i].text))
+            fail_msg("%s: sniffed", cases[i].name);
         assert_ok(collapsed_read(cases[i].text, NULL, batch, &err), &err);
         expect(cases[i].name, batch, false, cases[i].expected);
     }
@@ -79,7 +89,8 @@ static void collapsed_keeps_good_lines_and_names_the_first_bad_one(void **state)
     (void)state;
     struct batch *batch = batch_new();
     struct error err;
-    assert_false(collapsed_read(SLICE("a 1\nb;\x1b\nc -2\nd 99999999999999999999\ne 5\n"), NULL, batch, &err));
+    assert_false(
+        collapsed_read(SLICE("a 1\nb;\x1b\nc -2\nd 99999999999999999999\ne 5\n"), NULL, batch, &err));
     assert_int_equal(err.kind, ERROR_DAMAGED);
     assert_contains(err.text, "line 2 (\"b;\\x1b\")");
     assert_contains(err.text, "3 lines were left out");
@@ -96,7 +107,8 @@ static void too_deep_a_stack_keeps_its_leaf_end(void **state) {
     struct batch *batch = batch_new();
     struct error err;
     assert_ok(collapsed_read(buffer_slice(&text), NULL, batch, &err), &err);
-    struct indices stack = dictionary_stack(&batch->dictionary, batch->profiles.items[0]->samples.items[0].stack);
+    struct indices stack =
+        dictionary_stack(&batch->dictionary, batch->profiles.items[0]->samples.items[0].stack);
     assert_int_equal(stack.count, LINES_DEEPEST_STACK);
     assert_text(dictionary_name_at(&batch->dictionary, stack.items[0]), "leaf");
     assert_text(dictionary_name_at(&batch->dictionary, stack.items[stack.count - 1]), FRAME_NAME_TRUNCATED);
@@ -116,18 +128,21 @@ static const struct {
     const char *name, *text, *expected;
 } perf_cases[] = {
     {"default",
-     "# ========\n#\nspin 7  1.5:   10 cpu-clock:ppp: \n\tffffffff81ee9329 read_zero+0x49 ([kernel.kallsyms])\n"
+     "# ========\n#\nspin 7  1.5:   10 cpu-clock:ppp: \n\tffffffff81ee9329 read_zero+0x49 "
+     "([kernel.kallsyms])\n"
      "\t  1188 ns::f(int) const+0x2f (/a b/x.so (deleted))\n\t  12 [unknown] (/lib/libc.so.6)\n"
      "\t  0 [unknown] ([unknown])\n\n",
      "[cpu spin#7@1500000000] [unknown];[libc.so.6]/N;ns::f(int) const/C;read_zero/k 10\n"},
     {"pid, cpu and a name with numbers", "pool 1 2 5/6 [003] 2.000000001: 9 cycles:u:\n\t1 f (x)\n",
      "[cycles pool 1 2#6@2000000001] f/N 9\n"},
     {"no period", "java 5 [000] 2.0: cpu-clock:\n\t1 f (x)\n", "[samples java#5@2000000000] f/N 1\n"},
-    {"no call graph", "     cc1 5 2.0: 3 task-clock:  55e9 f+0x2 (x)\n      dd 6 3.0: 4 task-clock:  55e9 g (x)\n",
+    {"no call graph",
+     "     cc1 5 2.0: 3 task-clock:  55e9 f+0x2 (x)\n      dd 6 3.0: 4 task-clock:  55e9 g (x)\n",
      "[cpu cc1#5@2000000000] f/N 3\n[cpu dd#6@3000000000] g/N 4\n"},
     {"tracepoint", "a 5 [001] 2.0: sched:sched_switch: prev_comm=a ==> next_pid=0\n\t1 f (x)\n",
      "[sched:sched_switch a#5@2000000000] f/N 1\n"},
-    {"few fields", "spin 32051 \n\t  1188 inner\n\t  1263 main\n\n", "[samples spin#32051@0] main/N;inner/N 1\n"},
+    {"few fields", "spin 32051 \n\t  1188 inner\n\t  1263 main\n\n",
+     "[samples spin#32051@0] main/N;inner/N 1\n"},
     {"no headings", "\n\t1 f (x)\n\n\n\t2 g (x)\n", "[samples #0@0] f/N 1\n[samples #0@0] g/N 1\n"},
     {"data address", "a 5 2.0: 1 page-faults:  7f00  55e9 f (x)\n", "[page-faults a#5@2000000000] f/N 1\n"},
     {"no time", "spin 5 100 cpu_core/cycles/P:\n\t1 f (x)\n", "[cycles spin#5@0] f/N 100\n"},
@@ -138,9 +153,11 @@ static const struct {
     {"reference time",
      "# reference time: 2026-01-01 00:00:00.5 = 1767225600.5 (TOD) = 10.5 (monotonic)\na 5 11.0: 1 cycles:\n",
      "[cycles a#5@1767225601000000000] 1\n"},
-    {"tabs turned into spaces", "a 5 2.0: 1 cycles:\r\n        1 f (x)\r\n", "[cycles a#5@2000000000] f/N 1\n"},
+    {"tabs turned into spaces", "a 5 2.0: 1 cycles:\r\n        1 f (x)\r\n",
+     "[cycles a#5@2000000000] f/N 1\n"},
     {"Java names",
-     "a 5 2.0: 1 cycles:\n\t1 Lp/A;::f->Lp/B;::g+0x1 (/tmp/perf-5.map)\n\t2 int p.C.h(int, p.D) (/tmp/perf-5.map)\n"
+     "a 5 2.0: 1 cycles:\n\t1 Lp/A;::f->Lp/B;::g+0x1 (/tmp/perf-5.map)\n\t2 int p.C.h(int, p.D) "
+     "(/tmp/perf-5.map)\n"
      "\t3 Interpreter (/tmp/perf-5.map)\n\t4 StubRoutines (1) (/tmp/perf-5.map)\n",
      "[cycles a#5@2000000000] StubRoutines (1)/N;Interpreter/0;p.C.h/j;p.A.f/j;p.B.g/i 1\n"},
 };
@@ -158,9 +175,10 @@ static void perf_reads_each_variant(void **state) {
 
 static void perf_maps_name_their_own_process_and_later_lines_win(void **state) {
     (void)state;
-    struct slice script = SLICE("a 5 2.0: 1 cycles:\n\t100 [unknown] (/tmp/perf-5.map)\n\t110 [unknown] (/tmp/perf-5.map)\n"
-                                "\t120 [unknown] (/tmp/perf-5.map)\n\t200 [unknown] (/tmp/perf-5.map)\n"
-                                "\t100 [unknown] (/lib/x.so)\n\nb 6 3.0: 1 cycles:\n\t100 [unknown] (/tmp/perf-6.map)\n");
+    struct slice script =
+        SLICE("a 5 2.0: 1 cycles:\n\t100 [unknown] (/tmp/perf-5.map)\n\t110 [unknown] (/tmp/perf-5.map)\n"
+              "\t120 [unknown] (/tmp/perf-5.map)\n\t200 [unknown] (/tmp/perf-5.map)\n"
+              "\t100 [unknown] (/lib/x.so)\n\nb 6 3.0: 1 cycles:\n\t100 [unknown] (/tmp/perf-6.map)\n");
     struct perf_map_file map = {"maps/perf-5.map", SLICE("108 4 gone\n0x100 0x100 old code\n110 10 new\n")};
     struct batch *batch = batch_new();
     struct error err;
@@ -180,7 +198,8 @@ static void perf_keeps_samples_beside_bad_lines_and_counts_lost_ones(void **stat
     struct batch *batch = batch_new();
     struct error err;
     assert_false(perf_read(SLICE("a 5 2.0: 1 cycles:\n\t1 f (x)\nWarning: no symbols\n\tzz\n\t2 g (x)\n\n"
-                                 "a 5 2.5: PERF_RECORD_LOST lost 12\n"), NULL, 0, batch, &err));
+                                 "a 5 2.5: PERF_RECORD_LOST lost 12\n"),
+                           NULL, 0, batch, &err));
     assert_int_equal(err.kind, ERROR_DAMAGED);
     assert_contains(err.text, "line 3");
     assert_int_equal(batch->lost_samples, 12);

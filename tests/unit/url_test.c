@@ -20,7 +20,8 @@ static void addresses_are_read_as_users_write_them(void **state) {
         struct url url;
         struct error err;
         assert_ok(url_parse_grpc(cases[i].text, &url, &err), &err);
-        if (strcmp(url.host, cases[i].host) != 0 || url.port != cases[i].port || url.scheme != cases[i].scheme)
+        if (strcmp(url.host, cases[i].host) != 0 || url.port != cases[i].port ||
+            url.scheme != cases[i].scheme)
             fail_msg("%s", cases[i].text);
     }
 }

@@ -53,7 +53,8 @@ final class Truth {
     String format =
         """
         {"name": "%s", "trace_id": "%s", "span_id": "%s", "parent_id": "%s", "thread": "%s",
-         "start_ns": %d, "end_ns": %d}""";
+         "start_ns": %d, "end_ns": %d}\
+        """;
     return entries.stream()
         .map(
             e ->
