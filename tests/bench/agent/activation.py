@@ -33,10 +33,10 @@ def fork(folder: Path, classes: Path, contender: Contender, benchmark: str) -> f
 def run(folder: Path, classes: Path, forks: int) -> None:
     times = collections.defaultdict(list)
     with Sink() as sink:
+        # Not the jfr engine: it keeps each activation, and a bare loop overruns its buffer.
         field = [
             Contender(NO_AGENT),
             contenders.profgate("profgate", sink.url),
-            contenders.profgate("profgate, jfr engine", sink.url, engine="jfr"),
             contenders.pyroscope(sink.url, spans=True),
             contenders.inferred_spans(),
         ]
