@@ -8,8 +8,8 @@ void wire_write_packed(struct buffer *out, uint64_t value) {
 }
 
 void wire_write_varint(struct buffer *out, uint32_t number, uint64_t value) {
-    wire_write_packed(out, WIRE_TAG(number, WIRE_VARINT));
-    wire_write_packed(out, value);
+    uint8_t *at = buffer_reserve(out, LONGEST_HEADER);
+    if (at) buffer_end_at(out, wire_put_varint(wire_put_varint(at, WIRE_TAG(number, WIRE_VARINT)), value));
 }
 
 void wire_write_fixed32(struct buffer *out, uint32_t number, uint32_t value) {

@@ -34,6 +34,12 @@ static const uint8_t wire_types[FIRST_MESSAGE] = {
     [BYTES] = WIRE_BYTES,   [TRACE_ID] = WIRE_BYTES,  [SPAN_ID] = WIRE_BYTES,
 };
 
+static bool is_short_text_attribute(struct slice key_value) {
+    struct slice key, value;
+    return otlp_split_short_attribute(key_value, &key, &value) && value.size >= 2 &&
+           value.data[0] == WIRE_TAG(1, WIRE_BYTES) && value.data[1] == value.size - 2;
+}
+
 static const char *fault_in(enum otlp_shape shape, struct slice message, int depth) {
     if ((shape == SHAPE_VALUE_LIST || shape == SHAPE_ATTRIBUTE_LIST) && ++depth > OTLP_MOST_VALUE_DEPTH)
         return "a value is nested deeper than the limit of " DIGITS_OF(OTLP_MOST_VALUE_DEPTH);
@@ -43,6 +49,7 @@ static const char *fault_in(enum otlp_shape shape, struct slice message, int dep
         if (expected == ANYTHING) continue;
         if ((field.tag & 7) != wire_types[expected < FIRST_MESSAGE ? expected : BYTES])
             return "a field has the wrong protobuf type";
+        if (expected == MESSAGE(ATTRIBUTE) && is_short_text_attribute(field.bytes)) continue;
         if (expected >= FIRST_MESSAGE) {
             const char *fault = fault_in(expected - FIRST_MESSAGE, field.bytes, depth);
             if (fault) return fault;

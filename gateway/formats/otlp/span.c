@@ -62,11 +62,15 @@ struct slice otlp_span_trace_state(struct slice bytes) {
     return otlp_field_bytes(bytes, OTLP_SPAN_TRACE_STATE);
 }
 
+static inline struct slice key_of(struct slice key_value) {
+    struct slice key, value;
+    return otlp_split_short_attribute(key_value, &key, &value) ? key : otlp_field_bytes(key_value, 1);
+}
+
 bool otlp_span_attribute(struct slice bytes, struct slice key, struct value *value) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) &&
-            slice_equal(otlp_field_bytes(field.bytes, 1), key))
+        if (field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) && slice_equal(key_of(field.bytes), key))
             return otlp_attribute_read(field.bytes, &key, value);
     return false;
 }
@@ -75,7 +79,7 @@ static bool is_replaced(const struct wire_field *field, const struct span_edit *
     if (field->tag == WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES)) return edit->parent_id;
     if (field->tag != WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) || !(edit->set_count + edit->remove_count))
         return false;
-    struct slice key = otlp_field_bytes(field->bytes, 1);
+    struct slice key = key_of(field->bytes);
     for (size_t i = 0; i < edit->set_count; i++)
         if (slice_equal(key, edit->set[i].key)) return true;
     for (size_t i = 0; i < edit->remove_count; i++)
