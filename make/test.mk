@@ -1,5 +1,5 @@
 .PHONY: test test-tools test-unit test-unit-address test-scenarios test-scenarios-alone \
-	test-scenarios-address test-shared check-recordings check-correlation ci
+	test-scenarios-address test-scenarios-thread test-shared check-recordings check-correlation ci
 
 # Scenarios mostly wait, so more of them run at once than there are cores.
 SCENARIO_JOBS ?= 3
@@ -39,6 +39,10 @@ test-scenarios-alone: all build/shop.jar venv
 
 test-scenarios-address: all build-address/profgate build/shop.jar venv
 	@PROFGATE_BINARY=build-address/profgate $(SCENARIOS) tests/integration \
+		--ignore tests/integration/agent -m 'not slow and not release_build'
+
+test-scenarios-thread: all build-thread/profgate build/shop.jar venv
+	@PROFGATE_BINARY=build-thread/profgate $(SCENARIOS) tests/integration \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
 
 test-shared: all venv

@@ -70,7 +70,8 @@ def unpacked(folder: Path, parts: list[str]) -> list[Path]:
     public = sorted(
         (paths.SHARED / "recordings/public").glob("*.jfr*"), key=lambda path: ("kafka" not in path.name, path)
     )
-    own = [recordings.recording(name).path for name in recordings.intact_names()]
+    own = sorted(Path(__file__).parent.glob("recordings/*.jfr.gz"))
+    own += [recordings.recording(name).path for name in recordings.intact_names()]
     found = []
     for path in public + own:
         data = recordings.Recording(path).data

@@ -141,7 +141,7 @@ class Chunk:
         written = []
         for frame in reversed(frames):
             if isinstance(frame, str):
-                frame = Frame(*frame.rpartition(".")[::2])  # type: ignore[arg-type]
+                frame = Frame(*frame.rpartition(".")[::2])
             name, descriptor = (self.key("Symbol", string=text) for text in (frame.method, frame.descriptor))
             method = self.key("Method", type=self.class_key(frame.owner), name=name, descriptor=descriptor)
             written.append(
