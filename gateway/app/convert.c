@@ -198,7 +198,7 @@ static void mention_caveats(const struct conversion *conversion) {
         console_say("a chunk does not give its sampling interval, so the recorder's default was taken; "
                     "put the recording's first chunk in front of it, or use --count");
     if (merged->lost_samples)
-        console_say("%" PRId64 " samples were lost before they could be read, and are in no total",
+        console_say("%" PRId64 " samples or events were lost in the recorder, and are in no total",
                     merged->lost_samples);
     if (merged->lost_activations)
         console_say("the agent dropped %" PRId64 " span labels", merged->lost_activations);

@@ -77,7 +77,7 @@ struct batch {
     VECTOR(struct gc_pause) pauses;
     VECTOR(struct jvm_memory) memory;
     enum batch_labels labels;
-    int64_t lost_samples, lost_activations; /* As the recorder and the agent counted them. */
+    int64_t lost_samples, lost_activations; /* By the recorder, and by the agent. */
     bool intervals_guessed;     /* The recording did not give its sampling intervals, so the usual ones were
                                    taken. */
     bool innermost_profile_ids; /* Pyroscope gets each link's span ID, not its local root's. */

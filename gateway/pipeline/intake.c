@@ -144,6 +144,11 @@ static void decode_chunk(struct decoding *decoding, const struct raw_chunk *chun
                  "a chunk from %s names no sampling interval, and no earlier one did, so its weights are "
                  "estimates",
                  intake->job->upload.sender);
+    if (decoding->batch->lost_samples || decoding->batch->lost_activations)
+        log_warn(intake->counted->id,
+                 "a chunk from %s says that its recorder lost %lld samples or events, and %lld span labels",
+                 intake->job->upload.sender, (long long)decoding->batch->lost_samples,
+                 (long long)decoding->batch->lost_activations);
     component_count(intake->counted, ITEM_SAMPLES, FLOW_CREATED, batch_sample_rows(decoding->batch));
     component_count(intake->counted, ITEM_SAMPLES, FLOW_OUT, batch_sample_rows(decoding->batch));
 }

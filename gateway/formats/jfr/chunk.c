@@ -121,7 +121,9 @@ bool jfr_chunk_open(struct jfr_chunk *chunk, struct jfr_reader *reader, struct s
     chunk->uses = ARENA_NEW(&chunk->scratch, struct type_use, chunk->metadata->type_count);
     if (!chunk->uses) return error_no_memory(err);
     count_events(chunk);
-    if (chunk->undeclared_events)
+    /* A JDK that crashes may write an event before its type. That is a loss, but the chunk is as it was made.
+     */
+    if (chunk->undeclared_events && chunk->metadata->producer != PRODUCER_JDK)
         jfr_chunk_note_damage(chunk,
                               "%zu events are of types that the chunk does not declare, and were skipped",
                               chunk->undeclared_events);

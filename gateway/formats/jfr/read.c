@@ -94,6 +94,7 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
                                         .max_depth = options->max_stack_depth ? options->max_stack_depth
                                                                               : JFR_DEFAULT_MAX_STACK_DEPTH};
     reader.labels = (struct label_reader){.resolver = &reader.resolver, .batch = batch};
+    if (chunk->metadata->producer == PRODUCER_JDK) batch->lost_samples = (int64_t)chunk->undeclared_events;
     batch->start_ns = MAX(chunk->header.start_ns, options->resume_ns);
     batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
 

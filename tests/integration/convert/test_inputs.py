@@ -214,3 +214,17 @@ def test_inspect_keeps_a_recordings_text_from_the_terminal(profgate):
     data = bytes(Chunk(events={name: "startTime:time"}).event(name))
     assert b"my.\\x1b[2J" in profgate("inspect", "-", stdin=data).stdout
     assert json.loads(profgate("inspect", "--json", "-", stdin=data).stdout)["events"][0]["name"] == name
+
+
+def test_what_the_recorder_lost_is_said_but_is_no_damage(convert, gateway, backend):
+    jdk_thread = {"java.lang.Thread": "javaName:String javaThreadId:long group:long"}
+    lost = {"jdk.CPUTimeSamplesLost": "startTime:time lostSamples:int"}
+    of_jdk, of_other = (Chunk(types, lost).sample("A.a") for types in (jdk_thread, {}))
+    for chunk in (of_jdk, of_other):
+        chunk.event("CPUTimeSamplesLost", lostSamples=4)
+        chunk.events += b"\4\xdc\5\0"  # An event of type 732, which is not declared.
+    assert "5 samples or events were lost" in convert.complaint(of_jdk, code=0)
+    assert "does not declare" in convert.complaint(of_other, code=3)
+    gate = gateway(exporters={"otlp_http": backend.exporter})
+    assert gate.post_jfr(bytes(of_jdk)).ok
+    gate.wait_for_log("its recorder lost 5 samples")
