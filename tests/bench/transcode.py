@@ -87,6 +87,8 @@ def unpacked(folder: Path, parts: list[str]) -> list[Path]:
 def disagreement(ours: dict[str, int], theirs: Any) -> str:
     if isinstance(theirs, str):
         return f"fails: {theirs[:100]}"
+    if not any(theirs.values()):
+        return "fails: finds no samples"
     ours = ours | {"time": ours["cpu"] + ours["wall"]}
     return ", ".join(
         f"{theirs[kind]} {kind} samples, not {ours[kind]}"
@@ -150,8 +152,10 @@ def main() -> None:
     print("ours / zlib | Pyroscope / ours | best peer / ours |")
     print("| --- " * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for number, path in enumerate(unpacked(Path(folder), arguments.only)):
-            if number == 0:
+        for path in unpacked(Path(folder), arguments.only):
+            if not any(contestants["pprof"].ask("totals", 1, path).values()):
+                continue
+            if not results:
                 measure(
                     contestants, path, 2 * arguments.turns, arguments.slice_ms * 1e6
                 )  # For the compilers.

@@ -4,9 +4,7 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
-import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -29,24 +27,37 @@ import one.jfr.JfrReader;
 public final class JavaReaders {
   private static final Map<String, String> KINDS =
       Map.of(
-          "jdk.ExecutionSample", "time",
-          "profiler.WallClockSample", "time",
-          "jdk.ObjectAllocationInNewTLAB", "alloc",
-          "jdk.ObjectAllocationOutsideTLAB", "alloc",
-          "jdk.ObjectAllocationSample", "alloc",
-          "jdk.JavaMonitorEnter", "lock",
-          "jdk.ThreadPark", "lock");
+          "jdk.ExecutionSample",
+          "time",
+          "datadog.ExecutionSample",
+          "time",
+          "datadog.MethodSample",
+          "time",
+          "datadog.ObjectSample",
+          "alloc",
+          "profiler.WallClockSample",
+          "time",
+          "jdk.ObjectAllocationInNewTLAB",
+          "alloc",
+          "jdk.ObjectAllocationOutsideTLAB",
+          "alloc",
+          "jdk.ObjectAllocationSample",
+          "alloc",
+          "jdk.JavaMonitorEnter",
+          "lock",
+          "jdk.ThreadPark",
+          "lock");
 
   /** The converter makes one profile a run, so it is run for each kind that the file has. */
   private static final Map<String, List<String>> KINDS_IN_FILE = new HashMap<>();
 
   private JavaReaders() {}
 
-  private static long convert(byte[] recording, String kind, boolean count) throws IOException {
+  private static long convert(String path, String kind, boolean count) throws IOException {
     long[] total = {0};
     Arguments arguments =
         kind.equals("time") ? new Arguments("--total") : new Arguments("--total", "--" + kind);
-    try (JfrReader reader = new JfrReader(ByteBuffer.wrap(recording))) {
+    try (JfrReader reader = new JfrReader(path)) {
       JfrToPprof converter =
           new JfrToPprof(reader, arguments) {
             @Override
@@ -70,7 +81,7 @@ public final class JavaReaders {
     try (RecordingFile file = new RecordingFile(path)) {
       while (file.hasMoreEvents()) {
         RecordedEvent event = file.readEvent();
-        String kind = KINDS.get(event.getEventType().getName());
+        String kind = KINDS.get(event.getEventType().getName().replace("com.oracle.", ""));
         if (kind != null) {
           long samples = event.hasField("samples") ? event.getLong("samples") : 1;
           byStack.merge(event.getStackTrace(), samples, Long::sum);
@@ -82,12 +93,11 @@ public final class JavaReaders {
   }
 
   private static String totals(boolean converter, String path) throws IOException {
-    byte[] recording = Files.readAllBytes(Path.of(path));
     Map<String, Long> read = converter ? Map.of() : read(Path.of(path));
     List<String> present = new ArrayList<>();
     StringJoiner json = new StringJoiner(",", "{", "}");
     for (String kind : List.of("time", "alloc", "lock")) {
-      long total = converter ? convert(recording, kind, true) : read.getOrDefault(kind, 0L);
+      long total = converter ? convert(path, kind, true) : read.getOrDefault(kind, 0L);
       json.add("\"" + kind + "\":" + total);
       if (total > 0) {
         present.add(kind);
@@ -99,13 +109,12 @@ public final class JavaReaders {
 
   /** Of the whole process, so that garbage collection counts. */
   private static long time(boolean converter, int rounds, String path) throws IOException {
-    byte[] recording = Files.readAllBytes(Path.of(path));
     OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
     long start = system.getProcessCpuTime();
     for (int round = 0; round < rounds; round++) {
       if (converter) {
         for (String kind : KINDS_IN_FILE.get(path)) {
-          convert(recording, kind, false);
+          convert(path, kind, false);
         }
       } else {
         read(Path.of(path));
