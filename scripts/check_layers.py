@@ -10,10 +10,9 @@ LEVELS = [
     ["base"],
     ["model"],
     ["settings"],
-    ["formats", "net", "store"],
+    ["formats", "net", "store", "viewer"],
     ["pipeline"],
     ["receivers", "processors", "exporters", "extensions"],
-    ["viewer"],
     ["app"],
 ]
 LEVEL_OF = {layer: level for level, layers in enumerate(LEVELS) for layer in layers}

@@ -6,8 +6,9 @@ import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-// Each is a folder of src with an index.html and a main.ts. viewer.h declares viewer_NAME().
-const PAGES = ["page"];
+// Each is a folder of src with an index.html and a main.ts. viewer.h declares viewer_NAME(),
+// and viewer_NAME_policy() for a page that is served.
+const PAGES = ["page", "app"];
 
 const sources = join(dirname(fileURLToPath(import.meta.url)), "src");
 const output = resolve(process.argv[2] ?? ".");
@@ -46,12 +47,15 @@ function bundle(name) {
     licences: licences(Object.keys(metafile.inputs)),
   };
   const html = readFileSync(join(sources, name, "index.html"), "utf8");
-  return html.replace(/(?:<!-- )?@(policy|style|script|licences)@(?: -->)?/g, (_, part) => parts[part]);
+  const marks = /(?:<!-- )?@(policy|style|script|licences)@(?: -->)?/g;
+  return { html: html.replace(marks, (_, part) => parts[part]), policy: parts.policy };
 }
 
 function embed(name) {
-  const bytes = Buffer.from(bundle(name)).join(",");
-  return `struct slice viewer_${name}(void) {
+  const { html, policy } = bundle(name);
+  const bytes = Buffer.from(html).join(",");
+  const served = name === "app" ? `const char *viewer_${name}_policy(void) { return "${policy}"; }\n` : "";
+  return `${served}struct slice viewer_${name}(void) {
 static const uint8_t bytes[] = {\n${bytes.replace(/(.{100}\d*,)/g, "$1\n")}};
 return slice_from(bytes, sizeof bytes);\n}\n`;
 }

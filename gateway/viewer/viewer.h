@@ -4,3 +4,6 @@
 #include "base/slice.h"
 
 struct slice viewer_page(void); /* The template that html_write() fills. */
+
+struct slice viewer_app(void);       /* What the viewer extension serves. */
+const char *viewer_app_policy(void); /* The directives that allow its script and its style, and no other. */

@@ -1,0 +1,2 @@
+// The page of the viewer extension.
+import "../widgets/theme.css";
