@@ -95,6 +95,7 @@ void request_reply(struct request *request, const struct reply *reply) {
             .retry_after_ns = reply->retry_after_ns,
             .header_name = reply->header_name ? base + offsets[1] : NULL,
             .header_value = base + offsets[2],
+            .fixed_headers = reply->fixed_headers,
         };
     loop_post(exchange->loop, &exchange->task);
 }

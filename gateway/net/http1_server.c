@@ -165,6 +165,8 @@ static void reply(struct connection *connection, struct exchange *exchange) {
                   reason_phrase(answer->status), answer->content_type, answer->body.size);
     if (answer->retry_after_ns) buffer_printf(out, "retry-after: %lld\r\n", exchange_retry_seconds(exchange));
     if (answer->header_name) buffer_printf(out, "%s: %s\r\n", answer->header_name, answer->header_value);
+    for (const struct fixed_header *fixed = answer->fixed_headers; fixed && fixed->name; fixed++)
+        buffer_printf(out, "%s: %s\r\n", fixed->name, fixed->value);
     if (!goes_on)
         buffer_text(out, "connection: close\r\n");
     else if (!http->parser.http_minor)

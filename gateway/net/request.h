@@ -27,13 +27,20 @@ struct slice request_media_type(const struct request *request); /* Content-Type 
 /* Decodes the next pair of a query into two buffers, which it empties first. False at the end. */
 bool query_next(struct slice *query, struct buffer *key, struct buffer *value);
 
-/* Everything is copied. */
+#define REPLY_MOST_FIXED_HEADERS 8
+
+struct fixed_header {
+    const char *name, *value;
+};
+
+/* Everything is copied, but for `fixed_headers`. */
 struct reply {
     int status;                             /* HTTP's. A gRPC call gets the code that means the same. */
     const char *content_type;               /* NULL for plain text. */
     struct slice body;                      /* For gRPC, the unframed message; or with an error, its text. */
     int64_t retry_after_ns;                 /* If not 0: Retry-After, or gRPC's RetryInfo. */
     const char *header_name, *header_value; /* One more, or NULL. The name is in lower case. */
+    const struct fixed_header *fixed_headers; /* Static, and ends with a zeroed one; or NULL. */
 };
 
 void request_reply(struct request *request, const struct reply *reply);

@@ -183,6 +183,7 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
                                 .busy_ns = now_ns,
                                 .jvms = JVMS_EMPTY,
                                 .duplicates = DUPLICATES_EMPTY};
+    roster_init(&gateway->roster);
     memory_set_budget(service_memory_budget(&graph->service));
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);
@@ -201,4 +202,12 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
 
 bool gateway_is_ready(const struct component *self) {
     return self->instance && self->instance->gateway->ready;
+}
+
+const struct graph *gateway_graph(const struct component *self) {
+    return self->instance->gateway->graph;
+}
+
+int64_t gateway_uptime_ns(const struct component *self) {
+    return clock_monotonic_ns() - self->instance->gateway->started_ns;
 }

@@ -17,4 +17,7 @@ bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *
 void gateway_shut_down(struct gateway *gateway);
 void gateway_hurry(struct gateway *gateway); /* Ends the waits of a shutdown. */
 
-bool gateway_is_ready(const struct component *self); /* Of the gateway that the component is in. */
+/* Of the gateway that the component is in. */
+bool gateway_is_ready(const struct component *self);
+const struct graph *gateway_graph(const struct component *self); /* Not inside `start`. Until a reload. */
+int64_t gateway_uptime_ns(const struct component *self);

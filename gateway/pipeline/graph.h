@@ -43,6 +43,7 @@ struct graph {
     slots; /* Those in use: extensions, exporters, processors, receivers. They start so. */
     struct pipeline *pipelines;
     size_t pipeline_count;
+    bool joins_signals; /* It has a processor that does, which keeps the roster by its own idea of a JVM. */
 };
 
 /* NULL if the document has problems, old or new. The graph borrows nothing from it. */

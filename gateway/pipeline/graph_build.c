@@ -199,6 +199,7 @@ static void read_pipeline(struct builder *builder, const struct node_entry *entr
     pipeline->processors = read_members(builder, pipeline, COMPONENT_PROCESSOR, body, path);
     pipeline->exporters = read_members(builder, pipeline, COMPONENT_EXPORTER, body, path);
     if (builder->document->problem_count > problems) return;
+    builder->graph->joins_signals |= has_joining_processor(pipeline);
     bool makes_metrics = pipeline->signal == SIGNAL_METRICS && has_joining_processor(pipeline);
     for (size_t i = makes_metrics ? 2 : 0; i <= 2; i += 2) {
         const struct node *list = node_get(body, keys[i]);

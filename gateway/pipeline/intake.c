@@ -88,8 +88,17 @@ bool intake_unpack(struct intake *intake, enum compression kind, struct slice pa
     return ok;
 }
 
+static void note_in_roster(const struct intake *intake, const struct message *message) {
+    struct roster *roster = roster_of(intake->counted);
+    if (!roster || message->signal != SIGNAL_PROFILES || intake->job->gateway->graph->joins_signals) return;
+    roster_note_chunk(roster, (struct jvm_name){slice_of(message->tenant.name),
+                                                resource_text(message->resource, "service.name"),
+                                                resource_text(message->resource, "service.instance.id")});
+}
+
 static bool send_on(struct intake *intake, struct message *message, struct flow_trip *trip,
                     struct error *err) {
+    note_in_roster(intake, message);
     flow_from_receiver(intake->job->gateway->graph, intake->slot, message, trip);
     if (trip->failed) *err = trip->why;
     return !trip->failed;

@@ -26,6 +26,7 @@ struct queue_figures {
     uint64_t memory, retries, dead_letters;
     uint64_t held[ITEM_KIND_COUNT], send_failed[ITEM_KIND_COUNT], enqueue_failed[ITEM_KIND_COUNT];
     bool failing;
+    struct error failure; /* The last, while it is failing. */
 };
 
 struct queue_figures queue_figures(struct queue *queue);

@@ -8,6 +8,7 @@
 #include "pipeline/gateway.h"
 #include "pipeline/jvms.h"
 #include "pipeline/queue.h"
+#include "pipeline/roster.h"
 
 struct gateway {
     struct loop *loop;
@@ -24,6 +25,7 @@ struct gateway {
     struct map last_in_order; /* From an order key to the newest job that has it. */
     size_t submitted;         /* Jobs that have no verdict yet. */
     struct jvms jvms;
+    struct roster roster;
     struct duplicates duplicates;
     _Atomic uint64_t duplicate_chunks;
     uint64_t reloads, failed_reloads;

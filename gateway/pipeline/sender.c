@@ -76,6 +76,7 @@ static bool note_outcome(struct sender *sender, const struct send_result *result
     pthread_mutex_lock(&queue->lock);
     bool stays = !sender->crew->leaving, recovered = stays && queue->failing && !failed;
     if (stays) queue->failing = failed;
+    if (stays && failed) queue->figures.failure = result->why;
     if (!failed) queue->give_up_ns = 0;
     pthread_mutex_unlock(&queue->lock);
     if (recovered) log_info(sender->exporter->id, "the backend takes data again");

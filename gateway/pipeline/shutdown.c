@@ -79,6 +79,7 @@ void gateway_shut_down(struct gateway *gateway) {
     VECTOR_FREE(&gateway->retiring);
     ledger_free(&gateway->ledger);
     map_free(&gateway->last_in_order);
+    roster_free(&gateway->roster);
     jvms_free(&gateway->jvms);
     duplicates_free(&gateway->duplicates);
     free(gateway);

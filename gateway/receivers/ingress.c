@@ -97,28 +97,11 @@ static void settle(struct request *request) {
 }
 
 static bool check_credentials(const struct ingress *ingress, struct request *request) {
-    struct authenticator *judge = ingress->authenticator;
+    struct reply denial;
     struct error err;
-    if (!judge || judge->verify(judge, request_header(request, judge->header), &err)) return true;
-    struct reply denial = {
-        .status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
-    turn_away(ingress, request, err.kind == ERROR_INPUT ? denial : (struct reply){.status = 503}, err.text);
+    if (access_check_credentials(ingress->authenticator, request, &denial, &err)) return true;
+    turn_away(ingress, request, denial, err.text);
     return false;
-}
-
-static int find_tenant(const struct tenant_settings *settings, const struct request *request,
-                       struct tenant *tenant, struct error *err) {
-    struct slice named = request_header(request, settings->header ? settings->header : ""),
-                 fixed = slice_of(settings->fixed);
-    if (fixed.size && named.size && !slice_equal(named, fixed)) {
-        error_set(err, ERROR_INPUT, "%s names a tenant that this endpoint does not serve", settings->header);
-        return 403;
-    }
-    if (settings->required && !named.size && !fixed.size) {
-        error_set(err, ERROR_INPUT, "the request names no tenant; send the header %s", settings->header);
-        return 401;
-    }
-    return tenant_set(tenant, fixed.size ? fixed : named, err) ? 200 : 400;
 }
 
 static int find_compression(const struct request *request, enum compression *compression, struct error *err) {
@@ -142,7 +125,7 @@ static int find_compression(const struct request *request, enum compression *com
 
 static int fill_upload(const struct ingress *ingress, const struct visit *visit, struct error *err) {
     struct upload *upload = visit->upload;
-    int status = find_tenant(&ingress->settings->tenant, visit->request, &upload->tenant, err);
+    int status = access_find_tenant(&ingress->settings->tenant, visit->request, &upload->tenant, err);
     if (status == 200) status = find_compression(visit->request, &upload->compression, err);
     if (status == 200) status = visit->route->prepare(visit->request, upload, err);
     if (visit->request->is_grpc) upload->format |= INGRESS_GRPC;
@@ -189,13 +172,8 @@ static void handle(void *context, struct request *request) {
 
 struct ingress *ingress_open(struct component *owner, const struct ingress_settings *settings,
                              const struct ingress_route *routes, struct error *err) {
-    const struct component *extension = component_extension(owner, settings->auth.authenticator);
-    struct authenticator *authenticator = extension ? extension->state : NULL;
-    if (authenticator && !authenticator->verify) {
-        error_set(err, ERROR_INPUT, "auth.authenticator: %s is set up for exporters only; give it htpasswd",
-                  extension->id);
-        return NULL;
-    }
+    struct authenticator *authenticator;
+    if (!access_find_judge(owner, &settings->auth, &authenticator, err)) return NULL;
     struct ingress *ingress = malloc(sizeof *ingress);
     if (!ingress) {
         error_no_memory(err);

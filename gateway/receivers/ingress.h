@@ -3,13 +3,8 @@
  * into a reply. */
 #pragma once
 
-#include "net/server.h"
+#include "pipeline/access.h"
 #include "pipeline/receiver.h"
-
-struct tenant_settings {
-    const char *header, *fixed;
-    bool required;
-};
 
 struct ingress_settings {
     const char *endpoint;

@@ -1,37 +1,5 @@
 #include "receivers/ingress.h"
 
-static bool validate_tenant(void *settings, struct arena *arena, struct error *err) {
-    (void)arena;
-    const struct tenant_settings *own = settings;
-    struct tenant tenant;
-    return tenant_set(&tenant, slice_of(own->fixed), err) || error_wrap(err, "fixed");
-}
-
-static const struct setting tenant_rows[] = {
-    {.key = "header",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct tenant_settings, header),
-     .preset = "X-Scope-OrgID",
-     .help = "The header that names a request's tenant."},
-    {.key = "required",
-     .type = SETTING_BOOL,
-     .offset = offsetof(struct tenant_settings, required),
-     .preset = "false",
-     .help = "Refuses a request that names no tenant."},
-    {.key = "fixed",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct tenant_settings, fixed),
-     .help = "The tenant of every request. One that names another is refused."},
-    {0},
-};
-
-static const struct setting_group tenant_group = {tenant_rows, sizeof(struct tenant_settings),
-                                                  validate_tenant};
-static const struct setting_group server_group = {.rows = server_settings_table,
-                                                  .size = sizeof(struct server_settings)};
-static const struct setting_group auth_group = {.rows = auth_settings_table,
-                                                .size = sizeof(struct auth_settings)};
-
 #define AT(field) offsetof(struct ingress_settings, field)
 
 static const struct setting rows[] = {

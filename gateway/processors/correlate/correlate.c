@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "formats/otlp/jvm_metrics.h"
+#include "processors/correlate/diagnosis.h"
 #include "processors/correlate/holding.h"
 #include "processors/correlate/profiles.h"
 
@@ -104,6 +105,7 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
     }
     struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
     if (message->payload == PAYLOAD_PROFILES) {
+        diagnosis_report_chunk(&turn);
         profiles_add(&turn, message);
     } else {
         notice_silence(&turn);
@@ -130,6 +132,7 @@ static void tick_jvm(const struct turn *turn) {
         trails_expire(&jvm->trails, turn->now_ns - settings->retention_ns,
                       turn->now_ns - settings->max_span_duration_ns, turn->now_ns);
     profiles_release(turn, turn->now_ns - settings->wait_ns);
+    diagnosis_report_spans(turn);
     departures_age(&jvm->departures, settings->wait_ns, turn->now_ns);
     jvm_recount(turn->correlator, jvm);
     if (holds_nothing(jvm) && turn->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
@@ -154,6 +157,7 @@ static void flush(void *shard, int64_t now_ns, struct outlet *outlet) {
         struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
         holding_sweep(&turn, (struct sweep_order){.due_until_ns = INT64_MAX, .hurry = OUTCOME_SHUTDOWN});
         profiles_release(&turn, INT64_MAX);
+        diagnosis_report_spans(&turn);
         jvm_recount(correlator, jvm);
     }
     counts_publish(&correlator->counts, correlator->self->state);
@@ -186,6 +190,7 @@ static void shed_jvm(const struct turn *turn, int64_t until_ns) {
     if (!TAILQ_EMPTY(&jvm->bundles) && jvm->oldest_bundle_ns <= until_ns)
         holding_sweep(turn, (struct sweep_order){.due_until_ns = until_ns, .hurry = OUTCOME_MEMORY_LIMIT});
     tallies[TALLY_PROFILES_EARLY] += profiles_release(turn, until_ns);
+    diagnosis_report_spans(turn);
     size_t forgotten = trails_expire(&jvm->trails, until_ns, INT64_MAX, turn->now_ns);
     tallies[TALLY_LABELS_SHED] += forgotten;
     if (forgotten)

@@ -1,6 +1,7 @@
 #include "processors/correlate/diagnosis.h"
 
 #include "base/log.h"
+#include "pipeline/roster.h"
 
 #define LOG_PAUSE_NS (600 * NS_PER_S)
 /* So much span time with nothing to show is no longer bad luck. */
@@ -25,6 +26,13 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
     const struct correlate_settings *settings = turn->settings;
     const struct jvm *lonely = find_lonely(turn->jvm);
     switch (outcome) {
+    case OUTCOME_INFERRED: buffer_text(out, "they got inferred spans"); break;
+    case OUTCOME_NOTHING_TO_ADD: buffer_text(out, "they have samples, but no call stands out from the span itself"); break;
+    case OUTCOME_NO_SAMPLES: buffer_text(out, "they were too short to be sampled, or never made current"); break;
+    case OUTCOME_UNSAMPLED_TRACE: buffer_text(out, "their traces are not sampled"); break;
+    case OUTCOME_NOT_KEPT: buffer_text(out, "their requests do not pass the keep setting"); break;
+    case OUTCOME_NOT_A_JVM: buffer_text(out, "their telemetry.sdk.language is not a JVM's"); break;
+    case OUTCOME_SHUTDOWN: buffer_text(out, "they left at a stop or a reload, before their chunk came"); break;
     case OUTCOME_NO_CHUNKS:
         buffer_printf(
             out,
@@ -89,6 +97,8 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
 void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t spans, int64_t duration_ns) {
     struct jvm *jvm = turn->jvm;
     turn->correlator->counts.outcomes[outcome] += spans;
+    jvm->unreported[outcome] += spans;
+    jvm->has_unreported = true;
     if (outcome == OUTCOME_INFERRED) {
         jvm->quiet_until_ns = turn->now_ns + LOG_PAUSE_NS;
         jvm->unexplained_ns = 0;
@@ -107,4 +117,34 @@ void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t span
               "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name, outcome_name(outcome),
               buffer_terminate(&cause));
     buffer_free(&cause);
+}
+
+static struct jvm_name name_of(const struct jvm *jvm) {
+    return (struct jvm_name){slice_of(jvm->service->tenant.name), slice_of(jvm->service->name), slice_of(jvm->instance)};
+}
+
+void diagnosis_report_chunk(const struct turn *turn) {
+    roster_note_chunk(roster_of(turn->correlator->self), name_of(turn->jvm));
+}
+
+void diagnosis_report_spans(const struct turn *turn) {
+    struct jvm *jvm = turn->jvm;
+    if (!jvm->has_unreported) return;
+    struct roster *roster = roster_of(turn->correlator->self);
+    enum outcome problems_end = turn->now_ns < jvm->quiet_until_ns ? OUTCOME_NO_LABELS : OUTCOME_COUNT;
+    struct buffer cause = {0};
+    for (enum outcome outcome = 0; roster && outcome < OUTCOME_COUNT; outcome++) {
+        if (!jvm->unreported[outcome]) continue;
+        cause.size = 0;
+        explain(turn, outcome, &cause);
+        roster_note_spans(roster, name_of(jvm),
+                          &(struct span_outcome){.name = outcome_name(outcome),
+                                                 .spans = jvm->unreported[outcome],
+                                                 .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,
+                                                 .is_problem = outcome >= OUTCOME_NO_CHUNKS && outcome < problems_end,
+                                                 .explanation = buffer_terminate(&cause)});
+    }
+    buffer_free(&cause);
+    memset(jvm->unreported, 0, sizeof jvm->unreported);
+    jvm->has_unreported = false;
 }

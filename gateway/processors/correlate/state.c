@@ -40,6 +40,7 @@ static struct jvm *add_jvm(struct correlator *correlator, const struct message *
     }
     if (!known) {
         service->key = service_id;
+        service->tenant = message->tenant;
         copy_name(service->name, message->resource, "service.name");
         map_put_pointer(&correlator->services, service_id, service);
     }

@@ -15,6 +15,7 @@ struct service {
     struct endpoints endpoints;
     size_t counted_bytes;
     int64_t may_log_at_ns[OUTCOME_COUNT];
+    struct tenant tenant;
     char name[NAME_LONGEST + 1];
 };
 
@@ -41,6 +42,8 @@ struct jvm {
     int64_t
         quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
     int64_t unexplained_ns; /* Span time since its last inferred span. */
+    uint64_t unreported[OUTCOME_COUNT]; /* Spans that the roster has not been told of. */
+    bool has_unreported;
     bool has_spans, is_labelled;
     bool runs_pyroscope;
     bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */
