@@ -240,3 +240,11 @@ size_t text_distance(struct slice a, struct slice b) {
     }
     return edits[a.size][b.size];
 }
+
+bool text_parse_instant(struct slice text, int64_t *epoch_ns) {
+    if (time_parse(text, epoch_ns)) return true;
+    if (!text_parse_integer(text, epoch_ns) || *epoch_ns < NS_PER_S / 10) return false;
+    /* Only one of the four units gives a date between 1973 and 2262. */
+    while (*epoch_ns < NS_PER_S / 10 * NS_PER_S) *epoch_ns = clamped_multiply(*epoch_ns, 1000);
+    return true;
+}

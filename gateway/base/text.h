@@ -23,7 +23,9 @@ void percent_decode(struct buffer *out, struct slice text, bool plus_is_space); 
 
 bool text_parse_integer(struct slice text, int64_t *value); /* Decimal, the whole text, no overflow. */
 bool text_parse_size(struct slice text, int64_t *bytes);    /* 512, 64k, 1.5GB, 512MiB, 4 Mi */
-struct short_text size_text(uint64_t bytes);                /* 512 B, 1.5 MiB */
+/* As time_parse(), or a count since 1970 of seconds, milliseconds, microseconds or nanoseconds. */
+bool text_parse_instant(struct slice text, int64_t *epoch_ns);
+struct short_text size_text(uint64_t bytes); /* 512 B, 1.5 MiB */
 
 /* The whole text must match. `*` stands for any run of bytes; nothing else is special. */
 bool text_matches(struct slice text, struct slice pattern);

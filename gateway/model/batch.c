@@ -114,3 +114,17 @@ struct sample sample_part(const struct sample *sample, int64_t first, int64_t en
     part.value = share_of(sample->value, end, sample->count) - share_of(sample->value, first, sample->count);
     return part;
 }
+
+struct slice profile_name(const struct batch *batch, const struct profile *profile) {
+    struct slice name = slice_of(profile_kind_info(profile->type.kind)->name);
+    return name.size ? name : dictionary_string(&batch->dictionary, profile->type.type);
+}
+
+bool thread_state_is_running(struct slice state) {
+    return slice_is(state, "runnable") || slice_is(state, "default");
+}
+
+bool class_is_a_lock(struct slice name) {
+    return slice_find(name, SLICE("Lock")) != SLICE_NOT_FOUND ||
+           slice_find(name, SLICE("Semaphore")) != SLICE_NOT_FOUND;
+}

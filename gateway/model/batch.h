@@ -14,6 +14,10 @@
 #define ATTRIBUTE_THREAD_STATE "thread.state" /* runnable, sleeping, ... in lower case */
 #define ATTRIBUTE_OBJECT_CLASS "object.class" /* What was allocated, locked, parked on or thrown. */
 
+bool thread_state_is_running(struct slice state);
+/* Threads also park for queues, futures and conditions, which is not contention. */
+bool class_is_a_lock(struct slice name);
+
 struct sample {
     int64_t time_ns; /* 0 if unknown. Of a wait, its start. */
     int64_t span_ns; /* Of a batched wall sample: its `count` samples lie evenly from time_ns to this much
@@ -108,7 +112,8 @@ static inline void batch_add_sample(struct batch *batch, struct profile *profile
 }
 
 void batch_widen_window(struct batch *batch, int64_t start_ns, int64_t end_ns);
-size_t batch_sample_rows(const struct batch *batch);  /* What the gateway's counters count. */
+size_t batch_sample_rows(const struct batch *batch); /* What the gateway's counters count. */
+struct slice profile_name(const struct batch *batch, const struct profile *profile); /* What --type takes. */
 int64_t profile_total(const struct profile *profile); /* The sum of its values. */
 int64_t profile_count(const struct profile *profile); /* The sum of its counts. */
 

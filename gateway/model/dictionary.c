@@ -338,3 +338,9 @@ void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t 
     buffer_append(out, slash == SLICE_NOT_FOUND ? file : slice_skip(file, slash + 1));
     buffer_printf(out, "%s0x%" PRIx64, file.size ? "+" : "", place->address);
 }
+
+bool id_parse(struct slice text, uint8_t *id, size_t size, struct error *err) {
+    return (hex_decode(text, id, size) && !id_is_zero(id, size)) ||
+           error_set(err, ERROR_INPUT, "\"%.*s\" is not an ID; it needs %zu hexadecimal digits, not all zero",
+                     SLICE_ARGS(text), 2 * size);
+}

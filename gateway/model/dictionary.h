@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "base/index.h"
 #include "base/vector.h"
 #include "model/value.h"
@@ -201,3 +202,5 @@ static inline bool id_is_zero(const uint8_t *id, size_t size) {
     static const uint8_t zeros[TRACE_ID_SIZE];
     return memcmp(id, zeros, size) == 0;
 }
+
+bool id_parse(struct slice text, uint8_t *id, size_t size, struct error *err); /* From a user. */

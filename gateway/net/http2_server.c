@@ -290,8 +290,9 @@ static bool submit_plain(struct http2 *http, struct exchange *exchange) {
     snprintf(status, sizeof status, "%d", answer->status);
     snprintf(size, sizeof size, "%zu", answer->body.size);
     snprintf(retry, sizeof retry, "%lld", exchange_retry_seconds(exchange));
-    nghttp2_nv headers[6 + REPLY_MOST_FIXED_HEADERS] = {header(":status", status), header("content-type", answer->content_type),
-                             header("content-length", size), header("x-content-type-options", "nosniff")};
+    nghttp2_nv headers[6 + REPLY_MOST_FIXED_HEADERS] = {
+        header(":status", status), header("content-type", answer->content_type),
+        header("content-length", size), header("x-content-type-options", "nosniff")};
     size_t count = 4;
     if (answer->retry_after_ns) headers[count++] = header("retry-after", retry);
     if (answer->header_name) headers[count++] = header(answer->header_name, answer->header_value);

@@ -25,20 +25,18 @@ static const struct setting tenant_rows[] = {
     {0},
 };
 
-const struct setting_group tenant_group = {tenant_rows, sizeof(struct tenant_settings),
-                                                  validate_tenant};
+const struct setting_group tenant_group = {tenant_rows, sizeof(struct tenant_settings), validate_tenant};
 const struct setting_group server_group = {.rows = server_settings_table,
-                                                  .size = sizeof(struct server_settings)};
-const struct setting_group auth_group = {.rows = auth_settings_table,
-                                                .size = sizeof(struct auth_settings)};
+                                           .size = sizeof(struct server_settings)};
+const struct setting_group auth_group = {.rows = auth_settings_table, .size = sizeof(struct auth_settings)};
 
 bool access_find_judge(const struct component *owner, const struct auth_settings *settings,
                        struct authenticator **judge, struct error *err) {
     const struct component *extension = component_extension(owner, settings->authenticator);
     *judge = extension ? extension->state : NULL;
     return !*judge || (*judge)->verify ||
-           error_set(err, ERROR_INPUT, "auth.authenticator: %s is set up for exporters only; give it htpasswd",
-                     extension->id);
+           error_set(err, ERROR_INPUT,
+                     "auth.authenticator: %s is set up for exporters only; give it htpasswd", extension->id);
 }
 
 bool access_check_credentials(struct authenticator *judge, const struct request *request,
@@ -46,7 +44,8 @@ bool access_check_credentials(struct authenticator *judge, const struct request 
     if (!judge || judge->verify(judge, request_header(request, judge->header), err)) return true;
     *denial = (struct reply){.status = 503};
     if (err->kind == ERROR_INPUT)
-        *denial = (struct reply){.status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
+        *denial = (struct reply){
+            .status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
     return false;
 }
 

@@ -2,20 +2,10 @@
 
 #include "app/offline/contents.h"
 
-static unsigned what_format_keeps(const struct convert_options *options) {
-    switch (options->format) {
-    case OUTPUT_COLLAPSED:
-        return (options->frames.threads ? KEEP_THREADS : 0) | (options->frames.classes ? KEEP_ATTRIBUTES : 0);
-    case OUTPUT_PPROF: return KEEP_THREADS | KEEP_LINKS | KEEP_ATTRIBUTES;
-    case OUTPUT_NFLX: return KEEP_TIMES | KEEP_THREADS;
-    case OUTPUT_HTML: return KEEP_TIMES | KEEP_THREADS | KEEP_ATTRIBUTES;
-    default: return KEEP_ALL;
-    }
-}
-
 bool collection_init(struct collection *collection, struct convert_options *options, struct error *err) {
-    *collection = (struct collection){.options = options,
-                                      .merger = {.into = batch_new(), .keep = what_format_keeps(options)}};
+    *collection = (struct collection){
+        .options = options,
+        .merger = {.into = batch_new(), .keep = output_format_keeps(options->format, &options->frames)}};
     options->selection.lengths = &collection->lengths;
     return collection->merger.into || error_no_memory(err);
 }

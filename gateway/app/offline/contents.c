@@ -8,11 +8,6 @@
 #define MOST_TALLIES 256
 #define MOST_LISTED_EVENTS 12
 
-struct slice profile_name(const struct batch *batch, const struct profile *profile) {
-    struct slice name = slice_of(profile_kind_info(profile->type.kind)->name);
-    return name.size ? name : dictionary_string(&batch->dictionary, profile->type.type);
-}
-
 bool contents_add_chunk(struct contents *contents, struct slice chunk, struct jfr_description *description) {
     if (!contents->reader) contents->reader = jfr_reader_new();
     struct error err;

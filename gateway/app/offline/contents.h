@@ -28,5 +28,3 @@ void contents_explain(struct contents *contents,
                       bool wants_links); /* On stderr, after a selection that matched nothing. */
 bool contents_know_type(const struct contents *contents,
                         struct slice type); /* As one of the input's, or of ours. */
-
-struct slice profile_name(const struct batch *batch, const struct profile *profile); /* What --type takes. */

@@ -114,14 +114,6 @@ static const struct option flags[] = {
     {0},
 };
 
-static bool parse_format(const char *text, enum output_format *format, struct error *err) {
-    static const char *const names[] = {"collapsed", "pprof", "otlp", "otlp-json", "nflx", "html"};
-    for (*format = 0; *format < COUNT_OF(names); (*format)++)
-        if (strcmp(text, names[*format]) == 0) return true;
-    return error_set(err, ERROR_INPUT,
-                     "unknown format \"%s\"; use collapsed, pprof, otlp, otlp-json, nflx or html", text);
-}
-
 static enum output_format format_by_ending(const char *path) {
     static const struct {
         const char *ending;
@@ -145,28 +137,14 @@ static bool parse_types(struct slice list, struct convert_options *options, stru
 }
 
 static bool parse_moment(struct slice text, struct moment *moment, struct error *err) {
-    int64_t number;
     *moment = (struct moment){.is_set = true};
-    if (time_parse(text, &moment->ns)) return true;
-    if (text_parse_integer(text, &number) && number >= NS_PER_S / 10) {
-        /* Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a date between 1973 and
-         * 2262. */
-        for (moment->ns = number; moment->ns < NS_PER_S / 10 * NS_PER_S;)
-            moment->ns = clamped_multiply(moment->ns, 1000);
-        return true;
-    }
+    if (text_parse_instant(text, &moment->ns)) return true;
     moment->is_relative = true;
     return (duration_parse(text, &moment->ns) && moment->ns >= 0) ||
            error_set(err, ERROR_INPUT,
                      "\"%.*s\" is not a time; write 2026-01-31T12:00:00Z, seconds since 1970, or a time "
                      "after the start with its unit, such as 90s",
                      SLICE_ARGS(text));
-}
-
-static bool parse_id(struct slice text, uint8_t *id, size_t size, struct error *err) {
-    return (hex_decode(text, id, size) && !id_is_zero(id, size)) ||
-           error_set(err, ERROR_INPUT, "\"%.*s\" is not an ID; it needs %zu hexadecimal digits, not all zero",
-                     SLICE_ARGS(text), 2 * size);
 }
 
 /* Java's frames have dots here, and slashes in other tools. */
@@ -194,10 +172,10 @@ static bool parse_selector(int flag, struct slice text, struct convert_options *
     case FLAG_TO: return parse_moment(text, &options->to, err);
     case FLAG_THREAD: return VECTOR_PUSH(&selection->threads.list, text) || error_no_memory(err);
     case FLAG_TRACE:
-        return parse_id(text, link.trace_id, TRACE_ID_SIZE, err) &&
+        return id_parse(text, link.trace_id, TRACE_ID_SIZE, err) &&
                (VECTOR_PUSH(&selection->traces, link) || error_no_memory(err));
     case FLAG_SPAN:
-        return parse_id(text, link.span_id, SPAN_ID_SIZE, err) &&
+        return id_parse(text, link.span_id, SPAN_ID_SIZE, err) &&
                (VECTOR_PUSH(&selection->spans, link) || error_no_memory(err));
     case FLAG_SLOWER_THAN:
         return (duration_parse(text, &selection->slower_than_ns) && selection->slower_than_ns > 0) ||
@@ -214,7 +192,7 @@ static bool parse_selector(int flag, struct slice text, struct convert_options *
 static bool parse_flag(int flag, const char *text, struct convert_options *options, struct error *err) {
     switch (flag) {
     case 'h': options->wants_help = true; break;
-    case 'f': return parse_format(text, &options->format, err);
+    case 'f': return output_format_parse(text, &options->format, err);
     case 'o': options->output = slice_is(slice_of(text), "-") ? NULL : text; break;
     case 't': return parse_types(slice_of(text), options, err);
     case FLAG_COUNT: options->counts = true; break;

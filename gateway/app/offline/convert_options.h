@@ -1,19 +1,10 @@
 /* app/offline/convert_options.h: the command line of `profgate convert`. */
 #pragma once
 
-#include "formats/collapsed/collapsed_write.h"
+#include "formats/encoding/encoding.h"
 #include "formats/jfr/jfr.h"
 #include "model/resource.h"
 #include "model/selection.h"
-
-enum output_format {
-    OUTPUT_COLLAPSED,
-    OUTPUT_PPROF,
-    OUTPUT_OTLP,
-    OUTPUT_OTLP_JSON,
-    OUTPUT_NFLX,
-    OUTPUT_HTML
-};
 
 struct moment {
     bool is_set, is_relative; /* Relative to the start of the first input. */
@@ -48,7 +39,3 @@ extern const char convert_help[];
 /* Free the options whatever this returns. */
 bool convert_options_parse(int argc, char **argv, struct convert_options *options, struct error *err);
 void convert_options_free(struct convert_options *options);
-
-static inline bool holds_one_profile(enum output_format format) {
-    return format == OUTPUT_COLLAPSED || format == OUTPUT_PPROF || format == OUTPUT_NFLX;
-}

@@ -27,12 +27,18 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
     const struct jvm *lonely = find_lonely(turn->jvm);
     switch (outcome) {
     case OUTCOME_INFERRED: buffer_text(out, "they got inferred spans"); break;
-    case OUTCOME_NOTHING_TO_ADD: buffer_text(out, "they have samples, but no call stands out from the span itself"); break;
-    case OUTCOME_NO_SAMPLES: buffer_text(out, "they were too short to be sampled, or never made current"); break;
+    case OUTCOME_NOTHING_TO_ADD:
+        buffer_text(out, "they have samples, but no call stands out from the span itself");
+        break;
+    case OUTCOME_NO_SAMPLES:
+        buffer_text(out, "they were too short to be sampled, or never made current");
+        break;
     case OUTCOME_UNSAMPLED_TRACE: buffer_text(out, "their traces are not sampled"); break;
     case OUTCOME_NOT_KEPT: buffer_text(out, "their requests do not pass the keep setting"); break;
     case OUTCOME_NOT_A_JVM: buffer_text(out, "their telemetry.sdk.language is not a JVM's"); break;
-    case OUTCOME_SHUTDOWN: buffer_text(out, "they left at a stop or a reload, before their chunk came"); break;
+    case OUTCOME_SHUTDOWN:
+        buffer_text(out, "they left at a stop or a reload, before their chunk came");
+        break;
     case OUTCOME_NO_CHUNKS:
         buffer_printf(
             out,
@@ -120,7 +126,8 @@ void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t span
 }
 
 static struct jvm_name name_of(const struct jvm *jvm) {
-    return (struct jvm_name){slice_of(jvm->service->tenant.name), slice_of(jvm->service->name), slice_of(jvm->instance)};
+    return (struct jvm_name){slice_of(jvm->service->tenant.name), slice_of(jvm->service->name),
+                             slice_of(jvm->instance)};
 }
 
 void diagnosis_report_chunk(const struct turn *turn) {
@@ -137,12 +144,13 @@ void diagnosis_report_spans(const struct turn *turn) {
         if (!jvm->unreported[outcome]) continue;
         cause.size = 0;
         explain(turn, outcome, &cause);
-        roster_note_spans(roster, name_of(jvm),
-                          &(struct span_outcome){.name = outcome_name(outcome),
-                                                 .spans = jvm->unreported[outcome],
-                                                 .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,
-                                                 .is_problem = outcome >= OUTCOME_NO_CHUNKS && outcome < problems_end,
-                                                 .explanation = buffer_terminate(&cause)});
+        roster_note_spans(
+            roster, name_of(jvm),
+            &(struct span_outcome){.name = outcome_name(outcome),
+                                   .spans = jvm->unreported[outcome],
+                                   .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,
+                                   .is_problem = outcome >= OUTCOME_NO_CHUNKS && outcome < problems_end,
+                                   .explanation = buffer_terminate(&cause)});
     }
     buffer_free(&cause);
     memset(jvm->unreported, 0, sizeof jvm->unreported);

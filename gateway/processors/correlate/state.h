@@ -41,7 +41,7 @@ struct jvm {
     int64_t used_ns;
     int64_t
         quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
-    int64_t unexplained_ns; /* Span time since its last inferred span. */
+    int64_t unexplained_ns;             /* Span time since its last inferred span. */
     uint64_t unreported[OUTCOME_COUNT]; /* Spans that the roster has not been told of. */
     bool has_unreported;
     bool has_spans, is_labelled;

@@ -15,19 +15,13 @@ static struct slice text_in(const struct dictionary *dictionary, uint32_t list, 
     return value && value->kind == VALUE_STRING ? value->text : (struct slice){0};
 }
 
-/* Threads also park for queues, futures and conditions, which is not contention. */
-static bool is_lock_class(struct slice name) {
-    return slice_find(name, SLICE("Lock")) != SLICE_NOT_FOUND ||
-           slice_find(name, SLICE("Semaphore")) != SLICE_NOT_FOUND;
-}
-
 static unsigned facts_of(struct tally *tally, uint32_t list) {
     if (tally->list_facts[list]) return tally->list_facts[list];
     const struct dictionary *dictionary = &tally->evidence->batch->dictionary;
     struct slice state = text_in(dictionary, list, SLICE(ATTRIBUTE_THREAD_STATE));
     unsigned facts = LIST_IS_READ;
-    if (slice_is(state, "runnable") || slice_is(state, "default")) facts |= LIST_RUNNING;
-    if (is_lock_class(text_in(dictionary, list, SLICE(ATTRIBUTE_OBJECT_CLASS)))) facts |= LIST_NAMES_A_LOCK;
+    if (thread_state_is_running(state)) facts |= LIST_RUNNING;
+    if (class_is_a_lock(text_in(dictionary, list, SLICE(ATTRIBUTE_OBJECT_CLASS)))) facts |= LIST_NAMES_A_LOCK;
     return tally->list_facts[list] = (uint8_t)facts;
 }
 
