@@ -33,6 +33,9 @@ public final class Shop {
     long cents = Pricing.applyDiscounts(12_000);
     inventory.reserve();
     cents += shipping.quote();
+    if ("customer=new".equals(exchange.getRequestURI().getQuery())) {
+      Fraud.review();
+    }
     Payments.authorize();
     reply(exchange, Invoices.render(cents));
   }
