@@ -67,7 +67,14 @@ class MergedFrame implements Frame {
   }
 }
 
-function stepToCallees({ parent }: Stacks, self: Float64Array): Step {
+interface LinkedNodes {
+  /** The weight of each node with its descendants. */
+  total: Float64Array;
+  firstChild: Uint32Array;
+  nextSibling: Uint32Array;
+}
+
+export function linkedNodes({ parent }: Stacks, self: Float64Array): LinkedNodes {
   const total = self.slice();
   const firstChild = new Uint32Array(parent.length);
   const nextSibling = new Uint32Array(parent.length);
@@ -76,6 +83,11 @@ function stepToCallees({ parent }: Stacks, self: Float64Array): Step {
     nextSibling[node] = firstChild[parent[node]];
     firstChild[parent[node]] = node;
   }
+  return { total, firstChild, nextSibling };
+}
+
+function stepToCallees(stacks: Stacks, self: Float64Array): Step {
+  const { total, firstChild, nextSibling } = linkedNodes(stacks, self);
   return (node, _, visit) => {
     for (let child = firstChild[node]; child; child = nextSibling[child]) visit(child, total[child]);
   };

@@ -10,6 +10,12 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+/** Through the style object: the content security policy forbids the `style` attribute. */
+export function styled<Made extends HTMLElement>(made: Made, style: Partial<CSSStyleDeclaration>): Made {
+  Object.assign(made.style, style);
+  return made;
+}
+
 export function button(label: string, onClick: () => void): HTMLButtonElement {
   const made = element("button", { type: "button" }, label);
   made.addEventListener("click", onClick);

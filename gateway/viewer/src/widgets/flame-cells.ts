@@ -1,11 +1,11 @@
 // Chooses the frames that a flame graph draws. The library makes four elements for each, hence the limits.
 import { type Frame, pathTo } from "../profile/call-tree";
+import { withoutPackage } from "./text";
 
 const MAX_CELLS = 3000;
 /** Rows drawn above and below the zoomed frame. Zooming to the last row shows the next ones. */
 const MAX_ROWS = 1000;
 const LETTER_PX = 7;
-const JAVA_PACKAGE = /^(?:[a-z]\w*[./])+(?=[A-Z])/;
 
 /** In the shape that d3-flame-graph reads. */
 export interface FlameCell {
@@ -19,7 +19,7 @@ export interface FlameCell {
 /** A label is cut at its end, which for a Java method would leave only the package. */
 function cellOf(frame: Frame, widthPx: number): FlameCell {
   const fits = frame.name.length * LETTER_PX <= widthPx;
-  const name = fits ? frame.name : frame.name.replace(JAVA_PACKAGE, "");
+  const name = fits ? frame.name : withoutPackage(frame.name);
   return { name, value: frame.value, children: [], fade: false, frame };
 }
 

@@ -14,8 +14,10 @@ const HINT = "Click a frame to zoom. Keys: arrows move, Enter zooms, Esc zooms o
 export interface FlameStyle {
   /** Any CSS colour. */
   colour(frame: Frame): string;
-  /** Added to the frame's details. */
-  describe(frame: Frame): string;
+  /** What the details line says after the frame's name. */
+  describe(frame: Frame, root: Frame, unit: string): string[];
+  /** Whether a frame's width is an amount worth telling. */
+  summed: boolean;
   /** Pairs of a label and a colour. */
   legend(tree: CallTree): [string, string][];
 }
@@ -24,11 +26,15 @@ const kindColour = (kind: number): string => `var(--kind-${kind})`;
 
 export const BY_KIND: FlameStyle = {
   colour: ({ kinds }) => kindColour(kinds.indexOf(Math.max(...kinds))),
-  describe: ({ kinds, value }) =>
+  describe: ({ kinds, value }, root, unit) => [
+    quantityText(value, unit),
+    percentText(value, root.value),
     FRAME_KINDS.flatMap((label, kind) => {
       if (kind === 0 || !kinds[kind]) return [];
       return kinds[kind] === value ? label : `${percentText(kinds[kind], value)} ${label}`;
     }).join(", "),
+  ],
+  summed: true,
   legend: ({ kinds }) => [...kinds].sort().map((kind) => [FRAME_KINDS[kind], kindColour(kind)]),
 };
 
@@ -56,7 +62,7 @@ export class FlameGraph {
   readonly toolbar = element("div", { class: "toolbar" });
   private readonly search = element("input", {
     type: "search",
-    placeholder: "Search: text or regular expression",
+    placeholder: "Search: text or a pattern",
     "aria-label": "Search frames",
   });
   private readonly matched = element("output", { class: "matched" });
@@ -84,10 +90,16 @@ export class FlameGraph {
   private matches = matcher("");
   private drawn = new Map<Frame, SVGGElement>();
 
-  constructor(parent: HTMLElement) {
+  constructor(
+    parent: HTMLElement,
+    private readonly onSearch: (query: string) => void = () => {},
+  ) {
     this.toolbar.append(this.search, this.reset, this.matched, this.legend);
     parent.append(element("div", { class: "flame-head" }, this.toolbar, this.details), this.graph);
-    this.search.addEventListener("input", () => this.highlight());
+    this.search.addEventListener("input", () => {
+      this.highlight();
+      this.onSearch(this.search.value);
+    });
     this.search.addEventListener("keydown", (event) => actOnKey(event, { Enter: () => this.zoomToMatch() }));
     // The library would zoom among the frames it has. Ours must add those that were too narrow before.
     this.graph.addEventListener("click", (event) => this.click(event), { capture: true });
@@ -108,6 +120,18 @@ export class FlameGraph {
     this.countMatches();
   }
 
+  /** The next tree will be shown whole. */
+  forgetZoom(): void {
+    this.focus = null;
+  }
+
+  /** Does not call `onSearch`. */
+  setSearch(query: string): void {
+    if (query === this.search.value) return;
+    this.search.value = query;
+    this.highlight();
+  }
+
   startSearch(): void {
     this.search.select();
     this.search.focus();
@@ -118,8 +142,8 @@ export class FlameGraph {
   }
 
   private figures(frame: Frame): string {
-    const share = percentText(frame.value, this.tree?.root.value ?? 0);
-    return [quantityText(frame.value, this.unit), share, this.style.describe(frame)]
+    return this.style
+      .describe(frame, this.tree?.root ?? frame, this.unit)
       .filter(Boolean)
       .join(" · ");
   }
@@ -172,7 +196,8 @@ export class FlameGraph {
     if (!this.tree || !this.search.value) return;
     const value = this.tree.matching(this.matches);
     const share = percentText(value, this.tree.root.value);
-    this.matched.value = value ? `Matched ${share} (${quantityText(value, this.unit)})` : "No match";
+    const amount = this.style.summed ? ` (${quantityText(value, this.unit)})` : "";
+    this.matched.value = value ? `Matched ${share}${amount}` : "No match";
   }
 
   private zoomToMatch(): void {

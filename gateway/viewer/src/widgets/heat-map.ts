@@ -2,17 +2,21 @@
 import type { Range } from "../profile/samples";
 import { actOnKey, button, element, onWidthChange } from "./dom";
 import { clamp, HeatGrid } from "./heat-grid";
-import { AXIS_LEFT_PX, MAP_HEIGHT_PX, paintHeat, SHADES } from "./heat-paint";
+import { AXIS_BOTTOM_PX, AXIS_LEFT_PX, paintHeat, SHADES } from "./heat-paint";
 import { durationText, instantText, quantityText } from "./text";
 import "./heat-map.css";
+
+const MAP_HEIGHT_PX = 180;
 
 export interface HeatSource {
   /** The second since the epoch that all ranges count from. */
   startSecond: number;
   extent: Range;
   unit: string;
-  /** The weight in each of `cellCount` equal parts of the range. */
-  sum(range: Range, cellCount: number): Float64Array;
+  /** The weight in each of `cellCount` equal parts of the range. Null if it could not be had. */
+  sum(range: Range, cellCount: number): Float64Array | Promise<Float64Array | null>;
+  /** Told each new geometry, for charts that share the map's time axis. */
+  onGrid?(grid: HeatGrid): void;
 }
 
 /** The 99th percentile of the cells in use, so that one spike does not wash out the rest. */
@@ -30,11 +34,13 @@ export class HeatMap {
   });
   private readonly clear = button("Clear selection", () => this.commit(null));
   private readonly zoomIn = button("Zoom to selection", () => this.zoom(this.selected));
-  private readonly zoomOut = button("Whole recording", () => this.zoom(null));
+  private readonly zoomOut = button("Zoom out", () => this.zoom(null));
   private readonly status = element("output", { class: "heat-status" });
   private readonly scale = element("span", { class: "heat-scale" });
   private source: HeatSource | null = null;
   private grid = new HeatGrid({ from: 0, to: 1 }, 0, 1);
+  /** The newest grid asked for. Sums may come out of order. */
+  private wanted = this.grid;
   private values: Float64Array = new Float64Array();
   private peak = 0;
   private zoomed: Range | null = null;
@@ -46,9 +52,12 @@ export class HeatMap {
   constructor(
     parent: HTMLElement,
     private readonly onSelect: (range: Range | null) => void,
+    private readonly heightPx = MAP_HEIGHT_PX,
   ) {
     const toolbar = element("div", { class: "toolbar" });
     toolbar.append(this.clear, this.zoomIn, this.zoomOut, this.status, this.scale);
+    this.canvas.style.height = `${heightPx + AXIS_BOTTOM_PX}px`;
+    this.clear.disabled = this.zoomIn.disabled = this.zoomOut.hidden = true;
     parent.append(toolbar, this.canvas);
     this.canvas.addEventListener("pointerdown", (event) => this.press(event));
     this.canvas.addEventListener("pointermove", (event) => this.moveTo(this.cellAt(event)));
@@ -76,27 +85,36 @@ export class HeatMap {
     this.measure();
   }
 
-  private measure(): void {
+  private async measure(): Promise<void> {
+    const { source } = this;
     const width = this.canvas.clientWidth - AXIS_LEFT_PX;
-    if (!this.source || width <= 0) return;
-    this.grid = new HeatGrid(this.zoomed ?? this.source.extent, this.source.startSecond, width);
-    this.values = this.source.sum(this.grid.range, this.grid.cellCount);
-    this.peak = peakOf(this.values);
-    this.anchor = this.cursor = null;
+    if (!source || width <= 0) return;
+    const grid = new HeatGrid(this.zoomed ?? source.extent, source.startSecond, width);
+    this.wanted = grid;
+    source.onGrid?.(grid);
+    const values = await source.sum(grid.range, grid.cellCount);
+    if (!values || this.wanted !== grid) return;
+    if (grid.range.from !== this.grid.range.from || grid.range.to !== this.grid.range.to) {
+      this.anchor = this.cursor = null;
+    }
+    this.grid = grid;
+    this.values = values;
+    this.peak = peakOf(values);
     const shades = Array.from({ length: SHADES }, (_, shade) => {
       const swatch = element("i");
       swatch.style.background = `var(--heat-${shade + 1})`;
       return swatch;
     });
-    const peak = `${quantityText(this.peak, this.source.unit)} per ${durationText(this.grid.cellTime)} cell`;
+    const peak = `${quantityText(this.peak, source.unit)} per ${durationText(this.grid.cellTime)} cell`;
     this.scale.replaceChildren("0 ", ...shades, ` ${peak}`);
     this.paint();
   }
 
   private paint(): void {
-    if (!this.source) return;
-    const { grid, values, peak, selected, cursor } = this;
-    paintHeat(this.canvas, { grid, values, peak, selected, cursor, startSecond: this.source.startSecond });
+    if (!this.source || !this.values.length) return;
+    const { grid, values, peak, selected, cursor, heightPx } = this;
+    const { startSecond } = this.source;
+    paintHeat(this.canvas, { grid, values, peak, selected, cursor, startSecond, heightPx });
     this.clear.disabled = this.zoomIn.disabled = !selected;
     this.zoomOut.hidden = !this.zoomed;
     this.status.value = this.statusText(this.source);
@@ -120,12 +138,12 @@ export class HeatMap {
     const box = this.canvas.getBoundingClientRect();
     return this.grid.cellAt(
       event.clientX - box.left - AXIS_LEFT_PX,
-      (event.clientY - box.top) / MAP_HEIGHT_PX,
+      (event.clientY - box.top) / this.heightPx,
     );
   }
 
   private press(event: PointerEvent): void {
-    if (event.button !== 0) return;
+    if (event.button !== 0 || !this.values.length) return;
     this.canvas.setPointerCapture(event.pointerId);
     this.anchor = this.cellAt(event);
     this.moveTo(this.anchor);

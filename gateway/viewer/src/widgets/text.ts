@@ -18,7 +18,7 @@ export function quantityText(value: number, unit: string): string {
   return unit === "count" ? numberText(value) : `${numberText(value)} ${unit}`.trim();
 }
 
-export const durationText = (microseconds: number): string => quantityText(microseconds * 1e3, "nanoseconds");
+export const durationText = (microseconds: number): string => nanosecondsText(microseconds * 1e3);
 
 export function percentText(part: number, total: number): string {
   const percent = total ? (100 * part) / total : 0;
@@ -29,3 +29,21 @@ export function percentText(part: number, total: number): string {
 export function instantText(epochMs: number): string {
   return new Date(epochMs).toISOString().slice(0, 23).replace("T", " ");
 }
+
+/** Round numbers from 0 up to below `length`, and at most `most` of them. */
+export function roundSteps(length: number, most: number): number[] {
+  const power = 10 ** Math.floor(Math.log10(length / most));
+  const step = power * ([1, 2, 5].find((factor) => factor * power * most >= length) ?? 10);
+  return Array.from({ length: Math.ceil(length / step) }, (_, i) => i * step);
+}
+
+export const withoutPackage = (method: string): string => method.replace(/^(?:[a-z]\w*[./])+(?=[A-Z])/, "");
+
+/** "1 span", "2,000 spans". */
+export const countText = (count: number, noun: string): string =>
+  `${whole.format(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const changeText = (change: number, unit: string): string =>
+  `${change < 0 ? "−" : change > 0 ? "+" : ""}${quantityText(Math.abs(change), unit)}`;
+
+export const nanosecondsText = (nanoseconds: number): string => quantityText(nanoseconds, "nanoseconds");

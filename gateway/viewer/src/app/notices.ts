@@ -1,0 +1,71 @@
+// Empty and error states. Each says what to do next.
+import { element } from "../widgets/dom";
+import { ApiError, type Status } from "./api";
+
+type Content = Node | string;
+
+/** Thrown by a view that has nothing to show. One that `waits` goes away by itself when data comes. */
+export class Notice extends Error {
+  private readonly content: Content[];
+
+  constructor(
+    title: string,
+    readonly waits: boolean,
+    ...content: Content[]
+  ) {
+    super(title);
+    this.content = content;
+  }
+
+  element(): HTMLElement {
+    return emptyState(this.message, ...this.content);
+  }
+}
+
+export const link = (href: string, ...content: Content[]): HTMLAnchorElement =>
+  element("a", { href }, ...content);
+export const paragraph = (...content: Content[]): HTMLElement => element("p", {}, ...content);
+export const code = (text: string): HTMLElement => element("code", {}, text);
+export const statusLink = (): HTMLElement => link("#/status", "status page");
+
+export function emptyState(title: string, ...content: Content[]): HTMLElement {
+  return element("div", { class: "notice" }, element("h2", {}, title), ...content);
+}
+
+export function howToConnect({ jvm_flags }: Status): HTMLElement[] {
+  return [
+    paragraph("Start your application with these flags:"),
+    element("pre", { tabindex: "0" }, `java ${jvm_flags} -jar app.jar`),
+    paragraph("Its first profile comes within about 30 seconds, and this page then shows it."),
+  ];
+}
+
+export function noticeOf(failure: unknown): Notice {
+  if (failure instanceof Notice) return failure;
+  const cause = paragraph(failure instanceof Error ? failure.message : String(failure));
+  const status = failure instanceof ApiError ? failure.status : 500;
+  if (status === 0) {
+    const cure = paragraph("Check that ", code("profgate"), " is running. This page keeps trying.");
+    return new Notice("The gateway does not answer", true, cause, cure);
+  }
+  if (status === 401 || status === 403) {
+    return new Notice(
+      "The gateway refuses this browser",
+      false,
+      cause,
+      paragraph("Reload the page to sign in."),
+    );
+  }
+  const cure =
+    status < 500 ? "Correct the address, go back, or " : "Press Refresh, read the gateway's log, or ";
+  return new Notice("This cannot be shown", false, cause, paragraph(cure, link("#/", "start again"), "."));
+}
+
+export function noProfiles(service: string): Notice {
+  const cure = paragraph(
+    "If it runs on a JVM, add profgate's agent to it. The ",
+    statusLink(),
+    " has the flags.",
+  );
+  return new Notice(`${service} has sent no profiles`, true, cure);
+}

@@ -1,0 +1,134 @@
+// What has reached this gateway since its start, and how its exporters fare.
+import { element } from "../../widgets/dom";
+import { SECOND } from "../../widgets/heat-grid";
+import { type Column, meter, Table } from "../../widgets/table";
+import { durationText, quantityText } from "../../widgets/text";
+import { ask, type ExporterStatus, type JvmStatus, type Status } from "../api";
+import { code, emptyState, howToConnect, link } from "../notices";
+import { Route } from "../route";
+import type { View, Visit } from "../view";
+
+/** Several of the agent's upload intervals. */
+const SILENT_AFTER = 60 * SECOND;
+
+const count = (value: number): string => quantityText(value, "count");
+const share = (part: number, whole: number): string => {
+  const percent = (100 * part) / whole;
+  return percent > 0 && percent < 1 ? "<1%" : `${Math.floor(percent)}%`;
+};
+const marked = (kind: string, text: string): HTMLElement => element("span", { class: kind }, text);
+
+function number<Row>(title: string, cell: (row: Row) => Node | string): Column<Row> {
+  return { title, width: "96px", numeric: true, cell };
+}
+
+function reasons({ outcomes, spans, chunks }: JvmStatus): Node | string {
+  if (!spans) return marked("note", chunks ? "No spans yet. Flame graphs work without them." : "");
+  const missed = outcomes.filter(({ correlated, problem }) => !correlated || problem);
+  const items = missed
+    .toSorted((a, b) => b.spans - a.spans)
+    .map(({ outcome, spans: part, problem, explanation }) =>
+      element(
+        "li",
+        {},
+        element("b", { class: problem ? "bad" : "" }, share(part, spans)),
+        " ",
+        code(outcome),
+        ` ${explanation}`,
+      ),
+    );
+  return items.length ? element("ul", { class: "reasons" }, ...items) : "–";
+}
+
+const EXPORTER_COLUMNS: Column<ExporterStatus>[] = [
+  { title: "Exporter", width: "24%", cell: ({ id }) => id },
+  {
+    title: "Health",
+    width: "96px",
+    cell: ({ health }) => marked(`health ${health === "ok" ? "good" : "bad"}`, health),
+  },
+  number("Sent", ({ sent }) => count(sent)),
+  number("Dropped", ({ dropped }) => marked(dropped ? "bad" : "", count(dropped))),
+  number("Queued", ({ queued, queue_percent }) => meter(count(queued), queue_percent / 100)),
+  { title: "Last error", cell: ({ error }) => (error ? marked("reasons", error) : "–") },
+];
+
+function gatewayFacts({ version, store, receivers, jvm_flags }: Status): HTMLElement[] {
+  const pairs = [
+    ["Version", version],
+    ["Store", store.path],
+    ...receivers.map(({ id, endpoints }) => [`Receiver ${id}`, endpoints.join(", ") || "no port"]),
+    ["JVM flags", jvm_flags],
+  ];
+  return pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, code(value))]);
+}
+
+export class StatusView implements View {
+  private now = 0;
+  private readonly jvms = new Table<JvmStatus>(
+    "JVMs",
+    [
+      {
+        title: "Service",
+        width: "12%",
+        order: ({ service }) => service,
+        cell: ({ service }) => link(new Route().to("requests", { service, endpoint: null }), service),
+      },
+      { title: "Instance", width: "12%", cell: ({ instance }) => instance || "–" },
+      { ...number("Last chunk", (jvm) => this.lastChunk(jvm)), order: (jvm) => -(jvm.last_chunk_us ?? 0) },
+      number("Chunks", ({ chunks }) => count(chunks)),
+      number("Spans", ({ spans }) => count(spans)),
+      {
+        ...number("Correlated", ({ correlated, spans }) =>
+          spans ? meter(share(correlated, spans), correlated / spans, "ok") : "–",
+        ),
+        order: ({ correlated, spans }) => correlated / (spans || 1),
+      },
+      { title: "Why the rest were not", cell: reasons },
+    ],
+    0,
+  );
+  private readonly exporters = new Table("Exporters", EXPORTER_COLUMNS);
+  private readonly summary = element("span", { class: "note" });
+  private readonly noJvms = element("div");
+  private readonly facts = element("dl");
+  private described = "";
+  readonly root = element(
+    "div",
+    { class: "status" },
+    element("div", { class: "toolbar heading" }, element("h2", {}, "JVMs"), this.summary),
+    this.jvms.root,
+    this.noJvms,
+    element("h2", {}, "Exporters"),
+    this.exporters.root,
+    element("h2", {}, "This gateway"),
+    this.facts,
+  );
+
+  async show(visit: Visit): Promise<void> {
+    const status = await ask("status", {}, visit.signal);
+    visit.reveal("Status");
+    visit.poll();
+    this.now = status.now_us;
+    const since = `Seen in the ${durationText(status.now_us - status.started_us)} since the gateway started.`;
+    const some = status.truncated ? " There are too many to list them all." : "";
+    this.summary.textContent = `${since}${some} The store holds ${quantityText(status.store.bytes, "bytes")}.`;
+    this.jvms.show(status.jvms);
+    this.exporters.show(status.exporters);
+    this.jvms.root.hidden = !status.jvms.length;
+    this.noJvms.hidden = status.jvms.length > 0;
+    // Left in place while they hold, so that the flags can be selected and copied.
+    const facts = gatewayFacts(status);
+    const described = facts.map(({ textContent }) => textContent).join();
+    if (described === this.described) return;
+    this.described = described;
+    this.facts.replaceChildren(...facts);
+    this.noJvms.replaceChildren(emptyState("No JVM has reported yet", ...howToConnect(status)));
+  }
+
+  private lastChunk({ last_chunk_us }: JvmStatus): HTMLElement {
+    if (last_chunk_us === null) return marked("bad", "never");
+    const age = Math.max(1, Math.round((this.now - last_chunk_us) / SECOND)) * SECOND;
+    return marked(age > SILENT_AFTER ? "bad" : "", `${durationText(age)} ago`);
+  }
+}

@@ -1,0 +1,121 @@
+// One trace: its waterfall, and the flame graph of the chosen span.
+import { element } from "../../widgets/dom";
+import { countText, nanosecondsText, quantityText } from "../../widgets/text";
+import { Waterfall } from "../../widgets/waterfall";
+import { ask, type StoredSpan, type Trace } from "../api";
+import { optionsOf } from "../controls";
+import { FlamePanel } from "../flame-panel";
+import { code, emptyState, link, Notice, noProfiles, paragraph, statusLink } from "../notices";
+import { go, type Route } from "../route";
+import { typeControl, typeForRequests } from "../sample-filter";
+import { spansOf } from "../spans";
+import { secondText } from "../time-range";
+import type { View, Visit } from "../view";
+
+const terms = (pairs: [string, string][]): HTMLElement =>
+  element("dl", {}, ...pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
+
+function facts({ span, service, instance, kind, attributes, events }: StoredSpan): HTMLElement[] {
+  const pairs = Object.entries(attributes);
+  const own = Object.entries({ Span: span, Service: service, Instance: instance, Kind: kind });
+  return [
+    element("summary", {}, `${countText(pairs.length, "attribute")}, ${countText(events.length, "event")}`),
+    terms([...own.filter(([, value]) => value), ...pairs]),
+    ...events.flatMap((event) => [
+      element("h3", {}, `${event.name}, at ${nanosecondsText(event.offset_ns)}`),
+      terms(Object.entries(event.attributes)),
+    ]),
+  ];
+}
+
+function noSamples({ service, split }: StoredSpan, type: string | null): HTMLElement {
+  if (!type) return noProfiles(service).element();
+  return emptyState(
+    `No ${type} samples in this span`,
+    paragraph(
+      `A short span can fall between two samples. Choose ${split ? "another profile type, or " : ""}a longer span.`,
+    ),
+    split ? "" : paragraph("If long spans have none either, the ", statusLink(), " says why."),
+  );
+}
+
+function notStored(route: Route): Notice {
+  return new Notice(
+    "This trace is not in the store",
+    true,
+    paragraph(
+      code(route.get("trace") ?? ""),
+      " may still be on its way: spans wait for their samples, some 20 seconds. This page shows it when it comes.",
+    ),
+    paragraph(
+      "Otherwise it was not sampled, or has expired. ",
+      link(route.to("requests"), "See the slowest traces"),
+      ".",
+    ),
+  );
+}
+
+export class TraceView implements View {
+  private readonly heading = element("div", { class: "heading" });
+  private readonly spanName = element("h2");
+  private readonly total = element("output", { class: "total" });
+  private readonly types = typeControl();
+  private readonly facts = element("details", { class: "facts" });
+  private readonly panel = new FlamePanel("total");
+  readonly root = element("div");
+  private readonly waterfall = new Waterfall(this.root, ({ id }) => go({ span: id }), true);
+  private trace: Trace | null = null;
+  private span: StoredSpan | null = null;
+
+  constructor() {
+    this.waterfall.toolbar.prepend(this.heading);
+    this.panel.heading.append(this.spanName, this.types.root, this.total);
+    this.panel.extras.append(this.facts);
+    this.root.append(this.panel.root);
+  }
+
+  async show(visit: Visit): Promise<void> {
+    const { route, signal } = visit;
+    const [trace, { services }] = await Promise.all([
+      ask("trace", { trace: route.get("trace") }, signal),
+      ask("services", {}, signal),
+    ]);
+    if (!trace.spans.length) throw notStored(route);
+    const span = trace.spans.find((known) => known.span === route.get("span")) ?? trace.spans[0];
+    const types = services.find(({ name }) => name === span.service)?.types ?? [];
+    const type = types.find((known) => known === route.get("type")) ?? typeForRequests(types);
+    const selection = { service: span.service, type, trace: trace.trace, span: span.span };
+    const flame = type ? await ask("flame", selection, signal) : null;
+
+    const arriving = !this.root.isConnected;
+    visit.reveal(trace.spans[0].name);
+    if (trace !== this.trace) this.showTrace(trace);
+    if (span !== this.span) this.showSpan(span);
+    this.waterfall.select(span.span);
+    if (arriving) this.waterfall.focus();
+    this.types.show(optionsOf(types), type ?? "");
+    const total = Number(flame?.total ?? 0);
+    this.total.value = flame && total ? `${quantityText(total, flame.unit)} sampled` : "";
+    if (flame && total) this.panel.show(flame, selection);
+    else this.panel.showEmpty(noSamples(span, type));
+  }
+
+  private showTrace(trace: Trace): void {
+    this.trace = trace;
+    const { spans, duration_ns, start_us, truncated } = trace;
+    const count = `${truncated ? "only the first " : ""}${countText(spans.length, "span")}`;
+    const summary = `${nanosecondsText(duration_ns)} · ${count} · ${secondText(start_us)} UTC · `;
+    this.heading.replaceChildren(
+      element("h1", { title: spans[0].name }, spans[0].name),
+      element("span", { class: "note" }, summary, code(trace.trace)),
+    );
+    this.waterfall.show(spansOf(trace));
+  }
+
+  private showSpan(span: StoredSpan): void {
+    this.span = span;
+    this.spanName.textContent = this.spanName.title = span.name;
+    this.facts.replaceChildren(...facts(span));
+    this.panel.forgetZoom();
+  }
+}
