@@ -41,8 +41,8 @@ def watch(cleanup):
 def gateway(watch, new_folder):
     """gateway(exporters={...}, ...) as in `build_config`, or gateway(DICT_OR_YAML_TEXT)."""
 
-    def start(config=None, *, arguments=(), env=None, wait=True, **parts):
-        gate = Gateway(new_folder("gateway"), config or build_config(**parts), arguments, env, wait)
+    def start(config=None, *, arguments=(), env=None, wait=True, launcher=(), **parts):
+        gate = Gateway(new_folder("gateway"), config or build_config(**parts), arguments, env, wait, launcher)
         return watch(gate, gate.close)
 
     return start

@@ -98,6 +98,7 @@ class Gateway(Process):
         arguments: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         wait: bool = True,
+        launcher: Sequence[str] = (),
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.config_path = folder / "config.yaml"
@@ -107,7 +108,7 @@ class Gateway(Process):
         self.write_config(config)
         own_metrics = ["--set", f"service.telemetry.metrics.address={self.metrics_address}"]
         command: list[str | Path] = [paths.binary(), "--config", self.config_path, *own_metrics, *arguments]
-        super().__init__("gateway", command, folder, env)
+        super().__init__("gateway", [*launcher, *command], folder, env)
         try:
             if wait:
                 known = (address for address in self.addresses.values() if "${" not in address)

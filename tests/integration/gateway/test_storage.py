@@ -141,28 +141,30 @@ def check_refusal_and_recovery(gate, backend, mend=lambda: None):
 
 
 @pytest.fixture
-def small_disk(folder, tmp_path):
-    library = tmp_path / "small_disk.so"
-    subprocess.run(
-        ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, HERE / "small_disk.c"], check=True
-    )
-    return {"LD_PRELOAD": str(library), "SMALL_DISK": str(folder), "SMALL_DISK_BYTES": str(20 << 20)}
+def small_disk(folder):
+    """A real file system of 20 MiB on the folder. Gives a command that runs another where it is mounted."""
+    folder.mkdir()
+    as_root = [] if os.getuid() == 0 else ["--map-root-user"]
+    script = 'mount -t tmpfs -o size=20m,mode=700 small "$0" && echo mounted && read -r _'
+    command = ["unshare", "--mount", *as_root, "sh", "-c", script, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline(), "mounting needs root or user namespaces"
+        user = ["--user", "--preserve-credentials"] if as_root else []
+        yield ["nsenter", f"--target={holder.pid}", "--mount", "--root", *user]
 
 
-@pytest.mark.release_build
 def test_on_a_full_disk_the_queue_drains_and_accepts_again(start, backend, small_disk):
     backend.answer(503)
-    check_refusal_and_recovery(start(env=small_disk), backend)
+    check_refusal_and_recovery(start(launcher=small_disk), backend)
 
 
-@pytest.mark.release_build
 def test_all_that_was_acknowledged_before_the_disk_filled_is_on_it(start, backend, small_disk):
     backend.answer(503)
-    gate = start(env=small_disk)
+    gate = start(launcher=small_disk)
     acknowledged, _ = fill(gate)
     gate.kill()
     backend.answer(200)
-    drain(start(env=small_disk))
+    drain(start(launcher=small_disk))
     assert set(names(backend)) == acknowledged
 
 
