@@ -3,6 +3,7 @@
  * `sending_queue` and `retry_on_failure` without declaring them. */
 #pragma once
 
+#include "base/vector.h"
 #include "pipeline/component.h"
 
 /* One request to a backend. It may be stored, and sent after a reload or a restart by an exporter of the same
@@ -39,6 +40,9 @@ struct send_result {
     uint64_t rejected;
     int64_t retry_after_ns;
     struct error why; /* Unless SEND_OK. */
+    /* Where the exporter sent the parcel in pieces: those that were refused whole. With SEND_PARTIAL they
+     * become dead letters. The pipeline releases them. */
+    VECTOR(struct parcel) refused;
 };
 
 struct exporter_ops {

@@ -24,6 +24,18 @@ static bool copy_body(void *context, const struct record *record, struct error *
     return (entry->parcel.body = blob_copy(record->body)) || error_no_memory(err);
 }
 
+static void settle_pieces(struct sender *sender, struct send_result *result) {
+    struct error fate = {0};
+    VECTOR_EACH(piece, &result->refused) {
+        if (result->status == SEND_PARTIAL)
+            queue_bury(sender->crew->queue, sender->exporter, &(struct entry){.parcel = *piece},
+                       result->why.text, &fate);
+        blob_release(piece->body);
+    }
+    VECTOR_FREE(&result->refused);
+    if (*fate.text) log_warn(sender->exporter->id, "the backend refused pieces of a request. %s", fate.text);
+}
+
 static struct send_result attempt(struct sender *sender, struct entry *entry) {
     struct send_result result = {.status = SEND_RETRY};
     if (!entry->parcel.body &&
@@ -36,6 +48,7 @@ static struct send_result attempt(struct sender *sender, struct entry *entry) {
         return error_no_memory(&result.why), result;
     result.status = SEND_OK;
     sender->ops->send(sender->exporter, sender->state, &entry->parcel, &result);
+    settle_pieces(sender, &result);
     result.retry_after_ns = MIN(MAX(result.retry_after_ns, 0), LONGEST_RETRY_AFTER_NS);
     return result;
 }

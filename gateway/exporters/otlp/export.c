@@ -127,6 +127,14 @@ static void try_once(struct component *self, struct otlp_sender *sender, struct 
     sender->post(self, sender, attempt, result);
 }
 
+/* With no memory for it, the piece is only counted. */
+static void keep_refused(const struct otlp_attempt *attempt, size_t items, struct send_result *total) {
+    struct parcel piece = *attempt->parcel;
+    piece.items = items;
+    piece.body = blob_copy(attempt->body);
+    if (piece.body && !VECTOR_PUSH(&total->refused, piece)) blob_release(piece.body);
+}
+
 /* Sends the next piece, or halves the cutter's limit if the peer finds that too large as well. */
 static bool send_piece(struct component *self, struct otlp_sender *sender, struct otlp_attempt attempt,
                        struct cutter *cutter, struct send_result *total) {
@@ -139,6 +147,7 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
         try_once(self, sender, &attempt, &result);
     }
     if (result.status == SEND_RETRY) {
+        result.refused = total->refused;
         *total = result;
     } else if (attempt.too_large && count > 1 && plain.size > SMALLEST_LIMIT &&
                plain.size <= cutter->most_bytes) {
@@ -148,6 +157,7 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
         total->status = SEND_PARTIAL;
         total->rejected += result.status == SEND_PARTIAL ? result.rejected : count;
         total->why = result.why;
+        if (result.status == SEND_PERMANENT) keep_refused(&attempt, count, total);
     }
     buffer_free(&plain);
     buffer_free(&packed);
@@ -185,7 +195,8 @@ void otlp_export_send(struct component *self, void *sender, const struct parcel 
                       struct send_result *result) {
     const struct otlp_export *own = self->state;
     struct header_list headers = {0};
-    struct otlp_attempt attempt = {.signal = parcel->signal,
+    struct otlp_attempt attempt = {.parcel = parcel,
+                                   .signal = parcel->signal,
                                    .encoding = parcel->format & FORMAT_JSON ? OTLP_ENCODING_JSON
                                                                             : OTLP_ENCODING_PROTO,
                                    .compression = (enum compression)(parcel->format & ~FORMAT_JSON),

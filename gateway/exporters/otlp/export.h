@@ -17,6 +17,7 @@ extern const struct setting_group otlp_export_group;
 
 /* One request on its way. */
 struct otlp_attempt {
+    const struct parcel *parcel; /* `body` is all of it, or a piece. */
     enum signal signal;
     enum otlp_encoding encoding;
     enum compression compression;

@@ -161,6 +161,23 @@ def test_request_whose_pieces_are_all_refused_is_a_dead_letter(gateway, backend,
     assert len(backend.requests) > 1 and len(list(folder.iterdir())) == 1
 
 
+def test_a_piece_that_is_refused_is_a_dead_letter_of_its_own(gateway, over_grpc, profgate, tmp_path):
+    strict = over_grpc.new_backend(options=[("grpc.max_receive_message_length", 50_000)])
+    gate = gateway(
+        exporters={"otlp_grpc": strict.exporter | {"compression": "none"}},
+        service={"dead_letters": {"directory": str(tmp_path / "letters")}},
+    )
+    spans, giant = wide_spans(40, 1000), wide_spans(1, 100_000)
+
+    assert gate.post_spans(spans[:20] + giant + spans[20:]).ok
+
+    assert gate.wait_for_metric(FAILED_SPANS) == 1 and strict.spans() == spans
+    lenient = over_grpc.new_backend()
+    moved = f"exporters.otlp_grpc.endpoint={lenient.address}"
+    assert profgate("queue", "replay", "--config", gate.config_path, "--set", moved).returncode == 0
+    assert lenient.spans() == giant
+
+
 def test_real_collector_past_its_http_limit_gets_smaller_pieces(over_http, collector):
     peer = collector()
     gate = over_http.gateway(peer.http_address, max_request_size="64MiB")
