@@ -2,6 +2,7 @@
 
 #include "app/registry.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -25,11 +26,33 @@ static bool complain(const char *usage, const char *text, struct slice name, con
     return false;
 }
 
+static bool read_limit(const char *text, int64_t highest, size_t *limit) {
+    int64_t number;
+    if (!text) return true;
+    if (!text_parse_integer(slice_of(text), &number) || number < 1 || number > highest) return false;
+    *limit = (size_t)number;
+    return true;
+}
+
+static bool take_option(const struct command_option *options, struct argument argument, struct guess *guess) {
+    bool known = false;
+    for (const struct command_option *option = options; option && option->name; option++) {
+        guess_offer(guess, option->name);
+        if (slice_is(argument.name, option->name)) known = true, *option->value = argument.value;
+    }
+    return known;
+}
+
 bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv,
                                   const char *usage, const struct command_option *extra, int *exit_code) {
-    *configuration = (struct configuration){argc, argv};
+    *configuration = (struct configuration){.argc = argc, .argv = argv};
     *exit_code = EXIT_USAGE;
-    bool has_file = false;
+    const char *file = NULL, *assignment, *depth = NULL, *values = NULL;
+    const struct command_option common[] = {{"--config", &file},
+                                            {"--set", &assignment},
+                                            {"--max-yaml-depth", &depth},
+                                            {"--max-yaml-values", &values},
+                                            {0}};
     for (int position = 1; position < argc;) {
         struct guess guess = {.typed = argv[position]};
         struct argument argument = next_argument(configuration, &position);
@@ -37,20 +60,18 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
             fputs(usage, stdout);
             return *exit_code = EXIT_SUCCESS, false;
         }
-        has_file |= slice_is(argument.name, "--config");
-        bool known = slice_is(argument.name, "--config") || slice_is(argument.name, "--set");
-        guess_offer(&guess, "--config");
-        guess_offer(&guess, "--set");
-        for (const struct command_option *option = extra; option && option->name; option++) {
-            guess_offer(&guess, option->name);
-            if (slice_is(argument.name, option->name)) known = true, *option->value = argument.value;
-        }
+        bool known = take_option(common, argument, &guess) || take_option(extra, argument, &guess);
         if (guess.typed[0] != '-')
             return complain(usage, "unexpected argument ", argument.name, "; a file goes after --config");
         if (!known) return complain(usage, "unknown option ", argument.name, guess_text(&guess));
         if (!argument.value) return complain(usage, "", argument.name, " needs a value");
     }
-    return has_file || complain(usage, "", SLICE("--config"), " is missing");
+    if (!read_limit(depth, DOCUMENT_HIGHEST_DEPTH, &configuration->most_depth))
+        return complain(usage, "", SLICE("--max-yaml-depth"),
+                        " takes a number from 1 to " DIGITS_OF(DOCUMENT_HIGHEST_DEPTH));
+    if (!read_limit(values, INT32_MAX, &configuration->most_values))
+        return complain(usage, "", SLICE("--max-yaml-values"), " takes a number from 1 to 2147483647");
+    return file || complain(usage, "", SLICE("--config"), " is missing");
 }
 
 static bool add_all(const struct configuration *configuration, const char *option,
@@ -78,7 +99,8 @@ static void report(const char *lines, enum log_level level, bool in_log) {
 }
 
 struct graph *configuration_load(const struct configuration *configuration, enum load_purpose purpose) {
-    struct document document = {0};
+    struct document document = {.most_depth = configuration->most_depth,
+                                .most_nodes = configuration->most_values};
     struct graph *graph = NULL;
     if (add_all(configuration, "--config", &document) && add_all(configuration, "--set", &document)) {
         document_expand(&document);

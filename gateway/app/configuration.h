@@ -6,13 +6,16 @@
 #define EXIT_USAGE 2
 
 #define CONFIGURATION_OPTIONS_HELP                                                                           \
-    "  --config FILE    A YAML file. Several are merged, and the later wins.\n"                              \
-    "  --set KEY=VALUE  Overrides one setting: --set processors.correlate.wait=30s\n"
+    "  --config FILE        A YAML file. Several are merged, and the later wins.\n"                          \
+    "  --set KEY=VALUE      Overrides one setting: --set processors.correlate.wait=30s\n"                    \
+    "  --max-yaml-depth N   How deep a file may be nested (64).\n"                                           \
+    "  --max-yaml-values N  How many values it may have, with aliases written out (100000).\n"
 
 /* A command's arguments, borrowed, so that a reload can read the files again. */
 struct configuration {
     int argc;
     char **argv;
+    size_t most_depth, most_values; /* 0 for the default. */
 };
 
 struct command_option {

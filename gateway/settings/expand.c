@@ -74,9 +74,9 @@ static bool append_reference(struct expansion *expansion, struct slice reference
 
 static bool expand_text(struct expansion *expansion, struct slice text, size_t depth) {
     struct document *document = expansion->document;
-    if (depth > DOCUMENT_MOST_DEPTH)
+    if (depth > DOCUMENT_DEFAULT_DEPTH)
         return document_problem(document, expansion->node, NULL, "${...} is nested more than %d deep",
-                                DOCUMENT_MOST_DEPTH);
+                                DOCUMENT_DEFAULT_DEPTH);
     while (text.size) {
         if (!slice_starts_with(text, SLICE("${"))) {
             buffer_byte(&expansion->out, text.data[0]);

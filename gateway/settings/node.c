@@ -120,7 +120,7 @@ static struct node *nest_under(struct document *document, struct slice path, str
                                size_t depth, struct node *value) {
     size_t end = slice_find(path, separator);
     struct node *key = scalar_new(document, "--set", slice_head(path, end));
-    if (key && (!*key->text || depth >= DOCUMENT_MOST_DEPTH)) {
+    if (key && (!*key->text || depth >= document_most_depth(document))) {
         document_problem(document, key, NULL,
                          "a key is empty or too deep; write it like processors.batch.timeout=2s");
         return NULL;

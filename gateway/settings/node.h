@@ -6,9 +6,10 @@
 #include "base/buffer.h"
 
 #define DOCUMENT_MOST_BYTES (4 * MIB) /* Of a file, and of all that ${...} stands for. */
-#define DOCUMENT_MOST_DEPTH 64
-#define DOCUMENT_MOST_NODES 100000 /* An alias counts as all that it stands for. */
-#define DOCUMENT_MOST_KEYS 4096    /* In one map. */
+#define DOCUMENT_DEFAULT_DEPTH 64
+#define DOCUMENT_HIGHEST_DEPTH 1024   /* The reader recurses. */
+#define DOCUMENT_DEFAULT_NODES 100000 /* An alias counts as all that it stands for. */
+#define DOCUMENT_MOST_KEYS 4096       /* In one map. */
 
 enum node_kind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP };
 
@@ -35,7 +36,12 @@ struct document {
     struct node *root;                /* NULL until something is added. */
     struct buffer problems, warnings; /* A line each. */
     size_t problem_count;
+    size_t most_depth, most_nodes; /* 0 for the default. */
 };
+
+static inline size_t document_most_depth(const struct document *document) {
+    return document->most_depth ? document->most_depth : DOCUMENT_DEFAULT_DEPTH;
+}
 
 /* Notes "FILE:LINE: PATH: text". `at` and `path` may be NULL. Returns false. */
 bool document_problem(struct document *document, const struct node *at, const char *path, const char *format,

@@ -122,17 +122,23 @@ static struct node *read_alias(struct reader *reader) {
     return NULL;
 }
 
+static bool refuse_depth(struct document *document, const struct node *node) {
+    return document_problem(document, node, NULL, "nested more than %zu levels deep (--max-yaml-depth)",
+                            document_most_depth(document));
+}
+
 static bool add_weight(struct reader *reader, struct node *parent, const struct node *child) {
+    struct document *document = reader->document;
+    size_t most_nodes = document->most_nodes ? document->most_nodes : DOCUMENT_DEFAULT_NODES;
     parent->weight += child->weight;
     parent->text_bytes += child->text_bytes;
     parent->height = MAX(parent->height, child->height + 1);
-    if (parent->height > DOCUMENT_MOST_DEPTH)
-        return document_problem(reader->document, parent, NULL, "nested more than %d levels deep",
-                                DOCUMENT_MOST_DEPTH);
-    return (parent->weight <= DOCUMENT_MOST_NODES && parent->text_bytes <= DOCUMENT_MOST_BYTES) ||
-           document_problem(reader->document, parent, NULL,
-                            "more than %d values or %s of text, with aliases written out",
-                            DOCUMENT_MOST_NODES, size_text(DOCUMENT_MOST_BYTES).text);
+    if (parent->height > document_most_depth(document)) return refuse_depth(document, parent);
+    return (parent->weight <= most_nodes && parent->text_bytes <= DOCUMENT_MOST_BYTES) ||
+           document_problem(
+               document, parent, NULL,
+               "more than %zu values (--max-yaml-values) or %s of text, with aliases written out", most_nodes,
+               size_text(DOCUMENT_MOST_BYTES).text);
 }
 
 static struct node_entry *find_entry(struct entries *entries, const char *key) {
@@ -203,10 +209,8 @@ static struct node *read_collection(struct reader *reader, enum node_kind kind, 
     struct node *node = node_here(reader, kind);
     if (!node) return NULL;
     struct entries entries = {0};
-    bool ok = depth < DOCUMENT_MOST_DEPTH
-                  ? read_entries(reader, node, &entries, depth)
-                  : document_problem(reader->document, node, NULL, "nested more than %d levels deep",
-                                     DOCUMENT_MOST_DEPTH);
+    bool ok = depth < document_most_depth(reader->document) ? read_entries(reader, node, &entries, depth)
+                                                            : refuse_depth(reader->document, node);
     if (ok && entries.own.count) {
         node->entries = ARENA_NEW(&reader->document->arena, struct node_entry, entries.own.count);
         ok = node->entries || refuse(reader, "out of memory");

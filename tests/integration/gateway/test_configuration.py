@@ -269,6 +269,19 @@ def test_each_limit_of_the_file_holds_and_is_named(run, problems, make, most, me
     assert message in problems(make(most + 1) + PLAIN)
 
 
+@pytest.mark.parametrize(
+    "text, flag, too_low, enough",
+    [(nested(1000), "--max-yaml-depth", 1000, 1001), (doubled(15), "--max-yaml-values", 110_000, 200_000)],
+    ids=["depth", "values"],
+)
+def test_a_flag_moves_the_limit(profgate, tmp_path, text, flag, too_low, enough):
+    (tmp_path / "large.yaml").write_text(text + PLAIN)
+    command = ["validate", "--config", tmp_path / "large.yaml", flag]
+    assert flag.encode() in profgate(*command, str(too_low)).stderr
+    assert profgate(*command, str(enough)).returncode == 0
+    assert profgate(*command, "0").returncode == 2
+
+
 def test_nesting_without_end_is_refused(problems):
     assert "nested more than" in problems("x-deep: " + "[" * 1_000_000)
 
