@@ -103,10 +103,16 @@ static uint64_t run_label_snapshot(struct slice input) {
 }
 
 static void seed_label_snapshot(struct seeds *seeds) {
-    if (!labelled_chunk.size) labelled_chunk = example_chunk("ap45-unicode");
+    /* Written by tests/support/jfr_writer.py: samples with the contexts, span names and span IDs 0 to 3. */
+    if (!labelled_chunk.size) labelled_chunk = example_chunk("../fuzz/contexts");
     /* Context 1 has the label 1=2, and those strings are k and v. */
     seeds->add(seeds, SLICE("\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x02\x12\x05\x08\x01\x12\x01k\x12"
                             "\x05\x08\x02\x12\x01v"));
+    /* The same, with the label span_id. */
+    seeds->add(seeds,
+               SLICE("\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x02\x12\x0b\x08\x01\x12\x07span_id\x12"
+                     "\x14\x08\x02\x12\x10"
+                     "0123456789abcdef"));
 }
 
 static uint64_t run_pprof(struct slice input) {
