@@ -8,6 +8,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define QUOTED(text) #text
+#define DIGITS_OF(macro) QUOTED(macro)
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -1,4 +1,5 @@
 /* Starting a graph, and swapping it for another. A start is a reload from nothing. */
+#include "base/machine.h"
 #include "base/text.h"
 #include "pipeline/flow.h"
 #include "pipeline/memory.h"
@@ -99,7 +100,7 @@ static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *
     if (old_graph) flow_flush(old_graph, graph);
     gateway->graph = graph;
     service_configure_log(&graph->service);
-    memory_set_budget(service_memory_budget(&graph->service));
+    service_apply_limits(&graph->service);
     VECTOR_EACH(slot, &graph->slots) {
         struct instance *instance = (*slot)->instance;
         instance->component.signals = (*slot)->signals;
@@ -143,7 +144,7 @@ void gateway_tend_queues(struct gateway *gateway) {
 static void give_memory_back(struct gateway *gateway, int64_t now_ns) {
     if (gateway->ledger.accounts.count) gateway->busy_ns = now_ns;
     bool quiet = now_ns - gateway->busy_ns > QUIET_BEFORE_TRIM_NS;
-    if (quiet ? !gateway->trimmed : memory_resident() > memory_budget() / 10 * 9) malloc_trim(0);
+    if (quiet ? !gateway->trimmed : machine_memory_resident() > memory_budget() / 10 * 9) malloc_trim(0);
     gateway->trimmed = quiet;
 }
 
@@ -184,7 +185,7 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
                                 .jvms = JVMS_EMPTY,
                                 .duplicates = DUPLICATES_EMPTY};
     roster_init(&gateway->roster);
-    memory_set_budget(service_memory_budget(&graph->service));
+    service_apply_limits(&graph->service);
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);
         error_no_memory(err);

@@ -7,8 +7,9 @@
 #include <stdio.h>
 
 #define USUAL_INFLATION 16
-#define WORKING_BYTES_A_CHUNK_BYTE 4 /* An estimate of a chunk's batch and its encodings. */
+#define USUAL_DECODING 4 /* A chunk's batch and its encodings, for each of its bytes. */
 #define SMALLEST_ALLOWANCE MIB
+#define SMALLEST_LOAN (256 * KIB)
 
 struct intake {
     struct job *job;
@@ -132,19 +133,32 @@ struct decoding {
     struct intake *intake;
     uint64_t jvm_key;
     struct batch *batch;
+    size_t borrowed;
     bool tried, faulty;
     struct error fault;
 };
 
+/* What a chunk decodes to is known only afterwards, so it gets a loan, and a larger one if that is too small.
+ */
+static bool read_within_budget(struct decoding *decoding, const struct raw_chunk *chunk,
+                               struct jfr_history *history) {
+    struct jfr_options options = *chunk->options;
+    size_t most = memory_limit(MEMORY_REQUESTS);
+    for (size_t loan = MAX(chunk->bytes.size * USUAL_DECODING, SMALLEST_LOAN);; loan *= 4) {
+        options.most_memory = decoding->borrowed = MIN(loan, most);
+        memory_borrow_to_decode(decoding->borrowed);
+        bool ok = jfr_read(decoding->intake->reader, &options, history, chunk->bytes, &decoding->batch,
+                           &decoding->fault);
+        if (ok || decoding->fault.kind != ERROR_TOO_LARGE || loan >= most) return ok;
+        memory_return_from_decoding(decoding->borrowed);
+    }
+}
+
 static void decode_chunk(struct decoding *decoding, const struct raw_chunk *chunk) {
     struct intake *intake = decoding->intake;
     struct jvms *jvms = &intake->job->gateway->jvms;
-    struct jfr_options options = *chunk->options;
-    options.most_memory = memory_limit(MEMORY_REQUESTS);
     struct jvm *jvm = jvms_borrow(jvms, decoding->jvm_key);
-    if (!(jvm ? jfr_read(intake->reader, &options, &jvm->history, chunk->bytes, &decoding->batch,
-                         &decoding->fault)
-              : error_no_memory(&decoding->fault)))
+    if (!(jvm ? read_within_budget(decoding, chunk, &jvm->history) : error_no_memory(&decoding->fault)))
         decoding->faulty = true;
     jvms_give_back(jvms, jvm, clock_monotonic_ns());
     if (!decoding->batch) return;
@@ -203,6 +217,7 @@ static bool run_chunk(struct intake *intake, const struct message *envelope, boo
         struct message message = message_share(envelope);
         *taken = send_on(intake, &message, &(struct flow_trip){.decode = decode, .context = &decoding}, err);
         batch_release(decoding.batch);
+        memory_return_from_decoding(decoding.borrowed);
         if (!*taken) return false;
     }
     if (!decoding.faulty) return true;
@@ -224,12 +239,7 @@ static bool take_chunk(struct intake *intake, const struct message *envelope, st
                  job->upload.sender);
         return true;
     }
-    /* Charged even past the limit: a large chunk then keeps other requests out, and is not kept out by them.
-     */
-    size_t working = envelope->chunk->bytes.size * WORKING_BYTES_A_CHUNK_BYTE;
-    memory_charge(MEMORY_REQUESTS, working);
     bool ok = run_chunk(intake, envelope, &taken, err);
-    memory_refund(MEMORY_REQUESTS, working);
     component_count(intake->counted, ITEM_CHUNKS, taken ? FLOW_OUT : FLOW_DROPPED, 1);
     if (taken && remembers) job->digests.items[job->digests.count++] = digest;
     intake->taken |= taken;

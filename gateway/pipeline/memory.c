@@ -1,75 +1,11 @@
 #include "pipeline/memory.h"
 
-#include "base/file.h"
-#include "base/text.h"
-
-#include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <unistd.h>
 
-/* The last fifth is for what is not charged: code, connections, and batches on their way through a worker. */
+/* The last fifth is for code, connections, and batches on their way through a worker. */
 static const size_t percent_of_budget[MEMORY_SHARE_COUNT] = {25, 30, 25};
 static atomic_size_t budget = SIZE_MAX, used[MEMORY_SHARE_COUNT];
-
-/* The `position`th word of a file, or SIZE_MAX if that is no number. */
-static size_t number_in_file(const char *path, int position) {
-    struct buffer text = {0};
-    struct error err;
-    int64_t number = -1;
-    if (file_read(path, 4 * KIB, &text, &err)) {
-        struct slice rest = buffer_slice(&text), word = {0};
-        for (int i = 0; i <= position; i++) word = slice_split(&rest, ' ');
-        if (!text_parse_integer(slice_trim(word), &number)) number = -1;
-    }
-    buffer_free(&text);
-    return number < 0 ? SIZE_MAX : (size_t)number;
-}
-
-/* The lowest limit from the group up to the root. In a container, only the root exists under that name. */
-static size_t lowest_limit(const char *root, const char *folder, struct slice group, const char *file) {
-    size_t lowest = SIZE_MAX;
-    for (;;) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/sys/fs/cgroup%s%.*s/%s", root, folder, SLICE_ARGS(group), file);
-        size_t limit = number_in_file(path, 0), slash = slice_find_last(group, '/');
-        lowest = MIN(lowest, limit);
-        if (slash == SLICE_NOT_FOUND) return lowest;
-        group = slice_head(group, slash);
-    }
-}
-
-size_t memory_cgroup_limit(const char *root) {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/proc/self/cgroup", root);
-    struct buffer text = {0};
-    struct error err;
-    size_t lowest = SIZE_MAX;
-    struct slice lines = file_read(path, 64 * KIB, &text, &err) ? buffer_slice(&text) : (struct slice){0};
-    while (lines.size) {
-        struct slice group = slice_split(&lines, '\n');
-        slice_split(&group, ':');
-        struct slice controllers = slice_split(&group, ':');
-        size_t limit = SIZE_MAX;
-        if (!controllers.size) limit = lowest_limit(root, "", group, "memory.max");
-        if (slice_is(controllers, "memory"))
-            limit = lowest_limit(root, "/memory", group, "memory.limit_in_bytes");
-        lowest = MIN(lowest, limit);
-    }
-    buffer_free(&text);
-    return lowest;
-}
-
-size_t memory_available(void) {
-    size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
-           group = memory_cgroup_limit("");
-    return MIN(machine, group);
-}
-
-size_t memory_resident(void) {
-    size_t pages = number_in_file("/proc/self/statm", 1);
-    return pages == SIZE_MAX ? 0 : pages * (size_t)sysconf(_SC_PAGESIZE);
-}
 
 void memory_set_budget(size_t bytes) {
     budget = bytes;
@@ -101,4 +37,30 @@ void memory_charge(enum memory_share share, size_t bytes) {
 
 void memory_refund(enum memory_share share, size_t bytes) {
     used[share] -= bytes;
+}
+
+static struct {
+    pthread_mutex_t turn; /* Kept while waiting, so that small chunks cannot starve a large one. */
+    pthread_mutex_t lock;
+    pthread_cond_t returned;
+    size_t lent;
+} decoding = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+
+void memory_borrow_to_decode(size_t bytes) {
+    pthread_mutex_lock(&decoding.turn);
+    pthread_mutex_lock(&decoding.lock);
+    while (decoding.lent && decoding.lent + bytes > memory_limit(MEMORY_REQUESTS))
+        pthread_cond_wait(&decoding.returned, &decoding.lock);
+    decoding.lent += bytes;
+    pthread_mutex_unlock(&decoding.lock);
+    pthread_mutex_unlock(&decoding.turn);
+    memory_charge(MEMORY_REQUESTS, bytes);
+}
+
+void memory_return_from_decoding(size_t bytes) {
+    memory_refund(MEMORY_REQUESTS, bytes);
+    pthread_mutex_lock(&decoding.lock);
+    decoding.lent -= bytes;
+    pthread_cond_signal(&decoding.returned);
+    pthread_mutex_unlock(&decoding.lock);
 }

@@ -10,12 +10,6 @@ enum memory_share {
     MEMORY_SHARE_COUNT,
 };
 
-size_t memory_available(void); /* The cgroup's limit, or the machine's memory if that is less. */
-size_t memory_resident(void);  /* Asks the kernel: microseconds. */
-
-/* SIZE_MAX if there is none. /proc and /sys are looked for under `root`, which is "" outside tests. */
-size_t memory_cgroup_limit(const char *root);
-
 void memory_set_budget(size_t bytes);
 size_t memory_budget(void);
 size_t memory_limit(enum memory_share share);
@@ -24,3 +18,9 @@ size_t memory_used(enum memory_share share);
 bool memory_try_charge(enum memory_share share, size_t bytes); /* False, with no charge, past the limit. */
 void memory_charge(enum memory_share share, size_t bytes);
 void memory_refund(enum memory_share share, size_t bytes);
+
+/* Room for what a request decodes to. It is charged to the requests' share even past its limit, so that a
+ * large chunk keeps other requests out and is not kept out by them. All loans together stay within that
+ * limit: a worker waits for others to return theirs, so it may hold only one. */
+void memory_borrow_to_decode(size_t bytes);
+void memory_return_from_decoding(size_t bytes);

@@ -1,13 +1,16 @@
 #include "pipeline/service.h"
 
 #include "base/clock.h"
+#include "base/machine.h"
+#include "formats/otlp/nesting.h"
 #include "net/server.h"
 #include "pipeline/memory.h"
 
-#include <sched.h>
+#include <malloc.h>
 
 #define MOST_DEFAULT_WORKERS 32
 #define BUDGET_FOR_A_WORKER (32 * MIB)
+#define MOST_KEPT_BY_A_WORKER (16 * MIB)
 #define MOST_BUDGET_WITHOUT_LIMIT (2 * GIB)
 
 static const struct setting log_rows[] = {
@@ -132,7 +135,8 @@ static const struct setting service_rows[] = {
      .offset = offsetof(struct service_settings, workers),
      .min = 1,
      .max = 256,
-     .help = "Threads that parse, process and encode. Unset, one for each CPU that the process may use, but "
+     .help = "Threads that parse, process and encode. Unset, one for each CPU that the process may use (its "
+             "cgroup's quota counts), but "
              "at most 32, and at most one for each 32MiB of `memory_budget`."},
     {.key = "memory_budget",
      .type = SETTING_SIZE,
@@ -173,6 +177,22 @@ static const struct setting service_rows[] = {
      .preset = "15m",
      .min = NS_PER_S,
      .help = "How long the JFR reader remembers a silent JVM's sampling intervals and native allocations."},
+    {.key = "max_value_depth",
+     .type = SETTING_INT,
+     .offset = offsetof(struct service_settings, max_value_depth),
+     .preset = DIGITS_OF(OTLP_DEFAULT_VALUE_DEPTH),
+     .min = 1,
+     .max = OTLP_HIGHEST_VALUE_DEPTH,
+     .help =
+         "Arrays and maps inside one another in an OTLP attribute, which is where its protobuf can nest. A "
+         "span or a profile with a deeper one is rejected."},
+    {.key = "max_json_depth",
+     .type = SETTING_INT,
+     .offset = offsetof(struct service_settings, max_json_depth),
+     .preset = DIGITS_OF(OTLP_DEFAULT_JSON_DEPTH),
+     .min = 16,
+     .max = OTLP_HIGHEST_JSON_DEPTH,
+     .help = "Objects and arrays inside one another in a JSON request. A deeper one is refused."},
     {.key = "dead_letters",
      .type = SETTING_GROUP,
      .offset = offsetof(struct service_settings, dead_letters),
@@ -189,18 +209,25 @@ void service_configure_log(const struct service_settings *service) {
     log_configure(service->telemetry.logs.level, service->telemetry.logs.encoding == LOGS_JSON);
 }
 
+void service_apply_limits(const struct service_settings *service) {
+    size_t budget = service_memory_budget(service);
+    memory_set_budget(budget);
+    /* Each worker's heap keeps this much once it is freed, outside the budget's shares. */
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(budget / 8 / service_workers(service), MOST_KEPT_BY_A_WORKER));
+    otlp_set_nesting((struct otlp_nesting){(int)service->max_value_depth, (int)service->max_json_depth});
+}
+
 size_t service_workers(const struct service_settings *service) {
     if (service->workers) return (size_t)service->workers;
-    cpu_set_t cpus;
-    size_t count = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
-    size_t affordable = MAX(service_memory_budget(service) / BUDGET_FOR_A_WORKER, 1);
-    return MIN(MIN(count, affordable), MOST_DEFAULT_WORKERS);
+    size_t count = machine_cpus();
+    size_t affordable = service_memory_budget(service) / BUDGET_FOR_A_WORKER;
+    return MAX(MIN(MIN(count, affordable), MOST_DEFAULT_WORKERS), 1);
 }
 
 size_t service_memory_budget(const struct service_settings *service) {
     if (service->memory_budget) return (size_t)service->memory_budget;
-    size_t available = memory_available();
-    return memory_cgroup_limit("") == available ? available / 4 * 3
+    size_t available = machine_memory();
+    return cgroup_memory_limit("") == available ? available / 4 * 3
                                                 : MIN(available / 4, MOST_BUDGET_WITHOUT_LIMIT);
 }
 

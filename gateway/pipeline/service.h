@@ -30,6 +30,7 @@ struct service_settings {
     struct dead_letter_settings dead_letters;
     int64_t workers, memory_budget; /* 0 to ask the system. */
     int64_t drain_delay_ns, drain_timeout_ns, drain_retry_ns, duplicate_window_ns, jvm_expiry_ns;
+    int64_t max_value_depth, max_json_depth;
 };
 
 #define METRICS_DEFAULT_ADDRESS "localhost:8888"
@@ -38,6 +39,7 @@ extern const struct setting_group service_group; /* All of `service` but its ext
 extern const struct setting_group metrics_group;
 
 void service_configure_log(const struct service_settings *service);
+void service_apply_limits(const struct service_settings *service); /* Those of the whole process. */
 size_t service_workers(const struct service_settings *service);
 size_t service_memory_budget(const struct service_settings *service);
 

@@ -1,5 +1,6 @@
 /* The gateway's own metrics, under the Collector's names where it has them. */
 #include "base/clock.h"
+#include "base/machine.h"
 #include "pipeline/memory.h"
 #include "pipeline/metrics_page.h"
 #include "pipeline/runtime.h"
@@ -130,7 +131,7 @@ static void add_process(struct metrics_page *page, struct gateway *gateway) {
     metrics_page_add(page, COUNTER("otelcol_process_cpu_seconds", "CPU time, user and system."), NULL,
                      (double)clock_process_cpu_ns() / NS_PER_S);
     metrics_page_add(page, GAUGE("otelcol_process_memory_rss", "Resident memory, in bytes."), NULL,
-                     (double)memory_resident());
+                     (double)machine_memory_resident());
     metrics_page_add(page, GAUGE("profgate_memory_budget_bytes", "The whole budget."), NULL,
                      (double)memory_budget());
     for (enum memory_share share = 0; share < MEMORY_SHARE_COUNT; share++) {

@@ -1,6 +1,7 @@
 /* processors/memory_limiter.c: makes receivers push back while the process takes too much memory. The memory
  * budget counts what the gateway knows that it holds; this asks the kernel. */
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "pipeline/memory.h"
 #include "pipeline/processor.h"
@@ -63,7 +64,7 @@ static bool start(struct component *self, struct error *err) {
     const struct limiter_settings *own = self->settings;
     struct limiter *limiter = self->state = calloc(1, sizeof *limiter);
     if (!limiter) return error_no_memory(err);
-    size_t unit = own->limit_mib ? MIB : memory_available() / 100;
+    size_t unit = own->limit_mib ? MIB : machine_memory() / 100;
     size_t limit = unit * (size_t)(own->limit_mib + own->limit_percentage);
     size_t spike = unit * (size_t)(own->spike_limit_mib + own->spike_limit_percentage);
     limiter->threshold = limit - (spike ? spike : limit / 5);
@@ -76,11 +77,11 @@ static void destroy(struct component *self) {
 
 static void measure(struct component *self, struct limiter *limiter) {
     bool was_over = limiter->resident > limiter->threshold;
-    limiter->resident = memory_resident();
+    limiter->resident = machine_memory_resident();
     if (limiter->resident > limiter->threshold) {
         /* Freed memory stays resident until the allocator is told to give it back. */
         malloc_trim(0);
-        limiter->resident = memory_resident();
+        limiter->resident = machine_memory_resident();
     }
     bool is_over = limiter->resident > limiter->threshold;
     if (is_over && !was_over)

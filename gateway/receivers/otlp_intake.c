@@ -86,14 +86,10 @@ static bool stamp_opaque(const struct otlp_intake *job, struct slice request, st
     return true;
 }
 
-/* Only the outermost level is checked, so that rubbish is refused here and not by a backend after our reply.
+/* Only the syntax is checked, so that rubbish is refused here and not by a backend after our reply.
  */
 static bool check_opaque(struct slice request, bool is_json, struct error *err) {
-    if (is_json) {
-        request = slice_trim(request);
-        return (slice_starts_with(request, SLICE("{")) && slice_ends_with(request, SLICE("}"))) ||
-               error_set(err, ERROR_INPUT, "the body is not a JSON object");
-    }
+    if (is_json) return otlp_json_check(request, err);
     struct cursor in = cursor_over(request);
     for (struct wire_field field; wire_next(&in, &field);) {
     }

@@ -65,6 +65,7 @@ static uint64_t run_from_json(struct slice input) {
     struct buffer protobuf = {0}, json = {0};
     struct error err;
     otlp_json_sniff(input, &sniffed);
+    otlp_json_check(input, &err);
     bool ok = otlp_from_json(message, input, &protobuf, &err) &&
               otlp_to_json(message, buffer_slice(&protobuf), &json, &err);
     uint64_t sum = ok ? json.size : 0;

@@ -55,6 +55,11 @@ class Process:
     def rss_bytes(self) -> int:
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
+    @property
+    def peak_rss_bytes(self) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def wait_for(self, probe: Callable[[], T | None], what: str, timeout: float = DEADLINE_S) -> T:
         """As `waiting.wait_for`, but gives up as soon as this process has ended."""
 

@@ -1,5 +1,7 @@
 #include "sketch.h"
 
+#include "formats/otlp/nesting.h"
+
 #define RECORD(fields) "{'resourceLogs':[{'scopeLogs':[{'logRecords':[{" fields "}]}]}]}"
 #define BODY(value) RECORD("'body':{" value "}")
 
@@ -67,7 +69,7 @@ static void bad_json_is_refused_with_its_place_and_cause(void **state) {
 
 static void json_nests_up_to_the_limit_under_unknown_keys_too(void **state) {
     (void)state;
-    for (int depth = OTLP_JSON_MOST_DEPTH; depth <= OTLP_JSON_MOST_DEPTH + 1; depth++) {
+    for (int depth = OTLP_DEFAULT_JSON_DEPTH; depth <= OTLP_DEFAULT_JSON_DEPTH + 1; depth++) {
         struct buffer json = {0}, out = {0};
         buffer_text(&json, "{\"later\":");
         for (int i = 1; i < depth; i++) buffer_byte(&json, '[');
@@ -75,7 +77,7 @@ static void json_nests_up_to_the_limit_under_unknown_keys_too(void **state) {
         buffer_byte(&json, '}');
         struct error err;
         bool ok = otlp_from_json(OTLP_TRACES_REQUEST, buffer_slice(&json), &out, &err);
-        assert_true(depth == OTLP_JSON_MOST_DEPTH ? ok : !ok && err.kind == ERROR_TOO_LARGE);
+        assert_true(depth == OTLP_DEFAULT_JSON_DEPTH ? ok : !ok && err.kind == ERROR_TOO_LARGE);
         buffer_free(&json);
         buffer_free(&out);
     }

@@ -1,6 +1,7 @@
 #include "sketch.h"
 
 #include "formats/otlp/jvm_metrics.h"
+#include "formats/otlp/nesting.h"
 #include "formats/otlp/response.h"
 #include "formats/otlp/span.h"
 #include "formats/otlp/traces.h"
@@ -146,7 +147,7 @@ static void nest_maps(struct buffer *out, uint32_t number, int depth) {
 
 static void values_nest_up_to_the_limit_in_both_encodings(void **state) {
     (void)state;
-    static const int depths[] = {OTLP_MOST_VALUE_DEPTH, OTLP_MOST_VALUE_DEPTH + 1, 6000};
+    static const int depths[] = {OTLP_DEFAULT_VALUE_DEPTH, OTLP_DEFAULT_VALUE_DEPTH + 1, 6000};
     for (size_t i = 0; i < COUNT_OF(depths); i++) {
         struct buffer bytes = {0}, json = {0}, again = {0};
         nest_maps(&bytes, OTLP_SPAN_ATTRIBUTES, depths[i]);

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/machine.h"
 #include "pipeline/duplicates.h"
 #include "pipeline/fairness.h"
 #include "pipeline/jvms.h"
@@ -51,16 +52,25 @@ static void the_lowest_limit_of_a_cgroup_and_its_parents_counts(void **state) {
     (void)state;
     char root[] = "/tmp/profgate-cgroup-XXXXXX";
     assert_non_null(mkdtemp(root));
-    assert_int_equal(memory_cgroup_limit(root), SIZE_MAX);
+    assert_int_equal(cgroup_memory_limit(root), SIZE_MAX);
     put_file(root, "proc/self", "cgroup", "0::/pods/ours\n");
     put_file(root, "sys/fs/cgroup/pods/ours", "memory.max", "max\n");
-    assert_int_equal(memory_cgroup_limit(root), SIZE_MAX);
+    assert_int_equal(cgroup_memory_limit(root), SIZE_MAX);
     put_file(root, "sys/fs/cgroup/pods", "memory.max", "5000\n");
-    assert_int_equal(memory_cgroup_limit(root), 5000);
+    assert_int_equal(cgroup_memory_limit(root), 5000);
+    put_file(root, "sys/fs/cgroup/pods/ours", "cpu.max", "max 100000\n");
+    assert_int_equal(cgroup_cpu_limit(root), SIZE_MAX);
+    put_file(root, "sys/fs/cgroup/pods", "cpu.max", "150000 100000\n");
+    assert_int_equal(cgroup_cpu_limit(root), 2);
     /* Version 1 in a container, which sees its own group as the root. */
-    put_file(root, "proc/self", "cgroup", "5:cpu:/docker/x\n4:memory:/docker/x\n");
+    put_file(root, "proc/self", "cgroup", "5:cpu,cpuacct:/docker/x\n4:memory:/docker/x\n");
     put_file(root, "sys/fs/cgroup/memory", "memory.limit_in_bytes", "7000\n");
-    assert_int_equal(memory_cgroup_limit(root), 7000);
+    assert_int_equal(cgroup_memory_limit(root), 7000);
+    put_file(root, "sys/fs/cgroup/cpu", "cpu.cfs_period_us", "100000\n");
+    put_file(root, "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(cgroup_cpu_limit(root), SIZE_MAX);
+    put_file(root, "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "400000\n");
+    assert_int_equal(cgroup_cpu_limit(root), 4);
     assert_int_equal(nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include "base/machine.h"
 #include "formats/otlp/span.h"
 #include "formats/otlp/traces.h"
 #include "pipeline/memory.h"
@@ -250,7 +251,7 @@ static void memory_limiter_refuses_above_its_limit_and_recovers(void **state) {
     (void)state;
     struct buffer yaml = {0};
     buffer_printf(&yaml, "{check_interval: 0, limit_mib: %zu, spike_limit_mib: 100}",
-                  memory_resident() / MIB + 120);
+                  machine_memory_resident() / MIB + 120);
     struct rig rig = rig_open(&memory_limiter_processor, buffer_terminate(&yaml));
     struct error err;
     assert_ok(rig.ops->admits(rig.component, &err), &err);

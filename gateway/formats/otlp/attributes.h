@@ -6,9 +6,6 @@
 #include "base/wire.h"
 #include "model/resource.h"
 
-/* Arrays and maps inside one another, in one value. */
-#define OTLP_MOST_VALUE_DEPTH 32
-
 /* An array, a map, bytes or an empty value comes out as VALUE_ENCODED, checked to its full depth. */
 bool otlp_value_read(struct slice any_value, struct value *value);
 bool otlp_attribute_read(struct slice key_value, struct slice *key, struct value *value);

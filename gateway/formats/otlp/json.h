@@ -5,9 +5,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Objects and arrays inside one another; also messages. It lets OTLP_MOST_VALUE_DEPTH through. */
-#define OTLP_JSON_MOST_DEPTH 160
-
 enum otlp_message {
     OTLP_TRACES_REQUEST,
     OTLP_PROFILES_REQUEST,
@@ -27,3 +24,6 @@ bool otlp_to_json(enum otlp_message message, struct slice protobuf, struct buffe
 
 /* Which request a JSON text is, by its keys. False if it is none. */
 bool otlp_json_sniff(struct slice json, enum otlp_message *message);
+
+/* Whether it is one well-formed JSON object, of any content. */
+bool otlp_json_check(struct slice json, struct error *err);

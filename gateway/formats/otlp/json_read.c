@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "formats/otlp/json_scanner.h"
 #include "formats/otlp/json_schema.h"
+#include "formats/otlp/nesting.h"
 
 #include <math.h>
 #include <profiles.pb-c.h>
@@ -160,8 +161,10 @@ static struct slice without_byte_order_mark(struct slice json) {
 static bool explain(const struct transcoding *self, struct slice json, struct error *err) {
     size_t offset = (size_t)((uintptr_t)self->json.fault_at - (uintptr_t)json.data);
     if (self->json.too_deep)
-        return error_set(err, ERROR_TOO_LARGE, "the JSON is nested deeper than the limit of %d, at byte %zu",
-                         OTLP_JSON_MOST_DEPTH, offset);
+        return error_set(
+            err, ERROR_TOO_LARGE,
+            "the JSON is nested deeper than the limit of %d (service.max_json_depth), at byte %zu",
+            otlp_nesting().json_depth, offset);
     struct buffer place = {0};
     if (self->faulty_field) {
         buffer_text(&place, ", in ");
@@ -173,17 +176,30 @@ static bool explain(const struct transcoding *self, struct slice json, struct er
     return false;
 }
 
+static bool finish(struct transcoding *self, struct slice json, struct error *err) {
+    scanner_peek(&self->json);
+    if (cursor_left(&self->json.in)) scanner_fail(&self->json, "more text follows the message");
+    bool ok =
+        self->json.unescaped.failed ? error_no_memory(err) : !self->json.fault || explain(self, json, err);
+    buffer_free(&self->json.unescaped);
+    return ok;
+}
+
 bool otlp_from_json(enum otlp_message message, struct slice json, struct buffer *out, struct error *err) {
     struct transcoding self = {.json = {.in = cursor_over(without_byte_order_mark(json))}, .out = out};
     size_t before = out->size;
     read_message(&self, schema_of(message));
-    scanner_peek(&self.json);
-    if (cursor_left(&self.json.in)) scanner_fail(&self.json, "more text follows the message");
-    bool ok = out->failed || self.json.unescaped.failed ? error_no_memory(err)
-                                                        : !self.json.fault || explain(&self, json, err);
-    buffer_free(&self.json.unescaped);
+    bool ok = finish(&self, json, err);
+    if (out->failed) ok = error_no_memory(err);
     if (!ok) out->size = before;
     return ok;
+}
+
+bool otlp_json_check(struct slice json, struct error *err) {
+    struct transcoding self = {.json = {.in = cursor_over(without_byte_order_mark(json))}};
+    if (scanner_peek(&self.json) != '{') scanner_fail(&self.json, "the body is not a JSON object");
+    scanner_skip_value(&self.json);
+    return finish(&self, json, err);
 }
 
 bool otlp_json_sniff(struct slice json, enum otlp_message *message) {

@@ -1,7 +1,7 @@
 #include "formats/otlp/json_scanner.h"
 
 #include "base/text.h"
-#include "formats/otlp/json.h"
+#include "formats/otlp/nesting.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -39,7 +39,7 @@ static bool take_close(struct scanner *scanner, uint8_t open) {
 bool scanner_enter(struct scanner *scanner, uint8_t open) {
     if (!take(scanner, open))
         return expected(scanner, open == '{' ? "expected an object" : "expected an array");
-    if (++scanner->depth <= OTLP_JSON_MOST_DEPTH) return !take_close(scanner, open);
+    if (++scanner->depth <= otlp_nesting().json_depth) return !take_close(scanner, open);
     scanner->too_deep = true;
     return scanner_fail(scanner, "it is nested too deeply");
 }

@@ -1,6 +1,7 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "formats/otlp/json_schema.h"
+#include "formats/otlp/nesting.h"
 #include "model/value.h"
 
 #include <assert.h>
@@ -155,9 +156,9 @@ static bool is_overridden(const ProtobufCMessageDescriptor *message, unsigned in
 
 static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message,
                           struct slice bytes, const char *name) {
-    if (++self->depth > OTLP_JSON_MOST_DEPTH)
+    if (++self->depth > OTLP_HIGHEST_JSON_DEPTH)
         return error_set(self->err, ERROR_TOO_LARGE, "the protobuf is nested deeper than the limit of %d",
-                         OTLP_JSON_MOST_DEPTH);
+                         OTLP_HIGHEST_JSON_DEPTH);
     assert(message->n_fields <= SCHEMA_MOST_FIELDS);
     struct occurrences found[SCHEMA_MOST_FIELDS];
     memset(found, 0, message->n_fields * sizeof *found);

@@ -1,10 +1,10 @@
 #include "formats/otlp/shape.h"
 
 #include "formats/otlp/attributes.h"
+#include "formats/otlp/nesting.h"
 #include "model/dictionary.h"
 
-#define QUOTED(number) #number
-#define DIGITS_OF(macro) QUOTED(macro)
+#include <stdio.h>
 
 enum expected { ANYTHING, VARINT, FIXED64, FIXED32, BYTES, TRACE_ID, SPAN_ID, FIRST_MESSAGE };
 #define MESSAGE(shape) (FIRST_MESSAGE + SHAPE_##shape)
@@ -40,9 +40,16 @@ static bool is_short_text_attribute(struct slice key_value) {
            value.data[0] == WIRE_TAG(1, WIRE_BYTES) && value.data[1] == value.size - 2;
 }
 
+static const char *too_deep(int limit) {
+    static _Thread_local char text[96];
+    snprintf(text, sizeof text, "a value is nested deeper than the limit of %d (service.max_value_depth)",
+             limit);
+    return text;
+}
+
 static const char *fault_in(enum otlp_shape shape, struct slice message, int depth) {
-    if ((shape == SHAPE_VALUE_LIST || shape == SHAPE_ATTRIBUTE_LIST) && ++depth > OTLP_MOST_VALUE_DEPTH)
-        return "a value is nested deeper than the limit of " DIGITS_OF(OTLP_MOST_VALUE_DEPTH);
+    if ((shape == SHAPE_VALUE_LIST || shape == SHAPE_ATTRIBUTE_LIST) && ++depth > otlp_nesting().value_depth)
+        return too_deep(depth - 1);
     struct cursor in = cursor_over(message);
     for (struct wire_field field; wire_next(&in, &field);) {
         unsigned expected = field.tag >> 3 < FIELD_NUMBERS ? shapes[shape][field.tag >> 3] : ANYTHING;

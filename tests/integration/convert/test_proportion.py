@@ -1,5 +1,6 @@
 """Chunks whose few bytes ask for much work. Each runs under a cap on CPU time."""
 
+import gzip
 import resource
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 
 from support import paths
 from support.jfr_writer import EVENTS, Chunk, Frame, varint
+from support.load import Client, Threads
 
 SAMPLE = "jdk.ExecutionSample"
 
@@ -93,3 +95,19 @@ def test_a_chunk_that_would_outgrow_the_memory_budget_is_refused(gateway, write,
     answer = gate.post_jfr(write(too_many))
     assert answer.status == 413
     assert "service.memory_budget" in answer.text
+
+
+@pytest.mark.release_build
+def test_chunks_that_each_just_fit_the_budget_are_not_decoded_at_once(gateway):
+    gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB", "workers": 16})
+    body = gzip.compress(methods_of_a_long_class(20))
+
+    def send(number):
+        client = Client(gate.addresses["jfr"], f"127.1.0.{number + 1}")
+        for turn in range(3):
+            gate.wait_for(lambda name=f"{number}-{turn}": client.post_chunk(body, name) == 200, "its turn")
+
+    with Threads(16, send):
+        pass
+    assert len(gate.log_lines("debug: profiles samples=1")) == 48
+    assert gate.peak_rss_bytes < 80e6

@@ -4,7 +4,6 @@ import collections
 import gzip
 import itertools
 import os
-import re
 import socket
 import time
 from pathlib import Path
@@ -16,10 +15,6 @@ from support import net, otlp
 from support.load import Client, Threads
 
 QUICK = {"retry_on_failure": {"initial_interval": "50ms", "max_interval": "200ms", "max_elapsed_time": 0}}
-
-
-def peak_rss(gate):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{gate.pid}/status").read_text())[1]) * 1024
 
 
 def announce(gate, size, source="127.0.0.1"):
@@ -119,7 +114,7 @@ def test_500_senders_of_zstd_at_once_stay_in_the_budget(gateway):
     ):
         pass
     assert len(statuses) == 500 and 413 in statuses and set(statuses) <= {413, 503}
-    assert peak_rss(gate) < 80e6
+    assert gate.peak_rss_bytes < 80e6
 
 
 @pytest.mark.release_build
@@ -160,8 +155,8 @@ def test_overload_with_a_dead_backend_stays_in_the_budget_and_passes(
     backend.answer(200)
     gate.wait_for(lambda: gate.post_jfr(chunk).ok, "it to recover")
     gate.wait_for(lambda: gate.metric("otelcol_exporter_queue_size") == 0, "the queue to empty")
-    print(f"peak {peak_rss(gate) / 1e6:.0f} MB resident; {sum(statuses, collections.Counter())}")
-    assert peak_rss(gate) < budget_mb * 1.25e6
+    print(f"peak {gate.peak_rss_bytes / 1e6:.0f} MB resident; {sum(statuses, collections.Counter())}")
+    assert gate.peak_rss_bytes < budget_mb * 1.25e6
     assert gate.metric("profgate_dropped_items") == 0
 
 

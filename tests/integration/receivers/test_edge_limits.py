@@ -242,3 +242,31 @@ def test_idle_connections_hold_little_memory(receiving, http1):
     for _ in range(2000):
         assert http1(gate.addresses["jfr"]).send(head("/", 0)).reply().status == 404
     assert gate.rss_bytes - before < 2000 * 2048
+
+
+def nested_span(depth):
+    request = otlp.traces_request([otlp.Span("deep")])
+    value = request.resource_spans[0].scope_spans[0].spans[0].attributes.add(key="deep").value
+    for _ in range(depth):
+        value = value.array_value.values.add()
+    value.int_value = 1
+    return request
+
+
+@pytest.mark.parametrize("limit", [3, 40])
+def test_nesting_in_protobuf(receiving, limit):
+    gate = receiving(otlp={}, service={"max_value_depth": limit})
+    assert gate.post_otlp(nested_span(limit)).ok
+    assert refused(gate.post_otlp(nested_span(limit + 1)), 400, "service.max_value_depth")
+
+
+@pytest.mark.parametrize("limit", [16, 1024])
+def test_nesting_in_json(receiving, limit):
+    gate = receiving(otlp={}, service={"max_json_depth": limit})
+
+    def post(depth):
+        body = b'{"x":' * depth + b"1" + b"}" * depth
+        return net.post(f"{gate.url('otlp.http')}/v1/traces", body, {"Content-Type": "application/json"})
+
+    assert post(limit).ok
+    assert refused(post(limit + 1), 413, "service.max_json_depth")

@@ -187,6 +187,7 @@ def test_sender_address_is_stamped_on_every_signal(gateway, backend, chunk, prof
     gate = with_all_signals(gateway, backend, receivers)
     metrics, logs = metrics_and_logs()
     assert gate.post_otlp(metrics).ok and gate.post_otlp(profiles).ok and gate.post_jfr(chunk).ok
+    assert net.post(gate.url("otlp.http") + "/v1/logs", b'{"resourceLogs":[}', JSON).status == 400
     assert net.post(gate.url("otlp.http") + "/v1/logs", otlp.to_json(logs), JSON).ok
     assert net.post(gate.url("pyroscope") + "/ingest?name=x", b"a 1").ok
     assert gate.post_spans([otlp.Span()]).ok and gate.post_spans([otlp.Span()], {"k8s.pod.ip": "told"}).ok
