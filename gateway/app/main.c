@@ -1,4 +1,5 @@
 #include "app/attach.h"
+#include "app/bench/bench.h"
 #include "app/configuration.h"
 #include "app/convert.h"
 #include "app/gateway_commands.h"
@@ -18,6 +19,7 @@ static const struct {
     {"convert", "Turns recordings into flame graphs, pprof, OTLP and more", convert_command},
     {"inspect", "Says what a recording holds", inspect_command},
     {"attach", "Loads the agent into a running JVM", attach_command},
+    {"bench", "Replays recordings as many JVMs, to size a gateway", bench_command},
 };
 
 static void print_usage(FILE *out) {

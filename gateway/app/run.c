@@ -1,11 +1,11 @@
 /* `profgate --config FILE`: the gateway, and its signals. */
 #include "app/configuration.h"
 #include "app/gateway_commands.h"
+#include "base/file.h"
 #include "net/loop.h"
 #include "pipeline/gateway.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 
 static const char usage[] =
     "Usage: profgate --config FILE [--set KEY=VALUE]...\n\n"
@@ -38,16 +38,8 @@ static void on_terminate(void *context) {
     loop_stop(state->loop);
 }
 
-/* The usual soft limit of 1,024 descriptors is fewer than the connections of a modest fleet. */
-static void allow_all_descriptors(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit)) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static bool start(struct daemon *state, struct graph *graph, struct error *err) {
-    allow_all_descriptors();
+    file_allow_all_descriptors();
     signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
     if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, on_hangup, state, err) &&
         loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) &&

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,4 +90,11 @@ bool file_make_folders(const char *path, mode_t mode, struct error *err) {
         if (mkdir(prefix, mode) != 0 && errno != EEXIST) return error_errno(err, "cannot create %s", prefix);
     }
     return true;
+}
+
+void file_allow_all_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit)) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }

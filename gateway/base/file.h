@@ -14,3 +14,6 @@ bool file_write_all(int fd, struct slice bytes, struct error *err);
 bool file_replace(const char *path, struct slice bytes, mode_t mode, struct error *err);
 
 bool file_make_folders(const char *path, mode_t mode, struct error *err);
+
+/* The usual soft limit of 1,024 descriptors is fewer than the connections of a modest fleet. */
+void file_allow_all_descriptors(void);
