@@ -80,6 +80,11 @@ def reporting_to(gate: Gateway, protocol: str = "grpc") -> list[str]:
     return opentelemetry_options(spans, protocol) + profgate_options(gate.url("jfr"))
 
 
+def shop_version(number: int) -> list[str]:
+    """Names the version in the resource, and starts the shop's periodic job. Version 2 searches slower."""
+    return [f"-Dshop.version={number}", f"-Dotel.resource.attributes=service.version={number}"]
+
+
 class Shop(Process):
     def __init__(
         self,
@@ -100,6 +105,13 @@ class Shop(Process):
     def visit(self, path: str) -> None:
         answer = net.get(self.url + path)
         assert answer.ok, f"{path}: {answer.status} {answer.text}"
+
+    def serve_customer(self, number: int) -> None:
+        """A varied load. One customer in six is slowed by Coupons#validate, another by Search#rebuildIndex."""
+        self.visit("/catalog")
+        for page in range(3):
+            self.visit("/search?fresh" if number % 6 == 4 and page == 0 else "/search")
+        self.visit("/checkout?coupon=WINTERSALE-FRIENDS" if number % 6 == 1 else "/checkout")
 
     def drive(self, checkouts: int, customers: int = 2) -> None:
         """The load: each customer looks at the catalog and checks out, until all checkouts are done."""
