@@ -1,9 +1,11 @@
-"""Headless Chromium, and the flame graph and heat map as a user meets them."""
+"""Headless Chromium, and the page of `convert` and the viewer as a user meets them."""
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
@@ -12,7 +14,7 @@ from support.waiting import DEADLINE_S
 
 # As in gateway/viewer/src/widgets/heat-paint.ts and heat-grid.ts.
 _AXIS_LEFT_PX = 56
-_MAP_HEIGHT_PX = 180
+_AXIS_BOTTOM_PX = 20
 _MAX_COLUMN_PX = 120
 
 
@@ -28,20 +30,22 @@ def launch_chromium() -> Iterator[Browser]:
 
 
 @contextlib.contextmanager
-def strict_page(browser: Browser, url: str, **options: Any) -> Iterator[Page]:
-    """A laptop's window. At the end it fails on any console error, or request outside `url`."""
+def strict_page(browser: Browser, url: str, expected: str = "(?!)", **options: Any) -> Iterator[Page]:
+    """A laptop's window. At the end it fails on any request outside `url`, and on any console error that
+    does not match `expected`."""
+    root = url.partition("#")[0]
     page = browser.new_page(viewport={"width": 1366, "height": 768}, **options)
     page.set_default_timeout(DEADLINE_S * 1000)
     faults: list[str] = []
     page.on("console", lambda line: faults.append(line.text) if line.type == "error" else None)
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda sent: None if sent.url.startswith(url) else faults.append(sent.url))
+    page.on("request", lambda sent: None if sent.url.startswith(root) else faults.append(sent.url))
     try:
         page.goto(url)
         yield page
     finally:
         page.close()
-    assert faults == []
+    assert [fault for fault in faults if not re.search(expected, fault)] == []
 
 
 class ProfilePage:
@@ -65,7 +69,9 @@ class ProfilePage:
         box = self.heat.bounding_box()
         assert box
         width = min(_MAX_COLUMN_PX, (box["width"] - _AXIS_LEFT_PX) / columns)
-        return box["x"] + _AXIS_LEFT_PX + (column + 0.5) * width, box["y"] + down * _MAP_HEIGHT_PX
+        return box["x"] + _AXIS_LEFT_PX + (column + 0.5) * width, box["y"] + down * (
+            box["height"] - _AXIS_BOTTOM_PX
+        )
 
     def hover(self, columns: int, at: tuple[int, float]) -> None:
         """`at` is one of the heat map's `columns`, and a share of its height."""
@@ -76,3 +82,33 @@ class ProfilePage:
         self.page.mouse.down()
         self.hover(columns, end)
         self.page.mouse.up()
+
+
+class ViewerPage(ProfilePage):
+    def __init__(self, page: Page) -> None:
+        super().__init__(page)
+        self.spans = page.get_by_role("treeitem")
+        self.chosen_span = page.get_by_role("treeitem", selected=True)
+        self.notice = page.locator(".notice:visible")
+
+    def follow(self, label: str) -> None:
+        self.page.get_by_role("link", name=label, exact=True).click()
+
+    def choose(self, control: str, option: str) -> None:
+        self.page.get_by_role("combobox", name=control, exact=True).select_option(label=option)
+
+    def rows(self, table: str) -> Locator:
+        return self.page.get_by_role("table", name=table, exact=True).locator("tbody tr")
+
+    def cells(self, table: str, name: str) -> Locator:
+        """The cells of the row that has `name` in its first, without that one."""
+        first = self.page.locator("td:first-child").get_by_text(name, exact=True)
+        return self.rows(table).filter(has=first).locator("td:not(:first-child)")
+
+    def span(self, name: str) -> Locator:
+        return self.spans.filter(has=self.page.locator(".span-name > span").get_by_text(name, exact=True))
+
+    def download(self) -> Path:
+        with self.page.expect_download() as started:
+            self.follow("Download pprof")
+        return started.value.path()

@@ -194,6 +194,56 @@ def _samples(request: ProfilesRequest) -> Iterator[Sample]:
                 )
 
 
+def profiles_request(samples: Iterable[Sample]) -> ProfilesRequest:
+    """The reverse of `samples_of`. Each of a sample's timestamps has its whole value."""
+    request = ProfilesRequest()
+    tables = request.dictionary
+    indices: dict[tuple[str, Any], int] = {}
+    profiles: dict[tuple[str, str], profiles_pb2.Profile] = {}
+
+    def index(table: str, entry: Any) -> int:
+        rows = getattr(tables, f"{table}_table")
+        key = table, entry if isinstance(entry, str) else entry.SerializeToString()
+        if key not in indices:
+            indices[key] = len(rows)
+            rows.append(entry)
+        return indices[key]
+
+    def location(name: str) -> int:
+        function = index("function", profiles_pb2.Function(name_strindex=index("string", name)))
+        return index("location", profiles_pb2.Location(lines=[{"function_index": function}]))
+
+    def attribute(key: str, value: Any) -> int:
+        pair = profiles_pb2.KeyValueAndUnit(key_strindex=index("string", key), value=_any_value(value))
+        return index("attribute", pair)
+
+    index("string", "")
+    for table in ("mapping", "location", "function", "link", "stack", "attribute"):
+        getattr(tables, f"{table}_table").add()
+    for sample in sorted(samples, key=lambda sample: sample.timestamps):
+        owner = sample.type, repr(sample.resource)
+        if owner not in profiles:
+            group = request.resource_profiles.add(resource={"attributes": key_values(sample.resource)})
+            profiles[owner] = group.scope_profiles.add().profiles.add(time_unix_nano=sample.timestamps[0])
+            profiles[owner].sample_type.type_strindex = index("string", sample.type)
+            profiles[owner].sample_type.unit_strindex = index("string", sample.unit)
+        profile = profiles[owner]
+        end = sample.timestamps[-1] + 1
+        profile.duration_nano = max(profile.duration_nano, end - profile.time_unix_nano)
+        stack = profiles_pb2.Stack(location_indices=[location(name) for name in reversed(sample.stack)])
+        link = profiles_pb2.Link(
+            trace_id=bytes.fromhex(sample.trace_id), span_id=bytes.fromhex(sample.span_id)
+        )
+        profile.samples.add(
+            stack_index=index("stack", stack),
+            link_index=index("link", link) if sample.span_id else 0,
+            attribute_indices=[attribute(*pair) for pair in sample.attributes.items()],
+            values=[sample.value] * len(sample.timestamps),
+            timestamps_unix_nano=sample.timestamps,
+        )
+    return request
+
+
 def samples_of(requests: Iterable[ProfilesRequest]) -> list[Sample]:
     return [sample for request in requests for sample in _samples(request)]
 
