@@ -211,7 +211,7 @@ def profiles_request(samples: Iterable[Sample]) -> ProfilesRequest:
 
     def location(name: str) -> int:
         function = index("function", profiles_pb2.Function(name_strindex=index("string", name)))
-        return index("location", profiles_pb2.Location(lines=[{"function_index": function}]))
+        return index("location", profiles_pb2.Location(lines=[profiles_pb2.Line(function_index=function)]))
 
     def attribute(key: str, value: Any) -> int:
         pair = profiles_pb2.KeyValueAndUnit(key_strindex=index("string", key), value=_any_value(value))
