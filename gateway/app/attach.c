@@ -2,6 +2,7 @@
 
 #include "app/attach_hotspot.h"
 #include "base/text.h"
+#include "pipeline/jvm_flags.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -10,8 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define JAR_NAME "profgate-agent.jar"
 
 enum { EXIT_USAGE = 2 };
 
@@ -24,7 +23,7 @@ static const char usage[] =
     "\n"
     "  --set KEY=VALUE  An agent setting, such as endpoint=http://gateway:4319. The variables PROFGATE_*,\n"
     "                   OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES are passed on too; --set wins.\n"
-    "  --jar FILE       The agent. By default " JAR_NAME " beside profgate, or in ../share/profgate.\n"
+    "  --jar FILE       The agent. By default " AGENT_JAR_NAME " beside profgate, or in ../share/profgate.\n"
     "  --stop           Sends the last chunk and stops profiling.\n"
     "  --list           Shows the JVMs that you can attach to.\n";
 
@@ -118,17 +117,7 @@ static bool parse_arguments(struct attach_request *request, int argc, char **arg
 
 static bool find_jar(const char *given, char found[PATH_MAX], struct error *err) {
     if (given) return realpath(given, found) || error_errno(err, "%s", given);
-    char folder[PATH_MAX];
-    if (!realpath("/proc/self/exe", folder)) return error_errno(err, "cannot find profgate's own folder");
-    *strrchr(folder, '/') = '\0';
-    static const char *const places[] = {"", "/../share/profgate"};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char path[PATH_MAX + 64];
-        snprintf(path, sizeof path, "%s%s/" JAR_NAME, folder, places[i]);
-        if (realpath(path, found)) return true;
-    }
-    return error_set(err, ERROR_INPUT, JAR_NAME " is not in %s or in ../share/profgate; name it with --jar",
-                     folder);
+    return agent_jar_find(found, err);
 }
 
 static void append_row(struct buffer *table, const struct jvm_process *jvm) {

@@ -67,3 +67,17 @@ int endpoint_listen(const struct addrinfo *address) {
     errno = cause;
     return -1;
 }
+
+bool server_endpoint_is_busy(const char *endpoint) {
+    struct addrinfo *addresses = NULL;
+    struct error err;
+    if (!endpoint_resolve(endpoint, &addresses, &err)) return false;
+    bool busy = false;
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+        int fd = endpoint_listen(address);
+        busy |= fd < 0 && errno == EADDRINUSE;
+        if (fd >= 0) close(fd);
+    }
+    freeaddrinfo(addresses);
+    return busy;
+}

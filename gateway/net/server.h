@@ -52,6 +52,7 @@ struct server *server_new(struct loop *loop); /* NULL when memory runs out. */
 void server_free(struct server *server); /* Accepts NULL. Unbind first; requests may still be replied to. */
 
 bool server_check_endpoint(const char *endpoint, struct error *err); /* Its form alone, for `validate`. */
+bool server_endpoint_is_busy(const char *endpoint); /* Whether something listens there already. */
 
 /* Listens at once. All that `options` points to is borrowed until server_unbind(), after which no hook runs.
  */

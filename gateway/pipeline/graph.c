@@ -21,6 +21,17 @@ struct slot *graph_find(const struct graph *graph, enum component_kind kind, con
     return NULL;
 }
 
+const struct instance *graph_first_of_type(const struct graph *graph, enum component_kind kind,
+                                           const char *type, const char *id) {
+    VECTOR_EACH(slot, &graph->slots) {
+        const struct component *component = &(*slot)->instance->component;
+        if (component->type->kind == kind && !strcmp(component->type->name, type) &&
+            (!id || !strcmp(component->id, id)))
+            return (*slot)->instance;
+    }
+    return NULL;
+}
+
 /* A processor has an instance in each of its pipelines. */
 static bool is_first_with_its_id(const struct graph *graph, size_t position) {
     const struct instance *instance = graph->slots.items[position]->instance;

@@ -54,6 +54,10 @@ void graph_free(struct graph *graph); /* Accepts NULL. */
 struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id,
                         const char *pipeline);
 
+/* With that ID too, unless `id` is NULL. NULL if there is none. */
+const struct instance *graph_first_of_type(const struct graph *graph, enum component_kind kind,
+                                           const char *type, const char *id);
+
 void graph_write_yaml(const struct graph *graph, struct buffer *out); /* With secrets masked. */
 
 static inline bool slots_contain(struct slots slots, const struct slot *slot) {

@@ -97,6 +97,22 @@ bool instance_same_settings(const struct instance *a, const struct instance *b) 
     return same;
 }
 
+struct text_search {
+    const char *path, *found;
+};
+
+static void keep_if_sought(void *context, const char *path, const char *text) {
+    struct text_search *search = context;
+    if (strcmp(path, search->path) == 0) search->found = text;
+}
+
+const char *instance_text(const struct instance *instance, const char *path) {
+    struct text_search search = {.path = path};
+    const char *dot = strrchr(path, '.');
+    settings_visit_texts(&instance->group, instance->values, dot ? dot + 1 : path, keep_if_sought, &search);
+    return search.found;
+}
+
 void instance_inherit_counters(struct instance *heir, struct instance *old) {
     for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++)
         for (size_t flow = 0; flow < FLOW_COUNT; flow++)

@@ -36,6 +36,8 @@ bool instance_start(struct instance *instance, struct error *err);
 void instance_stop(struct instance *instance); /* Does nothing unless it is running. */
 
 bool instance_same_settings(const struct instance *a, const struct instance *b);
+/* A string setting, such as "tls.cert_file". NULL if it is not set, or the type has none such. */
+const char *instance_text(const struct instance *instance, const char *path);
 void instance_inherit_counters(struct instance *heir, struct instance *old);
 unsigned instance_signals(const struct instance *instance); /* Those that it can serve. */
 enum jfr_form instance_jfr_form(const struct instance *instance);

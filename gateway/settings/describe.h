@@ -12,6 +12,10 @@
 void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings,
                          int indent, bool masked);
 
+/* Visits each string setting of that key which is set, in any group but a list. `path` is "tls.cert_file". */
+void settings_visit_texts(const struct setting_group *group, const void *settings, const char *key,
+                          void (*visit)(void *context, const char *path, const char *text), void *context);
+
 /* Markdown table rows: key, type, default and help. */
 void settings_write_reference(struct buffer *out, const struct setting_group *group);
 

@@ -162,3 +162,30 @@ void settings_write_yaml(struct buffer *out, const struct setting_group *group, 
     write_rows(&(struct writer){out, masked}, group, settings, indent);
     if (out->size == start) buffer_text(out, " {}");
 }
+
+struct visitor {
+    const char *key;
+    void (*visit)(void *context, const char *path, const char *text);
+    void *context;
+};
+
+static void visit_group(const struct visitor *visitor, const struct setting_group *group,
+                        const void *settings, const char *prefix) {
+    for (const struct setting *row = group->rows; row && row->type; row++) {
+        const void *field = (const char *)settings + row->offset;
+        if (is_unset(row, field) || row->type == SETTING_GROUP_LIST) continue;
+        char path[256];
+        snprintf(path, sizeof path, "%s%s%s", prefix, row->key ? row->key : "",
+                 row->key && row->group ? "." : "");
+        if (row->group)
+            visit_group(visitor, row->group,
+                        row->type == SETTING_SECTION ? *(const void *const *)field : field, path);
+        else if (row->type == SETTING_STRING && slice_is(slice_of(row->key), visitor->key))
+            visitor->visit(visitor->context, path, *(const char *const *)field);
+    }
+}
+
+void settings_visit_texts(const struct setting_group *group, const void *settings, const char *key,
+                          void (*visit)(void *context, const char *path, const char *text), void *context) {
+    visit_group(&(struct visitor){key, visit, context}, group, settings, "");
+}

@@ -58,3 +58,12 @@ uint32_t stack_tree_add(struct stack_tree *tree, uint32_t stack) {
     }
     return tree->node_of_stack[stack] = node;
 }
+
+uint32_t stack_tree_add_sample(struct stack_tree *tree, const struct sample *sample) {
+    uint32_t node = stack_tree_add(tree, sample->stack);
+    if (!sample->attributes) return node;
+    const struct value *class =
+        dictionary_list_get(tree->source, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS));
+    if (!class || class->kind != VALUE_STRING || !class->text.size) return node;
+    return stack_tree_add_leaf(tree, node, class->text);
+}

@@ -30,3 +30,6 @@ void stack_tree_free(struct stack_tree *tree);
 /* The node of the stack's leaf. Never the root: an empty stack is `[no stack]`. */
 uint32_t stack_tree_add(struct stack_tree *tree, uint32_t stack);
 uint32_t stack_tree_add_leaf(struct stack_tree *tree, uint32_t parent, struct slice name);
+
+/* Its stack, with the allocated, locked or thrown class as the leaf. */
+uint32_t stack_tree_add_sample(struct stack_tree *tree, const struct sample *sample);

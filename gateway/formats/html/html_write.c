@@ -31,6 +31,10 @@ static const enum page_kind page_kinds[FRAME_KIND_COUNT] = {
     [FRAME_KERNEL] = PAGE_KERNEL,
 };
 
+unsigned html_page_kind(enum frame_kind kind) {
+    return page_kinds[kind];
+}
+
 enum column { TIME, SPAN, NODE, THREAD, VALUE, COUNT, COLUMN_COUNT };
 
 struct row {
@@ -79,15 +83,6 @@ static struct view *view_for(struct writer *writer, struct profile_type type) {
     return VECTOR_PUSH(&writer->views, wanted) ? &writer->views.items[writer->views.count - 1] : NULL;
 }
 
-static uint32_t node_of(struct writer *writer, const struct sample *sample) {
-    uint32_t node = stack_tree_add(&writer->tree, sample->stack);
-    if (!sample->attributes) return node;
-    const struct value *class =
-        dictionary_list_get(writer->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS));
-    if (!class || class->kind != VALUE_STRING || !class->text.size) return node;
-    return stack_tree_add_leaf(&writer->tree, node, class->text);
-}
-
 static bool add_profile(struct writer *writer, const struct profile *profile, struct error *err) {
     struct view *view = view_for(writer, profile->type);
     if (!view || !VECTOR_RESERVE(&view->rows, profile->samples.count)) return error_no_memory(err);
@@ -102,7 +97,7 @@ static bool add_profile(struct writer *writer, const struct profile *profile, st
         view->rows.items[view->rows.count++] = (struct row){{
             [TIME] = timed ? (sample->time_ns - writer->start_second * NS_PER_S) / NS_PER_US : 0,
             [SPAN] = timed && sample->count > 1 ? MAX(sample->span_ns, 0) / NS_PER_US : 0,
-            [NODE] = node_of(writer, sample),
+            [NODE] = stack_tree_add_sample(&writer->tree, sample),
             [THREAD] = sample->thread,
             [VALUE] = sample->value,
             [COUNT] = MAX(sample->count, 1),
@@ -137,7 +132,7 @@ static void write_tree(struct buffer *out, const struct stack_tree *tree) {
     for (size_t node = 0; node < tree->nodes.count; node++)
         wire_write_packed(out, node - tree->nodes.items[node].parent);
     VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, node->name);
-    VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, page_kinds[node->kind]);
+    VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, html_page_kind(node->kind));
 }
 
 static int compare_rows(const void *a, const void *b) {

@@ -23,3 +23,5 @@ struct html_options {
  */
 bool html_write(const struct batch *batch, const struct html_options *options, struct buffer *out,
                 struct error *err);
+
+unsigned html_page_kind(enum frame_kind kind); /* The number by which the pages know it. */
