@@ -88,9 +88,11 @@ static void list_storage(struct session *session, const char *directory) {
 static void list_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     const struct record *record = &letter->record;
     struct buffer line = {0};
-    buffer_printf(&line, "  %s %.*s: %" PRId64 " %s, %s", time_text(record->stored_ns).text,
-                  SLICE_ARGS(record->owner), record->items, item_kind_name((enum item_kind)record->item_kind),
-                  size_text(record->body.size).text);
+    buffer_printf(&line, "  %s %.*s: ", time_text(record->stored_ns).text, SLICE_ARGS(record->owner));
+    if (record->kind == RECORD_PARCEL)
+        buffer_printf(&line, "%" PRId64 " %s, ", record->items,
+                      item_kind_name((enum item_kind)record->item_kind));
+    buffer_text(&line, size_text(record->body.size).text);
     if (record->tenant.size) buffer_printf(&line, ", tenant %.*s", SLICE_ARGS(record->tenant));
     buffer_printf(&line, ": %.*s", SLICE_ARGS(letter->reason));
     buffer_printf(&session->out, "%s\n", path);
@@ -130,7 +132,10 @@ static struct connection *connection_to(struct session *session, struct slice id
 
 static void replay_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     struct send_result result = {.status = SEND_RETRY};
-    struct connection *connection = connection_to(session, letter->record.owner, &result.why);
+    error_set(&result.why, ERROR_INPUT, "a receiver could not read this, so no exporter can send it");
+    struct connection *connection = letter->record.kind == RECORD_PARCEL
+                                        ? connection_to(session, letter->record.owner, &result.why)
+                                        : NULL;
     struct parcel parcel;
     if (connection && parcel_from_record(&letter->record, &parcel, &result.why)) {
         struct component *exporter = &connection->exporter->component;

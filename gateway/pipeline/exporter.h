@@ -64,8 +64,14 @@ struct exporter_ops {
     void (*send)(struct component *self, void *sender, const struct parcel *parcel,
                  struct send_result *result);
 
+    /* Optional, for a backend that takes many requests at once: starts a parcel's first attempt, and must not
+     * block. Parcels come here in the queue's order. send() follows for each, in the same order and with the
+     * same sender, and then only waits. It also gets parcels that did not come here. */
+    void (*send_ahead)(struct component *self, void *sender, const struct parcel *parcel);
+
     /* Optional: about once a second, on a sender thread that has nothing to send. */
     void (*idle)(struct component *self, void *sender);
 
-    bool sends_in_order; /* One sender thread, whatever `num_consumers` says. */
+    bool waits_for_result; /* The default of sending_queue.wait_for_result. */
+    bool sends_in_order;   /* One sender thread, whatever `num_consumers` says. */
 };

@@ -87,7 +87,7 @@ static void keep_held_state_in_budget(const struct graph *graph, struct flow_tri
         const struct slot *holder = NULL;
         size_t position = 0, most = 0;
         VECTOR_EACH(slot, &graph->slots)
-            for (size_t i = 0; (*slot)->instance->shards && i < SHARD_COUNT; i++) {
+            for (size_t i = 0; (*slot)->instance->shards && i < shards_in_use(); i++) {
                 size_t bytes = shards_bytes_at((*slot)->instance->shards, i);
                 if (bytes > most) holder = *slot, position = i, most = bytes;
             }
@@ -112,30 +112,50 @@ void flow_from_receiver(const struct graph *graph, const struct slot *receiver, 
         /* The last pipeline gets the only reference, so that it can change the data without a copy. */
         trip->more_pipelines = --left;
         struct message own = left ? message_share(message) : message_take(message);
+        if (pipeline->is_awaited && !ticket_merge(&own.ticket, trip->awaited))
+            trip->failed = !error_no_memory(&trip->why);
         run_from((struct position){pipeline, 0}, &own, trip);
     }
     message_release(message);
     keep_held_state_in_budget(graph, trip);
 }
 
-void flow_tick(const struct graph *graph, size_t shard) {
+static void tick_at(const struct graph *graph, size_t position) {
     VECTOR_EACH(slot, &graph->slots) {
         if (!(*slot)->instance->shards) continue;
         struct outlet outlet = {0};
-        shards_tick((*slot)->instance->shards, shard, &outlet);
+        shards_tick((*slot)->instance->shards, position, &outlet);
         if (outlet.messages.count) pass_on(*slot, &outlet, &(struct flow_trip){0});
         outlet_free(&outlet);
     }
 }
 
-static bool flush_processor(const struct slot *slot, const struct graph *successor) {
+void flow_tick(const struct graph *graph, size_t shard) {
+    for (size_t position = shard; position < shards_in_use(); position += SHARD_COUNT)
+        tick_at(graph, position);
+}
+
+void flow_catch_up(const struct graph *graph, struct partition *partition) {
+    if (partition_take_step(partition, FLOW_TICK_NS)) tick_at(graph, shard_of_partition(partition));
+}
+
+struct flush {
+    size_t first, end; /* Positions of shards. */
+    const struct graph *successor;
+    bool spares_joiners, clears;
+};
+
+static bool flush_processor(const struct slot *slot, const struct flush *flush) {
     struct instance *instance = slot->instance;
     const struct slot *heir =
-        graph_find(successor, COMPONENT_PROCESSOR, instance->component.id, instance->pipeline);
+        graph_find(flush->successor, COMPONENT_PROCESSOR, instance->component.id, instance->pipeline);
+    if (!instance->shards || (heir && heir->instance == instance) ||
+        (flush->spares_joiners && instance->component.type->processor->joins_pipelines))
+        return false;
     bool emitted = false;
-    for (size_t i = 0; instance->shards && !(heir && heir->instance == instance) && i < SHARD_COUNT; i++) {
+    for (size_t i = flush->first; i < flush->end; i++) {
         struct outlet outlet = {0};
-        shards_flush(instance->shards, i, &outlet);
+        (flush->clears ? shards_clear : shards_flush)(instance->shards, i, &outlet);
         emitted |= outlet.messages.count > 0;
         pass_on(slot, &outlet, &(struct flow_trip){0});
     }
@@ -150,14 +170,37 @@ static size_t deepest_step(const struct slot *slot) {
     return deepest;
 }
 
-void flow_flush(const struct graph *graph, const struct graph *successor) {
+static void flush_in_order(const struct graph *graph, const struct flush *flush) {
     bool emitted = true;
     for (size_t round = 0; emitted && round < graph->slots.count; round++) {
         emitted = false;
         for (size_t step = 0; step <= graph->slots.count; step++)
             VECTOR_EACH(slot, &graph->slots)
-                if (deepest_step(*slot) == step) emitted |= flush_processor(*slot, successor);
+                if (deepest_step(*slot) == step) emitted |= flush_processor(*slot, flush);
     }
+}
+
+void flow_flush(const struct graph *graph, const struct graph *successor) {
+    flush_in_order(graph, &(struct flush){.end = shards_in_use(), .successor = successor});
+}
+
+void flow_flush_shared(const struct graph *graph, bool without_partition) {
+    flush_in_order(graph, &(struct flush){.end = SHARD_COUNT, .spares_joiners = !without_partition});
+}
+
+/* It stays open for the first round, in which its data moves from one of its shards to the next. */
+void flow_close_partition(const struct graph *graph, struct partition *partition) {
+    struct flush flush = {.first = shard_of_partition(partition), .end = shard_of_partition(partition) + 1};
+    flush_in_order(graph, &flush);
+    partition_close(partition);
+    flush.clears = true;
+    flush_in_order(graph, &flush);
+}
+
+bool flow_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal) {
+    GRAPH_EACH_PIPELINE(pipeline, graph)
+    if (pipeline->is_awaited && pipeline_takes_from(pipeline, receiver, signal)) return true;
+    return false;
 }
 
 bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,

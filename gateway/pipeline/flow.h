@@ -2,12 +2,16 @@
 #pragma once
 
 #include "pipeline/graph.h"
+#include "pipeline/partition.h"
+
+#define FLOW_TICK_NS (50 * NS_PER_MS)
 
 /* One trip. Zero it, and set `decode` if the message may be a raw chunk. */
 struct flow_trip {
     /* Gives the chunk's batch, with a reference for the caller, or NULL. `last` if nobody will ask again. */
     struct batch *(*decode)(void *context, const struct message *message, bool last);
     void *context;
+    struct ticket *awaited; /* Joins the message in each pipeline that replies wait for. */
     bool more_pipelines;
     bool failed; /* Data was dropped for a cause that may pass, which `why` gives. */
     struct error why;
@@ -25,7 +29,15 @@ bool flow_decode(struct flow_trip *trip, struct message *message, bool last);
 void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items,
                  const struct error *why);
 
+/* Ticks that shared shard, and an even share of the partitions' shards. */
 void flow_tick(const struct graph *graph, size_t shard);
+
+/* Before a partition's next message: a backlog moves its clock much faster than the ticks come. */
+void flow_catch_up(const struct graph *graph, struct partition *partition);
+
+/* As their namesakes in source.h. Workers may run meanwhile. */
+void flow_close_partition(const struct graph *graph, struct partition *partition);
+void flow_flush_shared(const struct graph *graph, bool without_partition);
 
 /* Empties the processors that `successor` does not keep: all of them, if that is NULL. */
 void flow_flush(const struct graph *graph, const struct graph *successor);
@@ -36,6 +48,7 @@ enum pressure { PRESSURE_NONE, PRESSURE_HIGH, PRESSURE_FULL };
  */
 enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal,
                             bool paced, struct error *why);
+bool flow_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal);
 bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
                            struct error *why);
 

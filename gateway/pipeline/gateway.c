@@ -7,7 +7,6 @@
 
 #include <malloc.h>
 
-#define TICK_NS (50 * NS_PER_MS)
 #define UPKEEP_NS NS_PER_S
 #define QUIET_BEFORE_TRIM_NS (30 * NS_PER_S)
 
@@ -190,7 +189,7 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
         graph_free(graph);
         error_no_memory(err);
     } else if (prepare(gateway, graph, err) && swap_in(gateway, graph, err)) {
-        timer_every(gateway->ticker, TICK_NS);
+        timer_every(gateway->ticker, FLOW_TICK_NS);
         gateway->ready = true;
         log_info(NULL, "profgate " PROFGATE_VERSION " is ready, with %zu workers and a memory budget of %s",
                  service_workers(&graph->service), size_text(memory_budget()).text);

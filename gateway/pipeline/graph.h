@@ -34,6 +34,7 @@ struct pipeline {
     const char *id;
     enum signal signal;
     struct slots receivers, processors, exporters;
+    bool is_awaited; /* A reply waits until an exporter with wait_for_result has sent the data. */
 };
 
 struct graph {

@@ -182,6 +182,16 @@ static bool has_joining_processor(const struct pipeline *pipeline) {
     return false;
 }
 
+static bool is_awaited(const struct pipeline *pipeline) {
+    for (size_t i = 0; i < pipeline->processors.count; i++) {
+        const struct processor_ops *ops = pipeline->processors.items[i]->instance->component.type->processor;
+        if (ops->consume && !ops->holds_briefly) return false;
+    }
+    for (size_t i = 0; i < pipeline->exporters.count; i++)
+        if (queue_waits_for_result(&pipeline->exporters.items[i]->instance->delivery->queue)) return true;
+    return false;
+}
+
 static void read_pipeline(struct builder *builder, const struct node_entry *entry) {
     static const char *const keys[] = {"receivers", "processors", "exporters", NULL};
     struct pipeline *pipeline = &builder->graph->pipelines[builder->graph->pipeline_count];
@@ -200,6 +210,7 @@ static void read_pipeline(struct builder *builder, const struct node_entry *entr
     pipeline->exporters = read_members(builder, pipeline, COMPONENT_EXPORTER, body, path);
     if (builder->document->problem_count > problems) return;
     builder->graph->joins_signals |= has_joining_processor(pipeline);
+    pipeline->is_awaited = is_awaited(pipeline);
     bool makes_metrics = pipeline->signal == SIGNAL_METRICS && has_joining_processor(pipeline);
     for (size_t i = makes_metrics ? 2 : 0; i <= 2; i += 2) {
         const struct node *list = node_get(body, keys[i]);

@@ -1,5 +1,6 @@
 #include "pipeline/instance.h"
 
+#include "pipeline/exporter.h"
 #include "pipeline/shards.h"
 #include "settings/describe.h"
 
@@ -47,6 +48,9 @@ struct instance *instance_new(const struct component_type *type, struct binder *
     if (delivery->queue.storage &&
         node_is_empty(node_get(node_get(entry->value, "retry_on_failure"), "max_elapsed_time")))
         delivery->retry.max_elapsed_ns = 0;
+    if (type->kind == COMPONENT_EXPORTER && type->exporter->waits_for_result &&
+        node_is_empty(node_get(node_get(entry->value, "sending_queue"), "wait_for_result")))
+        delivery->queue.wait_for_result = true;
     return instance;
 }
 

@@ -100,6 +100,7 @@ static void note_in_roster(const struct intake *intake, const struct message *me
 static bool send_on(struct intake *intake, struct message *message, struct flow_trip *trip,
                     struct error *err) {
     note_in_roster(intake, message);
+    trip->awaited = intake->job->awaited;
     flow_from_receiver(intake->job->gateway->graph, intake->slot, message, trip);
     if (trip->failed) *err = trip->why;
     return !trip->failed;
@@ -191,7 +192,8 @@ static uint64_t digest_of(const struct intake *intake, const struct message *mes
     struct slice parts[] = {slice_of(intake->counted->id), slice_of(message->tenant.name),
                             resource_text(message->resource, "service.name"), instance,
                             message->chunk->bytes};
-    uint64_t digest = 0;
+    /* A partition that comes back is read from its last commit, while the first copy may still be unsent. */
+    uint64_t digest = partition_serial(intake->job->partition);
     for (size_t i = 0; i < COUNT_OF(parts); i++) digest = hash_stable(parts[i], digest);
     for (size_t i = 0; !instance.size && i < message->resource->attributes.count; i++) {
         const struct resource_attribute *attribute = &message->resource->attributes.items[i];

@@ -1,6 +1,7 @@
 /* pipeline/job.h: an upload, as upload.c (the loop's side), intake.c (a worker's) and journal.c see it. */
 #pragma once
 
+#include "pipeline/partition.h"
 #include "pipeline/receiver.h"
 #include "pipeline/runtime.h"
 #include "pipeline/storage.h"
@@ -9,8 +10,9 @@
 struct receipt {
     struct gateway *gateway;
     struct loop_task task;
-    struct instance *receiver; /* Retained, as is the next. */
+    struct instance *receiver; /* Retained, as are the next two. */
     struct storage *storage;
+    struct partition *partition;
     int64_t journal_id; /* 0 if the request is not in the journal. */
     size_t journal_size;
     void (*on_settled)(void *context);
@@ -32,6 +34,10 @@ struct job {
 
     struct ticket *ticket;
     struct receipt *receipt;
+    struct partition *partition;
+    struct ticket *awaited; /* Of the data that must be sent before the reply. */
+    atomic_bool is_undelivered;
+    struct error undelivered;
     bool replayed;
     VECTOR(uint64_t) digests; /* Of the chunks that were taken. */
     struct storage_write write;

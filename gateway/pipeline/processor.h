@@ -30,7 +30,8 @@ struct processor_ops {
     bool (*admits)(struct component *self, struct error *err);
 
     /* With state. One worker at a time is inside a shard, and a JVM's messages reach it in arrival order.
-     * `now_ns` is monotonic. Count what you create, merge and drop with component_count(). */
+     * `now_ns` is monotonic; in a partition's shard it is that partition's clock. Count what you create,
+     * merge and drop with component_count(). */
     void *(*shard_new)(struct component *self); /* NULL when memory runs out. */
     void (*shard_free)(void *shard);
 
@@ -55,4 +56,7 @@ struct processor_ops {
      * an instance for each pipeline. Emit only the signals in self->signals. A metrics pipeline may name it
      * among its processors or, to get only what it makes, as a receiver. */
     bool joins_pipelines;
+
+    bool mixes_jvms;    /* It merges the data of many JVMs, so a partition gets no shard of its own. */
+    bool holds_briefly; /* A reply may wait for what it holds: see sending_queue.wait_for_result. */
 };

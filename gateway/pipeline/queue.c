@@ -88,7 +88,7 @@ static unsigned percent_full(const struct queue *queue) {
 
 static bool may_drop(const struct queue *queue) {
     const struct queue_settings *settings = &queue->exporter->delivery->queue;
-    return !queue->storage && settings->enabled && !settings->block_on_overflow;
+    return !queue->storage && settings->enabled && !settings->block_on_overflow && !settings->wait_for_result;
 }
 
 static bool overflows(const struct queue *queue) {
@@ -211,11 +211,14 @@ bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket 
     if (entry) {
         /* An exporter with no storage must not keep a request in the journal: its replay would reach the
          * others too. */
-        bool keeps_ticket = queue->storage || ticket_is_paced(ticket);
+        bool is_awaited = ticket_is_awaited(ticket) && !ticket_is_paced(ticket) &&
+                          queue_waits_for_result(&queue->exporter->delivery->queue);
+        bool keeps_ticket = queue->storage || ticket_is_paced(ticket) || is_awaited;
         *entry = (struct entry){.parcel = *parcel,
                                 .size = parcel->body->bytes.size,
                                 .ticket = keeps_ticket ? ticket_retain(ticket) : NULL,
-                                .expendable = expendable && !queue->storage};
+                                .expendable = expendable && !queue->storage,
+                                .is_awaited = is_awaited};
         blob_retain(parcel->body);
         if (queue->storage ? push_stored(queue, entry) : push_in_memory(queue, entry)) return true;
         entry_free(entry, false);
@@ -224,7 +227,9 @@ bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket 
     queue->figures.enqueue_failed[parcel->item_kind] += parcel->items;
     component_count(&queue->exporter->component, parcel->item_kind, FLOW_DROPPED, parcel->items);
     pthread_mutex_unlock(&queue->lock);
-    return error_no_memory(err);
+    error_no_memory(err);
+    ticket_fail(ticket, err);
+    return false;
 }
 
 unsigned queue_percent_full(struct queue *queue) {

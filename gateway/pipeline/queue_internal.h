@@ -16,6 +16,7 @@ struct entry {
     struct storage *storage; /* With `id`, where it is stored; or NULL. */
     int64_t id;
     bool expendable;
+    bool is_awaited; /* Its sender waits, and will try again if this fails. */
 };
 
 struct entry_list {

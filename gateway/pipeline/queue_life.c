@@ -1,6 +1,7 @@
 /* A queue from its first exporter, through reloads, to its end. */
 #include "base/clock.h"
 #include "pipeline/queue_internal.h"
+#include "pipeline/runtime.h"
 #include "store/dead_letters.h"
 
 #include <inttypes.h>
@@ -152,13 +153,18 @@ bool queue_tend(struct queue *queue) {
 static void report_left(struct queue *queue) {
     const struct component *exporter = &queue->exporter->component;
     uint64_t dropped[ITEM_KIND_COUNT] = {0};
-    size_t stored = 0;
+    size_t stored = 0, unsettled = 0;
     struct storage *storage = NULL;
     struct error fate;
     for (struct entry *entry; (entry = queue_take(queue));) {
         if (entry->storage) {
             stored++;
             storage = entry->storage;
+        } else if (entry->is_awaited) {
+            error_set(&fate, ERROR_RETRYABLE, "%s stopped before it had sent this", exporter->id);
+            ticket_fail(entry->ticket, &fate);
+        } else if (ticket_is_paced(entry->ticket) && queue->exporter->gateway->abandoning) {
+            unsettled++;
         } else {
             dropped[entry->parcel.item_kind] += entry->parcel.items;
             queue_bury(queue, exporter, entry, "the exporter stopped before its backend took this", &fate);
@@ -169,6 +175,9 @@ static void report_left(struct queue *queue) {
     if (stored)
         log_write(NULL, LOG_LEVEL_INFO, exporter->id, "left %zu requests in %s, to be sent at the next start",
                   stored, storage_directory(storage));
+    if (unsettled)
+        log_write(NULL, LOG_LEVEL_INFO, exporter->id,
+                  "left %zu requests unsent, which will be read from their source again", unsettled);
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
         if (dropped[kind])
             log_write(NULL, LOG_LEVEL_ERROR, exporter->id,

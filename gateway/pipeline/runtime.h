@@ -24,6 +24,7 @@ struct gateway {
     struct ledger ledger;
     struct map last_in_order; /* From an order key to the newest job that has it. */
     size_t submitted;         /* Jobs that have no verdict yet. */
+    size_t awaiting;          /* Jobs that no longer count there, and wait only for an exporter. */
     struct jvms jvms;
     struct roster roster;
     struct duplicates duplicates;

@@ -11,6 +11,7 @@
 #define IDLE_NS NS_PER_S
 #define FINISHING_RETRY_NS (200 * NS_PER_MS)
 #define LONGEST_RETRY_AFTER_NS (3600 * NS_PER_S)
+#define MOST_SENT_AHEAD 512
 
 struct sender {
     struct crew *crew;
@@ -36,6 +37,11 @@ static void settle_pieces(struct sender *sender, struct send_result *result) {
     if (*fate.text) log_warn(sender->exporter->id, "the backend refused pieces of a request. %s", fate.text);
 }
 
+static bool connect_sender(struct sender *sender) {
+    return sender->state || !sender->ops->sender_new ||
+           (sender->state = sender->ops->sender_new(sender->exporter, sender->crew->cancel_fd));
+}
+
 static struct send_result attempt(struct sender *sender, struct entry *entry) {
     struct send_result result = {.status = SEND_RETRY};
     if (!entry->parcel.body &&
@@ -43,9 +49,7 @@ static struct send_result attempt(struct sender *sender, struct entry *entry) {
         if (result.why.kind == ERROR_DAMAGED) result.status = SEND_PERMANENT;
         return result;
     }
-    if (!sender->state && sender->ops->sender_new &&
-        !(sender->state = sender->ops->sender_new(sender->exporter, sender->crew->cancel_fd)))
-        return error_no_memory(&result.why), result;
+    if (!connect_sender(sender)) return error_no_memory(&result.why), result;
     result.status = SEND_OK;
     sender->ops->send(sender->exporter, sender->state, &entry->parcel, &result);
     settle_pieces(sender, &result);
@@ -96,19 +100,22 @@ static bool note_outcome(struct sender *sender, const struct send_result *result
     return stays;
 }
 
-/* Ends with SEND_RETRY only if the thread must leave. */
-static struct send_result deliver(struct sender *sender, struct entry *entry) {
+/* Ends with SEND_RETRY only if the thread must leave, or after the one attempt that `once` allows. */
+static struct send_result deliver(struct sender *sender, struct entry *entry, bool once) {
     const struct retry_settings *retry = &sender->crew->exporter->delivery->retry;
     double interval_ns = (double)MIN(retry->initial_interval_ns, retry->max_interval_ns);
     int64_t started_ns = clock_monotonic_ns();
     for (;;) {
         struct send_result result = attempt(sender, entry);
         if (!note_outcome(sender, &result) || result.status != SEND_RETRY) return result;
+        if (entry->is_awaited) result.status = SEND_PERMANENT;
+        if (entry->is_awaited || once) return result;
         int64_t backoff_ns = randomized(interval_ns, retry->randomization_factor),
                 wait_ns = MAX(backoff_ns, result.retry_after_ns);
         bool too_late =
             retry->max_elapsed_ns && clock_monotonic_ns() + wait_ns - started_ns > retry->max_elapsed_ns;
-        if (!retry->enabled || too_late) {
+        /* A paced source would move its place past data that was given up. */
+        if ((!retry->enabled || too_late) && !ticket_is_paced(entry->ticket)) {
             error_wrap(&result.why, retry->enabled ? "gave up at retry_on_failure.max_elapsed_time"
                                                    : "retry_on_failure is off");
             result.status = SEND_PERMANENT;
@@ -123,6 +130,14 @@ static struct send_result deliver(struct sender *sender, struct entry *entry) {
 static uint64_t report(struct sender *sender, const struct entry *entry, const struct send_result *result) {
     const char *id = sender->exporter->id, *kind = item_kind_name(entry->parcel.item_kind);
     uint64_t items = entry->parcel.items, rejected = MIN(result->rejected, items);
+    if (result->status == SEND_PERMANENT && entry->is_awaited) {
+        struct error why = result->why;
+        error_wrap(&why, "%s", id);
+        ticket_fail(entry->ticket, &why);
+        log_warn(id, "could not send %" PRIu64 " %s, so their sender is asked to retry: %s", items, kind,
+                 result->why.text);
+        return 0;
+    }
     if (result->status == SEND_PERMANENT) {
         struct error fate = {.text = "They cannot be read back"};
         if (entry->parcel.body)
@@ -139,21 +154,40 @@ static uint64_t report(struct sender *sender, const struct entry *entry, const s
     return items - rejected;
 }
 
-/* Entered and left with the lock. */
-static void send_entry(struct sender *sender, struct entry *entry) {
+/* Entered and left with the lock. False if the entry must go back into the queue. */
+static bool send_entry(struct sender *sender, struct entry *entry, bool once) {
     struct queue *queue = sender->crew->queue;
     crew_wake(sender->crew);
     pthread_mutex_unlock(&queue->lock);
-    struct send_result result = deliver(sender, entry);
+    struct send_result result = deliver(sender, entry, once);
     uint64_t sent = report(sender, entry, &result);
     pthread_mutex_lock(&queue->lock);
-    if (result.status == SEND_RETRY) {
-        queue_put_back(queue, entry);
-    } else {
-        queue->figures.send_failed[entry->parcel.item_kind] += entry->parcel.items - sent;
-        queue_settle(queue, entry, sent);
-        entry_free(entry, true);
+    if (result.status == SEND_RETRY) return false;
+    queue->figures.send_failed[entry->parcel.item_kind] += entry->parcel.items - sent;
+    queue_settle(queue, entry, sent);
+    entry_free(entry, true);
+    return true;
+}
+
+/* While the backend fails, what will be retried goes one at a time, with its backoff. */
+static bool may_send_ahead(const struct queue *queue, const struct entry *entry) {
+    return entry && entry->parcel.body && (!queue->failing || entry->is_awaited);
+}
+
+/* Entered and left with the lock. */
+static void send_waiting(struct sender *sender) {
+    struct queue *queue = sender->crew->queue;
+    struct entry *entries[MOST_SENT_AHEAD];
+    size_t count = 0, unsent = 0;
+    while (sender->ops->send_ahead && count < MOST_SENT_AHEAD &&
+           may_send_ahead(queue, queue->waiting.first) && connect_sender(sender)) {
+        entries[count] = queue_take(queue);
+        sender->ops->send_ahead(sender->exporter, sender->state, &entries[count++]->parcel);
     }
+    if (!count) entries[count++] = queue_take(queue);
+    for (size_t i = 0; i < count; i++)
+        if (!send_entry(sender, entries[i], count > 1)) entries[unsent++] = entries[i];
+    while (unsent) queue_put_back(queue, entries[--unsent]);
     if (sender->crew->leaving) crew_wake(queue->crews);
 }
 
@@ -186,9 +220,8 @@ static void *run_sender(void *context) {
     pthread_mutex_lock(&queue->lock);
     crew->idle--;
     while (!crew->leaving) {
-        struct entry *entry = may_send(crew) ? queue_take(queue) : NULL;
-        if (entry)
-            send_entry(&sender, entry);
+        if (queue->waiting.count && may_send(crew))
+            send_waiting(&sender);
         else
             rest(&sender);
     }

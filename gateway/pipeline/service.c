@@ -263,6 +263,14 @@ static const struct setting queue_rows[] = {
      .help = "A full queue pushes back on senders, but drops its oldest while another exporter of the "
              "pipeline works. "
              "`true` makes it push back then too."},
+    {.key = "wait_for_result",
+     .type = SETTING_BOOL,
+     .offset = offsetof(struct queue_settings, wait_for_result),
+     .preset = "false",
+     .help =
+         "Acknowledges a sender only once the backend has its data, and asks it to retry if one attempt "
+         "fails. The default for `kafka` is `true`. It has no effect with `storage`, or behind `correlate` "
+         "or `aggregate`."},
     {.key = "storage",
      .type = SETTING_EXTENSION,
      .offset = offsetof(struct queue_settings, storage),
@@ -296,7 +304,7 @@ static const struct setting retry_rows[] = {
      .offset = offsetof(struct retry_settings, max_elapsed_ns),
      .preset = "5m",
      .help = "A request is given up this long after its first attempt. 0 means never, which is the default "
-             "with `sending_queue.storage`."},
+             "with `sending_queue.storage`. Data from `kafka` or `jfr_files` is never given up."},
     {.key = "multiplier",
      .type = SETTING_DOUBLE,
      .offset = offsetof(struct retry_settings, multiplier),

@@ -44,11 +44,15 @@ size_t service_workers(const struct service_settings *service);
 size_t service_memory_budget(const struct service_settings *service);
 
 struct queue_settings {
-    bool enabled, block_on_overflow;
+    bool enabled, block_on_overflow, wait_for_result;
     int64_t num_consumers, queue_size;
     enum { SIZER_REQUESTS, SIZER_ITEMS, SIZER_BYTES } sizer;
     const char *storage;
 };
+
+static inline bool queue_waits_for_result(const struct queue_settings *settings) {
+    return settings->wait_for_result && !settings->storage;
+}
 
 struct retry_settings {
     bool enabled;

@@ -10,7 +10,7 @@
 
 struct shard {
     pthread_mutex_t lock;
-    void *_Atomic state; /* Made by the first message. */
+    void *state;
     atomic_size_t bytes;
     _Atomic uint64_t items[ITEM_KIND_COUNT];
 };
@@ -18,7 +18,7 @@ struct shard {
 struct shards {
     struct component *processor;
     const struct processor_ops *ops;
-    struct shard all[SHARD_COUNT];
+    struct shard *_Atomic all[SHARD_COUNT + MOST_PARTITIONS]; /* Each is made by its first message. */
 };
 
 struct shards *shards_new(struct component *processor) {
@@ -26,18 +26,24 @@ struct shards *shards_new(struct component *processor) {
     if (!shards) return NULL;
     shards->processor = processor;
     shards->ops = processor->type->processor;
-    for (size_t i = 0; i < SHARD_COUNT; i++) pthread_mutex_init(&shards->all[i].lock, NULL);
     return shards;
 }
 
 void shards_free(struct shards *shards) {
-    if (!shards) return;
-    for (struct shard *shard = shards->all; shard < shards->all + SHARD_COUNT; shard++) {
+    for (size_t i = 0; shards && i < shards_in_use(); i++) {
+        struct shard *shard = shards->all[i];
+        if (!shard) continue;
         if (shard->state) shards->ops->shard_free(shard->state);
         memory_refund(MEMORY_HELD, shard->bytes);
         pthread_mutex_destroy(&shard->lock);
+        free(shard);
     }
     free(shards);
+}
+
+static int64_t now_at(size_t position) {
+    return position < SHARD_COUNT ? clock_monotonic_ns()
+                                  : partition_now_ns(partition_at(position - SHARD_COUNT));
 }
 
 static void leave(struct shards *shards, struct shard *shard, struct outlet *outlet) {
@@ -58,42 +64,81 @@ static void leave(struct shards *shards, struct shard *shard, struct outlet *out
     }
 }
 
+/* NULL when memory runs out. */
+static struct shard *make_and_enter(struct shards *shards, size_t position) {
+    struct shard *shard = shards->all[position];
+    if (!shard) {
+        struct shard *fresh = malloc(sizeof *fresh);
+        if (!fresh) return NULL;
+        *fresh = (struct shard){.lock = PTHREAD_MUTEX_INITIALIZER};
+        if (atomic_compare_exchange_strong(&shards->all[position], &shard, fresh))
+            shard = fresh;
+        else
+            free(fresh);
+    }
+    pthread_mutex_lock(&shard->lock);
+    return shard;
+}
+
+static struct shard *enter_for(struct shards *shards, const struct message *message, size_t *position) {
+    const struct processor_ops *ops = shards->ops;
+    const struct partition *partition = ops->mixes_jvms ? NULL : ticket_partition(message->ticket);
+    if (partition) {
+        struct shard *shard = make_and_enter(shards, *position = shard_of_partition(partition));
+        /* Asked under the lock, so that nothing gets in after shards_clear(). */
+        if (!shard || partition_is_open(partition)) return shard;
+        pthread_mutex_unlock(&shard->lock);
+    }
+    uint64_t key = ops->shard_key ? ops->shard_key(shards->processor, message) : message_jvm_key(message);
+    return make_and_enter(shards, *position = hash_pair(key, 0) % SHARD_COUNT);
+}
+
 bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet,
                     struct error *err) {
-    const struct processor_ops *ops = shards->ops;
-    uint64_t key = ops->shard_key ? ops->shard_key(shards->processor, message) : message_jvm_key(message);
-    struct shard *shard = &shards->all[hash_pair(key, 0) % SHARD_COUNT];
     component_count(shards->processor, message_item_kind(message), FLOW_IN, message_items(message));
-    pthread_mutex_lock(&shard->lock);
-    if (!shard->state) shard->state = ops->shard_new(shards->processor);
-    bool ok = shard->state ? ops->consume(shard->state, message, clock_monotonic_ns(), outlet, err)
-                           : error_no_memory(err);
-    leave(shards, shard, outlet);
+    size_t position;
+    struct shard *shard = enter_for(shards, message, &position);
+    if (shard && !shard->state) shard->state = shards->ops->shard_new(shards->processor);
+    bool ok = shard && shard->state
+                  ? shards->ops->consume(shard->state, message, now_at(position), outlet, err)
+                  : error_no_memory(err);
+    if (shard) leave(shards, shard, outlet);
     if (!ok)
         component_count(shards->processor, message_item_kind(message), FLOW_DROPPED, message_items(message));
     message_release(message);
     return ok;
 }
 
-/* NULL for a shard that was never used. */
+/* NULL for a shard that has no state. */
 static struct shard *enter(struct shards *shards, size_t position) {
-    struct shard *shard = &shards->all[position];
-    if (!shard->state) return NULL;
+    struct shard *shard = shards->all[position];
+    if (!shard) return NULL;
     pthread_mutex_lock(&shard->lock);
-    return shard;
+    if (shard->state) return shard;
+    pthread_mutex_unlock(&shard->lock);
+    return NULL;
 }
 
 void shards_tick(struct shards *shards, size_t position, struct outlet *outlet) {
     struct shard *shard = shards->ops->tick ? enter(shards, position) : NULL;
     if (!shard) return;
-    shards->ops->tick(shard->state, clock_monotonic_ns(), outlet);
+    shards->ops->tick(shard->state, now_at(position), outlet);
     leave(shards, shard, outlet);
 }
 
 void shards_flush(struct shards *shards, size_t position, struct outlet *outlet) {
     struct shard *shard = enter(shards, position);
     if (!shard) return;
-    shards->ops->flush(shard->state, clock_monotonic_ns(), outlet);
+    shards->ops->flush(shard->state, now_at(position), outlet);
+    leave(shards, shard, outlet);
+}
+
+void shards_clear(struct shards *shards, size_t position, struct outlet *outlet) {
+    struct shard *shard = enter(shards, position);
+    if (!shard) return;
+    shards->ops->flush(shard->state, now_at(position), outlet);
+    shards->ops->shard_free(shard->state);
+    shard->state = NULL;
     leave(shards, shard, outlet);
 }
 
@@ -101,17 +146,20 @@ void shards_shed(struct shards *shards, size_t position, size_t bytes, struct ou
     if (!shards->ops->shed) return shards_flush(shards, position, outlet);
     struct shard *shard = enter(shards, position);
     if (!shard) return;
-    shards->ops->shed(shard->state, bytes, clock_monotonic_ns(), outlet);
+    shards->ops->shed(shard->state, bytes, now_at(position), outlet);
     leave(shards, shard, outlet);
 }
 
 size_t shards_bytes_at(const struct shards *shards, size_t position) {
-    return shards->all[position].bytes;
+    const struct shard *shard = shards->all[position];
+    return shard ? shard->bytes : 0;
 }
 
 struct holdings shards_holdings(const struct shards *shards) {
     struct holdings total = {0};
-    for (const struct shard *shard = shards->all; shard < shards->all + SHARD_COUNT; shard++) {
+    for (size_t i = 0; i < shards_in_use(); i++) {
+        const struct shard *shard = shards->all[i];
+        if (!shard) continue;
         total.bytes += shard->bytes;
         for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++) total.items[kind] += shard->items[kind];
     }

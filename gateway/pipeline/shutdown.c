@@ -21,7 +21,7 @@ static void finish_requests(struct gateway *gateway, int64_t deadline_ns) {
     server_drain(gateway->server, on_drained, gateway);
     while (!gateway->drained && has_time(gateway, deadline_ns)) turn_loop(gateway);
     gateway->closed = true;
-    while (gateway->submitted && has_time(gateway, deadline_ns)) turn_loop(gateway);
+    while ((gateway->submitted || gateway->awaiting) && has_time(gateway, deadline_ns)) turn_loop(gateway);
     workers_stop(gateway->workers);
     for (uploads_refuse_waiting(gateway); gateway->submitted; uploads_refuse_waiting(gateway))
         turn_loop(gateway);

@@ -8,8 +8,10 @@
 struct ticket {
     atomic_size_t references;
     void (*settled)(void *context);
+    void (*failed)(void *context, const struct error *why);
     void *context;
-    bool paced;
+    const struct partition *partition;
+    bool paced, awaited;
     VECTOR(struct ticket *) members;
 };
 
@@ -44,11 +46,38 @@ bool ticket_is_paced(const struct ticket *ticket) {
     return ticket && ticket->paced;
 }
 
+void ticket_mark_awaited(struct ticket *ticket, void (*failed)(void *context, const struct error *why)) {
+    if (!ticket) return;
+    ticket->awaited = true;
+    ticket->failed = failed;
+}
+
+bool ticket_is_awaited(const struct ticket *ticket) {
+    return ticket && ticket->awaited;
+}
+
+void ticket_fail(const struct ticket *ticket, const struct error *why) {
+    if (!ticket_is_awaited(ticket)) return;
+    if (ticket->failed) ticket->failed(ticket->context, why);
+    VECTOR_EACH(member, &ticket->members) ticket_fail(*member, why);
+}
+
+void ticket_set_partition(struct ticket *ticket, const struct partition *partition) {
+    if (ticket) ticket->partition = partition;
+}
+
+const struct partition *ticket_partition(const struct ticket *ticket) {
+    return ticket ? ticket->partition : NULL;
+}
+
 static bool bundle_add(struct ticket *bundle, struct ticket *ticket) {
     bool many = ticket->members.count;
     size_t count = many ? ticket->members.count : 1;
     if (!VECTOR_RESERVE(&bundle->members, count)) return false;
     bundle->paced |= ticket->paced;
+    bundle->awaited |= ticket->awaited;
+    bundle->partition =
+        !bundle->members.count || bundle->partition == ticket->partition ? ticket->partition : NULL;
     for (size_t i = 0; i < count; i++) {
         struct ticket *member = many ? ticket->members.items[i] : ticket;
         bool repeats = bundle->members.count && bundle->members.items[bundle->members.count - 1] == member;

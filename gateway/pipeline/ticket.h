@@ -4,8 +4,9 @@
  * nobody tracks. */
 #pragma once
 
-#include "base/util.h"
+#include "base/error.h"
 
+struct partition;
 struct ticket;
 
 /* `settled` runs at the last release, on that thread. NULL when memory runs out. */
@@ -23,3 +24,13 @@ bool ticket_is_shared(const struct ticket *ticket);
  * Mark a ticket before it is shared. A merged ticket is paced if any of its parts is. */
 void ticket_mark_paced(struct ticket *ticket);
 bool ticket_is_paced(const struct ticket *ticket);
+
+/* The reply to an awaited request waits until its ticket settles. ticket_fail() tells each such request that
+ * the ticket stands for that its data did not arrive. Mark a ticket before it is shared. */
+void ticket_mark_awaited(struct ticket *ticket, void (*failed)(void *context, const struct error *why));
+bool ticket_is_awaited(const struct ticket *ticket);
+void ticket_fail(const struct ticket *ticket, const struct error *why);
+
+/* The partition that all of the data came from, or NULL. Set it before the ticket is shared. */
+void ticket_set_partition(struct ticket *ticket, const struct partition *partition);
+const struct partition *ticket_partition(const struct ticket *ticket);

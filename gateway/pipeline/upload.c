@@ -149,19 +149,56 @@ void upload_on_settled(struct upload *upload, void (*on_settled)(void *context),
     job->settled_context = context;
 }
 
+static void reply(struct job *job) {
+    report(job->receiver, job->upload.signal, job->upload.sender, &job->verdict);
+    job->on_verdict(job->verdict_context, &job->verdict);
+    if (job->on_settled && !job->ticket) job->on_settled(job->settled_context);
+    job_free(job, job->verdict.status <= VERDICT_PARTIAL);
+}
+
+static void remember_chunks(const struct job *job) {
+    VECTOR_EACH(digest, &job->digests) duplicates_add(&job->gateway->duplicates, *digest);
+}
+
+static void finish_awaited(void *context) {
+    struct job *job = context;
+    job->gateway->awaiting--;
+    if (job->is_undelivered)
+        refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "%s", job->undelivered.text);
+    else
+        remember_chunks(job);
+    reply(job);
+}
+
+static void on_awaited_settled(void *context) {
+    struct job *job = context;
+    job->finish.run = finish_awaited;
+    loop_post(job->gateway->loop, &job->finish);
+}
+
+static void on_undelivered(void *context, const struct error *why) {
+    struct job *job = context;
+    if (!atomic_exchange(&job->is_undelivered, true)) job->undelivered = *why;
+}
+
+static bool await_delivery(struct job *job) {
+    job->awaited = ticket_new(on_awaited_settled, job);
+    ticket_mark_awaited(job->awaited, on_undelivered);
+    return job->awaited || refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "out of memory");
+}
+
 static void finish(void *context) {
     struct job *job = context;
     struct gateway *gateway = job->gateway;
-    VECTOR_EACH(digest, &job->digests) duplicates_add(&gateway->duplicates, *digest);
+    if (!job->awaited) remember_chunks(job);
     if (job->follower)
         workers_submit(gateway->workers, &job->follower->account->lane, &job->follower->work);
     else if (job->upload.order_key && map_get_pointer(&gateway->last_in_order, job->upload.order_key) == job)
         map_remove(&gateway->last_in_order, job->upload.order_key);
-    report(job->receiver, job->upload.signal, job->upload.sender, &job->verdict);
     gateway->submitted--;
-    job->on_verdict(job->verdict_context, &job->verdict);
-    if (job->on_settled && !job->ticket) job->on_settled(job->settled_context);
-    job_free(job, job->verdict.status <= VERDICT_PARTIAL);
+    if (!job->awaited) return reply(job);
+    gateway->awaiting++;
+    ticket_release(job->awaited);
 }
 
 static struct job *job_of(struct work *work) {
@@ -183,6 +220,9 @@ static void run_job(struct work *work, struct jfr_reader *reader) {
     if (plan.storage && !storage)
         open =
             refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has just turned storage on");
+    if (open && !job->on_settled && flow_is_awaited(graph, slot, job->upload.signal))
+        open = await_delivery(job);
+    if (open && job->partition) flow_catch_up(graph, job->partition);
     uint64_t epoch = storage ? storage_epoch(storage) : 0;
     if (open && job_take_in(job, slot, reader) && plan.storage)
         journal_commit(job, plan.holds || plan.storage != storage, epoch);
@@ -194,6 +234,7 @@ static void close_receipt(void *context) {
     struct receipt *receipt = context;
     if (receipt->on_settled) receipt->on_settled(receipt->context);
     storage_release(receipt->storage);
+    partition_release(receipt->partition);
     instance_release(receipt->receiver);
     free(receipt);
 }
@@ -214,11 +255,13 @@ bool job_issue_ticket(struct job *job, struct storage *storage) {
     *receipt = (struct receipt){.gateway = job->gateway,
                                 .task = {.run = close_receipt, .context = receipt},
                                 .storage = storage_retain(storage),
+                                .partition = partition_retain(job->partition),
                                 .receiver = instance_retain(job->receiver),
                                 .on_settled = job->on_settled,
                                 .context = job->settled_context};
     job->receipt = receipt;
     if (job->on_settled) ticket_mark_paced(job->ticket);
+    ticket_set_partition(job->ticket, job->partition);
     return true;
 }
 

@@ -153,5 +153,6 @@ const struct component_type batch_processor = {
                                                .tick = holder_tick,
                                                .flush = holder_flush,
                                                .shed = holder_shed,
-                                               .holdings = holder_holdings},
+                                               .holdings = holder_holdings,
+                                               .holds_briefly = true},
 };

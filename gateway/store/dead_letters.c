@@ -22,7 +22,19 @@
 #define BLOCK_SIZE (4 * KIB)
 #define RECOUNT_NS (10 * NS_PER_S)
 
-enum field { SIGNAL = 1, ITEM_KIND, ITEMS, FORMAT, STORED_NS, EXPORTER, TENANT, REASON, BODY, CHECKSUM };
+enum field {
+    SIGNAL = 1,
+    ITEM_KIND,
+    ITEMS,
+    FORMAT,
+    STORED_NS,
+    EXPORTER,
+    TENANT,
+    REASON,
+    BODY,
+    CHECKSUM,
+    KIND
+};
 
 /* What each folder holds, so that most letters need no listing. */
 static struct tally {
@@ -106,6 +118,7 @@ static void encode(const struct dead_letter *letter, struct buffer *out) {
     wire_write_bytes(out, TENANT, record->tenant);
     wire_write_bytes(out, REASON, letter->reason);
     wire_write_bytes(out, BODY, record->body);
+    if (record->kind != RECORD_PARCEL) wire_write_varint(out, KIND, (uint64_t)record->kind);
     wire_write_fixed64(out, CHECKSUM, record_checksum(record));
 }
 
@@ -150,6 +163,7 @@ bool dead_letter_read(const char *path, struct buffer *storage, struct dead_lett
         case TENANT: record->tenant = field.bytes; break;
         case REASON: letter->reason = field.bytes; break;
         case BODY: record->body = field.bytes; break;
+        case KIND: record->kind = (int64_t)field.value; break;
         case CHECKSUM: checksum = field.value; break;
         default: break;
         }

@@ -7,7 +7,7 @@
 enum record_kind {
     RECORD_NONE = 0,
     RECORD_PARCEL = 1,  /* On its way to a backend. */
-    RECORD_REQUEST = 2, /* The journal: a receiver's request, of which a processor still holds something. */
+    RECORD_REQUEST = 2, /* A receiver's request: in the journal, or unreadable among the dead letters. */
 };
 
 /* It borrows all its slices. */

@@ -226,5 +226,6 @@ const struct component_type aggregate_processor = {
                                                .tick = holder_tick,
                                                .flush = holder_flush,
                                                .shed = holder_shed,
-                                               .holdings = holder_holdings},
+                                               .holdings = holder_holdings,
+                                               .mixes_jvms = true},
 };
