@@ -119,7 +119,7 @@ interface Answers {
   labels: { types: string[]; labels: Label[] };
   flame: Flame;
   diff: Diff;
-  heat: { cells: number[] };
+  heat: { unit: string; cells: number[] };
   memory: { jvms: JvmMemory[] };
   status: Status;
 }
@@ -151,6 +151,7 @@ export class ApiError extends Error {
 
 const KEPT_ANSWERS = 24;
 const kept = new Map<string, unknown>();
+const underWay = new WeakMap<AbortSignal, Map<string, Promise<unknown>>>();
 
 export const forgetAnswers = (): void => kept.clear();
 
@@ -176,7 +177,14 @@ export async function ask<Route extends keyof Answers>(
   signal: AbortSignal,
 ): Promise<Answers[Route]> {
   const url = address(route, query);
-  const answer = await (kept.get(url) ?? request(url, signal));
+  const asked = underWay.get(signal) ?? new Map<string, Promise<unknown>>();
+  underWay.set(signal, asked);
+  if (!kept.has(url) && !asked.has(url))
+    asked.set(
+      url,
+      request(url, signal).finally(() => asked.delete(url)),
+    );
+  const answer = await (kept.get(url) ?? asked.get(url));
   signal.throwIfAborted();
   kept.delete(url);
   kept.set(url, answer);

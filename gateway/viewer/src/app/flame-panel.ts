@@ -5,9 +5,10 @@ import { applicationStacks, methodTotals, type WeightedStacks } from "../profile
 import { byChange } from "../widgets/difference-style";
 import { element } from "../widgets/dom";
 import { FlameGraph } from "../widgets/flame-graph";
-import { type Diff, type Flame, pprofAddress, type Query } from "./api";
+import { ApiError, type Diff, type Flame, pprofAddress, type Query } from "./api";
 import { Choice, type Options } from "./controls";
 import { comparedMethodTable, methodTable } from "./method-tables";
+import { noticeOf } from "./notices";
 import { amend, go, Route } from "./route";
 import "./flame-panel.css";
 
@@ -75,7 +76,18 @@ export class FlamePanel {
     this.flame.forgetZoom();
   }
 
-  showEmpty(explanation: HTMLElement): void {
+  /** If the gateway refuses, says why in the panel and gives null. The controls around it, the way on, stay. */
+  async load<Answer>(answer: Promise<Answer>): Promise<Answer | null> {
+    try {
+      return await answer;
+    } catch (failure) {
+      if (!(failure instanceof ApiError) || failure.status === 0) throw failure;
+      this.showEmpty(noticeOf(failure).element());
+      return null;
+    }
+  }
+
+  showEmpty(explanation: HTMLElement = element("div")): void {
     this.drawn = [];
     this.setEmpty(explanation);
   }

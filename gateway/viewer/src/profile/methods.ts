@@ -38,7 +38,7 @@ const PLATFORM = new RegExp(
   `^(${[
     "javax?|jakarta|jdk|sun|com.sun|kotlinx?|scala|groovy|clojure|akka|reactor|okhttp3|okio|one.profiler",
     "io.(grpc|micrometer|micronaut|netty|opentelemetry|profgate|pyroscope|quarkus|reactivex|smallrye|undertow|vertx)",
-    "org.(apache|eclipse|glassfish|hibernate|jboss|postgresql|slf4j|springframework|xnio)",
+    "org.(apache|eclipse|glassfish|hibernate|jboss|postgresql|slf4j|springframework(?!.samples)|xnio)",
     "com.(fasterxml|google|mysql|zaxxer)|ch.qos|net.bytebuddy",
   ].join("|")})[./]`,
 );

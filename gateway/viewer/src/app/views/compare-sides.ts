@@ -37,7 +37,7 @@ export interface Mode {
   /** The base and the other side, or an explanation of why there are not two. */
   sides(setting: Setting): [Side, Side] | HTMLElement;
   /** Called once the controls are on the page. */
-  show?(setting: Setting, sides: [Side, Side], unit: string): void;
+  show?(setting: Setting, sides: [Side, Side]): void;
 }
 
 export class SlowAgainstTypical implements Mode {
@@ -102,9 +102,9 @@ export class TwoRanges implements Mode {
     ];
   }
 
-  show({ visit, scope, filter }: Setting, sides: [Side, Side], unit: string): void {
+  show({ visit, scope, filter }: Setting, sides: [Side, Side]): void {
     this.maps.forEach((map, i) => {
-      map.show(heatSource(visit, filter, scope.range, unit), sides[i].range);
+      map.show(heatSource(visit, filter, scope.range), sides[i].range);
     });
   }
 }

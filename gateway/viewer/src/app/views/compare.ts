@@ -3,13 +3,15 @@ import { element } from "../../widgets/dom";
 import { SECOND } from "../../widgets/heat-grid";
 import { countText, quantityText } from "../../widgets/text";
 import { ask, type Diff, type Query, type Weights } from "../api";
-import { Choice, type Options, Segments } from "../controls";
+import { Choice, Segments } from "../controls";
 import { FlamePanel } from "../flame-panel";
 import { emptyState, noProfiles, paragraph } from "../notices";
 import { go, rangeParameters } from "../route";
 import { loadChoices, SampleFilter, selectionOf, typeForRequests } from "../sample-filter";
 import type { View, Visit } from "../view";
 import { type Mode, type Side, SlowAgainstTypical, TwoRanges, TwoVersions } from "./compare-sides";
+
+const MODES = ["slow", "time", "version"] as const;
 
 interface Scale {
   id: string;
@@ -62,11 +64,11 @@ function sideCard({ name, description }: Side, { total, requests }: Weights, uni
 }
 
 export class CompareView implements View {
-  private readonly modes = new Map<string, Mode>([
-    ["slow", new SlowAgainstTypical()],
-    ["time", new TwoRanges()],
-    ["version", new TwoVersions()],
-  ]);
+  private readonly modes: Record<(typeof MODES)[number], Mode> = {
+    slow: new SlowAgainstTypical(),
+    time: new TwoRanges(),
+    version: new TwoVersions(),
+  };
   private readonly modeControl = new Segments("Compare", (mode) =>
     go({ mode, scale: null, ...rangeParameters(null, "base."), ...rangeParameters(null, "selected.") }),
   );
@@ -80,8 +82,7 @@ export class CompareView implements View {
   constructor() {
     this.filter.root.prepend(this.modeControl.root);
     this.panel.heading.append(this.scale.root, this.hint);
-    const [slow, time, version] = [...this.modes.values()].map(({ root }) => root);
-    this.root.append(slow, version, this.cards, time, this.panel.root);
+    this.root.append(this.modes.version.root, this.cards, this.modes.time.root, this.panel.root);
   }
 
   async show(visit: Visit): Promise<void> {
@@ -90,28 +91,33 @@ export class CompareView implements View {
     const { name, types } = scope.service;
     if (!types.length) throw noProfiles(name);
     const choices = await loadChoices(visit, scope);
-    const usual = choices.endpoints.length ? "slow" : "time";
-    const [id, mode] = [...this.modes].find(([known]) => known === route.get("mode")) ?? [
-      usual,
-      this.modes.get(usual) as Mode,
-    ];
+    const known = MODES.find((other) => other === route.get("mode"));
+    const id = known ?? (choices.endpoints.length ? "slow" : "time");
+    const mode = this.modes[id];
     const filter = selectionOf(route, scope, id === "slow" ? typeForRequests(types) : types[0]);
     if (id === "slow") filter.endpoint ??= choices.endpoints[0]?.name ?? null;
     const setting = { visit, scope, choices, filter };
     const sides = mode.sides(setting);
-    const diff = Array.isArray(sides) ? await ask("diff", diffSelection(filter, sides), signal) : null;
 
+    if (!this.root.isConnected || mode.root.hidden) {
+      this.panel.showEmpty();
+      this.cards.replaceChildren();
+    }
     visit.reveal(`${mode.label}, ${name}`);
-    const labels: Options = [...this.modes].map(([known, { label }]) => [known, label]);
-    this.modeControl.show(labels, id);
+    this.modeControl.show(
+      MODES.map((other) => [other, this.modes[other].label]),
+      id,
+    );
     this.filter.show(scope, filter, choices, id === "slow");
-    for (const known of this.modes.values()) known.root.hidden = known !== mode;
+    for (const other of MODES) this.modes[other].root.hidden = other !== id;
     this.hint.textContent = mode.hint;
-    this.cards.hidden = this.panel.heading.hidden = !diff;
+    this.cards.hidden = this.panel.heading.hidden = !Array.isArray(sides);
     if (!Array.isArray(sides)) return this.panel.showEmpty(sides);
-    if (!diff) return;
-    mode.show?.(setting, sides, diff.unit);
-    this.showDiff(diff, filter, sides, scalesFor(diff, id), route.get("scale"));
+    mode.show?.(setting, sides);
+
+    const diff = await this.panel.load(ask("diff", diffSelection(filter, sides), signal));
+    if (diff) this.showDiff(diff, filter, sides, scalesFor(diff, id), route.get("scale"));
+    else this.cards.replaceChildren();
   }
 
   private showDiff(

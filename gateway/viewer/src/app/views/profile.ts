@@ -52,16 +52,21 @@ export class ProfileView implements View {
     const filter = selectionOf(route, scope, scope.service.types[0]);
     const selected = route.range("selected.");
     const selection = { ...filter, ...(selected ?? scope.range) };
-    const [flame, choices] = await Promise.all([ask("flame", selection, signal), loadChoices(visit, scope)]);
+    const choices = await loadChoices(visit, scope);
 
+    if (!this.root.isConnected) this.panel.showEmpty();
     visit.reveal(`${filter.type} of ${filter.service}`);
     this.filter.show(scope, filter, choices);
     const onGrid = (grid: HeatGrid): void =>
       void visit.attempt(this.showCurves(visit, filter, grid, selected));
-    this.heat.show({ ...heatSource(visit, filter, scope.range, flame.unit), onGrid }, selected);
+    this.heat.show(Object.assign(heatSource(visit, filter, scope.range), { onGrid }), selected);
+    this.total.value = "";
+    this.when.textContent = rangeText(selected ?? scope.range);
+
+    const flame = await this.panel.load(ask("flame", selection, signal));
+    if (!flame) return;
     const requests = flame.requests === null ? "" : ` in ${countText(flame.requests, "request")}`;
     this.total.value = quantityText(Number(flame.total), flame.unit) + requests;
-    this.when.textContent = rangeText(selected ?? scope.range);
     if (Number(flame.total)) this.panel.show(flame, selection);
     else this.panel.showEmpty(noSamples(route, filter.type));
   }

@@ -136,8 +136,8 @@ export class RequestsView implements View {
     const { traces } = endpoint
       ? await ask("traces", { ...query, endpoint: endpoint.name }, signal)
       : { traces: [] };
-    const trace = traces.length ? await ask("trace", { trace: traces[0].trace }, signal) : null;
 
+    if (!this.root.isConnected || !traces.length) this.preview.hidden = true;
     visit.reveal(scope.service.name);
     this.slowestEndpoint = endpoints[0]?.p99_ns;
     this.slowestRequest = traces[0]?.duration_ns;
@@ -146,12 +146,13 @@ export class RequestsView implements View {
     this.traces.show(traces, (row) => row === traces[0]);
     this.endpointSection.hidden = this.traceSection.hidden = !endpoint;
     this.empty.hidden = Boolean(endpoint);
-    this.preview.hidden = !trace;
-    if (endpoint && trace) this.showPreview(route, scope, endpoint, trace);
-    if (endpoint) return;
-    const notice = noRequests(route, scope);
-    if (!notice.isEqualNode(this.empty.firstChild)) this.empty.replaceChildren(notice);
-    visit.poll();
+    if (!endpoint) {
+      const notice = noRequests(route, scope);
+      if (!notice.isEqualNode(this.empty.firstChild)) this.empty.replaceChildren(notice);
+      visit.poll();
+    } else if (traces.length) {
+      this.showPreview(route, scope, endpoint, await ask("trace", { trace: traces[0].trace }, signal));
+    }
   }
 
   private showPreview(
@@ -160,6 +161,7 @@ export class RequestsView implements View {
     { name, requests }: Endpoint,
     trace: Trace,
   ): void {
+    this.preview.hidden = false;
     if (trace !== this.trace) this.waterfall.show(spansOf(trace));
     this.trace = trace;
     this.title.textContent = this.title.title = `The slowest ${name}`;

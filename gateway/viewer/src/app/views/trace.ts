@@ -28,8 +28,7 @@ function facts({ span, service, instance, kind, attributes, events }: StoredSpan
   ];
 }
 
-function noSamples({ service, split }: StoredSpan, type: string | null): HTMLElement {
-  if (!type) return noProfiles(service).element();
+function noSamples({ split }: StoredSpan, type: string): HTMLElement {
   return emptyState(
     `No ${type} samples in this span`,
     paragraph(
@@ -85,7 +84,6 @@ export class TraceView implements View {
     const types = services.find(({ name }) => name === span.service)?.types ?? [];
     const type = types.find((known) => known === route.get("type")) ?? typeForRequests(types);
     const selection = { service: span.service, type, trace: trace.trace, span: span.span };
-    const flame = type ? await ask("flame", selection, signal) : null;
 
     const arriving = !this.root.isConnected;
     visit.reveal(trace.spans[0].name);
@@ -94,10 +92,14 @@ export class TraceView implements View {
     this.waterfall.select(span.span);
     if (arriving) this.waterfall.focus();
     this.types.show(optionsOf(types), type ?? "");
-    const total = Number(flame?.total ?? 0);
-    this.total.value = flame && total ? `${quantityText(total, flame.unit)} sampled` : "";
-    if (flame && total) this.panel.show(flame, selection);
-    else this.panel.showEmpty(noSamples(span, type));
+    this.total.value = "";
+    if (!type) return this.panel.showEmpty(noProfiles(span.service).element());
+
+    const flame = await this.panel.load(ask("flame", selection, signal));
+    if (!flame) return;
+    if (!Number(flame.total)) return this.panel.showEmpty(noSamples(span, type));
+    this.total.value = `${quantityText(Number(flame.total), flame.unit)} sampled`;
+    this.panel.show(flame, selection);
   }
 
   private showTrace(trace: Trace): void {
@@ -110,6 +112,7 @@ export class TraceView implements View {
       element("span", { class: "note" }, summary, code(trace.trace)),
     );
     this.waterfall.show(spansOf(trace));
+    this.panel.showEmpty();
   }
 
   private showSpan(span: StoredSpan): void {
