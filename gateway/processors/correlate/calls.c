@@ -3,8 +3,8 @@
 #define LONGEST_NAME 1024
 
 struct method_verdict {
-    uint64_t name_hash;
-    bool is_judged, is_shown;
+    uint64_t name_hash;       /* 0 until it is needed. */
+    enum class_verdict class; /* 0 until it is judged. */
 };
 
 size_t call_tree_bytes(const struct call_tree *tree) {
@@ -25,11 +25,6 @@ void call_release(struct call_tree *tree, struct call *call) {
         free(call);
         call = caller;
     }
-}
-
-struct call *call_cut(struct call *call, size_t depth) {
-    while (call && call->depth > depth) call = call->caller;
-    return call;
 }
 
 struct call *call_common(struct call *a, struct call *b) {
@@ -66,29 +61,52 @@ void path_reader_free(struct path_reader *reader) {
     free(reader->methods);
 }
 
-static const struct method_verdict *judge_method(struct path_reader *reader, uint32_t index) {
+static struct slice method_name(const struct path_reader *reader, uint32_t index) {
+    return dictionary_string(reader->dictionary, reader->dictionary->functions.items[index].name);
+}
+
+static enum class_verdict judge_method(struct path_reader *reader, uint32_t index) {
     struct method_verdict *verdict = &reader->methods[index];
-    if (verdict->is_judged) return verdict;
-    const struct function *function = &reader->dictionary->functions.items[index];
-    struct slice name = dictionary_string(reader->dictionary, function->name);
-    verdict->is_judged = true;
-    verdict->is_shown = function->class_size && function->class_size < name.size &&
-                        name.size <= LONGEST_NAME &&
-                        !slice_starts_with(slice_skip(name, function->class_size), SLICE(".access$")) &&
-                        class_filter_shows(&reader->tree->filter, slice_head(name, function->class_size));
-    if (verdict->is_shown) verdict->name_hash = hash_stable(name, 0);
-    return verdict;
+    if (verdict->class) return verdict->class;
+    size_t class_size = reader->dictionary->functions.items[index].class_size;
+    struct slice name = method_name(reader, index);
+    bool is_method = class_size && class_size < name.size && name.size <= LONGEST_NAME &&
+                     !slice_starts_with(slice_skip(name, class_size), SLICE(".access$"));
+    verdict->class =
+        is_method ? class_filter_judge(&reader->tree->filter, slice_head(name, class_size)) : CLASS_HIDDEN;
+    return verdict->class;
+}
+
+/* Finds an application that lives in a framework's packages, from a stack's root towards its leaf. */
+struct handler_search {
+    enum { ELSEWHERE, IN_DISPATCHER, IN_REFLECTION } place;
+    struct slice project; /* Of the handler that was found. */
+};
+
+static bool is_shown(struct path_reader *reader, struct handler_search *search, uint32_t index) {
+    enum class_verdict class = judge_method(reader, index);
+    if (class == CLASS_OF_PLATFORM) {
+        if (search->place == IN_DISPATCHER &&
+            slice_is(method_name(reader, index), "java.lang.reflect.Method.invoke"))
+            search->place = IN_REFLECTION;
+        return false;
+    }
+    if (search->place == IN_REFLECTION) search->project = class_project(method_name(reader, index));
+    search->place = class == CLASS_OF_DISPATCHER ? IN_DISPATCHER : ELSEWHERE;
+    return class == CLASS_SHOWN || (class == CLASS_OF_FRAMEWORK && search->project.size &&
+                                    slice_starts_with(method_name(reader, index), search->project));
 }
 
 /* Gives a new reference, or NULL when memory runs out. */
 static struct call *call_from(struct path_reader *reader, struct call *caller, int32_t site, uint32_t index) {
     struct call_tree *tree = reader->tree;
+    struct slice name = method_name(reader, index);
+    if (!reader->methods[index].name_hash) reader->methods[index].name_hash = hash_stable(name, 0);
     uint64_t name_hash = reader->methods[index].name_hash;
     uint64_t key = hash_pair(hash_pair((uintptr_t)caller, (uint32_t)site), name_hash);
     struct call *call = map_get_pointer(&tree->calls, key);
     if (call) return call->caller == caller ? call_retain(call) : NULL;
     const struct function *function = &reader->dictionary->functions.items[index];
-    struct slice name = dictionary_string(reader->dictionary, function->name);
     call = malloc(sizeof *call + name.size);
     if (!call || !map_put_pointer(&tree->calls, key, call)) {
         free(call);
@@ -119,11 +137,12 @@ static struct path read_stack(struct path_reader *reader, struct indices frames)
     if (!frames.count || marks_a_cut(dictionary_name_at(dictionary, frames.items[frames.count - 1])))
         return path;
     int32_t site = 0;
+    struct handler_search search = {0};
     for (size_t i = frames.count; i-- > 0 && call_depth(path.call) < CALL_MOST_DEPTH;) {
         const struct location *location = &dictionary->locations.items[frames.items[i]];
         if (!frame_kind_is_java(location->kind)) continue;
         if (!path.base) path.base = location->function;
-        if (!judge_method(reader, location->function)->is_shown) continue;
+        if (!is_shown(reader, &search, location->function)) continue;
         struct call *callee = call_from(reader, path.call, site, location->function);
         call_release(reader->tree, path.call);
         if (!callee) return (struct path){.is_read = true};

@@ -40,7 +40,6 @@ static inline size_t call_depth(const struct call *call) {
     return call ? call->depth : 0;
 }
 
-struct call *call_cut(struct call *call, size_t depth); /* The path's first `depth` calls. */
 struct call *call_common(struct call *a, struct call *b);
 
 static inline struct slice call_name(const struct call *call) {

@@ -4,8 +4,6 @@
 
 #define MOST_VERDICTS 16384
 
-enum verdict_on_class { CLASS_SHOWN = 1, CLASS_HIDDEN };
-
 /* Glue that no one wrote. A proxy's frame would repeat the method that it stands for. */
 static const char *const generated_patterns[] = {
     "*$$Lambda*",        "*LambdaForm$*",
@@ -21,10 +19,10 @@ static const char *const generated_patterns[] = {
 };
 
 /* Prefixes, grouped for the reader. */
+static const char *const platform_prefixes = "java. jdk. sun.";
 static const char *const framework_prefixes =
     /* Platforms and languages */
-    "java. javax. jakarta. jdk. sun. com.sun. com.oracle. org.graalvm. openj9. com.ibm. kotlin. kotlinx. "
-    "scala. "
+    "javax. jakarta. com.sun. com.oracle. org.graalvm. openj9. com.ibm. kotlin. kotlinx. scala. "
     "groovy. org.codehaus. clojure. org.jruby. "
     /* Servers and frameworks */
     "org.apache. org.springframework. org.eclipse. org.glassfish. org.jvnet. org.jboss. org.wildfly. "
@@ -69,28 +67,39 @@ static bool matches_any(struct slice name, const char *const *patterns, size_t c
     return false;
 }
 
-static bool is_framework(struct slice name) {
-    for (struct slice rest = slice_of(framework_prefixes); rest.size;)
+static bool has_prefix(struct slice name, const char *prefixes) {
+    for (struct slice rest = slice_of(prefixes); rest.size;)
         if (slice_starts_with(name, slice_split(&rest, ' '))) return true;
     return false;
 }
 
-static bool judge(const struct correlate_settings *settings, struct slice name) {
-    if (matches_any(name, settings->exclude.items, settings->exclude.count)) return false;
-    bool included = settings->include.count
-                        ? matches_any(name, settings->include.items, settings->include.count)
-                        : !is_framework(name);
-    return included && !matches_any(name, generated_patterns, COUNT_OF(generated_patterns));
+static enum class_verdict judge(const struct correlate_settings *settings, struct slice name) {
+    bool is_default = !settings->include.count;
+    if (is_default && has_prefix(name, platform_prefixes)) return CLASS_OF_PLATFORM;
+    /* Spring has one each for MVC, WebFlux and messaging. */
+    if (is_default && text_matches(name, SLICE("org.springframework.*.InvocableHandlerMethod")))
+        return CLASS_OF_DISPATCHER;
+    if (matches_any(name, settings->exclude.items, settings->exclude.count) ||
+        matches_any(name, generated_patterns, COUNT_OF(generated_patterns)))
+        return CLASS_HIDDEN;
+    if (is_default) return has_prefix(name, framework_prefixes) ? CLASS_OF_FRAMEWORK : CLASS_SHOWN;
+    return matches_any(name, settings->include.items, settings->include.count) ? CLASS_SHOWN : CLASS_HIDDEN;
 }
 
-bool class_filter_shows(struct class_filter *filter, struct slice class_name) {
+enum class_verdict class_filter_judge(struct class_filter *filter, struct slice class_name) {
     uint64_t key = hash_bytes(class_name), verdict = map_get(&filter->verdicts, key);
     if (!verdict) {
-        verdict = judge(filter->settings, class_name) ? CLASS_SHOWN : CLASS_HIDDEN;
+        verdict = judge(filter->settings, class_name);
         if (filter->verdicts.count == MOST_VERDICTS) map_clear(&filter->verdicts);
         map_put(&filter->verdicts, key, verdict);
     }
-    return verdict == CLASS_SHOWN;
+    return (enum class_verdict)verdict;
+}
+
+struct slice class_project(struct slice class_name) {
+    for (size_t size = 0, dots = 0; size < class_name.size;)
+        if (class_name.data[size++] == '.' && ++dots == 3) return slice_head(class_name, size);
+    return (struct slice){0};
 }
 
 void class_filter_free(struct class_filter *filter) {

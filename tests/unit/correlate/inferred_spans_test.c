@@ -356,6 +356,30 @@ static void a_spring_service_shows_its_own_methods(void **state) {
     assert_tree(stage, root, "Stock#reserve 0-100, Mail#send 100-200");
 }
 
+#define PETCLINIC "org.springframework.samples.petclinic."
+#define TO_A_HANDLER                                                                                         \
+    "org.springframework.web.servlet.DispatcherServlet.doDispatch "                                          \
+    "org.springframework.web.method.support.InvocableHandlerMethod.doInvoke "
+#define REFLECTION "java.lang.reflect.Method.invoke jdk.internal.reflect.DirectMethodHandleAccessor.invoke "
+
+static void a_service_in_a_frameworks_packages_is_known_by_its_handler(void **state) {
+    struct stage *stage = *state;
+    uint64_t root = SPAN(&stage->scene, "root", .end = 400, .thread = 1);
+    scene_run(&stage->scene, 1, 0, 100,
+              TO_A_HANDLER REFLECTION PETCLINIC
+              "owner.Owners$$SpringCGLIB$$0.find "
+              "org.springframework.aop.framework.ReflectiveMethodInvocation.proceed " PETCLINIC
+              "owner.Owners.find sleep");
+    scene_run(&stage->scene, 1, 100, 200,
+              TO_A_HANDLER REFLECTION PETCLINIC "vet.Vets.list org.hibernate.Session.flush");
+    scene_run(&stage->scene, 1, 200, 300,
+              TO_A_HANDLER "org.springframework.util.ReflectionUtils.prepare sleep");
+    scene_run(&stage->scene, 1, 300, 400,
+              "org.springframework.aop.Proxy.call " REFLECTION "org.apache.tool.Tool.work");
+    stage_play(stage, 1000, 1000);
+    assert_tree(stage, root, "Owners#find 0-100, Vets#list 100-200");
+}
+
 static void an_unsampled_trace_gets_nothing(void **state) {
     struct stage *stage = *state;
     uint64_t root = add_checkout(&stage->scene);
@@ -413,6 +437,7 @@ int main(void) {
         STAGE_TEST(cpu_samples_stand_in_for_wall_samples_and_say_so),
         STAGE_TEST(settings_choose_what_is_shown),
         STAGE_TEST(a_spring_service_shows_its_own_methods),
+        STAGE_TEST(a_service_in_a_frameworks_packages_is_known_by_its_handler),
         STAGE_TEST(an_unsampled_trace_gets_nothing),
         STAGE_TEST(a_ten_minute_request_fits_in_bounded_memory_and_keeps_its_long_calls),
     };
