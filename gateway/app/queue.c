@@ -130,6 +130,23 @@ static struct connection *connection_to(struct session *session, struct slice id
     return &session->connections.items[session->connections.count++];
 }
 
+/* Pieces that the backend refused take the place of their letter. False if one could not be kept. */
+static bool keep_refused_pieces(struct session *session, const char *path, const struct dead_letter *letter,
+                                struct send_result *result) {
+    const char *folder =
+        arena_text(&session->arena, slice_head(slice_of(path), slice_find_last(slice_of(path), '/')));
+    struct error refusal = result->why;
+    bool ok = folder || error_no_memory(&result->why);
+    VECTOR_EACH(piece, &result->refused) {
+        struct dead_letter rest = {letter->record, slice_of(refusal.text)};
+        rest.record.items = (int64_t)piece->items;
+        rest.record.body = piece->body->bytes;
+        size_t removed;
+        ok = ok && dead_letters_add(folder, SIZE_MAX, &rest, &removed, &result->why);
+    }
+    return ok;
+}
+
 static void replay_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     struct send_result result = {.status = SEND_RETRY};
     error_set(&result.why, ERROR_INPUT, "a receiver could not read this, so no exporter can send it");
@@ -147,7 +164,11 @@ static void replay_letter(struct session *session, const char *path, const struc
     if (result.status == SEND_PARTIAL)
         log_warn(NULL, "%s: the backend rejected %" PRIu64 " items: %s", path, result.rejected,
                  result.why.text);
+    taken = taken && keep_refused_pieces(session, path, letter, &result);
     if (taken && unlink(path)) taken = error_errno(&result.why, "it was sent, but cannot be removed");
+    if (taken && result.refused.count)
+        taken = error_wrap(&result.why, "what was refused of it is a new letter");
+    send_result_free(&result);
     if (taken) return;
     error_wrap(&result.why, "%s", path);
     complain(session, result.why.text);

@@ -41,9 +41,14 @@ struct send_result {
     int64_t retry_after_ns;
     struct error why; /* Unless SEND_OK. */
     /* Where the exporter sent the parcel in pieces: those that were refused whole. With SEND_PARTIAL they
-     * become dead letters. The pipeline releases them. */
+     * become dead letters. Whoever called send() frees them. */
     VECTOR(struct parcel) refused;
 };
+
+static inline void send_result_free(struct send_result *result) {
+    VECTOR_EACH(piece, &result->refused) blob_release(piece->body);
+    VECTOR_FREE(&result->refused);
+}
 
 struct exporter_ops {
     /* Any worker, several at once. On failure, the whole message is counted as dropped. */

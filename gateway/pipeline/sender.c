@@ -31,9 +31,8 @@ static void settle_pieces(struct sender *sender, struct send_result *result) {
         if (result->status == SEND_PARTIAL)
             queue_bury(sender->crew->queue, sender->exporter, &(struct entry){.parcel = *piece},
                        result->why.text, &fate);
-        blob_release(piece->body);
     }
-    VECTOR_FREE(&result->refused);
+    send_result_free(result);
     if (*fate.text) log_warn(sender->exporter->id, "the backend refused pieces of a request. %s", fate.text);
 }
 

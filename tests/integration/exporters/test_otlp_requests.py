@@ -178,6 +178,26 @@ def test_a_piece_that_is_refused_is_a_dead_letter_of_its_own(gateway, over_grpc,
     assert lenient.spans() == giant
 
 
+def test_a_replay_keeps_the_pieces_that_are_refused_again(gateway, over_grpc, profgate, tmp_path):
+    tiny, strict, lenient = (
+        over_grpc.new_backend(options=[("grpc.max_receive_message_length", size)])
+        for size in (100, 50_000, 2**20)
+    )
+    gate = gateway(
+        exporters={"otlp_grpc": tiny.exporter | {"compression": "none"}},
+        service={"dead_letters": {"directory": str(tmp_path / "letters")}},
+    )
+    spans, giant = wide_spans(40, 1000), wide_spans(1, 100_000)
+    assert gate.post_spans(spans + giant).ok and gate.wait_for_metric(FAILED_SPANS, 41) == 41
+
+    def replay(backend):
+        moved = f"exporters.otlp_grpc.endpoint={backend.address}"
+        return profgate("queue", "replay", "--config", gate.config_path, "--set", moved).returncode
+
+    assert replay(strict) == 1 and strict.spans() == spans
+    assert replay(lenient) == 0 and lenient.spans() == giant
+
+
 def test_real_collector_past_its_http_limit_gets_smaller_pieces(over_http, collector):
     peer = collector()
     gate = over_http.gateway(peer.http_address, max_request_size="64MiB")
