@@ -2,6 +2,7 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "formats/otlp/attributes.h"
+#include "formats/otlp/nesting.h"
 #include "receivers/pyroscope/pyroscope.h"
 
 #include <json.h>
@@ -120,12 +121,17 @@ bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error 
         values += json.data[i] == ',' || json.data[i] == '{' || json.data[i] == '[';
     if (json.size > INT32_MAX) return error_set(err, ERROR_TOO_LARGE, "a JSON body may have 2 GiB at most");
     if (!intake_reserve(job->intake, 3 * json.size + values * JSON_VALUE_COST, err)) return false;
-    json_tokener *tokener = json_tokener_new();
+    json_tokener *tokener = json_tokener_new_ex(otlp_nesting().json_depth + 1);
     if (!tokener) return error_no_memory(err);
     json_object *root =
                     json_tokener_parse_ex(tokener, json.size ? (const char *)json.data : "", (int)json.size),
                 *series;
+    bool too_deep = json_tokener_get_error(tokener) == json_tokener_error_depth;
     json_tokener_free(tokener);
+    if (too_deep)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the JSON is nested deeper than the limit of %d (service.max_json_depth)",
+                         otlp_nesting().json_depth);
     bool ok = json_object_is_type(json_object_object_get(root, "series"), json_type_array) ||
               error_set(err, ERROR_INPUT, "the body is not a JSON object with a list \"series\"");
     struct buffer protobuf = {0};

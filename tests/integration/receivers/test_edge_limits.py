@@ -261,12 +261,15 @@ def test_nesting_in_protobuf(receiving, limit):
 
 
 @pytest.mark.parametrize("limit", [16, 1024])
-def test_nesting_in_json(receiving, limit):
-    gate = receiving(otlp={}, service={"max_json_depth": limit})
+@pytest.mark.parametrize(
+    "listener, path", [("otlp.http", "/v1/traces"), ("pyroscope", "/push.v1.PusherService/Push")]
+)
+def test_nesting_in_json(receiving, limit, listener, path):
+    gate = receiving(otlp={}, pyroscope={}, service={"max_json_depth": limit})
 
     def post(depth):
-        body = b'{"x":' * depth + b"1" + b"}" * depth
-        return net.post(f"{gate.url('otlp.http')}/v1/traces", body, {"Content-Type": "application/json"})
+        body = b'{"series":[],"x":' + b'{"x":' * (depth - 1) + b"1" + b"}" * depth
+        return net.post(gate.url(listener) + path, body, {"Content-Type": "application/json"})
 
     assert post(limit).ok
     assert refused(post(limit + 1), 413, "service.max_json_depth")
