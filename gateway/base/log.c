@@ -19,10 +19,6 @@ void log_configure(enum log_level lowest, bool as_json) {
     use_json = as_json;
 }
 
-bool log_enabled(enum log_level level) {
-    return level >= lowest_level;
-}
-
 static bool site_admits(struct log_site *site, uint64_t *held_back) {
     int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&sites_lock);
@@ -56,7 +52,7 @@ static void format_line(struct buffer *line, enum log_level level, const char *s
 
 void log_write(struct log_site *site, enum log_level level, const char *source, const char *format, ...) {
     uint64_t held_back = 0;
-    if (!log_enabled(level) || (site && !site_admits(site, &held_back))) return;
+    if (level < lowest_level || (site && !site_admits(site, &held_back))) return;
     enum { LONGEST = 2048, NOTE = 64 };
     char message[LONGEST + NOTE];
     va_list args;

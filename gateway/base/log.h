@@ -13,7 +13,6 @@ struct log_site {
 };
 
 void log_configure(enum log_level lowest, bool as_json);
-bool log_enabled(enum log_level level);
 
 /* `source` is a component's ID, or NULL. A NULL `site` has no rate limit. */
 void log_write(struct log_site *site, enum log_level level, const char *source, const char *format, ...)

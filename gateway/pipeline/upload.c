@@ -46,8 +46,9 @@ void receiver_refused(struct component *self, enum signal signal, const char *se
 static void report(struct instance *receiver, enum signal signal, const char *sender,
                    const struct verdict *verdict) {
     const char *id = receiver->component.id;
-    if (verdict->status == VERDICT_OK) return;
-    if (verdict->status == VERDICT_PARTIAL) {
+    if (verdict->status == VERDICT_OK) {
+        log_debug(id, "took the %s from %s", signal_name(signal), sender);
+    } else if (verdict->status == VERDICT_PARTIAL) {
         log_warn(id, "took only part of the %s from %s: %s", signal_name(signal), sender, verdict->text);
     } else if (verdict->retry_after_ns) {
         count_refusal(&receiver->component, signal);

@@ -197,3 +197,10 @@ def test_a_rolling_restart_under_load_loses_nothing(gateway, backend, chunk):
     assert gate.stop() == 0
     for kind, counts in arrivals(backend).items():
         assert counts == dict.fromkeys(fleet.acknowledged[kind], 1)
+
+
+@pytest.mark.parametrize("level, lines", [("info", 0), ("debug", 1)])
+def test_the_debug_level_shows_each_request_that_is_taken(gateway, chunk, level, lines):
+    gate = gateway(exporters={"debug": {}}, service={"telemetry": {"logs": {"level": level}}})
+    assert gate.post_jfr(chunk).ok
+    assert len(gate.log_lines("debug jfr: took the profiles from 127.0.0.1")) == lines
