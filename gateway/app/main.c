@@ -1,4 +1,4 @@
-#include "app/attach.h"
+#include "app/attach/attach.h"
 #include "app/bench/bench.h"
 #include "app/configuration.h"
 #include "app/convert.h"

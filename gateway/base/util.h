@@ -8,10 +8,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define QUOTED(text) #text
-#define DIGITS_OF(macro) QUOTED(macro)
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
+#define QUOTED(text) #text
+#define DIGITS_OF(macro) QUOTED(macro) /* A number, as a string literal. */
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))

@@ -4,6 +4,7 @@
 #include "extensions/htpasswd.h"
 #include "extensions/secret_file.h"
 #include "net/auth.h"
+#include "net/header_list.h"
 #include "pipeline/component.h"
 
 #include <openssl/crypto.h>
@@ -156,13 +157,8 @@ static bool verify(struct authenticator *self, struct slice value, struct error 
 
 static bool present(struct authenticator *self, struct buffer *value, struct error *err) {
     const struct client_settings *client = ((struct basic *)self)->settings->client;
-    struct buffer credentials = {0};
-    buffer_printf(&credentials, "%s:%s", client->username, client->password ? client->password : "");
-    buffer_text(value, "Basic ");
-    base64_append(value, buffer_slice(&credentials), true);
-    bool ok = !credentials.failed && !value->failed;
-    buffer_free(&credentials);
-    return ok || error_no_memory(err);
+    header_append_basic_auth(value, client->username, client->password);
+    return !value->failed || error_no_memory(err);
 }
 
 static bool start(struct component *self, struct error *err) {

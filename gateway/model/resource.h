@@ -11,6 +11,9 @@
 /* Look-ups are linear, so a sender must not choose the count. SDKs stop at 128. */
 #define RESOURCE_MOST_ATTRIBUTES 1024
 
+/* The attribute that lists, with commas between, those that were a Pyroscope client's own labels. */
+#define RESOURCE_SENDER_LABELS "pyroscope.labels"
+
 struct resource_attribute {
     struct slice key;
     struct value value;

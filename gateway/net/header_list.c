@@ -1,5 +1,7 @@
 #include "net/header_list.h"
 
+#include "base/base64.h"
+
 #include <ctype.h>
 
 static bool is_token(struct slice name) {
@@ -58,4 +60,13 @@ const char *header_list_get(const struct header_list *list, const char *name) {
 void header_list_free(struct header_list *list) {
     arena_free(&list->arena);
     VECTOR_FREE(&list->lines);
+}
+
+void header_append_basic_auth(struct buffer *value, const char *user, const char *password) {
+    struct buffer pair = {0};
+    buffer_printf(&pair, "%s:%s", user, password ? password : "");
+    buffer_text(value, "Basic ");
+    base64_append(value, buffer_slice(&pair), true);
+    value->failed |= pair.failed;
+    buffer_free(&pair);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
 
@@ -24,3 +25,6 @@ bool header_check(struct slice name, struct slice value, struct error *err);
 bool header_list_set(struct header_list *list, struct slice name, struct slice value, struct error *err);
 const char *header_list_get(const struct header_list *list, const char *name); /* Or NULL. */
 void header_list_free(struct header_list *list);
+
+/* Appends the value of an Authorization header. */
+void header_append_basic_auth(struct buffer *value, const char *user, const char *password);

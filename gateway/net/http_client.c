@@ -5,6 +5,8 @@
 #include "net/url.h"
 
 #include <curl/curl.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <openssl/x509_vfy.h>
 #include <pthread.h>
 
@@ -135,15 +137,13 @@ static bool aim(struct http_client *client, const struct url *target, struct are
 
 /* Of OpenSSL's reason for a failure, curl passes on only the text. */
 static const char *plain_words(const char *fault) {
-    static const char *const known[][2] = {
-        {"wrong version number", "the peer does not speak TLS; use http://"},
-        {"alert certificate required",
-         "the server asks for a client certificate; set tls.cert_file and tls.key_file"},
-        {"alert certificate expired", "the peer refused our certificate as expired"},
-        {"alert unknown ca", "the peer refused our certificate as from an unknown CA"},
-    };
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (strstr(fault, known[i][0])) return known[i][1];
+    static const int alerts[] = {SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED,
+                                 SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED, SSL_R_TLSV1_ALERT_UNKNOWN_CA};
+    if (strstr(fault, "wrong version number")) return "the peer does not speak TLS; use http://";
+    for (size_t i = 0; i < COUNT_OF(alerts); i++) {
+        const char *text = ERR_reason_error_string(ERR_PACK(ERR_LIB_SSL, 0, alerts[i]));
+        if (text && strstr(fault, text)) return tls_reason_words(alerts[i]);
+    }
     return fault;
 }
 

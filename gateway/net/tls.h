@@ -53,3 +53,4 @@ bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char 
  * false. */
 bool tls_explain(SSL *session, int result, struct error *err);
 bool tls_explain_verify(long x509_result, struct error *err); /* The same words, for an X509_V_ERR code. */
+const char *tls_reason_words(int reason);                     /* The same, for an SSL_R_ code; or NULL. */

@@ -34,7 +34,7 @@ bool tls_explain_verify(long x509_result, struct error *err) {
     return explain_certificate(x509_result, false, err);
 }
 
-static const char *reason_words(int reason) {
+const char *tls_reason_words(int reason) {
     switch (reason) {
     case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
         return "the client showed no certificate, and tls.client_ca_file asks for one";
@@ -58,7 +58,7 @@ bool tls_explain(SSL *session, int result, struct error *err) {
     int system_cause = errno, kind = SSL_get_error(session, result);
     unsigned long code = ERR_peek_error();
     int reason = ERR_GET_LIB(code) == ERR_LIB_SSL ? ERR_GET_REASON(code) : 0;
-    const char *words = reason_words(reason);
+    const char *words = tls_reason_words(reason);
     if (!words && code) words = ERR_reason_error_string(code);
     if (!words)
         words = kind == SSL_ERROR_SYSCALL && system_cause ? strerror(system_cause)

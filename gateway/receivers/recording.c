@@ -38,8 +38,6 @@ static bool validate_event(void *settings, struct arena *arena, struct error *er
 static const struct setting_group event_group = {event_rows, sizeof(struct event_settings), validate_event};
 
 #define AT(field) offsetof(struct recording_settings, field)
-#define TEXT_OF(number) #number
-#define PRESET(number) TEXT_OF(number)
 
 static const struct setting rows[] = {
     {.key = "profile_types",
@@ -78,21 +76,21 @@ static const struct setting rows[] = {
     {.key = "max_stack_depth",
      .type = SETTING_INT,
      .offset = AT(max_stack_depth),
-     .preset = PRESET(JFR_DEFAULT_MAX_STACK_DEPTH),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_STACK_DEPTH),
      .min = 1,
      .max = 1000000,
      .help = "A deeper stack in a chunk loses its root end, and is marked [truncated]."},
     {.key = "max_pool_entries",
      .type = SETTING_INT,
      .offset = AT(max_pool_entries),
-     .preset = PRESET(JFR_DEFAULT_MAX_POOL_ENTRIES),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_POOL_ENTRIES),
      .min = 1,
      .max = 1000000000,
      .help = "A chunk with more entries in its constant pools is refused."},
     {.key = "max_metadata_depth",
      .type = SETTING_INT,
      .offset = AT(max_metadata_depth),
-     .preset = PRESET(JFR_DEFAULT_MAX_METADATA_DEPTH),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_METADATA_DEPTH),
      .min = 1,
      .max = 256,
      .help = "A chunk whose metadata nests deeper is refused."},

@@ -1,6 +1,6 @@
-#include "app/attach.h"
+#include "app/attach/attach.h"
 
-#include "app/attach_hotspot.h"
+#include "app/attach/hotspot.h"
 #include "base/text.h"
 #include "pipeline/jvm_flags.h"
 

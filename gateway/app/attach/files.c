@@ -1,4 +1,4 @@
-#include "app/attach_files.h"
+#include "app/attach/files.h"
 
 #include "base/file.h"
 #include "base/hash.h"

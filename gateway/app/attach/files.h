@@ -1,7 +1,7 @@
-/* app/attach_files.h: reaches the files of a JVM that may be in a container, or another user's. */
+/* app/attach/files.h: reaches the files of a JVM that may be in a container, or another user's. */
 #pragma once
 
-#include "app/attach_process.h"
+#include "app/attach/process.h"
 
 /* Becomes the JVM's user for good, and makes the JVM's /tmp the working folder. Appends the path by which the
  * JVM can read `jar`, an absolute path: the same one, or that of a copy in its /tmp. */

@@ -1,6 +1,6 @@
-#include "app/attach_hotspot.h"
+#include "app/attach/hotspot.h"
 
-#include "app/attach_files.h"
+#include "app/attach/files.h"
 #include "base/file.h"
 #include "base/text.h"
 

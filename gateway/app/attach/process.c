@@ -1,4 +1,4 @@
-#include "app/attach_process.h"
+#include "app/attach/process.h"
 
 #include "base/text.h"
 #include "formats/common/lines.h"

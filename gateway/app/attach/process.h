@@ -1,4 +1,4 @@
-/* app/attach_process.h: what /proc says about a JVM. */
+/* app/attach/process.h: what /proc says about a JVM. */
 #pragma once
 
 #include "base/buffer.h"

@@ -9,8 +9,6 @@
 #define LONGEST_NAME 1024
 #define LONGEST_VALUE 2048
 #define THREAD_NAME "thread.name"
-/* The pyroscope receiver lists here, with commas between, the attributes that were a sender's own labels. */
-#define SENDER_LABELS "pyroscope.labels"
 
 struct slice label_legal_name(struct arena *arena, struct slice name) {
     name = slice_head(name, LONGEST_NAME - 1);
@@ -73,7 +71,7 @@ static void add_to_series(struct label_plan *plan, const struct label_rules *rul
 static void add_attribute(struct label_plan *plan, const struct label_rules *rules,
                           const struct resource *resource, struct slice key) {
     const struct value *value = resource_get(resource, key);
-    if (value && !slice_is(key, SENDER_LABELS) && !slice_is(key, "service.name"))
+    if (value && !slice_is(key, RESOURCE_SENDER_LABELS) && !slice_is(key, "service.name"))
         add_to_series(plan, rules, name_for(plan, rules, key), text_for(plan, *value));
 }
 
@@ -84,7 +82,7 @@ static void plan_series(struct label_plan *plan, const struct label_rules *rules
     /* Else the older storage takes allocations as running totals. */
     struct slice delta = resource_text(resource, "__delta__");
     add_to_series(plan, rules, SLICE("__delta__"), slice_is(delta, "true") ? delta : SLICE("false"));
-    for (struct slice keys = resource_text(resource, SENDER_LABELS); keys.size;)
+    for (struct slice keys = resource_text(resource, RESOURCE_SENDER_LABELS); keys.size;)
         add_attribute(plan, rules, resource, slice_split(&keys, ','));
     for (size_t i = 0; resource && i < rules->resource_keys.count; i++)
         VECTOR_EACH(attribute, &resource->attributes) {

@@ -1,6 +1,5 @@
 /* exporters/pyroscope/pyroscope.c: pprof to Pyroscope's push API. Each sender thread has its own connection.
  */
-#include "base/base64.h"
 #include "base/text.h"
 #include "exporters/pyroscope/push.h"
 #include "exporters/remote.h"
@@ -156,20 +155,18 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
 
 static bool add_own_headers(const struct pyroscope_settings *settings, struct header_list *headers,
                             struct error *err) {
-    struct buffer pair = {0}, credentials = {0};
+    struct buffer credentials = {0};
     struct slice token = slice_trim(slice_of(settings->bearer_token)), tenant = slice_of(settings->tenant_id);
     if (settings->basic_auth) {
-        buffer_printf(&pair, "%s:%s", settings->basic_auth->username, settings->basic_auth->password);
-        buffer_text(&credentials, "Basic ");
-        base64_append(&credentials, buffer_slice(&pair), true);
+        header_append_basic_auth(&credentials, settings->basic_auth->username,
+                                 settings->basic_auth->password);
     } else if (token.size) {
         buffer_printf(&credentials, "Bearer %.*s", SLICE_ARGS(token));
     }
-    bool ok = ((!pair.failed && !credentials.failed) || error_no_memory(err)) &&
+    bool ok = (!credentials.failed || error_no_memory(err)) &&
               (!credentials.size ||
                header_list_set(headers, SLICE("authorization"), buffer_slice(&credentials), err)) &&
               (!tenant.size || header_list_set(headers, SLICE(TENANT_HEADER), tenant, err));
-    buffer_free(&pair);
     buffer_free(&credentials);
     return ok;
 }

@@ -1,8 +1,5 @@
 #include "receivers/pyroscope/pyroscope.h"
 
-/* The pyroscope exporter passes on the attributes that this one lists. */
-#define LABEL_LIST_KEY SLICE("pyroscope.labels")
-
 static bool set_text(struct series *series, struct slice key, struct slice text, struct error *err) {
     if (!series->resource && !(series->resource = resource_new())) return error_no_memory(err);
     return ingress_set_attribute(series->resource, key, value_string(text), err);
@@ -24,7 +21,7 @@ bool series_finish(struct series *series, const struct pyroscope_job *job, struc
             buffer_printf(&list, "%s%.*s", list.size ? "," : "", SLICE_ARGS(attribute->key));
     }
     bool ok = (!list.failed || error_no_memory(err)) &&
-              (!list.size || set_text(series, LABEL_LIST_KEY, buffer_slice(&list), err)) &&
+              (!list.size || set_text(series, SLICE(RESOURCE_SENDER_LABELS), buffer_slice(&list), err)) &&
               ingress_stamp(&job->settings->ingress, job->upload, series->resource, err);
     buffer_free(&list);
     return ok;
