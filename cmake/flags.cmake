@@ -9,7 +9,11 @@ endif()
 
 # Assertions stay on in every build.
 add_compile_definitions(_GNU_SOURCE PROFGATE_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+option(PROFGATE_WERROR "Stop at a warning. A newer compiler than ours may know more of them" ON)
+if(PROFGATE_WERROR)
+  add_compile_options(-Werror)
+endif()
 
 if(PROFGATE_SANITIZE STREQUAL "address")
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -24,6 +28,10 @@ if(sanitizers)
   add_link_options(${sanitizers})
 else()
   add_compile_options(-O2 -g1 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection)
+endif()
+
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+  add_compile_options(-O0 -g)
 endif()
 
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)

@@ -1,6 +1,6 @@
-.PHONY: lint format lint-tools lint-layers lint-c-format lint-c lint-python lint-shell lint-go lint-java-format
+.PHONY: lint format lint-tools lint-layers lint-c-format lint-c lint-clang lint-python lint-shell lint-go lint-java-format
 
-LINT_STAGES += lint-layers lint-c-format lint-c lint-python lint-shell lint-go lint-java-format
+LINT_STAGES += lint-layers lint-c-format lint-c lint-clang lint-python lint-shell lint-go lint-java-format
 
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 JAVA_FORMAT = java -XX:TieredStopAtLevel=1 -jar $(JARS)/google-java-format.jar
@@ -31,6 +31,11 @@ lint-c: lint-tools build/profgate
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet \
 		--extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option \
 		--extra-arg=-Wno-ignored-optimization-argument
+
+# Clang finds its warnings before it optimises, so the quickest build shows them all.
+lint-clang: lint-tools
+	@cmake -S . -B build-clang -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug --log-level=WARNING
+	@cmake --build build-clang -j $(JOBS) --target profgate
 
 lint-python: venv
 	@$(VENV)/ruff check -q
