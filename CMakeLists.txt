@@ -40,10 +40,9 @@ add_layer(exporters pipeline)
 add_layer(extensions pipeline crypt viewer)
 add_layer(app receivers processors exporters extensions)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/gateway/app/main.c)
-  add_executable(profgate gateway/app/main.c)
-  target_link_libraries(profgate app)
-endif()
+add_executable(profgate gateway/app/main.c)
+target_link_libraries(profgate app)
+include(cmake/install.cmake)
 
 if(PROFGATE_TESTS)
   enable_testing()

@@ -11,6 +11,7 @@ from support import jvm, paths, peers, recordings
 from support.backends import GrpcBackend, HttpBackend
 from support.certs import Authority
 from support.gateway import Gateway, build_config, run_profgate
+from support.private_network import PrivateNetwork
 
 
 @pytest.fixture
@@ -107,6 +108,11 @@ def jaeger(start_peer):
 @pytest.fixture
 def pyroscope(start_peer):
     return start_peer(peers.Pyroscope)
+
+
+@pytest.fixture
+def network(start_peer):
+    return start_peer(PrivateNetwork)
 
 
 @pytest.fixture

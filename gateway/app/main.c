@@ -5,6 +5,7 @@
 #include "app/gateway_commands.h"
 #include "app/inspect.h"
 
+#include <commit.h>
 #include <malloc.h>
 #include <stdio.h>
 
@@ -29,7 +30,8 @@ static void print_usage(FILE *out) {
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version        Prints the version.\n", out);
+    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version        Prints the version and the commit.\n",
+          out);
 }
 
 /* A batch is freed a millisecond after it is made. Left to itself, malloc would hand that memory to the
@@ -46,7 +48,7 @@ int main(int argc, char **argv) {
     if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
         return print_usage(stdout), EXIT_SUCCESS;
     if (!strcmp(first, "--version") || !strcmp(first, "version"))
-        return puts("profgate " PROFGATE_VERSION), EXIT_SUCCESS;
+        return puts("profgate " PROFGATE_VERSION " (commit " PROFGATE_COMMIT ")"), EXIT_SUCCESS;
     if (first[0] == '-') return run_command(argc, argv);
     struct guess guess = {.typed = first};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

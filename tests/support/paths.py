@@ -52,6 +52,12 @@ def peer(name: str) -> Path:
     return CACHE / "bin" / name
 
 
+def container_tool(name: str) -> Path:
+    """The program `docker-compose` or `kubectl`."""
+    _setup("containers")
+    return next(CACHE.glob(f"*/bin/{name}"))
+
+
 def jdk(version: int) -> Path:
     """A folder that holds bin/java, bin/javac and, from 11 on, bin/jfr."""
     _setup("jdk", str(version))

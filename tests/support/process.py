@@ -22,6 +22,15 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return {"UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1", **inherited, **(extra or {})}
 
 
+def output(*command: str | Path, env: Mapping[str, str] | None = None) -> str:
+    """Runs a command that must succeed, and returns all that it printed."""
+    run = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment(env)
+    )
+    assert run.returncode == 0, run.stdout
+    return run.stdout
+
+
 class Process:
     def __init__(
         self, name: str, command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None
