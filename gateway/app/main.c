@@ -4,6 +4,7 @@
 #include "app/convert.h"
 #include "app/gateway_commands.h"
 #include "app/inspect.h"
+#include "app/query.h"
 
 #include <commit.h>
 #include <malloc.h>
@@ -19,6 +20,7 @@ static const struct {
     {"queue", "Lists the durable queues and dead letters, or replays those", queue_command},
     {"convert", "Turns recordings into flame graphs, pprof, OTLP and more", convert_command},
     {"inspect", "Says what a recording holds", inspect_command},
+    {"query", "Reads profiles from the embedded store", query_command},
     {"attach", "Loads the agent into a running JVM", attach_command},
     {"bench", "Replays recordings as many JVMs, to size a gateway", bench_command},
 };

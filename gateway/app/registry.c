@@ -17,6 +17,7 @@
     COMPONENT(otlp_http_exporter)                                                                            \
     COMPONENT(pyroscope_exporter)                                                                            \
     COMPONENT(file_exporter)                                                                                 \
+    COMPONENT(store_exporter)                                                                                \
     COMPONENT(debug_exporter)                                                                                \
     COMPONENT(health_check_extension)                                                                        \
     COMPONENT(file_storage_extension)                                                                        \

@@ -129,6 +129,16 @@ int64_t sample_count_before(const struct sample *sample,
 /* Samples `first` up to `end` of a batched one. The parts of a sample add up to exactly its value. */
 struct sample sample_part(const struct sample *sample, int64_t first, int64_t end);
 
+/* Leaves the part from `from_ns` up to `to_ns`, and says whether there is one. A sample with no time is there
+ * if its profile's window overlaps. */
+static inline bool sample_cut(struct sample *sample, bool window_overlaps, int64_t from_ns, int64_t to_ns) {
+    if (!sample->time_ns) return window_overlaps;
+    if (sample->count < 2) return sample->time_ns >= from_ns && sample->time_ns < to_ns;
+    int64_t first = sample_count_before(sample, from_ns), end = sample_count_before(sample, to_ns);
+    if (first < end) *sample = sample_part(sample, first, end);
+    return first < end;
+}
+
 /* Rows of a profile, or of all a batch's profiles one after another. */
 struct sample_range {
     size_t first, count;

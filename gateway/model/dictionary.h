@@ -198,6 +198,12 @@ static inline struct slice dictionary_name_at(const struct dictionary *dictionar
 /* For people: the name, else `libfoo.so+0x1a2b`, else `[unknown]`. */
 void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t location, struct buffer *out);
 
+static inline uint64_t id_number(const uint8_t id[SPAN_ID_SIZE]) {
+    uint64_t number;
+    memcpy(&number, id, sizeof number);
+    return number;
+}
+
 static inline bool id_is_zero(const uint8_t *id, size_t size) {
     static const uint8_t zeros[TRACE_ID_SIZE];
     return memcmp(id, zeros, size) == 0;

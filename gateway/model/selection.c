@@ -190,14 +190,8 @@ static void filter_profile(const struct verdicts *verdicts, int64_t from_ns, int
     bool overlaps = profile->start_ns < to_ns && profile->end_ns >= from_ns;
     size_t kept = 0;
     VECTOR_EACH(sample, &profile->samples) {
-        if (!keeps(verdicts, sample)) continue;
-        if (!sample->time_ns || sample->count < 2) {
-            if (sample->time_ns ? sample->time_ns >= from_ns && sample->time_ns < to_ns : overlaps)
-                profile->samples.items[kept++] = *sample;
-            continue;
-        }
-        int64_t first = sample_count_before(sample, from_ns), end = sample_count_before(sample, to_ns);
-        if (first < end) profile->samples.items[kept++] = sample_part(sample, first, end);
+        if (keeps(verdicts, sample) && sample_cut(sample, overlaps, from_ns, to_ns))
+            profile->samples.items[kept++] = *sample;
     }
     profile->samples.count = kept;
     narrow(from_ns, to_ns, &profile->start_ns, &profile->end_ns);

@@ -35,6 +35,12 @@ struct span {
     bool failed;    /* Its status is ERROR. */
 };
 
+static inline bool span_is_local_root(const struct span *span) {
+    if (!id_number(span->parent_id)) return true;
+    if (span->flags & SPAN_FLAG_KNOWS_REMOTE) return span->flags & SPAN_FLAG_REMOTE_PARENT;
+    return span->kind == SPAN_KIND_SERVER || span->kind == SPAN_KIND_CONSUMER;
+}
+
 struct span_list {
     atomic_int references;
     struct arena arena;

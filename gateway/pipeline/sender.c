@@ -235,9 +235,11 @@ static void *run_sender(void *context) {
 
 void crew_wake(struct crew *crew) {
     struct queue *queue = crew->queue;
-    if (crew->leaving || !queue->waiting.count) return;
+    /* Upkeep, such as deleting old data, must not wait for the first parcel. */
+    bool needs_upkeep = !crew->started && crew->exporter->component.type->exporter->idle;
+    if (crew->leaving || (!queue->waiting.count && !needs_upkeep)) return;
     pthread_cond_signal(&queue->work);
-    if (queue->waiting.count <= crew->idle || crew->started == crew->most) return;
+    if ((queue->waiting.count <= crew->idle && !needs_upkeep) || crew->started == crew->most) return;
     struct error err;
     if (!thread_start(&crew->threads[crew->started], "sender", run_sender, crew, &err)) {
         log_warn(crew->exporter->component.id, "%s; will try again", err.text);

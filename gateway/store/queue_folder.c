@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -33,25 +33,12 @@ int queue_folder_lock(const char *folder, int64_t wait_ns, struct error *err) {
     return fd;
 }
 
-/* The log goes first: a new file must never meet the old one's. */
-static bool set_aside(const char *path, const char *aside, struct error *err) {
-    static const char *const suffixes[] = {"-wal", "-shm", ""};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char from[PATH_MAX + 64], to[PATH_MAX + 64];
-        snprintf(from, sizeof from, "%s%s", path, suffixes[i]);
-        snprintf(to, sizeof to, "%s%s", aside, suffixes[i]);
-        if (rename(from, to) && errno != ENOENT)
-            return error_errno(err, "it is damaged, and cannot be set aside");
-    }
-    return true;
-}
-
 static struct queue_file *replace_damaged(const char *path, const char *source, struct error *err) {
     struct error damage = *err, ignored;
-    char aside[PATH_MAX + 32];
-    snprintf(aside, sizeof aside, "%s.damaged-%" PRId64, path, clock_epoch_ns() / NS_PER_MS);
-    struct queue_file *file = set_aside(path, aside, err) ? queue_file_open(path, err) : NULL;
-    if (!file) return NULL;
+    struct buffer name = {0};
+    struct queue_file *file = database_set_aside(path, &name, err) ? queue_file_open(path, err) : NULL;
+    if (!file) return buffer_free(&name), NULL;
+    const char *aside = buffer_terminate(&name);
     struct queue_file *damaged = queue_file_inspect(aside, &ignored);
     size_t saved = damaged ? queue_file_salvage(file, damaged) : 0;
     queue_file_close(damaged);
@@ -59,6 +46,7 @@ static struct queue_file *replace_damaged(const char *path, const char *source, 
               "%s is damaged (%s); it is set aside as %s. %zu records could be read and are queued; any "
               "others are lost",
               path, damage.text, aside, saved);
+    buffer_free(&name);
     return file;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <getopt.h>
 #include <unistd.h>
 
 /* clang-format off */
@@ -226,16 +225,16 @@ static bool parse_flag(int flag, const char *text, struct convert_options *optio
     return true;
 }
 
-static const char *flag_name(int flag) {
-    const struct option *option = flags;
+static const char *flag_name(const struct option *known, int flag) {
+    const struct option *option = known;
     while (option->name && option->val != flag) option++;
     return option->name ? option->name : "";
 }
 
-static bool refuse_unknown(const char *argument, struct error *err) {
+static bool refuse_unknown(const struct option *known, const char *argument, struct error *err) {
     struct slice rest = slice_of(argument + strspn(argument, "-")), name = slice_split(&rest, '=');
-    const struct option *nearest = flags;
-    for (const struct option *option = flags; option->name; option++)
+    const struct option *nearest = known;
+    for (const struct option *option = known; option->name; option++)
         if (text_distance(name, slice_of(option->name)) < text_distance(name, slice_of(nearest->name)))
             nearest = option;
     return error_set(err, ERROR_INPUT, "unknown option %s; did you mean --%s?", argument, nearest->name);
@@ -243,8 +242,6 @@ static bool refuse_unknown(const char *argument, struct error *err) {
 
 static bool check_combination(const struct convert_options *options, struct error *err) {
     const struct jfr_event_choice *event = &options->event;
-    bool is_binary =
-        options->format == OUTPUT_PPROF || options->format == OUTPUT_OTLP || options->format == OUTPUT_NFLX;
     const char *fault = NULL;
     if (!options->input_count) {
         fault = "name a file to convert, or - for stdin";
@@ -261,26 +258,55 @@ static bool check_combination(const struct convert_options *options, struct erro
     } else if (options->from.is_set && options->to.is_set &&
                options->from.is_relative == options->to.is_relative && options->from.ns >= options->to.ns) {
         fault = "--from must be earlier than --to";
-    } else if (is_binary && !options->output && isatty(STDOUT_FILENO)) {
-        fault = "this format is binary; write it to a file with -o, or pipe it";
     }
     return !fault || error_set(err, ERROR_INPUT, "%s", fault);
 }
 
-bool convert_options_parse(int argc, char **argv, struct convert_options *options, struct error *err) {
-    *options = (struct convert_options){.event.attributes = options->event_attributes};
+static bool check_output(const struct convert_options *options, struct error *err) {
+    bool is_binary =
+        options->format == OUTPUT_PPROF || options->format == OUTPUT_OTLP || options->format == OUTPUT_NFLX;
+    return !is_binary || options->output || !isatty(STDOUT_FILENO) ||
+           error_set(err, ERROR_INPUT, "this format is binary; write it to a file with -o, or pipe it");
+}
+
+static bool parse_flags(int argc, char **argv, const struct option *known,
+                        const struct command_flags *command, struct convert_options *options,
+                        struct error *err) {
     bool has_format = false;
     optind = 0;
-    for (int flag; (flag = getopt_long(argc, argv, ":hf:o:t:", flags, NULL)) != -1;) {
-        if (flag == '?') return refuse_unknown(argv[optind - 1], err);
+    for (int flag; (flag = getopt_long(argc, argv, ":hf:o:t:", known, NULL)) != -1;) {
+        if (flag == '?') return refuse_unknown(known, argv[optind - 1], err);
         if (flag == ':') return error_set(err, ERROR_INPUT, "%s needs a value", argv[optind - 1]);
-        if (!parse_flag(flag, optarg, options, err)) return error_wrap(err, "--%s", flag_name(flag));
+        if (!(command && flag >= OWN_FLAGS ? command->take(command->context, flag, optarg, err)
+                                           : parse_flag(flag, optarg, options, err)))
+            return error_wrap(err, "--%s", flag_name(known, flag));
         has_format |= flag == 'f';
     }
     if (!has_format) options->format = format_by_ending(options->output);
     options->inputs = argv + optind;
     options->input_count = (size_t)(argc - optind);
-    return options->wants_help || check_combination(options, err);
+    return true;
+}
+
+bool convert_options_parse(int argc, char **argv, struct convert_options *options, struct error *err) {
+    *options = (struct convert_options){.event.attributes = options->event_attributes};
+    return parse_flags(argc, argv, flags, NULL, options, err) &&
+           (options->wants_help || (check_combination(options, err) && check_output(options, err)));
+}
+
+bool convert_options_parse_for(int argc, char **argv, const struct command_flags *command,
+                               struct convert_options *options, struct error *err) {
+    *options = (struct convert_options){0};
+    size_t count = 0;
+    while (command->own[count].name) count++;
+    struct option *known = ARENA_NEW(&options->arena, struct option, count + COUNT_OF(flags));
+    if (!known) return error_no_memory(err);
+    memcpy(known, command->own, count * sizeof *known);
+    for (const struct option *option = flags; option->name; option++)
+        for (const char *const *name = command->borrowed; *name; name++)
+            if (!strcmp(*name, option->name)) known[count++] = *option;
+    return parse_flags(argc, argv, known, command, options, err) &&
+           (options->wants_help || check_output(options, err));
 }
 
 void convert_options_free(struct convert_options *options) {

@@ -6,6 +6,8 @@
 #include "model/resource.h"
 #include "model/selection.h"
 
+#include <getopt.h>
+
 struct moment {
     bool is_set, is_relative; /* Relative to the start of the first input. */
     int64_t ns;
@@ -38,4 +40,16 @@ extern const char convert_help[];
 
 /* Free the options whatever this returns. */
 bool convert_options_parse(int argc, char **argv, struct convert_options *options, struct error *err);
+
+/* For another command that writes what `convert` does. Its own flags have values from OWN_FLAGS on. */
+#define OWN_FLAGS 512
+struct command_flags {
+    const char *const *borrowed; /* Names of convert's. Ends with NULL. */
+    const struct option *own;    /* Ends with {0}. */
+    bool (*take)(void *context, int flag, const char *text, struct error *err);
+    void *context;
+};
+
+bool convert_options_parse_for(int argc, char **argv, const struct command_flags *command,
+                               struct convert_options *options, struct error *err);
 void convert_options_free(struct convert_options *options);

@@ -21,12 +21,6 @@ struct trail *holding_trail_of(const struct jvm *jvm, const struct span *span) {
                                                                                                        : NULL;
 }
 
-static bool is_local_root(const struct span *span) {
-    if (!id_number(span->parent_id)) return true;
-    if (span->flags & SPAN_FLAG_KNOWS_REMOTE) return span->flags & SPAN_FLAG_REMOTE_PARENT;
-    return span->kind == SPAN_KIND_SERVER || span->kind == SPAN_KIND_CONSUMER;
-}
-
 /* A span and its trail are both here. Its bytes are read only when its stream's clock needs a reading. */
 static void meet(const struct turn *turn, const struct bundle *bundle, struct held *held) {
     struct trail *trail = trails_find(&turn->jvm->trails, held->span_id);
@@ -140,7 +134,7 @@ static bool names_another_language(const struct resource *resource) {
 static bool admit(const struct turn *turn, const struct coverage *coverage, const struct bundle *bundle,
                   struct held *held, const struct span *span) {
     struct jvm *jvm = turn->jvm;
-    if (is_local_root(span)) {
+    if (span_is_local_root(span)) {
         held->flags = HELD_ROOT | HELD_HEAD;
         if (held->end_ns > coverage->farthest_ns) jvm->awaits_roots = true;
     } else if (departures_find(&jvm->departures, id_number(span->parent_id))) {

@@ -17,12 +17,6 @@ static inline int64_t sane_time(int64_t time_ns) {
     return MAX((int64_t)0, MIN(time_ns, LATEST_TIME_NS));
 }
 
-static inline uint64_t id_number(const uint8_t id[SPAN_ID_SIZE]) {
-    uint64_t number;
-    memcpy(&number, id, sizeof number);
-    return number;
-}
-
 /* What the trace says about a span, for its samples. */
 struct origin {
     uint8_t trace_id[TRACE_ID_SIZE];

@@ -22,11 +22,23 @@
 #define STORE_MOST_TRACE_SPANS 100000 /* Of one trace. */
 #define STORE_MOST_REQUESTS 4000000   /* That a filter's durations choose. */
 #define STORE_MOST_PROFILE_ROWS 8000000
+#define STORE_FRAMES_PER_ROW                                                                                 \
+    32 /* A profile's distinct stacks may have so many for each row that it may have. */
+#define STORE_MOST_MATCHES 60
 
 struct store_reader;
 
 struct store_reader *store_reader_open(const char *path, struct error *err); /* NULL on failure. */
 void store_reader_close(struct store_reader *reader);                        /* Accepts NULL. */
+
+/* For a reader inside the gateway. What is zero stays as it was. */
+struct store_limits {
+    int64_t deadline_ns; /* Monotonic. Past it, or once cancelled, an answer is ERROR_RETRYABLE. */
+    const atomic_bool *cancelled;
+    size_t most_rows; /* Of a profile, in place of STORE_MOST_PROFILE_ROWS. */
+};
+
+void store_reader_limit(struct store_reader *reader, struct store_limits limits);
 
 /* How many damaged parts the answers so far have had to leave out. */
 size_t store_reader_damage(const struct store_reader *reader);
@@ -41,9 +53,9 @@ struct store_filter {
     struct slice service;
     int64_t from_ns, to_ns; /* Includes the first, and not the second. A request counts by its start. */
 
-    /* Of the resource (service.version), the profile, the sample, or its thread (thread.name, thread.id). Of
-     * those with one key, any may match. Requests and curves are tested only by their resource, and only on
-     * the keys that a resource of the service has. */
+    /* Of the resource (service.version), or else of the profile, the sample or its thread (thread.name,
+     * thread.id). Of those with one key, any may match. Requests and curves are tested only by their
+     * resource, and only on the keys that a resource of the service has. */
     const struct store_match *attributes;
     size_t attribute_count;
 
@@ -57,8 +69,8 @@ struct store_filter {
     size_t type_count;
     const uint8_t *trace_ids; /* One after another. Any may match. */
     size_t trace_count;
-    /* Likewise. A span stands for its descendants too, in any service. An inferred one stands for its real
-     * ancestor's samples on its thread within its time, and for the real spans beneath it. */
+    /* Likewise. A span stands for those under it in its JVM too. An inferred one stands for its real
+     * ancestor's samples on its thread within its time, and for the real spans under it. */
     const uint8_t *span_ids;
     size_t span_count;
 };
@@ -136,7 +148,7 @@ bool store_trace(struct store_reader *reader, struct slice tenant, const uint8_t
 struct store_profile {
     struct batch *batch;             /* The caller's to change and release. NULL after an error. */
     const struct resource *resource; /* The attributes that all the samples' resources share. */
-    int64_t requests;                /* How many the filter's durations chose, if it has any. */
+    int64_t requests;                /* How many have the filter's endpoint and durations, if it has any. */
 };
 
 /* `keep` is a set of enum merge_keep; 0 is by far the fastest, and KEEP_ATTRIBUTES next. Of a snapshot such

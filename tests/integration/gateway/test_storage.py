@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support import otlp, paths
+from support import disks, otlp, paths
 from support.load import Fleet, arrivals, imbalances
 
 HERE = Path(__file__).parent
@@ -142,15 +142,8 @@ def check_refusal_and_recovery(gate, backend, mend=lambda: None):
 
 @pytest.fixture
 def small_disk(folder):
-    """A real file system of 20 MiB on the folder. Gives a command that runs another where it is mounted."""
-    folder.mkdir()
-    as_root = [] if os.getuid() == 0 else ["--map-root-user"]
-    script = 'mount -t tmpfs -o size=20m,mode=700 small "$0" && echo mounted && read -r _'
-    command = ["unshare", "--mount", *as_root, "sh", "-c", script, folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline(), "mounting needs root or user namespaces"
-        user = ["--user", "--preserve-credentials"] if as_root else []
-        yield ["nsenter", f"--target={holder.pid}", "--mount", "--root", *user]
+    with disks.small_disk(folder) as launcher:
+        yield launcher
 
 
 def test_on_a_full_disk_the_queue_drains_and_accepts_again(start, backend, small_disk):

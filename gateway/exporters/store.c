@@ -1,0 +1,177 @@
+/* exporters/store.c: keeps profiles and traces in the embedded store. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "pipeline/exporter.h"
+#include "store/embedded/parcel.h"
+#include "store/embedded/writer.h"
+
+#include <limits.h>
+
+#define LONGEST_PATH (PATH_MAX / 2)
+#define SMALLEST_SIZE ((int64_t)MIB)
+
+struct store_settings {
+    const char *path;
+    struct store_retention retention;
+};
+
+/* Once it has started, only the one sender thread uses the writer. */
+struct store_state {
+    struct store_writer *writer;
+    _Atomic int64_t file_size, aged_blocks, displaced_blocks;
+};
+
+static const struct setting retention_rows[] = {
+    {.key = "max_age",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct store_retention, max_age_ns),
+     .preset = "168h",
+     .help = "Data is deleted this long after it arrived; 0 for never."},
+    {.key = "max_size",
+     .type = SETTING_SIZE,
+     .offset = offsetof(struct store_retention, max_size),
+     .preset = "2GiB",
+     .help = "The oldest data is deleted to keep the file this small; 0 for no limit."},
+    {0},
+};
+
+static bool validate_retention(void *pointer, struct arena *arena, struct error *err) {
+    (void)arena;
+    int64_t max_size = ((const struct store_retention *)pointer)->max_size;
+    return !max_size || max_size >= SMALLEST_SIZE ||
+           error_set(err, ERROR_INPUT, "max_size: must be 1MiB or more, or 0 for no limit");
+}
+
+static const struct setting_group retention_group = {retention_rows, sizeof(struct store_retention),
+                                                     validate_retention};
+
+static const struct setting rows[] = {
+    {.key = "path",
+     .type = SETTING_STRING,
+     .offset = offsetof(struct store_settings, path),
+     .required = true,
+     .help = "The SQLite file, on a local disk. It and its folder are made if they are not there."},
+    {.key = "retention",
+     .type = SETTING_GROUP,
+     .offset = offsetof(struct store_settings, retention),
+     .group = &retention_group,
+     .help = "Whichever limit is reached first."},
+    {0},
+};
+
+static bool validate(void *pointer, struct arena *arena, struct error *err) {
+    (void)arena;
+    size_t size = strlen(((const struct store_settings *)pointer)->path);
+    return (size > 0 && size <= LONGEST_PATH) ||
+           error_set(err, ERROR_INPUT, "path: must have 1 to %d bytes", LONGEST_PATH);
+}
+
+static bool start(struct component *self, struct error *err) {
+    const struct store_settings *settings = self->settings;
+    struct store_state *own = self->state = calloc(1, sizeof *own);
+    if (!own) return error_no_memory(err);
+    own->writer = store_writer_open(settings->path, settings->retention, self->id, err);
+    return own->writer;
+}
+
+static void destroy(struct component *self) {
+    struct store_state *own = self->state;
+    if (own) store_writer_close(own->writer);
+    free(own);
+}
+
+static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+                   struct error *err) {
+    (void)self;
+    size_t items = message_items(message);
+    bool are_spans = message->payload == PAYLOAD_SPANS, ok = true;
+    for (size_t first = 0, count; ok && first < items; first += count) {
+        struct buffer body = {0};
+        count = are_spans ? MIN(items - first, STORE_PARCEL_MOST_SPANS) : items;
+        ok = (are_spans
+                  ? store_parcel_of_spans(message->resource, message->spans,
+                                          (struct span_range){first, count}, &body, err)
+                  : store_parcel_of_batch(message->resource, message->batch, clock_epoch_ns(), &body, err)) &&
+             parcels_add(parcels, &body, count, STORE_PARCEL_VERSION, err);
+        buffer_free(&body);
+    }
+    return ok;
+}
+
+static const char *encoding_key(const struct component *self) {
+    (void)self;
+    return "store";
+}
+
+/* Says whether more is to be done. */
+static bool tend(struct component *self) {
+    struct store_state *own = self->state;
+    struct store_upkeep upkeep;
+    struct error err;
+    bool ok = store_writer_tend(own->writer, clock_epoch_ns(), &upkeep, &err);
+    own->aged_blocks += upkeep.aged_blocks;
+    own->displaced_blocks += upkeep.displaced_blocks;
+    if (ok)
+        own->file_size = upkeep.file_size;
+    else
+        log_warn(self->id, "cannot delete old data: %s; will try again", err.text);
+    return ok && upkeep.is_behind;
+}
+
+static void tend_for_a_while(struct component *self, void *sender) {
+    (void)sender;
+    int64_t until_ns = clock_monotonic_ns() + NS_PER_S / 2;
+    while (tend(self) && clock_monotonic_ns() < until_ns) continue;
+}
+
+static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+                        struct send_result *result) {
+    (void)sender;
+    struct store_state *own = self->state;
+    bool was_there = false;
+    if (parcel->format != STORE_PARCEL_VERSION) {
+        result->status = SEND_PERMANENT;
+        error_set(&result->why, ERROR_INPUT, "a newer profgate queued it; run that one");
+    } else if (!store_writer_add(own->writer, slice_of(parcel->tenant.name), parcel->body->bytes,
+                                 clock_epoch_ns(), &was_there, &result->why)) {
+        bool is_for_good = result->why.kind == ERROR_INPUT || result->why.kind == ERROR_TOO_LARGE;
+        result->status = is_for_good ? SEND_PERMANENT : SEND_RETRY;
+    } else if (was_there) {
+        result->status = SEND_PARTIAL;
+        result->rejected = parcel->items;
+        error_set(&result->why, ERROR_INPUT, "the same data is stored already");
+    }
+    tend(self);
+}
+
+static void collect(struct component *self, struct metrics_page *page) {
+    static const struct metric size = {"profgate_store_bytes",
+                                       "The size of the store's file, without its log.", true},
+                               deleted = {"profgate_store_deleted_blocks",
+                                          "Chunks and batches of spans that retention deleted.", false};
+    struct store_state *own = self->state;
+    metrics_add(page, &size, NULL, NULL, (double)own->file_size);
+    metrics_add(page, &deleted, "limit", "max_age", (double)own->aged_blocks);
+    metrics_add(page, &deleted, "limit", "max_size", (double)own->displaced_blocks);
+}
+
+static const struct exporter_ops ops = {
+    .encode = encode,
+    .encoding_key = encoding_key,
+    .send = send_parcel,
+    .idle = tend_for_a_while,
+    .sends_in_order = true,
+};
+
+const struct component_type store_exporter = {
+    .kind = COMPONENT_EXPORTER,
+    .name = "store",
+    .help = "Keeps profiles, traces and the JVMs' memory counters in one SQLite file, for the viewer and "
+            "`profgate query`.",
+    .settings = {rows, sizeof(struct store_settings), validate},
+    .signals = SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES),
+    .start = start,
+    .destroy = destroy,
+    .collect = collect,
+    .exporter = &ops,
+};

@@ -1,0 +1,39 @@
+/* store/embedded/sieve.h: the tests of a filter that differ from sample to sample. */
+#pragma once
+
+#include "store/embedded/chunk.h"
+#include "store/embedded/matcher.h"
+#include "store/embedded/span_choice.h"
+
+struct sieve {
+    const struct store_filter *filter;
+    struct matcher matcher;
+    struct span_choice spans;
+    struct map roots; /* The span IDs of the requests that the filter's durations chose. */
+    int64_t requests;
+    bool tests_roots, tests_links, tests_threads;
+
+    /* By the entries of the current chunk. */
+    VECTOR(uint64_t) attribute_bits, list_bits, thread_bits;
+    VECTOR(uint8_t) link_verdicts;
+    VECTOR(struct sample) passed;
+};
+
+/* Free it whatever this returns. Requests are counted only for `counts_requests`, or where they decide. */
+bool sieve_init(struct sieve *sieve, struct store_reader *reader, const struct store_filter *filter,
+                bool counts_requests, struct error *err);
+void sieve_free(struct sieve *sieve);
+
+/* What of a chunk it must see, as enum merge_keep, when the source and the profile type give `bits`. */
+unsigned sieve_needs(const struct sieve *sieve, uint64_t bits);
+
+bool sieve_judge_chunk(struct sieve *sieve, const struct chunk *chunk); /* False when memory runs out. */
+
+struct sample_rows {
+    const struct sample *items;
+    size_t count;
+};
+
+/* Leaves the rows that pass, until the next call. Times are tested only if `profile` is given. */
+bool sieve_apply(struct sieve *sieve, const struct chunk *chunk, uint64_t bits,
+                 const struct stored_profile *profile, struct sample_rows *rows);
