@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libdeflate zlib libzstd liblz4 libzip)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET libdeflate libisal zlib libzstd liblz4 libzip)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)

@@ -10,6 +10,9 @@
 #include <openssl/x509_vfy.h>
 #include <pthread.h>
 
+/* Each step costs curl a turn of its loop, and several system calls. */
+#define UPLOAD_STEP (256L * 1024)
+
 struct http_client {
     struct http_client_options options;
     CURLM *multi; /* Keeps the connection, and lets a wait watch the interrupt too. */
@@ -58,6 +61,7 @@ static bool set_up(struct http_client *client) {
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_reply);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &client->reply);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_STEP);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* Else giving up waits for a look-up that hangs. */

@@ -108,6 +108,26 @@ static void a_nested_message_gets_its_size_whatever_was_expected(void **state) {
     }
 }
 
+static void bytes_that_do_not_shrink_survive_packing(void **state) {
+    (void)state;
+    static const size_t sizes[] = {0, 1, 100, 65535, 65536, 3 * MIB};
+    struct buffer noise = {0};
+    for (uint64_t i = 0; noise.size < 3 * MIB; i++) buffer_byte(&noise, (uint8_t)hash_pair(i, 0));
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        for (enum compression kind = COMPRESSION_GZIP; kind <= COMPRESSION_ZSTD; kind++) {
+            struct slice plain = slice_from(sizes[i] ? noise.data : NULL, sizes[i]);
+            struct buffer packed = {0}, out = {0};
+            struct error err;
+            assert_ok(compression_pack(kind, plain, &packed, &err), &err);
+            assert_ok(compression_unpack(kind, buffer_slice(&packed), GIB, &out, &err), &err);
+            assert_true(slice_equal(buffer_slice(&out), plain));
+            buffer_free(&packed);
+            buffer_free(&out);
+        }
+    }
+    buffer_free(&noise);
+}
+
 static void unpacking_stops_just_above_its_limit(void **state) {
     (void)state;
     struct buffer plain = load_recording("ap45-spans");
@@ -181,6 +201,7 @@ int main(void) {
         cmocka_unit_test(a_byte_is_replaced_at_any_size),
         cmocka_unit_test(a_map_agrees_with_an_array),
         cmocka_unit_test(a_nested_message_gets_its_size_whatever_was_expected),
+        cmocka_unit_test(bytes_that_do_not_shrink_survive_packing),
         cmocka_unit_test(unpacking_stops_just_above_its_limit),
         cmocka_unit_test(labelling_agrees_with_a_search_of_all_activations),
     };

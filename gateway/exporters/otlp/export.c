@@ -23,7 +23,7 @@ static const struct setting rows[] = {
      AT(compression),
      .choices = exporter_compressions,
      .preset = "gzip",
-     .help = "Of requests. zstd costs less CPU, and the Collector takes it."},
+     .help = "Of requests. gzip costs the gateway less CPU, and zstd the peer."},
     {.key = "timeout",
      .type = SETTING_DURATION,
      AT(timeout_ns),
