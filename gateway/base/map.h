@@ -23,6 +23,10 @@ static inline struct map_entry *map_entry_for(const struct map *map, uint64_t ke
     return &map->entries[at];
 }
 
+static inline void map_prefetch(const struct map *map, uint64_t key) {
+    if (map->capacity) __builtin_prefetch(&map->entries[hash_pair(key, 0) & (map->capacity - 1)]);
+}
+
 /* 0, or NULL, for a key that is not there. */
 static inline uint64_t map_get(const struct map *map, uint64_t key) {
     return map->count ? map_entry_for(map, key)->value : 0;

@@ -34,10 +34,15 @@ static const uint8_t wire_types[FIRST_MESSAGE] = {
     [BYTES] = WIRE_BYTES,   [TRACE_ID] = WIRE_BYTES,  [SPAN_ID] = WIRE_BYTES,
 };
 
-static bool is_short_text_attribute(struct slice key_value) {
+/* Nearly all are: a short key, and a short text, a flag or an integer. */
+static bool is_plain_attribute(struct slice key_value) {
     struct slice key, value;
-    return otlp_split_short_attribute(key_value, &key, &value) && value.size >= 2 &&
-           value.data[0] == WIRE_TAG(1, WIRE_BYTES) && value.data[1] == value.size - 2;
+    if (!otlp_split_short_attribute(key_value, &key, &value) || value.size < 2) return false;
+    if (value.data[0] == WIRE_TAG(1, WIRE_BYTES)) return value.data[1] == value.size - 2;
+    if (value.data[0] != WIRE_TAG(2, WIRE_VARINT) && value.data[0] != WIRE_TAG(3, WIRE_VARINT)) return false;
+    struct cursor in = cursor_over(slice_skip(value, 1));
+    wire_varint(&in);
+    return !in.failed && in.at == in.end;
 }
 
 static const char *too_deep(int limit) {
@@ -56,7 +61,7 @@ static const char *fault_in(enum otlp_shape shape, struct slice message, int dep
         if (expected == ANYTHING) continue;
         if ((field.tag & 7) != wire_types[expected < FIRST_MESSAGE ? expected : BYTES])
             return "a field has the wrong protobuf type";
-        if (expected == MESSAGE(ATTRIBUTE) && is_short_text_attribute(field.bytes)) continue;
+        if (expected == MESSAGE(ATTRIBUTE) && is_plain_attribute(field.bytes)) continue;
         if (expected >= FIRST_MESSAGE) {
             const char *fault = fault_in(expected - FIRST_MESSAGE, field.bytes, depth);
             if (fault) return fault;

@@ -16,6 +16,13 @@ static void read_status(struct slice status, struct span *span) {
         if (field.tag == WIRE_TAG(STATUS_CODE, WIRE_VARINT)) span->failed = field.value == STATUS_CODE_ERROR;
 }
 
+/* Most of a span's fields. Those under 128 bytes have a tag and a size of one byte each. */
+static ALWAYS_INLINE void skip_short_attributes(struct cursor *in) {
+    while (cursor_left(in) >= 2 && in->at[0] == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) &&
+           in->at[1] < 0x80 && in->at[1] <= cursor_left(in) - 2)
+        in->at += 2 + in->at[1];
+}
+
 bool otlp_span_parse(struct slice bytes, struct span *span) {
     *span = (struct span){.bytes = bytes};
     bool ok = true;
@@ -42,7 +49,7 @@ bool otlp_span_parse(struct slice bytes, struct span *span) {
             break;
         case WIRE_TAG(OTLP_SPAN_STATUS, WIRE_BYTES): read_status(field.bytes, span); break;
         case WIRE_TAG(OTLP_SPAN_FLAGS, WIRE_FIXED32): span->flags = (uint32_t)field.value; break;
-        default: break;
+        default: skip_short_attributes(&in);
         }
     }
     return ok && !in.failed;

@@ -4,6 +4,9 @@
 #include "processors/correlate/sorting.h"
 #include "processors/correlate/span_writer.h"
 
+/* A message that is much larger is encoded into memory that must be faulted in, and outgrows the cache. */
+#define USUAL_OUTPUT_BYTES (512 * KIB)
+
 struct origin family_origin(const struct turn *turn, const struct span *root, bool has_failure) {
     const struct keep_settings *keep = &turn->settings->keep;
     bool is_slow = keep->slower_than_ns && root->end_ns - root->start_ns >= keep->slower_than_ns;
@@ -19,6 +22,9 @@ struct origin family_origin(const struct turn *turn, const struct span *root, bo
 
 void family_begin(struct release *release) {
     release->members.count = 0;
+    if (release->open_bytes < USUAL_OUTPUT_BYTES) return;
+    release->closed_outputs = release->outputs.count;
+    release->open_bytes = 0;
 }
 
 bool family_add(struct release *release, struct held_place place) {

@@ -41,6 +41,8 @@ struct release {
     struct buffer inferred_scope;
     VECTOR(struct message) outputs;
     struct map outputs_by_sender; /* 1 + a position. */
+    size_t closed_outputs;        /* So many take no more spans. */
+    size_t open_bytes;            /* In the others. */
     size_t created, absorbed;     /* Inferred spans sent; real ones that `inferred_only` did not send. */
 };
 

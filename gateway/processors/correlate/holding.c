@@ -183,8 +183,11 @@ static void meet_new_trails(const struct turn *turn) {
     struct bundle *bundle;
     if (!turn->jvm->trails.by_span.count) return;
     TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++)
-            if (!(held->flags & (HELD_MET | HELD_LEFT))) meet(turn, bundle, held);
+        for (size_t i = 0; i < bundle->count; i++) {
+            if (i + TRAILS_LOOK_AHEAD < bundle->count)
+                map_prefetch(&turn->jvm->trails.by_span, bundle->spans[i + TRAILS_LOOK_AHEAD].span_id);
+            if (!(bundle->spans[i].flags & (HELD_MET | HELD_LEFT))) meet(turn, bundle, &bundle->spans[i]);
+        }
     }
 }
 
@@ -223,10 +226,17 @@ struct gathering {
     }) spans;
 };
 
+static void prefetch_trace(const struct gathering *gathering, const struct bundle *bundle,
+                           const struct held *held) {
+    if (bundle->spans + bundle->count - held > TRAILS_LOOK_AHEAD)
+        map_prefetch(&gathering->traces, held[TRAILS_LOOK_AHEAD].trace);
+}
+
 static bool mark_traces(struct gathering *gathering, const struct release *release) {
     struct bundle *bundle;
     TAILQ_FOREACH(bundle, &release->turn->jvm->bundles, in_jvm) {
         for (const struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++) {
+            prefetch_trace(gathering, bundle, held);
             unsigned mark = held->flags & HELD_LEFT ? 0 : mark_of(release, bundle, held);
             if (mark &&
                 !map_put(&gathering->traces, held->trace, mark | map_get(&gathering->traces, held->trace)))
@@ -240,6 +250,7 @@ static bool gather(struct gathering *gathering, struct jvm *jvm) {
     struct bundle *bundle;
     TAILQ_FOREACH(bundle, &jvm->bundles, in_jvm) {
         for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++) {
+            prefetch_trace(gathering, bundle, held);
             struct map_entry *entry =
                 held->flags & HELD_LEFT ? NULL : map_entry_for(&gathering->traces, held->trace);
             if (!entry || (entry->value & TRACE_MAY_LEAVE) != TRACE_MAY_LEAVE) continue;
@@ -260,7 +271,9 @@ static void prefetch(const void *start, size_t size) {
 
 /* Spans and trails have long left the cache, and waiting for them would be much of the work. */
 static void prefetch_ahead(const struct gathering *gathering, const struct trails *trails, size_t position) {
-    if (position + 2 * PREFETCH_DISTANCE >= gathering->spans.count) return;
+    if (position + 3 * PREFETCH_DISTANCE >= gathering->spans.count) return;
+    map_prefetch(&trails->by_span,
+                 gathering->spans.items[position + 3 * PREFETCH_DISTANCE].place.held->span_id);
     struct held_place near = gathering->spans.items[position + PREFETCH_DISTANCE].place;
     const struct trail *near_trail = trails_find(trails, near.held->span_id);
     const struct trail *far_trail =
@@ -275,6 +288,10 @@ static bool release_gathered(const struct gathering *gathering, struct release *
     const struct gathered *spans = gathering->spans.items;
     bool ok = true;
     for (uint32_t first = 0; first < gathering->spans.count; first++) {
+        /* Its memory then serves the output. */
+        struct bundle *passed = first ? spans[first - 1].place.bundle : NULL;
+        if (passed && passed != spans[first].place.bundle && !passed->staying)
+            bundle_remove(release->turn->correlator, release->turn->jvm, passed);
         prefetch_ahead(gathering, &release->turn->jvm->trails, first);
         if (!spans[first].is_first) continue;
         bool is_whole = true;

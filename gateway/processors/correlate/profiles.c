@@ -48,9 +48,12 @@ static bool watch_links(struct jvm *jvm, struct waiting_profile *profile) {
     if (!VECTOR_RESERVE(&profile->sources, dictionary->links.count - profile->sources.count)) return false;
     while (profile->sources.count < dictionary->links.count)
         profile->sources.items[profile->sources.count++] = NULL;
-    for (size_t i = 1; i < dictionary->links.count; i++)
-        if (!profile->sources.items[i])
-            profile->sources.items[i] = find_source(jvm, &dictionary->links.items[i]);
+    for (size_t i = 1; i < dictionary->links.count; i++) {
+        const struct link *link = &dictionary->links.items[i];
+        if (i + TRAILS_LOOK_AHEAD < dictionary->links.count)
+            map_prefetch(&jvm->trails.by_span, id_number(link[TRAILS_LOOK_AHEAD].root_id));
+        if (!profile->sources.items[i]) profile->sources.items[i] = find_source(jvm, link);
+    }
     profile->known_sources = 0;
     return true;
 }

@@ -9,9 +9,10 @@
 
 /* One message for each resource, with the tickets of all that went into it. NULL when memory runs out. */
 static struct span_list *output_for(struct release *release, struct bundle *bundle) {
-    if (bundle->output) return release->outputs.items[bundle->output - 1].spans;
+    if (bundle->output > release->closed_outputs) return release->outputs.items[bundle->output - 1].spans;
     size_t position = map_get(&release->outputs_by_sender, bundle->sender);
-    if (!position || !ticket_merge(&release->outputs.items[position - 1].ticket, bundle->envelope.ticket)) {
+    if (position <= release->closed_outputs ||
+        !ticket_merge(&release->outputs.items[position - 1].ticket, bundle->envelope.ticket)) {
         struct span_list *list = VECTOR_RESERVE(&release->outputs, 1) ? span_list_new() : NULL;
         if (!list) return NULL;
         struct message *output = &release->outputs.items[release->outputs.count];
@@ -29,6 +30,7 @@ static struct span_list *output_for(struct release *release, struct bundle *bund
 static bool send_span(struct release *release, struct bundle *bundle, const struct span *span,
                       struct slice scope) {
     struct span_list *list = output_for(release, bundle);
+    release->open_bytes += span->bytes.size;
     return list && span_list_add(list, span, scope);
 }
 

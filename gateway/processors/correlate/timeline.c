@@ -59,6 +59,11 @@ struct trail *evidence_trail(const struct evidence *evidence, const struct link 
     return trail;
 }
 
+void evidence_prefetch_trail(const struct evidence *evidence, uint32_t link) {
+    map_prefetch(&evidence->trails->by_span,
+                 id_number(evidence->batch->dictionary.links.items[link].span_id));
+}
+
 /* Java's own ID where there is one, since spans name their thread by it. Never 0. */
 static uint32_t thread_number(const struct dictionary *dictionary, uint32_t index) {
     const struct thread *thread = &dictionary->threads.items[index];
@@ -91,11 +96,13 @@ static bool read_activations(struct timeline *timeline) {
     const struct evidence *evidence = timeline->evidence;
     const struct batch *batch = evidence->batch;
     if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count) ||
-        !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count / 2))
+        !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count))
         return false;
     for (uint32_t i = 0; i < batch->activations.count; i++) {
         const struct activation *activation = &batch->activations.items[i];
         const struct link *link = &batch->dictionary.links.items[activation->link];
+        if (i + TRAILS_LOOK_AHEAD < batch->activations.count)
+            evidence_prefetch_trail(evidence, activation[TRAILS_LOOK_AHEAD].link);
         struct stay stay =
             stay_of(link, activation->thread, sane_time(activation->start_ns), sane_time(activation->end_ns));
         if (!stay.thread || stay.start_ns > stay.end_ns) continue;
@@ -306,6 +313,8 @@ static void sweep(struct timeline *timeline, bool is_guessed) {
             timeline->thread_number = thread_number(&timeline->evidence->batch->dictionary, tick->thread);
             while (stay < stays_end && stay->thread < tick->thread) stay++;
         }
+        if (stays_end - stay > TRAILS_LOOK_AHEAD && stay[TRAILS_LOOK_AHEAD].trail)
+            __builtin_prefetch(&stay[TRAILS_LOOK_AHEAD].trail->runs);
         /* A guessed stay that holds the thread's first sample may have begun in the chunk before. */
         for (; stay < stays_end && stay->thread == tick->thread && stay->start_ns <= tick->first_ns; stay++)
             open_stay(timeline, *stay, is_guessed && is_first);

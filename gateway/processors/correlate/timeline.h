@@ -19,6 +19,7 @@ struct evidence {
 /* The trail of a link's span, made if need be. NULL for no span, an unsampled one, or when memory runs out.
  */
 struct trail *evidence_trail(const struct evidence *evidence, const struct link *link);
+void evidence_prefetch_trail(const struct evidence *evidence, uint32_t link); /* Well before that. */
 
 /* Both give false when memory runs out. */
 bool timeline_add_runs(const struct evidence *evidence);

@@ -91,7 +91,10 @@ static bool is_news(const struct tally *tally, const struct sample *sample) {
 }
 
 static void add_profile(struct tally *tally, const struct profile *profile) {
-    VECTOR_EACH(sample, &profile->samples) {
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        uint32_t ahead = i + TRAILS_LOOK_AHEAD < profile->samples.count ? sample[TRAILS_LOOK_AHEAD].link : 0;
+        if (ahead && !tally->trails[ahead]) evidence_prefetch_trail(tally->evidence, ahead);
         struct trail *trail = sample->link && is_news(tally, sample) ? trail_of(tally, sample->link) : NULL;
         if (trail && !profile->redundant && sample->value > 0)
             add_sample(tally, trail, profile->type.kind, sample);

@@ -23,6 +23,7 @@ size_t trails_bytes(const struct trails *trails) {
 
 struct trail *trails_touch(struct trails *trails, uint64_t span_id, int64_t now_ns) {
     struct trail *trail = trails_find(trails, span_id);
+    if (trail && trail->touched_ns == now_ns) return trail;
     if (trail) {
         TAILQ_REMOVE(&trails->by_age, trail, by_age);
     } else {

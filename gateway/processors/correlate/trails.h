@@ -9,6 +9,8 @@
 #include <sys/queue.h>
 
 #define TRAIL_MOST_LOCK_WAITS 16
+/* A busy JVM's table outgrows the cache, so a loop over spans fetches this many ahead. */
+#define TRAILS_LOOK_AHEAD 8
 
 /* Times from outside are brought into this range, in which sums and differences cannot overflow. */
 #define LATEST_TIME_NS (INT64_MAX / 3)

@@ -34,6 +34,17 @@ static void a_family_leaves_together_as_soon_as_its_chunks_are_in(void **state) 
     assert_tree(stage, ROOT, TREE);
 }
 
+static void many_spans_leave_in_several_messages_that_cut_no_family(void **state) {
+    struct stage *stage = *state;
+    for (uint32_t thread = 1; thread <= 1500; thread++) add_request(&stage->scene, 0, thread);
+    for (uint64_t id = 1; id <= stage->scene.spans.count; id++) stage_send_span(stage, id);
+    stage_send_chunk(stage, 0, 1000);
+    assert_int_equal(stage->spans->spans.count, 1500 * 4);
+    assert_true(stage->cuts.count > 1);
+    VECTOR_EACH(cut, &stage->cuts) assert_int_equal(*cut % 4, 0);
+    assert_tree(stage, 2 * 1500 - 1, TREE);
+}
+
 static void a_family_waits_for_a_chunk_that_was_overtaken(void **state) {
     struct stage *stage = *state;
     uint64_t root = add_request(&stage->scene, 1500, 1);
@@ -291,6 +302,7 @@ static void one_line_names_the_cause_and_the_setting(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         STAGE_TEST(a_family_leaves_together_as_soon_as_its_chunks_are_in),
+        STAGE_TEST(many_spans_leave_in_several_messages_that_cut_no_family),
         STAGE_TEST(a_family_waits_for_a_chunk_that_was_overtaken),
         STAGE_TEST(a_chunk_dated_in_the_future_closes_nothing),
         STAGE_TEST(a_child_that_cannot_wait_for_its_parent_leaves_unmoved_and_counted),

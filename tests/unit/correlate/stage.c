@@ -31,6 +31,7 @@ static void stop(struct stage *stage) {
     VECTOR_EACH(batch, &stage->batches) batch_release(*batch);
     VECTOR_EACH(message, &stage->others) message_release(message);
     VECTOR_FREE(&stage->batches);
+    VECTOR_FREE(&stage->cuts);
     VECTOR_FREE(&stage->others);
     buffer_free(&stage->text);
 }
@@ -67,6 +68,7 @@ static void collect(struct stage *stage, struct outlet *outlet) {
     VECTOR_EACH(message, &outlet->messages) {
         if (message->payload == PAYLOAD_SPANS) {
             assert_true(span_list_add_all(stage->spans, message->spans));
+            assert_true(VECTOR_PUSH(&stage->cuts, stage->spans->spans.count));
         } else if (message->payload == PAYLOAD_PROFILES) {
             assert_true(VECTOR_PUSH(&stage->batches, batch_retain(message->batch)));
         } else {

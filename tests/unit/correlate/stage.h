@@ -17,6 +17,7 @@ struct stage {
     struct span_list *spans; /* All that left. */
     VECTOR(struct batch *) batches;
     VECTOR(struct message) others;
+    VECTOR(size_t) cuts; /* Where in `spans` each message ended. */
     uint64_t spans_in, rows_in;
     struct buffer text;
 };
