@@ -1,4 +1,4 @@
-.PHONY: settings-page test-crashes test-overload soak bench-gateway
+.PHONY: settings-page test-crashes test-overload soak
 
 GATEWAY_TESTS := tests/integration/gateway
 
@@ -13,6 +13,3 @@ test-overload: build/profgate venv
 
 soak: build/profgate venv
 	@ulimit -n 8192 && $(PYTEST) -q -s -m slow $(GATEWAY_TESTS) -k soak
-
-bench-gateway: build/profgate venv
-	@PYTHONPATH=tests $(PYTHON) tests/bench/gateway_bench.py

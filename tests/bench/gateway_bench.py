@@ -1,83 +1,302 @@
-"""The gateway's start, its idle memory, and its throughput with and without the durable queue."""
+"""The whole gateway beside its peers and its targets. docs/performance.md has the method."""
 
-import gzip
+import argparse
+import dataclasses
+import functools
+import json
 import statistics
+import subprocess
 import tempfile
 import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from support import net, paths, recordings
-from support.gateway import Config, Gateway, build_config
-from support.load import Client, Threads
+from gateway_rig import BUILD, CONTESTANTS_CORE, CORES, Load, Rig, Totals, on_cores
 
-SENDERS, CHUNKS_A_SENDER, ROUNDS = 32, 30, 3
+from support import net, paths, recordings, totals
+from support.process import Process
+
+AGENT_CHUNKS = [Path(__file__).parent / "recordings/agent-spring.jfr.gz"]
+KAFKA_CHUNKS = sorted((paths.SHARED / "recordings/public").glob("kafka-[0-3].jfr.gz"))
+TYPICAL_CHUNKS = KAFKA_CHUNKS or AGENT_CHUNKS
+INTERVAL_S = 10
+MB = 1e6
 
 
-def gateway_in(folder: Path, backend: Gateway, storage: Config | None, wait: bool = True) -> Gateway:
-    queue = {"sending_queue": {"storage": "file_storage"}} if storage else {}
-    config = build_config(
-        processors={"correlate": {"wait": "100ms"}},
-        exporters={"otlp_http": {"endpoint": backend.url("otlp.http")} | queue},
-        extensions={"file_storage": {"directory": str(folder / "storage")} | storage} if storage else None,
+@dataclasses.dataclass
+class Options:
+    turns: int
+    seconds: int
+
+
+@dataclasses.dataclass
+class Result:
+    """One line of the table. `figures` are what `value` was made from."""
+
+    work: str
+    measure: str
+    value: float
+    figures: dict[str, Any] = dataclasses.field(default_factory=dict)
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.at_least is not None:
+            return f"at least {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
+        if self.at_most is not None:
+            return f"at most {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
+        return ""
+
+
+def interleaved(turns: int, contestants: Mapping[str, Callable[[], float]]) -> dict[str, dict[str, float]]:
+    """The first turn of each only warms it up."""
+    rounds = [{name: run() for name, run in contestants.items()} for _ in range(turns + 1)][1:]
+    series = {name: [each[name] for each in rounds] for name in contestants}
+    return {
+        name: {"median": statistics.median(values), "least": min(values), "most": max(values)}
+        for name, values in series.items()
+    }
+
+
+def ratio(figures: Mapping[str, Mapping[str, float]], over: str, under: str) -> float:
+    return figures[over]["median"] / figures[under]["median"]
+
+
+def peaks_mb(processes: Mapping[str, Process]) -> dict[str, float]:
+    return {name: process.peak_rss_bytes / MB for name, process in processes.items()}
+
+
+def our_chunk_ms(rig: Rig, gate: Any, load: Load) -> float:
+    return rig.our_turn(gate, load).cpu_s * 1000 / (load.jvms * load.chunks)
+
+
+def plain_chunks(rig: Rig, options: Options) -> Iterator[Result]:
+    plain = [recordings.Recording(path).data for path in TYPICAL_CHUNKS]
+    packed = [(zlib.compress(chunk), len(chunk)) for chunk in plain] * (100 // len(plain))
+
+    def zlib_ms() -> float:
+        with on_cores(CONTESTANTS_CORE):
+            started = time.thread_time()
+            for chunk, size in packed:
+                zlib.decompress(chunk, bufsize=size + 1)
+            return (time.thread_time() - started) * 1000 / len(packed)
+
+    gate, load = rig.gateway("none"), Load(TYPICAL_CHUNKS, 8, 25, "none")
+    cpu = interleaved(options.turns, {"profgate": lambda: our_chunk_ms(rig, gate, load), "zlib": zlib_ms})
+    figures = {"CPU ms a chunk": cpu, "peak MB": peaks_mb({"profgate": gate})}
+    yield Result(
+        "Chunks, uncompressed", "profgate / zlib", ratio(cpu, "profgate", "zlib"), figures, at_most=2
     )
-    return Gateway(folder, config, wait=wait)
 
 
-def start_and_idle(folder: Path, backend: Gateway) -> tuple[float, int]:
-    gate = gateway_in(folder, backend, None, wait=False)
-    started = time.monotonic()
-    while not net.is_listening(gate.metrics_address):
-        time.sleep(0.0005)
-    net.get(f"http://{gate.metrics_address}/metrics")
-    elapsed, resident = time.monotonic() - started, gate.rss_bytes
+@functools.cache
+def counts_of(path: Path) -> Totals:
+    """What Pyroscope's parser has first in its profiles."""
+    lines = totals.convert(path, "collapsed", "--type", "cpu", "--count")
+    return Totals(cpu=totals.collapsed_total(lines))
+
+
+def gzipped_chunks(rig: Rig, options: Options) -> Iterator[Result]:
+    gate, (server, url) = rig.gateway("gzip"), rig.go_server()
+    ours, theirs = Load(TYPICAL_CHUNKS, 8, 25, "gzip"), Load(TYPICAL_CHUNKS, 8, 5, "gzip")
+
+    def go_ms() -> float:
+        turn = rig.turn(server, lambda: theirs.send(url), theirs.sum_of(counts_of))
+        return turn.cpu_s * 1000 / (theirs.jvms * theirs.chunks)
+
+    cpu = interleaved(options.turns, {"profgate": lambda: our_chunk_ms(rig, gate, ours), "Go server": go_ms})
+    figures = {"CPU ms a chunk": cpu, "peak MB": peaks_mb({"profgate": gate, "Go server": server})}
+    value = ratio(cpu, "Go server", "profgate")
+    yield Result("Chunks, gzip in and out", "Go server / profgate", value, figures, at_least=5)
+
+
+def spans_with(rig: Rig, options: Options, compression: str) -> Result:
+    gate, (collector, url) = rig.gateway(compression, correlates=True), rig.collector(compression)
+    load = Load(AGENT_CHUNKS, 4, 2, compression, spans=10_240)
+
+    def theirs() -> float:
+        return rig.turn(collector, lambda: load.send(rig.sink_url, url), Totals(spans=load.all_spans)).cpu_s
+
+    contestants = {
+        "profgate": lambda: rig.our_turn(gate, load).cpu_s * 1e6 / load.all_spans,
+        "Collector": lambda: theirs() * 1e6 / load.all_spans,
+    }
+    cpu = interleaved(options.turns, contestants)
+    figures = {"CPU µs a span": cpu, "peak MB": peaks_mb({"profgate": gate, "Collector": collector})}
+    if (
+        not gate.metric("profgate_correlate_spans", outcome="no_samples")
+        > 0.9 * load.all_spans * options.turns
+    ):
+        raise RuntimeError("the spans were not held for their chunks")
+    work = "Spans, uncompressed" if compression == "none" else f"Spans, {compression} in and out"
+    return Result(work, "Collector / profgate", ratio(cpu, "Collector", "profgate"), figures, at_least=4)
+
+
+def spans(rig: Rig, options: Options) -> Iterator[Result]:
+    yield spans_with(rig, options, "none")
+    yield spans_with(rig, options, "gzip")
+
+
+@dataclasses.dataclass
+class Use:
+    cores: float
+    peak_mb: float
+    idle_mb: float
+    reply_ms: dict[str, float]
+    sent_mb_a_second: float
+
+
+def use_by_fleet(rig: Rig, load: Load, compression: str) -> Use:
+    """A refusal ends the benchmark. The core's share is of the time in which each JVM sent its chunks."""
+    gate = rig.gateway(compression, correlates=load.spans > 0)
+    idle_mb, seconds = gate.rss_bytes / MB, load.chunks * load.interval_s
+    turn = rig.our_turn(gate, load)
+    use = Use(
+        turn.cpu_s / seconds,
+        gate.peak_rss_bytes / MB,
+        idle_mb,
+        turn.report["chunks"]["reply_ms"],
+        turn.arrived["bytes"] / MB / seconds,
+    )
     gate.close()
-    return elapsed, resident
+    return use
 
 
-def throughput(gate: Gateway, body: bytes) -> tuple[float, float]:
-    """Chunks a second, and CPU milliseconds for each, until the last has been sent on."""
-
-    def send(sender: int) -> None:
-        client = Client(gate.addresses["jfr"])
-        for number in range(CHUNKS_A_SENDER):
-            assert client.post_chunk(body, f"{sender}-{number}", f"service-{sender}") in (200, 202)
-
-    started = time.monotonic()
-    with Threads(SENDERS, send):
-        pass
-    gate.wait_for(lambda: gate.metric("profgate_component_held_items") == 0, "everything to be sent")
-    elapsed, cpu = time.monotonic() - started, gate.metric("otelcol_process_cpu_seconds")
-    assert gate.metric("profgate_dropped_items") == 0 < gate.metric("otelcol_exporter_sent_profile_samples")
-    gate.close()
-    return SENDERS * CHUNKS_A_SENDER / elapsed, cpu * 1000 / (SENDERS * CHUNKS_A_SENDER)
+def fleet(rig: Rig, options: Options) -> Iterator[Result]:
+    chunks = max(options.seconds // INTERVAL_S // 2, 1)
+    many, few = (
+        use_by_fleet(rig, Load(TYPICAL_CHUNKS, jvms, chunks, "gzip", INTERVAL_S), "zstd")
+        for jvms in (5000, 500)
+    )
+    yield Result("5,000 JVMs", "cores", many.cores, dataclasses.asdict(many), at_most=1)
+    yield Result("5,000 JVMs", "peak MB", many.peak_mb, at_most=256)
+    yield Result("5,000 JVMs", "p99 reply, ms", many.reply_ms["p99"], at_most=50)
+    yield Result("5,000 JVMs / 500", "CPU time", many.cores / few.cores, dataclasses.asdict(few), at_most=12)
+    growth = (many.peak_mb - many.idle_mb) / (few.peak_mb - few.idle_mb)
+    yield Result("5,000 JVMs / 500", "memory above idle", growth, at_most=12)
 
 
-def main(scratch: Path) -> None:
-    body = gzip.compress(max(recordings.recording("ap45-spans").chunks, key=len))
-    # A second gateway is the fastest backend at hand.
-    sink = build_config(exporters={"debug": {}}, service={"telemetry": {"logs": {"level": "error"}}})
-    backend = Gateway(scratch / "backend", sink)
-    try:
-        starts = [start_and_idle(scratch / f"idle-{n}", backend) for n in range(9)]
-        print(f"start to first answer: {statistics.median(s for s, _ in starts) * 1000:.0f} ms")
-        print(f"idle resident memory: {max(r for _, r in starts) / 1e6:.1f} MB")
-        print(f"{SENDERS} senders, chunks of {len(body) / 1000:.0f} kB gzipped, median of {ROUNDS} rounds:")
-        queues = {"memory": None, "durable": {"fsync": True}, "durable, no fsync": {"fsync": False}}
-        runs: dict[str, list[tuple[float, float]]] = {name: [] for name in queues}
-        for number in range(ROUNDS):
-            for name, storage in queues.items():
-                runs[name].append(
-                    throughput(gateway_in(scratch / f"{name}-{number}", backend, storage), body)
-                )
-        for name, results in runs.items():
-            rate, cpu_ms = statistics.median_low(results)
-            share = rate / statistics.median_low(runs["memory"])[0]
-            print(f"  {name:18} {rate:6.0f} chunks/s  {share:4.2f} of memory  {cpu_ms:5.2f} ms CPU a chunk")
-    finally:
-        backend.close()
+def correlated_fleet(rig: Rig, options: Options) -> Iterator[Result]:
+    load = Load(
+        AGENT_CHUNKS, 1000, max(options.seconds // INTERVAL_S, 1), "gzip", INTERVAL_S, 50 * INTERVAL_S
+    )
+    use = use_by_fleet(rig, load, "gzip")
+    yield Result("1,000 JVMs with spans", "cores", use.cores, dataclasses.asdict(use), at_most=1)
+    yield Result("1,000 JVMs with spans", "peak MB", use.peak_mb, at_most=1000)
+
+
+def held_spans(rig: Rig, options: Options) -> Iterator[Result]:
+    growth_mb = {}
+
+    def cpu_ms(held: int) -> float:
+        gate = rig.gateway("none", correlates=True)
+        idle = gate.rss_bytes
+        turn = rig.our_turn(gate, Load(AGENT_CHUNKS, 1, 1, "none", spans=held))
+        growth_mb[f"{held:,}"] = (gate.peak_rss_bytes - idle) / MB
+        gate.close()
+        return turn.cpu_s * 1000
+
+    cpu = interleaved(options.turns, {f"{n:,}": functools.partial(cpu_ms, n) for n in (200_000, 20_000)})
+    work = "200,000 held spans / 20,000"
+    yield Result(work, "CPU time", ratio(cpu, "200,000", "20,000"), {"CPU ms": cpu}, at_most=12)
+    value = growth_mb["200,000"] / growth_mb["20,000"]
+    yield Result(work, "memory above idle", value, {"MB": growth_mb}, at_most=12)
+
+
+def workers(rig: Rig, options: Options) -> Iterator[Result]:
+    def chunks_a_second(count: int) -> float:
+        chunks = 400 * count
+        command: list[str | Path] = [BUILD / "workers_bench", str(count), str(chunks), *TYPICAL_CHUNKS]
+        with on_cores(*CORES):
+            run = subprocess.run(command, capture_output=True, check=True)
+        return chunks / float(json.loads(run.stdout)["seconds"])
+
+    rates = interleaved(options.turns, {"two": lambda: chunks_a_second(2), "one": lambda: chunks_a_second(1)})
+    figures = {"chunks a second": rates}
+    yield Result("Two workers / one", "chunks a second", ratio(rates, "two", "one"), figures, at_least=1.8)
+
+
+def options_cost(rig: Rig, options: Options) -> Iterator[Result]:
+    gates = {
+        "zstd": rig.gateway("zstd"),
+        "gzip": rig.gateway("gzip"),
+        "zstd, durable": rig.gateway("zstd", storage={"fsync": True}),
+        "zstd, durable with no fsync": rig.gateway("zstd", storage={"fsync": False}),
+    }
+    load = Load(TYPICAL_CHUNKS, 32, 4, "gzip")
+    runs = {name: functools.partial(our_chunk_ms, rig, gate, load) for name, gate in gates.items()}
+    for name, cpu in interleaved(options.turns, runs).items():
+        yield Result(f"Chunks, gzip in; out {name}", "CPU ms a chunk", cpu["median"], {"range": cpu})
+
+
+def start(rig: Rig, options: Options) -> Iterator[Result]:
+    idle_mb = []
+
+    def start_ms() -> float:
+        gate, started = rig.gateway("gzip", correlates=True, wait=False), time.monotonic()
+        while gate.running and not net.is_listening(gate.metrics_address):
+            time.sleep(0.0005)
+        gate.metrics_page()
+        elapsed = time.monotonic() - started
+        idle_mb.append(gate.rss_bytes / MB)
+        gate.close()
+        return elapsed * 1000
+
+    times = interleaved(options.turns, {"range": start_ms})
+    yield Result("Start", "ms to the first answer", times["range"]["median"], times)
+    yield Result("Idle", "MB", max(idle_mb))
+
+
+ROWS = [
+    plain_chunks,
+    gzipped_chunks,
+    spans,
+    fleet,
+    correlated_fleet,
+    held_spans,
+    workers,
+    options_cost,
+    start,
+]
+
+
+def describe(figure: Any) -> str:
+    if not isinstance(figure, dict):
+        return f"{figure:.3g}"
+    if "median" in figure:
+        return f"{figure['median']:.4g} ±{(figure['most'] - figure['least']) / 2 / figure['median']:.0%}"
+    return ", ".join(f"{name} {describe(value)}" for name, value in figure.items())
+
+
+def main() -> None:
+    names = [row.__name__ for row in ROWS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument(
+        "--seconds", type=int, default=60, help="of the fleet with spans; the others take half"
+    )
+    parser.add_argument("--json", type=Path, default=BUILD / "bench/gateway.json")
+    parser.add_argument("rows", nargs="*", help=f"some of {', '.join(names)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(names):
+        parser.error(f"there is no row named {unknown.pop()}")
+    chunks, results = [path.name for path in TYPICAL_CHUNKS], []
+    print(f"Typical chunks: {', '.join(chunks)}. Figures are medians, with half their range.\n")
+    print("| Work | Measure | Result | Target | From |\n" + "| --- " * 5 + "|")
+    for row in (row for row in ROWS if row.__name__ in (arguments.rows or names)):
+        # Beside the binary, since /tmp may be in memory.
+        with tempfile.TemporaryDirectory(dir=BUILD) as scratch, Rig(Path(scratch)) as rig:
+            for result in row(rig, Options(arguments.turns, arguments.seconds)):
+                figures = "; ".join(f"{name}: {describe(each)}" for name, each in result.figures.items())
+                cells = [result.work, result.measure, f"{result.value:.3g}", result.verdict, figures]
+                print(f"| {' | '.join(cells)} |", flush=True)
+                results.append(dataclasses.asdict(result))
+    arguments.json.parent.mkdir(exist_ok=True)
+    arguments.json.write_text(json.dumps({"chunks": chunks, "results": results}, indent=1))
 
 
 if __name__ == "__main__":
-    # Beside the binary, since /tmp may be in memory.
-    with tempfile.TemporaryDirectory(dir=paths.binary().parent) as folder:
-        main(Path(folder))
+    main()

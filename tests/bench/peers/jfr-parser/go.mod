@@ -2,7 +2,10 @@ module profgate/bench/jfr-parser
 
 go 1.26.8
 
-require github.com/grafana/jfr-parser v0.19.0
+require (
+	github.com/grafana/jfr-parser v0.19.0
+	github.com/klauspost/compress v1.20.3
+)
 
 require (
 	github.com/google/gnostic v0.7.1 // indirect

@@ -2,13 +2,17 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
+
+	// Faster than the standard library's.
+	"github.com/klauspost/compress/gzip"
 )
 
 var (
+	client  = http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 100}}
 	readers = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	writers = sync.Pool{New: func() any {
 		writer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
@@ -38,11 +42,15 @@ func forward(url string, profile []byte) error {
 	if err := writer.Close(); err != nil {
 		return err
 	}
-	reply, err := http.Post(url, "application/octet-stream", &packed)
+	reply, err := client.Post(url, "application/octet-stream", &packed)
 	if err != nil {
 		return err
 	}
-	return reply.Body.Close()
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return fmt.Errorf("the backend answered %s", reply.Status)
+	}
+	return nil
 }
 
 // serve does the gateway's job with Pyroscope's parser: gzipped chunks in, gzipped pprof out.
