@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import otlp, recordings
 from support.gateway import Gateway, build_config
-from support.store import Store
+from support.store import Store, wait_until_stored
 
 # With that many blocks, the store has sorted keys as well as recent ones.
 FILLER_BLOCKS = 260
@@ -19,12 +19,17 @@ def main() -> None:
     recording = recordings.recording("ap45-spans")
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder) / "store.db")
-        gate = Gateway(Path(folder), build_config(exporters=store.exporters()))
+        gate = Gateway(
+            Path(folder), build_config(exporters=store.exporters(), processors={"correlate": {"wait": "3s"}})
+        )
         try:
             assert gate.post_jfr(recording.data).ok
             assert gate.post_spans(otlp.true_spans(recording.truth)).ok
+            wait_until_stored(gate)
             for _ in range(FILLER_BLOCKS):
-                assert gate.post_spans([otlp.Span()], {"service.name": "filler"}).ok
+                assert gate.post_spans(
+                    [otlp.Span()], {"service.name": "filler", "telemetry.sdk.language": "go"}
+                ).ok
         finally:
             gate.close()
         with Path(__file__).with_name(f"v{store.ask('PRAGMA user_version')}.db.gz").open("xb") as file:

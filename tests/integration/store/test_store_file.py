@@ -59,9 +59,7 @@ def test_a_file_of_each_version_is_read_and_added_to(gateway, store, version):
         expected = convert(recording.path, "collapsed", *flags)
         assert sorted(store.query(*flags).splitlines()) == sorted(expected.splitlines())
     in_span = store.total("--type", "wall", "--span", slowest.span_id)
-    # Only the chunk in which a span ends has its label, and this store was filled without `correlate`.
-    linked = [sample for sample in store.samples("--type", "wall") if sample.trace_id == slowest.trace_id]
-    assert in_span == otlp.totals(linked)["wall"] > 10**9
+    assert in_span == pytest.approx(slowest.duration_ns, rel=0.1)
     assert store.total("--type", "wall", "--slower-than", f"{slowest.duration_ns}ns") == in_span
 
     before = store.total("--type", "cpu")
