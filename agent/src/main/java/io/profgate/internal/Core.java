@@ -3,6 +3,7 @@ package io.profgate.internal;
 import java.time.Duration;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -63,4 +64,13 @@ public interface Core {
   Object capture(boolean withStack);
 
   void exit(Object token);
+
+  /**
+   * {@link #enterSpan} as one of the JDK's types, which another copy of the jar can call without
+   * reflection. Null from a first copy that is too old to have it.
+   */
+  BiFunction<Object, Function<Object, String[]>, Object> directEnterSpan();
+
+  /** The same for {@link #exit}. */
+  Consumer<Object> directExit();
 }

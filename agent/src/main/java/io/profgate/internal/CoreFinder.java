@@ -98,17 +98,19 @@ final class CoreFinder {
     Class<?> firstInterface =
         Class.forName(Core.class.getName(), false, first.getClass().getClassLoader());
     Map<String, Method> methods = new HashMap<>();
-    for (Method method : Core.class.getMethods()) {
-      methods.put(
-          method.getName(), firstInterface.getMethod(method.getName(), method.getParameterTypes()));
+    for (Method method : firstInterface.getMethods()) {
+      methods.put(method.getName(), method);
     }
     return (Core)
         Proxy.newProxyInstance(
             Core.class.getClassLoader(),
             new Class<?>[] {Core.class},
             (proxy, method, arguments) -> {
+              Method target =
+                  method.getDeclaringClass() == Core.class ? methods.get(method.getName()) : method;
               try {
-                return methods.getOrDefault(method.getName(), method).invoke(first, arguments);
+                // An older first copy lacks the methods that were added since.
+                return target == null ? null : target.invoke(first, arguments);
               } catch (InvocationTargetException e) {
                 if (!(e.getCause() instanceof LinkageError)) {
                   throw e.getCause();

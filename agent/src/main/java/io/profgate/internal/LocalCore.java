@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -133,5 +134,15 @@ final class LocalCore implements Core {
   @Override
   public void exit(Object token) {
     Activations.exit(token);
+  }
+
+  @Override
+  public BiFunction<Object, Function<Object, String[]>, Object> directEnterSpan() {
+    return Activations::enterSpan;
+  }
+
+  @Override
+  public Consumer<Object> directExit() {
+    return Activations::exit;
   }
 }

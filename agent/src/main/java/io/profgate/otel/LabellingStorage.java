@@ -7,10 +7,18 @@ import io.opentelemetry.context.ContextStorage;
 import io.opentelemetry.context.Scope;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Log;
+import java.util.Optional;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** Logs each span that becomes current on a thread, for as long as it stays so. */
 final class LabellingStorage implements ContextStorage {
+  private static final BiFunction<Object, Function<Object, String[]>, Object> ENTER =
+      Optional.ofNullable(Core.INSTANCE.directEnterSpan()).orElse(Core.INSTANCE::enterSpan);
+  private static final Consumer<Object> EXIT =
+      Optional.ofNullable(Core.INSTANCE.directExit()).orElse(Core.INSTANCE::exit);
+
   private final ContextStorage storage;
   private final RootTracker roots;
   private final Function<Object, String[]> reader = this::read;
@@ -31,8 +39,8 @@ final class LabellingStorage implements ContextStorage {
     try {
       Span span = Span.fromContextOrNull(context);
       roots.activated(span);
-      return Core.INSTANCE.enterSpan(span, reader);
-    } catch (RuntimeException e) {
+      return ENTER.apply(span, reader);
+    } catch (RuntimeException | LinkageError e) {
       Log.failure("label a span", e);
       return null;
     }
@@ -77,7 +85,12 @@ final class LabellingStorage implements ContextStorage {
 
     @Override
     public void close() {
-      Core.INSTANCE.exit(token);
+      try {
+        EXIT.accept(token);
+      } catch (LinkageError e) {
+        // The jar of the agent's first copy is gone.
+        Log.failure("end a span's label", e);
+      }
       scope.close();
     }
   }

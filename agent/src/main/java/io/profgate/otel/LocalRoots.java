@@ -2,57 +2,65 @@ package io.profgate.otel;
 
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.concurrent.atomic.AtomicLongArray;
 
 /**
  * Remembers each span's local root, which neither a span nor a context can tell. Recent spans are
- * in a fixed table, where a lookup is one read. Those pushed out before they end move to a map.
+ * in a fixed table. Those pushed out before they end move to a map.
+ *
+ * <p>The table holds numbers, since G1 spends over 100 ns on each young object that is stored into
+ * an old array. Threads that race for a slot can lose a root, but never get another span's.
  */
 final class LocalRoots {
+  static final long UNKNOWN = 0;
+
   private static final int SLOTS = 4096;
   private static final int MAX_LONG_LIVED = 65_536;
 
-  private static final class Known {
-    final String spanId;
-    final String rootId;
-    volatile boolean ended;
+  // A slot's words: the span while it is open, its root, and the XOR of both.
+  private static final int OPEN = 0;
+  private static final int ROOT = 1;
+  private static final int CHECK = 2;
+  private static final int WORDS = 3;
 
-    Known(String spanId, String rootId) {
-      this.spanId = spanId;
-      this.rootId = rootId;
+  private final AtomicLongArray recent = new AtomicLongArray(SLOTS * WORDS);
+  private final Map<Long, Long> longLived = new ConcurrentHashMap<>();
+
+  void started(long span, long root) {
+    int slot = slot(span);
+    long evicted = recent.getAndSet(slot + OPEN, span);
+    if (evicted != 0) {
+      keepLonger(evicted);
+    }
+    recent.lazySet(slot + ROOT, root);
+    recent.lazySet(slot + CHECK, span ^ root);
+  }
+
+  private void keepLonger(long span) {
+    if (longLived.size() >= MAX_LONG_LIVED) {
+      // Spans are being leaked. Labels stay right, and only lack their root.
+      longLived.clear();
+    }
+    longLived.put(span, rootOf(span));
+  }
+
+  void ended(long span) {
+    if (!recent.compareAndSet(slot(span) + OPEN, span, 0)) {
+      longLived.remove(span);
     }
   }
 
-  private final AtomicReferenceArray<Known> recent = new AtomicReferenceArray<>(SLOTS);
-  private final Map<String, String> longLived = new ConcurrentHashMap<>();
-
-  void started(String spanId, String rootId) {
-    Known evicted = recent.getAndSet(slot(spanId), new Known(spanId, rootId));
-    if (evicted != null && !evicted.ended) {
-      if (longLived.size() >= MAX_LONG_LIVED) {
-        // Spans are being leaked. Labels stay right, and only lack their root.
-        longLived.clear();
-      }
-      longLived.put(evicted.spanId, evicted.rootId);
+  long rootOf(long span) {
+    int slot = slot(span);
+    long root = recent.get(slot + ROOT);
+    if ((recent.get(slot + CHECK) ^ root) == span) {
+      return root;
     }
+    Long kept = longLived.get(span);
+    return kept == null ? UNKNOWN : kept;
   }
 
-  void ended(String spanId) {
-    Known known = recent.get(slot(spanId));
-    if (known != null && known.spanId.equals(spanId)) {
-      known.ended = true;
-    } else {
-      longLived.remove(spanId);
-    }
-  }
-
-  /** The local root's ID, or null if it is unknown. */
-  String rootOf(String spanId) {
-    Known known = recent.get(slot(spanId));
-    return known != null && known.spanId.equals(spanId) ? known.rootId : longLived.get(spanId);
-  }
-
-  private static int slot(String spanId) {
-    return spanId.hashCode() & SLOTS - 1;
+  private static int slot(long span) {
+    return (Long.hashCode(span) & SLOTS - 1) * WORDS;
   }
 }

@@ -3,11 +3,13 @@ package io.profgate.otel;
 import io.opentelemetry.api.common.AttributeKey;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.SpanContext;
+import io.opentelemetry.api.trace.SpanId;
 import io.opentelemetry.context.Context;
 import io.opentelemetry.sdk.trace.ReadWriteSpan;
 import io.opentelemetry.sdk.trace.ReadableSpan;
 import io.opentelemetry.sdk.trace.SpanProcessor;
 import io.profgate.internal.Core;
+import io.profgate.internal.base.Hex;
 import io.profgate.internal.base.Log;
 
 /** Notes each span's local root as it starts, and stamps {@code pyroscope.profile.id} if asked. */
@@ -34,24 +36,31 @@ final class RootTracker implements SpanProcessor {
 
   /** The ID of the span's local root, or null if it is unknown. */
   String rootOf(Span span) {
-    String rootId = roots.rootOf(span.getSpanContext().getSpanId());
-    return rootId == null && span instanceof ReadableSpan
-        ? rootByParent((ReadableSpan) span)
-        : rootId;
+    long id = number(span.getSpanContext());
+    long root = roots.rootOf(id);
+    if (root == LocalRoots.UNKNOWN && span instanceof ReadableSpan) {
+      root = rootByParent((ReadableSpan) span, id);
+    }
+    if (root == LocalRoots.UNKNOWN) {
+      return null;
+    }
+    return root == id ? span.getSpanContext().getSpanId() : SpanId.fromLong(root);
   }
 
-  private String rootByParent(ReadableSpan span) {
+  private long rootByParent(ReadableSpan span, long id) {
     SpanContext parent = span.getParentSpanContext();
-    return !parent.isValid() || parent.isRemote()
-        ? span.getSpanContext().getSpanId()
-        : roots.rootOf(parent.getSpanId());
+    return !parent.isValid() || parent.isRemote() ? id : roots.rootOf(number(parent));
+  }
+
+  private static long number(SpanContext span) {
+    return Hex.parseLong(span.getSpanId(), 0);
   }
 
   /** Hears of each span that is made current, which may be null. */
   void activated(Span span) {
     if (adopting
         && span instanceof ReadWriteSpan
-        && roots.rootOf(span.getSpanContext().getSpanId()) == null) {
+        && roots.rootOf(number(span.getSpanContext())) == LocalRoots.UNKNOWN) {
       adopt((ReadWriteSpan) span);
     }
   }
@@ -69,14 +78,14 @@ final class RootTracker implements SpanProcessor {
   @Override
   public void onStart(Context parentContext, ReadWriteSpan span) {
     try {
-      String spanId = span.getSpanContext().getSpanId();
-      String rootId = rootByParent(span);
-      if (rootId != null) {
-        roots.started(spanId, rootId);
+      long id = number(span.getSpanContext());
+      long root = rootByParent(span, id);
+      if (root != LocalRoots.UNKNOWN) {
+        roots.started(id, root);
       }
       String mode = Core.INSTANCE.profileIdMode();
-      if (mode.equals("innermost") || mode.equals("root") && spanId.equals(rootId)) {
-        span.setAttribute(PROFILE_ID, spanId);
+      if (mode.equals("innermost") || mode.equals("root") && id == root) {
+        span.setAttribute(PROFILE_ID, span.getSpanContext().getSpanId());
       }
     } catch (RuntimeException e) {
       Log.failure("note a span's local root", e);
@@ -90,7 +99,7 @@ final class RootTracker implements SpanProcessor {
 
   @Override
   public void onEnd(ReadableSpan span) {
-    roots.ended(span.getSpanContext().getSpanId());
+    roots.ended(number(span.getSpanContext()));
   }
 
   @Override

@@ -1,24 +1,44 @@
 package io.profgate.otel;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNull;
 
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 final class LocalRootsTest {
+  private final LocalRoots roots = new LocalRoots();
+
   @Test
   void spanKeepsItsRootForAsLongAsItLives() {
-    LocalRoots roots = new LocalRoots();
-    roots.started("long", "root");
-    for (int i = 0; i < 200_000; i++) {
-      roots.started("short" + i, "other");
-      roots.ended("short" + i);
+    roots.started(-1, -2);
+    for (long span = 1; span <= 200_000; span++) {
+      roots.started(span, -3);
+      roots.ended(span);
     }
-    assertEquals("root", roots.rootOf("long"));
+    assertEquals(-2, roots.rootOf(-1));
 
-    roots.ended("long");
+    roots.ended(-1);
 
-    assertNull(roots.rootOf("long"));
-    assertEquals("other", roots.rootOf("short199999"));
+    assertEquals(LocalRoots.UNKNOWN, roots.rootOf(-1));
+    assertEquals(-3, roots.rootOf(200_000));
+  }
+
+  @Test
+  void threadsThatRaceForOneSlotNeverGetAnotherSpansRoot() {
+    long wrong =
+        LongStream.rangeClosed(1, 400_000)
+            .parallel()
+            .filter(
+                number -> {
+                  long span = number << 12;
+                  long root = number * 0x9e3779b97f4a7c15L;
+                  roots.started(span, root);
+                  long found = roots.rootOf(span);
+                  roots.ended(span);
+                  return found != root && found != LocalRoots.UNKNOWN;
+                })
+            .count();
+
+    assertEquals(0, wrong);
   }
 }
