@@ -2,12 +2,13 @@ package io.profgate.internal.jfr;
 
 import java.util.Arrays;
 import java.util.HashSet;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.Predicate;
 
 /** A recorder's metadata, less the events that stay in the JVM, plus the agent's own. */
 final class AgentTypes {
-  static final String ACTIVE_SETTING = "jdk.ActiveSetting";
   private static final String SPAN = "profiler.Span";
 
   /** These can hold the environment, system properties or a command line. */
@@ -29,24 +30,31 @@ final class AgentTypes {
 
   final Metadata source;
   final Predicate<String> wanted;
-  final Set<Long> kept = new HashSet<>();
   final long span;
   final long chunk;
   final long memory;
   final long gcPause;
   final byte[] bytes;
 
+  /** The types that are kept, in the order of their IDs. */
+  private final long[] keptIds;
+
+  private final Layout[] layouts;
+
   AgentTypes(Metadata source, Predicate<String> wanted) {
     this.source = source;
     this.wanted = wanted;
+    Map<Long, Layout> kept = new TreeMap<>();
     long lastId = 0;
     for (Type type : source.types()) {
       lastId = Math.max(lastId, type.id);
       if (!type.isEvent
           || wanted.test(type.name) && !PRIVATE.contains(type.name) && !type.name.equals(SPAN)) {
-        kept.add(type.id);
+        kept.put(type.id, new Layout(type));
       }
     }
+    keptIds = kept.keySet().stream().mapToLong(id -> id).toArray();
+    layouts = kept.values().toArray(new Layout[0]);
     span = lastId + 1;
     chunk = lastId + 2;
     memory = lastId + 3;
@@ -54,7 +62,7 @@ final class AgentTypes {
 
     Element root = source.tree();
     Element classes = root.child("metadata");
-    classes.children.removeIf(element -> !kept.contains(element.number("id")));
+    classes.children.removeIf(element -> !kept.containsKey(element.number("id")));
     classes.add(
         event(span, SPAN, "Span")
             .add(duration())
@@ -83,6 +91,12 @@ final class AgentTypes {
             .add(text("name"))
             .add(text("cause")));
     bytes = root.writeTree();
+  }
+
+  /** Null unless events of this type are kept. */
+  Layout layout(long typeId) {
+    int index = typeId == JfrChunk.METADATA_TYPE ? -1 : Arrays.binarySearch(keptIds, typeId);
+    return index < 0 ? null : layouts[index];
   }
 
   private Element event(long id, String name, String label) {

@@ -24,30 +24,13 @@ public final class ChunkEditor {
     return new Draft(chunk);
   }
 
-  /** Where an event type keeps what places a sample. */
-  private static final class Layout {
-    final Type type;
-    final int thread;
-    final int start;
-    final int timeSpan;
-    final boolean isSample;
-
-    Layout(Type type) {
-      this.type = type;
-      thread = type.threadIndex();
-      start = type.indexOf("startTime");
-      timeSpan = type.indexOf("timeSpan");
-      isSample = thread >= 0 && start >= 0 && type.indexOf("stackTrace") >= 0;
-    }
-  }
-
   /** A copy that still takes events. All times are in the chunk's ticks. */
   public final class Draft {
     private final JfrChunk chunk;
     private final Output out;
     private final Output settingsSeen = new Output(0);
-    private final Map<Long, Layout> layouts = new HashMap<>();
     private final Map<Long, SampleTimes> byThreadKey = new HashMap<>();
+    private SampleTimes latestThread;
     private long[] values;
     private long cutTicks;
     private int lastCheckpoint;
@@ -79,24 +62,34 @@ public final class ChunkEditor {
         relink(body, to);
         return;
       }
-      if (typeId == JfrChunk.METADATA_TYPE || !types.kept.contains(typeId)) {
+      Layout layout = types.layout(typeId);
+      if (layout == null || layout.isSetting && !keepSetting(layout.type, body, from, to)) {
         return;
       }
-      Layout layout = layouts.computeIfAbsent(typeId, id -> new Layout(types.source.type(id)));
-      if (layout.type.name.equals(AgentTypes.ACTIVE_SETTING)) {
-        values = body.fields(layout.type, values);
-        if (!types.kept.contains(values[layout.type.indexOf("id")])) {
-          return;
-        }
-        settingsSeen.copy(chunk.bytes, from, to);
-      } else if (layout.isSample) {
-        values = body.fields(layout.type, values);
-        long start = values[layout.start];
-        long end = layout.timeSpan < 0 ? start : start + values[layout.timeSpan];
-        byThreadKey.computeIfAbsent(values[layout.thread], SampleTimes::new).add(start, end);
-        cutTicks = Math.max(cutTicks, end);
+      if (layout.isSample) {
+        noteSample(layout, body);
       }
       out.copy(chunk.bytes, from, to);
+    }
+
+    private boolean keepSetting(Type type, Input body, int from, int to) {
+      boolean kept = types.layout(body.fields(type, null)[type.indexOf("id")]) != null;
+      if (kept) {
+        settingsSeen.copy(chunk.bytes, from, to);
+      }
+      return kept;
+    }
+
+    private void noteSample(Layout layout, Input body) {
+      values = body.fields(layout.type, values);
+      long start = values[layout.start];
+      long end = layout.timeSpan < 0 ? start : start + values[layout.timeSpan];
+      // A recorder writes a thread's samples in runs.
+      if (latestThread == null || latestThread.threadKey != values[layout.thread]) {
+        latestThread = byThreadKey.computeIfAbsent(values[layout.thread], SampleTimes::new);
+      }
+      latestThread.add(start, end);
+      cutTicks = Math.max(cutTicks, end);
     }
 
     /** Copies a checkpoint, with its new distance to the one before. */
@@ -119,7 +112,7 @@ public final class ChunkEditor {
     public Map<Long, SampleTimes> sampledThreads() {
       Type thread = chunk.metadata.find(THREAD);
       int javaId = thread.indexOf("javaThreadId");
-      Map<Long, Integer> pool = chunk.pools(THREAD).get(THREAD);
+      Map<Long, Integer> pool = chunk.poolWith(THREAD, byThreadKey.keySet());
       Map<Long, SampleTimes> byJavaId = new HashMap<>();
       for (SampleTimes times : byThreadKey.values()) {
         Integer offset = pool.get(times.threadKey);
@@ -133,17 +126,13 @@ public final class ChunkEditor {
 
     public void addSpan(long threadKey, long start, long end, String tag) {
       int event = out.beginEvent(types.span);
-      out.varint(start).varint(end - start).varint(threadKey).string(tag).endEvent(event);
+      out.varints(start, end - start, threadKey).string(tag).endEvent(event);
     }
 
     /** Adds used, committed and largest heap, used and committed metaspace, and resident size. */
     public void addMemory(long time, long[] sizes) {
       int event = out.beginEvent(types.memory);
-      out.varint(time);
-      for (long size : sizes) {
-        out.varint(size);
-      }
-      out.endEvent(event);
+      out.varint(time).varints(sizes).endEvent(event);
     }
 
     public void addGcPause(long start, long end, String name, String cause) {

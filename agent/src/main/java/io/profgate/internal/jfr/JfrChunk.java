@@ -5,6 +5,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
 
 /** One finished chunk, read through its metadata. Damage surfaces as a runtime exception. */
 public final class JfrChunk {
@@ -86,6 +88,16 @@ public final class JfrChunk {
     return rows;
   }
 
+  /** How many events there are of one type. */
+  public int count(String event) {
+    Type type = metadata.find(event);
+    int[] count = {0};
+    if (type != null) {
+      forEachEvent((typeId, body, from, to) -> count[0] += typeId == type.id ? 1 : 0);
+    }
+    return count[0];
+  }
+
   Input at(long offset) {
     return new Input(bytes, (int) offset);
   }
@@ -105,6 +117,19 @@ public final class JfrChunk {
 
   /** Indexes the named constant pools: type name, then key, then the value's offset. */
   Map<String, Map<Long, Integer>> pools(String... typeNames) {
+    return poolsUntil(pool -> false, typeNames);
+  }
+
+  /**
+   * Indexes one pool only as far as it takes to find these keys. The stacks are most of a chunk,
+   * and async-profiler writes them after the threads.
+   */
+  Map<Long, Integer> poolWith(String typeName, Set<Long> keys) {
+    return poolsUntil(pool -> pool.keySet().containsAll(keys), typeName).get(typeName);
+  }
+
+  private Map<String, Map<Long, Integer>> poolsUntil(
+      Predicate<Map<Long, Integer>> isEnough, String... typeNames) {
     Map<String, Map<Long, Integer>> pools = new HashMap<>();
     for (String name : typeNames) {
       pools.put(name, new HashMap<>());
@@ -127,6 +152,9 @@ public final class JfrChunk {
             pool.putIfAbsent(key, in.position());
           }
           in.skip(type);
+        }
+        if (pool != null && isEnough.test(pool)) {
+          return pools;
         }
       }
       offset += delta;

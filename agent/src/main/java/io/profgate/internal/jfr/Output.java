@@ -5,6 +5,8 @@ import java.util.Arrays;
 
 /** A growing buffer that writes JFR's encodings. */
 public final class Output {
+  private static final int SIZE_BYTES = 4;
+
   private byte[] bytes;
   private int size;
 
@@ -42,6 +44,14 @@ public final class Output {
     return this;
   }
 
+  /** In one loop, so that the JIT compiles the encoder once and not once for each value. */
+  public Output varints(long... values) {
+    for (long value : values) {
+      varint(value);
+    }
+    return this;
+  }
+
   /** A big-endian long. */
   public Output fixed(long value) {
     reserve(8);
@@ -71,15 +81,17 @@ public final class Output {
   /** Starts an event, and returns what {@link #endEvent} needs. */
   int beginEvent(long typeId) {
     int start = size;
-    u8(0).u8(0).u8(0).u8(0).varint(typeId);
+    reserve(SIZE_BYTES);
+    size += SIZE_BYTES;
+    varint(typeId);
     return start;
   }
 
   /** Fills in the event's size as a varint padded to four bytes, as the JDK does. */
   void endEvent(int start) {
     int length = size - start;
-    for (int i = 0; i < 4; i++) {
-      bytes[start + i] = (byte) (length >>> 7 * i & 0x7f | (i < 3 ? 0x80 : 0));
+    for (int i = 0; i < SIZE_BYTES; i++) {
+      bytes[start + i] = (byte) (length >>> 7 * i & 0x7f | (i < SIZE_BYTES - 1 ? 0x80 : 0));
     }
   }
 

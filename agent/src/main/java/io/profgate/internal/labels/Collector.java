@@ -242,15 +242,22 @@ public final class Collector {
       if (times == null || start > cutTicks || !times.anyWithin(start, Math.min(end, cutTicks))) {
         return;
       }
-      StringBuilder tag = entry.tag(end > cutTicks);
-      if (entry.labels != null && queryBytes >= MAX_QUERY_BYTES_PER_CHUNK) {
+      String tag = entry.tag(end > cutTicks);
+      out.write(
+          times.threadKey,
+          start,
+          Math.min(end, cutTicks),
+          entry.labels == null ? tag : withLabels(tag, entry.labels));
+    }
+
+    private String withLabels(String tag, LabelSet labels) {
+      if (queryBytes >= MAX_QUERY_BYTES_PER_CHUNK) {
         Counter.LABELS_DROPPED.add(1);
-      } else if (entry.labels != null) {
-        String query = entry.labels.query();
-        queryBytes += query.length();
-        tag.append(query.isEmpty() ? "" : "?").append(query);
+        return tag;
       }
-      out.write(times.threadKey, start, Math.min(end, cutTicks), tag.toString());
+      String query = labels.query();
+      queryBytes += query.length();
+      return query.isEmpty() ? tag : tag + "?" + query;
     }
   }
 }

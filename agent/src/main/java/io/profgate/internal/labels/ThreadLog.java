@@ -128,8 +128,12 @@ final class ThreadLog {
         || lastSampleTime != null
             && Math.max(lastSampleTime.getLong(0), tappedNanos) < activation.start) {
       Activation.END.lazySet(activation, Activation.UNSAMPLED);
-      return;
+    } else {
+      endAndLog(activation);
     }
+  }
+
+  private void endAndLog(Activation activation) {
     long now = Activation.now();
     // While the tracer still knows the local root. It also lets go of the span and its attributes.
     String[] ids = activation.ids();
