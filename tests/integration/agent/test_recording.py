@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 import re
 import struct
 
@@ -45,6 +46,33 @@ def test_every_chunk_has_its_intervals_and_starts_where_the_last_ended(workload,
     assert {SAMPLE_TYPES.get(event.type) for event in recorded} >= {"cpu", "wall", "alloc"}
     times = [start_and_duration_ns(chunk) for chunk in chunks(backend)]
     assert all(start + duration == after for (start, duration), (after, _) in zip(times, times[1:]))
+
+
+def test_fast_allocation_widens_the_interval_and_keeps_the_total(workload, backend, events):
+    jvm = workload("Plain churn", options=["-XX:ActiveProcessorCount=1"], events="alloc", alloc_max_rate=20)
+
+    def samples(recorded):
+        allocations = of_type(recorded, "jdk.ObjectAllocationInNewTLAB")
+        return [one.fields["tlabSize"] for one in allocations if "workloads.Plain.churn" in one.stack]
+
+    wide = []
+
+    def has_wide_samples():
+        wide.extend(size for size in samples(events(jvm.wait_for_chunks(backend, 5))) if size > 512 << 10)
+        return len(wide) >= 60
+
+    jvm.wait_for(has_wide_samples, "samples at a wider interval", timeout=180)
+    jvm.finish()
+
+    recorded = events()
+    intervals = {int(one["alloc"]) for one in settings_by_chunk(recorded)}
+    assert set(samples(recorded)) == intervals
+    assert min(intervals) == 512 << 10 and max(intervals) >= 1 << 20
+    allocated = int(jvm.log_lines("^allocated ")[0].split()[1])
+    # Each sample is a draw, so the sum's deviation is the root of the weights' squares.
+    deviation = math.hypot(*samples(recorded))
+    assert abs(sum(samples(recorded)) - allocated) < 5 * deviation
+    assert jvm.complaints() == []
 
 
 def test_live_objects_and_native_allocations_are_in_ordinary_chunks(workload, backend, events):

@@ -28,6 +28,19 @@ public final class Plain {
     }
   }
 
+  /** Allocates 16 MB in small arrays at each step, and prints the bytes in all. */
+  static void churn() throws InterruptedException {
+    long bytes = 0;
+    while (!Work.isOver()) {
+      for (int i = 0; i < 4096; i++) {
+        Work.garbage = new byte[4096];
+        bytes += 4096;
+      }
+      Thread.sleep(20);
+    }
+    System.out.println("allocated " + bytes);
+  }
+
   static void idle() throws InterruptedException {
     while (!Work.isOver()) {
       Thread.sleep(20);

@@ -30,6 +30,7 @@ final class AsyncProfilerEngine implements Engine {
   private static final long FULL_CHUNK_BYTES = 4 << 20;
   private static final long AMPLE_DESCRIPTORS = 16_384;
   private static final Pattern DESCRIPTOR_LIMIT = Pattern.compile("Max open files\\s+(\\d+)");
+  private static final String ALLOCATION_SAMPLE = "jdk.ObjectAllocationInNewTLAB";
   private static final Predicate<String> ALL_EVENTS = name -> true;
 
   private AsyncProfiler profiler;
@@ -38,6 +39,8 @@ final class AsyncProfilerEngine implements Engine {
   private RandomAccessFile file;
   private long offset;
   private long runStartNanos;
+  private AllocationThrottle throttle;
+  private long runAllocInterval;
 
   @Override
   public String name() {
@@ -46,11 +49,37 @@ final class AsyncProfilerEngine implements Engine {
 
   @Override
   public Set<Event> start(Settings newSettings, Set<Event> newEvents) throws IOException {
+    AllocationThrottle fresh = throttleFor(newSettings);
+    if (throttle == null || !throttle.hasLimitsOf(fresh)) {
+      throttle = fresh;
+    }
     settings = newSettings;
     events = newEvents;
     profiler = NativeLibrary.load(settings);
     startRun();
     return events;
+  }
+
+  private static AllocationThrottle throttleFor(Settings settings) {
+    // Before Java 11, and with `tlab`, a sample weighs one TLAB whatever the interval.
+    String arguments =
+        settings.isSet(Setting.PROFILER_ARGS) ? settings.get(Setting.PROFILER_ARGS) : "";
+    boolean applies =
+        !System.getProperty("java.specification.version", "").matches("1\\.8|9|10")
+            && !arguments.matches("(.*,)?(tlab|alloc|all|live)([=,].*)?");
+    long processors = Runtime.getRuntime().availableProcessors();
+    return new AllocationThrottle(
+        settings.get(Setting.ALLOC_INTERVAL),
+        applies ? processors * settings.get(Setting.ALLOC_MAX_RATE) : 0);
+  }
+
+  /** Live objects are weighed by their own size, so their totals would follow the interval. */
+  private boolean isThrottled() {
+    return throttle.isOn() && events.contains(Event.ALLOC) && !events.contains(Event.LIVE);
+  }
+
+  private long allocInterval() {
+    return isThrottled() ? throttle.interval() : settings.get(Setting.ALLOC_INTERVAL);
   }
 
   private void startRun() throws IOException {
@@ -61,7 +90,8 @@ final class AsyncProfilerEngine implements Engine {
     }
     RandomAccessFile opened = new RandomAccessFile(path.toFile(), "rw");
     try {
-      execute(startCommand(settings, events) + ",file=" + path);
+      runAllocInterval = allocInterval();
+      execute(startCommand() + ",file=" + path);
       file = opened;
       offset = 0;
       runStartNanos = System.nanoTime();
@@ -73,13 +103,12 @@ final class AsyncProfilerEngine implements Engine {
     }
   }
 
-  static String startCommand(Settings settings, Set<Event> events) {
+  private String startCommand() {
     // jfropts=15 leaves out the command line, system properties, libraries and CPU load.
     StringBuilder command =
         new StringBuilder("start,jfr,clock=monotonic,jfropts=15,chunktime=0,chunksize=0");
     command.append(",jstackdepth=").append(settings.get(Setting.STACK_DEPTH));
     if (events.contains(Event.CPU)) {
-
       String timer = settings.get(Setting.CPU_TIMER);
       command.append(",event=").append(timer.equals("auto") ? bestTimer() : timer);
       command.append(",interval=").append(settings.get(Setting.CPU_INTERVAL));
@@ -88,7 +117,7 @@ final class AsyncProfilerEngine implements Engine {
       command.append(",wall=").append(settings.get(Setting.WALL_INTERVAL));
     }
     if (events.contains(Event.ALLOC) || events.contains(Event.LIVE)) {
-      command.append(",alloc=").append(settings.get(Setting.ALLOC_INTERVAL));
+      command.append(",alloc=").append(runAllocInterval);
     }
     if (events.contains(Event.LIVE)) {
       command.append(",live");
@@ -133,12 +162,13 @@ final class AsyncProfilerEngine implements Engine {
   public void cut(Consumer<JfrChunk> sink) throws IOException {
     // Live objects are written only at a stop.
     if (events.contains(Event.LIVE)
+        || allocInterval() != runAllocInterval
         || file.length() > MAX_FILE_BYTES
         || System.nanoTime() - runStartNanos > MAX_RUN_NANOS) {
       endRun(true, sink);
     } else {
       execute("dump,jfr");
-      offset = readChunk(file, offset, sink);
+      offset = readChunk(file, offset, throttleBefore(sink));
     }
   }
 
@@ -151,6 +181,7 @@ final class AsyncProfilerEngine implements Engine {
 
   private void endRun(boolean restart, Consumer<JfrChunk> sink) throws IOException {
     long from = offset;
+    Consumer<JfrChunk> lastSink = throttleBefore(sink);
     try (RandomAccessFile ended = file) {
       file = null;
       execute("stop");
@@ -160,9 +191,21 @@ final class AsyncProfilerEngine implements Engine {
           startRun();
         }
       } finally {
-        readChunk(ended, from, sink);
+        readChunk(ended, from, lastSink);
       }
     }
+  }
+
+  /** A sink for a chunk of the run under way, which tells the throttle of it first. */
+  private Consumer<JfrChunk> throttleBefore(Consumer<JfrChunk> sink) {
+    if (!isThrottled()) {
+      return sink;
+    }
+    long interval = runAllocInterval;
+    return chunk -> {
+      throttle.note(chunk.count(ALLOCATION_SAMPLE), interval, chunk.durationNanos);
+      sink.accept(chunk);
+    };
   }
 
   /** Returns the offset of the next chunk. */

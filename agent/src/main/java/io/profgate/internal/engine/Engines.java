@@ -35,7 +35,8 @@ public final class Engines {
       startJdk(settings, events);
     } else {
       try {
-        engine = new AsyncProfilerEngine();
+        // The same one after a retuning, since it has learnt the allocation rate.
+        engine = engine instanceof AsyncProfilerEngine ? engine : new AsyncProfilerEngine();
         started = engine.start(settings, events);
         if (settings.isSet(Setting.JFR_SETTINGS)) {
           Log.warnOnce(

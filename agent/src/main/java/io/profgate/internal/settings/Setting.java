@@ -39,6 +39,8 @@ public final class Setting<T> {
       add("wall.interval", "20ms", Parsers.duration("1ms", "10s"));
   public static final Setting<Long> ALLOC_INTERVAL =
       add("alloc.interval", "512k", Parsers.size("0", "1g"));
+  public static final Setting<Integer> ALLOC_MAX_RATE =
+      add("alloc.max.rate", "100", Parsers.integer(0, 1_000_000));
   public static final Setting<Long> LOCK_THRESHOLD =
       add("lock.threshold", "10ms", Parsers.duration("0", "1h"));
   public static final Setting<Long> NATIVE_ALLOC_INTERVAL =

@@ -40,6 +40,10 @@ public final class Settings {
       values.put(Setting.ENABLED, false);
       problems.add("profiling is off until that address is corrected");
     }
+    if (isSet(Setting.ALLOC_INTERVAL) && !isSet(Setting.ALLOC_MAX_RATE)) {
+      // Whoever names an interval gets that interval.
+      values.put(Setting.ALLOC_MAX_RATE, 0);
+    }
     if (isSet(Setting.DUTY_ORDER) && !isSet(Setting.DUTY_DURATION) && !isSet(Setting.DUTY_RATIO)) {
       problems.add(
           Setting.DUTY_ORDER

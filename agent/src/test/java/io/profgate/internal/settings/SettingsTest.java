@@ -40,6 +40,17 @@ final class SettingsTest {
   }
 
   @Test
+  void namedAllocationIntervalIsKeptUnlessARateIsNamedToo() {
+    assertEquals(100, environment().get(Setting.ALLOC_MAX_RATE));
+    assertEquals(0, environment("PROFGATE_ALLOC_INTERVAL", "512k").get(Setting.ALLOC_MAX_RATE));
+    assertEquals(0, environment("PYROSCOPE_PROFILER_ALLOC", "1m").get(Setting.ALLOC_MAX_RATE));
+    assertEquals(
+        7,
+        environment("PROFGATE_ALLOC_INTERVAL", "1k", "PROFGATE_ALLOC_MAX_RATE", "7")
+            .get(Setting.ALLOC_MAX_RATE));
+  }
+
+  @Test
   void optionsBeatPropertiesWhichBeatTheEnvironmentWhichBeatsTheFile(@TempDir Path folder)
       throws IOException {
     Path file = folder.resolve("a.properties");
