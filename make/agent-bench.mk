@@ -1,11 +1,12 @@
 # The agent's benchmarks and its soak. docs/agent-overhead.md has their method and figures.
 
-AGENT_BENCH_PARTS := throughput unsampled activation
+AGENT_BENCH_USUAL := throughput unsampled activation
+AGENT_BENCH_PARTS := $(AGENT_BENCH_USUAL) events
 .PHONY: agent-bench $(AGENT_BENCH_PARTS:%=agent-bench-%) agent-soak
 
 # One after another, also under -j.
 agent-bench:
-	@for part in $(AGENT_BENCH_PARTS); do $(MAKE) -s agent-bench-$$part && echo || exit; done
+	@for part in $(AGENT_BENCH_USUAL); do $(MAKE) -s agent-bench-$$part && echo || exit; done
 
 # LENGTH is in seconds, or for `activation` in forks.
 $(AGENT_BENCH_PARTS:%=agent-bench-%): agent-bench-%: build/profgate-agent.jar venv

@@ -13,7 +13,7 @@ from sink import Sink
 from support.process import environment
 
 BENCHMARKS = {"activate": "Activation", "startActivateEnd": "Start, activation and end"}
-ITERATIONS = ["-wi", "4", "-w", "300ms", "-i", "8", "-r", "150ms"]
+ITERATIONS = ["-wi", "4", "-w", "250ms", "-i", "8", "-r", "100ms"]
 
 
 def fork(folder: Path, classes: Path, contender: Contender, benchmark: str) -> float:

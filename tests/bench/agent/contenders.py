@@ -2,8 +2,10 @@
 
 import dataclasses
 import os
+import platform
 import subprocess
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from support import agent_jvm, paths
@@ -15,6 +17,8 @@ INFERRED_SPANS_JARS = [
     *("inferred-spans", "async-profiler-4.1", "agrona", "disruptor", "jctools", "weak-lock-free"),
     "opentelemetry-semconv",
 ]
+# The agent's defaults, in async-profiler's words.
+EVENTS = {"cpu": "event=cpu,interval=10ms", "wall": "wall=20ms", "alloc": "alloc=512k", "lock": "lock=10ms"}
 
 _COMMON_OPTIONS = [
     # A touched heap of fixed shape, so that resident memory shows what a profiler adds beside it.
@@ -30,6 +34,9 @@ class Contender:
     jars: Sequence[Path] = ()
     options: Sequence[str] = ()
     uploads: bool = False
+    # What profgate's properties file holds during the warm-up, and after it.
+    warm_up_settings: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    settings: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def command(self, classes: Path, temp: Path, tools: Sequence[str] = ()) -> list[str]:
         """All but the main class."""
@@ -38,10 +45,22 @@ class Contender:
         return ["java", *_COMMON_OPTIONS, f"-Djava.io.tmpdir={temp}", *self.options, "-cp", class_path]
 
 
-def profgate(name: str, url: str, period_s: int = 10, **settings: str) -> Contender:
+def profgate(name: str, url: str, period_s: int | None = 10, **settings: str) -> Contender:
     """By default CPU every 10 ms, wall every 20 ms, allocations every 512 kB and locks every 10 ms."""
-    options = agent_jvm.as_properties({"endpoint": url, "upload_interval": f"{period_s}s", **settings})
+    period = {"upload_interval": f"{period_s}s"} if period_s else {}
+    options = agent_jvm.as_properties({"endpoint": url, **period, **settings})
     return Contender(name, [paths.agent_jar()], options, uploads=True)
+
+
+def async_profiler(name: str, folder: Path, events: str = ",".join(EVENTS.values())) -> Contender:
+    """The agent's sampler alone, with no cuts, labels or uploads: the least that these events can cost."""
+    machine = {"x86_64": "x64", "aarch64": "arm64"}[platform.machine()]
+    library = folder / f"linux-{machine}/libasyncProfiler.so"
+    if not library.exists():
+        with zipfile.ZipFile(paths.jar("async-profiler")) as jar:
+            jar.extract(str(library.relative_to(folder)), folder)
+    arguments = f"start,jfr,clock=monotonic,jfropts=15,{events},file=temp/alone.jfr"
+    return Contender(name, [], [f"-agentpath:{library}={arguments}"])
 
 
 def pyroscope(url: str, period_s: int = 10, wall: str = "wall=20ms", spans: bool = False) -> Contender:

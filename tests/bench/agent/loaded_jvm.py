@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from contenders import Contender
@@ -17,11 +18,21 @@ from support.process import Process, environment
 ROW_LONGS = 16_384
 TURN, REQUESTS, LATENCIES = 0, 1, 2
 
+_THREAD_NAMES = {"Workers": "worker-", "Compilers": "Compiler", "Idle threads": "idle-"}
+THREAD_KINDS = [*_THREAD_NAMES, "Others"]
+
 _WORKLOAD_OPTIONS = [
+    # A compiler thread that ended would take its CPU time out of the count.
+    "-XX:-UseDynamicNumberOfCompilerThreads",
     "-XX:CompileCommand=quiet",
     # Else a profiler's hooks change what is inlined into the work, which makes it faster or slower by chance.
     "-XX:CompileCommand=dontinline,bench.Service::*",
 ]
+
+
+def _write_settings(folder: Path, settings: Mapping[str, str]) -> None:
+    if settings:
+        (folder / "profgate.properties").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
 
 
 class LoadedJvm(Process):
@@ -32,6 +43,7 @@ class LoadedJvm(Process):
         folder = folder / re.sub(r"\W+", "-", contender.name)
         self.temp = folder / "temp"
         self.temp.mkdir(parents=True)
+        _write_settings(folder, contender.warm_up_settings)
         with (folder / "board").open("w+b") as board:
             board.truncate(workers * ROW_LONGS * 8)
             longs = memoryview(mmap.mmap(board.fileno(), 0)).cast("q")
@@ -50,12 +62,16 @@ class LoadedJvm(Process):
         """Of all threads: the profiler's, the collector's and the compilers' too."""
         return time.clock_gettime(self._cpu_clock.value)
 
-    @property
-    def compiler_seconds(self) -> float:
+    def cpu_seconds_by_kind(self) -> dict[str, float]:
         """Only while frozen, since threads come and go."""
-        threads = Path(f"/proc/{self.pid}/task").iterdir()
-        compilers = (thread for thread in threads if "Compiler" in (thread / "comm").read_text())
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in compilers) / 1e9
+        seconds = dict.fromkeys(THREAD_KINDS, 0.0)
+        for thread in Path(f"/proc/{self.pid}/task").iterdir():
+            name = (thread / "comm").read_text()
+            for kind, part in _THREAD_NAMES.items():
+                if part in name:
+                    seconds[kind] += int((thread / "schedstat").read_text().split()[0]) / 1e9
+        seconds["Others"] = self.cpu_seconds - sum(seconds.values())
+        return seconds
 
     def latencies(self) -> list[int]:
         """How many requests took 0, 1, 2 and more microseconds."""
@@ -73,11 +89,20 @@ class LoadedJvm(Process):
         self.signal(signal.SIGCONT)
 
     def live_heap_bytes(self) -> int:
+        """Thaws it for a full collection."""
         command = ["jcmd", "-J-XX:TieredStopAtLevel=1", str(self.pid), "GC.class_histogram"]
-        return int(subprocess.check_output(command, env=environment()).split()[-1])
+        self.thaw()
+        histogram = subprocess.check_output(command, env=environment())
+        self.freeze()
+        return int(histogram.split()[-1])
 
-    def has_recorded(self, uploads: int = 1) -> bool:
+    def end_warm_up(self) -> None:
+        _write_settings(self.folder, self.contender.settings)
+        # Else each young collection would still be copying what the start left alive.
+        self.live_heap_bytes()
+
+    def has_recorded(self) -> bool:
         """Whether the profiler, if any, has something to show."""
         if self.contender.uploads:
-            return len(self.sink.uploads) >= uploads
+            return bool(self.sink.uploads)
         return not self.contender.jars or any(f.stat().st_size for f in self.temp.glob("*.jfr"))

@@ -7,11 +7,17 @@ from pathlib import Path
 
 import activation
 import contenders
+import events
 import throughput
 import unsampled
 
 # Each part, and its length: seconds, or for JMH the forks.
-PARTS = {"throughput": (throughput, 560), "unsampled": (unsampled, 120), "activation": (activation, 5)}
+PARTS = {
+    "throughput": (throughput, 3 * throughput.PERIOD_S),
+    "unsampled": (unsampled, 40),
+    "activation": (activation, 3),
+    "events": (events, 100),
+}
 
 
 def main() -> None:
