@@ -16,9 +16,13 @@ struct arena {
 /* All return NULL, or an empty slice, when memory runs out. Memory is aligned to 8 bytes. */
 void *arena_grow(struct arena *arena, size_t size); /* The slow half of arena_alloc(). */
 
+/* An allocation smaller than this comes from `at`. */
+static inline size_t arena_room(const struct arena *arena) {
+    return (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at);
+}
+
 static inline void *arena_alloc(struct arena *arena, size_t size) {
-    if (UNLIKELY(size >= (size_t)((uintptr_t)arena->end - (uintptr_t)arena->at)))
-        return arena_grow(arena, size);
+    if (UNLIKELY(size >= arena_room(arena))) return arena_grow(arena, size);
     void *memory = arena->at;
     arena->at += (size + 7) & ~(size_t)7;
     return memory;

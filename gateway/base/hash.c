@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 uint64_t hash_secret[2], hash_stride;
+static uint8_t bytes_secret[XXH3_SECRET_DEFAULT_SIZE];
 
 uint64_t random_number(void) {
     uint64_t number;
@@ -32,10 +33,11 @@ __attribute__((constructor)) static void choose_secret(void) {
     hash_stride = choose_stride();
     hash_secret[0] = random_number();
     hash_secret[1] = random_number();
+    XXH3_generateSecret_fromSeed(bytes_secret, random_number());
 }
 
 uint64_t hash_bytes(struct slice bytes) {
-    return XXH3_64bits_withSeed(bytes.data, bytes.size, hash_secret[0]);
+    return XXH3_64bits_withSecret(bytes.data, bytes.size, bytes_secret, sizeof bytes_secret);
 }
 
 uint64_t hash_stable(struct slice bytes, uint64_t seed) {

@@ -50,6 +50,12 @@ static inline bool slice_ends_with(struct slice s, struct slice suffix) {
     return s.size >= suffix.size && slice_equal(slice_skip(s, s.size - suffix.size), suffix);
 }
 
+/* Sixteen bytes, of which the first `count` are all ones and the others zero. */
+static inline const uint8_t *mask_of_first(size_t count) {
+    static const uint64_t ones[4] = {UINT64_MAX, UINT64_MAX};
+    return (const uint8_t *)ones + 16 - count;
+}
+
 int slice_compare(struct slice a, struct slice b);
 bool slice_is_ignoring_case(struct slice s, const char *text);
 size_t slice_find(struct slice s, struct slice needle); /* The offset, or SLICE_NOT_FOUND. */

@@ -33,24 +33,25 @@ bool text_matches(struct slice text, struct slice pattern);
 /* Edits, a swap of neighbours being one, for "did you mean". Looks at the first 64 bytes. */
 size_t text_distance(struct slice a, struct slice b);
 
-/* In place, a word at a time: class names pass through here by the thousand. */
-static inline void text_replace_byte(uint8_t *text, size_t size, uint8_t from, uint8_t to) {
-    const uint64_t ones = 0x0101010101010101U, lows = 0x7f * ones;
-    uint64_t word;
-    if (size < sizeof word) {
-        for (size_t i = 0; i < size; i++) text[i] = text[i] == from ? to : text[i];
+/* Copies `text` to `out`, which may be the text itself, with `to` for each `from` among its first `limit`
+ * bytes. Sixteen bytes at a time: class names pass through here by the thousand. */
+static ALWAYS_INLINE void text_copy_replacing(uint8_t *out, struct slice text, size_t limit, uint8_t from,
+                                              uint8_t to) {
+    uint8_t __attribute__((vector_size(16))) block, counts;
+    if (text.size < sizeof block) {
+        for (size_t i = 0; i < text.size; i++) out[i] = text.data[i] == from && i < limit ? to : text.data[i];
         return;
     }
-    /* The last word may overlap the one before, so it is read before that is written. */
-    uint64_t last;
-    memcpy(&last, text + size - sizeof last, sizeof last);
-    for (size_t at = 0; at < size; at += sizeof word) {
-        bool is_last = at + sizeof word >= size;
-        if (is_last) at = size - sizeof word;
-        memcpy(&word, is_last ? (const uint8_t *)&last : text + at, sizeof word);
-        /* 0x7f added to a byte's low bits carries unless they are all zero. */
-        uint64_t other = word ^ from * ones, matches = ~(((other & lows) + lows) | other | lows) >> 7;
-        word ^= matches * (uint8_t)(from ^ to);
-        memcpy(text + at, &word, sizeof word);
+    /* The last block may overlap the one before. */
+    for (size_t next = 0; next < text.size; next += sizeof block) {
+        size_t at = MIN(next, text.size - sizeof block);
+        memcpy(&block, text.data + at, sizeof block);
+        memcpy(&counts, mask_of_first(MIN(limit - MIN(limit, at), sizeof block)), sizeof counts);
+        block ^= (__typeof__(block))(block == from) & counts & (uint8_t)(from ^ to);
+        memcpy(out + at, &block, sizeof block);
     }
+}
+
+static inline void text_replace_byte(uint8_t *text, size_t size, uint8_t from, uint8_t to) {
+    text_copy_replacing(text, slice_from(text, size), SIZE_MAX, from, to);
 }

@@ -16,6 +16,7 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline)) /* For the rare half of a hot loop. */
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -43,6 +44,11 @@ static inline int64_t clamped_multiply(int64_t a, int64_t b) {
 /* value * part / whole with no overflow on the way, for 0 <= part <= whole and whole > 0. */
 static inline int64_t share_of(int64_t value, int64_t part, int64_t whole) {
     return (int64_t)((__int128)value * part / whole);
+}
+
+/* `condition ? a : b` with no branch, for a condition that is 0 or 1 at random. */
+static inline uint32_t choose_flat(uint32_t condition, uint32_t a, uint32_t b) {
+    return b ^ ((a ^ b) & -condition);
 }
 
 /* -1, 0 or 1, for qsort. */

@@ -68,6 +68,22 @@ static inline uint8_t *wire_put_number(uint8_t *at, uint32_t number, uint64_t va
     return value ? wire_put_varint(wire_put_varint(at, WIRE_TAG(number, WIRE_VARINT)), value) : at;
 }
 
+/* These two are for numbers that are mostly below 16,384, and take no branch on whether one needs a second
+ * byte, or is zero. They need room for two bytes more than they write. */
+static ALWAYS_INLINE uint8_t *wire_put_small(uint8_t *at, uint64_t value) {
+    if (UNLIKELY(value >= 1U << 14)) return wire_put_varint(at, value);
+    uint64_t second = (value + 0x3f80) >> 14;
+    uint16_t bytes = (uint16_t)(value + (value & 0x3f80) + (second << 7));
+    memcpy(at, &bytes, sizeof bytes);
+    return at + 1 + second;
+}
+
+/* `number` is below 16. It needs room for three bytes even for a zero. */
+static ALWAYS_INLINE uint8_t *wire_put_small_number(uint8_t *at, uint32_t number, uint64_t value) {
+    *at = (uint8_t)WIRE_TAG(number, WIRE_VARINT);
+    return wire_put_small(at + 1, value) - (size_t)2 * (value == 0);
+}
+
 static inline uint8_t *wire_put_header(uint8_t *at, uint32_t number, size_t size) {
     return wire_put_varint(wire_put_varint(at, WIRE_TAG(number, WIRE_BYTES)), size);
 }

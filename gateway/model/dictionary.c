@@ -60,16 +60,27 @@ size_t dictionary_bytes(const struct dictionary *dictionary) {
     return bytes + run_table_bytes(&dictionary->stacks) + run_table_bytes(&dictionary->attribute_lists);
 }
 
+static NEVER_INLINE bool grow_firsts(struct firsts *firsts, size_t count) {
+    if (count <= firsts->list.count) return true;
+    size_t extra = count - firsts->list.count;
+    if (!VECTOR_RESERVE(&firsts->list, extra)) return false;
+    memset(firsts->list.items + firsts->list.count, 0, extra * sizeof(uint32_t));
+    firsts->list.count = count;
+    return true;
+}
+
 void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t stacks, size_t frames) {
     size_t strings = functions + functions / 8 + 64, locations = 2 * functions;
-    dictionary->failed |= !(VECTOR_RESERVE(&dictionary->strings, strings) &&
-                            index_reserve(&dictionary->string_index, strings) &&
-                            VECTOR_RESERVE(&dictionary->functions, functions + 4) &&
-                            VECTOR_RESERVE(&dictionary->locations, locations) &&
-                            index_reserve(&dictionary->location_index, functions) &&
-                            VECTOR_RESERVE(&dictionary->stacks.runs, stacks) &&
-                            index_reserve(&dictionary->stacks.index, stacks) &&
-                            VECTOR_RESERVE(&dictionary->stacks.members, frames));
+    dictionary->failed |= !(
+        VECTOR_RESERVE(&dictionary->strings, strings) && index_reserve(&dictionary->string_index, strings) &&
+        VECTOR_RESERVE(&dictionary->functions, functions + 4) &&
+        grow_firsts(&dictionary->first_function_by_name, dictionary->strings.capacity) &&
+        grow_firsts(&dictionary->first_location_by_function, dictionary->functions.capacity) &&
+        VECTOR_RESERVE(&dictionary->locations, locations) &&
+        index_reserve(&dictionary->location_index, functions) &&
+        VECTOR_RESERVE(&dictionary->stacks.runs, stacks) &&
+        index_reserve(&dictionary->stacks.index, stacks) &&
+        VECTOR_RESERVE(&dictionary->stacks.members, frames));
 }
 
 static uint32_t fail(struct dictionary *dictionary) {
@@ -77,7 +88,8 @@ static uint32_t fail(struct dictionary *dictionary) {
     return 0;
 }
 
-static struct index_slot *string_slot(const struct dictionary *dictionary, struct slice text, uint32_t hash) {
+static ALWAYS_INLINE struct index_slot *string_slot(const struct dictionary *dictionary, struct slice text,
+                                                    uint32_t hash) {
     struct index_slot *slot;
     INDEX_PROBE(&dictionary->string_index, hash, slot) {
         if (slot->hash == hash && slice_equal(dictionary->strings.items[slot->item], text)) break;
@@ -137,7 +149,6 @@ static ALWAYS_INLINE uint32_t add_entry(struct index *index, void *items, size_t
 
 DEFINE_ADD(function, functions)
 DEFINE_ADD(mapping, mappings)
-DEFINE_ADD(location, locations)
 DEFINE_ADD(thread, threads)
 DEFINE_ADD(link, links)
 
@@ -154,39 +165,96 @@ uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *l
 }
 
 /* Grows with the table whose entries it is indexed by. NULL when memory runs out. */
-static uint32_t *first_of(struct firsts *firsts, uint32_t owner, size_t owner_capacity) {
-    if (UNLIKELY(owner >= firsts->list.count)) {
-        size_t extra = MAX(owner_capacity, (size_t)owner + 1) - firsts->list.count;
-        if (!VECTOR_RESERVE(&firsts->list, extra)) return NULL;
-        memset(firsts->list.items + firsts->list.count, 0, extra * sizeof(uint32_t));
-        firsts->list.count += extra;
-    }
+static ALWAYS_INLINE uint32_t *first_of(struct firsts *firsts, uint32_t owner, size_t owner_capacity) {
+    if (UNLIKELY(owner >= firsts->list.count) && !grow_firsts(firsts, MAX(owner_capacity, (size_t)owner + 1)))
+        return NULL;
     return &firsts->list.items[owner];
 }
 
-uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function) {
-    struct function entry = *function;
+/* This and add_location() go field by field, which keeps the entry in registers. */
+static ALWAYS_INLINE uint32_t add_function(struct dictionary *dictionary, struct function entry) {
     uint32_t *first = first_of(&dictionary->first_function_by_name, entry.name, dictionary->strings.capacity);
-    if (!first) return fail(dictionary);
-    if (*first || !entry.name)
-        return memcmp(&dictionary->functions.items[*first], &entry, sizeof entry) == 0
-                   ? *first
-                   : add_hashed_function(dictionary, entry);
-    return *first = VECTOR_PUSH(&dictionary->functions, entry) ? (uint32_t)dictionary->functions.count - 1
-                                                               : fail(dictionary);
+    if (!first || !VECTOR_RESERVE(&dictionary->functions, 1)) return fail(dictionary);
+    if (!*first && entry.name) {
+        dictionary->functions.items[dictionary->functions.count] = entry;
+        return *first = (uint32_t)dictionary->functions.count++;
+    }
+    const struct function *known = &dictionary->functions.items[*first];
+    bool is_same = known->class_size == entry.class_size && known->system_name == entry.system_name &&
+                   known->file == entry.file && known->start_line == entry.start_line;
+    return is_same ? *first : add_hashed_function(dictionary, entry);
+}
+
+uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function) {
+    return add_function(dictionary, *function);
+}
+
+/* The name is put together where it will stay if it is new, in whole blocks: copies of exact sizes cost a
+ * wrong guess of the processor each. */
+uint32_t dictionary_add_method(struct dictionary *dictionary, struct slice class_name, struct slice method) {
+    const size_t block = DICTIONARY_NAME_PADDING;
+    struct slice name = slice_from(dictionary->arena.at, class_name.size + 1 + method.size);
+    if (UNLIKELY(class_name.size + 1 + block >= arena_room(&dictionary->arena))) return 0;
+    if (!index_reserve(&dictionary->string_index, 1) || !VECTOR_RESERVE(&dictionary->strings, 1))
+        return fail(dictionary);
+    uint8_t *room = dictionary->arena.at;
+    for (size_t at = 0; at < class_name.size; at += block) memcpy(room + at, class_name.data + at, block);
+    room[class_name.size] = '.';
+    memcpy(room + class_name.size + 1, method.data, block);
+    uint32_t hash = (uint32_t)hash_bytes(name);
+    struct index_slot *slot = string_slot(dictionary, name, hash);
+    if (!slot->item) {
+        arena_alloc(&dictionary->arena, name.size);
+        index_fill(&dictionary->string_index, slot, hash, (uint32_t)dictionary->strings.count);
+        dictionary->strings.items[dictionary->strings.count++] = name;
+    }
+    return add_function(dictionary,
+                        (struct function){.name = slot->item, .class_size = (uint32_t)class_name.size});
+}
+
+static ALWAYS_INLINE bool same_location(const struct location *a, struct location b) {
+    return !((a->address ^ b.address) | (a->function ^ b.function) | (a->mapping ^ b.mapping) |
+             (a->attributes ^ b.attributes) | (uint32_t)(a->line ^ b.line) | (a->kind ^ b.kind) |
+             (a->continues ^ b.continues));
+}
+
+static ALWAYS_INLINE uint32_t hash_location(struct location entry) {
+    uint64_t rest = (uint64_t)entry.mapping << 32 | entry.kind << 1 | entry.continues;
+    if (entry.address || entry.attributes) rest = hash_pair(hash_pair(rest, entry.address), entry.attributes);
+    return (uint32_t)hash_pair((uint64_t)entry.function << 32 | (uint32_t)entry.line, rest);
+}
+
+static ALWAYS_INLINE uint32_t add_location(struct dictionary *dictionary, struct location entry) {
+    uint32_t *first =
+        first_of(&dictionary->first_location_by_function, entry.function, dictionary->functions.capacity);
+    if (!first || !VECTOR_RESERVE(&dictionary->locations, 1)) return fail(dictionary);
+    struct location *all = dictionary->locations.items;
+    const uint32_t added = (uint32_t)dictionary->locations.count;
+    if (!*first && entry.function) {
+        *first = added;
+    } else {
+        if (same_location(&all[*first], entry)) return *first;
+        if (!index_reserve(&dictionary->location_index, 1)) return fail(dictionary);
+        uint32_t hash = hash_location(entry);
+        struct index_slot *slot;
+        INDEX_PROBE(&dictionary->location_index, hash, slot) {
+            if (slot->hash == hash && same_location(&all[slot->item], entry)) return slot->item;
+        }
+        index_fill(&dictionary->location_index, slot, hash, added);
+    }
+    all[dictionary->locations.count++] = entry;
+    return added;
 }
 
 uint32_t dictionary_add_location(struct dictionary *dictionary, const struct location *location) {
-    struct location entry = *location;
-    uint32_t *first =
-        first_of(&dictionary->first_location_by_function, entry.function, dictionary->functions.capacity);
-    if (!first) return fail(dictionary);
-    if (*first || !entry.function)
-        return memcmp(&dictionary->locations.items[*first], &entry, sizeof entry) == 0
-                   ? *first
-                   : add_hashed_location(dictionary, entry);
-    return *first = VECTOR_PUSH(&dictionary->locations, entry) ? (uint32_t)dictionary->locations.count - 1
-                                                               : fail(dictionary);
+    dictionary->has_inlined_chains |= location->continues != 0;
+    return add_location(dictionary, *location);
+}
+
+uint32_t dictionary_add_line(struct dictionary *dictionary, uint32_t function, uint32_t mapping, int32_t line,
+                             enum frame_kind kind) {
+    return add_location(
+        dictionary, (struct location){.function = function, .mapping = mapping, .line = line, .kind = kind});
 }
 
 uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value,
@@ -296,8 +364,7 @@ uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint
                        (struct indices){&attribute, 1});
 }
 
-uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list) {
-    if (!list || !overriding_list) return list | overriding_list;
+uint32_t dictionary_join_full_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list) {
     return add_list_of(dictionary, dictionary_attribute_list(dictionary, list),
                        dictionary_attribute_list(dictionary, overriding_list));
 }

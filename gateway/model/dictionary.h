@@ -18,6 +18,7 @@
 #define TRACE_ID_SIZE 16
 #define SPAN_ID_SIZE 8
 #define DICTIONARY_MOST_LIST_ATTRIBUTES 256
+#define DICTIONARY_NAME_PADDING ((size_t)32)
 
 /* Frames that stand for something missing. */
 #define FRAME_NAME_UNKNOWN "[unknown]"
@@ -124,6 +125,7 @@ struct dictionary {
         attribute_index;
     /* Most names have one function, and most functions one location. Those need no hashing. */
     struct firsts first_function_by_name, first_location_by_function;
+    bool has_inlined_chains; /* Some location `continues`. */
     bool failed;
 };
 
@@ -144,6 +146,22 @@ uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *l
 uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value,
                                   struct slice unit);
 
+/* Two short cuts for readers that add thousands. The first gives the function `class_name.method`, or 0 if
+ * it needs the long way. Both parts are valid UTF-8. The class is followed by DICTIONARY_NAME_PADDING bytes
+ * that may be read, and the method lies at the start of so many. */
+uint32_t dictionary_add_method(struct dictionary *dictionary, struct slice class_name, struct slice method);
+uint32_t dictionary_add_line(struct dictionary *dictionary, uint32_t function, uint32_t mapping, int32_t line,
+                             enum frame_kind kind);
+
+/* Room among the stacks' own locations. Once it is filled, adding any part of it as a stack copies nothing.
+ * NULL when memory runs out. */
+static inline uint32_t *dictionary_append_frames(struct dictionary *dictionary, size_t count) {
+    struct run_table *stacks = &dictionary->stacks;
+    if (count > UINT32_MAX - stacks->members.count || !VECTOR_RESERVE(&stacks->members, count)) return NULL;
+    stacks->members.count += count;
+    return stacks->members.items + stacks->members.count - count;
+}
+
 /* Locations, leaf first. They may be part of another stack of this dictionary. */
 uint32_t dictionary_add_stack(struct dictionary *dictionary, const uint32_t *locations, size_t depth);
 
@@ -157,9 +175,17 @@ uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint
                                        size_t count);
 uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint32_t attribute);
 uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, struct slice key);
-uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list);
 const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list,
                                         struct slice key); /* Or NULL. */
+
+/* The slow half of dictionary_join_lists(). */
+uint32_t dictionary_join_full_lists(struct dictionary *dictionary, uint32_t list, uint32_t overriding_list);
+
+static inline uint32_t dictionary_join_lists(struct dictionary *dictionary, uint32_t list,
+                                             uint32_t overriding_list) {
+    return list && overriding_list ? dictionary_join_full_lists(dictionary, list, overriding_list)
+                                   : list | overriding_list;
+}
 
 uint32_t dictionary_find_string(const struct dictionary *dictionary, struct slice text); /* 0 if absent. */
 

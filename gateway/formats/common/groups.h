@@ -11,31 +11,47 @@ struct group_key {
 struct group {
     struct group_key key;
     int64_t value, count;
-    size_t rows, value_bytes; /* How many samples, and the size of their values as varints. */
 };
 
 /* A zeroed one is ready. */
 struct groups {
     VECTOR(struct group) list; /* In the order of their first samples. */
     struct index index;
+    uint32_t *by_stack; /* If set, zeroed and borrowed: finds the groups whose key is only a stack. */
 };
 
-/* NULL when memory runs out. Valid until the next call. */
-static ALWAYS_INLINE struct group *groups_add(struct groups *groups, struct group_key key,
-                                              const struct sample *sample) {
-    if (!index_reserve(&groups->index, 1)) return NULL;
+static ALWAYS_INLINE uint32_t groups_push(struct groups *groups, struct group_key key) {
+    return VECTOR_PUSH(&groups->list, (struct group){.key = key}) ? (uint32_t)groups->list.count : 0;
+}
+
+/* The group's position plus 1. 0 when memory runs out. */
+static ALWAYS_INLINE uint32_t groups_find(struct groups *groups, struct group_key key) {
+    if (groups->by_stack && !(key.thread | key.link | key.attributes)) {
+        uint32_t *known = &groups->by_stack[key.stack];
+        if (!*known) *known = groups_push(groups, key);
+        return *known;
+    }
+    if (!index_reserve(&groups->index, 1)) return 0;
     uint32_t hash = (uint32_t)hash_pair((uint64_t)key.thread << 32 | key.stack,
                                         (uint64_t)key.attributes << 32 | key.link);
     struct index_slot *slot;
     INDEX_PROBE(&groups->index, hash, slot) {
-        if (slot->hash == hash && memcmp(&groups->list.items[slot->item - 1].key, &key, sizeof key) == 0)
-            break;
+        const struct group_key *known = &groups->list.items[slot->item - 1].key;
+        if (LIKELY(!((known->stack ^ key.stack) | (known->thread ^ key.thread) | (known->link ^ key.link) |
+                     (known->attributes ^ key.attributes))))
+            return slot->item;
     }
-    if (!slot->item) {
-        if (!VECTOR_PUSH(&groups->list, (struct group){.key = key})) return NULL;
-        index_fill(&groups->index, slot, hash, (uint32_t)groups->list.count);
-    }
-    struct group *group = &groups->list.items[slot->item - 1];
+    uint32_t added = groups_push(groups, key);
+    if (added) index_fill(&groups->index, slot, hash, added);
+    return added;
+}
+
+/* NULL when memory runs out. Valid until the next call. */
+static ALWAYS_INLINE struct group *groups_add(struct groups *groups, struct group_key key,
+                                              const struct sample *sample) {
+    uint32_t found = groups_find(groups, key);
+    if (!found) return NULL;
+    struct group *group = &groups->list.items[found - 1];
     group->value = clamped_add(group->value, sample->value);
     group->count = clamped_add(group->count, sample->count);
     return group;
@@ -43,8 +59,9 @@ static ALWAYS_INLINE struct group *groups_add(struct groups *groups, struct grou
 
 /* Makes room for a usual profile at once, and no more, since a long one may have few groups. */
 static inline bool groups_expect(struct groups *groups, size_t rows) {
-    rows = MIN(rows, (size_t)2048);
-    return index_reserve(&groups->index, rows) && VECTOR_RESERVE(&groups->list, rows);
+    rows = MIN(rows, (size_t)4096);
+    return (groups->by_stack || index_reserve(&groups->index, 2 * rows)) &&
+           VECTOR_RESERVE(&groups->list, rows);
 }
 
 static inline void groups_free(struct groups *groups) {

@@ -1,24 +1,24 @@
 #include "formats/common/numbering.h"
 
 #include "base/hash.h"
-#include "base/wire.h"
 
 bool numbering_init(struct numbering *numbering, struct arena *arena, size_t size) {
     *numbering = (struct numbering){.numbers = ARENA_NEW(arena, uint32_t, size),
-                                    .indices = arena_alloc(arena, size * sizeof(uint32_t))};
+                                    .indices = arena_alloc(arena, (size + 1) * sizeof(uint32_t))};
     return numbering->numbers && numbering->indices;
 }
 
 bool location_numbering_init(struct location_numbering *numbering, struct arena *arena,
-                             const struct dictionary *dictionary) {
+                             const struct dictionary *dictionary, uint32_t reserved) {
     size_t count = dictionary->locations.count;
-    *numbering = (struct location_numbering){.dictionary = dictionary,
-                                             .numbers = ARENA_NEW(arena, uint32_t, count),
-                                             .identity = arena_alloc(arena, count * sizeof(uint32_t))};
-    bool is_simple = count < (1U << 21) - 2;
-    VECTOR_EACH(location, &dictionary->locations) is_simple &= !location->continues;
-    if (is_simple) numbering->encoded = ARENA_NEW(arena, uint32_t, count);
-    return numbering->numbers && numbering->identity && VECTOR_RESERVE(&numbering->chains, count);
+    *numbering = (struct location_numbering){.dictionary = dictionary, .count = reserved};
+    if (count < (1U << 21) - 2 && !dictionary->has_inlined_chains) {
+        numbering->encoded = ARENA_NEW(arena, uint32_t, count);
+        numbering->firsts = arena_alloc(arena, (count + 2) * sizeof(uint32_t));
+        return numbering->encoded && numbering->firsts;
+    }
+    numbering->numbers = ARENA_NEW(arena, uint32_t, count);
+    return numbering->numbers && (!reserved || VECTOR_PUSH(&numbering->chains, (struct indices){0}));
 }
 
 void location_numbering_free(struct location_numbering *numbering) {
@@ -28,19 +28,15 @@ void location_numbering_free(struct location_numbering *numbering) {
 
 static uint32_t add_chain(struct location_numbering *numbering, struct indices chain) {
     numbering->failed |= !VECTOR_PUSH(&numbering->chains, chain);
-    return (uint32_t)numbering->chains.count;
-}
-
-static uint32_t number_alone(struct location_numbering *numbering, uint32_t location) {
-    numbering->identity[location] = location;
-    return numbering->numbers[location] =
-               add_chain(numbering, (struct indices){&numbering->identity[location], 1});
+    return numbering->count = (uint32_t)numbering->chains.count;
 }
 
 static uint32_t number_chain(struct location_numbering *numbering, struct indices chain) {
-    if (chain.count == 1)
-        return numbering->numbers[chain.items[0]] ? numbering->numbers[chain.items[0]]
-                                                  : number_alone(numbering, chain.items[0]);
+    if (chain.count == 1) {
+        uint32_t *number = &numbering->numbers[chain.items[0]];
+        if (!*number) *number = add_chain(numbering, chain);
+        return *number;
+    }
     numbering->failed |= !index_reserve(&numbering->chain_index, 1);
     if (numbering->failed) return 0;
     struct slice bytes = slice_from(chain.items, chain.count * sizeof(uint32_t));
@@ -55,7 +51,8 @@ static uint32_t number_chain(struct location_numbering *numbering, struct indice
     return number;
 }
 
-static uint8_t *put_chains(struct location_numbering *numbering, struct indices frames, uint8_t *at) {
+static NEVER_INLINE uint8_t *put_chains(struct location_numbering *numbering, struct indices frames,
+                                        uint8_t *at) {
     for (size_t first = 0, end; first < frames.count; first = end) {
         for (end = first + 1;
              end < frames.count && numbering->dictionary->locations.items[frames.items[end - 1]].continues;)
@@ -68,25 +65,23 @@ static uint8_t *put_chains(struct location_numbering *numbering, struct indices 
 
 /* A varint of up to three bytes, with its size in the fourth. */
 static uint32_t ready_made(uint32_t number) {
-    uint32_t second = number >= 1U << 7, third = number >= 1U << 14;
-    return (number & 0x7f) | second << 7 | (number & 0x3f80) << 1 | third << 15 | (number & 0x1fc000) << 2 |
-           (1 + second + third) << 24;
+    if (number < 1U << 7) return number | 1U << 24;
+    uint32_t low = (number & 0x7f) | 0x80 | (number & 0x3f80) << 1;
+    return number < 1U << 14 ? low | 2U << 24 : low | 0x8000 | (number & 0x1fc000) << 2 | 3U << 24;
 }
 
 uint8_t *location_numbering_put(struct location_numbering *numbering, struct indices frames, uint8_t *at) {
     if (UNLIKELY(!numbering->encoded)) return put_chains(numbering, frames, at);
-    uint32_t *encoded = numbering->encoded;
+    uint32_t *encoded = numbering->encoded, *firsts = numbering->firsts, count = numbering->count;
     for (const uint32_t *frame = frames.items; frame != frames.items + frames.count; frame++) {
         uint32_t word = encoded[*frame];
-        if (UNLIKELY(!word)) word = encoded[*frame] = ready_made(number_alone(numbering, *frame));
+        if (UNLIKELY(!word)) {
+            firsts[++count] = *frame;
+            word = encoded[*frame] = ready_made(count);
+        }
         memcpy(at, &word, sizeof word);
         at += word >> 24;
     }
+    numbering->count = count;
     return at;
-}
-
-uint8_t *close_sized_field(uint8_t *size_at, uint8_t *end) {
-    size_t size = (size_t)(end - size_at) - 2, needed = wire_varint_size(size);
-    if (needed != 2) memmove(size_at + needed, size_at + 2, size);
-    return wire_put_varint(size_at, size) + size;
 }

@@ -194,6 +194,8 @@ static int64_t cut_to_width(const struct jfr_field *field, uint64_t raw) {
 
 int64_t jfr_convert_number(const struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
     int64_t value = cut_to_width(field, raw);
+    if (field->shape == SHAPE_LONG && field->is_timestamp && field->time_unit_ns == JFR_UNIT_TICKS)
+        return jfr_epoch_ns(&chunk->header, raw);
     if (!field->time_unit_ns) return value;
     /* The JDK's mark for a time span that is not there, such as a park's missing timeout. */
     if (value == INT64_MIN) return 0;
@@ -208,8 +210,7 @@ int64_t jfr_event_end_ns(const struct jfr_chunk *chunk, const struct jfr_plan *p
     if (start && duration && start->time_unit_ns == JFR_UNIT_TICKS &&
         duration->time_unit_ns == JFR_UNIT_TICKS)
         return jfr_epoch_ns(&chunk->header, slots[SLOT_TIME] + slots[SLOT_DURATION]);
-    return clamped_add(jfr_number(chunk, plan, slots, SLOT_TIME),
-                       jfr_number(chunk, plan, slots, SLOT_DURATION));
+    return clamped_add(jfr_event_time_ns(chunk, plan, slots), jfr_number(chunk, plan, slots, SLOT_DURATION));
 }
 
 bool jfr_verify(struct jfr_reader *reader, struct slice bytes, struct error *err) {

@@ -10,7 +10,7 @@
 
 struct pool_entry {
     uint64_t key;
-    uint32_t offset;   /* Of the value, in the chunk; 0 in an empty entry. */
+    uint32_t offset;   /* Of the value, in the chunk; 0 in the entry that stands for a missing key. */
     uint32_t resolved; /* For whoever reads this pool: what the value became, or 0. */
 };
 
@@ -27,9 +27,17 @@ enum pool_use {
     POOL_OF_STATES
 };
 
-struct pool {
+/* Small slots keep a sparse table in the processor's cache. An empty one is 0, and so leads to entry 0, which
+ * is all zeros. */
+struct pool_table {
+    uint32_t *slots;
     struct pool_entry *entries;
-    uint32_t mask, shift, count;
+    uint32_t mask, shift;
+};
+
+struct pool {
+    struct pool_table table;
+    uint32_t count, capacity;
     struct pool_part *parts; /* Not indexed yet. Only stacks and what they name are indexed on the way. */
     enum pool_use use;
 };
@@ -82,8 +90,13 @@ static ALWAYS_INLINE bool jfr_event_at(const struct jfr_chunk *chunk, size_t off
                                        struct jfr_event *event) {
     struct cursor in = jfr_chunk_cursor(chunk, offset);
     event->offset = offset;
-    event->size = jfr_small_varint(&in);
-    event->type_id = jfr_small_varint(&in);
+    if (LIKELY(offset + 2 <= chunk->bytes.size && (in.at[0] | in.at[1]) < 0x80)) {
+        event->size = *in.at++;
+        event->type_id = *in.at++;
+    } else {
+        event->size = jfr_varint(&in);
+        event->type_id = jfr_varint(&in);
+    }
     event->fields = in;
     return !in.failed && event->size <= chunk->bytes.size - offset &&
            event->size >= (size_t)(in.at - chunk->bytes.data) - offset;
@@ -94,12 +107,15 @@ static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct j
                                          const struct jfr_plan *plan, uint64_t *slots) {
     struct cursor in = event->fields;
     size_t end = event->offset + event->size;
-    /* An event may cost only its own bytes, whatever its type or its lengths claim. Nearly every step takes
-     * one. */
-    if (LIKELY(plan->step_count <= event->size + SLOT_TOTAL)) {
-        in.end = chunk->bytes.data + MIN(end + JFR_READ_AHEAD, chunk->bytes.size);
-        jfr_plan_run(plan, &in, chunk->bytes.data, slots);
-        if (LIKELY(!in.failed && in.at <= chunk->bytes.data + end)) return true;
+    if (LIKELY(plan->plain_room <= cursor_left(&in))) {
+        if (LIKELY(jfr_plan_run_plain(plan, in.at, slots) <= chunk->bytes.data + end)) return true;
+    } else if (plan->step_count <= event->size + SLOT_TOTAL) {
+        /* An event may cost only its own bytes, whatever its type or its lengths claim. Nearly every step
+         * takes one. */
+        struct cursor own = {.at = in.at,
+                             .end = chunk->bytes.data + MIN(end + JFR_READ_AHEAD, chunk->bytes.size)};
+        jfr_plan_run_checked(plan, &own, chunk->bytes.data, slots);
+        if (!own.failed && own.at <= chunk->bytes.data + end) return true;
     }
     jfr_chunk_note_bad_event(chunk, event->offset);
     return false;
@@ -130,12 +146,14 @@ static inline int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr
     const struct jfr_field *field = plan->fields[slot];
     if (!field) return 0;
     uint64_t raw = slots[plan->read_into[slot]];
-    if (LIKELY(field->shape == SHAPE_LONG)) {
-        if (!field->time_unit_ns) return (int64_t)raw;
-        if (field->is_timestamp && field->time_unit_ns == JFR_UNIT_TICKS)
-            return jfr_epoch_ns(&chunk->header, raw);
-    }
-    return jfr_convert_number(chunk, field, raw);
+    return LIKELY(field->shape == SHAPE_LONG && !field->time_unit_ns) ? (int64_t)raw
+                                                                      : jfr_convert_number(chunk, field, raw);
+}
+
+static inline int64_t jfr_event_time_ns(const struct jfr_chunk *chunk, const struct jfr_plan *plan,
+                                        const uint64_t *slots) {
+    return LIKELY(plan->time_is_ticks) ? jfr_epoch_ns(&chunk->header, slots[SLOT_TIME])
+                                       : jfr_number(chunk, plan, slots, SLOT_TIME);
 }
 
 int64_t jfr_event_end_ns(const struct jfr_chunk *chunk, const struct jfr_plan *plan, const uint64_t *slots);

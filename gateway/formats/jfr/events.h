@@ -11,7 +11,8 @@ struct event_task {
     const struct jfr_plan *plan;
     struct profile *profile;      /* NULL if that kind is not wanted. */
     struct profile *wall_profile; /* For the execution samples that are wall samples. */
-    uint64_t slots[SLOT_TOTAL];   /* Those that the plan does not fill stay 0. */
+    struct bound_field stack, thread, state, object_class;
+    uint64_t slots[SLOT_TOTAL]; /* Those that the plan does not fill stay 0. */
 };
 
 struct event_reader {

@@ -69,7 +69,7 @@ static void read_settings(struct jfr_chunk *chunk, struct jfr_settings *settings
         if (datadog_ns) {
             if (slice_is(name, "interval")) *datadog_ns = positive_number(text);
         } else if (is_execution && slice_is(name, "period")) {
-            note_period(&reading, jfr_number(chunk, events.plan, events.slots, SLOT_TIME), text);
+            note_period(&reading, jfr_event_time_ns(chunk, events.plan, events.slots), text);
         } else {
             note_profiler_setting(&reading, name, text);
         }

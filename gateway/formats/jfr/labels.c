@@ -14,6 +14,7 @@ void label_reader_free(struct label_reader *labels) {
     map_free(&labels->strings);
     map_free(&labels->contexts);
     VECTOR_FREE(&labels->entries);
+    VECTOR_FREE(&labels->frames);
     buffer_free(&labels->key);
     buffer_free(&labels->text);
 }
@@ -138,8 +139,8 @@ void labels_read_inline(struct label_reader *labels, const uint64_t *slots, stru
 /* `pkg.Class.method:line;...`, leaf first. */
 static uint32_t read_caller(struct label_reader *labels, struct slice frames) {
     struct resolver *resolver = labels->resolver;
-    resolver->frames.count = 0;
-    while (frames.size && resolver->frames.count < resolver->max_depth) {
+    labels->frames.count = 0;
+    while (frames.size && labels->frames.count < resolver->max_depth) {
         struct slice frame = slice_split(&frames, ';');
         size_t colon = slice_find_last(frame, ':');
         int64_t line = 0;
@@ -151,12 +152,9 @@ static uint32_t read_caller(struct label_reader *labels, struct slice frames) {
         buffer_append(&resolver->name, slice_skip(frame, dot));
         uint32_t location = dictionary_add_frame(resolver->dictionary, buffer_slice(&resolver->name),
                                                  line > 0 ? (int32_t)line : 0, FRAME_JAVA);
-        resolver->dictionary->failed |= !VECTOR_PUSH(&resolver->frames, location);
+        resolver->dictionary->failed |= !VECTOR_PUSH(&labels->frames, location);
     }
-    uint32_t stack =
-        dictionary_add_stack(resolver->dictionary, resolver->frames.items, resolver->frames.count);
-    resolver->frames.count = 0;
-    return stack;
+    return dictionary_add_stack(resolver->dictionary, labels->frames.items, labels->frames.count);
 }
 
 static struct slice decoded(struct buffer *storage, struct slice text) {
@@ -240,12 +238,13 @@ static bool read_scope(struct label_reader *labels, const struct jfr_plan *plan,
     return true;
 }
 
-void labels_read_activation(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots) {
+void labels_read_activation(struct label_reader *labels, const struct jfr_plan *plan,
+                            const struct bound_field *thread, const uint64_t *slots) {
     struct jfr_chunk *chunk = labels->resolver->chunk;
     struct activation activation = {0};
     if (!(plan->meaning == MEANS_SPAN ? read_tag : read_scope)(labels, plan, slots, &activation)) return;
-    activation.thread = resolve_thread(labels->resolver, plan->fields[SLOT_THREAD], slots[SLOT_THREAD]);
-    activation.start_ns = jfr_number(chunk, plan, slots, SLOT_TIME);
+    activation.thread = resolve_thread(labels->resolver, thread, slots[SLOT_THREAD]);
+    activation.start_ns = jfr_event_time_ns(chunk, plan, slots);
     activation.end_ns = jfr_event_end_ns(chunk, plan, slots);
     labels->batch->dictionary.failed |= !VECTOR_PUSH(&labels->batch->activations, activation);
 }

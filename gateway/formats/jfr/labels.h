@@ -23,6 +23,7 @@ struct label_reader {
         uint64_t fields[SLOT_OWN - SLOT_SPAN_ID];
         uint32_t link, attributes;
     } last; /* Neighbouring samples mostly share their labels. */
+    VECTOR(uint32_t) frames;
     struct buffer key, text;
 };
 
@@ -35,4 +36,5 @@ void labels_prepare(struct label_reader *labels, struct slice snapshot);
 void labels_read_inline(struct label_reader *labels, const uint64_t *slots, struct sample *sample);
 
 /* A `profiler.Span` event or an OpenTelemetry scope, as an activation. One that names no span is left out. */
-void labels_read_activation(struct label_reader *labels, const struct jfr_plan *plan, const uint64_t *slots);
+void labels_read_activation(struct label_reader *labels, const struct jfr_plan *plan,
+                            const struct bound_field *thread, const uint64_t *slots);

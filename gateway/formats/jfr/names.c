@@ -1,6 +1,7 @@
 #include "formats/jfr/names.h"
 
-#include <ctype.h>
+#include "base/text.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -9,8 +10,17 @@
 #define LONGEST_DEMANGLED_NAME 4096
 #define MOST_BACK_REFERENCES 32
 
+/* Unlike those of ctype.h, these need no call. */
+static bool is_digit(uint8_t byte) {
+    return (uint8_t)(byte - '0') < 10;
+}
+
+static bool is_hex_digit(uint8_t byte) {
+    return is_digit(byte) | ((uint8_t)((byte | 0x20) - 'a') < 6);
+}
+
 static size_t without_digits(const uint8_t *name, size_t size) {
-    while (size && isdigit(name[size - 1])) size--;
+    while (size && is_digit(name[size - 1])) size--;
     return size;
 }
 
@@ -18,7 +28,7 @@ static size_t without_digits(const uint8_t *name, size_t size) {
 static size_t without_hidden_suffix(const uint8_t *name, size_t size) {
     for (;;) {
         size_t start = size;
-        while (start && isxdigit(name[start - 1])) start--;
+        while (start && is_hex_digit(name[start - 1])) start--;
         bool is_address = start < size && start > 3 && name[start - 1] == 'x' && name[start - 2] == '0';
         start = is_address ? start - 2 : without_digits(name, size);
         if (start == size || start < 2 || (name[start - 1] != '.' && name[start - 1] != '+')) return size;
@@ -29,8 +39,8 @@ static size_t without_hidden_suffix(const uint8_t *name, size_t size) {
 static bool is_run_id(struct slice part) {
     size_t digits = 0;
     for (size_t i = 0; i < part.size; i++) {
-        if (!isxdigit(part.data[i])) return false;
-        digits += isdigit(part.data[i]) != 0;
+        if (!is_hex_digit(part.data[i])) return false;
+        digits += is_digit(part.data[i]);
     }
     return digits == part.size || (digits && part.size >= SHORTEST_RANDOM_PART);
 }
@@ -47,12 +57,12 @@ static size_t without_proxy_numbers(uint8_t *name, size_t size) {
     const struct slice module = SLICE("jdk.proxy");
     size_t end = module.size;
     if (!slice_starts_with(slice_from(name, size), module)) return size;
-    while (end < size && isdigit(name[end])) end++;
+    while (end < size && is_digit(name[end])) end++;
     memmove(name + module.size, name + end, size - end);
     return size - (end - module.size);
 }
 
-static size_t without_marked_suffix(const uint8_t *name, size_t size, size_t dollar) {
+static size_t without_marked_suffix(const uint8_t *name, size_t size) {
     static const char *const markers[] = {"$$EnhancerBy",
                                           "$$FastClassBy",
                                           "$$KeyFactoryBy",
@@ -65,11 +75,14 @@ static size_t without_marked_suffix(const uint8_t *name, size_t size, size_t dol
                                           "$$_jvst",
                                           "$$_javassist"};
     const struct slice lambda = SLICE("$$Lambda");
-    for (size_t at = dollar; at < size; at++) {
-        if (name[at] != '$') continue;
-        struct slice rest = slice_from(name + at, size - at);
+    /* None is shorter than seven bytes. */
+    for (const uint8_t *dollar = name; size - (size_t)(dollar - name) > 6; dollar++) {
+        dollar = memchr(dollar, '$', size - (size_t)(dollar - name) - 6);
+        if (!dollar) break;
+        size_t at = (size_t)(dollar - name);
+        struct slice rest = slice_from(dollar, size - at);
         if (slice_starts_with(rest, lambda)) return without_lambda_id(name, at + lambda.size, size);
-        for (size_t i = 0; rest.size > 6 && i < COUNT_OF(markers); i++) {
+        for (size_t i = 0; i < COUNT_OF(markers); i++) {
             if (rest.data[1] != (uint8_t)markers[i][1] || !slice_starts_with(rest, slice_of(markers[i])))
                 continue;
             size_t end = at + strlen(markers[i]);
@@ -82,9 +95,8 @@ static size_t without_marked_suffix(const uint8_t *name, size_t size, size_t dol
 }
 
 size_t name_of_generated_class(uint8_t *name, size_t size) {
-    if (size && isxdigit(name[size - 1])) size = without_hidden_suffix(name, size);
-    const uint8_t *dollar = size ? memchr(name, '$', size) : NULL;
-    if (dollar) size = without_marked_suffix(name, size, (size_t)(dollar - name));
+    if (size && is_hex_digit(name[size - 1])) size = without_hidden_suffix(name, size);
+    size = without_marked_suffix(name, size);
     struct slice stem = slice_from(name, without_digits(name, size));
     if (stem.size == size) return size;
     if (slice_ends_with(stem, SLICE("$Proxy"))) return without_proxy_numbers(name, stem.size);
@@ -95,14 +107,19 @@ size_t name_of_generated_class(uint8_t *name, size_t size) {
     return slice_starts_with(stem, handler) ? handler.size : size;
 }
 
+struct slice name_of_class(uint8_t *out, struct slice written, bool is_raw) {
+    text_copy_replacing(out, written, SIZE_MAX, '/', '.');
+    return slice_from(out, is_raw ? written.size : name_of_generated_class(out, written.size));
+}
+
 /* The end of the hexadecimal number or UUID that starts at `at`, or `at` if that is too short to be random.
  */
 static size_t end_of_random_part(const uint8_t *name, size_t at, size_t size) {
     size_t end = at, group;
-    while (end < size && isxdigit(name[end])) end++;
+    while (end < size && is_hex_digit(name[end])) end++;
     if (end - at < SHORTEST_RANDOM_PART) return at;
     for (; end < size && name[end] == '-'; end = group) {
-        for (group = end + 1; group < size && isxdigit(name[group]);) group++;
+        for (group = end + 1; group < size && is_hex_digit(name[group]);) group++;
         if (group - end <= 4) break;
     }
     return end;

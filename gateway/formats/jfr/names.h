@@ -7,6 +7,9 @@
 /* Drops the per-run part of a lambda, a hidden class, a reflection accessor or a proxy. The name has dots. */
 size_t name_of_generated_class(uint8_t *name, size_t size);
 
+/* A class's name with dots and, unless `is_raw`, as that function leaves it. `out` has room for `written`. */
+struct slice name_of_class(uint8_t *out, struct slice written, bool is_raw);
+
 /* Drops the random part of a library that was unpacked into a temporary folder. */
 size_t name_of_temporary_library(uint8_t *name, size_t size);
 

@@ -104,6 +104,9 @@ static void bind_inline_labels(struct jfr_plan *plan, const struct jfr_type *typ
 
 static void bind_event(struct jfr_plan *plan, const struct jfr_type *type) {
     bind_number(plan, SLOT_TIME, type, "startTime");
+    const struct jfr_field *time = plan->fields[SLOT_TIME];
+    plan->time_is_ticks =
+        time && time->shape == SHAPE_LONG && time->is_timestamp && time->time_unit_ns == JFR_UNIT_TICKS;
     bind_key(plan, SLOT_THREAD, type, "eventThread");
     bind_key(plan, SLOT_THREAD, type, "sampledThread");
     bind_key(plan, SLOT_STACK, type, "stackTrace");
@@ -152,6 +155,9 @@ static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
         /* Frames lie side by side, so each must be read to its end. */
         if (step->slot || plan->meaning == MEANS_FRAME) plan->step_count = count;
     }
+    bool is_plain = plan->step_count <= SLOT_TOTAL;
+    for (size_t i = 0; i < plan->step_count; i++) is_plain &= plan->steps[i].is_varint;
+    plan->plain_room = is_plain ? plan->step_count * JFR_LONGEST_VARINT : SIZE_MAX;
 }
 
 static const struct known_type *find_known(const struct jfr_type *type) {
@@ -205,4 +211,10 @@ uint64_t jfr_read_other_field(struct cursor *in, const struct jfr_field *field, 
     uint64_t offset = (uint64_t)(in->at - chunk);
     jfr_skip_field(in, field);
     return offset;
+}
+
+void jfr_plan_run_checked(const struct jfr_plan *plan, struct cursor *in, const uint8_t *chunk,
+                          uint64_t *slots) {
+    for (const struct jfr_step *step = plan->steps; step != plan->steps + plan->step_count; step++)
+        slots[step->slot] = step->is_varint ? jfr_varint(in) : jfr_read_other_field(in, step->field, chunk);
 }

@@ -90,6 +90,8 @@ struct jfr_plan {
     uint8_t read_into[SLOT_TOTAL]; /* The slot itself, unless an earlier one has the same field. */
     size_t attribute_count;        /* Of a sample: fields from SLOT_OWN on that become attributes. */
     bool has_inline_labels;
+    bool time_is_ticks; /* SLOT_TIME is a long that counts ticks, as all recorders have it. */
+    size_t plain_room;  /* If it reads a few varints and no more, the most bytes they take. Else SIZE_MAX. */
     size_t step_count;
     struct jfr_step steps[];
 };
@@ -103,17 +105,15 @@ uint64_t jfr_read_other_field(struct cursor *in, const struct jfr_field *field, 
 
 /* Fills the slots of the fields that the type has, and stops after the last. A number or a key goes there as
  * it was written; of a string, a struct or an array, its offset in `chunk`. */
-static ALWAYS_INLINE void jfr_plan_run(const struct jfr_plan *plan, struct cursor *in, const uint8_t *chunk,
-                                       uint64_t *slots) {
-    for (const struct jfr_step *step = plan->steps; step != plan->steps + plan->step_count; step++) {
-        if (LIKELY(step->is_varint)) {
-            slots[step->slot] = jfr_varint(in);
-        } else {
-            struct cursor escaping = *in;
-            slots[step->slot] = jfr_read_other_field(&escaping, step->field, chunk);
-            *in = escaping;
-        }
-    }
+void jfr_plan_run_checked(const struct jfr_plan *plan, struct cursor *in, const uint8_t *chunk,
+                          uint64_t *slots);
+
+/* The same, where there are the plan's `plain_room` bytes at `at`. Gives the end of what it read. */
+static ALWAYS_INLINE const uint8_t *jfr_plan_run_plain(const struct jfr_plan *plan, const uint8_t *at,
+                                                       uint64_t *slots) {
+    const struct jfr_step *step = plan->steps, *end = step + plan->step_count;
+    for (; step != end; step++) slots[step->slot] = jfr_take_varint(&at);
+    return at;
 }
 
 static inline bool jfr_field_is_number(const struct jfr_field *field) {

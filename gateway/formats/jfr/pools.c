@@ -10,50 +10,110 @@ struct pool_part {
     uint32_t count;
 };
 
-static bool reserve(struct jfr_chunk *chunk, struct pool *pool, size_t extra) {
-    size_t old_capacity = pool->entries ? (size_t)pool->mask + 1 : 0, capacity = 8;
-    if (pool->count + extra <= old_capacity / 2) return true;
-    while (capacity / 2 < pool->count + extra) capacity *= 2;
-    const struct pool_entry *old = pool->entries;
-    struct pool_entry *entries = ARENA_NEW(&chunk->scratch, struct pool_entry, capacity);
-    if (!entries) return false;
-    pool->entries = entries;
-    pool->mask = (uint32_t)(capacity - 1);
-    pool->shift = (uint32_t)__builtin_clzll(pool->mask);
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i].offset) *jfr_pool_probe(pool, old[i].key) = old[i];
+static uint32_t no_slots[2];
+static struct pool_entry no_entries[1];
+const struct pool_table jfr_empty_table = {no_slots, no_entries, .mask = 1, .shift = 63};
+
+/* Does nothing, and gives false, if the key is there. */
+static ALWAYS_INLINE bool insert(const struct pool_table *table, uint32_t number, uint64_t key,
+                                 uint32_t offset) {
+    uint32_t at = jfr_pool_home(table, key);
+    for (; table->slots[at]; at = (at + 1) & table->mask)
+        if (table->entries[table->slots[at]].key == key) return false;
+    table->slots[at] = number;
+    table->entries[number] = (struct pool_entry){.key = key, .offset = offset};
     return true;
 }
 
+static bool reserve(struct jfr_chunk *chunk, struct pool *pool, size_t extra) {
+    if (extra <= pool->capacity - pool->count) return true;
+    size_t capacity = MAX(pool->count + extra, MIN(2 * (size_t)pool->capacity, GIB)), slots = 8;
+    while (slots < 3 * capacity) slots *= 2;
+    const struct pool_table grown = {
+        .slots = ARENA_NEW(&chunk->scratch, uint32_t, slots),
+        .entries = arena_alloc(&chunk->scratch, (capacity + 1) * sizeof(struct pool_entry)),
+        .mask = (uint32_t)(slots - 1),
+        .shift = (uint32_t)__builtin_clzll(slots - 1)};
+    if (!grown.slots || !grown.entries) return false;
+    grown.entries[0] = (struct pool_entry){0};
+    for (uint32_t i = 1; i <= pool->count; i++)
+        insert(&grown, i, pool->table.entries[i].key, pool->table.entries[i].offset);
+    pool->table = grown;
+    pool->capacity = (uint32_t)capacity;
+    return true;
+}
+
+/* How to step over a pool's values. Symbols, methods, classes and stacks are nearly all of them. */
+struct value_layout {
+    enum { LAYOUT_OTHER, LAYOUT_STRING, LAYOUT_VARINTS, LAYOUT_ARRAY } kind;
+    uint32_t varints; /* In a value, or in each item of its array. */
+    uint32_t flags;   /* 1 if a byte follows the varints, or precedes the array. */
+};
+
+static struct value_layout layout_of(const struct jfr_type *type) {
+    const struct jfr_skip *skip = type->is_readable && type->skip_count == 1 ? type->skips : NULL;
+    if (type->is_one_string) return (struct value_layout){.kind = LAYOUT_STRING};
+    if (!skip || skip->bytes > 1 || type->shape != SHAPE_STRUCT) return (struct value_layout){0};
+    const struct jfr_field *field = skip->field;
+    if (!field && skip->varints && skip->varints <= 8)
+        return (struct value_layout){LAYOUT_VARINTS, skip->varints, skip->bytes};
+    if (field && !skip->varints && field->shape == SHAPE_ARRAY && field->item_shape == SHAPE_STRUCT &&
+        field->type && field->type->only_varints)
+        return (struct value_layout){LAYOUT_ARRAY, field->type->only_varints, skip->bytes};
+    return (struct value_layout){0};
+}
+
+/* The value's end, or NULL if it needs jfr_skip_value(). There must be JFR_BLOCK_SIZE bytes left. */
+static ALWAYS_INLINE const uint8_t *skip_usual_value(struct value_layout layout, const uint8_t *at,
+                                                     const uint8_t *end) {
+    if (layout.kind == LAYOUT_STRING) {
+        if (UNLIKELY(*at++ != STRING_UTF8)) return NULL;
+        uint64_t size = LIKELY(*at < 0x80) ? *at++ : jfr_take_varint(&at);
+        return LIKELY(size <= (size_t)(end - at)) ? at + size : NULL;
+    }
+    if (layout.kind == LAYOUT_VARINTS) {
+        size_t size = jfr_short_run_size(at, layout.varints);
+        return LIKELY(size) ? at + size + layout.flags : NULL;
+    }
+    if (layout.kind == LAYOUT_OTHER) return NULL;
+    at += layout.flags;
+    uint64_t items = jfr_take_varint(&at);
+    if (items > (size_t)(end - at)) return NULL;
+    struct cursor in = {.at = at, .end = end};
+    jfr_skip_varints(&in, items * layout.varints);
+    return in.failed ? NULL : in.at;
+}
+
 /* `pool` may be NULL, to step over the entries. */
-static void walk_entries(struct jfr_chunk *chunk, struct cursor *cursor, const struct jfr_type *type,
+static void walk_entries(struct jfr_chunk *chunk, struct cursor *in, const struct jfr_type *type,
                          uint32_t count, struct pool *pool) {
     if (pool && !reserve(chunk, pool, count)) pool = NULL;
-    bool strings = type->is_one_string;
-    /* Methods and classes are a few varints, and perhaps a flag. */
-    const struct jfr_skip *skip = type->is_readable && type->skip_count == 1 ? type->skips : NULL;
-    const size_t varints = skip && !skip->field && skip->bytes <= 1 && skip->varints <= 8 ? skip->varints : 0,
-                 flag_size = skip ? skip->bytes : 0;
-    struct cursor in = *cursor;
-    for (; count && !in.failed; count--) {
-        uint64_t key = jfr_varint(&in);
-        struct pool_entry *entry = pool ? jfr_pool_probe(pool, key) : NULL;
-        if (entry && !entry->offset) {
-            *entry = (struct pool_entry){.key = key, .offset = (uint32_t)(in.at - chunk->bytes.data)};
-            pool->count++;
-        }
-        size_t size = varints && cursor_left(&in) >= 17 ? jfr_short_run_size(in.at, varints) : 0;
-        if (size) {
-            in.at += size + flag_size;
-        } else if (strings) {
-            jfr_skip_string(&in);
+    const struct pool_table table = pool ? pool->table : jfr_empty_table;
+    const struct value_layout layout = layout_of(type);
+    const uint8_t *start = chunk->bytes.data, *at = in->at, *end = in->end;
+    uint32_t next = pool ? pool->count + 1 : 0;
+    for (; count; count--) {
+        bool has_room = (size_t)(end - at) >= JFR_LONGEST_VARINT + JFR_BLOCK_SIZE;
+        uint64_t key;
+        if (LIKELY(has_room)) {
+            key = jfr_take_varint(&at);
         } else {
-            *cursor = in;
-            jfr_skip_value(cursor, type);
-            in = *cursor;
+            in->at = at;
+            key = jfr_varint_bytewise(in);
+            at = in->at;
         }
+        if (next) next += insert(&table, next, key, (uint32_t)(at - start));
+        const uint8_t *past = LIKELY(has_room) ? skip_usual_value(layout, at, end) : NULL;
+        if (UNLIKELY(!past)) {
+            in->at = at;
+            jfr_skip_value(in, type);
+            past = in->at;
+            if (in->failed) count = 1;
+        }
+        at = past;
     }
-    *cursor = in;
+    in->at = at;
+    if (pool) pool->count = next - 1;
 }
 
 void jfr_pool_index_parts(struct jfr_chunk *chunk, const struct jfr_type *type) {
@@ -145,12 +205,7 @@ const struct jfr_plan *jfr_pool_read(struct jfr_chunk *chunk, struct jfr_type *t
                                      const struct pool_entry *entry, enum jfr_meaning meaning,
                                      uint64_t *slots) {
     const struct jfr_plan *plan = jfr_chunk_plan(chunk, type);
-    if (!plan || plan->meaning != meaning || chunk->text_budget < 0) return NULL;
-    struct cursor in = jfr_chunk_cursor(chunk, entry->offset);
-    jfr_plan_run(plan, &in, chunk->bytes.data, slots);
-    /* Each look costs its value's bytes, whether or not it finds text. */
-    chunk->text_budget -= in.at - (chunk->bytes.data + entry->offset);
-    return in.failed ? NULL : plan;
+    return plan && plan->meaning == meaning && jfr_pool_run(chunk, plan, entry, slots) ? plan : NULL;
 }
 
 /* Moves from a value in a pool to the field that names it. False if there is none. */
@@ -158,8 +213,7 @@ static bool follow_name(struct jfr_chunk *chunk, struct jfr_type *type, const st
                         const struct jfr_field **field, uint64_t *raw) {
     uint64_t slots[SLOT_TOTAL];
     const struct jfr_plan *plan = jfr_chunk_plan(chunk, type);
-    if (!plan || plan->meaning < MEANS_METHOD || !jfr_pool_read(chunk, type, entry, plan->meaning, slots))
-        return false;
+    if (!plan || plan->meaning < MEANS_METHOD || !jfr_pool_run(chunk, plan, entry, slots)) return false;
     int slot = plan->meaning == MEANS_METHOD   ? METHOD_NAME
                : plan->meaning == MEANS_THREAD ? THREAD_JAVA_NAME
                                                : NAMED_BY;
@@ -181,13 +235,14 @@ static struct slice decode_once(struct jfr_chunk *chunk, struct cursor *in, uint
     return text;
 }
 
-struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
+struct slice jfr_field_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw) {
     enum jfr_shape shape = field->shape;
     struct jfr_type *type = field->type;
     for (int hops = 0; hops < MOST_HOPS && type && chunk->text_budget >= 0; hops++) {
         if (shape == SHAPE_KEY) {
-            const struct pool_entry *entry = jfr_pool_find(jfr_pool_of(chunk, type), raw);
-            if (!entry) break;
+            const struct pool_table table = jfr_pool_table(jfr_pool_of(chunk, type));
+            const struct pool_entry *entry = jfr_pool_find(&table, raw);
+            if (!entry->offset) break;
             raw = entry->offset;
             if (!type->is_one_string) {
                 if (!follow_name(chunk, type, entry, &field, &raw)) break;
@@ -211,4 +266,10 @@ struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field 
         type = chunk->metadata->string_type;
     }
     return (struct slice){0};
+}
+
+struct bound_field jfr_bind_text(struct jfr_chunk *chunk, const struct jfr_field *field) {
+    bool is_pooled = field && field->shape == SHAPE_KEY && field->type && field->type->is_one_string;
+    return (struct bound_field){field, is_pooled ? jfr_pool_table(jfr_pool_of(chunk, field->type))
+                                                 : jfr_empty_table};
 }

@@ -15,17 +15,45 @@ static inline struct pool *jfr_pool_of(struct jfr_chunk *chunk, const struct jfr
     return pool;
 }
 
-/* The key's entry, or the empty one where it would go. The pool must have entries. */
-static ALWAYS_INLINE struct pool_entry *jfr_pool_probe(const struct pool *pool, uint64_t key) {
-    uint32_t at = (uint32_t)(key * hash_stride >> pool->shift);
-    while (pool->entries[at].key != key && pool->entries[at].offset) at = (at + 1) & pool->mask;
-    return &pool->entries[at];
+/* Has no entries, and may be searched. */
+extern const struct pool_table jfr_empty_table;
+
+static inline struct pool_table jfr_pool_table(const struct pool *pool) {
+    return pool->count ? pool->table : jfr_empty_table;
 }
 
-/* NULL for a missing key, which stands for null. */
-static ALWAYS_INLINE struct pool_entry *jfr_pool_find(const struct pool *pool, uint64_t key) {
-    struct pool_entry *entry = pool->count ? jfr_pool_probe(pool, key) : NULL;
-    return entry && entry->offset ? entry : NULL;
+static ALWAYS_INLINE uint32_t jfr_pool_home(const struct pool_table *table, uint64_t key) {
+    return (uint32_t)(key * hash_stride >> table->shift);
+}
+
+/* For a missing key, which stands for null, the entry's offset is 0. Never write to that one. */
+static ALWAYS_INLINE struct pool_entry *jfr_pool_find(const struct pool_table *table, uint64_t key) {
+    for (uint32_t at = jfr_pool_home(table, key);; at = (at + 1) & table->mask) {
+        struct pool_entry *entry = &table->entries[table->slots[at]];
+        if (LIKELY(entry->key == key) || !entry->offset) return entry;
+    }
+}
+
+/* A field, with the pool that its keys are looked up in. That is empty if the field is absent or no key. */
+struct bound_field {
+    const struct jfr_field *field;
+    struct pool_table table;
+};
+
+/* Gives false once the chunk's text budget is spent. */
+static ALWAYS_INLINE bool jfr_pool_run(struct jfr_chunk *chunk, const struct jfr_plan *plan,
+                                       const struct pool_entry *entry, uint64_t *slots) {
+    if (chunk->text_budget < 0) return false;
+    /* Each look costs its value's bytes, whether or not it finds text. */
+    const uint8_t *start = chunk->bytes.data + entry->offset;
+    if (LIKELY(plan->plain_room <= chunk->bytes.size - entry->offset)) {
+        chunk->text_budget -= jfr_plan_run_plain(plan, start, slots) - start;
+        return true;
+    }
+    struct cursor in = jfr_chunk_cursor(chunk, entry->offset);
+    jfr_plan_run_checked(plan, &in, chunk->bytes.data, slots);
+    chunk->text_budget -= in.at - start;
+    return !in.failed;
 }
 
 /* Reads the fields of a pool's value. NULL unless its type has that meaning. */
@@ -33,22 +61,27 @@ const struct jfr_plan *jfr_pool_read(struct jfr_chunk *chunk, struct jfr_type *t
                                      const struct pool_entry *entry, enum jfr_meaning meaning,
                                      uint64_t *slots);
 
-/* The slow half of jfr_field_text(). */
-struct slice jfr_follow_to_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw);
-
 /* A field as text, through any keys: a string, a symbol, a class's or a thread's name. Empty if it has none.
  * Valid until the chunk is closed. It may be Java's modified UTF-8. */
-static inline struct slice jfr_field_text(struct jfr_chunk *chunk, const struct jfr_field *field,
-                                          uint64_t raw) {
-    const struct pool_entry *entry = field->shape == SHAPE_KEY && field->type && field->type->is_one_string
-                                         ? jfr_pool_find(jfr_pool_of(chunk, field->type), raw)
-                                         : NULL;
-    struct cursor in = jfr_chunk_cursor(chunk, entry ? entry->offset : 0);
-    if (UNLIKELY(!entry || cursor_u8(&in) != STRING_UTF8 || chunk->text_budget < 0))
-        return jfr_follow_to_text(chunk, field, raw);
-    struct slice text = cursor_take(&in, jfr_small_varint(&in));
-    chunk->text_budget -= (int64_t)text.size;
-    return text;
+struct slice jfr_field_text(struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw);
+
+/* For a field whose text is wanted often. Its table is empty unless it is a key to a plain string. */
+struct bound_field jfr_bind_text(struct jfr_chunk *chunk, const struct jfr_field *field);
+
+/* The string's first byte, which is its kind. Where the table has none, the chunk's, which is no kind. */
+static ALWAYS_INLINE const uint8_t *jfr_bound_string(const struct jfr_chunk *chunk,
+                                                     const struct bound_field *bound, uint64_t raw) {
+    return chunk->bytes.data + jfr_pool_find(&bound->table, raw)->offset;
+}
+
+/* As jfr_field_text(), given what jfr_bound_string() found. Indexing has shown that the pools' strings lie
+ * inside the chunk. */
+static ALWAYS_INLINE struct slice jfr_bound_text(struct jfr_chunk *chunk, const struct bound_field *bound,
+                                                 uint64_t raw, const uint8_t *string) {
+    if (UNLIKELY(string[0] != STRING_UTF8 || string[1] >= 0x80 || chunk->text_budget < 0))
+        return bound->field ? jfr_field_text(chunk, bound->field, raw) : (struct slice){0};
+    chunk->text_budget -= string[1];
+    return slice_from(string + 2, string[1]);
 }
 
 static inline struct slice jfr_text(struct jfr_chunk *chunk, const struct jfr_plan *plan,

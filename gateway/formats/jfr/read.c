@@ -53,21 +53,6 @@ static void infer_periods(struct batch *batch) {
     }
 }
 
-static size_t pool_size(const struct jfr_chunk *chunk, struct slice name) {
-    const struct jfr_type *type = jfr_type_named(chunk->metadata, name);
-    return type ? chunk->uses[type->number].pool.count : 0;
-}
-
-/* Recorders write little that no sample uses, so the pools' sizes are a good guess. */
-static void expect_entries(struct resolver *resolver) {
-    const size_t most = 1 << 16, usual_depth = 24;
-    size_t methods = MIN(pool_size(resolver->chunk, SLICE("jdk.types.Method")), most);
-    size_t stacks = MIN(pool_size(resolver->chunk, SLICE("jdk.types.StackTrace")), most);
-    dictionary_expect(resolver->dictionary, methods, stacks, stacks * usual_depth);
-    resolver->dictionary->failed |= !VECTOR_RESERVE(&resolver->methods, methods);
-    resolver->expected_frames = 2 * methods;
-}
-
 static bool samples_fit(const struct event_reader *reader) {
     size_t samples = 0;
     for (size_t i = 0; i < reader->chunk->metadata->type_count; i++)
@@ -99,7 +84,10 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
     batch->end_ns = clamped_add(chunk->header.start_ns, chunk->header.duration_ns);
 
     bool memory_limits_text = limit_text_to_memory(chunk, options->most_memory);
-    expect_entries(&reader.resolver);
+    if (!resolver_prepare(&reader.resolver)) {
+        resolver_free(&reader.resolver);
+        return error_no_memory(err);
+    }
     reader.intervals = jfr_read_intervals(chunk, history->settings);
     labels_prepare(&reader.labels, options->label_snapshot);
     jfr_assign_tasks(&reader);

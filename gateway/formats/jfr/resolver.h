@@ -3,87 +3,141 @@
 
 #include "formats/jfr/pools.h"
 
-/* Frames by their bytes. Nearly all of async-profiler's fit one word, and the JDK's two. */
+#define MOST_AWAITED_STACKS 4096
+
+/* A frame's varints say where they end, so no frame starts with another. A short frame's bytes, padded with
+ * zeros, so tell it from all others. Nearly all of async-profiler's are short. */
+struct distinct_frame {
+    uint64_t word;   /* Its bytes, or a hash of them if they are more than eight. */
+    uint32_t offset; /* In the chunk. */
+    uint32_t location;
+};
+
 struct frame_cache {
-    struct cached_frame *entries;
-    uint64_t *second_words; /* Beside each entry that is longer than one. */
-    unsigned shift;
     const struct jfr_type *type;
+    VECTOR(struct distinct_frame) frames; /* In the order of first use, so a frame's callers lie beside it. */
+    uint16_t *slots;                      /* Numbers of frames; 0 in an empty slot. */
+    uint32_t shift;
+    uint8_t sizes[256]; /* By the continuation bits of a word: the size of the frame in it, or 0 if longer. */
+};
+
+struct stack_layout {
+    const struct jfr_type *type;
+    const struct jfr_field *frames; /* NULL if it has none that can be read. */
+    bool is_usual;                  /* `truncated`, then the frames. */
+};
+
+/* The way from a frame to its names, worked out once. */
+struct frame_layout {
+    const struct jfr_plan *plan, *method_plan, *class_plan; /* The last two may be NULL. */
+    bool is_usual;                                          /* Method, line, another varint, type. */
+    struct bound_field method, kind, method_class, method_name, method_descriptor, class_name;
+};
+
+/* Samples whose stacks are not resolved yet. Both arrays have room for MOST_AWAITED_STACKS. */
+struct awaited_stacks {
+    struct awaited_stack {
+        struct pool_entry *entry;
+        uint32_t *stack;
+    } * items;
+    struct new_stack {
+        struct pool_entry *entry;
+        size_t depth;
+    } * distinct;
+    size_t count;
 };
 
 struct resolved_method {
     uint32_t function, mapping;
     bool is_native;
-    bool native_by_frame; /* The frame's type said so, and the descriptor was not asked. */
 };
 
 struct resolved_class {
-    struct slice written, name;
+    struct slice written;
+    struct slice name; /* Valid UTF-8, with DICTIONARY_NAME_PADDING after it. */
     uint32_t attributes, mapping;
 };
 
-/* Zero it and set the first four. */
+/* Zero it, set the first four, and call resolver_prepare(). */
 struct resolver {
     struct jfr_chunk *chunk;
     struct dictionary *dictionary;
     bool raw_names;
     size_t max_depth;
-    size_t expected_frames; /* Distinct ones. */
+    size_t expected_methods;
+    struct stack_layout stack_layout;
+    struct frame_layout frame_layout;
+    struct awaited_stacks awaited;
     struct frame_cache frame_cache;
-    VECTOR(uint32_t) frames;
     VECTOR(struct resolved_method) methods;
     VECTOR(struct resolved_class) classes;
     struct buffer name;
     uint32_t no_stack;
+    uint64_t slots[SLOT_TOTAL]; /* For the frame or the method that is being read. */
 };
 
+bool resolver_prepare(struct resolver *resolver); /* False when memory runs out. */
 void resolver_free(struct resolver *resolver);
 
-/* The entry for a key field, whose `resolved` belongs to `use`. NULL for null. */
-static ALWAYS_INLINE struct pool_entry *
-resolver_entry(struct resolver *resolver, const struct jfr_field *field, uint64_t key, enum pool_use use) {
-    if (!field || field->shape != SHAPE_KEY || !field->type) return NULL;
-    struct pool *pool = jfr_pool_of(resolver->chunk, field->type);
-    if (UNLIKELY(pool->use != use)) {
-        if (pool->use) return NULL;
-        pool->use = use;
-    }
-    return jfr_pool_find(pool, key);
-}
+/* For a key field whose entries' `resolved` belongs to `use`. */
+struct bound_field resolver_bind(struct resolver *resolver, const struct jfr_field *field, enum pool_use use);
 
-/* The slow halves of the three below. `entry` may be NULL. */
-uint32_t resolve_new_stack(struct resolver *resolver, const struct jfr_field *field,
-                           struct pool_entry *entry);
+/* The slow halves of the four below. */
+void resolve_new_stack(struct resolver *resolver, const struct jfr_field *field, struct pool_entry *entry,
+                       uint32_t *stack);
 uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *field, uint64_t key,
                             struct pool_entry *entry);
 uint32_t resolve_new_state(struct resolver *resolver, const struct jfr_field *field,
                            struct pool_entry *entry);
+uint32_t resolve_new_class_attributes(struct resolver *resolver, const struct bound_field *bound,
+                                      uint64_t raw);
 
-static ALWAYS_INLINE uint32_t resolve_stack(struct resolver *resolver, const struct jfr_field *field,
-                                            uint64_t key) {
-    struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_STACKS);
-    return entry && entry->resolved ? entry->resolved : resolve_new_stack(resolver, field, entry);
+/* `*stack` may be set only by the next resolve_awaited_stacks(), and must stay where it is until then. */
+static ALWAYS_INLINE void resolve_stack(struct resolver *resolver, const struct bound_field *bound,
+                                        uint64_t key, uint32_t *stack) {
+    struct pool_entry *entry = jfr_pool_find(&bound->table, key);
+    *stack = entry->resolved;
+    if (!entry->resolved) resolve_new_stack(resolver, bound->field, entry, stack);
 }
 
-static ALWAYS_INLINE uint32_t resolve_thread(struct resolver *resolver, const struct jfr_field *field,
+void resolve_awaited_stacks(struct resolver *resolver);
+
+static ALWAYS_INLINE uint32_t resolve_thread(struct resolver *resolver, const struct bound_field *bound,
                                              uint64_t key) {
-    struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_THREADS);
-    return entry && entry->resolved ? entry->resolved : resolve_new_thread(resolver, field, key, entry);
+    struct pool_entry *entry = jfr_pool_find(&bound->table, key);
+    return LIKELY(entry->resolved) ? entry->resolved : resolve_new_thread(resolver, bound->field, key, entry);
 }
 
 /* An attribute list with the thread's state; 0 for async-profiler's STATE_DEFAULT, which marks a CPU sample.
  */
-static ALWAYS_INLINE uint32_t resolve_state(struct resolver *resolver, const struct jfr_field *field,
+static ALWAYS_INLINE uint32_t resolve_state(struct resolver *resolver, const struct bound_field *bound,
                                             uint64_t key) {
-    struct pool_entry *entry = resolver_entry(resolver, field, key, POOL_OF_STATES);
-    return !entry ? 0 : entry->resolved ? entry->resolved - 1 : resolve_new_state(resolver, field, entry);
+    if (!bound->field) return 0;
+    struct pool_entry *entry = jfr_pool_find(&bound->table, key);
+    if (LIKELY(entry->resolved)) return entry->resolved - 1;
+    return entry->offset ? resolve_new_state(resolver, bound->field, entry) : 0;
 }
 
 /* An attribute list with the class that a field names. */
-uint32_t resolve_class_attributes(struct resolver *resolver, const struct jfr_field *field, uint64_t raw);
+static ALWAYS_INLINE uint32_t resolve_class_attributes(struct resolver *resolver,
+                                                       const struct bound_field *bound, uint64_t raw) {
+    uint32_t known = jfr_pool_find(&bound->table, raw)->resolved;
+    uint32_t list = known ? resolver->classes.items[known - 1].attributes : 0;
+    return LIKELY(list) ? list : resolve_new_class_attributes(resolver, bound, raw);
+}
 
 /* A class's name as users know it: with dots, `byte[]` for `[B`. Valid until the resolver's next call. */
 struct slice resolve_class_text(struct resolver *resolver, struct slice name);
 
-/* The location of a frame's fields. */
-uint32_t resolve_frame(struct resolver *resolver, const struct jfr_plan *plan, const uint64_t *slots);
+/* Empties `name`, and starts it again. */
+static inline struct buffer *resolver_fresh_name(struct resolver *resolver, struct slice start) {
+    resolver->name.size = 0;
+    buffer_append(&resolver->name, start);
+    return &resolver->name;
+}
+
+/* Works out `frame_layout`. */
+void resolver_bind_frames(struct resolver *resolver, const struct jfr_plan *frame_plan);
+
+/* Sets their locations. False when memory runs out. */
+bool resolve_frames(struct resolver *resolver, struct distinct_frame *frames, size_t count);

@@ -17,6 +17,10 @@ static struct event_task *add_task(struct event_reader *reader, const struct jfr
     struct event_task *task = plan ? ARENA_NEW(&reader->chunk->scratch, struct event_task, 1) : NULL;
     if (!task) return NULL;
     task->plan = plan;
+    task->stack = resolver_bind(&reader->resolver, plan->fields[SLOT_STACK], POOL_OF_STACKS);
+    task->thread = resolver_bind(&reader->resolver, plan->fields[SLOT_THREAD], POOL_OF_THREADS);
+    task->state = resolver_bind(&reader->resolver, plan->fields[SLOT_STATE], POOL_OF_STATES);
+    task->object_class = resolver_bind(&reader->resolver, plan->fields[SLOT_CLASS], POOL_OF_CLASSES);
     task->next = reader->tasks[type->number];
     reader->tasks[type->number] = task;
     reader->saw_inline_labels |= plan->fields[SLOT_SPAN_ID] != NULL;
@@ -44,11 +48,12 @@ static void open_execution_profiles(struct event_reader *reader, struct event_ta
             dictionary_add_string(&batch->dictionary, slice_of(intervals->counter));
         type.period_unit = type.unit;
     }
+    /* Where wall samples have events of their own, these are all CPU samples. */
+    bool apart = count_of_events(reader->chunk, "profiler.WallClockSample");
     if (!intervals->all_wall)
-        task->profile = open_profile(reader, type, intervals->cpu, intervals->state_decides ? 0 : events);
+        task->profile =
+            open_profile(reader, type, intervals->cpu, intervals->state_decides && !apart ? 0 : events);
     if (intervals->all_wall || intervals->state_decides) {
-        /* Where wall samples have events of their own, these are all CPU samples. */
-        bool apart = count_of_events(reader->chunk, "profiler.WallClockSample");
         task->wall_profile = open_profile(reader, batch_profile_type(batch, PROFILE_WALL), intervals->wall_ns,
                                           apart ? 0 : events);
     }

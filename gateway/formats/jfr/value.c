@@ -101,7 +101,7 @@ void jfr_skip_value(struct cursor *in, const struct jfr_type *type) {
     if (type->shape != SHAPE_STRUCT) skip_shape(in, type->shape, type);
     for (const struct jfr_skip *skip = type->skips; skip != type->skips + type->skip_count && !in->failed;
          skip++) {
-        size_t size = skip->varints && skip->varints <= 8 && cursor_left(in) >= 16
+        size_t size = skip->varints && skip->varints <= 8 && cursor_left(in) >= JFR_SHORT_RUN_ROOM
                           ? jfr_short_run_size(in->at, skip->varints)
                           : 0;
         if (size) {

@@ -9,6 +9,9 @@
 #endif
 
 #define HIGH_BITS 0x8080808080808080U
+#define JFR_LONGEST_VARINT ((size_t)9)
+#define JFR_SHORT_RUN_ROOM ((size_t)32)
+#define JFR_BLOCK_SIZE ((size_t)64)
 
 static inline uint64_t load_word(const uint8_t *at) {
     uint64_t word;
@@ -33,16 +36,28 @@ static inline uint64_t join_septets(uint64_t word) {
     return (word & 0x000000000fffffffU) | (word & 0x0fffffff00000000U) >> 4;
 }
 
-/* Has no branch on the length, which keys and times make hard to predict. */
-static ALWAYS_INLINE uint64_t jfr_varint(struct cursor *in) {
-    if (UNLIKELY(cursor_left(in) < 9)) return jfr_varint_bytewise(in);
-    uint64_t word = load_word(in->at), ends = ~word & HIGH_BITS;
-    if (UNLIKELY(!ends)) {
-        in->at += 9;
-        return join_septets(word) | (uint64_t)in->at[-1] << 56;
+/* There must be JFR_LONGEST_VARINT bytes at `*at`. Its one branch parts keys from times. The exact length,
+ * which is hard to predict, takes none. */
+static ALWAYS_INLINE uint64_t jfr_take_varint(const uint8_t **at) {
+    uint64_t word = load_word(*at);
+    uint32_t half = (uint32_t)word, half_ends = ~half & (uint32_t)HIGH_BITS;
+    if (LIKELY(half_ends)) {
+        *at += (size_t)((unsigned)__builtin_ctz(half_ends) / 8) + 1;
+        half &= half_ends ^ (half_ends - 1);
+        half = (half & 0x007f007f) | (half >> 1 & 0x3f803f80);
+        return (half & 0x3fff) | (half >> 2 & 0x0fffc000);
     }
-    in->at += __builtin_ctzll(ends) / 8 + 1;
+    uint64_t ends = ~word & HIGH_BITS;
+    if (UNLIKELY(!ends)) {
+        *at += JFR_LONGEST_VARINT;
+        return join_septets(word) | (uint64_t)(*at)[-1] << 56;
+    }
+    *at += (size_t)((unsigned)__builtin_ctzll(ends) / 8) + 1;
     return join_septets(word & (ends ^ (ends - 1)));
+}
+
+static ALWAYS_INLINE uint64_t jfr_varint(struct cursor *in) {
+    return LIKELY(cursor_left(in) >= JFR_LONGEST_VARINT) ? jfr_take_varint(&in->at) : jfr_varint_bytewise(in);
 }
 
 /* For numbers that are mostly below 128. */
@@ -65,6 +80,14 @@ static inline uint32_t continuations(const uint8_t *at) {
 #endif
 }
 
+static inline uint32_t continuations_32(const uint8_t *at) {
+    return continuations(at) | continuations(at + 16) << 16;
+}
+
+static inline uint64_t block_continuations(const uint8_t *at) {
+    return continuations_32(at) | (uint64_t)continuations_32(at + 32) << 32;
+}
+
 /* Eight continuations in a row make a nine-byte varint, whose last byte may look like one more. */
 static inline bool has_longest_varint(uint64_t bits) {
     bits &= bits >> 1;
@@ -72,12 +95,12 @@ static inline bool has_longest_varint(uint64_t bits) {
     return bits & bits >> 4;
 }
 
-/* The size of `count` varints that end within the 16 bytes at `at`. Else 0, as for a nine-byte one. */
+/* The size of `count` varints that end within JFR_SHORT_RUN_ROOM of `at`. Else 0, as for a nine-byte one. */
 static ALWAYS_INLINE size_t jfr_short_run_size(const uint8_t *at, size_t count) {
-    uint32_t going_on = continuations(at), ends = ~going_on & 0xffff;
+    uint32_t going_on = continuations_32(at), ends = ~going_on;
     for (size_t i = 1; i < count; i++) ends &= ends - 1;
     if (UNLIKELY(!ends || has_longest_varint(going_on & (ends ^ (ends - 1))))) return 0;
-    return (size_t)__builtin_ctz(ends) + 1;
+    return (size_t)(unsigned)__builtin_ctz(ends) + 1;
 }
 
 void jfr_skip_varints(struct cursor *in, uint64_t count);

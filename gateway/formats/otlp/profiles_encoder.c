@@ -20,6 +20,7 @@ enum { ATTRIBUTE_KEY = 1, ATTRIBUTE_VALUE, ATTRIBUTE_UNIT };
 enum { STACK_LOCATIONS = 1 };
 
 #define ROOM_FOR_AN_ENTRY ((size_t)64)
+#define ENTRIES_AT_ONCE 512
 
 bool otlp_encoder_init(struct otlp_encoder *encoder, const struct dictionary *dictionary) {
     *encoder = (struct otlp_encoder){.dictionary = dictionary};
@@ -28,12 +29,14 @@ bool otlp_encoder_init(struct otlp_encoder *encoder, const struct dictionary *di
     encoder->thread_name_numbers = ARENA_NEW(arena, uint32_t, dictionary->strings.count);
     encoder->attribute_numbers = ARENA_NEW(arena, uint32_t, dictionary->attributes.count);
     encoder->thread_numbers = arena_zeroed(arena, dictionary->threads.count, sizeof *encoder->thread_numbers);
+    encoder->ready_threads = ARENA_NEW(arena, ready_bytes, dictionary->threads.count);
+    encoder->ready_lists = ARENA_NEW(arena, ready_bytes, dictionary->attribute_lists.runs.count);
     wire_write_bytes(&encoder->attributes, TABLE_ATTRIBUTES, SLICE(""));
     return numbering_init(&encoder->stacks, arena, dictionary_stack_count(dictionary)) &&
            numbering_init(&encoder->links, arena, dictionary->links.count) &&
            numbering_init(&encoder->functions, arena, dictionary->functions.count) &&
            numbering_init(&encoder->mappings, arena, dictionary->mappings.count) &&
-           location_numbering_init(&encoder->locations, arena, dictionary) &&
+           location_numbering_init(&encoder->locations, arena, dictionary, 0) &&
            VECTOR_RESERVE(&encoder->strings, dictionary->strings.count + OWN_KEY_COUNT) &&
            VECTOR_PUSH(&encoder->strings, SLICE("")) && !arena->failed;
 }
@@ -53,10 +56,14 @@ static uint32_t new_string(struct otlp_encoder *encoder, struct slice text) {
     return (uint32_t)encoder->strings.count++;
 }
 
-uint32_t otlp_encoder_string(struct otlp_encoder *encoder, uint32_t string) {
+static ALWAYS_INLINE uint32_t number_string(struct otlp_encoder *encoder, uint32_t string) {
     uint32_t *number = &encoder->string_numbers[string];
     if (string && !*number) *number = new_string(encoder, dictionary_string(encoder->dictionary, string));
     return *number;
+}
+
+uint32_t otlp_encoder_string(struct otlp_encoder *encoder, uint32_t string) {
+    return number_string(encoder, string);
 }
 
 static uint32_t new_attribute(struct otlp_encoder *encoder, uint32_t key, struct value value, uint32_t unit) {
@@ -114,35 +121,43 @@ static const uint32_t *thread_attributes(struct otlp_encoder *encoder, uint32_t 
     return numbers;
 }
 
-static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list,
-                               const uint32_t own[2]) {
-    if (!list && !own[0] && !own[1]) return at;
-    if (dictionary_attribute_list(encoder->dictionary, list).count <= 16) {
-        uint8_t *start = wire_open_short(at, number);
-        return wire_close_short(start, put_list(encoder, put_pair(start, own), list));
-    }
-    *at = (uint8_t)WIRE_TAG(number, WIRE_BYTES);
-    return close_sized_field(at + 1, put_list(encoder, put_pair(at + 3, own), list));
+/* 0 if there are none, or too many. */
+static ready_bytes ready_from(const uint8_t *start, const uint8_t *end) {
+    size_t size = (size_t)(end - start);
+    if (size >= sizeof(ready_bytes)) return 0;
+    ready_bytes bytes = (ready_bytes)size << 56;
+    for (size_t i = 0; i < size; i++) bytes |= (ready_bytes)start[i] << 8 * i;
+    return bytes;
 }
 
-uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
-                                     uint32_t list, uint32_t thread) {
-    return put_attributes(encoder, at, number, list, thread_attributes(encoder, thread));
+/* `ready_own`, if not NULL, gets the bytes of `own`. */
+static uint8_t *put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number, uint32_t list,
+                               const uint32_t own[2], ready_bytes *ready_own) {
+    if (!list && !own[0] && !own[1]) return at;
+    struct sized_field field = open_sized_field(at, number, 0);
+    uint8_t *middle = put_pair(field.content, own), *end = put_list(encoder, middle, list);
+    if (ready_own) *ready_own = ready_from(field.content, middle);
+    encoder->ready_lists[list] = ready_from(middle, end);
+    return close_sized_field(field, end);
+}
+
+uint8_t *otlp_encoder_put_new_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
+                                         uint32_t list, uint32_t thread) {
+    return put_attributes(encoder, at, number, list, thread_attributes(encoder, thread),
+                          &encoder->ready_threads[thread]);
 }
 
 static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
     wire_write_bytes(out, TABLE_STACKS, SLICE(""));
     for (uint32_t number = 1; number <= encoder->stacks.count; number++) {
         struct indices frames = dictionary_stack(encoder->dictionary, encoder->stacks.indices[number]);
-        uint8_t *stack = buffer_reserve(out, 5 * frames.count + ROOM_FOR_AN_ENTRY);
-        if (!stack) return;
-        /* Most stacks need one byte for each of the two sizes, so that is what is kept. */
-        uint8_t *start = stack + 4;
-        size_t size = (size_t)(location_numbering_put(&encoder->locations, frames, start) - start);
-        size_t inner = 1 + wire_varint_size(size) + size, header = 1 + wire_varint_size(inner) + inner - size;
-        if (header != 4) memmove(stack + header, start, size);
-        buffer_end_at(
-            out, wire_put_header(wire_put_header(stack, TABLE_STACKS, inner), STACK_LOCATIONS, size) + size);
+        uint8_t *at = buffer_reserve(out, 5 * frames.count + ROOM_FOR_AN_ENTRY);
+        if (!at) return;
+        size_t likely_size = frames.count + frames.count / 2;
+        struct sized_field stack = open_sized_field(at, TABLE_STACKS, likely_size + 2),
+                           locations = open_sized_field(stack.content, STACK_LOCATIONS, likely_size);
+        at = location_numbering_put(&encoder->locations, frames, locations.content);
+        buffer_end_at(out, close_sized_field(stack, close_sized_field(locations, at)));
     }
 }
 
@@ -150,6 +165,7 @@ static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
 struct kind_attributes {
     uint32_t by_kind[FRAME_KIND_COUNT][2];
     uint32_t by_type[3];
+    ready_bytes fields[FRAME_KIND_COUNT]; /* The whole field, of a location with no other attributes. */
 };
 
 static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct kind_attributes *known,
@@ -168,8 +184,14 @@ static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct k
     return numbers;
 }
 
-static void write_location(struct otlp_encoder *encoder, struct kind_attributes *kinds, struct indices chain,
-                           struct buffer *out) {
+static ALWAYS_INLINE uint8_t *put_line(uint8_t *at, uint32_t function, int32_t number) {
+    uint8_t *line = wire_open_short(at, LOCATION_LINE);
+    at = wire_put_small_number(line, LINE_FUNCTION, function);
+    return wire_close_short(line, wire_put_small_number(at, LINE_NUMBER, (uint64_t)(int64_t)number));
+}
+
+static NEVER_INLINE void write_location(struct otlp_encoder *encoder, struct kind_attributes *kinds,
+                                        struct indices chain, struct buffer *out) {
     const struct location *all = encoder->dictionary->locations.items, *first = &all[chain.items[0]];
     bool is_short = chain.count == 1 && !first->attributes;
     size_t start = is_short ? 0 : wire_begin(out, TABLE_LOCATIONS);
@@ -181,18 +203,53 @@ static void write_location(struct otlp_encoder *encoder, struct kind_attributes 
     at = wire_put_number(at, LOCATION_ADDRESS, first->address);
     for (size_t i = 0; i < chain.count; i++) {
         const struct location *location = &all[chain.items[i]];
-        if (!location->function && !location->line) continue;
-        uint8_t *line = wire_open_short(at, LOCATION_LINE);
-        at = wire_put_number(line, LINE_FUNCTION, number_of(&encoder->functions, location->function));
-        at = wire_close_short(line, wire_put_number(at, LINE_NUMBER, (uint64_t)(int64_t)location->line));
+        if (location->function || location->line)
+            at = put_line(at, number_of(&encoder->functions, location->function), location->line);
     }
     /* The sender's own frame type, such as `go`, says more than ours. */
     bool has_type = first->attributes &&
                     dictionary_list_get(encoder->dictionary, first->attributes, SLICE(OTLP_FRAME_TYPE_KEY));
+    uint8_t *attributes = at;
     at = put_attributes(encoder, at, LOCATION_ATTRIBUTES, first->attributes,
-                        attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind));
+                        attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind), NULL);
+    if (!first->attributes) kinds->fields[first->kind] = ready_from(attributes, at);
     buffer_end_at(out, is_short ? wire_close_short(body, at) : at);
     if (!is_short) wire_end(out, start);
+}
+
+/* Writes locations from `number` on for as long as each is one line of a function, of a kind that has been
+ * written before. Gives the number of the first that it left. */
+static uint32_t write_plain_locations(struct otlp_encoder *encoder, const struct kind_attributes *kinds,
+                                      uint32_t number, struct buffer *out) {
+    const struct location *all = encoder->dictionary->locations.items;
+    const uint32_t *firsts = encoder->locations.firsts,
+                   last = MIN(encoder->locations.count, number + ENTRIES_AT_ONCE);
+    uint8_t *at = firsts ? buffer_reserve(out, ROOM_FOR_AN_ENTRY * (last - number + 1)) : NULL;
+    if (!at) return number;
+    struct numbering functions = encoder->functions;
+    for (; number <= last; number++) {
+        const struct location *location = &all[firsts[number]];
+        ready_bytes attributes = kinds->fields[location->kind];
+        if (UNLIKELY(location->address || location->attributes || !location->function || !attributes)) break;
+        uint8_t *body = at = wire_open_short(at, TABLE_LOCATIONS);
+        if (location->mapping)
+            at = wire_put_number(at, LOCATION_MAPPING, number_of(&encoder->mappings, location->mapping));
+        at = put_line(at, number_of(&functions, location->function), location->line);
+        at = wire_close_short(body, put_ready(at, attributes));
+    }
+    encoder->functions = functions;
+    buffer_end_at(out, at);
+    return number;
+}
+
+static void write_locations(struct otlp_encoder *encoder, struct buffer *out) {
+    struct kind_attributes kinds = {0};
+    wire_write_bytes(out, TABLE_LOCATIONS, SLICE(""));
+    for (uint32_t number = 1; number <= encoder->locations.count; number++) {
+        number = write_plain_locations(encoder, &kinds, number, out);
+        if (number <= encoder->locations.count)
+            write_location(encoder, &kinds, location_chain(&encoder->locations, number), out);
+    }
 }
 
 static void write_functions(struct otlp_encoder *encoder, struct buffer *out) {
@@ -203,11 +260,14 @@ static void write_functions(struct otlp_encoder *encoder, struct buffer *out) {
         const struct function *function =
             &encoder->dictionary->functions.items[encoder->functions.indices[number]];
         uint8_t *body = wire_open_short(at, TABLE_FUNCTIONS);
-        at = wire_put_number(body, FUNCTION_NAME, otlp_encoder_string(encoder, function->name));
-        at = wire_put_number(at, FUNCTION_SYSTEM_NAME, otlp_encoder_string(encoder, function->system_name));
-        at = wire_put_number(at, FUNCTION_FILE, otlp_encoder_string(encoder, function->file));
-        at = wire_close_short(
-            body, wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line));
+        at = wire_put_number(body, FUNCTION_NAME, number_string(encoder, function->name));
+        if (UNLIKELY(function->system_name | function->file | (uint32_t)function->start_line)) {
+            at = wire_put_number(at, FUNCTION_SYSTEM_NAME,
+                                 otlp_encoder_string(encoder, function->system_name));
+            at = wire_put_number(at, FUNCTION_FILE, otlp_encoder_string(encoder, function->file));
+            at = wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line);
+        }
+        wire_close_short(body, at);
     }
     buffer_end_at(out, at);
 }
@@ -256,10 +316,8 @@ static void write_strings(struct otlp_encoder *encoder, struct buffer *out) {
 
 /* Each table numbers entries of those after it. */
 void otlp_encoder_write_tables(struct otlp_encoder *encoder, struct buffer *out) {
-    struct kind_attributes kinds = {0};
     write_stacks(encoder, out);
-    wire_write_bytes(out, TABLE_LOCATIONS, SLICE(""));
-    VECTOR_EACH(chain, &encoder->locations.chains) write_location(encoder, &kinds, *chain, out);
+    write_locations(encoder, out);
     write_functions(encoder, out);
     write_mappings(encoder, out);
     write_links(encoder, out);

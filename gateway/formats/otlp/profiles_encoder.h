@@ -8,6 +8,9 @@
 /* Attributes of our own, which the batch's dictionary does not hold. */
 enum otlp_own_key { OWN_THREAD_NAME, OWN_THREAD_ID, OWN_FRAME_TYPE, OWN_FRAME_KIND, OWN_KEY_COUNT };
 
+/* Up to seven bytes that are written often, with their count in the eighth. 0 until they are known. */
+typedef uint64_t ready_bytes;
+
 struct otlp_encoder {
     const struct dictionary *dictionary;
     struct arena arena; /* Its `failed` stands for every failed allocation. */
@@ -15,6 +18,7 @@ struct otlp_encoder {
     struct location_numbering locations;
     uint32_t *string_numbers, *attribute_numbers, *thread_name_numbers; /* The last by string. */
     uint32_t (*thread_numbers)[2];
+    ready_bytes *ready_threads, *ready_lists; /* Their attributes' numbers. */
     VECTOR(struct slice) strings;
     struct buffer attributes; /* The table's entries, encoded as they are first used. */
     uint32_t attribute_count;
@@ -28,11 +32,26 @@ uint32_t otlp_encoder_string(struct otlp_encoder *encoder, uint32_t string);
 
 /* The most that otlp_encoder_put_attributes() writes. */
 static inline size_t otlp_attributes_room(const struct otlp_encoder *encoder, uint32_t list) {
-    return 16 + 5 * dictionary_attribute_list(encoder->dictionary, list).count;
+    return 24 + 5 * dictionary_attribute_list(encoder->dictionary, list).count;
 }
 
+static ALWAYS_INLINE uint8_t *put_ready(uint8_t *at, ready_bytes bytes) {
+    memcpy(at, &bytes, sizeof bytes);
+    return at + (bytes >> 56);
+}
+
+/* The slow half of otlp_encoder_put_attributes(). */
+uint8_t *otlp_encoder_put_new_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
+                                         uint32_t list, uint32_t thread);
+
 /* A packed field of attribute indices for a list and a thread, or nothing if both are 0. */
-uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at, uint32_t number,
-                                     uint32_t list, uint32_t thread);
+static ALWAYS_INLINE uint8_t *otlp_encoder_put_attributes(struct otlp_encoder *encoder, uint8_t *at,
+                                                          uint32_t number, uint32_t list, uint32_t thread) {
+    ready_bytes of_thread = encoder->ready_threads[thread], of_list = encoder->ready_lists[list];
+    if (UNLIKELY(!of_thread || (list && !of_list)))
+        return otlp_encoder_put_new_attributes(encoder, at, number, list, thread);
+    uint8_t *start = wire_open_short(at, number);
+    return wire_close_short(start, put_ready(put_ready(start, of_thread), of_list));
+}
 
 void otlp_encoder_write_tables(struct otlp_encoder *encoder, struct buffer *out);

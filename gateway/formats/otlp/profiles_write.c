@@ -18,13 +18,8 @@ enum {
 enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES, SAMPLE_LINK, SAMPLE_VALUES, SAMPLE_TIMESTAMPS };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 
-#define ROOM_FOR_A_SAMPLE_HEAD (5 * DICTIONARY_MOST_LIST_ATTRIBUTES + 64)
-
-/* Where a group's next value and timestamp go, as offsets in the output. */
-struct gap {
-    size_t value, timestamp;
-};
-
+/* With times, a group's `count` is that of its rows, and its `value` the bytes of their values as varints.
+ * Once the group is written, they become the offsets in the output of its next timestamp and value. */
 struct grouped_rows {
     struct sample_rows rows;
     struct groups groups;
@@ -35,15 +30,16 @@ struct grouped_rows {
 static bool gather(struct grouped_rows *grouped) {
     if (!grouped->group_of || !groups_expect(&grouped->groups, grouped->rows.count)) return false;
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
-    for (size_t i = 0; i < grouped->rows.count; i++) {
-        const struct sample *sample = &grouped->rows.items[i];
-        struct group *group = groups_add(
-            &grouped->groups,
-            (struct group_key){sample->stack, sample->thread, sample->link, sample->attributes}, sample);
-        if (!group) return false;
-        group->rows++;
-        group->value_bytes += wire_varint_size((uint64_t)sample->value);
-        grouped->group_of[i] = (uint32_t)(group - grouped->groups.list.items);
+    uint32_t *group_of = grouped->group_of;
+    for (const struct sample *sample = grouped->rows.items, *end = sample + grouped->rows.count;
+         sample != end; sample++) {
+        uint32_t found = groups_find(&grouped->groups, (struct group_key){sample->stack, sample->thread,
+                                                                          sample->link, sample->attributes});
+        if (!found) return false;
+        struct group *group = &grouped->groups.list.items[found - 1];
+        group->count++;
+        group->value += (int64_t)wire_varint_size((uint64_t)sample->value);
+        *group_of++ = found - 1;
         first_ns = MIN(first_ns, sample->time_ns);
         last_ns = MAX(last_ns, sample->time_ns);
     }
@@ -52,45 +48,69 @@ static bool gather(struct grouped_rows *grouped) {
     return true;
 }
 
-/* With times, it leaves gaps for the values and timestamps. Without, the group's sum is its one value. */
-static struct gap write_group(struct otlp_encoder *encoder, const struct group *group, bool timed,
-                              struct buffer *out) {
-    uint8_t head[ROOM_FOR_A_SAMPLE_HEAD];
-    uint8_t *at = wire_put_number(head, SAMPLE_STACK, number_of(&encoder->stacks, group->key.stack));
-    at =
-        otlp_encoder_put_attributes(encoder, at, SAMPLE_ATTRIBUTES, group->key.attributes, group->key.thread);
-    at = wire_put_number(at, SAMPLE_LINK, number_of(&encoder->links, group->key.link));
-    size_t value_bytes = timed ? group->value_bytes : wire_varint_size((uint64_t)group->value);
-    size_t head_size = (size_t)(wire_put_header(at, SAMPLE_VALUES, value_bytes) - head),
-           time_bytes = group->rows * sizeof(int64_t);
-    size_t size = head_size + value_bytes + (timed ? 1 + wire_varint_size(time_bytes) + time_bytes : 0);
-    at = buffer_reserve(out, size + 2 * WIRE_LONGEST_VARINT);
-    if (!at) return (struct gap){0};
-    at = mempcpy(wire_put_header(at, PROFILE_SAMPLE, size), head, head_size);
-    struct gap gap = {.value = (size_t)(at - out->data)};
-    at = timed ? wire_put_header(at + value_bytes, SAMPLE_TIMESTAMPS, time_bytes)
-               : wire_put_varint(at, (uint64_t)group->value);
-    gap.timestamp = (size_t)(at - out->data);
-    out->size = gap.timestamp + (timed ? time_bytes : 0);
-    return gap;
+/* All but the values and the timestamps. */
+static ALWAYS_INLINE uint8_t *put_sample_head(struct otlp_encoder *encoder, struct group_key key,
+                                              uint8_t *at) {
+    at = wire_put_small_number(at, SAMPLE_STACK, number_of(&encoder->stacks, key.stack));
+    at = otlp_encoder_put_attributes(encoder, at, SAMPLE_ATTRIBUTES, key.attributes, key.thread);
+    return key.link ? wire_put_number(at, SAMPLE_LINK, number_of(&encoder->links, key.link)) : at;
 }
 
-static bool write_samples(struct otlp_encoder *encoder, const struct grouped_rows *grouped, bool timed,
-                          struct buffer *out) {
-    struct gap *gaps = malloc((grouped->groups.list.count + 1) * sizeof *gaps);
-    for (size_t i = 0; gaps && i < grouped->groups.list.count; i++)
-        gaps[i] = write_group(encoder, &grouped->groups.list.items[i], timed, out);
-    bool ok = gaps && !out->failed;
-    uint8_t *bytes = out->data;
-    for (size_t i = 0; ok && timed && i < grouped->rows.count; i++) {
-        const struct sample *sample = &grouped->rows.items[i];
-        struct gap *gap = &gaps[grouped->group_of[i]];
-        gap->value = (size_t)(wire_put_varint(bytes + gap->value, (uint64_t)sample->value) - bytes);
-        memcpy(bytes + gap->timestamp, &sample->time_ns, sizeof sample->time_ns);
-        gap->timestamp += sizeof sample->time_ns;
+static uint8_t *reserve_sample(const struct otlp_encoder *encoder, struct group_key key, size_t data_size,
+                               struct buffer *out) {
+    return buffer_reserve(out, 64 + otlp_attributes_room(encoder, key.attributes) + data_size);
+}
+
+/* Each group's sum is its one value. */
+static void write_sums(struct otlp_encoder *encoder, struct grouped_rows *grouped, struct buffer *out) {
+    VECTOR_EACH(group, &grouped->groups.list) group->value = 0;
+    for (size_t i = 0; i < grouped->rows.count; i++) {
+        struct group *group = &grouped->groups.list.items[grouped->group_of[i]];
+        group->value = clamped_add(group->value, grouped->rows.items[i].value);
     }
-    free(gaps);
-    return ok;
+    VECTOR_EACH(group, &grouped->groups.list) {
+        uint8_t *at = reserve_sample(encoder, group->key, 0, out);
+        if (!at) return;
+        struct sized_field sample = open_sized_field(at, PROFILE_SAMPLE, 0);
+        at = wire_open_short(put_sample_head(encoder, group->key, sample.content), SAMPLE_VALUES);
+        at = wire_close_short(at, wire_put_varint(at, (uint64_t)group->value));
+        buffer_end_at(out, close_sized_field(sample, at));
+    }
+}
+
+/* Leaves gaps for the values and the timestamps. */
+static ALWAYS_INLINE void write_timed_group(struct otlp_encoder *encoder, struct group *group,
+                                            struct buffer *out) {
+    size_t value_bytes = (size_t)group->value, time_bytes = (size_t)group->count * sizeof(int64_t);
+    size_t data_size =
+        2 + wire_varint_size(value_bytes) + value_bytes + wire_varint_size(time_bytes) + time_bytes;
+    uint8_t *start = reserve_sample(encoder, group->key, data_size, out);
+    if (!start) return;
+    /* Most need one byte for their size, so that is what is kept. */
+    size_t head_size = (size_t)(put_sample_head(encoder, group->key, start + 2) - (start + 2)),
+           size = head_size + data_size;
+    if (size >= 128) memmove(start + 1 + wire_varint_size(size), start + 2, head_size);
+    uint8_t *at =
+        wire_put_header(wire_put_header(start, PROFILE_SAMPLE, size) + head_size, SAMPLE_VALUES, value_bytes);
+    group->value = at - out->data;
+    at = wire_put_header(at + value_bytes, SAMPLE_TIMESTAMPS, time_bytes);
+    group->count = at - out->data;
+    buffer_end_at(out, at + time_bytes);
+}
+
+static void write_timed(struct otlp_encoder *encoder, struct grouped_rows *grouped, struct buffer *out) {
+    VECTOR_EACH(group, &grouped->groups.list) write_timed_group(encoder, group, out);
+    if (out->failed) return;
+    uint8_t *bytes = out->data;
+    struct group *groups = grouped->groups.list.items;
+    const uint32_t *group_of = grouped->group_of;
+    for (const struct sample *sample = grouped->rows.items, *end = sample + grouped->rows.count;
+         sample != end; sample++) {
+        struct group *group = &groups[*group_of++];
+        memcpy(bytes + group->count, &sample->time_ns, sizeof sample->time_ns);
+        group->count += sizeof sample->time_ns;
+        group->value = wire_put_varint(bytes + group->value, (uint64_t)sample->value) - bytes;
+    }
 }
 
 static void write_value_type(struct otlp_encoder *encoder, uint32_t number, uint32_t name, uint32_t unit,
@@ -107,7 +127,7 @@ static bool write_profile(struct otlp_encoder *encoder, const struct profile *pr
     size_t start = wire_begin_large(out, SCOPE_PROFILE);
     write_value_type(encoder, PROFILE_SAMPLE_TYPE, profile->type.type, profile->type.unit, out);
     bool ok = gather(&grouped), timed = grouped.first_ns > 0;
-    ok = ok && write_samples(encoder, &grouped, timed, out);
+    if (ok) (timed ? write_timed : write_sums)(encoder, &grouped, out);
     /* Timestamps must lie inside the window, and a wait may have begun before its chunk. */
     int64_t start_ns = timed && (profile->start_ns <= 0 || grouped.first_ns < profile->start_ns)
                            ? grouped.first_ns

@@ -25,6 +25,10 @@ struct pprof_encoder {
 /* Where a stack was cut, location 1 is the marker and the others follow. */
 #define PPROF_MARKER_LOCATION 1
 
+static inline uint32_t pprof_reserved_locations(const struct pprof_encoder *encoder) {
+    return encoder->options->max_depth ? PPROF_MARKER_LOCATION : 0;
+}
+
 /* `text` must outlive the encoder. Each call adds an entry. */
 static inline uint32_t pprof_new_string(struct pprof_encoder *encoder, struct slice text, size_t slashed) {
     encoder->arena.failed |= !VECTOR_PUSH(&encoder->strings, (struct pprof_string){text, slashed});

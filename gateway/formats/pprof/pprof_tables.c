@@ -18,6 +18,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNC
 /* Readers take the first mapping for the program, and some need one on every location. This one is empty. */
 #define OWN_MAPPING 1
 #define ROOM_FOR_AN_ENTRY ((size_t)64)
+#define ENTRIES_AT_ONCE 512
 
 struct tables {
     struct pprof_encoder *encoder;
@@ -25,13 +26,13 @@ struct tables {
     bool *lacks_symbols; /* By mapping in the dictionary. */
 };
 
-static uint8_t *put_line(uint8_t *at, uint32_t function, int32_t number) {
+static ALWAYS_INLINE uint8_t *put_line(uint8_t *at, uint32_t function, int32_t number) {
     uint8_t *line = wire_open_short(at, LOCATION_LINE);
-    return wire_close_short(line, wire_put_number(wire_put_number(line, LINE_FUNCTION, function), LINE_NUMBER,
-                                                  (uint64_t)(int64_t)number));
+    at = wire_put_small_number(line, LINE_FUNCTION, function);
+    return wire_close_short(line, wire_put_small_number(at, LINE_NUMBER, (uint64_t)(int64_t)number));
 }
 
-static void write_location(struct tables *tables, uint32_t id, struct indices chain) {
+static NEVER_INLINE void write_location(struct tables *tables, uint32_t id, struct indices chain) {
     struct buffer *out = tables->encoder->out;
     const struct location *all = tables->encoder->dictionary->locations.items, *first = &all[chain.items[0]];
     size_t start = chain.count > 1 ? wire_begin(out, PROFILE_LOCATION) : 0;
@@ -51,29 +52,64 @@ static void write_location(struct tables *tables, uint32_t id, struct indices ch
     if (chain.count > 1) wire_end(out, start);
 }
 
-static void write_function(struct pprof_encoder *encoder, uint32_t id, uint32_t name,
-                           const struct function *function) {
+/* Writes locations from `id` on for as long as each is one line of a function, as all from JFR are. Gives the
+ * ID of the first that it left. */
+static uint32_t write_plain_locations(struct tables *tables, uint32_t id) {
+    const struct location_numbering *numbering = &tables->encoder->locations;
+    const struct location *all = tables->encoder->dictionary->locations.items;
+    const uint32_t *firsts = numbering->firsts, last = MIN(numbering->count, id + ENTRIES_AT_ONCE);
+    uint8_t *at = firsts ? buffer_reserve(tables->encoder->out, ROOM_FOR_AN_ENTRY * (last - id + 1)) : NULL;
+    if (!at) return id;
+    struct numbering functions = tables->functions;
+    for (; id <= last; id++) {
+        const struct location *location = &all[firsts[id]];
+        if (UNLIKELY(location->address || !location->function)) break;
+        uint8_t *body = wire_open_short(at, PROFILE_LOCATION);
+        at = wire_put_small_number(body, LOCATION_ID, id);
+        at = wire_put_number(at, LOCATION_MAPPING,
+                             OWN_MAPPING +
+                                 (location->mapping ? number_of(&tables->mappings, location->mapping) : 0));
+        at = wire_close_short(body, put_line(at, number_of(&functions, location->function), location->line));
+    }
+    tables->functions = functions;
+    buffer_end_at(tables->encoder->out, at);
+    return id;
+}
+
+static void write_locations(struct tables *tables) {
+    const struct location_numbering *numbering = &tables->encoder->locations;
+    for (uint32_t id = pprof_reserved_locations(tables->encoder) + 1; id <= numbering->count; id++) {
+        id = write_plain_locations(tables, id);
+        if (id <= numbering->count) write_location(tables, id, location_chain(numbering, id));
+    }
+}
+
+static ALWAYS_INLINE void write_function(struct pprof_encoder *encoder, uint32_t id, uint32_t name,
+                                         const struct function *function) {
     uint8_t *body = buffer_reserve(encoder->out, ROOM_FOR_AN_ENTRY);
     if (!body) return;
     body = wire_open_short(body, PROFILE_FUNCTION);
     uint8_t *at = wire_put_number(wire_put_number(body, FUNCTION_ID, id), FUNCTION_NAME, name);
-    at = wire_put_number(at, FUNCTION_SYSTEM_NAME, pprof_string(encoder, function->system_name));
-    at = wire_put_number(at, FUNCTION_FILE, pprof_string(encoder, function->file));
-    at = wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line);
+    if (UNLIKELY(function->system_name | function->file | (uint32_t)function->start_line)) {
+        at = wire_put_number(at, FUNCTION_SYSTEM_NAME, pprof_string(encoder, function->system_name));
+        at = wire_put_number(at, FUNCTION_FILE, pprof_string(encoder, function->file));
+        at = wire_put_number(at, FUNCTION_START_LINE, (uint64_t)(int64_t)function->start_line);
+    }
     buffer_end_at(encoder->out, wire_close_short(body, at));
 }
 
 static void write_functions(struct tables *tables) {
     struct pprof_encoder *encoder = tables->encoder;
-    encoder->arena.failed |= !VECTOR_RESERVE(&encoder->strings, tables->functions.count);
+    const struct dictionary *dictionary = encoder->dictionary;
+    const bool slashed_packages = encoder->options->slashed_packages;
+    encoder->arena.failed |=
+        !VECTOR_RESERVE(&encoder->strings, tables->functions.count + tables->mappings.count);
     for (uint32_t id = 1; id <= tables->functions.count; id++) {
-        const struct function *function =
-            &encoder->dictionary->functions.items[tables->functions.indices[id]];
-        uint32_t name =
-            encoder->options->slashed_packages && function->class_size
-                ? pprof_new_string(encoder, dictionary_string(encoder->dictionary, function->name),
-                                   function->class_size)
-                : pprof_string(encoder, function->name);
+        const struct function *function = &dictionary->functions.items[tables->functions.indices[id]];
+        uint32_t name = slashed_packages && function->class_size
+                            ? pprof_new_string(encoder, dictionary_string(dictionary, function->name),
+                                               function->class_size)
+                            : pprof_string(encoder, function->name);
         write_function(encoder, id, name, function);
     }
 }
@@ -123,9 +159,10 @@ static void write_strings(struct pprof_encoder *encoder) {
     uint8_t *at = buffer_reserve(encoder->out, size);
     if (!at) return;
     VECTOR_EACH(string, &encoder->strings) {
-        at = wire_put_bytes(at, PROFILE_STRING, string->text);
-        if (string->slashed)
-            text_replace_byte(at - string->text.size, MIN(string->slashed, string->text.size), '.', '/');
+        const struct slice text = string->text;
+        at = wire_put_header(at, PROFILE_STRING, text.size);
+        text_copy_replacing(at, text, string->slashed, '.', '/');
+        at += text.size;
     }
     buffer_end_at(encoder->out, at);
 }
@@ -138,9 +175,7 @@ void pprof_write_tables(struct pprof_encoder *encoder) {
         !numbering_init(&tables.functions, &encoder->arena, dictionary->functions.count) ||
         !numbering_init(&tables.mappings, &encoder->arena, dictionary->mappings.count))
         return;
-    for (size_t i = 0; i < encoder->locations.chains.count; i++)
-        if (encoder->locations.chains.items[i].count)
-            write_location(&tables, (uint32_t)i + 1, encoder->locations.chains.items[i]);
+    write_locations(&tables);
     write_functions(&tables);
     if (encoder->cut_a_stack) write_marker(&tables);
     write_mapping(&tables, OWN_MAPPING, 0);

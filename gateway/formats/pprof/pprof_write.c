@@ -129,6 +129,9 @@ static uint32_t label_list(struct sample_writer *writer, uint32_t list) {
 
 static bool gather(struct sample_writer *writer, struct sample_rows rows, struct groups *groups) {
     const struct pprof_options *options = writer->encoder.options;
+    if (!options->threads)
+        groups->by_stack =
+            ARENA_NEW(&writer->encoder.arena, uint32_t, dictionary_stack_count(writer->encoder.dictionary));
     bool ok = groups_expect(groups, rows.count);
     for (size_t i = 0; ok && i < rows.count; i++) {
         const struct sample *sample = &rows.items[i];
@@ -146,25 +149,27 @@ static bool gather(struct sample_writer *writer, struct sample_rows rows, struct
 static void write_sample(struct sample_writer *writer, const struct group *group) {
     struct pprof_encoder *encoder = &writer->encoder;
     struct indices frames = dictionary_stack(encoder->dictionary, group->key.stack);
-    const struct slice labels[] = {writer->sets.items[group->key.thread], writer->sets.items[group->key.link],
-                                   writer->sets.items[group->key.attributes]};
-    uint8_t *sample = buffer_reserve(encoder->out, 5 * frames.count + labels[0].size + labels[1].size +
-                                                       labels[2].size + 64);
-    if (!sample) return;
+    const struct slice *sets = writer->sets.items;
+    size_t label_bytes =
+        sets[group->key.thread].size + sets[group->key.link].size + sets[group->key.attributes].size;
+    uint8_t *at = buffer_reserve(encoder->out, 5 * frames.count + label_bytes + 64);
+    if (!at) return;
     bool cut = encoder->options->max_depth && frames.count > encoder->options->max_depth;
     if (cut) frames.count = encoder->options->max_depth - 1;
     encoder->cut_a_stack |= cut;
-    sample[0] = WIRE_TAG(PROFILE_SAMPLE, WIRE_BYTES);
-    sample[3] = WIRE_TAG(SAMPLE_LOCATIONS, WIRE_BYTES);
-    uint8_t *at = location_numbering_put(&encoder->locations, frames, sample + 6);
+    size_t stack_bytes = frames.count + frames.count / 2;
+    struct sized_field sample = open_sized_field(at, PROFILE_SAMPLE, stack_bytes + label_bytes + 8),
+                       locations = open_sized_field(sample.content, SAMPLE_LOCATIONS, stack_bytes);
+    at = location_numbering_put(&encoder->locations, frames, locations.content);
     if (cut) *at++ = PPROF_MARKER_LOCATION;
-    uint8_t *values = wire_put_header(close_sized_field(sample + 4, at), SAMPLE_VALUES, 0);
-    at = writer->has_counts ? wire_put_varint(values, (uint64_t)group->count) : values;
+    uint8_t *values = wire_open_short(close_sized_field(locations, at), SAMPLE_VALUES);
+    at = writer->has_counts ? wire_put_small(values, (uint64_t)group->count) : values;
     if (writer->has_values) at = wire_put_varint(at, (uint64_t)group->value);
-    values[-1] = (uint8_t)(at - values);
-    for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (labels[i].size) at = mempcpy(at, labels[i].data, labels[i].size);
-    buffer_end_at(encoder->out, close_sized_field(sample + 1, at));
+    wire_close_short(values, at);
+    const uint32_t labels[] = {group->key.thread, group->key.link, group->key.attributes};
+    for (size_t i = 0; label_bytes && i < COUNT_OF(labels); i++)
+        if (labels[i]) at = mempcpy(at, sets[labels[i]].data, sets[labels[i]].size);
+    buffer_end_at(encoder->out, close_sized_field(sample, at));
 }
 
 static void write_value_type(struct sample_writer *writer, uint32_t number, struct slice name,
@@ -211,9 +216,14 @@ static bool prepare(struct sample_writer *writer) {
     writer->link_sets = ARENA_NEW(&encoder->arena, uint32_t, dictionary->links.count);
     writer->list_sets = ARENA_NEW(&encoder->arena, uint32_t, dictionary->attribute_lists.runs.count);
     pprof_new_string(encoder, SLICE(""), 0);
-    return location_numbering_init(&encoder->locations, &encoder->arena, dictionary) &&
-           (!encoder->options->max_depth || VECTOR_PUSH(&encoder->locations.chains, (struct indices){0})) &&
+    return location_numbering_init(&encoder->locations, &encoder->arena, dictionary,
+                                   pprof_reserved_locations(encoder)) &&
            VECTOR_PUSH(&writer->sets, SLICE("")) && !encoder->arena.failed;
+}
+
+/* So that the output seldom moves as it grows. */
+static size_t likely_size(const struct dictionary *dictionary, size_t samples) {
+    return 256 + MIN(512 * samples, dictionary->arena.size + 64 * dictionary->locations.count + 96 * samples);
 }
 
 bool pprof_write(const struct batch *batch, const struct profile *profile,
@@ -226,6 +236,7 @@ bool pprof_write(const struct batch *batch, const struct profile *profile,
     struct sample_range range = options->rows;
     bool ok = prepare(&writer) && gather(&writer, take_rows(profile, &range), &groups);
     if (ok) {
+        buffer_reserve(out, likely_size(encoder->dictionary, groups.list.count));
         write_heading(&writer, profile);
         VECTOR_EACH(group, &groups.list) write_sample(&writer, group);
         pprof_write_tables(encoder);
