@@ -45,7 +45,8 @@ static bool take_option(const struct command_option *options, struct argument ar
 
 bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv,
                                   const char *usage, const struct command_option *extra, int *exit_code) {
-    *configuration = (struct configuration){.argc = argc, .argv = argv};
+    configuration->argc = argc;
+    configuration->argv = argv;
     *exit_code = EXIT_USAGE;
     const char *file = NULL, *assignment, *depth = NULL, *values = NULL;
     const struct command_option common[] = {{"--config", &file},
@@ -71,7 +72,8 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
                         " takes a number from 1 to " DIGITS_OF(DOCUMENT_HIGHEST_DEPTH));
     if (!read_limit(values, INT32_MAX, &configuration->most_values))
         return complain(usage, "", SLICE("--max-yaml-values"), " takes a number from 1 to 2147483647");
-    return file || complain(usage, "", SLICE("--config"), " is missing");
+    configuration->is_built_in = !file;
+    return file || configuration->may_be_built_in || complain(usage, "", SLICE("--config"), " is missing");
 }
 
 static bool add_all(const struct configuration *configuration, const char *option,
@@ -102,8 +104,11 @@ struct graph *configuration_load(const struct configuration *configuration, enum
     struct document document = {.most_depth = configuration->most_depth,
                                 .most_nodes = configuration->most_values};
     struct graph *graph = NULL;
-    if (add_all(configuration, "--config", &document) && add_all(configuration, "--set", &document)) {
+    if ((configuration->is_built_in ? built_in_add(&document)
+                                    : add_all(configuration, "--config", &document)) &&
+        add_all(configuration, "--set", &document)) {
         document_expand(&document);
+        built_in_turn_off(&document, &configuration->busy);
         graph = graph_build(&registry, &document);
     }
     bool starts = graph && purpose == LOAD_TO_START;

@@ -1,7 +1,7 @@
 /* app/configuration.h: from --config and --set to a graph. */
 #pragma once
 
-#include "pipeline/graph.h"
+#include "app/built_in.h"
 
 #define EXIT_USAGE 2
 
@@ -16,6 +16,9 @@ struct configuration {
     int argc;
     char **argv;
     size_t most_depth, most_values; /* 0 for the default. */
+    bool may_be_built_in;           /* Set by the command. */
+    bool is_built_in;
+    struct busy_ports busy;
 };
 
 struct command_option {
@@ -24,7 +27,7 @@ struct command_option {
 };
 
 /* True if the command should go on. Else it has printed the help or a complaint, and `exit_code` is set.
- * `extra` is NULL, or ends with a zeroed option. */
+ * Zero `configuration` first. `extra` is NULL, or ends with a zeroed option. */
 bool configuration_from_arguments(struct configuration *configuration, int argc, char **argv,
                                   const char *usage, const struct command_option *extra, int *exit_code);
 

@@ -27,7 +27,8 @@ static const struct {
 
 static void print_usage(FILE *out) {
     fputs("profgate is a collector for JVM profiles.\n\n"
-          "Usage: profgate --config FILE [--set KEY=VALUE]...   Runs the gateway\n"
+          "Usage: profgate [--set KEY=VALUE]...                 Stores profiles and traces, and shows them\n"
+          "       profgate --config FILE [--set KEY=VALUE]...   Runs the gateway\n"
           "       profgate COMMAND [--help]\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -45,7 +46,7 @@ static void keep_freed_memory(void) {
 
 int main(int argc, char **argv) {
     keep_freed_memory();
-    if (argc < 2) return print_usage(stderr), EXIT_USAGE;
+    if (argc < 2) return run_command(argc, argv);
     const char *first = argv[1];
     if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
         return print_usage(stdout), EXIT_SUCCESS;

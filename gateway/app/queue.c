@@ -232,7 +232,7 @@ int queue_command(int argc, char **argv) {
     if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_USAGE;
     struct session session = {.handle = replays ? replay_letter : list_letter};
     const struct command_option options[] = {{"--exporter", &session.only}, {0}};
-    struct configuration configuration;
+    struct configuration configuration = {0};
     int exit_code;
     if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code))
         return exit_code;

@@ -20,6 +20,7 @@
     COMPONENT(store_exporter)                                                                                \
     COMPONENT(debug_exporter)                                                                                \
     COMPONENT(health_check_extension)                                                                        \
+    COMPONENT(viewer_extension)                                                                              \
     COMPONENT(file_storage_extension)                                                                        \
     COMPONENT(bearertokenauth_extension)                                                                     \
     COMPONENT(basicauth_extension)

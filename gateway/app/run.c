@@ -1,4 +1,4 @@
-/* `profgate --config FILE`: the gateway, and its signals. */
+/* `profgate [--config FILE]`: the gateway, and its signals. */
 #include "app/configuration.h"
 #include "app/gateway_commands.h"
 #include "base/file.h"
@@ -8,9 +8,11 @@
 #include <signal.h>
 
 static const char usage[] =
-    "Usage: profgate --config FILE [--set KEY=VALUE]...\n\n"
+    "Usage: profgate [--config FILE] [--set KEY=VALUE]...\n\n"
     "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
-    "and then exit; a second one stops waiting for the backends.\n\n" CONFIGURATION_OPTIONS_HELP;
+    "and then exit; a second one stops waiting for the backends.\n\n"
+    "Without --config, it runs all receivers on localhost, correlates, keeps the data in\n"
+    "~/.local/share/profgate, and shows it at http://localhost:4320.\n\n" CONFIGURATION_OPTIONS_HELP;
 
 struct daemon {
     struct configuration configuration;
@@ -49,16 +51,26 @@ static bool start(struct daemon *state, struct graph *graph, struct error *err) 
     return false;
 }
 
+static struct graph *load(struct configuration *configuration) {
+    struct graph *graph = configuration_load(configuration, LOAD_TO_START);
+    if (!graph || !configuration->is_built_in) return graph;
+    bool can_run = built_in_find_busy_ports(graph, &configuration->busy);
+    if (!configuration->busy.keys.size) return graph;
+    graph_free(graph);
+    return can_run ? configuration_load(configuration, LOAD_TO_START) : NULL;
+}
+
 int run_command(int argc, char **argv) {
-    struct daemon state = {0};
+    struct daemon state = {.configuration.may_be_built_in = true};
     int exit_code;
     if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code))
         return exit_code;
-    struct graph *graph = configuration_load(&state.configuration, LOAD_TO_START);
-    if (!graph) return EXIT_FAILURE;
+    struct graph *graph = load(&state.configuration);
+    if (!graph) return buffer_free(&state.configuration.busy.keys), EXIT_FAILURE;
     struct error err;
     bool started = start(&state, graph, &err);
     if (started) {
+        if (state.configuration.is_built_in) built_in_print_welcome(graph);
         while (!state.stopping) loop_run(state.loop);
         gateway_shut_down(state.gateway);
         state.gateway = NULL;
@@ -67,5 +79,6 @@ int run_command(int argc, char **argv) {
         log_error(NULL, "cannot start: %s", err.text);
     }
     loop_free(state.loop);
+    buffer_free(&state.configuration.busy.keys);
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

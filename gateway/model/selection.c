@@ -215,3 +215,11 @@ bool selection_apply(const struct selection *selection, struct batch *batch, str
     arena_free(&verdicts.arena);
     return ok || error_no_memory(err);
 }
+
+/* Java's frames have dots here, and slashes in other tools. */
+bool patterns_add_frame(struct arena *arena, struct patterns *patterns, struct slice text) {
+    char *dotted = arena_text(arena, text);
+    if (dotted) text_replace_byte((uint8_t *)dotted, text.size, '/', '.');
+    return dotted && VECTOR_PUSH(&patterns->list, text) &&
+           (slice_is(text, dotted) || VECTOR_PUSH(&patterns->list, slice_of(dotted)));
+}

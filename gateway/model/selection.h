@@ -8,6 +8,9 @@ struct patterns {
     VECTOR(struct slice) list; /* With a `*`, one must match a whole name. Without, any part of it. */
 };
 
+/* Borrows `text`. False when memory runs out. */
+bool patterns_add_frame(struct arena *arena, struct patterns *patterns, struct slice text);
+
 struct span_extent {
     int64_t start_ns, end_ns;
 };

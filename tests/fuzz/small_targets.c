@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "extensions/htpasswd.h"
+#include "extensions/viewer/parameters.h"
 #include "net/grpc.h"
 #include "net/url.h"
 #include "receivers/pyroscope/ingest_query.h"
@@ -168,11 +169,31 @@ static void seed_config(struct seeds *seeds) {
     globfree(&files);
 }
 
+static uint64_t run_viewer_parameters(struct slice input) {
+    struct arena arena = {0};
+    struct parameters own = {0}, base = {0};
+    struct error err;
+    bool ok = parameters_parse(input, ~0U, 0, &arena, &own, &base, &err);
+    parameters_free(&own);
+    parameters_free(&base);
+    arena_free(&arena);
+    return ok ? (uint64_t)own.given << 32 | base.given | 1 : 0;
+}
+
+static void seed_viewer_parameters(struct seeds *seeds) {
+    seeds_add_text(
+        seeds, "service=shop&type=cpu,mine&from=1798000000&to=2027-01-01T00:00:00Z&count=true&include=a/b");
+    seeds_add_text(seeds,
+                   "endpoint=GET+%2F&slower_than=1s&base.slower_than=&base.faster_than=5ms&attribute=a%3Db");
+    seeds_add_text(seeds, "trace=4bf92f3577b34da6a3ce929d0e0e4736&span=00f067aa0ba902b7&format=html&cells=9");
+}
+
 const struct target small_targets[] = {
     {"multipart", run_multipart, seed_multipart, false},
     {"grpc", run_grpc, seed_grpc, false},
     {"compression", run_compression, seed_compression, false},
     {"short_texts", run_short_texts, seed_short_texts, false},
+    {"viewer_parameters", run_viewer_parameters, seed_viewer_parameters, false},
     {"config", run_config, seed_config, false},
     {0},
 };

@@ -21,7 +21,7 @@ from support.waiting import DEADLINE_S
 Config = dict[str, Any]
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
-_LISTENING_TYPES = {"jfr", "pyroscope", "health_check"}
+_LISTENING_TYPES = {"jfr", "pyroscope", "health_check", "viewer"}
 
 
 def run_profgate(

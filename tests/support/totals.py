@@ -23,5 +23,7 @@ def pprof_totals(path: Path) -> dict[str, int]:
     listing = subprocess.run(command, capture_output=True, check=True, text=True).stdout
     header, *rows = listing.partition("Samples:\n")[2].partition("\nLocations")[0].splitlines()
     values = [row.partition(":")[0].split() for row in rows]
-    samples = [list(map(int, row)) for row in values if row and all(map(str.isdigit, row))]
+    samples = [
+        list(map(int, row)) for row in values if row and all(v.removeprefix("-").isdigit() for v in row)
+    ]
     return dict(zip(header.replace("[dflt]", "").split(), map(sum, zip(*samples))))

@@ -146,14 +146,6 @@ static bool parse_moment(struct slice text, struct moment *moment, struct error 
                      SLICE_ARGS(text));
 }
 
-/* Java's frames have dots here, and slashes in other tools. */
-static bool add_frame_pattern(struct arena *arena, struct patterns *patterns, struct slice text) {
-    char *dotted = arena_text(arena, text);
-    if (dotted) text_replace_byte((uint8_t *)dotted, text.size, '/', '.');
-    return dotted && VECTOR_PUSH(&patterns->list, text) &&
-           (slice_is(text, dotted) || VECTOR_PUSH(&patterns->list, slice_of(dotted)));
-}
-
 static bool parse_resource(struct slice text, struct convert_options *options, struct error *err) {
     if (slice_find(slice_skip(text, 1), SLICE("=")) == SLICE_NOT_FOUND)
         return error_set(err, ERROR_INPUT, "write KEY=TEXT, such as service.name=shop");
@@ -182,8 +174,8 @@ static bool parse_selector(int flag, struct slice text, struct convert_options *
                          "\"%.*s\" is not a duration above 0; write one with its unit, such as 500ms",
                          SLICE_ARGS(text));
     default:
-        return add_frame_pattern(&options->arena,
-                                 flag == FLAG_INCLUDE ? &selection->includes : &selection->excludes, text) ||
+        return patterns_add_frame(&options->arena,
+                                  flag == FLAG_INCLUDE ? &selection->includes : &selection->excludes, text) ||
                error_no_memory(err);
     }
 }

@@ -344,7 +344,6 @@ def test_components_shows_one_by_name(profgate):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ([], "Usage: profgate"),
         (["--confg", "x"], 'did you mean "--config"?'),
         (["--config"], "--config needs a value"),
         (["valdate"], 'did you mean "validate"?'),

@@ -1,0 +1,260 @@
+/* extensions/viewer/viewer.c: serves the page and its API. docs/viewer-api.md describes the routes. */
+#include "viewer/viewer.h"
+
+#include "extensions/viewer/origin.h"
+#include "extensions/viewer/query_pool.h"
+#include "extensions/viewer/status.h"
+#include "pipeline/access.h"
+#include "pipeline/gateway.h"
+#include "pipeline/roster.h"
+
+#include <stdio.h>
+
+#define API "/api/v1/"
+
+struct viewer_settings {
+    const char *endpoint, *store;
+    struct setting_strings allowed_hosts;
+    struct auth_settings auth;
+    struct tenant_settings tenant;
+    struct query_settings queries;
+    struct server_settings server;
+};
+
+static const struct setting query_rows[] = {
+    {.key = "concurrency",
+     .type = SETTING_INT,
+     .offset = offsetof(struct query_settings, concurrency),
+     .preset = "2",
+     .min = 1,
+     .max = QUERY_POOL_MOST_THREADS,
+     .help = "How many run at once. Up to 64 more wait."},
+    {.key = "timeout",
+     .type = SETTING_DURATION,
+     .offset = offsetof(struct query_settings, timeout_ns),
+     .preset = "30s",
+     .min = 1,
+     .help = "The longest that one may wait and run."},
+    {.key = "max_samples",
+     .type = SETTING_INT,
+     .offset = offsetof(struct query_settings, max_samples),
+     .preset = "2000000",
+     .min = 1,
+     .max = STORE_MOST_PROFILE_ROWS,
+     .help = "The most distinct samples that one may hold in memory."},
+    {0},
+};
+
+static const struct setting_group query_group = {query_rows, sizeof(struct query_settings), NULL};
+
+#define AT(field) offsetof(struct viewer_settings, field)
+
+static const struct setting rows[] = {
+    {.key = "endpoint",
+     .type = SETTING_STRING,
+     .offset = AT(endpoint),
+     .preset = "localhost:4320",
+     .help = "Where it listens, as host:port. With no host, on every interface."},
+    {.key = "store",
+     .type = SETTING_STRING,
+     .offset = AT(store),
+     .help = "The ID of the `store` exporter to show. By default, the first in the pipelines."},
+    {.key = "allowed_hosts",
+     .type = SETTING_STRINGS,
+     .offset = AT(allowed_hosts),
+     .help = "Names that the Host header may give, besides localhost, IP addresses and the endpoint's own. "
+             "`*` matches any text."},
+    {.key = "auth",
+     .type = SETTING_GROUP,
+     .offset = AT(auth),
+     .group = &auth_group,
+     .help = "Asks each request for credentials. A browser can give those of `basicauth`."},
+    {.key = "tenant",
+     .type = SETTING_GROUP,
+     .offset = AT(tenant),
+     .group = &tenant_group,
+     .help = "Whose data a request sees."},
+    {.key = "queries",
+     .type = SETTING_GROUP,
+     .offset = AT(queries),
+     .group = &query_group,
+     .help = "Limits on the requests that read the store."},
+    /* No route reads a body. */
+    {.type = SETTING_INLINE,
+     .offset = AT(server),
+     .group = &server_group,
+     .preset = "{max_request_body_size: 1KiB}"},
+    {0},
+};
+
+static const struct api_route {
+    const char *path;
+    bool (*run)(struct query *query, struct error *err);
+    unsigned allowed, required;
+} api_routes[] = {
+    {API "services", query_services, PARAMETERS_OF_TIME, 0},
+    {API "endpoints", query_endpoints, PARAMETERS_OF_JVMS, PARAMETER_SERVICE},
+    {API "traces", query_traces, PARAMETERS_OF_JVMS | PARAMETERS_OF_A_REQUEST | PARAMETER_LIMIT,
+     PARAMETER_SERVICE},
+    {API "trace", query_trace, PARAMETER_TRACE, PARAMETER_TRACE},
+    {API "labels", query_labels, PARAMETER_SERVICE | PARAMETERS_OF_TIME, PARAMETER_SERVICE},
+    {API "flame", query_flame, PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS, 0},
+    {API "diff", query_diff, PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS | PARAMETER_BASE, 0},
+    {API "heat", query_heat, PARAMETERS_OF_SAMPLES | PARAMETER_CELLS, PARAMETERS_OF_TIME},
+    {API "memory", query_memory, PARAMETERS_OF_JVMS | PARAMETER_POINTS,
+     PARAMETER_SERVICE | PARAMETERS_OF_TIME},
+    {API "query", query_file,
+     PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS | PARAMETERS_OF_A_FILE | PARAMETER_BASE, 0},
+};
+
+struct viewer {
+    struct component *self;
+    const struct viewer_settings *settings;
+    struct authenticator *judge;
+    struct query_pool *pool;
+    struct binding *binding;
+    struct route routes[COUNT_OF(api_routes) + 3];
+};
+
+static bool validate(void *settings, struct arena *arena, struct error *err) {
+    (void)arena;
+    const struct viewer_settings *own = settings;
+    return server_check_endpoint(own->endpoint, err) || error_wrap(err, "endpoint");
+}
+
+static bool turn_away(const struct viewer *viewer, struct request *request, struct reply reply,
+                      const char *text) {
+    /* A browser always tries without credentials first. */
+    bool is_first_try = reply.header_name && !request_header(request, viewer->judge->header).size;
+    if (!is_first_try) log_warn(viewer->self->id, "refused a request from %s: %s", request->peer, text);
+    answer_refuse(request, reply, text);
+    return false;
+}
+
+static void refuse(void *context, struct request *request, int status, const char *text) {
+    turn_away(context, request, (struct reply){.status = status}, text);
+}
+
+/* After a false, the request has its reply. It runs once the request is whole, so that the settings which
+ * judge it are those that answer it, whatever is reloaded meanwhile. */
+static bool let_in(const struct viewer *viewer, struct request *request, struct tenant *tenant) {
+    const struct viewer_settings *own = viewer->settings;
+    struct reply denial = {.status = 403};
+    struct error err;
+    return (origin_check(request, own->endpoint, &own->allowed_hosts, &err) &&
+            access_check_credentials(viewer->judge, request, &denial, &err) &&
+            (denial.status = access_find_tenant(&own->tenant, request, tenant, &err)) == 200) ||
+           turn_away(viewer, request, denial, err.text);
+}
+
+/* Looked up for each request, since a reload may move the store and keep the viewer. NULL if there is none.
+ */
+static const char *store_path(const struct viewer *viewer) {
+    const struct instance *store = graph_first_of_type(gateway_graph(viewer->self), COMPONENT_EXPORTER,
+                                                       "store", viewer->settings->store);
+    return store ? instance_text(store, "path") : NULL;
+}
+
+static void serve_page(void *context, struct request *request) {
+    static const struct fixed_header headers[] = {{"cache-control", "no-cache"},
+                                                  {"referrer-policy", "no-referrer"},
+                                                  {"cross-origin-opener-policy", "same-origin"},
+                                                  {0}};
+    struct tenant tenant;
+    if (!let_in(context, request, &tenant)) return;
+    char policy[512];
+    snprintf(policy, sizeof policy,
+             "default-src 'none'; %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action "
+             "'none'; frame-ancestors 'none'",
+             viewer_app_policy());
+    request_reply(request, &(struct reply){.status = 200,
+                                           .content_type = "text/html; charset=utf-8",
+                                           .body = viewer_app(),
+                                           .header_name = "content-security-policy",
+                                           .header_value = policy,
+                                           .fixed_headers = headers});
+}
+
+static void serve_status(void *context, struct request *request) {
+    const struct viewer *viewer = context;
+    struct tenant tenant;
+    if (!let_in(viewer, request, &tenant)) return;
+    struct buffer json = {0};
+    status_write(viewer->self, slice_of(tenant.name), store_path(viewer), &json);
+    answer_send(request, &json);
+    buffer_free(&json);
+}
+
+static bool prepare(const struct viewer *viewer, struct query *query, const struct tenant *tenant,
+                    struct error *err) {
+    const struct api_route *route = api_routes;
+    while (!slice_is(query->request->path, route->path)) route++;
+    if (!parameters_parse(query->request->query, route->allowed, route->required, &query->arena, &query->own,
+                          &query->base, err))
+        return false;
+    const char *path = store_path(viewer), *wanted = viewer->settings->store;
+    if (!path) {
+        query->failure_status = 404;
+        return error_set(err, ERROR_INPUT,
+                         "no pipeline has the exporter %s; add it to those of profiles and traces",
+                         wanted ? wanted : "store");
+    }
+    query->run = route->run;
+    query->store_path = arena_text(&query->arena, slice_of(path));
+    query->own.filter.tenant = query->base.filter.tenant = arena_copy(&query->arena, slice_of(tenant->name));
+    if (route->run != query_file) buffer_byte(&query->out, '{');
+    return !query->arena.failed || error_no_memory(err);
+}
+
+static void serve_query(void *context, struct request *request) {
+    const struct viewer *viewer = context;
+    struct tenant tenant;
+    if (!let_in(viewer, request, &tenant)) return;
+    struct query *query = calloc(1, sizeof *query);
+    if (!query) return refuse(context, request, 503, "out of memory");
+    query->request = request;
+    struct error err;
+    if (!prepare(viewer, query, &tenant, &err)) return query_fail(query, &err);
+    query_pool_submit(viewer->pool, query);
+}
+
+static bool start(struct component *self, struct error *err) {
+    const struct viewer_settings *own = self->settings;
+    struct viewer *viewer = self->state = calloc(1, sizeof *viewer);
+    if (!viewer) return error_no_memory(err);
+    viewer->self = self;
+    viewer->settings = own;
+    struct route *route = viewer->routes;
+    *route++ = (struct route){"GET", "/", NULL, serve_page, refuse};
+    *route++ = (struct route){"GET", API "status", NULL, serve_status, refuse};
+    for (size_t i = 0; i < COUNT_OF(api_routes); i++)
+        *route++ = (struct route){"GET", api_routes[i].path, NULL, serve_query, refuse};
+    roster_watch(self);
+    struct binding_options options = {self->id, own->endpoint, &own->server, viewer->routes, viewer};
+    return access_find_judge(self, &own->auth, &viewer->judge, err) &&
+           (viewer->pool = query_pool_new(self->id, &own->queries, err)) &&
+           (viewer->binding = server_bind(self->server, &options, err));
+}
+
+static void stop(struct component *self) {
+    struct viewer *viewer = self->state;
+    server_unbind(viewer->binding);
+    query_pool_free(viewer->pool);
+    viewer->pool = NULL;
+}
+
+static void destroy(struct component *self) {
+    struct viewer *viewer = self->state;
+    if (viewer) query_pool_free(viewer->pool);
+    free(viewer);
+}
+
+const struct component_type viewer_extension = {
+    .kind = COMPONENT_EXTENSION,
+    .name = "viewer",
+    .help = "Serves a web page and a JSON API for what the `store` exporter holds.",
+    .settings = {rows, sizeof(struct viewer_settings), validate},
+    .start = start,
+    .stop = stop,
+    .destroy = destroy,
+};
