@@ -1,5 +1,7 @@
 """Runs the shop under load through the gateway, and shows its slowest trace.
 
+On a terminal, the shop then runs on behind the viewer until Ctrl-C.
+
 Usage: demo.py OUTPUT_FOLDER [CHECKOUTS]
 """
 
@@ -8,9 +10,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import live
 from support import jvm, otlp
 from support.gateway import Gateway, build_config, run_profgate
-from waterfall import waterfall
+from waterfall import describe_trace
 
 
 def run_shop(folder: Path, checkouts: int) -> None:
@@ -41,6 +44,8 @@ def run_shop(folder: Path, checkouts: int) -> None:
 def main() -> int:
     folder = Path(sys.argv[1])
     shutil.rmtree(folder, ignore_errors=True)
+    if sys.stdout.isatty():
+        return live.run(folder.absolute())
     run_shop(folder.absolute(), int(sys.argv[2]) if len(sys.argv) > 2 else 16)
     output = otlp.JsonLines(folder / "traces.json", folder / "profiles.json")
     spans, samples = output.spans(), output.samples()
@@ -48,8 +53,7 @@ def main() -> int:
         print(f"No span was inferred. {folder}/gateway.log and shop.log may say why.", file=sys.stderr)
         return 1
     slowest = max((span for span in spans if not span.parent_id), key=lambda span: span.duration_ns)
-    print(f"\nThe slowest trace, {slowest.trace_id} (█ real span, ░ inferred by profgate):\n")
-    print(waterfall([span for span in spans if span.trace_id == slowest.trace_id]))
+    print(describe_trace([span for span in spans if span.trace_id == slowest.trace_id]))
     chunks = sorted((folder / "chunks").rglob("*.jfr"))
     run_profgate("convert", *chunks, "--format", "html", "-o", folder / "flames.html").check_returncode()
     print(f"\nFlame graphs   {folder}/flames.html")

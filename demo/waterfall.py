@@ -25,3 +25,8 @@ def waterfall(trace: list[Span]) -> str:
         bar = " " * first + ("░" if span.inferred else "█") * max(1, last - first)
         lines.append(f"{name:{name_width}} {span.duration_ns / 1e6:6.0f} ms  {bar}")
     return "\n".join(lines)
+
+
+def describe_trace(trace: list[Span]) -> str:
+    heading = f"The slowest trace, {trace[0].trace_id} (█ real span, ░ inferred by profgate):"
+    return f"\n{heading}\n\n{waterfall(trace)}"

@@ -107,11 +107,11 @@ class Shop(Process):
         assert answer.ok, f"{path}: {answer.status} {answer.text}"
 
     def serve_customer(self, number: int) -> None:
-        """A varied load. One customer in six is slowed by Coupons#validate, another by Search#rebuildIndex."""
+        """A varied load: in twelve customers, some meet Fraud#review, Coupons#validate or a stale index."""
         self.visit("/catalog")
         for page in range(3):
             self.visit("/search?fresh" if number % 6 == 4 and page == 0 else "/search")
-        self.visit("/checkout?coupon=WINTERSALE-FRIENDS" if number % 6 == 1 else "/checkout")
+        self.visit("/checkout" + {1: "?coupon=WINTERSALE-FRIENDS", 7: "?customer=new"}.get(number % 12, ""))
 
     def drive(self, checkouts: int, customers: int = 2) -> None:
         """The load: each customer looks at the catalog and checks out, until all checkouts are done."""
