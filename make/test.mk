@@ -20,6 +20,7 @@ ci: venv
 test-tools: packages venv
 	@scripts/setup packages test
 	@scripts/setup jars
+	@scripts/setup kafka
 	@scripts/setup jdk 8 25
 	@scripts/setup peers
 

@@ -47,7 +47,7 @@ def jar(name: str) -> Path:
 
 
 def peer(name: str) -> Path:
-    """The program `collector`, `jaeger`, `pyroscope` or `pprof`."""
+    """The program `collector`, `kafka-collector`, `jaeger`, `pyroscope` or `pprof`."""
     _setup("peers", name)
     return CACHE / "bin" / name
 
@@ -56,6 +56,12 @@ def container_tool(name: str) -> Path:
     """The program `docker-compose` or `kubectl`."""
     _setup("containers")
     return next(CACHE.glob(f"*/bin/{name}"))
+
+
+def kafka() -> Path:
+    """A folder with the jars of a Kafka broker."""
+    _setup("kafka")
+    return CACHE / "kafka"
 
 
 def jdk(version: int) -> Path:

@@ -10,6 +10,12 @@ from support import net, otlp, paths
 from support.process import Process
 
 
+def _collector_command(program: str, folder: Path, config: dict[str, Any]) -> list[str | Path]:
+    folder.mkdir(parents=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    return [paths.peer(program), "--config=file:config.yaml", "--feature-gates=service.profilesSupport"]
+
+
 class Collector(Process):
     """A real OpenTelemetry Collector with OTLP in. `output` reads what its file exporters wrote.
 
@@ -41,13 +47,44 @@ class Collector(Process):
             "exporters": exporters or writers,
             "service": {"pipelines": pipelines, "telemetry": {"metrics": {"level": "none"}}},
         }
-        folder.mkdir(parents=True)
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        options = ["--config=file:config.yaml", "--feature-gates=service.profilesSupport"]
-        super().__init__("collector", [paths.peer("collector"), *options], folder)
+        super().__init__("collector", _collector_command("collector", folder, config), folder)
 
     def wait_until_ready(self) -> None:
         self.wait_for_log("Everything is ready")
+
+
+class KafkaCollector(Process):
+    """A real Collector that passes traces and profiles from its Kafka receiver to its Kafka exporter."""
+
+    def __init__(self, folder: Path, receiver: dict[str, Any], exporter: dict[str, Any]) -> None:
+        pipelines = {s: {"receivers": ["kafka"], "exporters": ["kafka"]} for s in ("traces", "profiles")}
+        service = {"pipelines": pipelines, "telemetry": {"metrics": {"level": "none"}}}
+        config = {"receivers": {"kafka": receiver}, "exporters": {"kafka": exporter}, "service": service}
+        super().__init__("collector", _collector_command("kafka-collector", folder, config), folder)
+
+    def wait_until_ready(self) -> None:
+        self.wait_for_log("Everything is ready")
+
+
+class HaProxy(Process):
+    """A real HAProxy that sends each client to one gateway, by a hash of its address.
+
+    `gateways` has each one's addresses by listener, and `addresses` has the proxy's.
+    """
+
+    def __init__(self, folder: Path, gateways: list[dict[str, str]]) -> None:
+        self.addresses = {listener: net.free_address() for listener in gateways[0]}
+        lines = ["global", "maxconn 256", "nbthread 1", "defaults", "mode tcp", "balance source", "hash-type consistent"]
+        lines += [f"timeout {phase} 60s" for phase in ("connect", "client", "server")]
+        for listener, address in self.addresses.items():
+            lines += [f"listen {listener}", f"bind {address}"]
+            lines += [f"server gateway{n} {own[listener]} id {n}" for n, own in enumerate(gateways, 1)]
+        folder.mkdir(parents=True)
+        (folder / "haproxy.cfg").write_text("\n".join(lines) + "\n")
+        super().__init__("haproxy", ["/usr/sbin/haproxy", "-db", "-f", "haproxy.cfg"], folder)
+
+    def wait_until_ready(self) -> None:
+        self.wait_until_listening(*self.addresses.values())
 
 
 class Jaeger(Process):
