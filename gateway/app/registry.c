@@ -5,7 +5,7 @@
     COMPONENT(otlp_receiver)                                                                                 \
     COMPONENT(pyroscope_receiver)                                                                            \
     COMPONENT(jfr_files_receiver)                                                                            \
-    COMPONENT(kafka_receiver) \
+    COMPONENT(kafka_receiver)                                                                                \
     COMPONENT(correlate_processor)                                                                           \
     COMPONENT(resource_processor)                                                                            \
     COMPONENT(attributes_processor)                                                                          \
@@ -17,7 +17,7 @@
     COMPONENT(otlp_grpc_exporter)                                                                            \
     COMPONENT(otlp_http_exporter)                                                                            \
     COMPONENT(pyroscope_exporter)                                                                            \
-    COMPONENT(kafka_exporter) \
+    COMPONENT(kafka_exporter)                                                                                \
     COMPONENT(file_exporter)                                                                                 \
     COMPONENT(store_exporter)                                                                                \
     COMPONENT(debug_exporter)                                                                                \

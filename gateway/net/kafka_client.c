@@ -59,7 +59,8 @@ struct kafka_options kafka_options_new(const struct kafka_client_settings *setti
     if (brokers.failed) options.failed = !error_no_memory(&options.why);
     buffer_free(&brokers);
     kafka_set(&options, "client.id", settings->client_id);
-    kafka_set_number(&options, "topic.metadata.refresh.interval.ms", settings->refresh_interval_ns / NS_PER_MS);
+    kafka_set_number(&options, "topic.metadata.refresh.interval.ms",
+                     settings->refresh_interval_ns / NS_PER_MS);
     kafka_set_number(&options, "reconnect.backoff.max.ms", LONGEST_RECONNECT_MS);
     kafka_set(&options, "socket.nagle.disable", "true");
     kafka_set(&options, "socket.keepalive.enable", "true");
@@ -78,10 +79,11 @@ struct kafka_options kafka_options_new(const struct kafka_client_settings *setti
 static void complain(struct kafka_client *client, const char *text) {
     struct error trouble;
     if (strstr(text, "mechanism SCRAM") && rd_kafka_version() < FIRST_WITH_SOUND_SCRAM)
-        error_set(&trouble, ERROR_RETRYABLE,
-                  "%s. Kafka 4 refuses the SCRAM of librdkafka %s even with the right password: install 2.6.1 "
-                  "or later, or use PLAIN over TLS",
-                  text, rd_kafka_version_str());
+        error_set(
+            &trouble, ERROR_RETRYABLE,
+            "%s. Kafka 4 refuses the SCRAM of librdkafka %s even with the right password: install 2.6.1 "
+            "or later, or use PLAIN over TLS",
+            text, rd_kafka_version_str());
     else
         error_set(&trouble, ERROR_RETRYABLE, "%s", text);
     log_warn(client->source, "%s", trouble.text);
@@ -118,8 +120,8 @@ bool kafka_client_trouble(struct kafka_client *client, struct error *trouble) {
     return is_recent;
 }
 
-struct kafka_client *kafka_client_open(rd_kafka_type_t type, struct kafka_options *options, const char *source,
-                                       struct error *err) {
+struct kafka_client *kafka_client_open(rd_kafka_type_t type, struct kafka_options *options,
+                                       const char *source, struct error *err) {
     struct kafka_client *client = options->failed ? NULL : malloc(sizeof *client + strlen(source) + 1);
     if (client) {
         *client = (struct kafka_client){.lock = PTHREAD_MUTEX_INITIALIZER};

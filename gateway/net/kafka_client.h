@@ -42,8 +42,8 @@ void kafka_set_number(struct kafka_options *options, const char *name, int64_t n
 struct kafka_client;
 
 /* Takes the options. It connects in the background, so a broker that is down is no error. NULL on failure. */
-struct kafka_client *kafka_client_open(rd_kafka_type_t type, struct kafka_options *options, const char *source,
-                                       struct error *err);
+struct kafka_client *kafka_client_open(rd_kafka_type_t type, struct kafka_options *options,
+                                       const char *source, struct error *err);
 rd_kafka_t *kafka_handle(const struct kafka_client *client);
 
 /* Any thread. What librdkafka last complained of, if that was lately; else false. */

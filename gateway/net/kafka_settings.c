@@ -101,6 +101,7 @@ const struct setting_group kafka_client_group = {rows, sizeof(struct kafka_clien
 bool kafka_check_topic(const char *key, const char *name, struct error *err) {
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
     return (length && !name[length] && length <= KAFKA_LONGEST_TOPIC) ||
-           error_set(err, ERROR_INPUT, "%s: \"%s\" is no topic's name; use up to %d letters, digits, . _ and -",
-                     key, name, KAFKA_LONGEST_TOPIC);
+           error_set(err, ERROR_INPUT,
+                     "%s: \"%s\" is no topic's name; use up to %d letters, digits, . _ and -", key, name,
+                     KAFKA_LONGEST_TOPIC);
 }

@@ -57,12 +57,13 @@ static uint64_t after_reading(bool ok, const struct error *err, struct batch *ba
     return 0;
 }
 
-static uint64_t read_recording(struct slice recording, struct slice snapshot) {
+uint64_t read_recording(struct slice recording, struct jfr_options options) {
     static const char *const fields[] = {"time", "eventThread"};
     static const struct jfr_event_choice events[] = {
         {.name = "jdk.ThreadSleep", .weight = "duration", .attributes = fields, .attribute_count = 2}};
-    struct jfr_options options = {
-        .kinds = PROFILE_KINDS_ALL, .events = events, .event_count = 1, .label_snapshot = snapshot};
+    options.kinds = PROFILE_KINDS_ALL;
+    options.events = events;
+    options.event_count = 1;
     struct jfr_reader *reader = jfr_reader_new();
     struct jfr_history history = {0};
     struct jfr_walk walk = {.rest = recording};
@@ -87,7 +88,7 @@ static uint64_t read_recording(struct slice recording, struct slice snapshot) {
 }
 
 static uint64_t run_jfr(struct slice input) {
-    return read_recording(input, (struct slice){0});
+    return read_recording(input, (struct jfr_options){0});
 }
 
 static void seed_jfr(struct seeds *seeds) {
@@ -99,7 +100,7 @@ static void seed_jfr(struct seeds *seeds) {
 static struct buffer labelled_chunk; /* Loaded with the seeds. */
 
 static uint64_t run_label_snapshot(struct slice input) {
-    return read_recording(buffer_slice(&labelled_chunk), input);
+    return read_recording(buffer_slice(&labelled_chunk), (struct jfr_options){.label_snapshot = input});
 }
 
 static void seed_label_snapshot(struct seeds *seeds) {

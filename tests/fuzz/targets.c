@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 const struct target *target_at(size_t position) {
-    const struct target *groups[] = {profile_targets, otlp_targets, small_targets, served_targets};
+    const struct target *groups[] = {profile_targets, otlp_targets, small_targets, kafka_targets,
+                                     served_targets};
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         for (const struct target *target = groups[i]; target->name; target++)
             if (!position--) return target;

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "formats/jfr/jfr.h"
 
 /* Where a target puts its seeds. */
 struct seeds {
@@ -20,7 +21,7 @@ struct target {
     bool is_served;                    /* It talks to a gateway in this process. */
 };
 
-extern const struct target profile_targets[], otlp_targets[], small_targets[],
+extern const struct target profile_targets[], otlp_targets[], small_targets[], kafka_targets[],
     served_targets[]; /* Each ends with {0}. */
 
 const struct target *target_at(size_t position); /* Of them all; NULL past the last. */
@@ -30,6 +31,9 @@ void seeds_take(struct seeds *seeds, struct buffer bytes); /* Adds and frees. */
 
 /* Aborts unless `ok`, or memory ran out. Gives `ok`. */
 bool must_work(bool ok, const struct error *err);
+
+/* As a target's `run`. It chooses the kinds and events. */
+uint64_t read_recording(struct slice recording, struct jfr_options options);
 
 /* Inputs that several targets start from. */
 struct buffer example_chunk(const char *recording); /* Its first. */

@@ -10,7 +10,7 @@ from typing import Any
 
 import confluent_kafka
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from support import net, paths
@@ -136,12 +136,15 @@ class Topic:
 
     def _ends(self) -> list[int] | None:
         """None while a partition has no leader."""
-        admin = AdminClient(self._client)
-        ends = {TopicPartition(self.name, number): OffsetSpec.latest() for number in self._partitions}
+        consumer = confluent_kafka.Consumer(self._client | {"group.id": "reader"})
+        ends = [TopicPartition(self.name, number, confluent_kafka.OFFSET_END) for number in self._partitions]
         try:
-            return [end.result(DEADLINE_S).offset for end in admin.list_offsets(ends).values()]
+            offsets = [end.offset for end in consumer.offsets_for_times(ends, DEADLINE_S)]
         except confluent_kafka.KafkaException:
             return None
+        finally:
+            consumer.close()
+        return offsets if min(offsets) >= 0 else None
 
     def size(self) -> int:
         """In messages."""
@@ -182,7 +185,13 @@ class Topic:
         size = self.size()
         found: list[Any] = consumer.consume(size, DEADLINE_S) if size else []
         messages = [
-            Message(m.value(), {k: v.decode() for k, v in m.headers() or []}, m.key(), m.partition(), m.timestamp()[1])
+            Message(
+                m.value(),
+                {k: v.decode() for k, v in m.headers() or []},
+                m.key(),
+                m.partition(),
+                m.timestamp()[1],
+            )
             for m in found
         ]
         consumer.close()

@@ -74,7 +74,15 @@ class HaProxy(Process):
 
     def __init__(self, folder: Path, gateways: list[dict[str, str]]) -> None:
         self.addresses = {listener: net.free_address() for listener in gateways[0]}
-        lines = ["global", "maxconn 256", "nbthread 1", "defaults", "mode tcp", "balance source", "hash-type consistent"]
+        lines = [
+            "global",
+            "maxconn 256",
+            "nbthread 1",
+            "defaults",
+            "mode tcp",
+            "balance source",
+            "hash-type consistent",
+        ]
         lines += [f"timeout {phase} 60s" for phase in ("connect", "client", "server")]
         for listener, address in self.addresses.items():
             lines += [f"listen {listener}", f"bind {address}"]

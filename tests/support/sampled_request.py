@@ -5,7 +5,11 @@ from support import jfr_writer, otlp
 _MS = 10**6
 
 SPAN = otlp.Span(
-    "GET /cart", "ab" * 16, "cd" * 8, start_ns=jfr_writer.START_NS + 1000 * _MS, end_ns=jfr_writer.START_NS + 1400 * _MS
+    "GET /cart",
+    "ab" * 16,
+    "cd" * 8,
+    start_ns=jfr_writer.START_NS + 1000 * _MS,
+    end_ns=jfr_writer.START_NS + 1400 * _MS,
 )
 INFERRED_NAMES = {"Shop#load", "Shop#price"}
 

@@ -54,7 +54,8 @@ static bool make_key(const struct kafka_exporter_settings *settings, const struc
     uint64_t hash = message->resource ? hash_stable(slice_of(message->tenant.name), 0) : random_number();
     struct buffer text = {0};
     for (size_t i = 0; i < settings->partition_by.count; i++) {
-        const struct value *value = resource_get(message->resource, slice_of(settings->partition_by.items[i]));
+        const struct value *value =
+            resource_get(message->resource, slice_of(settings->partition_by.items[i]));
         text.size = 0;
         if (value) value_append_text(&text, *value);
         hash = hash_stable(buffer_slice(&text), hash);
@@ -66,7 +67,8 @@ static bool make_key(const struct kafka_exporter_settings *settings, const struc
 }
 
 static enum kafka_kind kind_of(const struct message *message) {
-    static const enum kafka_kind kinds[SIGNAL_COUNT] = {KAFKA_PROFILES, KAFKA_TRACES, KAFKA_METRICS, KAFKA_LOGS};
+    static const enum kafka_kind kinds[SIGNAL_COUNT] = {KAFKA_PROFILES, KAFKA_TRACES, KAFKA_METRICS,
+                                                        KAFKA_LOGS};
     return message->payload == PAYLOAD_JFR ? KAFKA_JFR : kinds[message->signal];
 }
 
@@ -74,8 +76,9 @@ static bool add_parcel(const char *key, struct slice value, uint32_t format, siz
                        struct parcels *parcels, struct error *err) {
     struct buffer body = {0};
     buffer_text(&body, key);
-    bool ok = compression_pack(format & FORMAT_SHARED ? COMPRESSION_ZSTD : COMPRESSION_NONE, value, &body, err) &&
-              parcels_add(parcels, &body, items, format, err);
+    bool ok =
+        compression_pack(format & FORMAT_SHARED ? COMPRESSION_ZSTD : COMPRESSION_NONE, value, &body, err) &&
+        parcels_add(parcels, &body, items, format, err);
     buffer_free(&body);
     return ok;
 }
@@ -91,9 +94,9 @@ static bool encode(struct component *self, const struct message *message, struct
     struct buffer value = {0};
     bool ok = true;
     if (message->payload == PAYLOAD_JFR || message->payload == PAYLOAD_OPAQUE || settings->shared_topic) {
-        ok = (message->payload == PAYLOAD_JFR
-                  ? kafka_chunk_write(message->resource, message->chunk->bytes, message->chunk->options, &value, err)
-                  : otlp_request_write(&source, &value, err)) &&
+        ok = (message->payload == PAYLOAD_JFR ? kafka_chunk_write(message->resource, message->chunk->bytes,
+                                                                  message->chunk->options, &value, err)
+                                              : otlp_request_write(&source, &value, err)) &&
              add_parcel(key, buffer_slice(&value), format, message_items(message), parcels, err);
     } else {
         const struct kafka_exporter *own = self->state;
@@ -118,7 +121,8 @@ static struct ahead launch(struct component *self, const struct parcel *parcel) 
     const struct kafka_exporter *own = self->state;
     size_t limit = own->message_limit;
     struct kafka_record record = {
-        .topic = settings->shared_topic ? settings->shared_topic : settings->destinations[parcel->signal].topic,
+        .topic =
+            settings->shared_topic ? settings->shared_topic : settings->destinations[parcel->signal].topic,
         .headers = {.kind = parcel->format & ~FORMAT_SHARED, .tenant = slice_of(parcel->tenant.name)},
         .key = slice_head(parcel->body->bytes, KEY_SIZE),
         .value = slice_skip(parcel->body->bytes, KEY_SIZE),
@@ -194,8 +198,8 @@ static void send_parcel(struct component *self, void *state, const struct parcel
         rd_kafka_resp_err_t error = flight_wait(attempt.flight, deadline_ns, sender->cancel_fd);
         flight_release(attempt.flight);
         if (!error) return;
-        if (error != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || !lower_limit(self, parcel, attempt.message_limit) ||
-            !settings->shared_topic)
+        if (error != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+            !lower_limit(self, parcel, attempt.message_limit) || !settings->shared_topic)
             return explain(self, parcel, error, result);
     }
 }
@@ -216,8 +220,9 @@ static void sender_free(void *state) {
 const struct component_type kafka_exporter = {
     .kind = COMPONENT_EXPORTER,
     .name = "kafka",
-    .help = "Writes to Kafka: raw chunks and all signals in one topic, for other gateways, or each signal in a "
-            "topic that a Collector can read.",
+    .help =
+        "Writes to Kafka: raw chunks and all signals in one topic, for other gateways, or each signal in a "
+        "topic that a Collector can read.",
     .settings = {kafka_exporter_rows, sizeof(struct kafka_exporter_settings), kafka_exporter_validate},
     .signals = SIGNALS_ALL,
     .jfr_form = jfr_form,

@@ -74,20 +74,22 @@ static bool add_header(void *headers, const char *name, struct slice value) {
 }
 
 static rd_kafka_resp_err_t produce(struct kafka_client *producer, const struct kafka_record *record,
-                                   const struct kafka_headers *own, struct slice value, struct flight *flight) {
+                                   const struct kafka_headers *own, struct slice value,
+                                   struct flight *flight) {
     rd_kafka_headers_t *headers = rd_kafka_headers_new(4);
     rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR__FAIL;
     if (kafka_headers_write(own, add_header, headers))
         error = rd_kafka_producev(kafka_handle(producer), RD_KAFKA_V_TOPIC(record->topic),
                                   RD_KAFKA_V_KEY(record->key.data, record->key.size),
-                                  RD_KAFKA_V_VALUE((void *)value.data, value.size), RD_KAFKA_V_HEADERS(headers),
-                                  RD_KAFKA_V_OPAQUE(flight), RD_KAFKA_V_END);
+                                  RD_KAFKA_V_VALUE((void *)value.data, value.size),
+                                  RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(flight), RD_KAFKA_V_END);
     if (error) rd_kafka_headers_destroy(headers);
     return error;
 }
 
 struct flight *flight_start(struct kafka_client *producer, const struct kafka_record *record) {
-    size_t count = record->value.size <= record->part_size ? 1 : (record->value.size - 1) / record->part_size + 1;
+    size_t count =
+        record->value.size <= record->part_size ? 1 : (record->value.size - 1) / record->part_size + 1;
     struct flight *flight = malloc(sizeof *flight);
     if (!flight) return NULL;
     *flight = (struct flight){

@@ -35,15 +35,17 @@ static const struct setting producer_rows[] = {
      .offset = offsetof(struct kafka_producer_settings, required_acks),
      .choices = kafka_acks,
      .preset = "all",
-     .help = "Who must have a message before it counts as sent: all replicas in sync (also -1), the leader, or "
-             "nobody."},
+     .help =
+         "Who must have a message before it counts as sent: all replicas in sync (also -1), the leader, or "
+         "nobody."},
     {.key = "compression",
      .type = SETTING_ENUM,
      .offset = offsetof(struct kafka_producer_settings, compression),
      .choices = kafka_compressions,
      .preset = "none",
-     .help = "Kafka's own compression, for the topics of one signal. Messages in `topic` are packed with zstd "
-             "already."},
+     .help =
+         "Kafka's own compression, for the topics of one signal. Messages in `topic` are packed with zstd "
+         "already."},
     {.key = "linger",
      .type = SETTING_DURATION,
      .offset = offsetof(struct kafka_producer_settings, linger_ns),
@@ -100,7 +102,8 @@ bool kafka_exporter_validate(void *settings, struct arena *arena, struct error *
         const struct kafka_destination *destination = &own->destinations[signal];
         if (!kafka_check_topic(signal_name(signal), destination->topic, err)) return false;
         if (own->shared_topic && destination->encoding != KAFKA_OTLP_PROTO)
-            return error_set(err, ERROR_INPUT, "%s: a shared topic has its own encoding; remove this or `topic`",
+            return error_set(err, ERROR_INPUT,
+                             "%s: a shared topic has its own encoding; remove this or `topic`",
                              signal_name(signal));
     }
     return !own->shared_topic || kafka_check_topic("topic", own->shared_topic, err);

@@ -34,6 +34,7 @@ struct resource *kafka_chunk_read(struct slice value, struct slice *chunk, struc
         }
     }
     if (!in.failed && chunk->size) return otlp_resource_read(resource, err);
-    error_set(err, ERROR_INPUT, "its value is not a chunk as profgate's exporter writes one, or is cut short");
+    error_set(err, ERROR_INPUT,
+              "its value is not a chunk as profgate's exporter writes one, or is cut short");
     return NULL;
 }

@@ -40,14 +40,16 @@ static bool read_part(struct slice value, struct kafka_part *part, struct error 
     if (!hex_decode(slice_split(&value, '/'), id, sizeof id) ||
         !text_parse_integer(slice_split(&value, '/'), &number) || !text_parse_integer(value, &count) ||
         number < 1 || number > count || count > KAFKA_MOST_PARTS)
-        return error_set(err, ERROR_INPUT, "its " PART_HEADER " is not ID/NUMBER/COUNT, with %d parts at most",
+        return error_set(err, ERROR_INPUT,
+                         "its " PART_HEADER " is not ID/NUMBER/COUNT, with %d parts at most",
                          KAFKA_MOST_PARTS);
     *part = (struct kafka_part){.index = (uint32_t)number - 1, .count = (uint32_t)count};
     for (size_t i = 0; i < sizeof id; i++) part->id = part->id << 8 | id[i];
     return true;
 }
 
-bool kafka_header_read(struct kafka_headers *headers, const char *name, struct slice value, struct error *err) {
+bool kafka_header_read(struct kafka_headers *headers, const char *name, struct slice value,
+                       struct error *err) {
     if (!strcmp(name, VERSION_HEADER)) return read_version(value, err);
     if (!strcmp(name, KIND_HEADER)) return read_kind(value, &headers->kind, err);
     if (!strcmp(name, PART_HEADER)) return read_part(value, &headers->part, err);
@@ -65,6 +67,7 @@ bool kafka_headers_write(const struct kafka_headers *headers,
         return false;
     const struct kafka_part *part = &headers->part;
     if (!part->count) return true;
-    snprintf(text, sizeof text, "%016" PRIx64 "/%" PRIu32 "/%" PRIu32, part->id, part->index + 1, part->count);
+    snprintf(text, sizeof text, "%016" PRIx64 "/%" PRIu32 "/%" PRIu32, part->id, part->index + 1,
+             part->count);
     return add(context, PART_HEADER, slice_of(text));
 }

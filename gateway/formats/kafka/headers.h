@@ -1,4 +1,5 @@
-/* formats/kafka/headers.h: the headers of our Kafka messages. docs/kafka.md has the format, which is stored. */
+/* formats/kafka/headers.h: the headers of our Kafka messages. docs/kafka.md has the format, which is stored.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -33,7 +34,8 @@ struct kafka_headers {
 };
 
 /* Takes in one header. Those of other programs are passed over. */
-bool kafka_header_read(struct kafka_headers *headers, const char *name, struct slice value, struct error *err);
+bool kafka_header_read(struct kafka_headers *headers, const char *name, struct slice value,
+                       struct error *err);
 
 /* False as soon as `add` is. A value lasts only for its call. */
 bool kafka_headers_write(const struct kafka_headers *headers,

@@ -49,7 +49,8 @@ void claim_free(struct claim *claim) {
 
 /* A list that has been through librdkafka keeps its handle from being destroyed, so none is kept. */
 static rd_kafka_resp_err_t call_for(const struct claim *claim, int64_t offset,
-                                    rd_kafka_resp_err_t (*call)(rd_kafka_t *, rd_kafka_topic_partition_list_t *)) {
+                                    rd_kafka_resp_err_t (*call)(rd_kafka_t *,
+                                                                rd_kafka_topic_partition_list_t *)) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, claim->topic, claim->number)->offset = offset;
     rd_kafka_resp_err_t error = call(claim->reader->handle, list);
@@ -115,14 +116,16 @@ static void expire_unfinished(struct claim *claim) {
     while (claim->unfinished.count) {
         struct unfinished *oldest = claim->unfinished.items;
         bool is_late = now_of(claim) - oldest->since_ns > PARTS_WAIT_NS;
-        if (!is_late && claim->unfinished.count <= MOST_UNFINISHED && bytes <= memory_limit(MEMORY_REQUESTS) / 2)
+        if (!is_late && claim->unfinished.count <= MOST_UNFINISHED &&
+            bytes <= memory_limit(MEMORY_REQUESTS) / 2)
             return;
         struct error why;
-        error_set(&why, ERROR_INPUT, "%zu of its %" PRIu32 " parts came, and %s", oldest->assembly.pieces.count,
-                  oldest->assembly.count,
-                  is_late ? "no more within two minutes. If its exporter failed or its partition moved in between, "
-                            "a whole copy has been read"
-                          : "there is no room for more; raise service.memory_budget");
+        error_set(
+            &why, ERROR_INPUT, "%zu of its %" PRIu32 " parts came, and %s", oldest->assembly.pieces.count,
+            oldest->assembly.count,
+            is_late ? "no more within two minutes. If its exporter failed or its partition moved in between, "
+                      "a whole copy has been read"
+                    : "there is no room for more; raise service.memory_budget");
         bury(claim, oldest->mark, oldest->signal, buffer_slice(&oldest->assembly.bytes), why.text);
         bytes -= oldest->assembly.bytes.size;
         remove_unfinished(claim, oldest);
@@ -132,7 +135,8 @@ static void expire_unfinished(struct claim *claim) {
 /* The current message is a part. It becomes the whole, or is used up. False when memory runs out. */
 static bool assemble(struct claim *claim) {
     struct delivery *delivery = claim->current;
-    struct unfinished fresh = {.mark = claim->current_mark, .signal = delivery->signal, .since_ns = now_of(claim)};
+    struct unfinished fresh = {
+        .mark = claim->current_mark, .signal = delivery->signal, .since_ns = now_of(claim)};
     if (!VECTOR_RESERVE(&claim->unfinished, 1)) return false;
     struct unfinished *own = claim->unfinished.items, *end = own + claim->unfinished.count;
     while (own < end && !kafka_assembly_wants(&own->assembly, delivery->part)) own++;
@@ -165,8 +169,7 @@ static void wait_for_room(struct claim *claim, const char *why) {
     if (!claim->blocked_since_ns) claim->blocked_since_ns = now_ns;
     if (claim->has_warned || now_ns - claim->blocked_since_ns < QUIET_BLOCK_NS) return;
     claim->has_warned = true;
-    log_warn(claim->reader->self->id, "%s/%" PRId32 " waits in Kafka: %s", claim->topic,
-             claim->number, why);
+    log_warn(claim->reader->self->id, "%s/%" PRId32 " waits in Kafka: %s", claim->topic, claim->number, why);
 }
 
 /* False if the same message must be tried again. */
@@ -240,8 +243,7 @@ void claim_tend(struct claim *claim, int64_t idle_ns) {
     store_offset(claim);
     if (claim->state != CLAIM_READING) return;
     int64_t start, end;
-    if (!rd_kafka_get_watermark_offsets(claim->reader->handle, claim->topic,
-                                        claim->number, &start, &end) &&
+    if (!rd_kafka_get_watermark_offsets(claim->reader->handle, claim->topic, claim->number, &start, &end) &&
         end >= 0)
         claim->end = claim->is_paused ? MAX(claim->end, end) : end;
     if (claim->partition && !claim_lag(claim)) partition_idle(claim->partition, idle_ns);

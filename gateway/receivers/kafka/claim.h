@@ -1,5 +1,5 @@
-/* receivers/kafka/claim.h: one partition, for as long as it is ours. Its messages go into the pipelines one at
- * a time and in order, and wait in its inbox while those push back. Threads: the loop's. */
+/* receivers/kafka/claim.h: one partition, for as long as it is ours. Its messages go into the pipelines one
+ * at a time and in order, and wait in its inbox while those push back. Threads: the loop's. */
 #pragma once
 
 #include "formats/kafka/assembly.h"
@@ -34,8 +34,8 @@ struct claim {
     struct reader *reader;
     char topic[KAFKA_LONGEST_TOPIC + 1];
     int32_t number;
-    enum signal signal;                     /* Of its topic. */
-    struct partition *partition;            /* NULL unless its topic is shared. */
+    enum signal signal;          /* Of its topic. */
+    struct partition *partition; /* NULL unless its topic is shared. */
     enum claim_state state;
 
     struct delivery *first, *last;

@@ -6,7 +6,8 @@
 
 enum format { FORMAT_PROTOBUF, FORMAT_JSON, FORMAT_CHUNK };
 
-static bool read_headers(const rd_kafka_message_t *message, struct kafka_headers *headers, struct error *err) {
+static bool read_headers(const rd_kafka_message_t *message, struct kafka_headers *headers,
+                         struct error *err) {
     rd_kafka_headers_t *list;
     rd_kafka_resp_err_t error = rd_kafka_message_headers(message, &list);
     if (error)
@@ -26,11 +27,13 @@ static bool classify(const struct kafka_receiver_settings *settings, enum signal
         [KAFKA_METRICS] = SIGNAL_METRICS, [KAFKA_LOGS] = SIGNAL_LOGS,
     };
     struct kafka_headers headers = {0};
-    if (!read_headers(message, &headers, err) || !tenant_set(&delivery->tenant, headers.tenant, err)) return false;
+    if (!read_headers(message, &headers, err) || !tenant_set(&delivery->tenant, headers.tenant, err))
+        return false;
     if (!headers.kind && topic_signal == SIGNAL_COUNT)
-        return error_set(err, ERROR_INPUT,
-                         "no header says what it holds; name a Collector's topic under `traces` or `profiles`, "
-                         "and not under `topics`");
+        return error_set(
+            err, ERROR_INPUT,
+            "no header says what it holds; name a Collector's topic under `traces` or `profiles`, "
+            "and not under `topics`");
     delivery->signal = headers.kind ? signals[headers.kind] : topic_signal;
     delivery->part = headers.part;
     if (headers.kind == KAFKA_JFR)
@@ -83,7 +86,9 @@ bool delivery_parse(struct component *self, const struct upload *upload, struct 
                        (size_t)settings->max_inflated_size, &value, err))
         return false;
     if (upload->format == FORMAT_CHUNK) return parse_chunk(&settings->recording, value, intake, err);
-    struct otlp_intake job = {
-        .settings = &adds_nothing, .upload = upload, .intake = intake, .is_json = upload->format == FORMAT_JSON};
+    struct otlp_intake job = {.settings = &adds_nothing,
+                              .upload = upload,
+                              .intake = intake,
+                              .is_json = upload->format == FORMAT_JSON};
     return otlp_intake_run(&job, value, err);
 }

@@ -124,7 +124,8 @@ static void begin_handover(struct group *group, const rd_kafka_topic_partition_l
     group->handover_deadline_ns = 0;
     group->lost += (uint64_t)list->cnt;
     log_warn(group->reader.self->id,
-             "lost %d partitions without a handover, so what was not committed will be read again", list->cnt);
+             "lost %d partitions without a handover, so what was not committed will be read again",
+             list->cnt);
 }
 
 /* Gives the size of a message. */
@@ -195,8 +196,8 @@ static void end_handover(struct group *group) {
         group->revoked = NULL;
     }
     if (count)
-        log_info(group->reader.self->id, "gave up %zu partitions; %zu of their messages will be read again", count,
-                 unsettled);
+        log_info(group->reader.self->id, "gave up %zu partitions; %zu of their messages will be read again",
+                 count, unsettled);
     if (!group->is_stopping) return;
     rd_kafka_queue_io_event_enable(group->events, -1, NULL, 0);
     rd_kafka_queue_destroy(group->events);
@@ -223,8 +224,7 @@ static void probe_ends(struct group *group, int64_t now_ns) {
     group->probed_ns = now_ns;
     rd_kafka_topic_partition_list_t *paused = rd_kafka_topic_partition_list_new(1);
     EACH_CLAIM(claim, group, CLAIM_READING)
-    if ((*claim)->is_paused)
-        rd_kafka_topic_partition_list_add(paused, (*claim)->topic, (*claim)->number);
+    if ((*claim)->is_paused) rd_kafka_topic_partition_list_add(paused, (*claim)->topic, (*claim)->number);
     if (paused->cnt)
         group->probe = end_probe_start(group->reader.handle, paused);
     else

@@ -74,7 +74,8 @@ static void collect_lag(const struct claim *claim, struct metrics_page *page) {
 static void collect(struct component *self, struct metrics_page *page) {
     static const struct metric metrics[] = {
         {"profgate_kafka_partitions", "Partitions that this gateway reads.", true},
-        {"profgate_kafka_paused_partitions", "Those that it does not fetch from, since enough is waiting.", true},
+        {"profgate_kafka_paused_partitions", "Those that it does not fetch from, since enough is waiting.",
+         true},
         {"profgate_kafka_uncommitted_messages", "Messages that would be read again after a crash.", true},
         {"profgate_kafka_assigned_partitions", "Partitions taken in rebalances.", false},
         {"profgate_kafka_lost_partitions", "Partitions lost without a handover.", false},
@@ -89,15 +90,18 @@ static void collect(struct component *self, struct metrics_page *page) {
         paused += (*claim)->is_paused;
         collect_lag(*claim, page);
     }
-    uint64_t values[] = {reading, paused, uncommitted, group->assigned, group->lost, group->reader.unreadable};
-    for (size_t i = 0; i < COUNT_OF(metrics); i++) metrics_add(page, &metrics[i], NULL, NULL, (double)values[i]);
+    uint64_t values[] = {reading,         paused,      uncommitted,
+                         group->assigned, group->lost, group->reader.unreadable};
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        metrics_add(page, &metrics[i], NULL, NULL, (double)values[i]);
 }
 
 const struct component_type kafka_receiver = {
     .kind = COMPONENT_RECEIVER,
     .name = "kafka",
-    .help = "Reads from Kafka what other gateways or a Collector wrote, and commits an offset once all up to it "
-            "is exported or durably queued.",
+    .help =
+        "Reads from Kafka what other gateways or a Collector wrote, and commits an offset once all up to it "
+        "is exported or durably queued.",
     .settings = {kafka_receiver_rows, sizeof(struct kafka_receiver_settings), kafka_receiver_validate},
     .signals = SIGNALS_ALL,
     .start = start,

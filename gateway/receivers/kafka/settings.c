@@ -107,7 +107,8 @@ const struct setting kafka_receiver_rows[] = {
      AT(max_inflated_size),
      .preset = "256MiB",
      .min = KIB,
-     .help = "A message that unpacks to more, or to more than `service.memory_budget` allows, is a dead letter."},
+     .help =
+         "A message that unpacks to more, or to more than `service.memory_budget` allows, is a dead letter."},
     {.type = SETTING_INLINE, AT(recording), .group = &recording_group},
     {0},
 };

@@ -1,4 +1,4 @@
-"""When the edge acknowledges, when a worker commits, and what a rebalance, a reload or a stop does to that."""
+"""When an edge acknowledges and a worker commits, also through rebalances, reloads and stops."""
 
 import copy
 import dataclasses
@@ -18,7 +18,9 @@ NOT_JAVA = {"service.name": "cart", "telemetry.sdk.language": "go"}
 def post_span_of_each(gate, jvms):
     request = otlp.TracesRequest()
     for jvm in range(jvms):
-        request.MergeFrom(otlp.traces_request([SPAN], {"service.name": "shop", "service.instance.id": str(jvm)}))
+        request.MergeFrom(
+            otlp.traces_request([SPAN], {"service.name": "shop", "service.instance.id": str(jvm)})
+        )
     assert gate.post_otlp(request).ok
 
 
@@ -46,11 +48,15 @@ def test_an_edge_with_storage_acknowledges_without_a_broker(topic, gateway, tmp_
     gate.wait_for(lambda: topic.size() == 2, "both messages")
 
 
-def test_with_a_dead_backend_and_no_durable_queue_no_offset_is_committed(topic, edge, worker, backend, tmp_path):
+def test_with_a_dead_backend_and_no_durable_queue_no_offset_is_committed(
+    topic, edge, worker, backend, tmp_path
+):
     first = edge(topic)
     assert first.post_jfr(CHUNK).ok and first.post_spans([SPAN]).ok
     backend.answer(503)
-    impatient = {"retry_on_failure": {"initial_interval": "10ms", "max_interval": "10ms", "max_elapsed_time": "50ms"}}
+    impatient = {
+        "retry_on_failure": {"initial_interval": "10ms", "max_interval": "10ms", "max_elapsed_time": "50ms"}
+    }
     service = {"drain_retry_time": "50ms", "dead_letters": {"directory": str(tmp_path / "letters")}}
     gate = worker(topic, exporter=impatient, service=service)
     backend.wait_for_request(60)
@@ -117,7 +123,11 @@ def test_a_rebalance_flushes_the_partitions_that_leave_and_no_others(new_topic, 
     assert old.metric("profgate_component_held_items", component="correlate") == 20 - left
     assert old.stop() == 0
     new.wait_for_metric("profgate_kafka_partitions", 2)
-    assert new.stop() == 0 and set(load.arrivals(backend)["spans"].values()) == {1} and len(backend.spans()) == 20
+    assert (
+        new.stop() == 0
+        and set(load.arrivals(backend)["spans"].values()) == {1}
+        and len(backend.spans()) == 20
+    )
 
 
 def test_a_rebalance_flushes_aggregate_too(new_topic, edge, worker, backend):
@@ -126,14 +136,18 @@ def test_a_rebalance_flushes_aggregate_too(new_topic, edge, worker, backend):
     for jvm in range(10):
         assert first.post_jfr(CHUNK, {"service.name": "shop", "service.instance.id": str(jvm)}).ok
     processors = HOLDS_LONG | {"aggregate": {"interval": "10m"}}
-    pipelines = {"profiles": {"receivers": ["kafka"], "processors": list(processors), "exporters": ["otlp_http"]}}
+    pipelines = {
+        "profiles": {"receivers": ["kafka"], "processors": list(processors), "exporters": ["otlp_http"]}
+    }
     old = worker(topic, processors=processors, pipelines=pipelines)
     old.wait_for_metric("otelcol_receiver_accepted_jfr_chunks", 10)
 
     new = worker(topic, processors=processors, pipelines=pipelines)
 
     new.wait_for_metric("profgate_kafka_partitions")
-    assert 0 < topic.committed() < 10 and otlp.totals(backend.samples()) == {"cpu": topic.committed() * CPU_NS}
+    assert 0 < topic.committed() < 10 and otlp.totals(backend.samples()) == {
+        "cpu": topic.committed() * CPU_NS
+    }
     assert new.stop() == 0 and old.stop() == 0
     assert otlp.totals(backend.samples()) == {"cpu": 10 * CPU_NS} and len(backend.requests) == 2
 
@@ -180,7 +194,9 @@ def test_back_pressure_pauses_shows_the_lag_and_keeps_the_membership(topic, edge
     topic.wait_until_committed()
     assert len({span.span_id for span in backend.spans()}) == len(backend.spans()) == 50
     assert gate.metric("profgate_kafka_assigned_partitions") == 1 and gate.metric(LAG) == 0
-    assert not gate.metric("profgate_kafka_lost_partitions") + gate.metric("profgate_receiver_refused_requests")
+    assert not gate.metric("profgate_kafka_lost_partitions") + gate.metric(
+        "profgate_receiver_refused_requests"
+    )
 
 
 @pytest.fixture
@@ -188,15 +204,23 @@ def span_stranger_and_chunk(new_topic, edge):
     """Three messages, as an edge writes them."""
     source = new_topic()
     first = edge(source)
-    assert first.post_spans([SPAN]).ok and first.post_spans([otlp.Span()], NOT_JAVA).ok and first.post_jfr(CHUNK).ok
+    assert (
+        first.post_spans([SPAN]).ok
+        and first.post_spans([otlp.Span()], NOT_JAVA).ok
+        and first.post_jfr(CHUNK).ok
+    )
     return source.read()
 
 
-def test_a_hold_does_not_run_out_while_its_chunk_waits_in_kafka(topic, worker, backend, span_stranger_and_chunk):
+def test_a_hold_does_not_run_out_while_its_chunk_waits_in_kafka(
+    topic, worker, backend, span_stranger_and_chunk
+):
     now_ms = int(time.time() * 1000)
     topic.write(dataclasses.replace(message, time_ms=now_ms) for message in span_stranger_and_chunk)
     backend.answer(503)
-    gate = worker(topic, exporter={"sending_queue": {"queue_size": 1}}, processors={"correlate": {"wait": "200ms"}})
+    gate = worker(
+        topic, exporter={"sending_queue": {"queue_size": 1}}, processors={"correlate": {"wait": "200ms"}}
+    )
     gate.wait_for_log("waits in Kafka")
 
     backend.answer(200)
@@ -257,14 +281,21 @@ def test_the_example_edge_and_worker_work_together(topic, gateway, grpc_backend,
     jfr, http = net.free_address(), net.free_address()
     health = "extensions.health_check"
     listeners = {
-        "edge": {"receivers.jfr": jfr, "receivers.otlp.protocols.http": http, "receivers.otlp.protocols.grpc": "", health: ""},
+        "edge": {
+            "receivers.jfr": jfr,
+            "receivers.otlp.protocols.http": http,
+            "receivers.otlp.protocols.grpc": "",
+            health: "",
+        },
         "worker": {health: ""},
     }
     first, last = (
         gateway(
             (paths.ROOT / f"config/kafka-{role}.yaml").read_text(),
             env=env,
-            arguments=[f"--set={key}.endpoint={address or net.free_address()}" for key, address in own.items()],
+            arguments=[
+                f"--set={key}.endpoint={address or net.free_address()}" for key, address in own.items()
+            ],
         )
         for role, own in listeners.items()
     )
@@ -273,7 +304,10 @@ def test_the_example_edge_and_worker_work_together(topic, gateway, grpc_backend,
 
     assert first.post_spans([slow]).ok and first.post_jfr(CHUNK).ok
 
-    assert {span.name for span in grpc_backend.wait_for_spans(3)} >= {SPAN.name, *sampled_request.INFERRED_NAMES}
+    assert {span.name for span in grpc_backend.wait_for_spans(3)} >= {
+        SPAN.name,
+        *sampled_request.INFERRED_NAMES,
+    }
     assert last.stop() == 0 and otlp.totals(grpc_backend.samples()) == {"cpu": CPU_NS}
 
 

@@ -25,7 +25,9 @@ def post_labelled_chunk(gate):
     context = field(1, field(1, 7) + field(2, field(1, field(1, 1) + field(2, 2))))
     strings = b"".join(field(2, field(1, n) + field(2, text)) for n, text in [(1, "user"), (2, "ann")])
     body = pyroscope_wire.form(jfr=bytes(chunk.sample("a.Main.run", contextId=7)), labels=context + strings)
-    assert net.post(f"{gate.url('pyroscope')}/ingest?name=mail&format=jfr", body, pyroscope_wire.FORM | TENANT).ok
+    assert net.post(
+        f"{gate.url('pyroscope')}/ingest?name=mail&format=jfr", body, pyroscope_wire.FORM | TENANT
+    ).ok
 
 
 def large_chunk(size):
@@ -46,7 +48,11 @@ def test_a_chunk_crosses_unparsed_with_its_labels_tenant_and_resource(topic, edg
 
     assert (sample.attributes["user"], sample.resource["service.name"]) == ("ann", "mail")
     assert backend.requests[0].headers["x-scope-orgid"] == "team"
-    assert topic.read()[0].headers == {"profgate.version": "1", "profgate.kind": "jfr", "x-scope-orgid": "team"}
+    assert topic.read()[0].headers == {
+        "profgate.version": "1",
+        "profgate.kind": "jfr",
+        "x-scope-orgid": "team",
+    }
     assert first.metric("otelcol_exporter_sent_jfr_chunks") == 1
     assert not first.metric("profgate_component_items", item="profile_samples")
 
@@ -100,7 +106,9 @@ def test_partition_by_keeps_chunks_with_no_instance_with_their_spans(new_topic, 
     assert len({(message.key, message.partition) for message in topic.read()}) == 1
 
 
-@pytest.mark.parametrize("topic_limit", [None, 100_000], ids=["our default", "a lower one that we were not told"])
+@pytest.mark.parametrize(
+    "topic_limit", [None, 100_000], ids=["our default", "a lower one that we were not told"]
+)
 def test_a_chunk_above_the_message_limit_gets_through(new_topic, edge, worker, backend, topic_limit):
     topic = new_topic(config={"max.message.bytes": str(topic_limit)} if topic_limit else {})
     chunk, cpu_ns = large_chunk(2_500_000)
@@ -132,7 +140,9 @@ def test_parts_are_joined_in_any_order_and_hold_the_offset_until_then(new_topic,
     assert otlp.totals(backend.samples()) == {"cpu": cpu_ns}
 
 
-def test_what_cannot_be_read_is_a_dead_letter_and_the_rest_goes_on(topic, worker, backend, profgate, tmp_path):
+def test_what_cannot_be_read_is_a_dead_letter_and_the_rest_goes_on(
+    topic, worker, backend, profgate, tmp_path
+):
     spans = otlp.traces_request([SPAN]).SerializeToString()
     ours = {"profgate.version": "1", "profgate.kind": "traces"}
     faults = {
@@ -147,7 +157,9 @@ def test_what_cannot_be_read_is_a_dead_letter_and_the_rest_goes_on(topic, worker
         "no logs pipeline": kafka.Message(b"\x0a\x00", ours | {"profgate.kind": "logs"}),
     }
     earlier_ms = int(time.time() * 1000) - 600_000
-    topic.write([*(dataclasses.replace(m, time_ms=earlier_ms) for m in faults.values()), kafka.Message(spans, ours)])
+    topic.write(
+        [*(dataclasses.replace(m, time_ms=earlier_ms) for m in faults.values()), kafka.Message(spans, ours)]
+    )
     gate = worker(topic, service={"dead_letters": {"directory": str(tmp_path / "letters")}})
 
     topic.wait_until_committed()
@@ -195,13 +207,17 @@ def test_metrics_and_logs_cross_too(topic, gateway, backend):
     def pipelines(receiver, exporter):
         return {signal: {"receivers": [receiver], "exporters": [exporter]} for signal in ("metrics", "logs")}
 
-    first = gateway(receivers={"otlp": {}}, exporters={"kafka": topic.exporter}, pipelines=pipelines("otlp", "kafka"))
+    first = gateway(
+        receivers={"otlp": {}}, exporters={"kafka": topic.exporter}, pipelines=pipelines("otlp", "kafka")
+    )
     bodies = {"/v1/metrics": field(1, field(3, "metrics")), "/v1/logs": field(1, field(3, "logs"))}
     for path, body in bodies.items():
         assert net.post(first.url("otlp.http") + path, body, {"Content-Type": "application/x-protobuf"}).ok
 
     exporters = {"otlp_http": backend.exporter}
-    gateway(receivers={"kafka": topic.receiver}, exporters=exporters, pipelines=pipelines("kafka", "otlp_http"))
+    gateway(
+        receivers={"kafka": topic.receiver}, exporters=exporters, pipelines=pipelines("kafka", "otlp_http")
+    )
 
     backend.wait_for_request(2)
     assert {request.path: request.body for request in backend.requests} == bodies

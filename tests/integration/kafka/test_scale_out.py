@@ -31,7 +31,15 @@ class Outcome:
             labels = sample.span_id, sample.attributes.get("span.name")
             totals[sample.resource["service.instance.id"], sample.type, *labels] += sample.value
         spans = collections.Counter(
-            (s.resource["service.instance.id"], s.inferred, s.name, s.span_id, s.parent_id, s.start_ns, s.end_ns)
+            (
+                s.resource["service.instance.id"],
+                s.inferred,
+                s.name,
+                s.span_id,
+                s.parent_id,
+                s.start_ns,
+                s.end_ns,
+            )
             for s in backend.spans()
         )
         return cls(totals, spans)
@@ -179,7 +187,9 @@ class SampledFleet(load.Fleet):
     [pytest.param(1, 100, id="short"), pytest.param(5, 1000, id="long", marks=pytest.mark.slow)],
 )
 @pytest.mark.timeout(900)
-def test_kills_new_workers_and_broker_restarts_lose_nothing(broker, new_topic, edge, worker, backend, rounds, between):
+def test_kills_new_workers_and_broker_restarts_lose_nothing(
+    broker, new_topic, edge, worker, backend, rounds, between
+):
     topic = new_topic(6)
     first = edge(topic)
     workers = [worker(topic, processors={"correlate": {"wait": "5s"}}) for _ in range(3)]

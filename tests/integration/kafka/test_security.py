@@ -20,7 +20,9 @@ def crosses(broker, topic, gateway, backend):
         settings = settings | {"brokers": broker.addresses[listener]}
         first = gateway(exporters={"kafka": topic.exporter | settings | {"timeout": "60s"}}, env=env)
         assert first.post_spans([SPAN]).ok
-        gateway(receivers={"kafka": topic.receiver | settings}, exporters={"otlp_http": backend.exporter}, env=env)
+        gateway(
+            receivers={"kafka": topic.receiver | settings}, exporters={"otlp_http": backend.exporter}, env=env
+        )
         assert backend.wait_for_spans() == [SPAN]
 
     return check
