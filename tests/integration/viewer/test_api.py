@@ -152,8 +152,10 @@ def test_the_waterfall_says_what_each_call_did_and_its_flame_graph_shows_that_ca
         assert spans[name]["split"]["wait_ns"] == pytest.approx(spans[name]["duration_ns"], abs=25 * MS)
     pricing = collapsed("--type", "cpu", "--trace", request["trace"], "--include", "Shop.priceItems")
     assert spans["Shop#priceItems"]["split"]["cpu_ns"] == pytest.approx(sum(pricing.values()), abs=10 * MS)
-    sampled = int(shop("flame", type="wall", span=request["span"])["total"])
-    assert sum(trace["spans"][0]["split"].values()) == pytest.approx(sampled, abs=25 * MS)
+    split, inside = trace["spans"][0]["split"], {"span": request["span"]}
+    asleep = shop("flame", type="wall", attribute="thread.state=sleeping", **inside)
+    assert split["cpu_ns"] == int(shop("flame", type="cpu", **inside)["total"])
+    assert split["lock_ns"] + split["wait_ns"] == int(asleep["total"])
 
     stacks = stack_weights(
         shop("flame", type="wall", trace=trace["trace"], span=spans["Shop#loadCart"]["span"])
