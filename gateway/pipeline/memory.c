@@ -1,5 +1,6 @@
 #include "pipeline/memory.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -58,6 +59,8 @@ void memory_borrow_to_decode(size_t bytes) {
 }
 
 void memory_return_from_decoding(size_t bytes) {
+    /* It would stay in this worker's heap, while the next worker took as much again. */
+    if (bytes > memory_limit(MEMORY_REQUESTS) / 4) malloc_trim(0);
     memory_refund(MEMORY_REQUESTS, bytes);
     pthread_mutex_lock(&decoding.lock);
     decoding.lent -= bytes;
