@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from pathlib import Path
 
 import contenders
@@ -9,7 +10,7 @@ import turns
 from contenders import Contender
 from loaded_jvm import LoadedJvm
 
-WARM_UP_ROUNDS = 28
+WARM_UP_ROUNDS = 26
 
 # A frozen JVM's clock runs on. So periods are this many times as long, and rates as many times lower.
 JVMS = 9
@@ -44,6 +45,14 @@ PAIRS = [
 ]
 
 
+def report_alloc_intervals(jvm: LoadedJvm, first_upload: int) -> None:
+    """The default follows the allocation rate, so the chunks must tell what was measured."""
+    chunks = jvm.sink.recordings()[first_upload:]
+    # A jdk.ActiveSetting ends in its name and its value, each after a kind and a length.
+    stated = [value for chunk in chunks for value in re.findall(rb"\x03\x05alloc\x03.(\d+)", chunk)]
+    print(f"Allocation intervals of {jvm.contender.name}, kB: {[int(value) // 1024 for value in stated]}")
+
+
 def report_memory(jvms: list[LoadedJvm]) -> None:
     sizes = [(jvm.rss_bytes, jvm.live_heap_bytes()) for jvm in jvms]
     print("\n| JVM | Added outside the heap, MB | Added live heap, MB |\n| --- | --- | --- |")
@@ -57,9 +66,12 @@ def run(folder: Path, classes: Path, seconds: float) -> None:
     with contextlib.ExitStack() as stack:
         jvms = turns.start(CONTENDERS, folder, classes, stack)
         turns.warm_up(jvms, WARM_UP_ROUNDS)
+        by_default = jvms[len(turns.BASELINES)]
+        uploads = len(by_default.sink.uploads)
         taken = turns.measure(jvms, seconds)
         print()
         for ours, peer in PAIRS:
             change = turns.change(turns.rate, taken[ours], taken[peer])
             print(f"Throughput of {ours} against {peer}: {change}")
+        report_alloc_intervals(by_default, uploads)
         report_memory(jvms)

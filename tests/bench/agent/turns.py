@@ -23,7 +23,7 @@ TURN_S = 0.25
 WORKERS = len(os.sched_getaffinity(0))
 WARM_UP_REQUESTS = 15_000
 WARM_UP_LIMIT_S = 900
-SETTLING_ROUNDS = 3
+SETTLING_ROUNDS = 5
 
 # Each is made from its sink's URL and the run's folder.
 Maker = Callable[[str, Path], Contender]
