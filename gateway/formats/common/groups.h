@@ -17,11 +17,32 @@ struct group {
 struct groups {
     VECTOR(struct group) list; /* In the order of their first samples. */
     struct index index;
-    uint32_t *by_stack; /* If set, zeroed and borrowed: finds the groups whose key is only a stack. */
+    /* Short cuts past the index. Each is NULL, or zeroed and borrowed. */
+    uint32_t *by_stack;  /* Finds the groups whose key is only a stack. */
+    uint32_t *by_thread; /* The group of each thread's last sample: an idle thread stays where it is. */
 };
 
 static ALWAYS_INLINE uint32_t groups_push(struct groups *groups, struct group_key key) {
     return VECTOR_PUSH(&groups->list, (struct group){.key = key}) ? (uint32_t)groups->list.count : 0;
+}
+
+static ALWAYS_INLINE bool group_has_key(const struct groups *groups, uint32_t number, struct group_key key) {
+    const struct group_key *known = &groups->list.items[number - 1].key;
+    return !((known->stack ^ key.stack) | (known->thread ^ key.thread) | (known->link ^ key.link) |
+             (known->attributes ^ key.attributes));
+}
+
+static ALWAYS_INLINE uint32_t groups_find_by_hash(struct groups *groups, struct group_key key) {
+    if (!index_reserve(&groups->index, 1)) return 0;
+    uint32_t hash = (uint32_t)hash_pair((uint64_t)key.thread << 32 | key.stack,
+                                        (uint64_t)key.attributes << 32 | key.link);
+    struct index_slot *slot;
+    INDEX_PROBE(&groups->index, hash, slot) {
+        if (LIKELY(slot->hash == hash && group_has_key(groups, slot->item, key))) return slot->item;
+    }
+    uint32_t added = groups_push(groups, key);
+    if (added) index_fill(&groups->index, slot, hash, added);
+    return added;
 }
 
 /* The group's position plus 1. 0 when memory runs out. */
@@ -31,19 +52,11 @@ static ALWAYS_INLINE uint32_t groups_find(struct groups *groups, struct group_ke
         if (!*known) *known = groups_push(groups, key);
         return *known;
     }
-    if (!index_reserve(&groups->index, 1)) return 0;
-    uint32_t hash = (uint32_t)hash_pair((uint64_t)key.thread << 32 | key.stack,
-                                        (uint64_t)key.attributes << 32 | key.link);
-    struct index_slot *slot;
-    INDEX_PROBE(&groups->index, hash, slot) {
-        const struct group_key *known = &groups->list.items[slot->item - 1].key;
-        if (LIKELY(!((known->stack ^ key.stack) | (known->thread ^ key.thread) | (known->link ^ key.link) |
-                     (known->attributes ^ key.attributes))))
-            return slot->item;
-    }
-    uint32_t added = groups_push(groups, key);
-    if (added) index_fill(&groups->index, slot, hash, added);
-    return added;
+    uint32_t *last = groups->by_thread ? &groups->by_thread[key.thread] : NULL;
+    if (last && *last && group_has_key(groups, *last, key)) return *last;
+    uint32_t found = groups_find_by_hash(groups, key);
+    if (last) *last = found;
+    return found;
 }
 
 /* NULL when memory runs out. Valid until the next call. */

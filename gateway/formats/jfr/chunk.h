@@ -141,13 +141,17 @@ static inline const struct jfr_plan *jfr_chunk_plan(struct jfr_chunk *chunk, str
 int64_t jfr_convert_number(const struct jfr_chunk *chunk, const struct jfr_field *field, uint64_t raw);
 double jfr_real(const struct jfr_field *field, uint64_t raw);
 
-static inline int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr_plan *plan,
-                                 const uint64_t *slots, int slot) {
+static ALWAYS_INLINE int64_t jfr_number(const struct jfr_chunk *chunk, const struct jfr_plan *plan,
+                                        const uint64_t *slots, int slot) {
     const struct jfr_field *field = plan->fields[slot];
     if (!field) return 0;
     uint64_t raw = slots[plan->read_into[slot]];
-    return LIKELY(field->shape == SHAPE_LONG && !field->time_unit_ns) ? (int64_t)raw
-                                                                      : jfr_convert_number(chunk, field, raw);
+    if (LIKELY(field->shape == SHAPE_LONG && !field->time_unit_ns)) return (int64_t)raw;
+    if (field->shape <= SHAPE_INT && raw <= INT32_MAX && !field->is_timestamp) {
+        if (!field->time_unit_ns) return (int64_t)raw;
+        if (field->time_unit_ns == JFR_UNIT_TICKS) return jfr_ticks_to_ns(&chunk->header, (int64_t)raw);
+    }
+    return jfr_convert_number(chunk, field, raw);
 }
 
 static inline int64_t jfr_event_time_ns(const struct jfr_chunk *chunk, const struct jfr_plan *plan,

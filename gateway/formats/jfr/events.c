@@ -32,26 +32,27 @@ static NEVER_INLINE uint32_t with_field_attributes(struct event_reader *reader, 
 }
 
 /* Everything but the weight. It is written where it will stay: a sample that is put together elsewhere and
- * then copied stalls the processor. */
-static ALWAYS_INLINE void describe(struct event_reader *reader, const struct event_task *task, uint32_t state,
-                                   struct sample *sample) {
+ * then copied stalls the processor. `is_usual` is a constant, and says that the plan has a `usual_head`. */
+static ALWAYS_INLINE void describe(struct event_reader *reader, const struct event_task *task, bool is_usual,
+                                   uint32_t state, struct sample *sample) {
     const struct jfr_plan *plan = task->plan;
     const uint64_t *slots = task->slots;
     struct resolver *resolver = &reader->resolver;
-    sample->time_ns = jfr_event_time_ns(reader->chunk, plan, slots);
+    sample->time_ns = is_usual ? jfr_epoch_ns(&reader->chunk->header, slots[SLOT_TIME])
+                               : jfr_event_time_ns(reader->chunk, plan, slots);
     sample->span_ns = 0;
     sample->count = 1;
-    resolve_stack(resolver, &task->stack, slots[SLOT_STACK], &sample->stack);
-    sample->thread = resolve_thread(resolver, &task->thread, slots[SLOT_THREAD]);
     sample->link = 0;
     sample->attributes = state;
+    resolve_stack(resolver, &task->stack, slots[SLOT_STACK], &sample->stack);
+    sample->thread = resolve_thread(resolver, &task->thread, slots[SLOT_THREAD]);
     if (task->object_class.field)
         sample->attributes =
             dictionary_join_lists(resolver->dictionary, state,
                                   resolve_class_attributes(resolver, &task->object_class, slots[SLOT_CLASS]));
-    if (UNLIKELY(plan->attribute_count))
-        sample->attributes = with_field_attributes(reader, task, sample->attributes);
-    if (UNLIKELY(plan->has_inline_labels)) labels_read_inline(&reader->labels, slots, sample);
+    if (is_usual) return;
+    if (plan->attribute_count) sample->attributes = with_field_attributes(reader, task, sample->attributes);
+    if (plan->has_inline_labels) labels_read_inline(&reader->labels, slots, sample);
 }
 
 static ALWAYS_INLINE uint32_t state_of(struct event_reader *reader, const struct event_task *task) {
@@ -74,45 +75,72 @@ static ALWAYS_INLINE struct sample *new_sample(struct event_reader *reader, stru
     return &profile->samples.items[profile->samples.count++];
 }
 
-static ALWAYS_INLINE void read_execution(struct event_reader *reader, const struct event_task *task) {
-    const struct intervals *intervals = &reader->intervals;
-    uint32_t state = state_of(reader, task);
-    bool is_wall = intervals->all_wall || (intervals->state_decides && state);
-    struct sample *sample = new_sample(reader, is_wall ? task->wall_profile : task->profile);
-    if (!sample) return;
-    describe(reader, task, state, sample);
-    sample->value = is_wall ? intervals->wall_ns : intervals_cpu_at(intervals, sample->time_ns);
-}
-
-static NEVER_INLINE void read_interval(struct event_reader *reader, const struct event_task *task,
-                                       size_t offset) {
-    int64_t count = jfr_number(reader->chunk, task->plan, task->slots, SLOT_COUNT);
-    if (count > MOST_BATCHED_SAMPLES) {
-        jfr_chunk_note_bad_event(reader->chunk, offset);
-        return;
-    }
-    struct sample *sample = new_sample(reader, task->profile);
-    if (!sample) return;
-    describe(reader, task, state_of(reader, task), sample);
+static ALWAYS_INLINE void weigh_interval(const struct event_reader *reader, const struct event_task *task,
+                                         int64_t count, struct sample *sample) {
     sample->count = MAX(count, 1);
     sample->value = clamped_multiply(task->profile->period, sample->count);
-    if (sample->count == 1) return;
     int64_t span_ns = jfr_number(reader->chunk, task->plan, task->slots, SLOT_TIME_SPAN);
     /* async-profiler 4.0 does not say. Its samples were an interval apart, if the sampler kept up. */
     if (!task->plan->fields[SLOT_TIME_SPAN])
-        span_ns = MIN(sample->value - task->profile->period,
+        span_ns = MIN(clamped_subtract(sample->value, task->profile->period),
                       clamped_subtract(reader->batch->end_ns, sample->time_ns));
-    sample->span_ns = MAX(span_ns, 0);
+    sample->span_ns = count > 1 ? MAX(span_ns, 0) : 0;
 }
 
-static NEVER_INLINE void read_weighed(struct event_reader *reader, const struct event_task *task,
-                                      struct sample *sample) {
+static ALWAYS_INLINE int64_t weight_of(const struct event_reader *reader, const struct event_task *task) {
     const struct jfr_plan *plan = task->plan;
-    describe(reader, task, state_of(reader, task), sample);
-    sample->value = plan->fields[SLOT_WEIGHT] ? jfr_number(reader->chunk, plan, task->slots, SLOT_WEIGHT) : 1;
-    if (plan->fields[SLOT_SCALE])
-        sample->value = clamp_to_integer((double)sample->value *
-                                         jfr_real(plan->fields[SLOT_SCALE], task->slots[SLOT_SCALE]));
+    int64_t weight =
+        plan->fields[SLOT_WEIGHT] ? jfr_number(reader->chunk, plan, task->slots, SLOT_WEIGHT) : 1;
+    if (LIKELY(!plan->fields[SLOT_SCALE])) return weight;
+    return clamp_to_integer((double)weight * jfr_real(plan->fields[SLOT_SCALE], task->slots[SLOT_SCALE]));
+}
+
+static ALWAYS_INLINE bool is_wall_sample(const struct intervals *intervals, uint32_t state) {
+    return intervals->all_wall || (intervals->state_decides && state);
+}
+
+static ALWAYS_INLINE int64_t execution_weight(const struct intervals *intervals, bool is_wall,
+                                              int64_t time_ns) {
+    return is_wall ? intervals->wall_ns : intervals_cpu_at(intervals, time_ns);
+}
+
+/* Gives the sample, if it made one. */
+static ALWAYS_INLINE const struct sample *
+read_sample(struct event_reader *reader, const struct event_task *task, bool is_usual, size_t offset) {
+    const struct intervals *intervals = &reader->intervals;
+    const enum jfr_meaning meaning = task->plan->meaning;
+    int64_t count =
+        meaning == MEANS_INTERVAL ? jfr_number(reader->chunk, task->plan, task->slots, SLOT_COUNT) : 1;
+    if (UNLIKELY(count > MOST_BATCHED_SAMPLES)) {
+        jfr_chunk_note_bad_event(reader->chunk, offset);
+        return NULL;
+    }
+    uint32_t state = state_of(reader, task);
+    bool is_wall = meaning == MEANS_EXECUTION && is_wall_sample(intervals, state);
+    struct sample *sample = new_sample(reader, is_wall ? task->wall_profile : task->profile);
+    if (!sample) return NULL;
+    describe(reader, task, is_usual, state, sample);
+    if (meaning == MEANS_EXECUTION) {
+        sample->value = execution_weight(intervals, is_wall, sample->time_ns);
+    } else if (meaning == MEANS_INTERVAL) {
+        weigh_interval(reader, task, count, sample);
+    } else {
+        sample->value = weight_of(reader, task);
+    }
+    return sample;
+}
+
+static ALWAYS_INLINE void repeat_sample(struct event_reader *reader, const struct event_task *task,
+                                        const struct repeat *repeat, uint64_t ticks) {
+    struct sample *sample = new_sample(reader, repeat->is_wall ? task->wall_profile : task->profile);
+    if (!sample) return;
+    int64_t time_ns = jfr_epoch_ns(&reader->chunk->header, ticks);
+    *sample = (struct sample){.time_ns = time_ns,
+                              .value = execution_weight(&reader->intervals, repeat->is_wall, time_ns),
+                              .count = 1,
+                              .stack = repeat->stack,
+                              .thread = repeat->thread,
+                              .attributes = repeat->attributes};
 }
 
 static void read_heap_event(struct event_reader *reader, const struct event_task *task) {
@@ -121,7 +149,8 @@ static void read_heap_event(struct event_reader *reader, const struct event_task
     event.sample.time_ns = jfr_event_time_ns(reader->chunk, task->plan, task->slots);
     if (task->plan->meaning == MEANS_MALLOC) {
         struct sample sample;
-        read_weighed(reader, task, &sample);
+        describe(reader, task, false, state_of(reader, task), &sample);
+        sample.value = weight_of(reader, task);
         resolve_awaited_stacks(&reader->resolver);
         if (task->profile) batch_add_sample(reader->batch, task->profile, sample);
         /* One below the floor still shows that what was at its address has been freed. */
@@ -177,27 +206,75 @@ static NEVER_INLINE void read_rare_event(struct event_reader *reader, const stru
     }
 }
 
+/* Those after the time. Gives their end. */
+static ALWAYS_INLINE const uint8_t *read_usual_fields(struct event_task *task, const uint8_t *at) {
+    const struct jfr_plan *plan = task->plan;
+    if (plan->steps[1].slot != SLOT_THREAD) task->slots[plan->steps[1].slot] = jfr_take_long_varint(&at);
+    task->slots[SLOT_THREAD] = jfr_take_varint(&at);
+    task->slots[SLOT_STACK] = jfr_take_varint(&at);
+    for (size_t i = plan->usual_head; i < plan->step_count; i++)
+        task->slots[plan->steps[i].slot] = jfr_take_varint(&at);
+    return at;
+}
+
+/* Reads samples of the usual tasks for as long as they come, and gives the offset of the first other event.
+ * Opening the chunk has checked the events' sizes. */
+static NEVER_INLINE size_t read_usual_samples(struct event_reader *reader, size_t offset) {
+    const struct slice bytes = reader->chunk->bytes;
+    const size_t room = 2 + SLOT_TOTAL * JFR_LONGEST_VARINT;
+    const size_t end = MIN(reader->chunk->events_end, bytes.size - MIN(bytes.size, room));
+    for (size_t size; offset < end; offset += size) {
+        const uint8_t *start = bytes.data + offset, *at = start + 2;
+        size = start[0];
+        struct event_task *task = (size | start[1]) < 0x80 ? reader->usual_tasks[start[1]] : NULL;
+        if (UNLIKELY(!task)) break;
+        uint64_t ticks = jfr_take_long_varint(&at), rest = 0;
+        size_t rest_size = size - (size_t)(at - start);
+        struct repeat *repeat = NULL;
+        if (task->repeats.entries && rest_size - 1 < LONGEST_REPEAT) {
+            rest = load_word(at) & load_word(mask_of_first(rest_size));
+            repeat = repeats_entry(&task->repeats, rest);
+            if (LIKELY(repeat->bytes == rest && repeat->size == rest_size)) {
+                repeat_sample(reader, task, repeat, ticks);
+                continue;
+            }
+        }
+        task->slots[SLOT_TIME] = ticks;
+        if (UNLIKELY(read_usual_fields(task, at) > start + size)) break;
+        const struct sample *sample = read_sample(reader, task, true, offset);
+        /* An execution sample's only attribute is its state. */
+        if (repeat && sample && sample->stack)
+            *repeat = (struct repeat){rest,
+                                      sample->stack,
+                                      sample->thread,
+                                      sample->attributes,
+                                      (uint8_t)rest_size,
+                                      is_wall_sample(&reader->intervals, sample->attributes)};
+    }
+    return offset;
+}
+
+static void read_any_event(struct event_reader *reader, const struct jfr_event *event) {
+    const struct jfr_type *type =
+        event->type_id > JFR_CHECKPOINT_TYPE ? jfr_type_by_id(reader->chunk->metadata, event->type_id) : NULL;
+    for (struct event_task *task = type ? reader->tasks[type->number] : NULL; task; task = task->next) {
+        if (!jfr_event_read(reader->chunk, event, task->plan, task->slots)) break;
+        if (task->plan->meaning <= MEANS_WEIGHED) {
+            read_sample(reader, task, false, event->offset);
+        } else {
+            read_rare_event(reader, task);
+        }
+    }
+}
+
 void jfr_read_events(struct event_reader *reader) {
     struct jfr_chunk *chunk = reader->chunk;
     struct jfr_event event;
-    for (size_t offset = JFR_HEADER_SIZE; offset < chunk->events_end && jfr_event_at(chunk, offset, &event);
-         offset += event.size) {
-        if (offset < reader->options->resume_offset) continue;
-        const struct jfr_type *type =
-            event.type_id > JFR_CHECKPOINT_TYPE ? jfr_type_by_id(chunk->metadata, event.type_id) : NULL;
-        for (struct event_task *task = type ? reader->tasks[type->number] : NULL; task; task = task->next) {
-            if (!jfr_event_read(chunk, &event, task->plan, task->slots)) break;
-            if (task->plan->meaning == MEANS_EXECUTION) {
-                read_execution(reader, task);
-            } else if (task->plan->meaning == MEANS_INTERVAL) {
-                read_interval(reader, task, offset);
-            } else if (task->plan->meaning != MEANS_WEIGHED) {
-                read_rare_event(reader, task);
-            } else {
-                struct sample *sample = new_sample(reader, task->profile);
-                if (sample) read_weighed(reader, task, sample);
-            }
-        }
+    for (size_t offset = JFR_HEADER_SIZE;; offset += event.size) {
+        bool is_new = offset >= reader->options->resume_offset;
+        if (is_new) offset = read_usual_samples(reader, offset);
+        if (offset >= chunk->events_end || !jfr_event_at(chunk, offset, &event)) break;
+        if (is_new) read_any_event(reader, &event);
     }
     resolve_awaited_stacks(&reader->resolver);
 }

@@ -4,6 +4,7 @@
 #include "formats/jfr/intervals.h"
 #include "formats/jfr/labels.h"
 #include "formats/jfr/leaks.h"
+#include "formats/jfr/repeats.h"
 
 /* What to do with the events of one type. A chosen event may also feed a profile of its own kind. */
 struct event_task {
@@ -11,6 +12,7 @@ struct event_task {
     const struct jfr_plan *plan;
     struct profile *profile;      /* NULL if that kind is not wanted. */
     struct profile *wall_profile; /* For the execution samples that are wall samples. */
+    struct repeats repeats;
     struct bound_field stack, thread, state, object_class;
     uint64_t slots[SLOT_TOTAL]; /* Those that the plan does not fill stay 0. */
 };
@@ -23,6 +25,8 @@ struct event_reader {
     struct resolver resolver;
     struct label_reader labels;
     struct event_task **tasks; /* By type number. */
+    /* By type ID: the tasks that are their type's only one, make samples, and have a plan's `usual_head`. */
+    struct event_task *usual_tasks[128];
     struct heap_events heap;
     bool saw_agent, saw_inline_labels;
 };

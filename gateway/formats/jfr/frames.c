@@ -9,6 +9,7 @@
 #define NATIVE_DESCRIPTOR SLICE("()L;")
 #define WINDOW_SIZE 256
 #define USUAL_FRAME_ROOM (4 * JFR_LONGEST_VARINT)
+#define USUAL_METHOD_ROOM (3 * JFR_LONGEST_VARINT)
 
 struct frame_draft {
     uint32_t method; /* In the resolver's methods. */
@@ -47,6 +48,9 @@ void resolver_bind_frames(struct resolver *resolver, const struct jfr_plan *plan
     layout->method = resolver_bind(resolver, plan->fields[FRAME_METHOD], POOL_OF_METHODS);
     plan = layout->method_plan = plan_behind(chunk, plan->fields[FRAME_METHOD], MEANS_METHOD);
     if (!plan) return;
+    layout->has_usual_methods = plan->plain_room == USUAL_METHOD_ROOM &&
+                                plan->steps[0].slot == METHOD_CLASS && plan->steps[1].slot == METHOD_NAME &&
+                                plan->steps[2].slot == METHOD_DESCRIPTOR;
     layout->method_class = resolver_bind(resolver, plan->fields[METHOD_CLASS], POOL_OF_CLASSES);
     layout->method_name = jfr_bind_text(chunk, plan->fields[METHOD_NAME]);
     layout->method_descriptor = jfr_bind_text(chunk, plan->fields[METHOD_DESCRIPTOR]);
@@ -91,7 +95,7 @@ static ALWAYS_INLINE struct frame_fields read_fields(struct resolver *resolver, 
     struct frame_fields fields = {.method = jfr_take_varint(&at)};
     fields.line = jfr_take_varint(&at);
     jfr_take_varint(&at);
-    fields.kind = LIKELY(*at < 0x80) ? *at : jfr_take_varint(&at);
+    fields.kind = jfr_take_small_varint(&at);
     return fields;
 }
 
@@ -119,6 +123,20 @@ static NEVER_INLINE void find_methods(struct resolver *resolver, const struct di
     window->method_count = added;
 }
 
+/* Into the resolver's slots. */
+static ALWAYS_INLINE bool read_method_fields(struct resolver *resolver, const struct pool_entry *entry) {
+    const struct frame_layout *layout = &resolver->frame_layout;
+    struct jfr_chunk *chunk = resolver->chunk;
+    if (UNLIKELY(!entry->offset)) return false;
+    if (UNLIKELY(!layout->has_usual_methods || entry->offset + USUAL_METHOD_ROOM > chunk->bytes.size))
+        return layout->method_plan && jfr_pool_run(chunk, layout->method_plan, entry, resolver->slots);
+    const uint8_t *at = chunk->bytes.data + entry->offset;
+    resolver->slots[METHOD_CLASS] = jfr_take_varint(&at);
+    resolver->slots[METHOD_NAME] = jfr_take_varint(&at);
+    resolver->slots[METHOD_DESCRIPTOR] = jfr_take_varint(&at);
+    return true;
+}
+
 static NEVER_INLINE void read_methods(struct resolver *resolver, struct window *window) {
     const struct frame_layout *layout = &resolver->frame_layout;
     struct jfr_chunk *chunk = resolver->chunk;
@@ -127,9 +145,7 @@ static NEVER_INLINE void read_methods(struct resolver *resolver, struct window *
     for (struct method_draft *draft = window->methods, *end = draft + window->method_count; draft != end;
          draft++) {
         draft->name = NULL;
-        if (UNLIKELY(!draft->entry->offset || !layout->method_plan ||
-                     !jfr_pool_run(chunk, layout->method_plan, draft->entry, slots)))
-            continue;
+        if (!read_method_fields(resolver, draft->entry)) continue;
         draft->name_key = slots[METHOD_NAME];
         draft->descriptor_key = slots[METHOD_DESCRIPTOR];
         draft->name = jfr_bound_string(chunk, &layout->method_name, slots[METHOD_NAME]);

@@ -63,17 +63,17 @@ static size_t without_proxy_numbers(uint8_t *name, size_t size) {
 }
 
 static size_t without_marked_suffix(const uint8_t *name, size_t size) {
-    static const char *const markers[] = {"$$EnhancerBy",
-                                          "$$FastClassBy",
-                                          "$$KeyFactoryBy",
-                                          "$HibernateProxy",
-                                          "$HibernateAccessOptimizer",
-                                          "$HibernateInstantiator",
-                                          "$ByteBuddy",
-                                          "$MockitoMock",
-                                          "$auxiliary",
-                                          "$$_jvst",
-                                          "$$_javassist"};
+    static const char markers[][32] = {"$$EnhancerBy",
+                                       "$$FastClassBy",
+                                       "$$KeyFactoryBy",
+                                       "$HibernateProxy",
+                                       "$HibernateAccessOptimizer",
+                                       "$HibernateInstantiator",
+                                       "$ByteBuddy",
+                                       "$MockitoMock",
+                                       "$auxiliary",
+                                       "$$_jvst",
+                                       "$$_javassist"};
     const struct slice lambda = SLICE("$$Lambda");
     /* None is shorter than seven bytes. */
     for (const uint8_t *dollar = name; size - (size_t)(dollar - name) > 6; dollar++) {
@@ -82,8 +82,9 @@ static size_t without_marked_suffix(const uint8_t *name, size_t size) {
         size_t at = (size_t)(dollar - name);
         struct slice rest = slice_from(dollar, size - at);
         if (slice_starts_with(rest, lambda)) return without_lambda_id(name, at + lambda.size, size);
+#pragma GCC unroll 16
         for (size_t i = 0; i < COUNT_OF(markers); i++) {
-            if (rest.data[1] != (uint8_t)markers[i][1] || !slice_starts_with(rest, slice_of(markers[i])))
+            if (LIKELY(memcmp(dollar, markers[i], 4) != 0) || !slice_starts_with(rest, slice_of(markers[i])))
                 continue;
             size_t end = at + strlen(markers[i]);
             /* Javassist's number follows its marker at once. The others end with their generator's name. */

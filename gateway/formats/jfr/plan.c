@@ -137,6 +137,16 @@ static bool takes_no_bytes(const struct jfr_field *field) {
            !field->type->skip_count;
 }
 
+static size_t count_usual_head(const struct jfr_plan *plan) {
+    if (plan->plain_room == SIZE_MAX || plan->step_count < 3 || !plan->time_is_ticks ||
+        plan->attribute_count || plan->has_inline_labels || plan->steps[0].slot != SLOT_TIME)
+        return 0;
+    size_t thread = plan->steps[1].slot == SLOT_THREAD ? 1 : 2;
+    bool is_usual = thread + 1 < plan->step_count && plan->steps[thread].slot == SLOT_THREAD &&
+                    plan->steps[thread + 1].slot == SLOT_STACK;
+    return is_usual ? thread + 2 : 0;
+}
+
 /* A field that is wanted twice, as a weight and as an attribute, is read into the first of its slots. */
 static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
     size_t count = 0;
@@ -158,6 +168,7 @@ static void write_steps(struct jfr_plan *plan, const struct jfr_type *type) {
     bool is_plain = plan->step_count <= SLOT_TOTAL;
     for (size_t i = 0; i < plan->step_count; i++) is_plain &= plan->steps[i].is_varint;
     plan->plain_room = is_plain ? plan->step_count * JFR_LONGEST_VARINT : SIZE_MAX;
+    plan->usual_head = count_usual_head(plan);
 }
 
 static const struct known_type *find_known(const struct jfr_type *type) {

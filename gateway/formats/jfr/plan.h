@@ -92,6 +92,9 @@ struct jfr_plan {
     bool has_inline_labels;
     bool time_is_ticks; /* SLOT_TIME is a long that counts ticks, as all recorders have it. */
     size_t plain_room;  /* If it reads a few varints and no more, the most bytes they take. Else SIZE_MAX. */
+    /* Of an event that starts with ticks, perhaps a duration, a thread and a stack, and is all varints, with
+     * no labels: how many steps those first fields are. Else 0. */
+    size_t usual_head;
     size_t step_count;
     struct jfr_step steps[];
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define MOST_HOPS 8
+#define USUAL_ENTRY_ROOM (JFR_LONGEST_VARINT + JFR_SHORT_RUN_ROOM + 1)
 
 struct pool_part {
     struct pool_part *next; /* From an earlier checkpoint. */
@@ -63,57 +64,77 @@ static struct value_layout layout_of(const struct jfr_type *type) {
     return (struct value_layout){0};
 }
 
-/* The value's end, or NULL if it needs jfr_skip_value(). There must be JFR_BLOCK_SIZE bytes left. */
+/* The value's end, or NULL if it needs jfr_skip_value(). */
 static ALWAYS_INLINE const uint8_t *skip_usual_value(struct value_layout layout, const uint8_t *at,
                                                      const uint8_t *end) {
     if (layout.kind == LAYOUT_STRING) {
         if (UNLIKELY(*at++ != STRING_UTF8)) return NULL;
-        uint64_t size = LIKELY(*at < 0x80) ? *at++ : jfr_take_varint(&at);
+        uint64_t size = jfr_take_small_varint(&at);
         return LIKELY(size <= (size_t)(end - at)) ? at + size : NULL;
     }
     if (layout.kind == LAYOUT_VARINTS) {
         size_t size = jfr_short_run_size(at, layout.varints);
         return LIKELY(size) ? at + size + layout.flags : NULL;
     }
-    if (layout.kind == LAYOUT_OTHER) return NULL;
     at += layout.flags;
-    uint64_t items = jfr_take_varint(&at);
+    uint64_t items = jfr_take_small_varint(&at);
     if (items > (size_t)(end - at)) return NULL;
     struct cursor in = {.at = at, .end = end};
     jfr_skip_varints(&in, items * layout.varints);
     return in.failed ? NULL : in.at;
 }
 
-/* `pool` may be NULL, to step over the entries. */
-static void walk_entries(struct jfr_chunk *chunk, struct cursor *in, const struct jfr_type *type,
-                         uint32_t count, struct pool *pool) {
-    if (pool && !reserve(chunk, pool, count)) pool = NULL;
+/* Takes entries for as long as they have the layout and lie well inside. Gives the number that it left. */
+static ALWAYS_INLINE uint32_t walk_usual_entries(const uint8_t *start, struct cursor *in,
+                                                 struct value_layout layout, uint32_t count,
+                                                 struct pool *pool) {
+    if (cursor_left(in) < USUAL_ENTRY_ROOM) return count;
     const struct pool_table table = pool ? pool->table : jfr_empty_table;
-    const struct value_layout layout = layout_of(type);
-    const uint8_t *start = chunk->bytes.data, *at = in->at, *end = in->end;
+    const uint8_t *at = in->at, *end = in->end;
     uint32_t next = pool ? pool->count + 1 : 0;
-    for (; count; count--) {
-        bool has_room = (size_t)(end - at) >= JFR_LONGEST_VARINT + JFR_BLOCK_SIZE;
-        uint64_t key;
-        if (LIKELY(has_room)) {
-            key = jfr_take_varint(&at);
-        } else {
-            in->at = at;
-            key = jfr_varint_bytewise(in);
-            at = in->at;
-        }
-        if (next) next += insert(&table, next, key, (uint32_t)(at - start));
-        const uint8_t *past = LIKELY(has_room) ? skip_usual_value(layout, at, end) : NULL;
-        if (UNLIKELY(!past)) {
-            in->at = at;
-            jfr_skip_value(in, type);
-            past = in->at;
-            if (in->failed) count = 1;
-        }
+    for (; count && at <= end - USUAL_ENTRY_ROOM; count--) {
+        const uint8_t *value = at;
+        uint64_t key = jfr_take_varint(&value);
+        const uint8_t *past = skip_usual_value(layout, value, end);
+        if (UNLIKELY(!past)) break;
+        if (pool) next += insert(&table, next, key, (uint32_t)(value - start));
         at = past;
     }
     in->at = at;
     if (pool) pool->count = next - 1;
+    return count;
+}
+
+/* Each case is compiled for its one layout. */
+static NEVER_INLINE uint32_t walk_by_layout(const uint8_t *start, struct cursor *in,
+                                            struct value_layout layout, uint32_t count, struct pool *pool) {
+    switch (layout.kind) {
+    case LAYOUT_STRING:
+        return walk_usual_entries(start, in, (struct value_layout){.kind = LAYOUT_STRING}, count, pool);
+    case LAYOUT_ARRAY: return walk_usual_entries(start, in, layout, count, pool);
+    case LAYOUT_VARINTS:
+        /* Methods and classes. */
+        if (layout.varints == 4)
+            return walk_usual_entries(start, in, (struct value_layout){LAYOUT_VARINTS, 4, layout.flags},
+                                      count, pool);
+        return walk_usual_entries(start, in, layout, count, pool);
+    default: return count;
+    }
+}
+
+/* `pool` may be NULL, to step over the entries. */
+static void walk_entries(struct jfr_chunk *chunk, struct cursor *in, const struct jfr_type *type,
+                         uint32_t count, struct pool *pool) {
+    if (pool && !reserve(chunk, pool, count)) pool = NULL;
+    const struct value_layout layout = layout_of(type);
+    for (; count && !in->failed; count--) {
+        if (layout.kind) count = walk_by_layout(chunk->bytes.data, in, layout, count, pool);
+        if (!count) break;
+        uint64_t key = jfr_varint(in);
+        if (pool)
+            pool->count += insert(&pool->table, pool->count + 1, key, (uint32_t)(in->at - chunk->bytes.data));
+        jfr_skip_value(in, type);
+    }
 }
 
 void jfr_pool_index_parts(struct jfr_chunk *chunk, const struct jfr_type *type) {

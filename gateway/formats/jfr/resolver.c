@@ -16,6 +16,7 @@ bool resolver_prepare(struct resolver *resolver) {
     size_t stacks = MIN(pool_size(resolver->chunk, SLICE("jdk.types.StackTrace")), most);
     dictionary_expect(resolver->dictionary, methods, stacks, stacks * usual_depth);
     resolver->expected_methods = methods;
+    resolver->expected_stacks = stacks;
     struct awaited_stacks *awaited = &resolver->awaited;
     awaited->items = arena_alloc(&resolver->chunk->scratch, MOST_AWAITED_STACKS * sizeof *awaited->items);
     awaited->distinct =

@@ -17,7 +17,8 @@ struct frame_cache {
     const struct jfr_type *type;
     VECTOR(struct distinct_frame) frames; /* In the order of first use, so a frame's callers lie beside it. */
     uint16_t *slots;                      /* Numbers of frames; 0 in an empty slot. */
-    uint32_t shift;
+    size_t mask;
+    uint64_t masks[sizeof(uint64_t) + 1]; /* Of a word's first bytes, by their count. */
     uint8_t sizes[256]; /* By the continuation bits of a word: the size of the frame in it, or 0 if longer. */
 };
 
@@ -31,6 +32,7 @@ struct stack_layout {
 struct frame_layout {
     const struct jfr_plan *plan, *method_plan, *class_plan; /* The last two may be NULL. */
     bool is_usual;                                          /* Method, line, another varint, type. */
+    bool has_usual_methods;                                 /* Class, name, descriptor. */
     struct bound_field method, kind, method_class, method_name, method_descriptor, class_name;
 };
 
@@ -64,7 +66,7 @@ struct resolver {
     struct dictionary *dictionary;
     bool raw_names;
     size_t max_depth;
-    size_t expected_methods;
+    size_t expected_methods, expected_stacks;
     struct stack_layout stack_layout;
     struct frame_layout frame_layout;
     struct awaited_stacks awaited;

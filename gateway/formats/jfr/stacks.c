@@ -27,7 +27,7 @@ static uint32_t no_stack(struct resolver *resolver) {
 }
 
 static size_t slot_count(const struct frame_cache *cache) {
-    return ((size_t)1 << (64 - cache->shift)) + MOST_PROBES;
+    return cache->mask + 1 + MOST_PROBES;
 }
 
 /* The cache serves the first type of frame that it can. */
@@ -37,10 +37,12 @@ static void prepare_cache(struct resolver *resolver, const struct jfr_type *fram
     unsigned bits = SMALLEST_CACHE_BITS;
     while (bits < LARGEST_CACHE_BITS && (size_t)1 << bits < resolver->expected_methods * SLOTS_A_METHOD)
         bits++;
-    cache->shift = 64 - bits;
+    cache->mask = ((size_t)1 << bits) - 1;
     cache->slots = ARENA_NEW(&resolver->chunk->scratch, uint16_t, slot_count(cache));
     if (!cache->slots) return;
     cache->type = frame_type;
+    for (size_t size = 0; size < COUNT_OF(cache->masks); size++)
+        cache->masks[size] = load_word(mask_of_first(size));
     for (unsigned going_on = 0; going_on < COUNT_OF(cache->sizes); going_on++) {
         unsigned ends = ~going_on & 0xff;
         for (uint32_t i = 1; i < frame_type->only_varints && ends; i++) ends &= ends - 1;
@@ -48,8 +50,8 @@ static void prepare_cache(struct resolver *resolver, const struct jfr_type *fram
     }
 }
 
-static ALWAYS_INLINE size_t home_of(unsigned shift, uint64_t word) {
-    return word * 0x9e3779b97f4a7c15U >> shift;
+static ALWAYS_INLINE size_t home_of(size_t mask, uint64_t word) {
+    return word * 0x9e3779b97f4a7c15U >> (64 - LARGEST_CACHE_BITS) & mask;
 }
 
 /* There is room. */
@@ -66,7 +68,7 @@ static ALWAYS_INLINE uint32_t find_frame(struct resolver *resolver, const uint8_
                                          size_t long_size) {
     const struct frame_cache *cache = &resolver->frame_cache;
     const struct slice bytes = resolver->chunk->bytes;
-    uint16_t *home = &cache->slots[home_of(cache->shift, word)], *slot = home;
+    uint16_t *home = &cache->slots[home_of(cache->mask, word)], *slot = home;
     for (; *slot && slot != home + MOST_PROBES; slot++) {
         const struct distinct_frame *known = &cache->frames.items[*slot];
         if (known->word == word && (!long_size || (known->offset + long_size <= bytes.size &&
@@ -87,6 +89,8 @@ static NEVER_INLINE uint32_t find_short_frame(struct resolver *resolver, const u
 static ALWAYS_INLINE uint32_t *read_short_frames(struct resolver *resolver, const uint8_t **from,
                                                  uint32_t *out, const uint32_t *end) {
     const struct frame_cache *cache = &resolver->frame_cache;
+    const struct distinct_frame *frames = cache->frames.items;
+    const uint16_t *slots = cache->slots;
     const uint8_t *at = *from,
                   *last_block = resolver->chunk->bytes.data + resolver->chunk->bytes.size - JFR_BLOCK_SIZE;
     while (out != end && at <= last_block) {
@@ -94,10 +98,9 @@ static ALWAYS_INLINE uint32_t *read_short_frames(struct resolver *resolver, cons
         for (const uint32_t *stop = out + MIN((size_t)(end - out), JFR_BLOCK_SIZE / 8); out != stop; out++) {
             size_t size = cache->sizes[going_on & 0xff];
             if (UNLIKELY(!size)) goto done;
-            uint64_t word = load_word(at) & load_word(mask_of_first(size));
-            uint32_t number = cache->slots[home_of(cache->shift, word)];
-            *out = LIKELY(cache->frames.items[number].word == word) ? number
-                                                                    : find_short_frame(resolver, at, word);
+            uint64_t word = load_word(at) & cache->masks[size];
+            uint32_t number = slots[home_of(cache->mask, word)];
+            *out = LIKELY(frames[number].word == word) ? number : find_short_frame(resolver, at, word);
             going_on >>= size;
             at += size;
         }

@@ -41,6 +41,7 @@ static struct profile *open_profile(struct event_reader *reader, struct profile_
 static void open_execution_profiles(struct event_reader *reader, struct event_task *task, size_t events) {
     const struct intervals *intervals = &reader->intervals;
     struct batch *batch = reader->batch;
+    task->repeats = repeats_new(&reader->chunk->scratch, events, reader->resolver.expected_stacks);
     struct profile_type type =
         batch_profile_type(batch, intervals->counter ? PROFILE_CPU_COUNTER : PROFILE_CPU);
     if (intervals->counter) {
@@ -166,4 +167,10 @@ void jfr_assign_tasks(struct event_reader *reader) {
         if (chunk->uses[i].events) assign_known(reader, &chunk->metadata->types[i], chunk->uses[i].events);
     for (size_t i = 0; i < reader->options->event_count; i++)
         assign_choice(reader, &reader->options->events[i]);
+    for (size_t id = JFR_CHECKPOINT_TYPE + 1; id < COUNT_OF(reader->usual_tasks); id++) {
+        const struct jfr_type *type = jfr_type_by_id(chunk->metadata, id);
+        struct event_task *task = type ? reader->tasks[type->number] : NULL;
+        if (task && !task->next && task->plan->usual_head && task->plan->meaning <= MEANS_WEIGHED)
+            reader->usual_tasks[id] = task;
+    }
 }

@@ -36,24 +36,31 @@ static inline uint64_t join_septets(uint64_t word) {
     return (word & 0x000000000fffffffU) | (word & 0x0fffffff00000000U) >> 4;
 }
 
-/* There must be JFR_LONGEST_VARINT bytes at `*at`. Its one branch parts keys from times. The exact length,
- * which is hard to predict, takes none. */
-static ALWAYS_INLINE uint64_t jfr_take_varint(const uint8_t **at) {
-    uint64_t word = load_word(*at);
-    uint32_t half = (uint32_t)word, half_ends = ~half & (uint32_t)HIGH_BITS;
-    if (LIKELY(half_ends)) {
-        *at += (size_t)((unsigned)__builtin_ctz(half_ends) / 8) + 1;
-        half &= half_ends ^ (half_ends - 1);
-        half = (half & 0x007f007f) | (half >> 1 & 0x3f803f80);
-        return (half & 0x3fff) | (half >> 2 & 0x0fffc000);
-    }
-    uint64_t ends = ~word & HIGH_BITS;
+/* The `take` functions need JFR_LONGEST_VARINT bytes at `*at`. This one is for times. It has no branch on the
+ * exact length, which is hard to predict. */
+static ALWAYS_INLINE uint64_t jfr_take_long_varint(const uint8_t **at) {
+    uint64_t word = load_word(*at), ends = ~word & HIGH_BITS;
     if (UNLIKELY(!ends)) {
         *at += JFR_LONGEST_VARINT;
         return join_septets(word) | (uint64_t)(*at)[-1] << 56;
     }
     *at += (size_t)((unsigned)__builtin_ctzll(ends) / 8) + 1;
     return join_septets(word & (ends ^ (ends - 1)));
+}
+
+/* Keys mostly fit four bytes, which take fewer steps. */
+static ALWAYS_INLINE uint64_t jfr_take_varint(const uint8_t **at) {
+    uint32_t half = (uint32_t)load_word(*at), ends = ~half & (uint32_t)HIGH_BITS;
+    if (UNLIKELY(!ends)) return jfr_take_long_varint(at);
+    *at += (size_t)((unsigned)__builtin_ctz(ends) / 8) + 1;
+    half &= ends ^ (ends - 1);
+    half = (half & 0x007f007f) | (half >> 1 & 0x3f803f80);
+    return (half & 0x3fff) | (half >> 2 & 0x0fffc000);
+}
+
+/* For numbers that are nearly always below 128. */
+static ALWAYS_INLINE uint64_t jfr_take_small_varint(const uint8_t **at) {
+    return LIKELY(**at < 0x80) ? *(*at)++ : jfr_take_varint(at);
 }
 
 static ALWAYS_INLINE uint64_t jfr_varint(struct cursor *in) {

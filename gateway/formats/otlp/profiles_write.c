@@ -18,6 +18,8 @@ enum {
 enum { SAMPLE_STACK = 1, SAMPLE_ATTRIBUTES, SAMPLE_LINK, SAMPLE_VALUES, SAMPLE_TIMESTAMPS };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 
+#define ROWS_A_STACK_WHEN_IDLE 16
+
 /* With times, a group's `count` is that of its rows, and its `value` the bytes of their values as varints.
  * Once the group is written, they become the offsets in the output of its next timestamp and value. */
 struct grouped_rows {
@@ -25,12 +27,14 @@ struct grouped_rows {
     struct groups groups;
     uint32_t *group_of; /* By row. */
     int64_t first_ns, last_ns;
+    bool has_one_value; /* All rows weigh the same, as samples of time do. */
 };
 
 static bool gather(struct grouped_rows *grouped) {
     if (!grouped->group_of || !groups_expect(&grouped->groups, grouped->rows.count)) return false;
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
     uint32_t *group_of = grouped->group_of;
+    int64_t differences = 0;
     for (const struct sample *sample = grouped->rows.items, *end = sample + grouped->rows.count;
          sample != end; sample++) {
         uint32_t found = groups_find(&grouped->groups, (struct group_key){sample->stack, sample->thread,
@@ -38,13 +42,14 @@ static bool gather(struct grouped_rows *grouped) {
         if (!found) return false;
         struct group *group = &grouped->groups.list.items[found - 1];
         group->count++;
-        group->value += (int64_t)wire_varint_size((uint64_t)sample->value);
         *group_of++ = found - 1;
+        differences |= sample->value ^ grouped->rows.items[0].value;
         first_ns = MIN(first_ns, sample->time_ns);
         last_ns = MAX(last_ns, sample->time_ns);
     }
     grouped->first_ns = first_ns;
     grouped->last_ns = last_ns;
+    grouped->has_one_value = !differences;
     return true;
 }
 
@@ -63,7 +68,6 @@ static uint8_t *reserve_sample(const struct otlp_encoder *encoder, struct group_
 
 /* Each group's sum is its one value. */
 static void write_sums(struct otlp_encoder *encoder, struct grouped_rows *grouped, struct buffer *out) {
-    VECTOR_EACH(group, &grouped->groups.list) group->value = 0;
     for (size_t i = 0; i < grouped->rows.count; i++) {
         struct group *group = &grouped->groups.list.items[grouped->group_of[i]];
         group->value = clamped_add(group->value, grouped->rows.items[i].value);
@@ -78,10 +82,12 @@ static void write_sums(struct otlp_encoder *encoder, struct grouped_rows *groupe
     }
 }
 
-/* Leaves gaps for the values and the timestamps. */
+/* Leaves a gap for the timestamps, and one for the values unless all are the varint in the word at `value`.
+ */
 static ALWAYS_INLINE void write_timed_group(struct otlp_encoder *encoder, struct group *group,
-                                            struct buffer *out) {
-    size_t value_bytes = (size_t)group->value, time_bytes = (size_t)group->count * sizeof(int64_t);
+                                            const uint8_t *value, size_t value_size, struct buffer *out) {
+    size_t value_bytes = value ? (size_t)group->count * value_size : (size_t)group->value,
+           time_bytes = (size_t)group->count * sizeof(int64_t);
     size_t data_size =
         2 + wire_varint_size(value_bytes) + value_bytes + wire_varint_size(time_bytes) + time_bytes;
     uint8_t *start = reserve_sample(encoder, group->key, data_size, out);
@@ -93,13 +99,21 @@ static ALWAYS_INLINE void write_timed_group(struct otlp_encoder *encoder, struct
     uint8_t *at =
         wire_put_header(wire_put_header(start, PROFILE_SAMPLE, size) + head_size, SAMPLE_VALUES, value_bytes);
     group->value = at - out->data;
+    for (size_t i = 0; value && i < value_bytes; i += value_size) memcpy(at + i, value, sizeof(uint64_t));
     at = wire_put_header(at + value_bytes, SAMPLE_TIMESTAMPS, time_bytes);
     group->count = at - out->data;
     buffer_end_at(out, at + time_bytes);
 }
 
 static void write_timed(struct otlp_encoder *encoder, struct grouped_rows *grouped, struct buffer *out) {
-    VECTOR_EACH(group, &grouped->groups.list) write_timed_group(encoder, group, out);
+    uint8_t value[WIRE_LONGEST_VARINT] = {0};
+    size_t value_size = (size_t)(wire_put_varint(value, (uint64_t)grouped->rows.items[0].value) - value);
+    const bool repeats_value = grouped->has_one_value && value_size <= sizeof(uint64_t);
+    for (size_t i = 0; !repeats_value && i < grouped->rows.count; i++)
+        grouped->groups.list.items[grouped->group_of[i]].value +=
+            (int64_t)wire_varint_size((uint64_t)grouped->rows.items[i].value);
+    VECTOR_EACH(group, &grouped->groups.list)
+        write_timed_group(encoder, group, repeats_value ? value : NULL, value_size, out);
     if (out->failed) return;
     uint8_t *bytes = out->data;
     struct group *groups = grouped->groups.list.items;
@@ -107,9 +121,11 @@ static void write_timed(struct otlp_encoder *encoder, struct grouped_rows *group
     for (const struct sample *sample = grouped->rows.items, *end = sample + grouped->rows.count;
          sample != end; sample++) {
         struct group *group = &groups[*group_of++];
-        memcpy(bytes + group->count, &sample->time_ns, sizeof sample->time_ns);
+        int64_t time_at = group->count;
         group->count += sizeof sample->time_ns;
-        group->value = wire_put_varint(bytes + group->value, (uint64_t)sample->value) - bytes;
+        memcpy(bytes + time_at, &sample->time_ns, sizeof sample->time_ns);
+        if (!repeats_value)
+            group->value = wire_put_varint(bytes + group->value, (uint64_t)sample->value) - bytes;
     }
 }
 
@@ -124,6 +140,8 @@ static void write_value_type(struct otlp_encoder *encoder, uint32_t number, uint
 static bool write_profile(struct otlp_encoder *encoder, const struct profile *profile,
                           struct sample_rows rows, struct buffer *out) {
     struct grouped_rows grouped = {.rows = rows, .group_of = malloc(rows.count * sizeof(uint32_t))};
+    if (rows.count > dictionary_stack_count(encoder->dictionary) * ROWS_A_STACK_WHEN_IDLE)
+        grouped.groups.by_thread = ARENA_NEW(&encoder->arena, uint32_t, encoder->dictionary->threads.count);
     size_t start = wire_begin_large(out, SCOPE_PROFILE);
     write_value_type(encoder, PROFILE_SAMPLE_TYPE, profile->type.type, profile->type.unit, out);
     bool ok = gather(&grouped), timed = grouped.first_ns > 0;
