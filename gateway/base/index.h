@@ -31,6 +31,10 @@ static inline bool index_reserve(struct index *index, size_t extra) {
     for ((slot) = &(index)->slots[(hash_value) & (index)->mask]; (slot)->item;                               \
          (slot) = &(index)->slots[((uint32_t)((slot) - (index)->slots) + 1) & (index)->mask])
 
+static inline void index_prefetch(const struct index *index, uint32_t hash) {
+    if (index->slots) __builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
 static inline void index_fill(struct index *index, struct index_slot *slot, uint32_t hash, uint32_t item) {
     *slot = (struct index_slot){hash, item};
     index->count++;

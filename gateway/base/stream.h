@@ -24,4 +24,9 @@ struct stream {
 /* Returns the window, with at least `size` bytes unless the stream has ended. Valid until the next fill. */
 struct slice stream_fill(struct stream *stream, size_t size);
 void stream_take(struct stream *stream, size_t size); /* Off the front of the window. */
+
+/* The same, leaving those bytes in `into`. Where it can, it swaps memory with that instead of copying them.
+ */
+void stream_take_into(struct stream *stream, size_t size, struct buffer *into);
+
 void stream_free(struct stream *stream);

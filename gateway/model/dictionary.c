@@ -102,7 +102,7 @@ uint32_t dictionary_find_string(const struct dictionary *dictionary, struct slic
                                           : 0;
 }
 
-static uint32_t add_valid_string(struct dictionary *dictionary, struct slice text) {
+uint32_t dictionary_add_valid_string(struct dictionary *dictionary, struct slice text) {
     if (!index_reserve(&dictionary->string_index, 1)) return fail(dictionary);
     uint32_t hash = (uint32_t)hash_bytes(text), added = (uint32_t)dictionary->strings.count;
     struct index_slot *slot = string_slot(dictionary, text, hash);
@@ -115,11 +115,11 @@ static uint32_t add_valid_string(struct dictionary *dictionary, struct slice tex
 
 uint32_t dictionary_add_string(struct dictionary *dictionary, struct slice text) {
     if (!text.size) return 0;
-    if (LIKELY(utf8_is_valid(text))) return add_valid_string(dictionary, text);
+    if (LIKELY(utf8_is_valid(text))) return dictionary_add_valid_string(dictionary, text);
     struct buffer repaired = {0};
     utf8_append_repaired(&repaired, text);
     uint32_t string =
-        repaired.failed ? fail(dictionary) : add_valid_string(dictionary, buffer_slice(&repaired));
+        repaired.failed ? fail(dictionary) : dictionary_add_valid_string(dictionary, buffer_slice(&repaired));
     buffer_free(&repaired);
     return string;
 }
@@ -162,6 +162,10 @@ uint32_t dictionary_add_thread(struct dictionary *dictionary, const struct threa
 
 uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *link) {
     return add_hashed_link(dictionary, *link);
+}
+
+void dictionary_prefetch_link(const struct dictionary *dictionary, const struct link *link) {
+    index_prefetch(&dictionary->link_index, (uint32_t)hash_bytes(slice_from(link, sizeof *link)));
 }
 
 /* Grows with the table whose entries it is indexed by. NULL when memory runs out. */

@@ -138,6 +138,8 @@ void dictionary_expect(struct dictionary *dictionary, size_t functions, size_t s
 
 uint32_t dictionary_add_string(struct dictionary *dictionary,
                                struct slice text); /* Copies; repairs bad UTF-8. */
+uint32_t dictionary_add_valid_string(struct dictionary *dictionary,
+                                     struct slice text); /* Not empty; as from another dictionary. */
 uint32_t dictionary_add_function(struct dictionary *dictionary, const struct function *function);
 uint32_t dictionary_add_mapping(struct dictionary *dictionary, const struct mapping *mapping);
 uint32_t dictionary_add_location(struct dictionary *dictionary, const struct location *location);
@@ -145,6 +147,9 @@ uint32_t dictionary_add_thread(struct dictionary *dictionary, const struct threa
 uint32_t dictionary_add_link(struct dictionary *dictionary, const struct link *link);
 uint32_t dictionary_add_attribute(struct dictionary *dictionary, struct slice key, struct value value,
                                   struct slice unit);
+
+/* Starts to fetch what adding the link will read, which in a large dictionary is far away. */
+void dictionary_prefetch_link(const struct dictionary *dictionary, const struct link *link);
 
 /* Two short cuts for readers that add thousands. The first gives the function `class_name.method`, or 0 if
  * it needs the long way. Both parts are valid UTF-8. The class is followed by DICTIONARY_NAME_PADDING bytes

@@ -1,5 +1,8 @@
 #include "model/importer.h"
 
+/* Past this, a pass over all locations costs more than it saves. */
+#define MOST_LOCATIONS_A_SAMPLE 32
+
 bool importer_init(struct importer *importer, struct dictionary *into, const struct dictionary *from) {
     *importer = (struct importer){.into = into, .from = from};
     uint32_t **tables[] = {&importer->strings,   &importer->functions, &importer->mappings,
@@ -23,11 +26,15 @@ void importer_free(struct importer *importer) {
     *importer = (struct importer){0};
 }
 
-uint32_t import_string(struct importer *importer, uint32_t string) {
+static ALWAYS_INLINE uint32_t string_in_target(struct importer *importer, uint32_t string) {
     uint32_t *known = &importer->strings[string];
     if (string && !*known)
-        *known = dictionary_add_string(importer->into, dictionary_string(importer->from, string));
+        *known = dictionary_add_valid_string(importer->into, dictionary_string(importer->from, string));
     return *known;
+}
+
+uint32_t import_string(struct importer *importer, uint32_t string) {
+    return string_in_target(importer, string);
 }
 
 static uint32_t import_attribute(struct importer *importer, uint32_t index) {
@@ -48,9 +55,9 @@ uint32_t import_attribute_list(struct importer *importer, uint32_t list) {
 static uint32_t import_function(struct importer *importer, uint32_t index) {
     if (!index || importer->functions[index]) return importer->functions[index];
     struct function function = importer->from->functions.items[index];
-    function.name = import_string(importer, function.name);
-    function.system_name = import_string(importer, function.system_name);
-    function.file = import_string(importer, function.file);
+    function.name = string_in_target(importer, function.name);
+    function.system_name = string_in_target(importer, function.system_name);
+    function.file = string_in_target(importer, function.file);
     return importer->functions[index] = dictionary_add_function(importer->into, &function);
 }
 
@@ -67,8 +74,31 @@ uint32_t import_location(struct importer *importer, uint32_t index) {
     struct location location = importer->from->locations.items[index];
     location.function = import_function(importer, location.function);
     location.mapping = import_mapping(importer, location.mapping);
+    if (LIKELY(!location.address && !location.attributes && !location.continues))
+        return importer->locations[index] = dictionary_add_line(
+                   importer->into, location.function, location.mapping, location.line, location.kind);
     location.attributes = import_attribute_list(importer, location.attributes);
     return importer->locations[index] = dictionary_add_location(importer->into, &location);
+}
+
+void import_frames_of(struct importer *importer, const struct sample *samples, size_t count) {
+    const struct dictionary *from = importer->from;
+    if (count < from->locations.count / MOST_LOCATIONS_A_SAMPLE) return;
+    bool *is_used = calloc(from->locations.count + dictionary_stack_count(from), sizeof *is_used);
+    if (!is_used) return;
+    bool *has_stack = is_used + from->locations.count;
+    for (size_t i = 0; i < count; i++) has_stack[samples[i].stack] = true;
+    for (uint32_t stack = 1; stack < dictionary_stack_count(from); stack++) {
+        if (!has_stack[stack] || importer->stacks[stack]) continue;
+        struct indices frames = dictionary_stack(from, stack);
+        for (size_t i = 0; i < frames.count; i++) is_used[frames.items[i]] = true;
+    }
+    /* In the source's order its memory is read front to back, and one kind of table at a time. */
+    for (uint32_t i = 1; i < from->locations.count; i++)
+        if (is_used[i]) import_function(importer, from->locations.items[i].function);
+    for (uint32_t i = 1; i < from->locations.count; i++)
+        if (is_used[i]) import_location(importer, i);
+    free(is_used);
 }
 
 uint32_t import_stack(struct importer *importer, uint32_t stack) {
@@ -108,14 +138,6 @@ struct profile_type import_profile_type(struct importer *importer, struct profil
     type.attributes = import_attribute_list(importer, type.attributes);
     type.scope = import_attribute(importer, type.scope);
     return type;
-}
-
-struct sample import_sample(struct importer *importer, struct sample sample) {
-    sample.stack = import_stack(importer, sample.stack);
-    sample.thread = import_thread(importer, sample.thread);
-    sample.link = import_link(importer, sample.link);
-    sample.attributes = import_attribute_list(importer, sample.attributes);
-    return sample;
 }
 
 struct activation import_activation(struct importer *importer, struct activation activation) {

@@ -3,27 +3,60 @@
 #include "base/hash.h"
 #include "model/importer.h"
 
+#define ROWS_AT_ONCE 64
+
+static uint32_t hash_of_row(const struct sample *sample) {
+    return (uint32_t)hash_pair((uint64_t)sample->stack << 32 | sample->thread,
+                               (uint64_t)sample->link << 32 | sample->attributes);
+}
+
 static void add_to_row(struct batch *batch, struct profile *profile, struct index *rows,
-                       struct sample sample) {
+                       const struct sample *sample, uint32_t hash) {
     if (!index_reserve(rows, 1) || !VECTOR_RESERVE(&profile->samples, 1)) {
         batch->dictionary.failed = true;
         return;
     }
-    uint32_t hash = (uint32_t)hash_pair((uint64_t)sample.stack << 32 | sample.thread,
-                                        (uint64_t)sample.link << 32 | sample.attributes);
     struct index_slot *slot;
     INDEX_PROBE(rows, hash, slot) {
         struct sample *row = &profile->samples.items[slot->item - 1];
-        if (slot->hash != hash || row->stack != sample.stack || row->thread != sample.thread ||
-            row->link != sample.link || row->attributes != sample.attributes)
+        if (slot->hash != hash || row->stack != sample->stack || row->thread != sample->thread ||
+            row->link != sample->link || row->attributes != sample->attributes)
             continue;
-        row->value = clamped_add(row->value, sample.value);
-        row->count = clamped_add(row->count, sample.count);
+        row->value = clamped_add(row->value, sample->value);
+        row->count = clamped_add(row->count, sample->count);
         return;
     }
-    sample.time_ns = sample.span_ns = 0;
-    batch_add_sample(batch, profile, sample);
+    struct sample *row = &profile->samples.items[profile->samples.count++];
+    *row = *sample;
+    row->time_ns = row->span_ns = 0;
     index_fill(rows, slot, hash, (uint32_t)profile->samples.count);
+}
+
+static ALWAYS_INLINE struct sample import_kept(struct importer *importer, struct sample sample,
+                                               unsigned keep) {
+    if (!(keep & KEEP_THREADS)) sample.thread = 0;
+    if (!(keep & KEEP_LINKS)) sample.link = 0;
+    if (!(keep & KEEP_ATTRIBUTES)) sample.attributes = 0;
+    return import_sample(importer, sample);
+}
+
+/* Some at a time, so that their reads of a large index overlap. */
+static void add_to_rows(struct merger *merger, struct importer *importer, struct profile *into,
+                        struct index *rows, const struct profile *from) {
+    struct sample samples[ROWS_AT_ONCE];
+    uint32_t hashes[ROWS_AT_ONCE];
+    for (size_t first = 0; first < from->samples.count; first += ROWS_AT_ONCE) {
+        size_t count = MIN(from->samples.count - first, (size_t)ROWS_AT_ONCE);
+        const struct sample *originals = from->samples.items + first;
+        for (size_t i = 0; (merger->keep & KEEP_LINKS) && i < count; i++)
+            if (originals[i].link && !importer->links[originals[i].link])
+                dictionary_prefetch_link(importer->into, &importer->from->links.items[originals[i].link]);
+        for (size_t i = 0; i < count; i++) {
+            samples[i] = import_kept(importer, originals[i], merger->keep);
+            index_prefetch(rows, hashes[i] = hash_of_row(&samples[i]));
+        }
+        for (size_t i = 0; i < count; i++) add_to_row(merger->into, into, rows, &samples[i], hashes[i]);
+    }
 }
 
 static struct index *rows_of(struct merger *merger, const struct profile *profile) {
@@ -51,17 +84,12 @@ static bool merge_profile(struct merger *merger, struct importer *importer, cons
     into->end_ns = first ? from->end_ns : MAX(into->end_ns, from->end_ns);
     into->redundant = from->redundant && (first || into->redundant);
     if (first || !into->period) into->period = from->period;
-    VECTOR_EACH(original, &from->samples) {
-        struct sample sample = *original;
-        if (!(merger->keep & KEEP_THREADS)) sample.thread = 0;
-        if (!(merger->keep & KEEP_LINKS)) sample.link = 0;
-        if (!(merger->keep & KEEP_ATTRIBUTES)) sample.attributes = 0;
-        sample = import_sample(importer, sample);
-        if (merger->keep & KEEP_TIMES) {
-            batch_add_sample(merger->into, into, sample);
-        } else {
-            add_to_row(merger->into, into, rows, sample);
-        }
+    import_frames_of(importer, from->samples.items, from->samples.count);
+    if (merger->keep & KEEP_TIMES) {
+        VECTOR_EACH(sample, &from->samples)
+            batch_add_sample(merger->into, into, import_kept(importer, *sample, merger->keep));
+    } else {
+        add_to_rows(merger, importer, into, rows, from);
     }
     return true;
 }

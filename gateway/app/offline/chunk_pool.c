@@ -1,7 +1,8 @@
 #include "app/offline/chunk_pool.h"
 
+#include "base/machine.h"
+
 #include <pthread.h>
-#include <sched.h>
 
 #define MOST_WORKERS 16
 #define MOST_JOBS 32
@@ -56,9 +57,7 @@ struct chunk_pool *chunk_pool_new(const struct jfr_options *options) {
     pthread_cond_init(&pool->submitted, NULL);
     pthread_cond_init(&pool->finished, NULL);
     /* The calling thread reads chunks too, whenever it would wait. */
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        pool->most_workers = (size_t)MIN(CPU_COUNT(&cores) - 1, MOST_WORKERS);
+    pool->most_workers = MIN(machine_cpus() - 1, MOST_WORKERS);
     pool->reader = jfr_reader_new();
     if (pool->reader) return pool;
     chunk_pool_free(pool);
@@ -104,15 +103,21 @@ struct chunk_job *chunk_pool_make_room(struct chunk_pool *pool, size_t size) {
     return job;
 }
 
-bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset,
+bool chunk_pool_submit(struct chunk_pool *pool, struct stream *stream, size_t size, uint64_t offset,
                        struct jfr_history *history) {
     struct chunk_job *job = &pool->jobs[pool->end % MOST_JOBS];
     /* Each chunk's frees meet the allocations of all before it. */
     bool in_turn = pool->options->kinds & PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE);
-    job->bytes.size = 0;
     job->offset = offset;
     job->done = false;
-    buffer_append(&job->bytes, chunk);
+    /* The memory of the job that ended last is the likeliest to be in the processor's cache. */
+    struct buffer *spent = &pool->jobs[(pool->oldest + MOST_JOBS - 1) % MOST_JOBS].bytes;
+    if (!job->bytes.data) {
+        job->bytes = *spent;
+        *spent = (struct buffer){0};
+    }
+    stream_take_into(stream, size, &job->bytes);
+    const struct slice chunk = buffer_slice(&job->bytes);
     if (job->bytes.failed || (!in_turn && !jfr_history_advance(pool->reader, history, chunk, &job->history)))
         return false;
     pool->bytes += chunk.size;

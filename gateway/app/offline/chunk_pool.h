@@ -2,6 +2,7 @@
  * Threads: one thread makes all the calls. */
 #pragma once
 
+#include "base/stream.h"
 #include "formats/jfr/jfr.h"
 
 struct chunk_job {
@@ -22,6 +23,6 @@ void chunk_pool_free(struct chunk_pool *pool);                        /* Accepts
  * one at all. Else NULL. Valid until the next call. */
 struct chunk_job *chunk_pool_make_room(struct chunk_pool *pool, size_t size);
 
-/* Copies the chunk. There must be room. False when memory runs out. */
-bool chunk_pool_submit(struct chunk_pool *pool, struct slice chunk, uint64_t offset,
+/* Takes the chunk off the front of the stream. There must be room. False when memory runs out. */
+bool chunk_pool_submit(struct chunk_pool *pool, struct stream *stream, size_t size, uint64_t offset,
                        struct jfr_history *history);

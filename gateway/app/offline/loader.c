@@ -40,17 +40,18 @@ static void read_jfr(struct loader *loader, const struct input *input) {
         stop_for_memory(loader);
         return;
     }
-    struct jfr_walk walk = {.wanted = JFR_HEADER_SIZE};
-    while (walk.wanted && !loader->stopped) {
-        walk.rest = stream_fill(input->stream, walk.wanted);
+    struct jfr_walk walk = {0};
+    for (bool found = true; (found || walk.wanted) && !loader->stopped;) {
+        walk.rest = stream_fill(input->stream, MAX(walk.wanted, JFR_HEADER_SIZE));
         walk.more_follows = !input->stream->ended;
         size_t offered = walk.rest.size;
-        for (struct slice chunk; !loader->stopped && jfr_walk_next(&walk, &chunk);) {
-            make_room(loader, input->name, &walk, chunk.size);
-            if (!chunk_pool_submit(loader->pool, chunk, walk.chunk_offset, &loader->history))
-                stop_for_memory(loader);
-        }
-        stream_take(input->stream, offered - walk.rest.size);
+        struct slice chunk = {0};
+        found = jfr_walk_next(&walk, &chunk);
+        stream_take(input->stream, offered - walk.rest.size - chunk.size);
+        if (!found) continue;
+        make_room(loader, input->name, &walk, chunk.size);
+        if (!chunk_pool_submit(loader->pool, input->stream, chunk.size, walk.chunk_offset, &loader->history))
+            stop_for_memory(loader);
     }
     make_room(loader, input->name, &walk, SIZE_MAX);
     struct error err;
