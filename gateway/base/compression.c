@@ -14,7 +14,10 @@
 
 #define GZIP_LEVEL 1
 #define ZSTD_LEVEL 1
+#define QUICK_ZSTD_TABLE_BITS 12 /* It then fits the first-level cache. */
+#define QUICK_ZSTD_LEAST_MATCH 7
 #define DEFLATE_BEST_RATIO 1032
+#define ZSTD_BEST_RATIO 32768
 #define LARGEST_GZIP_MEMBER (2 * GIB) /* ISA-L counts in 32 bits. */
 #define STEP_SIZE (64 * KIB)
 
@@ -27,6 +30,7 @@ struct contexts {
     struct deflater *deflater;
     struct libdeflate_decompressor *inflater;
     ZSTD_CCtx *zstd;
+    ZSTD_DCtx *zstd_reader;
 };
 
 static pthread_key_t contexts_key;
@@ -36,6 +40,7 @@ static void free_contexts(void *pointer) {
     free(contexts->deflater);
     libdeflate_free_decompressor(contexts->inflater);
     ZSTD_freeCCtx(contexts->zstd);
+    ZSTD_freeDCtx(contexts->zstd_reader);
     *contexts = (struct contexts){0};
 }
 
@@ -93,13 +98,18 @@ static bool pack_gzip(struct slice plain, struct buffer *out) {
     return true;
 }
 
-static bool pack_zstd(struct slice plain, struct buffer *out) {
+/* A table of 0 bits, or a match of 0 bytes, leaves the choice to the level. */
+static bool pack_zstd(struct slice plain, int table_bits, int least_match, struct buffer *out) {
     struct contexts *own = own_contexts();
     if (!own->zstd) own->zstd = ZSTD_createCCtx();
     size_t bound = ZSTD_compressBound(plain.size);
     uint8_t *room = own->zstd ? buffer_reserve(out, bound) : NULL;
     if (!room) return false;
-    size_t size = ZSTD_compressCCtx(own->zstd, room, bound, plain.data, plain.size, ZSTD_LEVEL);
+    ZSTD_CCtx_reset(own->zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(own->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(own->zstd, ZSTD_c_hashLog, table_bits);
+    ZSTD_CCtx_setParameter(own->zstd, ZSTD_c_minMatch, least_match);
+    size_t size = ZSTD_compress2(own->zstd, room, bound, plain.data, plain.size);
     if (ZSTD_isError(size)) return false;
     out->size += size;
     return true;
@@ -107,10 +117,16 @@ static bool pack_zstd(struct slice plain, struct buffer *out) {
 
 bool compression_pack(enum compression kind, struct slice plain, struct buffer *out, struct error *err) {
     if (kind == COMPRESSION_GZIP) return pack_gzip(plain, out) || error_no_memory(err);
-    if (kind == COMPRESSION_ZSTD) return pack_zstd(plain, out) || error_no_memory(err);
+    if (kind == COMPRESSION_ZSTD) return pack_zstd(plain, 0, 0, out) || error_no_memory(err);
     assert(kind == COMPRESSION_NONE);
     buffer_append(out, plain);
     return !out->failed || error_no_memory(err);
+}
+
+bool compression_pack_request(enum compression kind, struct slice plain, struct buffer *out,
+                              struct error *err) {
+    if (kind != COMPRESSION_ZSTD) return compression_pack(kind, plain, out, err);
+    return pack_zstd(plain, QUICK_ZSTD_TABLE_BITS, QUICK_ZSTD_LEAST_MATCH, out) || error_no_memory(err);
 }
 
 static bool too_large(size_t limit, struct error *err) {
@@ -130,6 +146,21 @@ static bool unpack_gzip_at_once(struct slice packed, size_t limit, struct buffer
         libdeflate_gzip_decompress_ex(own->inflater, packed.data, packed.size, room, size, &taken, NULL) !=
             LIBDEFLATE_SUCCESS ||
         taken != packed.size)
+        return false;
+    out->size += size;
+    return true;
+}
+
+/* Likewise for one sound frame that gives its size. It needs no window beside its output. */
+static bool unpack_zstd_at_once(struct slice packed, size_t limit, struct buffer *out) {
+    unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
+    if (size >= ZSTD_CONTENTSIZE_ERROR || size > limit || size / ZSTD_BEST_RATIO > packed.size ||
+        ZSTD_findFrameCompressedSize(packed.data, packed.size) != packed.size)
+        return false;
+    struct contexts *own = own_contexts();
+    if (!own->zstd_reader) own->zstd_reader = ZSTD_createDCtx();
+    uint8_t *room = own->zstd_reader ? buffer_reserve(out, size) : NULL;
+    if (!room || ZSTD_decompressDCtx(own->zstd_reader, room, size, packed.data, packed.size) != size)
         return false;
     out->size += size;
     return true;
@@ -194,6 +225,7 @@ bool compression_unpack(enum compression kind, struct slice packed, size_t limit
         return packed.size <= limit ? compression_pack(kind, packed, out, err) : too_large(limit, err);
     if (kind == COMPRESSION_ZIP) return unpack_zip(packed, limit, out, err);
     return (kind == COMPRESSION_GZIP && unpack_gzip_at_once(packed, limit, out)) ||
+           (kind == COMPRESSION_ZSTD && unpack_zstd_at_once(packed, limit, out)) ||
            unpack_stream(kind, packed, limit, out, err);
 }
 

@@ -24,14 +24,16 @@ struct loop {
     struct event *wake;
     atomic_bool stopping;
     VECTOR(struct timer *) signals;
-    pthread_mutex_t lock; /* Guards the tasks. */
+    pthread_mutex_t lock; /* Guards the rest. */
     struct loop_task *first, *last;
+    bool looks_again; /* So a new task need not wake it. */
 };
 
-static bool run_tasks(struct loop *loop) {
+static bool run_tasks(struct loop *loop, bool looks_again) {
     pthread_mutex_lock(&loop->lock);
     struct loop_task *task = loop->first;
     loop->first = loop->last = NULL;
+    loop->looks_again = looks_again;
     pthread_mutex_unlock(&loop->lock);
     bool any = task != NULL;
     while (task) {
@@ -47,7 +49,9 @@ static void on_wake(evutil_socket_t fd, short what, void *context) {
     struct loop *loop = context;
     eventfd_t count;
     eventfd_read(fd, &count);
-    run_tasks(loop);
+    /* A verdict's task posts its reply's. Only two rounds, so that the sockets get their turn. */
+    run_tasks(loop, true);
+    run_tasks(loop, false);
     if (atomic_exchange(&loop->stopping, false)) event_base_loopbreak(loop->base);
 }
 
@@ -70,7 +74,7 @@ struct loop *loop_new(struct error *err) {
 
 void loop_free(struct loop *loop) {
     if (!loop) return;
-    while (run_tasks(loop)) {
+    while (run_tasks(loop, false)) {
     }
     VECTOR_EACH(handler, &loop->signals) timer_free(*handler);
     VECTOR_FREE(&loop->signals);
@@ -98,11 +102,12 @@ void loop_post(struct loop *loop, struct loop_task *task) {
     task->next = NULL;
     pthread_mutex_lock(&loop->lock);
     bool was_empty = !loop->last;
+    bool must_wake = was_empty && !loop->looks_again;
     *(was_empty ? &loop->first : &loop->last->next) = task;
     loop->last = task;
     int wake_fd = loop->wake_fd;
     pthread_mutex_unlock(&loop->lock);
-    if (was_empty) eventfd_write(wake_fd, 1);
+    if (must_wake) eventfd_write(wake_fd, 1);
 }
 
 static void arm(struct timer *timer, int64_t delay_ns) {

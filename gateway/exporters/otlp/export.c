@@ -71,7 +71,7 @@ static bool add_parcel(const struct otlp_export_settings *settings, struct buffe
     uint32_t format = settings->compression | (settings->encoding == OTLP_ENCODING_JSON ? FORMAT_JSON : 0);
     if (settings->compression == COMPRESSION_NONE) return parcels_add(parcels, plain, items, format, err);
     struct buffer packed = {0};
-    bool ok = compression_pack(settings->compression, buffer_slice(plain), &packed, err) &&
+    bool ok = compression_pack_request(settings->compression, buffer_slice(plain), &packed, err) &&
               parcels_add(parcels, &packed, items, format, err);
     buffer_free(&packed);
     return ok;
