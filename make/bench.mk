@@ -28,6 +28,7 @@ bench-gateway: bench-gateway-tools
 bench: bench-tools bench-gateway-tools
 	@$(MAKE) -s bench-transcode
 	@$(MAKE) -s bench-gateway
+	@$(PYTHON) tests/bench/plot.py build/bench build/bench/performance.svg
 
 bench-convert: build/profgate venv
 	@$(BENCH_PYTHON) tests/bench/convert_scale.py

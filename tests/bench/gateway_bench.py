@@ -13,9 +13,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gateway_rig import BUILD, CONTESTANTS_CORE, CORES, Load, Rig, Totals, on_cores
+from gateway_rig import BUILD, CONTESTANTS_CORE, CORES, Load, Refused, Rig, Totals, on_cores
 
 from support import net, paths, recordings, totals
+from support.gateway import Gateway
 from support.process import Process
 
 AGENT_CHUNKS = [Path(__file__).parent / "recordings/agent-spring.jfr.gz"]
@@ -69,21 +70,27 @@ def peaks_mb(processes: Mapping[str, Process]) -> dict[str, float]:
     return {name: process.peak_rss_bytes / MB for name, process in processes.items()}
 
 
-def our_chunk_ms(rig: Rig, gate: Any, load: Load) -> float:
+def our_chunk_ms(rig: Rig, gate: Gateway, load: Load) -> float:
     return rig.our_turn(gate, load).cpu_s * 1000 / (load.jvms * load.chunks)
 
 
-def plain_chunks(rig: Rig, options: Options) -> Iterator[Result]:
+@functools.cache
+def deflated_chunks() -> list[tuple[bytes, int]]:
     plain = [recordings.Recording(path).data for path in TYPICAL_CHUNKS]
-    packed = [(zlib.compress(chunk), len(chunk)) for chunk in plain] * (100 // len(plain))
+    return [(zlib.compress(chunk), len(chunk)) for chunk in plain] * (100 // len(plain))
 
-    def zlib_ms() -> float:
-        with on_cores(CONTESTANTS_CORE):
-            started = time.thread_time()
-            for chunk, size in packed:
-                zlib.decompress(chunk, bufsize=size + 1)
-            return (time.thread_time() - started) * 1000 / len(packed)
 
+def zlib_ms() -> float:
+    """The yardstick, on the contestant's core."""
+    chunks = deflated_chunks()
+    with on_cores(CONTESTANTS_CORE):
+        started = time.thread_time()
+        for chunk, size in chunks:
+            zlib.decompress(chunk, bufsize=size + 1)
+        return (time.thread_time() - started) * 1000 / len(chunks)
+
+
+def plain_chunks(rig: Rig, options: Options) -> Iterator[Result]:
     gate, load = rig.gateway("none"), Load(TYPICAL_CHUNKS, 8, 25, "none")
     cpu = interleaved(options.turns, {"profgate": lambda: our_chunk_ms(rig, gate, load), "zlib": zlib_ms})
     figures = {"CPU ms a chunk": cpu, "peak MB": peaks_mb({"profgate": gate})}
@@ -150,7 +157,7 @@ class Use:
 
 
 def use_by_fleet(rig: Rig, load: Load, compression: str) -> Use:
-    """A refusal ends the benchmark. The core's share is of the time in which each JVM sent its chunks."""
+    """The core's share is of the time in which each JVM sent its chunks."""
     gate = rig.gateway(compression, correlates=load.spans > 0)
     idle_mb, seconds = gate.rss_bytes / MB, load.chunks * load.interval_s
     turn = rig.our_turn(gate, load)
@@ -165,18 +172,31 @@ def use_by_fleet(rig: Rig, load: Load, compression: str) -> Use:
     return use
 
 
-def fleet(rig: Rig, options: Options) -> Iterator[Result]:
-    chunks = max(options.seconds // INTERVAL_S // 2, 1)
-    many, few = (
-        use_by_fleet(rig, Load(TYPICAL_CHUNKS, jvms, chunks, "gzip", INTERVAL_S), "zstd")
-        for jvms in (5000, 500)
+def use_by_plain_fleet(rig: Rig, jvms: int, seconds: int) -> Use:
+    return use_by_fleet(
+        rig, Load(TYPICAL_CHUNKS, jvms, max(seconds // INTERVAL_S, 1), "gzip", INTERVAL_S), "zstd"
     )
-    yield Result("5,000 JVMs", "cores", many.cores, dataclasses.asdict(many), at_most=1)
-    yield Result("5,000 JVMs", "peak MB", many.peak_mb, at_most=256)
-    yield Result("5,000 JVMs", "p99 reply, ms", many.reply_ms["p99"], at_most=50)
-    yield Result("5,000 JVMs / 500", "CPU time", many.cores / few.cores, dataclasses.asdict(few), at_most=12)
+
+
+def fleet(rig: Rig, options: Options) -> Iterator[Result]:
+    work = "5,000 JVMs"
+    try:
+        use = use_by_plain_fleet(rig, 5000, options.seconds // 2)
+    except Refused as refusal:
+        yield Result(work, "requests refused", refusal.requests, at_most=0)
+        return
+    yield Result(work, "requests refused", 0, at_most=0)
+    yield Result(work, "cores", use.cores, dataclasses.asdict(use) | {"zlib ms": zlib_ms()}, at_most=1)
+    yield Result(work, "peak MB", use.peak_mb, at_most=256)
+    yield Result(work, "p99 reply, ms", use.reply_ms["p99"], at_most=50)
+
+
+def senders(rig: Rig, options: Options) -> Iterator[Result]:
+    many, few = (use_by_plain_fleet(rig, jvms, options.seconds // 3) for jvms in (3000, 300))
+    figures = {"3,000": dataclasses.asdict(many), "300": dataclasses.asdict(few)}
+    yield Result("3,000 JVMs / 300", "CPU time", many.cores / few.cores, figures, at_most=12)
     growth = (many.peak_mb - many.idle_mb) / (few.peak_mb - few.idle_mb)
-    yield Result("5,000 JVMs / 500", "memory above idle", growth, at_most=12)
+    yield Result("3,000 JVMs / 300", "memory above idle", growth, at_most=12)
 
 
 def correlated_fleet(rig: Rig, options: Options) -> Iterator[Result]:
@@ -207,16 +227,23 @@ def held_spans(rig: Rig, options: Options) -> Iterator[Result]:
 
 
 def workers(rig: Rig, options: Options) -> Iterator[Result]:
-    def chunks_a_second(count: int) -> float:
-        chunks = 400 * count
-        command: list[str | Path] = [BUILD / "workers_bench", str(count), str(chunks), *TYPICAL_CHUNKS]
-        with on_cores(*CORES):
-            run = subprocess.run(command, capture_output=True, check=True)
-        return chunks / float(json.loads(run.stdout)["seconds"])
+    def chunks_a_second(processes: int, each: int) -> float:
+        chunks = 400 * each
+        command: list[str | Path] = [BUILD / "workers_bench", str(each), str(chunks), *TYPICAL_CHUNKS]
+        running = []
+        for number in range(processes):
+            with on_cores(*(CORES if processes == 1 else [CORES[-number]])):
+                running.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        return sum(chunks / float(json.loads(run.communicate()[0])["seconds"]) for run in running)
 
-    rates = interleaved(options.turns, {"two": lambda: chunks_a_second(2), "one": lambda: chunks_a_second(1)})
+    # Two processes share nothing, so they show what the machine allows.
+    shapes = {"one": (1, 1), "two": (1, 2), "two processes": (2, 1)}
+    rates = interleaved(
+        options.turns, {name: functools.partial(chunks_a_second, *shape) for name, shape in shapes.items()}
+    )
     figures = {"chunks a second": rates}
     yield Result("Two workers / one", "chunks a second", ratio(rates, "two", "one"), figures, at_least=1.8)
+    yield Result("Two processes / one", "chunks a second", ratio(rates, "two processes", "one"))
 
 
 def options_cost(rig: Rig, options: Options) -> Iterator[Result]:
@@ -255,6 +282,7 @@ ROWS = [
     gzipped_chunks,
     spans,
     fleet,
+    senders,
     correlated_fleet,
     held_spans,
     workers,
@@ -276,7 +304,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=7)
     parser.add_argument(
-        "--seconds", type=int, default=60, help="of the fleet with spans; the others take half"
+        "--seconds", type=int, default=60, help="of the fleet with spans; the others take less"
     )
     parser.add_argument("--json", type=Path, default=BUILD / "bench/gateway.json")
     parser.add_argument("rows", nargs="*", help=f"some of {', '.join(names)}")

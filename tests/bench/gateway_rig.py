@@ -79,11 +79,17 @@ class Load:
     def send(self, chunks_to: str, spans_to: str = "") -> Any:
         """Gives the report of `profgate bench`."""
         flags = f"--jvms {self.jvms} --chunks {self.chunks} --interval {self.interval_s}s"
-        flags += f" --json --compression {self.compression} --endpoint {chunks_to}"
+        flags += f" --json --timeout 2m --compression {self.compression} --endpoint {chunks_to}"
         if self.spans:
             flags += f" --spans {self.spans} --spans-endpoint {spans_to}"
         command: list[str | Path] = [paths.binary(), "bench", *flags.split(), *self.files]
         return json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=environment()).stdout)
+
+
+class Refused(Exception):
+    def __init__(self, name: str, causes: list[Any]) -> None:
+        super().__init__(f"{name} did not take everything: {causes}")
+        self.requests = sum(cause["count"] for cause in causes)
 
 
 @dataclasses.dataclass
@@ -157,7 +163,7 @@ class Rig(contextlib.ExitStack):
         before, cpu_s = self._arrived(), cpu_seconds(contestant)
         report = send()
         if causes := report["chunks"]["causes"] + report["spans"]["causes"]:
-            raise RuntimeError(f"{contestant.name} did not take everything: {causes}")
+            raise Refused(contestant.name, causes)
         contestant.wait_for(lambda: self._arrived() - before >= expected, f"{expected} at the sink")
         turn = Turn(cpu_seconds(contestant) - cpu_s, report, self._arrived() - before)
         if any(turn.arrived[kind] != value for kind, value in expected.items()):
