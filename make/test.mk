@@ -42,8 +42,9 @@ test-scenarios-address: all build-address/profgate build/shop.jar venv
 	@PROFGATE_BINARY=build-address/profgate $(SCENARIOS) tests/integration \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
 
+# TSan cannot follow librdkafka's C11 threads.
 test-scenarios-thread: all build-thread/profgate build/shop.jar venv
-	@PROFGATE_BINARY=build-thread/profgate $(SCENARIOS) tests/integration \
+	@PROFGATE_BINARY=build-thread/profgate $(SCENARIOS) tests/integration --ignore tests/integration/kafka \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
 
 test-shared: all venv
