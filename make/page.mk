@@ -1,7 +1,7 @@
 # The TypeScript under gateway/viewer. CMake builds it; these targets check and format it.
 
 LINT_STAGES += page-lint
-.PHONY: page-lint page-format
+.PHONY: page-lint page-format screenshots
 
 PAGE_TOOLS := gateway/viewer/node_modules/.package-lock.json
 
@@ -13,3 +13,9 @@ page-lint: $(PAGE_TOOLS)
 
 page-format: $(PAGE_TOOLS)
 	cd gateway/viewer && npm run --silent format
+
+# Every view in light and dark, to look at after a change. One of them is the README's picture.
+screenshots: all build/shop.jar venv
+	@scripts/setup packages test
+	@PYTHONPATH=tests $(PYTHON) demo/screenshots.py build/screenshots
+	cp build/screenshots/waterfall-light.png docs/images/waterfall.png

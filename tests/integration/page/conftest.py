@@ -1,8 +1,8 @@
-"""Opens what `convert --format html` writes in headless Chromium."""
+"""Opens what `convert --format html` writes, and the viewer, in headless Chromium."""
 
 import pytest
 
-from support.browser import ProfilePage, launch_chromium, strict_page
+from support.browser import ProfilePage, ViewerPage, launch_chromium, strict_page
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +24,14 @@ def open_page(browser, profgate, tmp_path, cleanup):
         return ProfilePage(page)
 
     return open_converted
+
+
+@pytest.fixture
+def open_viewer(browser, cleanup):
+    """open_viewer(gate, "#/status")"""
+
+    def open_at(gate, fragment="", **options):
+        url = f"{gate.url('viewer')}/{fragment}"
+        return ViewerPage(cleanup.enter_context(strict_page(browser, url, **options)))
+
+    return open_at

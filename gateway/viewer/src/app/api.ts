@@ -54,6 +54,7 @@ export interface Trace {
 export interface Label {
   key: string;
   values: string[];
+  of_resource: boolean;
   truncated: boolean;
 }
 
@@ -104,7 +105,8 @@ export interface Status {
   now_us: number;
   started_us: number;
   jvm_flags: string;
-  store: { path: string; bytes: number };
+  jvm_flags_without_traces: string;
+  store: { path: string; bytes: number } | null;
   receivers: { id: string; endpoints: string[] }[];
   truncated: boolean;
   jvms: JvmStatus[];
@@ -120,7 +122,7 @@ interface Answers {
   flame: Flame;
   diff: Diff;
   heat: { unit: string; cells: number[] };
-  memory: { jvms: JvmMemory[] };
+  memory: { truncated: boolean; jvms: JvmMemory[] };
   status: Status;
 }
 
@@ -154,6 +156,9 @@ const kept = new Map<string, unknown>();
 const underWay = new WeakMap<AbortSignal, Map<string, Promise<unknown>>>();
 
 export const forgetAnswers = (): void => kept.clear();
+
+/** Whether any recent answer had to leave out a part of the store. */
+export const sawDamage = (): boolean => [...kept.values()].some((answer) => Object(answer).damaged_parts > 0);
 
 async function request(url: string, signal: AbortSignal): Promise<unknown> {
   // fetch() refuses to resolve against an address that holds a user name and password.

@@ -32,11 +32,25 @@ export function emptyState(title: string, ...content: Content[]): HTMLElement {
   return element("div", { class: "notice" }, element("h2", {}, title), ...content);
 }
 
-export function howToConnect({ jvm_flags }: Status): HTMLElement[] {
+export function howToConnect({ jvm_flags, jvm_flags_without_traces }: Status): HTMLElement[] {
+  if (!jvm_flags_without_traces) {
+    return [
+      paragraph(
+        "Send data to one of the receivers. For profgate's agent, add a ",
+        code("jfr"),
+        " receiver to a pipeline.",
+      ),
+    ];
+  }
+  const way = (text: string, flags: string): HTMLElement[] =>
+    flags ? [paragraph(text), element("pre", { tabindex: "0" }, `java ${flags} -jar app.jar`)] : [];
   return [
-    paragraph("Start your application with these flags:"),
-    element("pre", { tabindex: "0" }, `java ${jvm_flags} -jar app.jar`),
-    paragraph("Its first profile comes within about 30 seconds, and this page then shows it."),
+    ...way(
+      "For traces and profiles, start your application with OpenTelemetry's Java agent and profgate's:",
+      jvm_flags,
+    ),
+    ...way("For profiles alone:", jvm_flags_without_traces),
+    paragraph("The first data comes within about 30 seconds, and this page then shows it."),
   ];
 }
 
@@ -47,6 +61,17 @@ export function noticeOf(failure: unknown): Notice {
   if (status === 0) {
     const cure = paragraph("Check that ", code("profgate"), " is running. This page keeps trying.");
     return new Notice("The gateway does not answer", true, cause, cure);
+  }
+  if (status === 404)
+    return new Notice(
+      "This gateway keeps no data",
+      false,
+      cause,
+      paragraph("Its ", statusLink(), " works all the same."),
+    );
+  if (status === 422 || status === 503) {
+    const cure = paragraph("Choose a shorter time range or add a filter, or press Refresh to try again.");
+    return new Notice("That is too much at once", false, cause, cure);
   }
   if (status === 401 || status === 403) {
     return new Notice(

@@ -1,6 +1,6 @@
 // The header, and the showing of whichever view the address names.
 import { actOnKey, button, element } from "../widgets/dom";
-import { ask, forgetAnswers } from "./api";
+import { ask, forgetAnswers, sawDamage } from "./api";
 import { Choice, optionsOf } from "./controls";
 import { howToConnect, link, Notice, noticeOf, paragraph, statusLink } from "./notices";
 import { Route } from "./route";
@@ -34,6 +34,11 @@ export class Shell {
     required: "",
   });
   private readonly main = element("main", { tabindex: "-1" });
+  private readonly damage = element(
+    "p",
+    { class: "warning", role: "alert", hidden: "" },
+    "Parts of the store are damaged and were left out, so totals may be low. Check the disk that holds it.",
+  );
   private visiting = new AbortController();
   private viewName = "";
   private timer = 0;
@@ -47,7 +52,11 @@ export class Shell {
     const refresh = button("Refresh", () => this.refresh());
     const nav = element("nav", {}, ...this.tabs);
     this.scopeControls.hidden = true;
-    parent.replaceChildren(element("header", {}, brand, nav, this.scopeControls, opener, refresh), this.main);
+    parent.replaceChildren(
+      element("header", {}, brand, nav, this.scopeControls, opener, refresh),
+      this.damage,
+      this.main,
+    );
     opener.addEventListener("submit", (event) => {
       event.preventDefault();
       const trace = this.traceId.value.trim().toLowerCase().padStart(32, "0");
@@ -107,7 +116,9 @@ export class Shell {
       paragraph("Choose one at the top of the page."),
     );
     await visit.attempt(view ? view.show(visit) : Promise.reject(unknown));
-    if (!signal.aborted) this.main.ariaBusy = "false";
+    if (signal.aborted) return;
+    this.main.ariaBusy = "false";
+    this.damage.hidden = !sawDamage();
   }
 
   private markTabs(route: Route): void {

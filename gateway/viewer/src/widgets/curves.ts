@@ -42,6 +42,7 @@ export class Curves {
   private jvms: JvmCurves[] = [];
   private range: Range = { from: 0, to: 1 };
   private widthPx = 1;
+  private subject = "";
 
   constructor(parent: HTMLElement) {
     const keys = Object.entries({ used: "Heap used", committed: "Committed", gc: "GC pauses" }).map(
@@ -65,8 +66,9 @@ export class Curves {
     return this.jvms[0]?.used.length ?? 0;
   }
 
-  show(jvms: JvmCurves[], grid: HeatGrid, selected: Range | null): void {
+  show(jvms: JvmCurves[], grid: HeatGrid, selected: Range | null, truncated: boolean): void {
     this.jvms = jvms;
+    this.subject = `${truncated ? "Only the first " : ""}${countText(jvms.length, "JVM")}`;
     this.range = grid.range;
     this.widthPx = grid.columns * grid.columnPx;
     const pauses = Array.from({ length: this.points }, (_, i) => highest(jvms.map((jvm) => jvm.pauseNs[i])));
@@ -129,7 +131,7 @@ export class Curves {
     const paused = sum(this.jvms.flatMap(({ pauseNs }) => part(pauseNs)));
     const time = this.range.from + ((point ?? 0) * (this.range.to - this.range.from)) / this.points;
     this.status.value = [
-      point === null ? countText(this.jvms.length, "JVM") : `At ${instantText(time / 1e3).slice(11, 21)}`,
+      point === null ? this.subject : `At ${instantText(time / 1e3).slice(11, 21)}`,
       heap ? `heap up to ${quantityText(heap, "bytes")}` : "no heap figures",
       count ? `${countText(count, "GC pause")}, ${nanosecondsText(paused)} in all` : "no GC pause",
     ].join(" · ");

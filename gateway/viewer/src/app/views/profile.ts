@@ -5,19 +5,17 @@ import { element } from "../../widgets/dom";
 import type { HeatGrid } from "../../widgets/heat-grid";
 import { HeatMap } from "../../widgets/heat-map";
 import { countText, quantityText } from "../../widgets/text";
-import { ask } from "../api";
+import { ask, type Query } from "../api";
 import { FlamePanel } from "../flame-panel";
 import { heatSource } from "../heat-source";
 import { emptyState, link, noProfiles, paragraph } from "../notices";
 import { go, type Route, rangeParameters } from "../route";
-import { loadChoices, SampleFilter, type SampleSelection, selectionOf } from "../sample-filter";
+import { loadChoices, SampleFilter, selectionOf } from "../sample-filter";
 import { rangeText, WIDEST_RANGE } from "../time-range";
 import type { View, Visit } from "../view";
 
 const HEAT_PX = 100;
 const PX_PER_POINT = 4;
-/** Labels that tell JVMs apart. Others, such as a thread's name, say nothing of a heap. */
-const OF_A_JVM = /^(service|host|k8s|container|deployment|cloud|process|os)\./;
 
 function noSamples(route: Route, type: string | null): HTMLElement {
   const everything = route.with({ ...WIDEST_RANGE, endpoint: null, attribute: null });
@@ -57,8 +55,11 @@ export class ProfileView implements View {
     if (!this.root.isConnected) this.panel.showEmpty();
     visit.reveal(`${filter.type} of ${filter.service}`);
     this.filter.show(scope, filter, choices);
-    const onGrid = (grid: HeatGrid): void =>
-      void visit.attempt(this.showCurves(visit, filter, grid, selected));
+    // Other labels, such as a thread's name, say nothing of a heap.
+    const ofJvms = (pair: string): boolean =>
+      choices.labels.some(({ key, of_resource }) => of_resource && pair.startsWith(`${key}=`));
+    const jvms = { service: filter.service, attribute: filter.attribute.filter(ofJvms) };
+    const onGrid = (grid: HeatGrid): void => void visit.attempt(this.showCurves(visit, jvms, grid, selected));
     this.heat.show(Object.assign(heatSource(visit, filter, scope.range), { onGrid }), selected);
     this.total.value = "";
     this.when.textContent = rangeText(selected ?? scope.range);
@@ -73,23 +74,18 @@ export class ProfileView implements View {
 
   private async showCurves(
     visit: Visit,
-    filter: SampleSelection,
+    which: Query,
     grid: HeatGrid,
     selected: Range | null,
   ): Promise<void> {
-    const attribute = filter.attribute.filter((pair) => OF_A_JVM.test(pair));
     const points = Math.min(2000, Math.ceil((grid.columns * grid.columnPx) / PX_PER_POINT));
-    const { jvms } = await ask(
-      "memory",
-      { service: filter.service, attribute, ...grid.range, points },
-      visit.signal,
-    );
+    const { jvms, truncated } = await ask("memory", { ...which, ...grid.range, points }, visit.signal);
     const curves = jvms.map((jvm) => ({
       used: jvm.heap_used,
       committed: jvm.heap_committed,
       pauseNs: jvm.gc_pause_ns,
       pauses: jvm.gc_pauses,
     }));
-    this.curves.show(curves, grid, selected);
+    this.curves.show(curves, grid, selected, truncated);
   }
 }

@@ -53,13 +53,20 @@ const EXPORTER_COLUMNS: Column<ExporterStatus>[] = [
   { title: "Last error", cell: ({ error }) => (error ? marked("reasons", error) : "–") },
 ];
 
-function gatewayFacts({ version, store, receivers, jvm_flags }: Status): HTMLElement[] {
+function gatewayFacts({
+  version,
+  store,
+  receivers,
+  jvm_flags,
+  jvm_flags_without_traces,
+}: Status): HTMLElement[] {
   const pairs = [
     ["Version", version],
-    ["Store", store.path],
+    ["Store", store?.path ?? "none"],
     ...receivers.map(({ id, endpoints }) => [`Receiver ${id}`, endpoints.join(", ") || "no port"]),
     ["JVM flags", jvm_flags],
-  ];
+    ["For profiles alone", jvm_flags_without_traces],
+  ].filter(([, value]) => value);
   return pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, code(value))]);
 }
 
@@ -112,7 +119,8 @@ export class StatusView implements View {
     this.now = status.now_us;
     const since = `Seen in the ${durationText(status.now_us - status.started_us)} since the gateway started.`;
     const some = status.truncated ? " There are too many to list them all." : "";
-    this.summary.textContent = `${since}${some} The store holds ${quantityText(status.store.bytes, "bytes")}.`;
+    const stored = status.store ? ` The store holds ${quantityText(status.store.bytes, "bytes")}.` : "";
+    this.summary.textContent = since + some + stored;
     this.jvms.show(status.jvms);
     this.exporters.show(status.exporters);
     this.jvms.root.hidden = !status.jvms.length;
