@@ -37,7 +37,7 @@ def send_customers(shop: jvm.Shop, first: int, closing: threading.Event) -> None
     for number in itertools.count(first):
         with contextlib.suppress(OSError, http.client.HTTPException):
             shop.serve_customer(number)
-        if closing.wait(0.1):
+        if closing.wait(0.1 if number < CUSTOMERS_BEFORE_OPENING else 1.5):
             return
 
 

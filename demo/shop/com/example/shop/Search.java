@@ -7,7 +7,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /** Quick, unless its index is stale. Building that keeps the garbage collector busy. */
 final class Search {
-  private static final int PRODUCTS = 150_000;
+  private static final int PRODUCTS = 80_000;
 
   private volatile NavigableMap<String, Integer> index = new TreeMap<>();
 
