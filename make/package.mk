@@ -1,5 +1,5 @@
 # Installing and packing. docs/install.md has the layout.
-.PHONY: installable install package deb tarball container-tools test-install test-image
+.PHONY: installable install package deb tarball container-tools test-install test-image test-arm64
 
 PREFIX ?= /usr/local
 
@@ -23,8 +23,8 @@ test-tools: container-tools
 container-tools:
 	@scripts/setup containers
 
-# Both build HEAD from nothing in new Debian 12 roots, and need root.
-test-install test-image: test-%: build/shop.jar venv
+# These build HEAD from nothing in new Debian 12 roots, and need root.
+test-install test-image test-arm64: test-%: build/profgate build/shop.jar venv
 	@scripts/setup packages test
 	rm -rf --one-file-system build-roots-$*
 	@PROFGATE_ROOTS=$(CURDIR)/build-roots-$* $(PYTEST) -q -rP -m slow tests/integration/install/test_$*_in_a_root.py

@@ -33,7 +33,7 @@ static void print_usage(FILE *out) {
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version        Prints the version and the commit.\n",
+    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version            Prints the version and the commit.\n",
           out);
 }
 

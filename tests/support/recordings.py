@@ -15,7 +15,7 @@ FOLDER = ROOT / "tests" / "recordings"
 DAMAGED = ("ap45-killed", "ap45-memfd-corrupt", "jdk17-killed")
 
 _SIZE = slice(8, 16)
-_START_NS = slice(32, 40)
+START_NS = slice(32, 40)
 
 
 def split_chunks(data: bytes) -> list[bytes]:
@@ -51,10 +51,10 @@ class Recording:
     def recent(self) -> bytes:
         """The recording, moved in time so that its last chunk began a minute ago."""
         chunks = [bytearray(chunk) for chunk in self.chunks]
-        starts = [int.from_bytes(chunk[_START_NS], "big") for chunk in chunks]
+        starts = [int.from_bytes(chunk[START_NS], "big") for chunk in chunks]
         shift = time.time_ns() - 60 * 10**9 - max(starts)
         for chunk, start in zip(chunks, starts):
-            chunk[_START_NS] = (start + shift).to_bytes(8, "big")
+            chunk[START_NS] = (start + shift).to_bytes(8, "big")
         return b"".join(chunks)
 
 
