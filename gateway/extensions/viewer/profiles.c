@@ -1,4 +1,5 @@
 /* Selected samples: as a tree, beside those of a base, or as a file. */
+#include "extensions/viewer/application_frames.h"
 #include "extensions/viewer/query.h"
 #include "formats/common/stack_tree.h"
 #include "formats/html/html_write.h"
@@ -129,7 +130,7 @@ static bool add_samples(struct flame *flame, const struct profile *profile, bool
     return !flame->tree.failed;
 }
 
-static void write_stacks(struct buffer *out, const struct stack_tree *tree) {
+static bool write_stacks(struct buffer *out, const struct stack_tree *tree) {
     answer_open(out, "stacks", '{');
     answer_open(out, "names", '[');
     VECTOR_EACH(name, &tree->names.strings) answer_text(out, NULL, *name);
@@ -139,7 +140,10 @@ static void write_stacks(struct buffer *out, const struct stack_tree *tree) {
     VECTOR_EACH(node, &tree->nodes) answer_number(out, NULL, node->name);
     buffer_text(out, "],\"kind\":[");
     VECTOR_EACH(node, &tree->nodes) answer_number(out, NULL, html_page_kind(node->kind));
-    buffer_text(out, "]}");
+    buffer_byte(out, ']');
+    bool ok = application_frames_write(out, tree);
+    buffer_byte(out, '}');
+    return ok;
 }
 
 static void write_weights(struct buffer *out, const struct weights *weights, int64_t requests) {
@@ -157,10 +161,8 @@ static bool write_flame(struct query *query, const struct sides *sides, bool wit
         ok = ok && add_samples(&flame, *profile, encoding->counts, with_base);
     ok = ok && cover_nodes(&flame.own, flame.tree.nodes.count) &&
          (!with_base || cover_nodes(&flame.base, flame.tree.nodes.count));
-    if (ok) {
-        write_stacks(&query->out, &flame.tree);
-        write_weights(&query->out, &flame.own, sides->own.requests);
-    }
+    ok = ok && write_stacks(&query->out, &flame.tree);
+    if (ok) write_weights(&query->out, &flame.own, sides->own.requests);
     if (ok && with_base) {
         answer_open(&query->out, "base", '{');
         write_weights(&query->out, &flame.base, sides->base_requests);

@@ -77,26 +77,6 @@ static enum class_verdict judge_method(struct path_reader *reader, uint32_t inde
     return verdict->class;
 }
 
-/* Finds an application that lives in a framework's packages, from a stack's root towards its leaf. */
-struct handler_search {
-    enum { ELSEWHERE, IN_DISPATCHER, IN_REFLECTION } place;
-    struct slice project; /* Of the handler that was found. */
-};
-
-static bool is_shown(struct path_reader *reader, struct handler_search *search, uint32_t index) {
-    enum class_verdict class = judge_method(reader, index);
-    if (class == CLASS_OF_PLATFORM) {
-        if (search->place == IN_DISPATCHER &&
-            slice_is(method_name(reader, index), "java.lang.reflect.Method.invoke"))
-            search->place = IN_REFLECTION;
-        return false;
-    }
-    if (search->place == IN_REFLECTION) search->project = class_project(method_name(reader, index));
-    search->place = class == CLASS_OF_DISPATCHER ? IN_DISPATCHER : ELSEWHERE;
-    return class == CLASS_SHOWN || (class == CLASS_OF_FRAMEWORK && search->project.size &&
-                                    slice_starts_with(method_name(reader, index), search->project));
-}
-
 /* Gives a new reference, or NULL when memory runs out. */
 static struct call *call_from(struct path_reader *reader, struct call *caller, int32_t site, uint32_t index) {
     struct call_tree *tree = reader->tree;
@@ -142,7 +122,8 @@ static struct path read_stack(struct path_reader *reader, struct indices frames)
         const struct location *location = &dictionary->locations.items[frames.items[i]];
         if (!frame_kind_is_java(location->kind)) continue;
         if (!path.base) path.base = location->function;
-        if (!is_shown(reader, &search, location->function)) continue;
+        enum class_verdict class = judge_method(reader, location->function);
+        if (!handler_search_next(&search, method_name(reader, location->function), class)) continue;
         struct call *callee = call_from(reader, path.call, site, location->function);
         call_release(reader->tree, path.call);
         if (!callee) return (struct path){.is_read = true};

@@ -325,6 +325,29 @@ def test_heap_and_pauses_are_those_of_the_recording(viewed, recording, profgate)
     assert [bool(ns) for ns in jvm["gc_pause_ns"]] == [bool(count) for count in jvm["gc_pauses"]]
 
 
+def test_application_frames_are_those_that_correlate_shows(viewed):
+    gate, api = viewed()
+    marks = {
+        "java.lang.Thread.run": 0,
+        "org.springframework.cloud.config.Filter.before": 0,
+        "org.springframework.web.method.support.InvocableHandlerMethod.doInvoke": 0,
+        "java.lang.reflect.Method.invoke": 0,
+        "org.springframework.cloud.config.Controller.labelled": 1,
+        "org.apache.catalina.loader.WebappClassLoaderBase.loadClass": 0,
+        "org.springframework.cloud.config.Repository.findOne": 1,
+        "com.example.Shop$$Lambda.run": 0,
+        "com/example/Shop.pay": 1,
+        "kotlin/Lazy.get": 0,
+        "Parker::park": 0,
+        "libc.so.6": 0,
+    }
+    store(gate, [dataclasses.replace(sample("cpu", "", 0, 10), stack=tuple(marks))])
+
+    stacks = api("flame")["stacks"]
+    names = [stacks["names"][name] for name in stacks["name"]]
+    assert dict(zip(names, stacks["application"], strict=True)) == {"": 0} | marks
+
+
 def test_users_text_and_64_bit_numbers_come_back_unchanged(viewed):
     gate, api = viewed()
     resource = {"service.name": HOSTILE}

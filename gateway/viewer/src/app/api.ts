@@ -66,7 +66,7 @@ export interface Weights {
 
 export interface Flame extends Weights {
   unit: string;
-  stacks: { names: string[]; parent: number[]; name: number[]; kind: number[] };
+  stacks: { names: string[]; parent: number[]; name: number[]; kind: number[]; application: number[] };
 }
 
 export interface Diff extends Flame {

@@ -34,7 +34,7 @@ function weighted({ stacks }: Flame, self: number[], factor: number, frames: str
     },
     self: Float64Array.from(self).map((weight) => weight * factor),
   };
-  return frames === "all" ? whole : applicationStacks(whole, frames === "own");
+  return frames === "all" ? whole : applicationStacks(whole, stacks.application, frames === "own");
 }
 
 export function pprofLink(): HTMLAnchorElement {

@@ -33,33 +33,21 @@ export function methodTotals({ stacks, self }: WeightedStacks): MethodTotals[] {
   return methods.filter((method) => method.total > 0);
 }
 
-/** Packages of the JDK, of servers and of frameworks. */
-const PLATFORM = new RegExp(
-  `^(${[
-    "javax?|jakarta|jdk|sun|com.sun|kotlinx?|scala|groovy|clojure|akka|reactor|okhttp3|okio|one.profiler",
-    "io.(grpc|micrometer|micronaut|netty|opentelemetry|profgate|pyroscope|quarkus|reactivex|smallrye|undertow|vertx)",
-    "org.(apache|eclipse|glassfish|hibernate|jboss|postgresql|slf4j|springframework(?!.samples)|xnio)",
-    "com.(fasterxml|google|mysql|zaxxer)|ch.qos|net.bytebuddy",
-  ].join("|")})[./]`,
-);
-const JAVA_METHOD = /^(?:[a-z_][\w$]*[./])*[A-Z][^\s:.]*\.[\w$<>-]+$/u;
-const GENERATED = /\$\$|\$Proxy/;
-
-const isApplication = (name: string): boolean =>
-  JAVA_METHOD.test(name) && !PLATFORM.test(name) && !GENERATED.test(name);
-
 /**
  * Cuts the callers above each stack's first application frame, and with `only` all other platform frames too.
  * A stack with no application frame stays whole, so no total changes.
  */
-export function applicationStacks({ stacks, self }: WeightedStacks, only: boolean): WeightedStacks {
-  const own = stacks.names.map(isApplication);
+export function applicationStacks(
+  { stacks, self }: WeightedStacks,
+  isApplication: number[],
+  only: boolean,
+): WeightedStacks {
   const parent = stacks.parent.slice();
   const weights = self.slice();
   const innermost = new Uint32Array(parent.length);
   for (let node = 1; node < parent.length; node++) {
     const above = innermost[stacks.parent[node]];
-    innermost[node] = own[stacks.name[node]] ? node : above;
+    innermost[node] = isApplication[node] ? node : above;
     if (innermost[node] === node && (only || !above)) parent[node] = above;
     if (only && above && innermost[node] !== node) {
       weights[above] += weights[node];
