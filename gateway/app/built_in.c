@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SOURCE_NAME "the built-in configuration"
+#define OTEL_AGENT_URL "https://github.com/open-telemetry/opentelemetry-java-instrumentation/releases"
 #define AT(port) "{endpoint: '${env:PROFGATE_LISTEN:-localhost}:" port "'}"
 
 /* clang-format off */
@@ -168,6 +169,7 @@ void built_in_print_welcome(const struct graph *graph) {
     size_t before = text.size;
     append_command(&text, graph, true,
                    "For traces with the methods that took the time, start a JVM with OpenTelemetry's agent:");
+    if (text.size > before) buffer_text(&text, "OpenTelemetry's agent is at\n  " OTEL_AGENT_URL "\n\n");
     append_command(&text, graph, false, "For profiles alone:");
     if (text.size == before) buffer_text(&text, "profgate's agent needs the jfr receiver, which is off.\n\n");
     struct error ignored; /* A service may have no stdout. */

@@ -106,7 +106,7 @@ class ViewerPage(ProfilePage):
         return self.rows(table).filter(has=first).locator("td:not(:first-child)")
 
     def span(self, name: str) -> Locator:
-        return self.spans.filter(has=self.page.locator(".span-name > span").get_by_text(name, exact=True))
+        return self.spans.filter(has=self.page.get_by_title(name, exact=True))
 
     def download(self) -> Path:
         with self.page.expect_download() as started:

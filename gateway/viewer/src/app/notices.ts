@@ -32,6 +32,10 @@ export function emptyState(title: string, ...content: Content[]): HTMLElement {
   return element("div", { class: "notice" }, element("h2", {}, title), ...content);
 }
 
+/** A line may break between flags, but not after one's hyphen. */
+export const flagsText = (flags: string): (HTMLElement | string)[] =>
+  flags.split(/( )/).map((part) => (part === " " ? part : element("span", { class: "flag" }, part)));
+
 export function howToConnect({ jvm_flags, jvm_flags_without_traces }: Status): HTMLElement[] {
   if (!jvm_flags_without_traces) {
     return [
@@ -43,7 +47,9 @@ export function howToConnect({ jvm_flags, jvm_flags_without_traces }: Status): H
     ];
   }
   const way = (text: string, flags: string): HTMLElement[] =>
-    flags ? [paragraph(text), element("pre", { tabindex: "0" }, `java ${flags} -jar app.jar`)] : [];
+    flags
+      ? [paragraph(text), element("pre", { tabindex: "0" }, ...flagsText(`java ${flags} -jar app.jar`))]
+      : [];
   return [
     ...way(
       "For traces and profiles, start your application with OpenTelemetry's Java agent and profgate's:",

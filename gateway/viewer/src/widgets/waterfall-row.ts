@@ -12,10 +12,17 @@ const LABEL_SHARE = 0.14;
 
 const percent = (share: number): string => `${100 * share}%`;
 
+/** A name that does not fit loses the end of its class first, since the method says more. */
+function nameParts(name: string): HTMLElement[] {
+  const at = name.indexOf("#");
+  if (at <= 0) return [element("span", {}, name)];
+  return [element("span", { class: "owner" }, name.slice(0, at)), element("span", {}, name.slice(at))];
+}
+
 function nameCell({ span, parent, depth, descendants }: SpanRow, folded: boolean): HTMLElement {
   const cell = element("div", { class: "span-name", title: span.name });
   cell.style.paddingLeft = `${Math.min(depth, MAX_INDENTS) * INDENT_PX}px`;
-  cell.append(element("i", { class: descendants ? "fold" : "" }), element("span", {}, span.name));
+  cell.append(element("i", { class: descendants ? "fold" : "" }), ...nameParts(span.name));
   if (folded) cell.append(element("small", {}, `+${descendants}`));
   if (span.failed) cell.append(element("small", { class: "tag bad" }, "error"));
   if (span.service !== parent?.span.service) cell.append(element("small", { class: "tag" }, span.service));

@@ -4,7 +4,7 @@ import { SECOND } from "../../widgets/heat-grid";
 import { type Column, meter, Table } from "../../widgets/table";
 import { durationText, quantityText } from "../../widgets/text";
 import { ask, type ExporterStatus, type JvmStatus, type Status } from "../api";
-import { code, emptyState, howToConnect, link } from "../notices";
+import { code, emptyState, flagsText, howToConnect, link } from "../notices";
 import { Route } from "../route";
 import type { View, Visit } from "../view";
 
@@ -67,7 +67,10 @@ function gatewayFacts({
     ["JVM flags", jvm_flags],
     ["For profiles alone", jvm_flags_without_traces],
   ].filter(([, value]) => value);
-  return pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, code(value))]);
+  return pairs.flatMap(([key, value]) => [
+    element("dt", {}, key),
+    element("dd", {}, element("code", {}, ...flagsText(value))),
+  ]);
 }
 
 export class StatusView implements View {
