@@ -54,7 +54,7 @@ static void write_contents(struct buffer *out) {
 int components_command(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : NULL;
     if (name && (!strcmp(name, "--help") || !strcmp(name, "-h"))) return fputs(usage, stdout), EXIT_SUCCESS;
-    if (argc > 2) return fputs(usage, stderr), EXIT_USAGE;
+    if (argc > 2) return fputs(usage, stderr), EXIT_WRONG_USAGE;
     struct buffer text = {0};
     struct guess guess = {.typed = name ? name : ""};
     bool any_exporter = false;
@@ -72,5 +72,5 @@ int components_command(int argc, char **argv) {
     }
     if (text.size || text.failed) return print_and_free(&text);
     fprintf(stderr, "profgate: unknown component \"%s\"%s\n", guess.typed, guess_text(&guess));
-    return EXIT_USAGE;
+    return EXIT_WRONG_USAGE;
 }

@@ -47,7 +47,7 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
                                   const char *usage, const struct command_option *extra, int *exit_code) {
     configuration->argc = argc;
     configuration->argv = argv;
-    *exit_code = EXIT_USAGE;
+    *exit_code = EXIT_WRONG_USAGE;
     const char *file = NULL, *assignment, *depth = NULL, *values = NULL;
     const struct command_option common[] = {{"--config", &file},
                                             {"--set", &assignment},

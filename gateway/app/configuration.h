@@ -2,8 +2,7 @@
 #pragma once
 
 #include "app/built_in.h"
-
-#define EXIT_USAGE 2
+#include "app/exit_code.h"
 
 #define CONFIGURATION_OPTIONS_HELP                                                                           \
     "  --config FILE        A YAML file. Several are merged, and the later wins.\n"                          \

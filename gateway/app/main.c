@@ -33,7 +33,8 @@ static void print_usage(FILE *out) {
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP "  --version            Prints the version and the commit.\n",
+    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP
+          "  --version            Prints the version and the commit.\n",
           out);
 }
 
@@ -59,5 +60,5 @@ int main(int argc, char **argv) {
         guess_offer(&guess, commands[i].name);
     }
     fprintf(stderr, "profgate: unknown command \"%s\"%s\n", first, guess_text(&guess));
-    return EXIT_USAGE;
+    return EXIT_WRONG_USAGE;
 }

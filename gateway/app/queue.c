@@ -229,7 +229,7 @@ static void session_free(struct session *session) {
 int queue_command(int argc, char **argv) {
     bool replays = argc > 1 && !strcmp(argv[1], "replay"),
          named = replays || (argc > 1 && !strcmp(argv[1], "list"));
-    if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_USAGE;
+    if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_WRONG_USAGE;
     struct session session = {.handle = replays ? replay_letter : list_letter};
     const struct command_option options[] = {{"--exporter", &session.only}, {0}};
     struct configuration configuration = {0};

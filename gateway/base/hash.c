@@ -43,9 +43,3 @@ uint64_t hash_bytes(struct slice bytes) {
 uint64_t hash_stable(struct slice bytes, uint64_t seed) {
     return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
 }
-
-void hash_stable_128(struct slice bytes, uint64_t seed, uint8_t digest[16]) {
-    XXH128_canonical_t canonical;
-    XXH128_canonicalFromHash(&canonical, XXH3_128bits_withSeed(bytes.data, bytes.size, seed));
-    memcpy(digest, canonical.digest, sizeof canonical.digest);
-}

@@ -21,7 +21,6 @@ static inline uint64_t hash_pair(uint64_t a, uint64_t b) {
 
 /* The same in every process and release: for IDs, and for whatever is stored or sent. */
 uint64_t hash_stable(struct slice bytes, uint64_t seed);
-void hash_stable_128(struct slice bytes, uint64_t seed, uint8_t digest[16]);
 
 /* From the system's generator. */
 uint64_t random_number(void);

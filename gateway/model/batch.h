@@ -11,6 +11,8 @@
 #include <stdatomic.h>
 
 /* Keys of the sample attributes that the JFR reader sets. */
+#define ATTRIBUTE_THREAD_NAME "thread.name"
+#define ATTRIBUTE_THREAD_ID "thread.id"
 #define ATTRIBUTE_THREAD_STATE "thread.state" /* runnable, sleeping, ... in lower case */
 #define ATTRIBUTE_OBJECT_CLASS "object.class" /* What was allocated, locked, parked on or thrown. */
 

@@ -373,27 +373,14 @@ uint32_t dictionary_join_full_lists(struct dictionary *dictionary, uint32_t list
                        dictionary_attribute_list(dictionary, overriding_list));
 }
 
-static size_t position_of_key(const struct dictionary *dictionary, struct indices list, struct slice key) {
-    size_t at = 0;
-    while (at < list.count &&
-           !slice_equal(dictionary_string(dictionary, dictionary->attributes.items[list.items[at]].key), key))
-        at++;
-    return at;
-}
-
-uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, struct slice key) {
-    struct indices members = dictionary_attribute_list(dictionary, list);
-    size_t at = position_of_key(dictionary, members, key);
-    if (at == members.count) return list;
-    return add_list_of(dictionary, (struct indices){members.items, at},
-                       (struct indices){members.items + at + 1, members.count - at - 1});
-}
-
 const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list,
                                         struct slice key) {
     struct indices members = dictionary_attribute_list(dictionary, list);
-    size_t at = position_of_key(dictionary, members, key);
-    return at < members.count ? &dictionary->attributes.items[members.items[at]].value : NULL;
+    for (size_t i = 0; i < members.count; i++) {
+        const struct attribute *attribute = &dictionary->attributes.items[members.items[i]];
+        if (slice_equal(dictionary_string(dictionary, attribute->key), key)) return &attribute->value;
+    }
+    return NULL;
 }
 
 void dictionary_append_frame_name(const struct dictionary *dictionary, uint32_t location,

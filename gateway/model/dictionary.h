@@ -179,7 +179,6 @@ uint32_t dictionary_add_frame(struct dictionary *dictionary, struct slice name, 
 uint32_t dictionary_add_attribute_list(struct dictionary *dictionary, const uint32_t *attributes,
                                        size_t count);
 uint32_t dictionary_list_with(struct dictionary *dictionary, uint32_t list, uint32_t attribute);
-uint32_t dictionary_list_without(struct dictionary *dictionary, uint32_t list, struct slice key);
 const struct value *dictionary_list_get(const struct dictionary *dictionary, uint32_t list,
                                         struct slice key); /* Or NULL. */
 

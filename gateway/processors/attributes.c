@@ -77,11 +77,11 @@ static void draft_sample(struct draft *draft, const struct dictionary *dictionar
                          uint32_t list) {
     draft_clear(draft);
     if (thread.name)
-        draft_add(draft, SLICE(THREAD_NAME_KEY), value_string(dictionary_string(dictionary, thread.name)),
-                  (struct slice){0});
+        draft_add(draft, SLICE(ATTRIBUTE_THREAD_NAME),
+                  value_string(dictionary_string(dictionary, thread.name)), (struct slice){0});
     if (thread.java_id || thread.os_id)
-        draft_add(draft, SLICE(THREAD_ID_KEY), value_int(thread.java_id ? thread.java_id : thread.os_id),
-                  SLICE(THREAD_ID_KEY));
+        draft_add(draft, SLICE(ATTRIBUTE_THREAD_ID),
+                  value_int(thread.java_id ? thread.java_id : thread.os_id), SLICE(ATTRIBUTE_THREAD_ID));
     struct indices members = dictionary_attribute_list(dictionary, list);
     for (size_t i = 0; i < members.count; i++) {
         const struct attribute *attribute = &dictionary->attributes.items[members.items[i]];
@@ -100,9 +100,9 @@ static uint64_t change_labels(struct work *work, uint32_t thread_index, uint32_t
     uint32_t members[DICTIONARY_MOST_LIST_ATTRIBUTES];
     size_t count = 0;
     VECTOR_EACH(attribute, &work->draft.attributes) {
-        if (slice_is(attribute->key, THREAD_NAME_KEY) && attribute->value.kind == VALUE_STRING) {
+        if (slice_is(attribute->key, ATTRIBUTE_THREAD_NAME) && attribute->value.kind == VALUE_STRING) {
             after.name = dictionary_add_string(dictionary, attribute->value.text);
-        } else if (slice_is(attribute->key, THREAD_ID_KEY) && attribute->value.kind == VALUE_INT) {
+        } else if (slice_is(attribute->key, ATTRIBUTE_THREAD_ID) && attribute->value.kind == VALUE_INT) {
             after.java_id = attribute->origin.size ? before.java_id : attribute->value.integer;
             after.os_id = attribute->origin.size ? before.os_id : 0;
         } else if (count < COUNT_OF(members)) {

@@ -39,7 +39,9 @@ class Cluster(contextlib.ExitStack):
         example = yaml.safe_load((paths.ROOT / "config/kafka-worker.yaml").read_text())
         pipelines = example["service"]["pipelines"]
         config = build_config(
-            receivers={"kafka": self.topic.receiver | {"autocommit": {"interval": "1s"}, "heartbeat_interval": "3s"}},
+            receivers={
+                "kafka": self.topic.receiver | {"autocommit": {"interval": "1s"}, "heartbeat_interval": "3s"}
+            },
             processors=example["processors"],
             exporters={"otlp_http": {"endpoint": f"http://{self.sink_address}", "compression": "zstd"}},
             pipelines={s: pipelines[s] | {"exporters": ["otlp_http"]} for s in ("profiles", "traces")},

@@ -41,7 +41,9 @@ class Row:
 
     def __str__(self) -> str:
         verdict = f"{'SHORT of' if self.is_short else 'under'} {self.target_ms} ms" if self.target_ms else ""
-        return f"  {self.name:52} {statistics.median(self.times_ms):7.1f} {max(self.times_ms):7.1f}  {verdict}"
+        return (
+            f"  {self.name:52} {statistics.median(self.times_ms):7.1f} {max(self.times_ms):7.1f}  {verdict}"
+        )
 
 
 def fill(store: Store, hours: int) -> list[dict[str, int]]:
@@ -51,7 +53,9 @@ def fill(store: Store, hours: int) -> list[dict[str, int]]:
     for hour in range(len(ledger.read_text().splitlines()), hours):
         start = str(START_S + hour * HOUR_S)
         command: list[str | Path] = [paths.ROOT / "build/store_fill_bench", RECORDING, store.path, start]
-        ledger.write_bytes(ledger.read_bytes() + subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        ledger.write_bytes(
+            ledger.read_bytes() + subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        )
     return [json.loads(line) for line in ledger.read_text().splitlines()]
 
 
@@ -70,7 +74,11 @@ def fetch(api: Api, route: str, **parameters: Any) -> tuple[float, net.Response]
 
 def span_rows(api: Api, store: Store, hours: int) -> list[Row]:
     """Each span is asked for once, and comes from anywhere in the store."""
-    names = ["A span's flame graph", "An inferred span's flame graph", "`query --span`, with no trace ID or service"]
+    names = [
+        "A span's flame graph",
+        "An inferred span's flame graph",
+        "`query --span`, with no trace ID or service",
+    ]
     real, inferred, command = (Row(name, [], SPAN_TARGET_MS) for name in names)
     waterfall = Row("A trace's waterfall", [])
     for start in random.Random(1).sample(range(START_S, START_S + hours * HOUR_S - 5), SPANS):
@@ -93,7 +101,11 @@ def span_rows(api: Api, store: Store, hours: int) -> list[Row]:
 
 
 def hour_rows(api: Api, store: Store, ledger: list[dict[str, int]]) -> list[Row]:
-    hour = {"service": "shop", "from_": START_S + (len(ledger) - 1) * HOUR_S, "to": START_S + len(ledger) * HOUR_S}
+    hour = {
+        "service": "shop",
+        "from_": START_S + (len(ledger) - 1) * HOUR_S,
+        "to": START_S + len(ledger) * HOUR_S,
+    }
 
     def row(name: str, route: str, target_ms: float | None = None, **parameters: Any) -> Row:
         results = [fetch(api, route, **hour, **parameters) for _ in range(REPEATS)]
@@ -103,7 +115,9 @@ def hour_rows(api: Api, store: Store, ledger: list[dict[str, int]]) -> list[Row]
         return Row(name, [took_ms for took_ms, _ in results], target_ms)
 
     flags = ["--service", "shop", "--from", str(hour["from_"]), "--to", str(hour["to"]), "--type", "cpu"]
-    export = [timed(lambda: store.query(*flags, "--format", "pprof", "--no-labels"))[0] for _ in range(REPEATS)]
+    export = [
+        timed(lambda: store.query(*flags, "--format", "pprof", "--no-labels"))[0] for _ in range(REPEATS)
+    ]
     endpoint = api("endpoints", **hour)["endpoints"][0]
     slow = {"endpoint": endpoint["name"], "slower_than": f"{endpoint['p90_ns']}ns", "base_slower_than": ""}
     return [
@@ -115,19 +129,28 @@ def hour_rows(api: Api, store: Store, ledger: list[dict[str, int]]) -> list[Row]
         row("The hour's slowest traces", "traces"),
         row("The hour's heap and GC curves", "memory"),
         row("The hour's labels", "labels"),
-        row("An endpoint's slow against its typical requests", "diff", type="wall", **slow,
-            base_faster_than=f"{endpoint['p50_ns']}ns"),
+        row(
+            "An endpoint's slow against its typical requests",
+            "diff",
+            type="wall",
+            **slow,
+            base_faster_than=f"{endpoint['p50_ns']}ns",
+        ),
     ]
 
 
 def report(folder: Path, hours: int) -> bool:
     store = Store(folder / f"{hours}h.db")
     ledger = fill(store, hours)
-    chunks, rows, spans, cpu_ns = (sum(hour[key] for hour in ledger) for key in ("chunks", "rows", "spans", "store_cpu_ns"))
+    chunks, rows, spans, cpu_ns = (
+        sum(hour[key] for hour in ledger) for key in ("chunks", "rows", "spans", "store_cpu_ns")
+    )
     gzipped = chunks * len(gzip.compress(Recording(RECORDING).data, compresslevel=9))
     print(f"\n{hours} h of 20 JVMs: {chunks:,} chunks, {rows:,} rows of samples, {spans:,} spans")
     print(f"  Storing took {cpu_ns / chunks / 1e6:.1f} ms of CPU for each chunk and its spans.")
-    print(f"  The store has {store.size / 1e6:,.0f} MB, or {store.size / gzipped:.2f} of the gzipped chunks' {gzipped / 1e6:,.0f} MB.")
+    print(
+        f"  The store has {store.size / 1e6:,.0f} MB, or {store.size / gzipped:.2f} of the gzipped chunks' {gzipped / 1e6:,.0f} MB."
+    )
 
     exporters = store.exporters(retention={"max_age": 0, "max_size": 0})
     gate = Gateway(folder / "gateway", build_config(exporters=exporters, extensions={"viewer": {}}))

@@ -1,4 +1,4 @@
-/* Adds one hour of 20 JVMs of one service to a store, as the exporter would, for tests/bench/store.py.
+/* Adds one hour of 20 JVMs of one service to a store, as the exporter would, for store_bench.py.
  * docs/store.md says how the data is made. It prints the hour's totals as JSON. */
 #include "unit.h"
 
@@ -26,8 +26,8 @@
 #define MOST_NEW_FRAMES 6
 #define LINES_A_METHOD 20
 
-/* A row of the recording whose stack was seen once. The share of such stacks is the exponent at which the number
- * of distinct stacks grows with the number of samples. */
+/* A row of the recording whose stack was seen once. The share of such stacks is the exponent at which the
+ * number of distinct stacks grows with the number of samples. */
 struct rarity {
     size_t profile, row;
     double growth;
@@ -69,8 +69,8 @@ static void load(struct fleet *fleet, const char *path) {
     struct jfr_reader *reader = jfr_reader_new();
     assert_ok(file_read(path, GIB, &packed, &fleet->err) &&
                   compression_open(buffer_slice(&packed), GIB, &storage, &chunk, &fleet->err) &&
-                  jfr_read(reader, &(struct jfr_options){.kinds = JFR_DEFAULT_KINDS}, &(struct jfr_history){0}, chunk,
-                           &fleet->recording, &fleet->err),
+                  jfr_read(reader, &(struct jfr_options){.kinds = JFR_DEFAULT_KINDS},
+                           &(struct jfr_history){0}, chunk, &fleet->recording, &fleet->err),
               &fleet->err);
     struct batch *batch = fleet->recording;
     batch->activations.count = 0;
@@ -90,7 +90,8 @@ static void load(struct fleet *fleet, const char *path) {
 }
 
 /* One of the stack's endless variants, which end in other frames. Their popularity follows a power law. */
-static uint32_t vary_stack(struct fleet *fleet, struct dictionary *dictionary, uint32_t stack, double growth) {
+static uint32_t vary_stack(struct fleet *fleet, struct dictionary *dictionary, uint32_t stack,
+                           double growth) {
     uint64_t variant = (uint64_t)fmin(pow(random_share(fleet), -growth / (1 - growth)), 1e15);
     uint64_t seed = hash_stable(slice_from(&variant, sizeof variant), stack) | 1;
     struct indices old = dictionary_stack(dictionary, stack);
@@ -99,8 +100,11 @@ static uint32_t vary_stack(struct fleet *fleet, struct dictionary *dictionary, u
     memcpy(frames, old.items, depth * sizeof *frames);
     for (size_t i = 0; i < MIN(changed, depth); i++) {
         struct location location =
-            dictionary->locations.items[1 + random_below(&seed, fleet->recording->dictionary.locations.count - 1)];
-        if (location.line) location.line = location.line / LINES_A_METHOD * LINES_A_METHOD + (int32_t)random_below(&seed, LINES_A_METHOD);
+            dictionary->locations
+                .items[1 + random_below(&seed, fleet->recording->dictionary.locations.count - 1)];
+        if (location.line)
+            location.line = location.line / LINES_A_METHOD * LINES_A_METHOD +
+                            (int32_t)random_below(&seed, LINES_A_METHOD);
         frames[i] = dictionary_add_location(dictionary, &location);
     }
     return dictionary_add_stack(dictionary, frames, depth);
@@ -142,13 +146,14 @@ static struct span span_under(struct fleet *fleet, const struct span *parent, in
     return span;
 }
 
-static void add_span(struct fleet *fleet, struct span_list *list, struct span span, const struct buffer *shape,
-                     int64_t inferred_on_thread) {
+static void add_span(struct fleet *fleet, struct span_list *list, struct span span,
+                     const struct buffer *shape, int64_t inferred_on_thread) {
     struct buffer bytes = {0};
     char id[2 * SPAN_ID_SIZE + 1];
     wire_write_bytes(&bytes, OTLP_SPAN_TRACE_ID, slice_from(span.trace_id, TRACE_ID_SIZE));
     wire_write_bytes(&bytes, OTLP_SPAN_ID, slice_from(span.span_id, SPAN_ID_SIZE));
-    if (id_number(span.parent_id)) wire_write_bytes(&bytes, OTLP_SPAN_PARENT_ID, slice_from(span.parent_id, SPAN_ID_SIZE));
+    if (id_number(span.parent_id))
+        wire_write_bytes(&bytes, OTLP_SPAN_PARENT_ID, slice_from(span.parent_id, SPAN_ID_SIZE));
     wire_write_fixed64(&bytes, OTLP_SPAN_START, (uint64_t)span.start_ns);
     wire_write_fixed64(&bytes, OTLP_SPAN_END, (uint64_t)span.end_ns);
     if (shape) {
@@ -164,8 +169,10 @@ static void add_span(struct fleet *fleet, struct span_list *list, struct span sp
     }
     hex_encode(slice_from(span.span_id, SPAN_ID_SIZE), id);
     if (!id_number(span.parent_id))
-        otlp_attribute_write(&bytes, OTLP_SPAN_ATTRIBUTES, SLICE("pyroscope.profile.id"), value_string(slice_of(id)));
-    assert_true(otlp_span_parse(buffer_slice(&bytes), &span) && span_list_add(list, &span, buffer_slice(&fleet->shapes.scope)));
+        otlp_attribute_write(&bytes, OTLP_SPAN_ATTRIBUTES, SLICE("pyroscope.profile.id"),
+                             value_string(slice_of(id)));
+    assert_true(otlp_span_parse(buffer_slice(&bytes), &span) &&
+                span_list_add(list, &span, buffer_slice(&fleet->shapes.scope)));
     buffer_free(&bytes);
 }
 
@@ -180,8 +187,8 @@ static void add_request(struct fleet *fleet, struct batch *batch, struct span_li
     fill_randomly(fleet, root.span_id, SPAN_ID_SIZE);
     struct span inferred = span_under(fleet, &root, 0, 6);
     struct span real[] = {span_under(fleet, &inferred, 4, 9), span_under(fleet, &root, 7, 9), root};
-    uint32_t endpoint = dictionary_add_attribute(dictionary, SLICE("span.name"),
-                                                 value_string(otlp_span_name(buffer_slice(shape))), SLICE(""));
+    uint32_t endpoint = dictionary_add_attribute(
+        dictionary, SLICE("span.name"), value_string(otlp_span_name(buffer_slice(shape))), SLICE(""));
     add_span(fleet, list, inferred, NULL, dictionary->threads.items[thread].java_id);
     for (const struct span *span = real; span < real + COUNT_OF(real); span++) {
         struct link link = {0};
@@ -189,16 +196,18 @@ static void add_request(struct fleet *fleet, struct batch *batch, struct span_li
         memcpy(link.span_id, span->span_id, SPAN_ID_SIZE);
         memcpy(link.root_id, root.span_id, SPAN_ID_SIZE);
         add_span(fleet, list, *span, id_number(span->parent_id) ? &fleet->shapes.query : shape, 0);
-        assert_true(VECTOR_PUSH(&batch->activations,
-                                (struct activation){span->start_ns, span->end_ns, thread, dictionary_add_link(dictionary, &link),
-                                                    dictionary_list_with(dictionary, 0, endpoint), 0, false}));
+        assert_true(VECTOR_PUSH(
+            &batch->activations,
+            (struct activation){span->start_ns, span->end_ns, thread, dictionary_add_link(dictionary, &link),
+                                dictionary_list_with(dictionary, 0, endpoint), 0, false}));
     }
 }
 
 static void store(struct fleet *fleet, struct buffer *parcel) {
     bool was_there;
     struct store_upkeep upkeep;
-    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &was_there, &fleet->err) &&
+    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &was_there,
+                               &fleet->err) &&
                   store_writer_tend(fleet->writer, clock_epoch_ns(), &upkeep, &fleet->err),
               &fleet->err);
     assert_false(was_there);
@@ -210,7 +219,8 @@ static void add_period(struct fleet *fleet, const struct resource *resource, int
     struct span_list *list = span_list_new();
     for (int64_t slot = 0; slot < REQUESTS_A_WORKER; slot++)
         for (size_t worker = 0; worker < WORKERS; worker++)
-            add_request(fleet, batch, list, fleet->workers[worker], start_ns + slot * CHUNK_NS / REQUESTS_A_WORKER);
+            add_request(fleet, batch, list, fleet->workers[worker],
+                        start_ns + slot * CHUNK_NS / REQUESTS_A_WORKER);
     assert_ok(batch_label_samples(batch, &fleet->err), &fleet->err);
     VECTOR_EACH(profile, &batch->profiles) fleet->totals[(*profile)->type.kind] += profile_total(*profile);
     fleet->rows += (int64_t)batch_sample_rows(batch);
@@ -222,7 +232,9 @@ static void add_period(struct fleet *fleet, const struct resource *resource, int
     store(fleet, &parcel);
     /* An SDK sends every 5 s. */
     for (size_t half = 0, count = list->spans.count / 2; half < 2; half++) {
-        assert_ok(store_parcel_of_spans(resource, list, (struct span_range){half * count, count}, &parcel, &fleet->err), &fleet->err);
+        assert_ok(store_parcel_of_spans(resource, list, (struct span_range){half * count, count}, &parcel,
+                                        &fleet->err),
+                  &fleet->err);
         store(fleet, &parcel);
     }
     fleet->store_cpu_ns += clock_process_cpu_ns();
@@ -237,18 +249,21 @@ int main(int argc, char **argv) {
     static struct fleet fleet;
     fleet.random = hash_stable(slice_of(argv[3]), 0) | 1;
     load(&fleet, argv[1]);
-    assert_ok(fleet.writer = store_writer_open(argv[2], (struct store_retention){0}, "store", &fleet.err), &fleet.err);
+    assert_ok(fleet.writer = store_writer_open(argv[2], (struct store_retention){0}, "store", &fleet.err),
+              &fleet.err);
     for (int64_t turn = 0; turn < CHUNKS_AN_HOUR * JVMS; turn++) {
         char attributes[128];
         int jvm = (int)(turn % JVMS);
-        snprintf(attributes, sizeof attributes, "service.name=shop service.instance.id=jvm-%d service.version=%d", jvm, 1 + jvm % 2);
+        snprintf(attributes, sizeof attributes,
+                 "service.name=shop service.instance.id=jvm-%d service.version=%d", jvm, 1 + jvm % 2);
         struct resource *resource = sketch_resource(attributes);
         add_period(&fleet, resource, start_ns + turn * CHUNK_NS / JVMS);
         resource_release(resource);
     }
     store_writer_close(fleet.writer);
-    printf("{\"chunks\": %d, \"rows\": %" PRId64 ", \"spans\": %" PRId64 ", \"cpu\": %" PRId64 ", \"wall\": %" PRId64
-           ", \"store_cpu_ns\": %" PRId64 "}\n",
-           CHUNKS_AN_HOUR * JVMS, fleet.rows, fleet.spans, fleet.totals[PROFILE_CPU], fleet.totals[PROFILE_WALL], fleet.store_cpu_ns);
+    printf("{\"chunks\": %d, \"rows\": %" PRId64 ", \"spans\": %" PRId64 ", \"cpu\": %" PRId64
+           ", \"wall\": %" PRId64 ", \"store_cpu_ns\": %" PRId64 "}\n",
+           CHUNKS_AN_HOUR * JVMS, fleet.rows, fleet.spans, fleet.totals[PROFILE_CPU],
+           fleet.totals[PROFILE_WALL], fleet.store_cpu_ns);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "app/attach/attach.h"
 
 #include "app/attach/hotspot.h"
+#include "app/exit_code.h"
 #include "base/text.h"
 #include "pipeline/jvm_flags.h"
 
@@ -11,8 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-enum { EXIT_USAGE = 2 };
 
 static const char usage[] =
     "Usage: profgate attach PID [--jar FILE] [--set KEY=VALUE]...\n"
@@ -177,13 +176,13 @@ int attach_command(int argc, char **argv) {
     int status = EXIT_SUCCESS;
     add_environment(&request.settings);
     if (!parse_arguments(&request, argc, argv, &err))
-        status = EXIT_USAGE;
+        status = EXIT_WRONG_USAGE;
     else if (request.help)
         fputs(usage, stdout);
     else if (!(request.list ? list_jvms(&err) : load_agent(&request, &err)))
         status = EXIT_FAILURE;
     if (status) fprintf(stderr, "profgate attach: %s\n", err.text);
-    if (status == EXIT_USAGE) fprintf(stderr, "\n%s", usage);
+    if (status == EXIT_WRONG_USAGE) fprintf(stderr, "\n%s", usage);
     buffer_free(&request.settings);
     return status;
 }

@@ -1,9 +1,8 @@
 /* app/offline/console.h: what the commands that read files tell the user, on stderr. Main thread only. */
 #pragma once
 
+#include "app/exit_code.h"
 #include "base/buffer.h"
-
-enum exit_code { EXIT_ALL_READ = 0, EXIT_NOTHING_USABLE = 1, EXIT_WRONG_USAGE = 2, EXIT_DAMAGED = 3 };
 
 void console_say(const char *format, ...) PRINTF_LIKE(1, 2); /* One line, with control characters escaped. */
 

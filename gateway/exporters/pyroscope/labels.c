@@ -8,7 +8,6 @@
 
 #define LONGEST_NAME 1024
 #define LONGEST_VALUE 2048
-#define THREAD_NAME "thread.name"
 
 struct slice label_legal_name(struct arena *arena, struct slice name) {
     name = slice_head(name, LONGEST_NAME - 1);
@@ -99,7 +98,7 @@ static void plan_series(struct label_plan *plan, const struct label_rules *rules
 /* Each value of a label makes a series, so what has many values by nature must be asked for by its full name.
  */
 static bool is_wanted(const struct label_rules *rules, struct slice key, enum value_kind kind) {
-    bool by_name_only = kind != VALUE_STRING || slice_is(key, THREAD_NAME) ||
+    bool by_name_only = kind != VALUE_STRING || slice_is(key, ATTRIBUTE_THREAD_NAME) ||
                         slice_is(key, ATTRIBUTE_THREAD_STATE) || slice_is(key, ATTRIBUTE_OBJECT_CLASS);
     for (size_t i = 0; i < rules->sample_keys.count; i++) {
         const char *pattern = rules->sample_keys.items[i];
@@ -132,7 +131,7 @@ static bool note_key(struct label_plan *plan, const struct label_rules *rules, s
 static bool plan_renaming(struct label_plan *plan, const struct label_rules *rules) {
     const struct dictionary *dictionary = &plan->batch->dictionary;
     struct map noted = {0};
-    bool fit = !is_wanted(rules, SLICE(THREAD_NAME), VALUE_STRING);
+    bool fit = !is_wanted(rules, SLICE(ATTRIBUTE_THREAD_NAME), VALUE_STRING);
     for (size_t i = 1; fit && i < dictionary->attributes.count; i++) {
         const struct attribute *attribute = &dictionary->attributes.items[i];
         struct slice key = dictionary_string(dictionary, attribute->key);
@@ -181,7 +180,8 @@ static uint32_t rewrite_list(struct rewriter *rewriter, uint32_t list, uint32_t 
         struct attribute attribute = dictionary->attributes.items[members.items[i]];
         rewrite_attribute(rewriter, dictionary_string(dictionary, attribute.key), attribute.value);
     }
-    rewrite_attribute(rewriter, SLICE(THREAD_NAME), value_string(dictionary_string(dictionary, thread_name)));
+    rewrite_attribute(rewriter, SLICE(ATTRIBUTE_THREAD_NAME),
+                      value_string(dictionary_string(dictionary, thread_name)));
     uint32_t rewritten = dictionary_add_attribute_list(dictionary, rewriter->labels, rewriter->count);
     dictionary->failed |= !map_put(&rewriter->lists, key, (uint64_t)rewritten + 1);
     return rewritten;

@@ -100,7 +100,7 @@ static int64_t part_inside(const struct span *span, const struct linked_sample *
 static void tally_inferred(struct splitter *splitter, const struct span *span, struct account *account) {
     struct value wanted = {0};
     bool names_thread =
-        otlp_span_attribute(span->bytes, SLICE("thread.id"), &wanted) && wanted.kind == VALUE_INT;
+        otlp_span_attribute(span->bytes, SLICE(ATTRIBUTE_THREAD_ID), &wanted) && wanted.kind == VALUE_INT;
     for (const struct linked_sample *linked = splitter->accounts[account->real].samples;
          linked && splitter->visits++ < MOST_SAMPLE_VISITS; linked = linked->next) {
         const struct thread *thread = &splitter->dictionary->threads.items[linked->sample->thread];

@@ -206,8 +206,9 @@ const struct attribute *indexed_take_label(struct indexed_reading *reading, stru
 }
 
 uint32_t indexed_take_thread(struct indexed_reading *reading, struct indexed_labels *labels) {
-    const struct attribute *name = indexed_take_label(reading, labels, SLICE(THREAD_NAME_KEY), VALUE_STRING);
-    const struct attribute *id = indexed_take_label(reading, labels, SLICE(THREAD_ID_KEY), VALUE_INT);
+    const struct attribute *name =
+        indexed_take_label(reading, labels, SLICE(ATTRIBUTE_THREAD_NAME), VALUE_STRING);
+    const struct attribute *id = indexed_take_label(reading, labels, SLICE(ATTRIBUTE_THREAD_ID), VALUE_INT);
     struct thread thread = {.name = name ? name->string : 0, .java_id = id ? id->value.integer : 0};
     return name || id ? dictionary_add_thread(&reading->batch->dictionary, &thread) : 0;
 }

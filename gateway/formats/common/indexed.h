@@ -9,9 +9,6 @@
 #define INDEXED_BYTES_PER_BYTE 16
 #define INDEXED_FREE_BYTES (32 * MIB)
 
-#define THREAD_NAME_KEY "thread.name"
-#define THREAD_ID_KEY "thread.id"
-
 /* One entry of one of the input's tables. It is read when first used. */
 struct indexed_entry {
     struct slice bytes;

@@ -14,10 +14,6 @@
 static const char *const kind_names[KAFKA_KIND_COUNT] = {"unnamed", "jfr",     "profiles",
                                                          "traces",  "metrics", "logs"};
 
-const char *kafka_kind_name(enum kafka_kind kind) {
-    return kind_names[kind];
-}
-
 static bool read_version(struct slice value, struct error *err) {
     int64_t version;
     return (text_parse_integer(value, &version) && version == KAFKA_FORMAT_VERSION) ||

@@ -19,7 +19,6 @@ enum kafka_kind {
     KAFKA_KIND_COUNT,
 };
 
-const char *kafka_kind_name(enum kafka_kind kind);
 
 struct kafka_part {
     uint64_t id;

@@ -76,8 +76,8 @@ static uint32_t new_attribute(struct otlp_encoder *encoder, uint32_t key, struct
 }
 
 static uint32_t new_own_attribute(struct otlp_encoder *encoder, enum otlp_own_key key, struct value value) {
-    static const char *const names[OWN_KEY_COUNT] = {"thread.name", "thread.id", OTLP_FRAME_TYPE_KEY,
-                                                     OTLP_FRAME_KIND_KEY};
+    static const char *const names[OWN_KEY_COUNT] = {ATTRIBUTE_THREAD_NAME, ATTRIBUTE_THREAD_ID,
+                                                     OTLP_FRAME_TYPE_KEY, OTLP_FRAME_KIND_KEY};
     if (!encoder->own_keys[key]) {
         uint32_t known = dictionary_find_string(encoder->dictionary, slice_of(names[key]));
         encoder->own_keys[key] =

@@ -31,7 +31,8 @@ struct sample_writer {
 };
 
 static uint32_t own_key(struct sample_writer *writer, enum own_key key) {
-    static const char *const names[KEY_COUNT] = {"thread.name", "thread.id", "span_id", "trace_id"};
+    static const char *const names[KEY_COUNT] = {ATTRIBUTE_THREAD_NAME, ATTRIBUTE_THREAD_ID, "span_id",
+                                                 "trace_id"};
     if (!writer->own_keys[key])
         writer->own_keys[key] = pprof_new_string(&writer->encoder, slice_of(names[key]), 0);
     return writer->own_keys[key];

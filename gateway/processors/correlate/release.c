@@ -130,7 +130,7 @@ static size_t send_inferred(struct release *release, const struct member *member
 static uint32_t thread_of(const struct member *member) {
     struct value id;
     if (member->trail && member->trail->thread) return member->trail->thread;
-    return otlp_span_attribute(member->span.bytes, SLICE("thread.id"), &id) && id.kind == VALUE_INT
+    return otlp_span_attribute(member->span.bytes, SLICE(ATTRIBUTE_THREAD_ID), &id) && id.kind == VALUE_INT
                ? (uint32_t)id.integer
                : 0;
 }

@@ -79,7 +79,7 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
                     value_string(inferred->from_cpu ? SLICE("cpu") : SLICE("wall")));
     write_attribute(out, SLICE("profgate.samples"), value_int((int64_t)inferred->samples));
     if (inferred->thread < JAVA_THREAD_IDS)
-        write_attribute(out, SLICE("thread.id"), value_int(inferred->thread));
+        write_attribute(out, SLICE(ATTRIBUTE_THREAD_ID), value_int(inferred->thread));
     if (span->flags) wire_write_fixed32(out, OTLP_SPAN_FLAGS, span->flags);
     out->failed |= text->failed;
     span->bytes = buffer_slice(out);

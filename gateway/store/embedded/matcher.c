@@ -52,8 +52,8 @@ struct verdict matcher_test_resource(const struct matcher *matcher, const struct
 
 struct verdict matcher_test_thread(const struct matcher *matcher, struct slice name,
                                    const struct thread *thread) {
-    struct verdict verdict = matcher_test(matcher, SLICE(THREAD_NAME_KEY), value_string(name));
-    add_test(matcher, SLICE(THREAD_ID_KEY), value_int(thread->java_id ? thread->java_id : thread->os_id),
-             &verdict);
+    struct verdict verdict = matcher_test(matcher, SLICE(ATTRIBUTE_THREAD_NAME), value_string(name));
+    add_test(matcher, SLICE(ATTRIBUTE_THREAD_ID),
+             value_int(thread->java_id ? thread->java_id : thread->os_id), &verdict);
     return verdict;
 }

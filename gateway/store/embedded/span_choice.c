@@ -39,7 +39,7 @@ static bool add_window(struct span_choice *choice, const struct tree *tree,
          steps++)
         top = parent;
     struct value thread = {0};
-    otlp_span_attribute(inferred->span.bytes, SLICE(THREAD_ID_KEY), &thread);
+    otlp_span_attribute(inferred->span.bytes, SLICE(ATTRIBUTE_THREAD_ID), &thread);
     keys_add(&choice->keys, top->span.parent_id, SPAN_ID_SIZE);
     return VECTOR_PUSH(&choice->windows,
                        (struct span_window){id_number(top->span.parent_id),

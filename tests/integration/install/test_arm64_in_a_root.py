@@ -43,7 +43,9 @@ def arm64_program(roots):
 @pytest.mark.parametrize("name", recordings.intact_names())
 def test_it_converts_a_recording_to_the_same_stacks(arm64_program, name):
     arguments = ["convert", recordings.recording(name).path, "--format", "collapsed", "--lines", "--threads"]
-    on_arm64, on_x64 = (subprocess.check_output([each, *arguments]) for each in (arm64_program, paths.binary()))
+    on_arm64, on_x64 = (
+        subprocess.check_output([each, *arguments]) for each in (arm64_program, paths.binary())
+    )
     assert on_x64 and on_arm64 == on_x64
 
 

@@ -13,7 +13,6 @@ from support.process import Process
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
 
-
 @pytest.fixture(scope="module")
 def from_git(roots):
     """A root that has cloned and installed profgate, then lost the clone. It has packed /packages."""
