@@ -148,9 +148,8 @@ def report(folder: Path, hours: int) -> bool:
     gzipped = chunks * len(gzip.compress(Recording(RECORDING).data, compresslevel=9))
     print(f"\n{hours} h of 20 JVMs: {chunks:,} chunks, {rows:,} rows of samples, {spans:,} spans")
     print(f"  Storing took {cpu_ns / chunks / 1e6:.1f} ms of CPU for each chunk and its spans.")
-    print(
-        f"  The store has {store.size / 1e6:,.0f} MB, or {store.size / gzipped:.2f} of the gzipped chunks' {gzipped / 1e6:,.0f} MB."
-    )
+    share = f"{store.size / gzipped:.2f} of the gzipped chunks' {gzipped / 1e6:,.0f} MB"
+    print(f"  The store has {store.size / 1e6:,.0f} MB, or {share}.")
 
     exporters = store.exporters(retention={"max_age": 0, "max_size": 0})
     gate = Gateway(folder / "gateway", build_config(exporters=exporters, extensions={"viewer": {}}))

@@ -19,7 +19,6 @@ enum kafka_kind {
     KAFKA_KIND_COUNT,
 };
 
-
 struct kafka_part {
     uint64_t id;
     uint32_t index, count; /* A message that is whole has a count of 0. */
