@@ -11,7 +11,9 @@
 
 #define TROUBLE_LASTS_NS (60 * NS_PER_S)
 #define LONGEST_RECONNECT_MS 2000
-#define CLOSE_WAIT_S 3
+#define CLOSE_WAIT_S 5
+#define LAST_COMMIT_WAIT_NS (4 * NS_PER_S) /* A rebalance waits for each member's heartbeat, every 3 s. */
+#define COMMIT_PAUSE_NS (10 * NS_PER_MS)
 /* Older ones repeat their nonce in SCRAM's last message, which Kafka 4 refuses. */
 #define FIRST_WITH_SOUND_SCRAM 0x02060100
 
@@ -145,10 +147,40 @@ rd_kafka_t *kafka_handle(const struct kafka_client *client) {
     return client->handle;
 }
 
+static int ms_until(int64_t deadline_ns) {
+    return (int)(MAX(deadline_ns - clock_monotonic_ns(), 0) / NS_PER_MS);
+}
+
+/* A commit that is sent while the consumer rejoins its group names the old generation, and costs it its
+ * partitions. The coordinator answers in order, so once it has answered any question, the joining is over. */
+static bool wait_out_joining(rd_kafka_t *consumer, int64_t deadline_ns) {
+    rd_kafka_topic_partition_list_t *assigned;
+    if (rd_kafka_assignment(consumer, &assigned)) return false;
+    bool ok = assigned->cnt && !rd_kafka_committed(consumer, assigned, ms_until(deadline_ns));
+    rd_kafka_topic_partition_list_destroy(assigned);
+    return ok;
+}
+
+/* librdkafka's own last commit is tried once, whatever the other members are doing. */
+static void commit_between_rebalances(rd_kafka_t *consumer) {
+    rd_kafka_queue_t *results = rd_kafka_queue_new(consumer);
+    int64_t deadline_ns = clock_monotonic_ns() + LAST_COMMIT_WAIT_NS;
+    while (ms_until(deadline_ns) && wait_out_joining(consumer, deadline_ns) &&
+           !rd_kafka_commit_queue(consumer, NULL, results, NULL, NULL)) {
+        rd_kafka_event_t *result = rd_kafka_queue_poll(results, ms_until(deadline_ns));
+        bool is_too_early = result && rd_kafka_event_error(result) == RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS;
+        rd_kafka_event_destroy(result);
+        if (!is_too_early) break;
+        nanosleep(&(struct timespec){.tv_nsec = COMMIT_PAUSE_NS}, NULL);
+    }
+    rd_kafka_queue_destroy(results);
+}
+
 static void *close_and_free(void *context) {
     struct kafka_client *client = context;
     if (client->prepare) client->prepare(client->context);
     if (rd_kafka_type(client->handle) == RD_KAFKA_CONSUMER) {
+        commit_between_rebalances(client->handle);
         rd_kafka_consumer_close(client->handle);
     } else {
         rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+import signal
 import time
 
 import pytest
@@ -261,6 +262,27 @@ def test_reloads_lose_and_double_nothing(new_topic, edge, worker, backend):
     topic.wait_until_committed()
     for kind, counts in load.arrivals(backend).items():
         assert set(counts) >= fleet.acknowledged[kind] and set(counts.values()) == {1}
+
+
+def test_a_worker_that_stops_in_anothers_rebalance_still_commits(new_topic, edge, worker):
+    topic = new_topic(3)
+    workers = first, second, slow = [worker(topic, processors=HOLDS_LONG) for _ in range(3)]
+    first.wait_for(lambda: all(w.metric("profgate_kafka_partitions") == 1 for w in workers), "even shares")
+    post_span_of_each(edge(topic), 30)
+    first.wait_for(
+        lambda: sum(w.metric("otelcol_receiver_accepted_spans") for w in workers) == 30, "all spans"
+    )
+
+    slow.signal(signal.SIGSTOP)  # The rebalance waits for it.
+    assert first.stop() == 0
+    time.sleep(0.5)
+    second.signal(signal.SIGTERM)
+    second.wait_for_log("gave up")
+    time.sleep(0.2)
+    slow.signal(signal.SIGCONT)
+
+    assert second.wait() == 0
+    assert topic.committed() == 30 - slow.metric("otelcol_receiver_accepted_spans")
 
 
 def test_a_worker_with_no_broker_starts_says_so_and_stops(topic, worker):

@@ -105,7 +105,9 @@ def stop_when_all_is_read(workers, topic):
         "all messages to be read",
     )
     assert all(gate.metric("otelcol_receiver_accepted_jfr_chunks") for gate in workers)
-    assert [gate.stop() for gate in workers] == [0] * len(workers)
+    for number, gate in enumerate(workers):
+        wait_for_even_shares(workers[number:], 6)
+        assert gate.stop() == 0
     assert topic.committed() == topic.size()
 
 
