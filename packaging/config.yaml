@@ -31,6 +31,8 @@ extensions:
 
 service:
   extensions: [viewer, health_check]
+  dead_letters: # What an exporter could not deliver. `profgate queue list` shows it.
+    directory: ${env:STATE_DIRECTORY:-/var/lib/profgate}/dead-letters
   telemetry:
     metrics:
       address: ${env:PROFGATE_LISTEN:-localhost}:8888

@@ -51,4 +51,5 @@ def test_the_service_needs_nothing_that_its_unit_forbids(prefix, network, watch,
     assert set(re.findall(r"socket(?:pair)?\((\w+)", calls)) <= set(families)
     assert not re.search(r"PROT_WRITE\|PROT_EXEC|mprotect\(.*PROT_EXEC", calls)
     written = {Path(path) for path in re.findall(r"openat\(.*O_(?:WRONLY|RDWR).* = \d+<(.*)>", calls)}
-    assert written and all(path.is_relative_to(state) for path in written)
+    lasting = {path for path in written if not path.match("/proc/*/task/*/comm")}  # Those name the threads.
+    assert lasting and all(path.is_relative_to(state) for path in lasting)

@@ -5,6 +5,9 @@ const SCALES = new Map<string, Record<string, number>>([
   ["bytes", { TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, B: 1 }],
 ]);
 
+/** From this share of the next unit, a value would be printed as "1,000 ms". */
+const ROUNDS_UP = 0.9995;
+
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const rounded = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
@@ -12,7 +15,7 @@ const numberText = (value: number): string => (value >= 100 ? whole : rounded).f
 
 export function quantityText(value: number, unit: string): string {
   const scales = Object.entries(SCALES.get(unit) ?? {});
-  const scale = scales.find(([, size]) => value >= size) ?? scales.at(-1);
+  const scale = scales.find(([, size]) => value >= size * ROUNDS_UP) ?? scales.at(-1);
   if (scale) return `${numberText(value / scale[1])} ${scale[0]}`;
   if (unit === "samples" && value === 1) return "1 sample";
   return unit === "count" ? numberText(value) : `${numberText(value)} ${unit}`.trim();
