@@ -159,7 +159,8 @@ def report(folder: Path, hours: int) -> bool:
     finally:
         gate.close()
     print(f"  {'Milliseconds':52}  median   worst", *table, sep="\n", flush=True)
-    return store.size < gzipped and not any(row.is_short for row in table)
+    # The targets are for one hour. A larger store is only reported.
+    return store.size < gzipped and (hours > 1 or not any(row.is_short for row in table))
 
 
 if __name__ == "__main__":
