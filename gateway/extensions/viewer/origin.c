@@ -11,7 +11,7 @@
 static struct slice host_of(struct slice authority, char host[LONGEST_HOST + 1]) {
     size_t colon = slice_find_last(authority, ':');
     int64_t port;
-    if (colon != SLICE_NOT_FOUND && text_parse_integer(slice_skip(authority, colon + 1), &port))
+    if (colon < authority.size && text_parse_integer(slice_skip(authority, colon + 1), &port))
         authority.size = colon;
     if (slice_starts_with(authority, SLICE("[")) && slice_ends_with(authority, SLICE("]")))
         authority = slice_from(authority.data + 1, authority.size - 2);

@@ -337,7 +337,8 @@ def test_the_settings_page_is_what_the_tables_say(profgate):
 
 def test_components_shows_one_by_name(profgate):
     page = profgate("components", "otlphttp").stdout.decode()
-    assert "`otlp_http` exporter" in page and "`sending_queue.storage`" in page and page.count("\n## ") == 1
+    assert re.findall(r"^## (.*)", page, re.MULTILINE) == ["`otlp_http` exporter", "Every exporter"]
+    assert "`sending_queue.storage`" in page
     assert b'did you mean "correlate"?' in profgate("components", "corelate").stderr
 
 
