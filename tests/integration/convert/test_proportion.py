@@ -56,6 +56,7 @@ def test_fields_without_bytes_cost_nothing(convert_capped):
     assert convert_capped(chunk)[:2] == (0, "A.good 500000\n")
 
 
+@pytest.mark.release_build
 def test_a_large_value_in_a_pool_cannot_be_walked_over_and_over(convert_capped):
     span = "startTime:time duration:ticks eventThread:Thread* tag:Tag*"
     chunk = Chunk({"my.Tag": "padding:String[] name:String"}, {"profiler.Span": span}).sample("A.good")
