@@ -42,5 +42,8 @@ def assert_a_slow_span_shows_its_method(network: PrivateNetwork, shop: Process) 
 
     shop.wait_for(lambda: "The shop is open" in shop.log, "the shop opened", timeout=180)
     trace, span = shop.wait_for(inferred_span, "an inferred span", timeout=120)
-    stacks = ask_viewer(network, "query", trace=trace, span=span, type="wall", format="collapsed")
+    # A chunk waits for all of its requests, so it may be stored after this one.
+    selection = {"trace": trace, "span": span, "type": "wall"}
+    shop.wait_for(lambda: int(json.loads(ask_viewer(network, "flame", **selection))["total"]), "its samples")
+    stacks = ask_viewer(network, "query", format="collapsed", **selection)
     assert "Payments.authorize" in stacks, stacks

@@ -113,6 +113,24 @@ def test_endpoints_come_by_latency_and_each_step_has_an_address(gate, open_viewe
     expect(view.rows("Slowest traces").first).to_contain_text("1 ms")
 
 
+def test_a_recent_request_says_that_its_samples_may_follow(gateway, open_viewer):
+    gate, resource = gateway(viewer_config()), {"service.name": "bank"}
+    sampled, old, recent = (request("POST /pay", at, 100) for at in (START, START, time.time_ns()))
+    send(gate, resource, [sampled, old, recent], [samples(sampled, resource, "bank.Pay.pay")])
+    wait_until_stored(gate)
+
+    view = open_viewer(gate, f"#/trace?trace={old.trace_id}")
+    expect(view.notice).to_contain_text("No wall samples in this span")
+    expect(view.notice).not_to_contain_text("on their way")
+    view = open_viewer(gate, f"#/trace?trace={recent.trace_id}")
+    expect(view.notice).to_contain_text("on their way")
+
+    assert gate.post_otlp(otlp.profiles_request([samples(recent, resource, "bank.Pay.pay")])).ok
+    wait_until_stored(gate)
+    view.press("Refresh")
+    expect(view.total).to_have_text("100 ms sampled")
+
+
 def test_top_methods_count_recursion_once_and_cutting_frames_changes_no_total(gate, open_viewer):
     view = open_viewer(gate, "#/profile?type=wall")
     expect(view.cells("Top methods", "Pay.pay")).to_have_text(["–", "2.2 s"])

@@ -12,6 +12,9 @@ import { spansOf } from "../spans";
 import { secondText } from "../time-range";
 import type { View, Visit } from "../view";
 
+/** A chunk's length and the default `wait` of correlate, twice over. */
+const SAMPLES_DUE_MS = 60_000;
+
 const terms = (pairs: [string, string][]): HTMLElement =>
   element("dl", {}, ...pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
 
@@ -28,9 +31,17 @@ function facts({ span, service, instance, kind, attributes, events }: StoredSpan
   ];
 }
 
-function noSamples({ split }: StoredSpan, type: string): HTMLElement {
+/** A chunk waits for all of its requests, so the first of them are stored before it. */
+function mayAwaitSamples({ start_us, duration_ns }: Trace): boolean {
+  return Date.now() - (start_us / 1e3 + duration_ns / 1e6) < SAMPLES_DUE_MS;
+}
+
+function noSamples(trace: Trace, { split }: StoredSpan, type: string): HTMLElement {
   return emptyState(
     `No ${type} samples in this span`,
+    mayAwaitSamples(trace)
+      ? paragraph("This request is so recent that they may still be on their way. Press Refresh in a moment.")
+      : "",
     paragraph(
       `A short span can fall between two samples. Choose ${split ? "another profile type, or " : ""}a longer span.`,
     ),
@@ -97,7 +108,7 @@ export class TraceView implements View {
 
     const flame = await this.panel.load(ask("flame", selection, signal));
     if (!flame) return;
-    if (!Number(flame.total)) return this.panel.showEmpty(noSamples(span, type));
+    if (!Number(flame.total)) return this.panel.showEmpty(noSamples(trace, span, type));
     this.total.value = `${quantityText(Number(flame.total), flame.unit)} sampled`;
     this.panel.show(flame, selection);
   }
