@@ -14,7 +14,8 @@ final class Layout {
     thread = type.threadIndex();
     start = type.indexOf("startTime");
     timeSpan = type.indexOf("timeSpan");
-    isSample = thread >= 0 && start >= 0 && type.indexOf("stackTrace") >= 0;
     isSetting = type.name.equals("jdk.ActiveSetting");
+    // Some recorders give a setting a thread and a stack too.
+    isSample = !isSetting && thread >= 0 && start >= 0 && type.indexOf("stackTrace") >= 0;
   }
 }
