@@ -114,6 +114,16 @@ class HttpBackend(Backend):
         )
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
+    def recover(self) -> None:
+        """Answers 200, once it has turned down all that a killed gateway left in its sockets."""
+        host, _, port = self.address.rpartition(":")
+        # Connections are accepted in order, so the end of this one shows that none is waiting.
+        with socket.create_connection((host.strip("[]"), int(port))) as last:
+            last.shutdown(socket.SHUT_WR)
+            last.recv(1)
+        wait_for(lambda: not self._server.open_requests, lambda: "the gateway's connections to close")
+        self.answer(200)
+
     def stop(self) -> None:
         self.answer(503)
         self._server.shutdown()
@@ -130,7 +140,16 @@ class _HttpServer(http.server.ThreadingHTTPServer):
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self.backend, self.tls = backend, tls
         self.connections: list[socket.socket] = []
+        self.open_requests: set[Any] = set()
         super().__init__(address, _HttpHandler)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.open_requests.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        super().close_request(request)
+        self.open_requests.discard(request)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # A client that hangs up, or refuses our certificate, is no fault of the backend.

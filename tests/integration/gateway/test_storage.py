@@ -80,7 +80,7 @@ def test_what_was_queued_during_an_outage_is_sent_by_the_next_start_with_its_ten
     gate.stop(end)
     assert end == signal.SIGKILL or gate.log_lines(f"left 2 requests in {folder}")
 
-    backend.answer(200)
+    backend.recover()
     gate = start()
     assert gate.post_jfr(chunk, headers={"X-Scope-OrgID": "acme"}).ok
     drain(gate)
@@ -156,7 +156,7 @@ def test_all_that_was_acknowledged_before_the_disk_filled_is_on_it(start, backen
     gate = start(launcher=small_disk)
     acknowledged, _ = fill(gate)
     gate.kill()
-    backend.answer(200)
+    backend.recover()
     drain(start(launcher=small_disk))
     assert set(names(backend)) == acknowledged
 
@@ -180,7 +180,7 @@ def test_a_chunk_whose_commit_failed_is_not_taken_for_a_duplicate(start, backend
     resource.prlimit(gate.pid, resource.RLIMIT_FSIZE, original)
     gate.wait_for(lambda: gate.post_jfr(chunk).ok, "the retry to be taken")
     gate.kill()
-    backend.answer(200)
+    backend.recover()
     drain(start())
     assert arrivals(backend)["chunks"] == {"one": 1}
 
@@ -213,7 +213,7 @@ def stored_file(start, backend, folder):
     gate = start()
     assert all(gate.post_spans(heavy(str(number), 50_000)).ok for number in range(20))
     assert gate.stop() == 0
-    backend.answer(200)
+    backend.recover()
     return folder / "queue.db"
 
 

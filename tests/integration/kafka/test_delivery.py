@@ -84,7 +84,7 @@ def test_a_durable_queue_lets_offsets_be_committed(topic, edge, worker, backend,
     topic.wait_until_committed(1)
 
     gate.kill()
-    backend.answer(200)
+    backend.recover()
     worker(topic, **parts)
     assert backend.wait_for_spans() == [SPAN]
 

@@ -111,7 +111,7 @@ def test_what_a_crash_left_unsent_is_read_again(watching, arrives, backend, fold
     backend.wait_for_request()
     gate.wait_for(lambda: list(folder.glob(".profgate-*")), "the state file")
     gate.stop(signal.SIGKILL)
-    backend.answer(200)
+    backend.recover()
     watching()
     arrives(chunk)
 
