@@ -169,7 +169,7 @@ static struct origin find_origin(const struct release *release) {
 static void settle_trail(struct trails *trails, const struct member *member, struct family *family) {
     struct trail *trail = member->trail;
     bool is_root = trail->span_id == family->origin.root_id;
-    bool is_awaited = trail->references > 2 && !trail->root_id;
+    bool is_awaited = trail->waiting_profiles && !trail->root_id;
     struct value own_id;
     trails_learn_trace(trails, trail, member->span.trace_id);
     trail->origin = family->origin;

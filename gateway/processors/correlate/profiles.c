@@ -21,7 +21,10 @@ static void recount(struct correlator *correlator, struct jvm *jvm, struct waiti
 static void profile_remove(struct correlator *correlator, struct jvm *jvm, struct waiting_profile *profile) {
     TAILQ_REMOVE(&jvm->profiles, profile, in_jvm);
     recount(correlator, jvm, profile, false);
-    VECTOR_EACH(source, &profile->sources) trails_release(&jvm->trails, *source);
+    VECTOR_EACH(source, &profile->sources) {
+        if (*source) (*source)->waiting_profiles--;
+        trails_release(&jvm->trails, *source);
+    }
     VECTOR_FREE(&profile->sources);
     message_release(&profile->message);
     free(profile);
@@ -40,6 +43,7 @@ static struct trail *find_source(struct jvm *jvm, const struct link *link) {
         stream_measure(&jvm->streams.list.items[trail->stream], trail, departure->time);
     }
     trail->references++;
+    trail->waiting_profiles++;
     return trail;
 }
 

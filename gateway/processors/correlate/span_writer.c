@@ -3,9 +3,14 @@
 #include "base/text.h"
 #include "formats/otlp/span.h"
 
-#define MOST_STACKTRACE_FRAMES 64
+#include <assert.h>
+#include <stdio.h>
+
+#define LONGEST_STACKTRACE 2048 /* Tempo cuts an attribute's value at so many bytes. */
+#define GAP_LINE_ROOM 32
+#define STACKTRACE_END_SIZE ((LONGEST_STACKTRACE - GAP_LINE_ROOM) / 2)
+#define LONGEST_FRAME (STACKTRACE_END_SIZE - 1) /* So each end has at least one, with its line feed. */
 #define MOST_PAUSE_EVENTS 16
-#define MOST_ADDED_ATTRIBUTES 8
 #define JAVA_THREAD_IDS (UINT32_C(1) << 31)
 
 uint64_t inferred_span_id(const struct span *real, const struct inferred *inferred) {
@@ -27,21 +32,49 @@ static void append_line_number(struct buffer *out, uint32_t line) {
     buffer_append(out, slice_from(first, (size_t)(digits + sizeof digits - first)));
 }
 
-/* Innermost first, as Java prints them. Of a very long chain, the outer end is kept. */
+static void append_frame(struct buffer *out, const struct call *call, int32_t line) {
+    struct slice simple_class = call_simple_class(call), file = slice_split(&simple_class, '$');
+    size_t start = out->size;
+    buffer_append(out, SLICE("at "));
+    buffer_append(out, call_name(call));
+    buffer_byte(out, '(');
+    buffer_append(out, file);
+    buffer_append(out, SLICE(".java"));
+    if (line > 0) append_line_number(out, (uint32_t)line);
+    buffer_byte(out, ')');
+    if (out->size - start > LONGEST_FRAME)
+        out->size = start + utf8_head(slice_skip(buffer_slice(out), start), LONGEST_FRAME).size;
+    buffer_byte(out, '\n');
+}
+
+/* Replaces lines in the middle of the text from `start` on by one that counts them. */
+static void drop_middle_frames(struct buffer *out, size_t start) {
+    struct slice text = slice_skip(buffer_slice(out), start);
+    size_t head_size = slice_find_last(slice_head(text, STACKTRACE_END_SIZE), '\n') + 1;
+    struct slice tail = slice_skip(text, text.size - STACKTRACE_END_SIZE - 1);
+    slice_split(&tail, '\n');
+    size_t dropped = 0;
+    for (const uint8_t *at = text.data + head_size; at < tail.data; at++) dropped += *at == '\n';
+    char gap[GAP_LINE_ROOM];
+    size_t gap_size = (size_t)snprintf(gap, sizeof gap, "... %zu more\n", dropped);
+    uint8_t *gap_start = out->data + start + head_size;
+    memmove(gap_start + gap_size, tail.data, tail.size);
+    memcpy(gap_start, gap, gap_size);
+    buffer_end_at(out, gap_start + gap_size + tail.size);
+}
+
+/* Innermost first, as Java prints them. A long chain keeps both ends: where the time went, and who asked. */
 static void append_stacktrace(struct buffer *out, const struct inferred *inferred) {
+    size_t start = out->size;
     int32_t line = 0;
     for (const struct call *call = inferred->innermost; call != inferred->outermost->caller;
-         line = call->site, call = call->caller) {
-        if (call->depth - inferred->outermost->depth >= MOST_STACKTRACE_FRAMES) continue;
-        struct slice simple_class = call_simple_class(call), file = slice_split(&simple_class, '$');
-        buffer_append(out, SLICE("at "));
-        buffer_append(out, call_name(call));
-        buffer_byte(out, '(');
-        buffer_append(out, file);
-        buffer_append(out, SLICE(".java"));
-        if (line > 0) append_line_number(out, (uint32_t)line);
-        buffer_append(out, call == inferred->outermost ? SLICE(")") : SLICE(")\n"));
+         call = call->caller) {
+        append_frame(out, call, line);
+        line = call->site;
     }
+    if (out->failed) return;
+    out->size--; /* The last line has no line feed. */
+    if (out->size - start > LONGEST_STACKTRACE) drop_middle_frames(out, start);
 }
 
 static void write_attribute(struct buffer *out, struct slice key, struct value value) {
@@ -85,13 +118,46 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     span->bytes = buffer_slice(out);
 }
 
+/* All that a real span or one of its events can gain. A set has room for each of them once. */
+enum key {
+KEY_PROFILE_ID,
+KEY_ORIGINAL_PARENT,
+KEY_CPU,
+KEY_LOCK_WAIT,
+KEY_OTHER_WAIT,
+KEY_GC_PAUSE,
+KEY_ALLOCATED,
+KEY_HOTTEST,
+KEY_DURATION,
+KEY_GC_NAME,
+KEY_GC_CAUSE,
+KEY_LOCK_CLASS,
+KEY_COUNT,
+};
+
+static const char *const key_names[KEY_COUNT] = {
+[KEY_PROFILE_ID] = PROFILE_ID_ATTRIBUTE,
+[KEY_ORIGINAL_PARENT] = ORIGINAL_PARENT_ATTRIBUTE,
+[KEY_CPU] = "profgate.cpu_ms",
+[KEY_LOCK_WAIT] = "profgate.lock_wait_ms",
+[KEY_OTHER_WAIT] = "profgate.other_wait_ms",
+[KEY_GC_PAUSE] = "profgate.gc_pause_ms",
+[KEY_ALLOCATED] = "profgate.allocated_bytes",
+[KEY_HOTTEST] = "profgate.hottest_method",
+[KEY_DURATION] = "duration_ms",
+[KEY_GC_NAME] = "jvm.gc.name",
+[KEY_GC_CAUSE] = "jvm.gc.cause",
+[KEY_LOCK_CLASS] = "lock.class",
+};
+
 struct attribute_set {
-    struct resource_attribute items[MOST_ADDED_ATTRIBUTES];
+    struct resource_attribute items[KEY_COUNT];
     size_t count;
 };
 
-static void set_attribute(struct attribute_set *set, struct slice key, struct value value) {
-    set->items[set->count++] = (struct resource_attribute){key, value};
+static ALWAYS_INLINE void set_attribute(struct attribute_set *set, enum key key, struct value value) {
+    assert(set->count < COUNT_OF(set->items));
+    set->items[set->count++] = (struct resource_attribute){slice_of(key_names[key]), value};
 }
 
 /* To the microsecond. */
@@ -127,17 +193,17 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     uint32_t kinds = additions->stream->kinds;
     bool has_cpu = kinds & PROFILE_KIND_BIT(PROFILE_CPU), has_wall = kinds & PROFILE_KIND_BIT(PROFILE_WALL);
     if (has_cpu || has_wall)
-        set_attribute(set, SLICE("profgate.cpu_ms"),
+        set_attribute(set, KEY_CPU,
                       milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
     if (kinds & (PROFILE_KIND_BIT(PROFILE_LOCK) | PROFILE_KIND_BIT(PROFILE_PARK)))
-        set_attribute(set, SLICE("profgate.lock_wait_ms"), milliseconds(totals->lock_ns));
+        set_attribute(set, KEY_LOCK_WAIT, milliseconds(totals->lock_ns));
     int64_t other_ns = totals->asleep_ns - MIN(clamped_add(totals->lock_ns, paused_ns), totals->asleep_ns);
-    if (has_wall) set_attribute(set, SLICE("profgate.other_wait_ms"), milliseconds(other_ns));
+    if (has_wall) set_attribute(set, KEY_OTHER_WAIT, milliseconds(other_ns));
     if (kinds & (PROFILE_KIND_BIT(PROFILE_ALLOC_IN_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_OUTSIDE_TLAB) |
                  PROFILE_KIND_BIT(PROFILE_ALLOC_SAMPLE)))
-        set_attribute(set, SLICE("profgate.allocated_bytes"), value_int(totals->allocated_bytes));
+        set_attribute(set, KEY_ALLOCATED, value_int(totals->allocated_bytes));
     if (additions->hottest)
-        set_attribute(set, SLICE("profgate.hottest_method"), value_string(call_name(additions->hottest)));
+        set_attribute(set, KEY_HOTTEST, value_string(call_name(additions->hottest)));
 }
 
 static void append_event(struct buffer *out, struct time_range span, int64_t time_ns, struct slice name,
@@ -155,11 +221,11 @@ static void append_pauses(struct buffer *out, const struct additions *additions,
         if (pause->end_ns - pause->start_ns < least_ns) continue;
         const struct short_text *words = additions->stream->words.items;
         struct attribute_set set = {0};
-        set_attribute(&set, SLICE("duration_ms"), milliseconds(pause->end_ns - pause->start_ns));
+        set_attribute(&set, KEY_DURATION, milliseconds(pause->end_ns - pause->start_ns));
         if (pause->name)
-            set_attribute(&set, SLICE("jvm.gc.name"), value_string(slice_of(words[pause->name].text)));
+            set_attribute(&set, KEY_GC_NAME, value_string(slice_of(words[pause->name].text)));
         if (pause->cause)
-            set_attribute(&set, SLICE("jvm.gc.cause"), value_string(slice_of(words[pause->cause].text)));
+            set_attribute(&set, KEY_GC_CAUSE, value_string(slice_of(words[pause->cause].text)));
         append_event(out, span, pause->start_ns + additions->offset_ns, SLICE("profgate.gc_pause"), &set);
         written++;
     }
@@ -168,9 +234,9 @@ static void append_pauses(struct buffer *out, const struct additions *additions,
 static void append_lock_waits(struct buffer *out, const struct additions *additions, struct time_range span) {
     VECTOR_EACH(wait, &additions->trail->lock_waits) {
         struct attribute_set set = {0};
-        set_attribute(&set, SLICE("duration_ms"), milliseconds(wait->duration_ns));
+        set_attribute(&set, KEY_DURATION, milliseconds(wait->duration_ns));
         if (wait->class_name)
-            set_attribute(&set, SLICE("lock.class"), value_string(slice_of(wait->class_name)));
+            set_attribute(&set, KEY_LOCK_CLASS, value_string(slice_of(wait->class_name)));
         append_event(out, span, wait->start_ns + additions->offset_ns, SLICE("profgate.lock_wait"), &set);
     }
 }
@@ -185,15 +251,15 @@ bool real_span_write(const struct span *span, const struct additions *additions,
     set.count = 0;
     if (additions->has_profile_id) {
         hex_encode(slice_from(span->span_id, SPAN_ID_SIZE), own_id);
-        set_attribute(&set, SLICE(PROFILE_ID_ATTRIBUTE), value_string(slice_of(own_id)));
+        set_attribute(&set, KEY_PROFILE_ID, value_string(slice_of(own_id)));
     }
     if (additions->new_parent_id) {
         hex_encode(slice_from(span->parent_id, SPAN_ID_SIZE), parent_id);
-        set_attribute(&set, SLICE(ORIGINAL_PARENT_ATTRIBUTE), value_string(slice_of(parent_id)));
+        set_attribute(&set, KEY_ORIGINAL_PARENT, value_string(slice_of(parent_id)));
     }
     if (settings->time_attributes && is_sampled) set_times(&set, additions, hits.paused_ns);
     if (settings->time_attributes && (hits.count || (is_sampled && additions->stream->pauses.count)))
-        set_attribute(&set, SLICE("profgate.gc_pause_ms"), milliseconds(hits.paused_ns));
+        set_attribute(&set, KEY_GC_PAUSE, milliseconds(hits.paused_ns));
     bool has_events = settings->events && (hits.count || (is_sampled && additions->trail->lock_waits.count));
     if (!set.count && !has_events) return false;
 

@@ -1,6 +1,8 @@
 /* What samples and real spans gain from one another. */
 #include "correlate/stage.h"
 
+#include "processors/correlate/state.h"
+
 #define ROOT 1
 #define CHILD 2
 #define PROFILE_ID "pyroscope.profile.id"
@@ -125,6 +127,29 @@ static void only_spans_whose_id_some_sample_carries_get_a_profile_id(void **stat
     }
 }
 
+static void a_further_holder_of_a_child_s_samples_gives_its_root_no_profile_id(void **state) {
+    struct stage *stage = *state;
+    SPAN(&stage->scene, "all in its child", .end = 100, .thread = 1);
+    SPAN(&stage->scene, "child", ROOT, 1, 99, .thread = 1);
+    scene_run(&stage->scene, 1, 0, 200, "Shop.handle");
+    stage->scene.style = STYLE_SPAN_API;
+    stage_restart(stage, "wait: 1s");
+    stage_send_chunk(stage, 0, 1000);
+    stage_wait(stage, 2000);
+    /* The profile has left without the root's ID on its samples. */
+    assert_int_equal(stage->batches.count, 1);
+    struct trails *trails = &LIST_FIRST(&((struct correlator *)stage->shard)->jvms)->trails;
+    struct trail *held = trails_find(trails, CHILD);
+    held->references++;
+
+    stage_send_spans(stage);
+    stage_wait(stage, 2000);
+
+    trails_release(trails, held);
+    assert_string_equal(stage_attribute(stage, stage_span(stage, CHILD), "profgate.cpu_ms"), "100");
+    assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID), "");
+}
+
 static void add_waits(struct scene *scene) {
     scene_add_event(scene, (struct scene_event){PROFILE_LOCK, 1, 70, 30, "com.example.Ledger"});
     scene_add_event(scene, (struct scene_event){PROFILE_PARK, 1, 101, 5,
@@ -157,6 +182,18 @@ static void a_sampled_span_says_where_its_time_went(void **state) {
                             "profgate.gc_pause@290:25:G1 Young profgate.lock_wait@70:30:com.example.Ledger");
         assert_string_equal(stage_events(stage, stage_span(stage, CHILD)), "");
     }
+}
+
+static void one_span_has_room_for_every_attribute(void **state) {
+    struct stage *stage = with_request(state);
+    static const char *const keys[] = {PROFILE_ID, "profgate.original_parent_id", "profgate.cpu_ms",
+        "profgate.lock_wait_ms", "profgate.other_wait_ms", "profgate.gc_pause_ms", "profgate.allocated_bytes",
+        "profgate.hottest_method"};
+    add_waits(&stage->scene);
+    stage_restart(stage, "profile_id: innermost");
+    stage_play(stage, 1000, 1000);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!*stage_attribute(stage, stage_span(stage, CHILD), keys[i])) fail_msg("%s", keys[i]);
 }
 
 static void attributes_and_events_can_be_turned_off(void **state) {
@@ -198,7 +235,9 @@ int main(void) {
         STAGE_TEST(endpoint_values_past_the_cap_become_other),
         STAGE_TEST(keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole),
         STAGE_TEST(only_spans_whose_id_some_sample_carries_get_a_profile_id),
+        STAGE_TEST(a_further_holder_of_a_child_s_samples_gives_its_root_no_profile_id),
         STAGE_TEST(a_sampled_span_says_where_its_time_went),
+        STAGE_TEST(one_span_has_room_for_every_attribute),
         STAGE_TEST(attributes_and_events_can_be_turned_off),
         STAGE_TEST(a_metrics_pipeline_gets_its_own_data_and_each_jvm_s_health),
     };
