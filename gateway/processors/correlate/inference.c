@@ -99,14 +99,15 @@ static bool has_same_samples(uint64_t inner, uint64_t outer, uint64_t least_for_
 struct visit_facts {
     uint64_t samples;
     size_t shared_depth; /* Of the path that all its samples start with. */
+    size_t outer_depth;  /* Of the part of that path which lies above the activation. */
     bool is_main;        /* The span's own time on its own thread. */
 };
 
 /* A call with all of the main visit's samples fills the span. Where they are CPU samples, it may instead be
- * the one busy stretch of a span that mostly waits. */
+ * the one busy stretch of a span that mostly waits. In any other visit, only its callers add nothing. */
 static bool fills_visit(const struct execution *execution, const struct call_run *run,
                         struct visit_facts visit, struct time_range span) {
-    if (!visit.is_main) return false;
+    if (!visit.is_main) return execution->call->depth <= visit.outer_depth;
     if (!has_same_samples(execution->samples, visit.samples, 16))
         return !run->from_cpu && execution->call->depth <= visit.shared_depth;
     int64_t length_ns = execution->end_ns - execution->start_ns;
@@ -168,8 +169,10 @@ static bool infer_in_visit(struct inference *inference, const struct inference_i
     VECTOR_EACH(run, &inference->runs) {
         shared = visit.samples ? call_common(shared, run->call) : run->call;
         visit.samples += run->samples;
+        visit.outer_depth = MAX(visit.outer_depth, run->outer_depth);
     }
     visit.shared_depth = call_depth(shared);
+    visit.outer_depth = MIN(visit.outer_depth, visit.shared_depth);
     inference->roles.count = 0;
     if (!executions_find(executions, inference->runs.items, inference->runs.count) ||
         !VECTOR_RESERVE(&inference->roles, executions->list.count) || !chance_mark(executions, visit.samples))

@@ -20,6 +20,7 @@ static bool extend(struct call_run *last, const struct call_run *run) {
         is_cpu_silence(last, run))
         return false;
     last->is_unbroken |= run->is_unbroken;
+    last->outer_depth = MAX(last->outer_depth, run->outer_depth);
     last->end_ns = MAX(last->end_ns, run->end_ns);
     last->visit_end_ns = MAX(last->visit_end_ns, run->visit_end_ns);
     last->samples = (uint32_t)MIN((uint64_t)last->samples + run->samples, UINT32_MAX);
@@ -134,6 +135,13 @@ bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_
     if ((runs->list.count == RUNS_MOST && !fold(runs, tree)) || !VECTOR_PUSH(&runs->list, *run)) return false;
     call_retain(run->call);
     return true;
+}
+
+void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t visit_end_ns, size_t depth) {
+    if (!runs->list.count) return;
+    struct call_run *last = &runs->list.items[runs->list.count - 1];
+    if (last->thread == thread && last->visit_end_ns == visit_end_ns)
+        last->outer_depth = (uint16_t)MAX(last->outer_depth, depth);
 }
 
 void runs_free(struct call_runs *runs, struct call_tree *tree) {

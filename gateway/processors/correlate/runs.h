@@ -17,6 +17,7 @@ struct call_run {
     uint32_t samples;
     uint32_t thread;
     uint32_t interval_ns;
+    uint16_t outer_depth; /* So many calls were also seen outside its activation, and so began before it. */
     bool from_cpu;
     bool is_unbroken;   /* The thread did not wake between two of its samples, so those are of one call. */
     bool follows_break; /* Just before it, the thread served no span, or another trace. */
@@ -29,6 +30,9 @@ struct call_runs {
 /* Retains the run's call. False when memory runs out. */
 bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_run *run);
 void runs_free(struct call_runs *runs, struct call_tree *tree);
+
+/* Sets `outer_depth` of the run that was added last, if that lies in this visit. */
+void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t visit_end_ns, size_t depth);
 
 /* By thread, then by time: chunks may come in any order. */
 void runs_sort(struct call_runs *runs);

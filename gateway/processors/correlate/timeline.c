@@ -29,6 +29,7 @@ struct open_stay {
     int64_t resumed_ns;  /* The end of a break that no run has followed yet, or 0. */
     struct call *shared; /* By all its samples so far, with those of stays inside it. */
     uint64_t samples;
+    const struct tick *first, *last; /* Of those samples. */
 };
 
 struct timeline {
@@ -39,6 +40,8 @@ struct timeline {
     int64_t interval_ns;
     bool from_cpu;
     uint32_t thread_number; /* Of the thread being swept. */
+    bool has_unlabelled; /* That thread has had a tick with no span. */
+    struct call *unlabelled_shared; /* The path that all such ticks so far start with. */
     struct open_stay open[MOST_NESTING];
     size_t depth;
 };
@@ -149,14 +152,19 @@ static int compare_outer_first(const void *left, const void *right) {
     return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->position, b->position);
 }
 
-/* Unlabelled rows matter only where they are all that shows the end of a label. */
-static bool read_ticks(struct timeline *timeline, const struct profile *profile, bool with_unlabelled) {
+/* Unlabelled rows show where a label ends, and which calls lie above it. So they matter only on a thread that
+ * has labelled rows too. */
+static bool read_ticks(struct timeline *timeline, const struct profile *profile) {
+    bool *is_labelled = calloc(timeline->evidence->batch->dictionary.threads.count + 1, sizeof *is_labelled);
+    if (!is_labelled) return false;
+    VECTOR_EACH(sample, &profile->samples) is_labelled[sample->thread] |= sample->link != 0;
+    bool ok = true;
     const struct sample *any = profile->samples.items;
     int64_t interval_ns = profile->period > 0 ? profile->period : any->value / MAX(any->count, 1);
     timeline->interval_ns = MAX(2, MIN(interval_ns, LONGEST_INTERVAL_NS));
     timeline->from_cpu = profile->type.kind == PROFILE_CPU;
     VECTOR_EACH(sample, &profile->samples) {
-        if (!sample->thread || sample->time_ns <= 0 || !(sample->link || with_unlabelled)) continue;
+        if (!sample->thread || sample->time_ns <= 0 || !is_labelled[sample->thread]) continue;
         int64_t first_ns = sane_time(sample->time_ns);
         struct tick tick = {.first_ns = first_ns,
                             .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
@@ -164,9 +172,11 @@ static bool read_ticks(struct timeline *timeline, const struct profile *profile,
                             .link = sample->link,
                             .stack = sample->stack,
                             .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
-        if (sample->link) tick.path = path_read(&timeline->paths, sample->stack);
-        if (!VECTOR_PUSH(&timeline->ticks, tick)) return false;
+        tick.path = path_read(&timeline->paths, sample->stack);
+        ok = ok && VECTOR_PUSH(&timeline->ticks, tick);
     }
+    free(is_labelled);
+    if (!ok) return false;
     struct tick *sorted = sort_in_groups(timeline->ticks.items, timeline->ticks.count, sizeof *sorted,
                                          timeline->evidence->batch->dictionary.threads.count, compare_ticks);
     free(timeline->ticks.items);
@@ -244,8 +254,39 @@ static void add_run(struct timeline *timeline, struct open_stay *open, struct ca
     trails_add_run(timeline->evidence->trails, open->stay.trail, &run);
 }
 
+/* Whether a tick beside a stay that has just closed belongs to what lies around it, and not to the thread's
+ * task before or after. */
+static bool is_around(const struct timeline *timeline, const struct tick *tick, uint32_t thread) {
+    if (tick->thread != thread || !tick->path.base) return false;
+    uint64_t span_id = id_number(timeline->evidence->batch->dictionary.links.items[tick->link].span_id);
+    for (size_t i = 0; i < timeline->depth; i++)
+        if (timeline->open[i].stay.span_id == span_id) return true;
+    return !span_id;
+}
+
+/* The method that activates a span is at another line outside the activation. So the very same stack there is
+ * another run of the same code, and shows nothing. */
+static size_t shared_across_edge(const struct tick *inside, const struct tick *outside) {
+    return inside->stack == outside->stack ? 0 : call_depth(call_common(inside->path.call, outside->path.call));
+}
+
+/* How many of a closed stay's calls began before it, or ended after it. */
+static size_t outer_depth_of(const struct timeline *timeline, const struct open_stay *closed) {
+    const struct tick *first = closed->first, *last = closed->last, *ticks = timeline->ticks.items;
+    bool has_before = first > ticks && is_around(timeline, first - 1, first->thread);
+    bool has_after = last + 1 < ticks + timeline->ticks.count && is_around(timeline, last + 1, last->thread);
+    /* Between the tasks of a busy thread, its loop is known from the times when it was idle. */
+    if (!has_before && !has_after) return call_depth(call_common(closed->shared, timeline->unlabelled_shared));
+    size_t before = has_before ? shared_across_edge(first, first - 1) : 0;
+    size_t after = has_after ? shared_across_edge(last, last + 1) : 0;
+    return MAX(before, after);
+}
+
 static void close_stay(struct timeline *timeline) {
     const struct open_stay *inner = &timeline->open[--timeline->depth];
+    if (inner->stay.trail && inner->samples)
+        runs_set_outer_depth(&inner->stay.trail->runs, timeline->thread_number, inner->stay.end_ns,
+                             outer_depth_of(timeline, inner));
     if (!timeline->depth) return;
     struct open_stay *outer = &timeline->open[timeline->depth - 1];
     if (!inner->stay.span_id ||
@@ -254,6 +295,8 @@ static void close_stay(struct timeline *timeline) {
         outer->resumed_ns = inner->stay.end_ns;
     } else if (inner->samples) {
         int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
+        if (!outer->first) outer->first = inner->first;
+        outer->last = inner->last;
         add_run(timeline, outer,
                 (struct call_run){
                     .start_ns = MIN(MAX(inner->stay.start_ns, chunk_start_ns), inner->stay.end_ns),
@@ -288,10 +331,17 @@ static void open_stay(struct timeline *timeline, struct stay stay, bool may_cont
 
 static void add_tick(struct timeline *timeline, const struct tick *tick) {
     close_stays_before(timeline, tick->first_ns);
+    if (!tick->link && tick->path.base) {
+        struct call *call = tick->path.call;
+        timeline->unlabelled_shared = timeline->has_unlabelled ? call_common(timeline->unlabelled_shared, call) : call;
+        timeline->has_unlabelled = true;
+    }
     if (!timeline->depth || !tick->link) return;
     struct open_stay *open = &timeline->open[timeline->depth - 1];
     int64_t half_ns = timeline->interval_ns / 2;
     if (tick->path.base) {
+        if (!open->first) open->first = tick;
+        open->last = tick;
         add_run(timeline, open,
                 (struct call_run){.start_ns = tick->first_ns - half_ns,
                                   .end_ns = tick->last_ns + half_ns,
@@ -310,6 +360,8 @@ static void sweep(struct timeline *timeline, bool is_guessed) {
         bool is_first = !i || tick[-1].thread != tick->thread;
         if (is_first) {
             close_stays_before(timeline, INT64_MAX);
+            timeline->has_unlabelled = false;
+            timeline->unlabelled_shared = NULL;
             timeline->thread_number = thread_number(&timeline->evidence->batch->dictionary, tick->thread);
             while (stay < stays_end && stay->thread < tick->thread) stay++;
         }
@@ -341,7 +393,7 @@ bool timeline_add_runs(const struct evidence *evidence) {
     bool ok = read_activations(&timeline);
     if (ok && profile) {
         ok = path_reader_init(&timeline.paths, evidence->trails->tree, &batch->dictionary) &&
-             read_ticks(&timeline, profile, is_guessed) && (!is_guessed || guess_stays(&timeline)) &&
+             read_ticks(&timeline, profile) && (!is_guessed || guess_stays(&timeline)) &&
              sort_stays(&timeline);
         if (ok && timeline.stays.count) {
             discard_rootless(&timeline);

@@ -3,6 +3,8 @@
 
 #include "formats/otlp/span.h"
 
+#include <stdio.h>
+
 #define JDBC "io.opentelemetry.jdbc"
 #define CHECKOUT_TREE                                                                                        \
     "Shop#loadCart 100-200, Shop#charge 200-500 (Shop#sign 200-250, bank), Shop#render 500-600"
@@ -101,6 +103,46 @@ static void an_inferred_span_says_what_it_is_and_inherits_from_its_parent(void *
                         "at com.example.Util.pause(Util.java)\nat com.example.Shop.loadCart(Shop.java:20)");
     assert_string_equal(stage_attribute(stage, stage_named(stage, "bank"), "profgate.original_parent_id"),
                         "0100000000000000");
+}
+
+static const char *stacktrace_of_chain(struct stage *stage, int length, int name_size) {
+    struct buffer stack = {0};
+    buffer_text(&stack, "Shop.handle");
+    for (int i = 0; i < length; i++) buffer_printf(&stack, " Step.m%0*d:7", name_size - 1, i);
+    stage->scene.steps.items[0].stack = buffer_terminate(&stack);
+    stage_restart(stage, "");
+    stage_play(stage, 1000, 1000);
+    buffer_free(&stack);
+    VECTOR_EACH(span, &stage->spans->spans)
+        if (stage_is_inferred(stage, span)) return stage_attribute(stage, span, "code.stacktrace");
+    return "";
+}
+
+static void a_long_stacktrace_fits_tempo_and_keeps_both_ends(void **state) {
+    struct stage *stage = *state;
+    SPAN(&stage->scene, "root", .end = 200, .thread = 1);
+    scene_run(&stage->scene, 1, 0, 100, "");
+    scene_run(&stage->scene, 1, 100, 200, "Shop.handle sleep");
+    static const int name_sizes[] = {4, 5, 6, 31, 230};
+    for (size_t i = 0; i < COUNT_OF(name_sizes); i++) {
+        for (int length = 1; length < 250; length += length < 60 ? 1 : 47) {
+            const char *text = stacktrace_of_chain(stage, length, name_sizes[i]);
+            char first[300], last[300];
+            snprintf(first, sizeof first, "at com.example.Step.m%0*d(", name_sizes[i] - 1, length - 1);
+            snprintf(last, sizeof last, "at com.example.Step.m%0*d(Step.java%s)", name_sizes[i] - 1, 0,
+                     length > 1 ? ":7" : "");
+            int64_t frames = 0;
+            for (struct slice rest = slice_of(text); rest.size;) {
+                struct slice line = slice_split(&rest, '\n');
+                frames += slice_starts_with(line, SLICE("... ")) ? strtol((const char *)line.data + 4, NULL, 10)
+                                                                 : slice_ends_with(line, SLICE(")"));
+            }
+            assert_in_range(strlen(text), 1, 2048);
+            assert_true(slice_starts_with(slice_of(text), slice_of(first)));
+            assert_true(slice_ends_with(slice_of(text), slice_of(last)));
+            assert_int_equal(frames, length);
+        }
+    }
 }
 
 static void ids_do_not_depend_on_the_order_of_arrival(void **state) {
@@ -254,6 +296,53 @@ static void a_span_that_is_activated_again_inside_itself_makes_no_cycle(void **s
     scene_activate(&stage->scene, root, 1, 300, 350);
     stage_play(stage, 330, 1000);
     assert_tree(stage, root, CHECKOUT_TREE);
+}
+
+/* The span is active from 250 to 550, in Shop.transport. */
+static uint64_t add_callback(struct scene *scene) {
+    uint64_t span = SPAN(scene, "A", .end = 700);
+    scene_activate(scene, span, 1, 250, 550);
+    scene_run(scene, 1, 0, 100, "App.main:1 App.request:10 sleep");
+    scene_run(scene, 1, 100, 250, "App.main:1 App.request:11 App.transport:20 sleep");
+    scene_run(scene, 1, 250, 450, "App.main:1 App.request:11 App.transport:22 App.callback sleep");
+    scene_run(scene, 1, 450, 550, "App.main:1 App.request:11 App.transport:23 sleep");
+    scene_run(scene, 1, 550, 700, "App.main:1 App.request:11 App.transport:25 sleep");
+    return span;
+}
+
+static void frames_above_an_activation_are_no_calls_within_it(void **state) {
+    struct stage *stage = *state;
+    uint64_t span = add_callback(&stage->scene);
+    static const int64_t lengths[] = {1000, 330, 250, 40};
+    for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) {
+        stage->scene.batches_sleep = i % 2;
+        stage_restart(stage, "");
+        stage_play(stage, lengths[i / 2], 1000);
+        assert_tree(stage, span, "App#callback 250-450");
+    }
+}
+
+static void a_parent_made_current_inside_its_child_shows_only_what_it_called_there(void **state) {
+    struct stage *stage = *state;
+    uint64_t parent = add_callback(&stage->scene);
+    SPAN(&stage->scene, "B", parent, .end = 700, .thread = 1);
+    stage_play(stage, 1000, 1000);
+    assert_tree(stage, parent, "B (App#transport 100-700), App#callback 250-450");
+}
+
+static void a_busy_worker_s_own_loop_is_no_call_of_its_tasks(void **state) {
+    struct stage *stage = *state;
+    scene_run(&stage->scene, 1, 0, 100, "Worker.loop:1 sleep");
+    scene_run(&stage->scene, 1, 100, 400, "Worker.loop:2 Shop.resize");
+    uint64_t spans[3];
+    for (int64_t i = 0; i < 3; i++) {
+        spans[i] = SPAN(&stage->scene, "job", .end = 500);
+        scene_activate(&stage->scene, spans[i], 1, 100 + 100 * i, 200 + 100 * i);
+    }
+    stage_play(stage, 1000, 1000);
+    assert_tree(stage, spans[0], "Shop#resize 100-200");
+    assert_tree(stage, spans[1], "Shop#resize 200-300");
+    assert_tree(stage, spans[2], "Shop#resize 300-400");
 }
 
 static void labels_that_overlap_without_nesting_cost_other_traces_nothing(void **state) {
@@ -419,6 +508,7 @@ int main(void) {
         STAGE_TEST(a_child_without_a_label_moves_under_the_call_that_waited_for_it),
         STAGE_TEST(a_call_that_was_seen_only_inside_an_unlabelled_child_grows_to_hold_it),
         STAGE_TEST(an_inferred_span_says_what_it_is_and_inherits_from_its_parent),
+        STAGE_TEST(a_long_stacktrace_fits_tempo_and_keeps_both_ends),
         STAGE_TEST(ids_do_not_depend_on_the_order_of_arrival),
         STAGE_TEST(a_stack_that_could_not_be_walked_does_not_split_a_call),
         STAGE_TEST(a_long_call_stays_one_span_with_a_tenth_of_its_samples_lost),
@@ -431,6 +521,9 @@ int main(void) {
         STAGE_TEST(a_task_as_long_as_its_span_is_shown_beside_the_thread_that_waits),
         STAGE_TEST(no_span_covers_time_in_which_the_thread_served_no_span_or_another_trace),
         STAGE_TEST(a_span_that_is_activated_again_inside_itself_makes_no_cycle),
+        STAGE_TEST(frames_above_an_activation_are_no_calls_within_it),
+        STAGE_TEST(a_parent_made_current_inside_its_child_shows_only_what_it_called_there),
+        STAGE_TEST(a_busy_worker_s_own_loop_is_no_call_of_its_tasks),
         STAGE_TEST(labels_that_overlap_without_nesting_cost_other_traces_nothing),
         STAGE_TEST(a_query_moves_under_a_method_that_has_no_samples_outside_it),
         STAGE_TEST(a_child_too_short_to_be_sampled_moves_only_when_its_maker_is_sure),
