@@ -14,6 +14,14 @@ from support.gateway import Gateway, build_config, run_profgate
 from support.private_network import PrivateNetwork
 
 
+@pytest.fixture(autouse=True, scope="session")
+def state_home(tmp_path_factory):
+    """Keeps a gateway that is no `Process` out of the user's own state folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture
 def cleanup():
     with contextlib.ExitStack() as stack:

@@ -1,5 +1,6 @@
 """The real `profgate` binary, as a running gateway or as a command."""
 
+import contextlib
 import copy
 import re
 import signal
@@ -21,6 +22,7 @@ from support.waiting import DEADLINE_S
 Config = dict[str, Any]
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+_PATIENCE_S = 1.0  # Then a second signal ends the wait for a backend that the test has left failing.
 _LISTENING_TYPES = {"jfr", "pyroscope", "health_check", "viewer"}
 
 
@@ -199,6 +201,9 @@ class Gateway(Process):
     def close(self) -> None:
         """Stops the gateway, and fails if it crashed or a sanitizer spoke."""
         expected = (0,) if self.running else (0, 1, 2, -signal.SIGKILL)
+        self.signal(signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.wait(_PATIENCE_S)
         code = self.stop()
         assert code in expected and not _SANITIZER_REPORT.search(self.log), (
             f"exit {code}:\n{self.log[-8000:]}"

@@ -13,8 +13,10 @@ from support.waiting import DEADLINE_S, wait_for
 
 T = TypeVar("T")
 
-# The user's own settings must not steer a child towards a real backend or proxy.
-_FOREIGN = re.compile(r"(OTEL|PYROSCOPE|PROFGATE)_.*|JAVA_TOOL_OPTIONS|(https?|all)_proxy", re.IGNORECASE)
+# The user's own settings must not steer a child towards a real backend, proxy or state folder.
+_FOREIGN = re.compile(
+    r"(OTEL|PYROSCOPE|PROFGATE)_.*|JAVA_TOOL_OPTIONS|STATE_DIRECTORY|(https?|all)_proxy", re.IGNORECASE
+)
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -39,11 +41,13 @@ class Process:
         self.name = name
         self.folder = folder
         self.log_path = folder / f"{name}.log"
+        # Each has a state folder of its own. Give this to a gateway or a command that is to share it.
+        self.env = {"XDG_STATE_HOME": str(folder.absolute() / "state"), **(env or {})}
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=environment(env),
+                env=environment(self.env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
