@@ -50,6 +50,9 @@ static inline void send_result_free(struct send_result *result) {
     VECTOR_FREE(&result->refused);
 }
 
+#define SEND_MANY_PARCELS 256
+#define SEND_MANY_BYTES (4 * MIB) /* Of bodies. The first parcel goes whatever its size. */
+
 struct exporter_ops {
     /* Any worker, several at once. On failure, the whole message is counted as dropped. */
     bool (*encode)(struct component *self, const struct message *message, struct parcels *parcels,
@@ -73,6 +76,12 @@ struct exporter_ops {
      * block. Parcels come here in the queue's order. send() follows for each, in the same order and with the
      * same sender, and then only waits. It also gets parcels that did not come here. */
     void (*send_ahead)(struct component *self, void *sender, const struct parcel *parcel);
+
+    /* Optional, for a backend that answers slowly but takes many parcels in one request. It gets parcels of
+     * one tenant and signal that wait together, and blocks for one attempt. Each has its own result, which
+     * starts as SEND_OK. A parcel that goes alone goes to send(). */
+    void (*send_many)(struct component *self, void *sender, const struct parcel *const *parcels, size_t count,
+                      struct send_result *results);
 
     /* Optional: about once a second, on a sender thread that has nothing to send. */
     void (*idle)(struct component *self, void *sender);
