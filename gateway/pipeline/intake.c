@@ -17,6 +17,7 @@ struct intake {
     struct component *counted; /* After a reload, this is not the one that parses. */
     struct jfr_reader *reader;
     VECTOR(struct buffer) unpacked;
+    struct buffer replacement; /* Kept here while slices still point into the request's own body. */
     size_t charged;
     bool taken;
 };
@@ -87,6 +88,25 @@ bool intake_unpack(struct intake *intake, enum compression kind, struct slice pa
     bool ok = unpack_within_budget(intake, kind, packed, limit, out, err);
     *plain = buffer_slice(out);
     return ok;
+}
+
+struct jfr_reader *intake_jfr_reader(struct intake *intake) {
+    return intake->reader;
+}
+
+void intake_replace_body(struct intake *intake, struct buffer *body) {
+    buffer_free(&intake->replacement);
+    intake->replacement = *body;
+    *body = (struct buffer){0};
+}
+
+static void hand_over_replacement(struct intake *intake) {
+    struct job *job = intake->job;
+    buffer_free(&job->upload.body);
+    job->upload.body = intake->replacement;
+    job->upload.compression = COMPRESSION_NONE;
+    job->replacement_charged = MIN(intake->replacement.size, intake->charged);
+    intake->charged -= job->replacement_charged;
 }
 
 static void note_in_roster(const struct intake *intake, const struct message *message) {
@@ -280,6 +300,14 @@ bool job_take_in(struct job *job, const struct slot *receiver, struct jfr_reader
     }
     VECTOR_EACH(buffer, &intake.unpacked) buffer_free(buffer);
     VECTOR_FREE(&intake.unpacked);
+    if (intake.replacement.data) hand_over_replacement(&intake);
     refund(&intake, intake.charged);
     return intake.taken;
+}
+
+void job_free_buffers(struct job *job) {
+    buffer_free(&job->upload.parameters);
+    buffer_free(&job->upload.body);
+    memory_refund(MEMORY_REQUESTS, job->replacement_charged);
+    VECTOR_FREE(&job->digests);
 }

@@ -25,6 +25,7 @@ struct job {
     struct instance *receiver;
     struct account *account;
     size_t charged;
+    size_t replacement_charged; /* For a body from intake_replace_body(). */
     struct work work;
     struct job *follower; /* With the same order key. */
 
@@ -50,6 +51,8 @@ bool job_issue_ticket(struct job *job, struct storage *storage);
 
 /* Parses the upload and runs it through the pipelines. Sets the verdict; true if any data was taken. */
 bool job_take_in(struct job *job, const struct slot *receiver, struct jfr_reader *reader);
+
+void job_free_buffers(struct job *job);
 
 void verdict_from_error(struct verdict *verdict, const struct error *why);
 

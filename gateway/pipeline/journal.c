@@ -123,9 +123,7 @@ static void replay_request(struct replay *replay, const struct journaled *reques
         storage_remove(replay->storage, request->id, request->size);
     }
     ticket_release(job.ticket);
-    buffer_free(&job.upload.parameters);
-    buffer_free(&job.upload.body);
-    VECTOR_FREE(&job.digests);
+    job_free_buffers(&job);
 }
 
 static void remember_digest(void *context, uint64_t digest) {

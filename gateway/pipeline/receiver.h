@@ -72,6 +72,7 @@ void receiver_refused(struct component *self, enum signal signal, const char *se
 
 /* On a worker, inside parse(). After a false, return false. */
 struct intake;
+struct jfr_reader;
 
 /* As compression_unpack(), charged to the budget. COMPRESSION_NONE sniffs. `plain` lasts until parse()
  * returns. */
@@ -80,6 +81,14 @@ bool intake_unpack(struct intake *intake, enum compression kind, struct slice pa
 
 /* Charges the budget for other large working memory, until parse() returns. */
 bool intake_reserve(struct intake *intake, size_t size, struct error *err);
+
+/* The worker's reader, for a receiver that looks into chunks itself. Borrowed until parse() returns. */
+struct jfr_reader *intake_jfr_reader(struct intake *intake);
+
+/* Makes the journal keep `body`, which is not compressed, in place of the request's own: for a request that
+ * holds what must not reach the disk. parse() must read both alike. Takes the buffer and leaves it zeroed.
+ * Reserve its size first, with intake_reserve(). */
+void intake_replace_body(struct intake *intake, struct buffer *body);
 
 /* Takes the message, even on failure, and runs it through the pipelines. Set its payload and resource; this
  * sets its signal, tenant and ticket. Emit one message for each resource. Not for JFR. */

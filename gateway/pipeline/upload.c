@@ -109,9 +109,7 @@ static void job_free(struct job *job, bool taken) {
     if (job->account) ledger_leave(&job->gateway->ledger, job->account, job->charged, taken);
     ticket_release(job->ticket);
     instance_release(job->receiver);
-    buffer_free(&job->upload.parameters);
-    buffer_free(&job->upload.body);
-    VECTOR_FREE(&job->digests);
+    job_free_buffers(job);
     free(job);
 }
 
