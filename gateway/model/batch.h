@@ -16,6 +16,9 @@
 #define ATTRIBUTE_THREAD_STATE "thread.state" /* runnable, sleeping, ... in lower case */
 #define ATTRIBUTE_OBJECT_CLASS "object.class" /* What was allocated, locked, parked on or thrown. */
 
+/* On a whole profile, in the formats that have no place for `lower_bounds`. */
+#define ATTRIBUTE_LOWER_BOUND "profgate.lower_bound"
+
 bool thread_state_is_running(struct slice state);
 /* Threads also park for queues, futures and conditions, which is not contention. */
 bool class_is_a_lock(struct slice name);
@@ -84,6 +87,8 @@ struct batch {
     VECTOR(struct jvm_memory) memory;
     enum batch_labels labels;
     int64_t lost_samples, lost_activations; /* By the recorder, and by the agent. */
+    /* PROFILE_KIND_BIT()s: the recorder left out events of these kinds, and does not say how many. */
+    uint32_t lower_bounds;
     bool intervals_guessed;     /* The recording did not give its sampling intervals, so the usual ones were
                                    taken. */
     bool innermost_profile_ids; /* Pyroscope gets each link's span ID, not its local root's. */
@@ -111,6 +116,10 @@ const struct profile *batch_find_profile(const struct batch *batch,
 
 static inline void batch_add_sample(struct batch *batch, struct profile *profile, struct sample sample) {
     if (!VECTOR_PUSH(&profile->samples, sample)) batch->dictionary.failed = true;
+}
+
+static inline bool profile_is_lower_bound(const struct batch *batch, const struct profile *profile) {
+    return batch->lower_bounds & PROFILE_KIND_BIT(profile->type.kind);
 }
 
 void batch_widen_window(struct batch *batch, int64_t start_ns, int64_t end_ns);

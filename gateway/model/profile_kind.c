@@ -42,6 +42,18 @@ enum profile_kind profile_kind_of_type(struct slice type, struct slice unit) {
     return PROFILE_OTHER;
 }
 
+const char *profile_kind_lower_bound_reason(enum profile_kind kind) {
+    switch (kind) {
+    case PROFILE_CPU: return "the JDK's recorder samples at most five threads at a time";
+    case PROFILE_LIVE: return "the recorder follows only some objects, and knows them to be live only after a GC";
+    case PROFILE_LOCK:
+        return "the JDK's recorder leaves out waits below its threshold, and async-profiler cannot time those of "
+               "virtual threads";
+    case PROFILE_EXCEPTION: return "the recorder kept only some exceptions, and did not count the others";
+    default: return "the recorder left out the events below its threshold or above its throttle";
+    }
+}
+
 uint32_t profile_kinds_named(struct slice name) {
     const uint32_t socket = PROFILE_KIND_BIT(PROFILE_SOCKET_READ) | PROFILE_KIND_BIT(PROFILE_SOCKET_WRITE);
     const uint32_t file = PROFILE_KIND_BIT(PROFILE_FILE_READ) | PROFILE_KIND_BIT(PROFILE_FILE_WRITE);

@@ -37,6 +37,9 @@ struct profile_kind_info {
 const struct profile_kind_info *profile_kind_info(enum profile_kind kind);
 enum profile_kind profile_kind_of_type(struct slice type, struct slice unit); /* PROFILE_OTHER if unknown. */
 
+/* Why a recording may hold only a part of this kind, as a clause for a person. */
+const char *profile_kind_lower_bound_reason(enum profile_kind kind);
+
 #define PROFILE_KIND_BIT(kind) (UINT32_C(1) << (kind))
 #define PROFILE_KINDS_ALL (PROFILE_KIND_BIT(PROFILE_KIND_COUNT) - 1)
 
