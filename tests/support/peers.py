@@ -1,6 +1,5 @@
 """The programs in tests/peers, each on loopback with its own telemetry off."""
 
-import collections
 from pathlib import Path
 from typing import Any
 
@@ -130,38 +129,49 @@ class Jaeger(Process):
 
 
 class Pyroscope(Process):
-    """A stand-in for Pyroscope that enforces its default limits. No registry carries the real server."""
+    """A stand-in for Pyroscope with its default limits and timing. No registry carries the real server.
 
-    def __init__(self, folder: Path, require_tenant: bool = False) -> None:
-        self.address = net.free_address()
+    `version` is 1.14, 1.21, 2.0 or 2.2. `limit_scale` multiplies its rate limit and burst size.
+    With `totals_only`, `accepted` stays empty.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        require_tenant: bool = False,
+        version: str = "2.2",
+        limit_scale: float = 1,
+        totals_only: bool = False,
+        address: str | None = None,
+    ) -> None:
+        self.address = address or net.free_address()
         self.url = f"http://{self.address}"
-        options = [f"-listen={self.address}", f"-require-tenant={require_tenant}"]
+        options = [f"-listen={self.address}", f"-require-tenant={require_tenant}", f"-version={version}"]
+        options += [f"-limit-scale={limit_scale}", f"-totals-only={totals_only}"]
         super().__init__("pyroscope", [paths.peer("pyroscope"), *options], folder)
 
     def wait_until_ready(self) -> None:
         self.wait_until_listening(self.address)
 
-    def _report(self, part: str) -> list[Any]:
-        return list(net.get(f"{self.url}/report").json()[part])
+    def report(self) -> Any:
+        """All that the methods below give, and the numbers of `requests`, `profiles` and `series`."""
+        return net.get(f"{self.url}/report").json()
 
     def accepted(self) -> list[Any]:
         """Profiles: tenant, authorization, labels, time_ns, duration_ns, type_ids, totals and samples.
 
         A sample has stack (root first), labels and values.
         """
-        return self._report("accepted")
+        return list(self.report()["accepted"])
 
     def refused(self) -> list[Any]:
-        """Requests: status, code and message."""
-        return self._report("refused")
+        """Series, or whole requests: status and message."""
+        return list(self.report()["refused"])
 
     def losses(self) -> list[str]:
-        """What a real server would have cut or overwritten without a word."""
-        return self._report("losses")
+        """What a real server would have cut, overwritten or doubled without a word."""
+        return list(self.report()["losses"])
 
     def totals(self) -> dict[str, int]:
         """The sum of the values for each profile type ID."""
-        sums: collections.Counter[str] = collections.Counter()
-        for profile in self.accepted():
-            sums.update(dict(zip(profile["type_ids"], profile["totals"])))
-        return dict(sums)
+        return dict(self.report()["totals"])

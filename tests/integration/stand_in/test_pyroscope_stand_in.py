@@ -1,20 +1,14 @@
 """The stand-in must refuse what Pyroscope refuses, or the tests that use it prove nothing."""
 
+import gzip
 import time
 
 import pytest
 
-from support import net
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
+from support import net, peers
+from support.exporting import Row, profiles_request
+from support.pyroscope_totals import CPU
+from support.pyroscope_wire import FORM, field, form, series
 
 
 def pprof(samples=1, depth=1, age_s=0, frame=b"main", kind=b"cpu"):
@@ -84,3 +78,52 @@ def test_reports_what_a_server_would_lose_silently(pyroscope):
     overwritten, cut = pyroscope.losses()
     assert "one millisecond" in overwritten
     assert "1001 frames" in cut
+
+
+def push_all(pyroscope, *profiles):
+    body = b"".join(series({"__name__": "process_cpu", "jvm": str(n)}, one) for n, one in enumerate(profiles))
+    return net.post(
+        f"{pyroscope.url}/push.v1.PusherService/Push", body, {"Content-Type": "application/proto"}
+    )
+
+
+@pytest.mark.parametrize(("version", "taken"), [("1.14", 0), ("1.21", 2), ("2.2", 2)])
+def test_answer_does_not_say_which_series_failed(start_peer, version, taken):
+    pyroscope = start_peer(peers.Pyroscope, version=version)
+
+    answer = push_all(pyroscope, pprof(), pprof(age_s=3700), pprof())
+
+    assert answer.status == 400 and answer.json()["message"].startswith("profile is outside")
+    assert len(pyroscope.accepted()) == taken
+
+
+def test_version_2_answers_once_a_flush_for_256_series(pyroscope):
+    started = time.monotonic()
+
+    assert push_all(pyroscope, *[pprof()] * 513).ok
+
+    assert time.monotonic() - started >= 1
+
+
+def test_otlp_route_needs_one_value_a_sample_and_a_period(pyroscope):
+    def export(period, values):
+        request = profiles_request([Row(["main"])], sample_type=("samples", "count"))
+        [profile] = request.resource_profiles[0].scope_profiles[0].profiles
+        profile.period, profile.samples[0].values[:] = period, values
+        headers = {"Content-Type": "application/x-protobuf"}
+        return net.post(f"{pyroscope.url}/v1development/profiles", request.SerializeToString(), headers)
+
+    assert "length mismatch" in export(10, [1, 2]).text
+    assert "__name__" in export(0, [3]).text
+    assert export(10, [3]).ok and pyroscope.totals() == {CPU: 30}
+
+
+def test_ingest_weighs_jfr_by_the_sample_rate_and_limits_its_size(start_peer, chunk):
+    def ingest(rate, jfr):
+        pyroscope = start_peer(peers.Pyroscope)
+        url = f"{pyroscope.url}/ingest?name=shop&format=jfr&sampleRate={rate}"
+        return net.post(url, form(jfr=gzip.compress(jfr, 1)), FORM), pyroscope.totals()
+
+    assert ingest(50, chunk)[1][CPU] == 2 * ingest(100, chunk)[1][CPU] > 0
+    answer, totals = ingest(100, chunk * ((4 << 20) // len(chunk) + 1))
+    assert (answer.status, "exceeds maximum" in answer.text, totals) == (422, True, {})

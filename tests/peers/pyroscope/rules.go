@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"connectrpc.com/connect"
 	"github.com/google/pprof/profile"
 )
 
@@ -28,43 +30,53 @@ const (
 	maxSeries       = 5000
 	maxAge          = time.Hour
 	maxAhead        = 10 * time.Minute
+
+	maxConcurrentSeries = 256
+	defaultSampleRate   = 100
 )
 
 // Servers before 2.0 take only these label names, and turn dots into underscores.
 var legalName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
-// The only labels that stay on a sample. Any other splits the series.
+// The only labels that stay on a sample, and trace_id only from 2.1 on. Any other splits the series.
 var sampleIDs = map[string]*regexp.Regexp{
 	"span_id":    regexp.MustCompile(`^[0-9a-f]{16}$`),
 	"profile_id": regexp.MustCompile(`^[0-9a-f]{16}$`),
 	"trace_id":   regexp.MustCompile(`^[0-9a-f]{32}$`),
 }
 
-// refusal is an error of the Connect protocol.
-type refusal struct {
-	Status  int    `json:"status"`
-	Code    string `json:"code"`
-	Message string `json:"message"`
+var statuses = map[connect.Code]int{
+	connect.CodeInvalidArgument:   http.StatusBadRequest,
+	connect.CodeUnauthenticated:   http.StatusUnauthorized,
+	connect.CodeResourceExhausted: http.StatusTooManyRequests,
 }
 
-func refuse(status int, format string, arguments ...any) *refusal {
-	code := map[int]string{
-		http.StatusBadRequest:      "invalid_argument",
-		http.StatusUnauthorized:    "unauthenticated",
-		http.StatusTooManyRequests: "resource_exhausted",
-	}[status]
-	if code == "" {
-		code = "unimplemented"
-	}
-	return &refusal{status, code, fmt.Sprintf(format, arguments...)}
+// refusal says why a series, or a whole request, was not taken.
+type refusal struct {
+	Status  int    `json:"status"`
+	Message string `json:"message"`
+
+	code connect.Code
+}
+
+func (r *refusal) coded() error {
+	return connect.NewError(r.code, errors.New(r.Message))
+}
+
+func refuse(code connect.Code, format string, arguments ...any) *refusal {
+	return &refusal{statuses[code], fmt.Sprintf(format, arguments...), code}
 }
 
 func invalid(format string, arguments ...any) *refusal {
-	return refuse(http.StatusBadRequest, format, arguments...)
+	return refuse(connect.CodeInvalidArgument, format, arguments...)
+}
+
+func isGzipped(raw []byte) bool {
+	return bytes.HasPrefix(raw, []byte{0x1f, 0x8b})
 }
 
 func inflate(raw []byte) ([]byte, error) {
-	if !bytes.HasPrefix(raw, []byte{0x1f, 0x8b}) {
+	if !isGzipped(raw) {
 		return raw, nil
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(raw))
@@ -75,10 +87,13 @@ func inflate(raw []byte) ([]byte, error) {
 }
 
 func addLabel(labels map[string]string, name, value string) *refusal {
-	name = strings.ReplaceAll(name, ".", "_")
+	// The OTLP route itself sends both service.name and service_name. The newer servers count each.
+	if name != "service.name" {
+		name = strings.ReplaceAll(name, ".", "_")
+	}
 	_, taken := labels[name]
 	switch {
-	case !legalName.MatchString(name):
+	case !legalName.MatchString(name) && name != "service.name":
 		return invalid("invalid label name %q", name)
 	case len(name) > maxNameBytes:
 		return invalid("label name too long: %d bytes", len(name))

@@ -3,11 +3,11 @@ package main
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/google/pprof/profile"
 	typesv1 "github.com/grafana/pyroscope/api/gen/proto/go/types/v1"
 )
@@ -34,60 +34,65 @@ type stored struct {
 }
 
 type tenant struct {
-	allowance float64 // Bytes that the rate limit would let in at `refilled`.
-	refilled  time.Time
-	series    map[string]map[int64]bool // The milliseconds at which each series has a profile.
+	limitScale float64
+	allowance  float64 // Bytes that the rate limit would let in at `refilled`.
+	refilled   time.Time
+	series     map[string]map[int64]bool // The milliseconds at which each series has a profile.
 }
 
-func newTenant(now time.Time) *tenant {
-	return &tenant{allowance: burstBytes, refilled: now, series: map[string]map[int64]bool{}}
+func newTenant(limitScale float64) *tenant {
+	return &tenant{limitScale, burstBytes * limitScale, time.Now(), map[string]map[int64]bool{}}
 }
 
-func (t *tenant) admit(size int, now time.Time) *refusal {
-	t.allowance = min(burstBytes, t.allowance+now.Sub(t.refilled).Seconds()*bytesPerSecond)
-	t.refilled = now
+// admitTogether charges the rate limit first, so a profile that is invalid uses it up too.
+func (t *tenant) admitTogether(verdicts []verdict) *refusal {
+	size := 0
+	for _, each := range verdicts {
+		size += each.size
+	}
+	now := time.Now()
+	earned := now.Sub(t.refilled).Seconds() * bytesPerSecond * t.limitScale
+	t.allowance, t.refilled = min(burstBytes*t.limitScale, t.allowance+earned), now
 	if float64(size) > t.allowance {
-		return refuse(http.StatusTooManyRequests, "push rate limit exceeded while adding %d bytes", size)
+		return refuse(connect.CodeResourceExhausted, "push rate limit exceeded while adding %d bytes", size)
 	}
 	t.allowance -= float64(size)
+	for _, each := range verdicts {
+		if each.problem != nil {
+			return each.problem
+		}
+	}
 	return nil
 }
 
-func (t *tenant) take(pairs []*typesv1.LabelPair, raw []byte, now time.Time) (*stored, *refusal) {
-	plain, err := inflate(raw)
+func (r release) check(each submission) verdict {
+	if len(each.pprof) > maxProfileBytes {
+		return verdict{problem: invalid("profile of %d bytes, limit %d", len(each.pprof), maxProfileBytes)}
+	}
+	outcome := verdict{size: len(each.pprof)}
+	for _, pair := range each.labels {
+		outcome.size += len(pair.Name) + len(pair.Value)
+	}
+	parsed, err := profile.ParseUncompressed(each.pprof)
 	if err != nil {
-		return nil, invalid("malformed profile: %v", err)
+		outcome.problem = invalid("malformed profile: %v", err)
+	} else if outcome.problem = checkProfile(parsed, time.Now()); outcome.problem == nil {
+		outcome.profile, outcome.problem = r.store(each.labels, parsed)
 	}
-	if len(plain) > maxProfileBytes {
-		return nil, invalid("profile of %d bytes, limit %d", len(plain), maxProfileBytes)
-	}
-	if problem := t.admit(len(plain), now); problem != nil {
-		return nil, problem
-	}
-	parsed, err := profile.ParseUncompressed(plain)
-	if err != nil {
-		return nil, invalid("malformed profile: %v", err)
-	}
-	if problem := checkProfile(parsed, now); problem != nil {
-		return nil, problem
-	}
-	taken, problem := store(pairs, parsed)
-	if problem != nil {
-		return nil, problem
-	}
-	return taken, t.file(taken)
+	return outcome
 }
 
-// file enters a profile in its series, as the older storage does.
-func (t *tenant) file(taken *stored) *refusal {
+// file enters a profile in its series. Of two with one time, the older storage shows one, and the newer both until
+// it compacts them.
+func (t *tenant) file(taken *stored, limitsSeries bool) *refusal {
 	count := len(t.series)
 	for key := range taken.series {
 		if t.series[key] == nil {
 			count++
 		}
 	}
-	if count > maxSeries {
-		return refuse(http.StatusTooManyRequests, "more than %d active series", maxSeries)
+	if limitsSeries && count > maxSeries {
+		return refuse(connect.CodeResourceExhausted, "more than %d active series", maxSeries)
 	}
 	millisecond := taken.TimeNanos / 1e6
 	for key := range taken.series {
@@ -102,7 +107,7 @@ func (t *tenant) file(taken *stored) *refusal {
 	return nil
 }
 
-func store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored, *refusal) {
+func (r release) store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored, *refusal) {
 	taken := &stored{
 		Labels: map[string]string{}, TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos,
 		Totals: make([]int64, len(p.SampleType)), Samples: []storedSample{}, series: map[string]bool{},
@@ -129,20 +134,20 @@ func store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored, *refusal) {
 		}
 	}
 	for _, sample := range p.Sample {
-		if problem := taken.add(sample); problem != nil {
+		if problem := taken.add(sample, r.keepsTraceIDs); problem != nil {
 			return nil, problem
 		}
 	}
 	return taken, nil
 }
 
-func (s *stored) add(sample *profile.Sample) *refusal {
+func (s *stored) add(sample *profile.Sample, keepsTraceIDs bool) *refusal {
 	kept := storedSample{Stack: []string{}, Labels: map[string]string{}, Values: sample.Value}
 	series := maps.Clone(s.Labels)
 	for name, values := range sample.Label {
 		for _, value := range values {
 			kept.Labels[name] = value
-			if shape := sampleIDs[name]; shape == nil {
+			if shape := sampleIDs[name]; shape == nil || (name == "trace_id" && !keepsTraceIDs) {
 				if problem := addLabel(series, name, value); problem != nil {
 					return problem
 				}
@@ -163,8 +168,9 @@ func (s *stored) add(sample *profile.Sample) *refusal {
 	for i, value := range sample.Value {
 		s.Totals[i] += value
 	}
+	labels := fmt.Sprint(series)
 	for _, id := range s.TypeIDs {
-		s.series[fmt.Sprint(id, series)] = true
+		s.series[id+labels] = true
 	}
 	s.Samples = append(s.Samples, kept)
 	return nil
