@@ -120,34 +120,34 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
 
 /* All that a real span or one of its events can gain. A set has room for each of them once. */
 enum key {
-KEY_PROFILE_ID,
-KEY_ORIGINAL_PARENT,
-KEY_CPU,
-KEY_LOCK_WAIT,
-KEY_OTHER_WAIT,
-KEY_GC_PAUSE,
-KEY_ALLOCATED,
-KEY_HOTTEST,
-KEY_DURATION,
-KEY_GC_NAME,
-KEY_GC_CAUSE,
-KEY_LOCK_CLASS,
-KEY_COUNT,
+    KEY_PROFILE_ID,
+    KEY_ORIGINAL_PARENT,
+    KEY_CPU,
+    KEY_LOCK_WAIT,
+    KEY_OTHER_WAIT,
+    KEY_GC_PAUSE,
+    KEY_ALLOCATED,
+    KEY_HOTTEST,
+    KEY_DURATION,
+    KEY_GC_NAME,
+    KEY_GC_CAUSE,
+    KEY_LOCK_CLASS,
+    KEY_COUNT,
 };
 
 static const char *const key_names[KEY_COUNT] = {
-[KEY_PROFILE_ID] = PROFILE_ID_ATTRIBUTE,
-[KEY_ORIGINAL_PARENT] = ORIGINAL_PARENT_ATTRIBUTE,
-[KEY_CPU] = "profgate.cpu_ms",
-[KEY_LOCK_WAIT] = "profgate.lock_wait_ms",
-[KEY_OTHER_WAIT] = "profgate.other_wait_ms",
-[KEY_GC_PAUSE] = "profgate.gc_pause_ms",
-[KEY_ALLOCATED] = "profgate.allocated_bytes",
-[KEY_HOTTEST] = "profgate.hottest_method",
-[KEY_DURATION] = "duration_ms",
-[KEY_GC_NAME] = "jvm.gc.name",
-[KEY_GC_CAUSE] = "jvm.gc.cause",
-[KEY_LOCK_CLASS] = "lock.class",
+    [KEY_PROFILE_ID] = PROFILE_ID_ATTRIBUTE,
+    [KEY_ORIGINAL_PARENT] = ORIGINAL_PARENT_ATTRIBUTE,
+    [KEY_CPU] = "profgate.cpu_ms",
+    [KEY_LOCK_WAIT] = "profgate.lock_wait_ms",
+    [KEY_OTHER_WAIT] = "profgate.other_wait_ms",
+    [KEY_GC_PAUSE] = "profgate.gc_pause_ms",
+    [KEY_ALLOCATED] = "profgate.allocated_bytes",
+    [KEY_HOTTEST] = "profgate.hottest_method",
+    [KEY_DURATION] = "duration_ms",
+    [KEY_GC_NAME] = "jvm.gc.name",
+    [KEY_GC_CAUSE] = "jvm.gc.cause",
+    [KEY_LOCK_CLASS] = "lock.class",
 };
 
 struct attribute_set {
@@ -193,8 +193,7 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     uint32_t kinds = additions->stream->kinds;
     bool has_cpu = kinds & PROFILE_KIND_BIT(PROFILE_CPU), has_wall = kinds & PROFILE_KIND_BIT(PROFILE_WALL);
     if (has_cpu || has_wall)
-        set_attribute(set, KEY_CPU,
-                      milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
+        set_attribute(set, KEY_CPU, milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
     if (kinds & (PROFILE_KIND_BIT(PROFILE_LOCK) | PROFILE_KIND_BIT(PROFILE_PARK)))
         set_attribute(set, KEY_LOCK_WAIT, milliseconds(totals->lock_ns));
     int64_t other_ns = totals->asleep_ns - MIN(clamped_add(totals->lock_ns, paused_ns), totals->asleep_ns);
@@ -202,8 +201,7 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     if (kinds & (PROFILE_KIND_BIT(PROFILE_ALLOC_IN_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_OUTSIDE_TLAB) |
                  PROFILE_KIND_BIT(PROFILE_ALLOC_SAMPLE)))
         set_attribute(set, KEY_ALLOCATED, value_int(totals->allocated_bytes));
-    if (additions->hottest)
-        set_attribute(set, KEY_HOTTEST, value_string(call_name(additions->hottest)));
+    if (additions->hottest) set_attribute(set, KEY_HOTTEST, value_string(call_name(additions->hottest)));
 }
 
 static void append_event(struct buffer *out, struct time_range span, int64_t time_ns, struct slice name,
@@ -222,10 +220,8 @@ static void append_pauses(struct buffer *out, const struct additions *additions,
         const struct short_text *words = additions->stream->words.items;
         struct attribute_set set = {0};
         set_attribute(&set, KEY_DURATION, milliseconds(pause->end_ns - pause->start_ns));
-        if (pause->name)
-            set_attribute(&set, KEY_GC_NAME, value_string(slice_of(words[pause->name].text)));
-        if (pause->cause)
-            set_attribute(&set, KEY_GC_CAUSE, value_string(slice_of(words[pause->cause].text)));
+        if (pause->name) set_attribute(&set, KEY_GC_NAME, value_string(slice_of(words[pause->name].text)));
+        if (pause->cause) set_attribute(&set, KEY_GC_CAUSE, value_string(slice_of(words[pause->cause].text)));
         append_event(out, span, pause->start_ns + additions->offset_ns, SLICE("profgate.gc_pause"), &set);
         written++;
     }
@@ -235,8 +231,7 @@ static void append_lock_waits(struct buffer *out, const struct additions *additi
     VECTOR_EACH(wait, &additions->trail->lock_waits) {
         struct attribute_set set = {0};
         set_attribute(&set, KEY_DURATION, milliseconds(wait->duration_ns));
-        if (wait->class_name)
-            set_attribute(&set, KEY_LOCK_CLASS, value_string(slice_of(wait->class_name)));
+        if (wait->class_name) set_attribute(&set, KEY_LOCK_CLASS, value_string(slice_of(wait->class_name)));
         append_event(out, span, wait->start_ns + additions->offset_ns, SLICE("profgate.lock_wait"), &set);
     }
 }

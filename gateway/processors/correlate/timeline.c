@@ -39,8 +39,8 @@ struct timeline {
     VECTOR(struct stay) stays;
     int64_t interval_ns;
     bool from_cpu;
-    uint32_t thread_number; /* Of the thread being swept. */
-    bool has_unlabelled; /* That thread has had a tick with no span. */
+    uint32_t thread_number;         /* Of the thread being swept. */
+    bool has_unlabelled;            /* That thread has had a tick with no span. */
     struct call *unlabelled_shared; /* The path that all such ticks so far start with. */
     struct open_stay open[MOST_NESTING];
     size_t depth;
@@ -267,7 +267,8 @@ static bool is_around(const struct timeline *timeline, const struct tick *tick, 
 /* The method that activates a span is at another line outside the activation. So the very same stack there is
  * another run of the same code, and shows nothing. */
 static size_t shared_across_edge(const struct tick *inside, const struct tick *outside) {
-    return inside->stack == outside->stack ? 0 : call_depth(call_common(inside->path.call, outside->path.call));
+    return inside->stack == outside->stack ? 0
+                                           : call_depth(call_common(inside->path.call, outside->path.call));
 }
 
 /* How many of a closed stay's calls began before it, or ended after it. */
@@ -276,7 +277,8 @@ static size_t outer_depth_of(const struct timeline *timeline, const struct open_
     bool has_before = first > ticks && is_around(timeline, first - 1, first->thread);
     bool has_after = last + 1 < ticks + timeline->ticks.count && is_around(timeline, last + 1, last->thread);
     /* Between the tasks of a busy thread, its loop is known from the times when it was idle. */
-    if (!has_before && !has_after) return call_depth(call_common(closed->shared, timeline->unlabelled_shared));
+    if (!has_before && !has_after)
+        return call_depth(call_common(closed->shared, timeline->unlabelled_shared));
     size_t before = has_before ? shared_across_edge(first, first - 1) : 0;
     size_t after = has_after ? shared_across_edge(last, last + 1) : 0;
     return MAX(before, after);
@@ -333,7 +335,8 @@ static void add_tick(struct timeline *timeline, const struct tick *tick) {
     close_stays_before(timeline, tick->first_ns);
     if (!tick->link && tick->path.base) {
         struct call *call = tick->path.call;
-        timeline->unlabelled_shared = timeline->has_unlabelled ? call_common(timeline->unlabelled_shared, call) : call;
+        timeline->unlabelled_shared =
+            timeline->has_unlabelled ? call_common(timeline->unlabelled_shared, call) : call;
         timeline->has_unlabelled = true;
     }
     if (!timeline->depth || !tick->link) return;

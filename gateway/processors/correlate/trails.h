@@ -1,6 +1,6 @@
 /* processors/correlate/trails.h: what a JVM's chunks said about each span, kept until the span comes.
- * Ownership: a trail is counted. The table holds one reference, and so does each profile that waits for it and
- * each span that is being released. The count says nothing else. */
+ * Ownership: a trail is counted. The table holds one reference, and so does each profile that waits for it
+ * and each span that is being released. The count says nothing else. */
 #pragma once
 
 #include "processors/correlate/endpoints.h"
@@ -50,7 +50,7 @@ struct trail {
     VECTOR(struct lock_wait) lock_waits;
     uint32_t references;
     uint32_t waiting_profiles; /* Held profiles that will take their samples' origin from it. */
-    uint32_t thread; /* Where it was first active. */
+    uint32_t thread;           /* Where it was first active. */
     uint32_t unwalked_samples;
     uint16_t stream;
     bool is_exact;      /* Its activations were recorded, not guessed from samples. */

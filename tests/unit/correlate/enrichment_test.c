@@ -186,9 +186,14 @@ static void a_sampled_span_says_where_its_time_went(void **state) {
 
 static void one_span_has_room_for_every_attribute(void **state) {
     struct stage *stage = with_request(state);
-    static const char *const keys[] = {PROFILE_ID, "profgate.original_parent_id", "profgate.cpu_ms",
-        "profgate.lock_wait_ms", "profgate.other_wait_ms", "profgate.gc_pause_ms", "profgate.allocated_bytes",
-        "profgate.hottest_method"};
+    static const char *const keys[] = {PROFILE_ID,
+                                       "profgate.original_parent_id",
+                                       "profgate.cpu_ms",
+                                       "profgate.lock_wait_ms",
+                                       "profgate.other_wait_ms",
+                                       "profgate.gc_pause_ms",
+                                       "profgate.allocated_bytes",
+                                       "profgate.hottest_method"};
     add_waits(&stage->scene);
     stage_restart(stage, "profile_id: innermost");
     stage_play(stage, 1000, 1000);

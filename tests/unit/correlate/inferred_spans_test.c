@@ -134,8 +134,9 @@ static void a_long_stacktrace_fits_tempo_and_keeps_both_ends(void **state) {
             int64_t frames = 0;
             for (struct slice rest = slice_of(text); rest.size;) {
                 struct slice line = slice_split(&rest, '\n');
-                frames += slice_starts_with(line, SLICE("... ")) ? strtol((const char *)line.data + 4, NULL, 10)
-                                                                 : slice_ends_with(line, SLICE(")"));
+                frames += slice_starts_with(line, SLICE("... "))
+                              ? strtol((const char *)line.data + 4, NULL, 10)
+                              : slice_ends_with(line, SLICE(")"));
             }
             assert_in_range(strlen(text), 1, 2048);
             assert_true(slice_starts_with(slice_of(text), slice_of(first)));
