@@ -36,11 +36,11 @@ static bool parse(struct component *self, const struct upload *upload, struct in
     struct resource *resource = recording_resource(buffer_slice(&upload->parameters), err);
     bool ok = resource && ingress_stamp(&own->ingress, upload, resource, err);
     if (ok) {
-        struct slice bytes;
+        struct recording recording = {.journaled = upload};
         struct error damage;
-        bool whole = ingress_body(&own->ingress, upload, intake, &bytes, &damage);
-        ok = recording_emit(&own->recording, &own->recording.options, intake, resource, bytes,
-                            whole ? NULL : &damage, err);
+        if (!ingress_body(&own->ingress, upload, intake, &recording.bytes, &damage))
+            recording.damage = &damage;
+        ok = recording_emit(&own->recording, &own->recording.options, intake, resource, &recording, err);
     }
     resource_release(resource);
     return ok;

@@ -1,6 +1,7 @@
 #include "receivers/recording.h"
 
 #include "base/text.h"
+#include "formats/jfr/redact.h"
 #include "receivers/ingress.h"
 
 struct event_settings {
@@ -67,6 +68,13 @@ static const struct setting rows[] = {
      .offset = AT(raw_names),
      .preset = "false",
      .help = "Keeps mangled names, and the per-run suffixes of lambdas and other generated classes."},
+    {.key = "keep_secrets",
+     .type = SETTING_BOOL,
+     .offset = AT(keep_secrets),
+     .preset = "false",
+     .help =
+         "Leaves a recording's environment, properties, command lines and exception messages in its chunks, "
+         "and so in the journal, in Kafka and in raw files."},
     {.key = "max_chunks",
      .type = SETTING_INT,
      .offset = AT(max_chunks),
@@ -134,14 +142,59 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
 
 const struct setting_group recording_group = {rows, sizeof(struct recording_settings), validate};
 
+static bool redact(struct intake *intake, const struct jfr_options *options, struct slice bytes,
+                   struct jfr_redaction *result, struct error *err) {
+    return jfr_redact(intake_jfr_reader(intake), options, (uint8_t *)bytes.data, bytes.size, result, err);
+}
+
+static bool lies_in(struct slice part, struct slice whole) {
+    return (uintptr_t)part.data - (uintptr_t)whole.data < whole.size;
+}
+
+/* The journal keeps a request's body. One that came compressed, or has unreadable parts, still holds secrets.
+ */
+static bool clean_journaled_body(struct intake *intake, const struct recording *recording,
+                                 struct jfr_redaction redaction, struct error *err) {
+    if (!recording->journaled) return true;
+    bool is_redacted_in_body = lies_in(recording->bytes, buffer_slice(&recording->journaled->body));
+    if (!recording->damage && !redaction.has_unreadable && (!redaction.is_changed || is_redacted_in_body))
+        return true;
+    size_t most = recording->before.size + recording->bytes.size + recording->after.size;
+    if (!intake_reserve(intake, most, err)) return false;
+    struct buffer body = {0};
+    buffer_reserve(&body, most);
+    buffer_append(&body, recording->before);
+    jfr_append_readable(intake_jfr_reader(intake), recording->bytes, &body);
+    buffer_append(&body, recording->after);
+    if (body.failed) {
+        buffer_free(&body);
+        return error_no_memory(err);
+    }
+    intake_replace_body(intake, &body);
+    return true;
+}
+
+static bool remove_secrets(struct intake *intake, struct jfr_options *options,
+                           const struct recording *recording, struct error *err) {
+    struct jfr_redaction redaction;
+    /* The first chunk travels to Kafka with each later one. */
+    if (!redact(intake, options, options->first_chunk, &redaction, err)) return false;
+    if (redaction.has_unreadable) options->first_chunk = (struct slice){0};
+    return redact(intake, options, recording->bytes, &redaction, err) &&
+           clean_journaled_body(intake, recording, redaction, err);
+}
+
 bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
-                    struct intake *intake, struct resource *resource, struct slice bytes,
-                    const struct error *damage, struct error *err) {
-    if (damage && (damage->kind != ERROR_DAMAGED || !bytes.size)) {
+                    struct intake *intake, struct resource *resource, const struct recording *recording,
+                    struct error *err) {
+    const struct error *damage = recording->damage;
+    if (damage && (damage->kind != ERROR_DAMAGED || !recording->bytes.size)) {
         *err = *damage;
         return false;
     }
-    bool ok = intake_jfr(intake, resource, bytes, options, (size_t)settings->max_chunks, err);
+    struct jfr_options own_options = *options;
+    if (!settings->keep_secrets && !remove_secrets(intake, &own_options, recording, err)) return false;
+    bool ok = intake_jfr(intake, resource, recording->bytes, &own_options, (size_t)settings->max_chunks, err);
     if (!damage) return ok;
     if (!ok) return error_wrap(err, "%s", damage->text);
     *err = *damage;

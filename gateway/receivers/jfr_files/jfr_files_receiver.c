@@ -131,7 +131,8 @@ static bool parse(struct component *self, const struct upload *upload, struct in
     bool whole =
         intake_unpack(intake, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
     if (!whole && damage.kind == ERROR_TOO_LARGE) error_wrap(&damage, "max_chunk_size");
-    bool ok = recording_emit(&own->recording, &options, intake, resource, bytes, whole ? NULL : &damage, err);
+    struct recording recording = {.bytes = bytes, .damage = whole ? NULL : &damage};
+    bool ok = recording_emit(&own->recording, &options, intake, resource, &recording, err);
     resource_release(resource);
     return ok;
 }

@@ -72,7 +72,8 @@ static bool parse_chunk(const struct recording_settings *settings, struct slice 
     struct jfr_options options = settings->options;
     struct slice chunk;
     struct resource *resource = kafka_chunk_read(value, &chunk, &options, err);
-    bool ok = resource && recording_emit(settings, &options, intake, resource, chunk, NULL, err);
+    bool ok = resource &&
+              recording_emit(settings, &options, intake, resource, &(struct recording){.bytes = chunk}, err);
     resource_release(resource);
     return ok;
 }

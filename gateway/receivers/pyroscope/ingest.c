@@ -88,7 +88,7 @@ static const struct slice *needed_field(const struct form *form, const char *nam
 }
 
 static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series, const struct form *form,
-                          struct error *err) {
+                          struct slice body, struct error *err) {
     const struct pyroscope_receiver_settings *settings = job->settings;
     const struct slice *packed = needed_field(form, "jfr", err), *labels = form_field(form, "labels");
     if (!packed) return false;
@@ -96,11 +96,14 @@ static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series
     if (labels &&
         !ingress_part(&settings->ingress, job->intake, *labels, &job->room, &options.label_snapshot, err))
         return error_wrap(err, "the field \"labels\"");
-    struct slice bytes;
+    size_t start = (size_t)(packed->data - body.data);
+    struct recording recording = {.journaled = job->upload,
+                                  .before = slice_head(body, start),
+                                  .after = slice_skip(body, start + packed->size)};
     struct error damage;
-    bool whole = ingress_part(&settings->ingress, job->intake, *packed, &job->room, &bytes, &damage);
-    return recording_emit(&settings->recording, &options, job->intake, series->resource, bytes,
-                          whole ? NULL : &damage, err);
+    if (!ingress_part(&settings->ingress, job->intake, *packed, &job->room, &recording.bytes, &damage))
+        recording.damage = &damage;
+    return recording_emit(&settings->recording, &options, job->intake, series->resource, &recording, err);
 }
 
 /* Go's mutex and block profiles are alike. Only the display names in sample_type_config tell them apart. */
@@ -170,13 +173,14 @@ static bool emit(struct pyroscope_job *job, struct ingest_query *query, const st
     if (form && type)
         return error_set(err, ERROR_INPUT, "send a text profile as the body itself, and not as a form");
     const struct recording_settings *recording = &job->settings->recording;
+    const struct recording bare = {.bytes = body, .damage = damage, .journaled = job->upload};
     struct series series = {0};
-    bool ok = read_series(query, job, &series, err) &&
-              (type       ? emit_text(job, &series, query, type, body, err)
-               : is_pprof ? emit_pprof(job, &series, query, form, body, err)
-               : form     ? emit_jfr_form(job, &series, form, err)
-                          : recording_emit(recording, &recording->options, job->intake, series.resource, body,
-                                           damage, err));
+    bool ok =
+        read_series(query, job, &series, err) &&
+        (type       ? emit_text(job, &series, query, type, body, err)
+         : is_pprof ? emit_pprof(job, &series, query, form, body, err)
+         : form     ? emit_jfr_form(job, &series, form, body, err)
+                : recording_emit(recording, &recording->options, job->intake, series.resource, &bare, err));
     series_free(&series);
     return ok;
 }
