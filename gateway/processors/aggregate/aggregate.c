@@ -174,31 +174,25 @@ static bool pass_linked(struct sorting *sorting, struct message *passed) {
     return ok;
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
-                    struct error *err) {
-    struct holder *holder = shard;
+/* `part` is a message whose batch holds the profiles that start in one window. */
+static bool add_to_window(struct holder *holder, const struct message *part, int64_t now_ns,
+                          struct outlet *outlet, struct error *err) {
     const struct aggregate_settings *own = holder->self->settings;
-    size_t rows_in = message_items(message);
-    if (!rows_in) {
-        message_release(message);
-        return true;
-    }
-    struct sorting sorting = {.batch = message->batch, .pass_linked = own->pass_linked};
-    struct message passed = message_envelope(message);
+    struct sorting sorting = {.batch = part->batch, .pass_linked = own->pass_linked};
+    struct message passed = message_envelope(part);
     struct batch_view merged = {0};
-    struct held_group *group = group_for(holder, message, now_ns);
+    struct held_group *group = group_for(holder, part, now_ns);
     size_t rows_before = group ? group->items : 0;
-    bool ok = group && wants_snapshots(group, message, &sorting.wants_snapshots) &&
+    bool ok = group && wants_snapshots(group, part, &sorting.wants_snapshots) &&
               (!own->pass_linked || pass_linked(&sorting, &passed)) &&
-              batch_view_init(&merged, message->batch, is_merged, &sorting);
-    merged.batch.lost_samples = message->batch->lost_samples;
-    ok = ok ? holder_merge(holder, group, &merged.batch, message->ticket, err) : error_no_memory(err);
+              batch_view_init(&merged, part->batch, is_merged, &sorting);
+    merged.batch.lost_samples = part->batch->lost_samples;
+    ok = ok ? holder_merge(holder, group, &merged.batch, part->ticket, err) : error_no_memory(err);
     batch_view_free(&merged);
     if (ok && group) {
         component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED,
-                        rows_in - message_items(&passed) - (group->items - rows_before));
+                        message_items(part) - message_items(&passed) - (group->items - rows_before));
         if (passed.payload) outlet_emit(outlet, &passed);
-        message_release(message);
         if (!group->items) {
             holder_discard(holder, group);
         } else if (group->bytes >= (size_t)own->max_size ||
@@ -209,6 +203,47 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         }
     }
     message_release(&passed);
+    return ok;
+}
+
+static int compare_starts(const void *left, const void *right) {
+    const struct profile *const *a = left, *const *b = right;
+    return COMPARE((*a)->start_ns, (*b)->start_ns);
+}
+
+/* Makes `part` stand for the first of the sorted profiles, and for all others that start in its window. */
+static void take_window(struct batch *part, struct profile **sorted, size_t count, int64_t interval_ns) {
+    size_t taken = 0;
+    part->start_ns = sorted[0]->start_ns;
+    part->end_ns = sorted[0]->end_ns;
+    for (; taken < count && sorted[taken]->start_ns / interval_ns == part->start_ns / interval_ns; taken++)
+        part->end_ns = MAX(part->end_ns, sorted[taken]->end_ns);
+    part->profiles.items = sorted;
+    part->profiles.count = taken;
+}
+
+/* The profiles of one OTLP resource each have a start of their own. */
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+                    struct error *err) {
+    struct holder *holder = shard;
+    const struct aggregate_settings *own = holder->self->settings;
+    VECTOR(struct profile *) sorted = {0};
+    if (!VECTOR_RESERVE(&sorted, message->batch->profiles.count)) return error_no_memory(err);
+    VECTOR_EACH(profile, &message->batch->profiles)
+        if ((*profile)->samples.count) sorted.items[sorted.count++] = *profile;
+    VECTOR_SORT(&sorted, compare_starts);
+    struct batch part = batch_view_heading(message->batch);
+    part.lost_samples = message->batch->lost_samples;
+    struct message borrowed = *message;
+    borrowed.batch = &part;
+    bool ok = true;
+    for (size_t first = 0; ok && first < sorted.count; first += part.profiles.count) {
+        take_window(&part, sorted.items + first, sorted.count - first, own->interval_ns);
+        ok = add_to_window(holder, &borrowed, now_ns, outlet, err);
+        part.lost_samples = 0;
+    }
+    VECTOR_FREE(&sorted);
+    if (ok) message_release(message);
     return ok;
 }
 

@@ -1,12 +1,17 @@
 #include "processors/common/batch_view.h"
 
+struct batch batch_view_heading(const struct batch *of) {
+    return (struct batch){.dictionary = of->dictionary,
+                          .start_ns = of->start_ns,
+                          .end_ns = of->end_ns,
+                          .labels = of->labels,
+                          .lower_bounds = of->lower_bounds,
+                          .innermost_profile_ids = of->innermost_profile_ids};
+}
+
 /* Its profiles are there, and empty. */
 static bool init_empty(struct batch_view *view, const struct batch *of) {
-    *view = (struct batch_view){.batch = {.dictionary = of->dictionary,
-                                          .start_ns = of->start_ns,
-                                          .end_ns = of->end_ns,
-                                          .labels = of->labels,
-                                          .innermost_profile_ids = of->innermost_profile_ids},
+    *view = (struct batch_view){.batch = batch_view_heading(of),
                                 .profiles = calloc(of->profiles.count + 1, sizeof *view->profiles)};
     if (!view->profiles) return false;
     for (size_t i = 0; i < of->profiles.count; i++) {

@@ -9,6 +9,9 @@ struct batch_view {
     struct profile *profiles;
 };
 
+/* A view's batch with no profiles, for a caller that lends it some. There is nothing to free. */
+struct batch batch_view_heading(const struct batch *of);
+
 typedef bool sample_chooser(void *context, const struct profile *profile, const struct sample *sample);
 
 /* False when memory runs out; free it either way. A zeroed view may be freed too. */

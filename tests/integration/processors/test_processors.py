@@ -4,11 +4,13 @@ import collections
 import gzip
 import hashlib
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from support import otlp
+from support.exporting import Row, profiles_request
 
 JVMS = 1000
 
@@ -154,3 +156,33 @@ def test_aggregate_cuts_a_fleets_requests_and_bytes_a_hundred_times(gateway, new
     assert len(merged.requests) * 100 <= len(plain.requests)
     assert sizes[1] * 100 <= sizes[0] and packed[1] * 100 <= packed[0]
     assert peak_kib < 512 * 1024
+
+
+@pytest.mark.parametrize("pass_linked", [False, True])
+def test_aggregate_puts_each_profile_of_a_request_in_the_window_of_its_own_start(
+    gateway, backend, pass_linked
+):
+    minute_ns = 60 * 10**9
+    now_ns = time.time_ns() // minute_ns * minute_ns
+    values_by_start = {now_ns: 1, 5 * 10**9: 20, now_ns + 10**9: 300, 0: 4000, now_ns - 1: 50_000}
+    request = profiles_request([Row(["price"])])
+    profiles = request.resource_profiles[0].scope_profiles[0].profiles
+    template = profiles.pop()
+    for start_ns, value in values_by_start.items():
+        template.time_unix_nano, template.samples[0].values[0] = start_ns, value
+        profiles.append(template)
+    processors = {"aggregate": {"pass_linked": pass_linked}}
+    pipelines = {"profiles": {"receivers": ["otlp"], "processors": ["aggregate"], "exporters": ["otlp_http"]}}
+    exporters = {"otlp_http": backend.exporter}
+    gate = gateway(receivers={"otlp": {}}, processors=processors, exporters=exporters, pipelines=pipelines)
+
+    assert gate.post_otlp(request).ok
+    assert_balanced(gate, "aggregate")
+    assert gate.stop() == 0
+
+    totals = collections.Counter()
+    for sent in backend.requests:
+        for group in otlp.ProfilesRequest.FromString(sent.body).resource_profiles:
+            for profile in group.scope_profiles[0].profiles:
+                totals[profile.time_unix_nano // minute_ns] += sum(sum(s.values) for s in profile.samples)
+    assert totals == {0: 4020, now_ns // minute_ns - 1: 50_000, now_ns // minute_ns: 301}
