@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "formats/common/indexed.h"
+#include "model/units.h"
 
 enum {
     SAMPLE_TYPES = 1,
@@ -35,6 +36,7 @@ struct column {
     struct profile *profile; /* NULL for the counts of another column. */
     int counted_by;          /* A column, or -1. */
     bool is_counts;
+    int64_t factor; /* From its own unit to that of its profile. */
     int64_t value_per_count;
 };
 
@@ -154,8 +156,9 @@ static void add_rows(struct reader *reader, struct sample sample, const int64_t 
         const struct column *column = &reader->columns[i];
         int64_t counted = column->counted_by < 0 ? 0 : MAX(0, values[column->counted_by]);
         if (!column->profile || (!values[i] && !counted)) continue;
-        sample.value = values[i];
-        sample.count = column->counted_by < 0 ? indexed_count(values[i], column->value_per_count) : counted;
+        sample.value = clamped_multiply(values[i], column->factor);
+        sample.count =
+            column->counted_by < 0 ? indexed_count(sample.value, column->value_per_count) : counted;
         indexed_add_sample(&reader->base, column->profile, sample);
     }
 }
@@ -273,16 +276,20 @@ static void read_header(struct reader *reader, struct slice bytes, const struct 
             indexed_fail(reading, "it has more sample types than the limit of 32");
     }
     if (!count) indexed_fail(reading, "it has no sample type");
+    /* Pyroscope's type IDs hold the units, so what is relayed for it keeps its own. */
+    bool keeps_units = options->family.size;
+    int64_t period_factor = keeps_units ? 1 : unit_make_base(&batch->dictionary, &shared.period_unit);
     for (int i = 0; i < count; i++) {
         struct column *column = &reader->columns[reader->column_count++];
         *column = (struct column){.type = shared, .counted_by = -1};
         indexed_measure(reading, measures[i], &column->type.type, &column->type.unit);
+        column->factor = keeps_units ? 1 : unit_make_base(&batch->dictionary, &column->type.unit);
     }
     struct numbers fields = numbers_in(reading, bytes);
     int64_t time_ns = (int64_t)fields.of[TIME], duration_ns = MAX(0, (int64_t)fields.of[DURATION]);
     batch->start_ns = time_ns > 0 ? time_ns : options->start_ns;
     batch->end_ns = time_ns > 0 || duration_ns ? clamped_add(batch->start_ns, duration_ns) : options->end_ns;
-    add_profiles(reader, (int64_t)fields.of[PERIOD]);
+    add_profiles(reader, clamped_multiply((int64_t)fields.of[PERIOD], period_factor));
 }
 
 static void free_table(struct id_table *ids) {
