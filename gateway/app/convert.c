@@ -186,6 +186,7 @@ static enum exit_code explain_emptiness(struct conversion *conversion) {
         code = EXIT_WRONG_USAGE;
     }
     console_say("no sample matches; `profgate inspect` shows all that the input holds");
+    console_say_lower_bounds(conversion->contents.lower_bounds & options->kinds);
     contents_explain(&conversion->contents, selection_needs_links(&options->selection));
     return code;
 }

@@ -56,3 +56,16 @@ void console_append_amount(struct buffer *out, int64_t value, struct slice unit)
         if (unit.size && !slice_is(unit, "count")) buffer_printf(out, " %.*s", SLICE_ARGS(unit));
     }
 }
+
+enum profile_kind console_take_type(uint32_t *kinds) {
+    if (!*kinds) return PROFILE_KIND_COUNT;
+    enum profile_kind kind = (enum profile_kind)__builtin_ctz(*kinds);
+    *kinds &= ~(PROFILE_KIND_BIT(kind) | profile_kinds_named(slice_of(profile_kind_info(kind)->name)));
+    return kind;
+}
+
+void console_say_lower_bounds(uint32_t kinds) {
+    for (enum profile_kind kind; (kind = console_take_type(&kinds)) != PROFILE_KIND_COUNT;)
+        console_say("%s is a lower bound: %s", profile_kind_info(kind)->name,
+                    profile_kind_lower_bound_reason(kind));
+}

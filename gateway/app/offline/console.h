@@ -3,6 +3,7 @@
 
 #include "app/exit_code.h"
 #include "base/buffer.h"
+#include "model/profile_kind.h"
 
 void console_say(const char *format, ...) PRINTF_LIKE(1, 2); /* One line, with control characters escaped. */
 
@@ -11,3 +12,8 @@ void console_progress(const char *name, uint64_t done, uint64_t total);
 void console_end_progress(void);
 
 void console_append_amount(struct buffer *out, int64_t value, struct slice unit); /* 1.5s, 12 MiB, 300 */
+
+/* Takes the first of the PROFILE_KIND_BIT()s, with all others of its --type. PROFILE_KIND_COUNT if none is
+ * left. */
+enum profile_kind console_take_type(uint32_t *kinds);
+void console_say_lower_bounds(uint32_t kinds); /* A line for each --type. */

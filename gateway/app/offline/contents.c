@@ -41,6 +41,7 @@ bool contents_add_batch(struct contents *contents, const struct batch *batch) {
     contents->pauses += (int64_t)batch->pauses.count;
     contents->lost_samples = clamped_add(contents->lost_samples, batch->lost_samples);
     contents->lost_activations = clamped_add(contents->lost_activations, batch->lost_activations);
+    contents->lower_bounds |= batch->lower_bounds;
     contents->intervals_guessed |= batch->intervals_guessed;
     VECTOR_EACH(each, &batch->profiles) {
         const struct profile *profile = *each;

@@ -16,6 +16,7 @@ struct contents {
     VECTOR(struct profile_tally) profiles;
     int64_t start_ns, end_ns;
     int64_t activations, linked_samples, lost_samples, lost_activations, pauses;
+    uint32_t lower_bounds; /* As a batch's. */
     bool intervals_guessed;
 };
 

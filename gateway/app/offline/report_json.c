@@ -1,3 +1,4 @@
+#include "app/offline/console.h"
 #include "app/offline/report.h"
 
 #include "base/text.h"
@@ -99,6 +100,17 @@ static void write_profiles(struct buffer *out, const struct contents *contents) 
     buffer_byte(out, ']');
 }
 
+static void write_lower_bounds(struct buffer *out, uint32_t kinds) {
+    open_list(out, "lower_bounds");
+    for (enum profile_kind kind; (kind = console_take_type(&kinds)) != PROFILE_KIND_COUNT;) {
+        open_item(out);
+        text_member(out, "type", slice_of(profile_kind_info(kind)->name));
+        text_member(out, "reason", slice_of(profile_kind_lower_bound_reason(kind)));
+        buffer_byte(out, '}');
+    }
+    buffer_byte(out, ']');
+}
+
 static void write_settings(struct buffer *out, const struct jfr_description *description) {
     open_list(out, "settings");
     VECTOR_EACH(setting, &description->settings) {
@@ -123,6 +135,7 @@ void report_write_json(const struct report *report, struct buffer *out) {
     if (contents->events.pid) number_member(out, "pid", contents->events.pid);
     write_times(out, contents->start_ns, clamped_subtract(contents->end_ns, contents->start_ns));
     write_profiles(out, contents);
+    write_lower_bounds(out, contents->lower_bounds);
     number_member(out, "span_labels", contents->activations);
     number_member(out, "lost_span_labels", contents->lost_activations);
     number_member(out, "lost_samples", contents->lost_samples);

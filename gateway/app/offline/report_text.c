@@ -70,6 +70,10 @@ static void write_profiles(const struct contents *contents, struct buffer *out) 
         buffer_free(&total);
         buffer_free(&period);
     }
+    uint32_t kinds = contents->lower_bounds;
+    for (enum profile_kind kind; (kind = console_take_type(&kinds)) != PROFILE_KIND_COUNT;)
+        line(out, "  %s is a lower bound: %s.", profile_kind_info(kind)->name,
+             profile_kind_lower_bound_reason(kind));
     if (contents->intervals_guessed)
         line(out, "  The recording does not give its intervals, so the recorder's defaults were taken.");
 }

@@ -6,7 +6,7 @@
 #include "base/wire.h"
 #include "formats/common/stack_tree.h"
 
-#define DATA_VERSION 1
+#define DATA_VERSION 2
 #define DATA_MARK SLICE("@recording@")
 /* Browsers refuse a string of 512 MiB, and base64 adds a third. */
 #define MOST_PACKED_BYTES (300 * MIB)
@@ -45,11 +45,13 @@ struct row {
 struct view {
     struct slice type, unit;
     enum profile_kind kind;
+    const char *lower_bound_reason; /* Or NULL. */
     bool untimed;
     VECTOR(struct row) rows;
 };
 
 struct writer {
+    const struct batch *batch;
     const struct dictionary *dictionary;
     struct stack_tree tree;
     VECTOR(struct view) views;
@@ -86,6 +88,8 @@ static struct view *view_for(struct writer *writer, struct profile_type type) {
 static bool add_profile(struct writer *writer, const struct profile *profile, struct error *err) {
     struct view *view = view_for(writer, profile->type);
     if (!view || !VECTOR_RESERVE(&view->rows, profile->samples.count)) return error_no_memory(err);
+    if (profile_is_lower_bound(writer->batch, profile))
+        view->lower_bound_reason = profile_kind_lower_bound_reason(profile->type.kind);
     VECTOR_EACH(sample, &profile->samples) {
         if (sample->value < 0)
             return error_set(err, ERROR_INPUT,
@@ -147,6 +151,7 @@ static int compare_views(const void *a, const void *b) {
 static void write_view(struct buffer *out, struct view *view) {
     write_text(out, view->type);
     write_text(out, view->unit);
+    write_text(out, slice_of(view->lower_bound_reason));
     wire_write_packed(out, !view->untimed);
     wire_write_packed(out, view->rows.count);
     VECTOR_SORT(&view->rows, compare_rows);
@@ -161,7 +166,8 @@ static void write_view(struct buffer *out, struct view *view) {
 
 static bool write_data(const struct batch *batch, const struct html_options *options, struct buffer *out,
                        struct error *err) {
-    struct writer writer = {.dictionary = &batch->dictionary, .start_second = first_second(batch)};
+    struct writer writer = {
+        .batch = batch, .dictionary = &batch->dictionary, .start_second = first_second(batch)};
     bool ok = stack_tree_init(&writer.tree, &batch->dictionary, options->lines) || error_no_memory(err);
     VECTOR_EACH(profile, &batch->profiles)
         ok = ok && (!is_shown(*profile) || add_profile(&writer, *profile, err));

@@ -6,7 +6,8 @@
  *
  *     version, title, start (whole seconds since 1970), thread names, frame names,
  *     node count, and a column each of: node minus its parent, name, kind,
- *     profiles, each: type, unit, 1 if timed, sample count, and a column each of:
+ *     profiles, each: type, unit, why it is a lower bound (or empty), 1 if timed,
+ *         sample count, and a column each of:
  *         microseconds since the sample before, span in microseconds, node, thread, value, count */
 #pragma once
 

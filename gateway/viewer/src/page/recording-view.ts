@@ -29,6 +29,7 @@ export class RecordingView {
     { class: "note" },
     "No heat map: the input does not give each sample a time.",
   );
+  private readonly lowerBound = element("p", { class: "note", role: "note" });
   private readonly heat: HeatMap;
   private readonly flame: FlameGraph;
   private readonly extent: Range;
@@ -45,7 +46,7 @@ export class RecordingView {
     const controls = element("div", { class: "toolbar controls" }, ...this.types, this.threads);
     controls.append(element("label", {}, this.byCount, " Count samples"), this.total);
     const flameSection = element("section");
-    parent.append(this.header(), controls, this.heatSection, this.untimed, flameSection);
+    parent.append(this.header(), controls, this.lowerBound, this.heatSection, this.untimed, flameSection);
     this.heat = new HeatMap(this.heatSection, (range) => {
       this.range = range;
       this.showFlame();
@@ -86,6 +87,8 @@ export class RecordingView {
       this.threads.add(new Option(this.recording.threads[thread] || "(no thread)", id, false, id === chosen));
     }
     this.threads.hidden = threads.every((thread) => !this.recording.threads[thread]);
+    this.lowerBound.hidden = !profile.lowerBoundReason;
+    this.lowerBound.textContent = `${profile.type} is a lower bound: ${profile.lowerBoundReason}.`;
     this.heatSection.hidden = !profile.timed;
     this.untimed.hidden = profile.timed;
     this.showBoth();

@@ -1,6 +1,6 @@
 // The data that formats/html writes. html_write.h describes the bytes.
 
-const VERSION = 1;
+const VERSION = 2;
 
 /** Every stack as one tree. Node 0 is the root, and a parent comes before its children. */
 export interface Stacks {
@@ -14,6 +14,8 @@ export interface Stacks {
 export interface Profile {
   type: string;
   unit: string;
+  /** Why the recording holds only a part of this profile, or "". */
+  lowerBoundReason: string;
   /** False if the input had no timestamps. */
   timed: boolean;
   time: Float64Array;
@@ -79,7 +81,12 @@ function readStacks(input: Reader): Stacks {
 }
 
 function readProfile(input: Reader): Profile {
-  const head = { type: input.text(), unit: input.text(), timed: input.number() !== 0 };
+  const head = {
+    type: input.text(),
+    unit: input.text(),
+    lowerBoundReason: input.text(),
+    timed: input.number() !== 0,
+  };
   const size = input.number();
   const time = input.column(new Float64Array(size));
   for (let i = 1; i < size; i++) time[i] += time[i - 1];
