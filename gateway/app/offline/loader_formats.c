@@ -1,5 +1,6 @@
 /* The inputs that are not JFR. Each is read whole. */
 #include "app/offline/console.h"
+#include "app/offline/foreign_text.h"
 #include "app/offline/loader.h"
 #include "base/wire.h"
 #include "formats/collapsed/collapsed_read.h"
@@ -80,6 +81,8 @@ bool loader_read_other(struct loader *loader, const char *input, struct slice by
         ok = read_otlp(loader, input, bytes, &err);
     } else if (slice_starts_with(text, SLICE("{")) && otlp_json_sniff(text, &message)) {
         read_otlp_json(loader, input, text);
+    } else if (foreign_text_find(bytes, &err)) {
+        ok = false;
     } else if (perf_sniff(bytes) || collapsed_sniff(bytes)) {
         ok = read_text(loader, bytes, &loaded, &err);
     } else {

@@ -15,6 +15,7 @@ bool collapsed_sniff(
     struct slice head); /* Try perf_sniff() first: a line of `perf script` can end in a number. */
 
 /* Adds a profile, whose samples have no times. With a NULL `meaning`, the numbers count samples.
- * After ERROR_DAMAGED, the batch holds the good lines. */
+ * A differential profile, with two numbers a line, is ERROR_INPUT. After ERROR_DAMAGED, the batch holds the
+ * good lines. */
 bool collapsed_read(struct slice text, const struct collapsed_meaning *meaning, struct batch *batch,
                     struct error *err);

@@ -73,7 +73,7 @@ bool lines_sniff(struct slice head, bool (*looks_right)(struct slice line)) {
     lines_open(&lines, slice_head(head, SNIFFED_BYTES));
     bool found = false;
     for (int tried = 0; !found && tried < SNIFFED_LINES && lines_next(&lines) && is_text(lines.line);) {
-        if (!lines.line.size || lines.line.data[0] == '#') continue;
+        if (!lines.line.size || slice_starts_with(slice_trim(lines.line), SLICE("#"))) continue;
         found = looks_right(lines.line);
         tried++;
     }

@@ -29,22 +29,46 @@ unsigned output_format_keeps(enum output_format format, const struct collapsed_o
     }
 }
 
-struct slice encoding_keep_usual_profile(struct batch *batch, struct buffer *others) {
+/* Profiles add up only under one name. `cpu` selects any counter, but each has its own name here, except
+ * plain samples, which stand for CPU time. */
+static struct slice distinct_name(const struct batch *batch, const struct profile *profile) {
+    struct slice type = dictionary_string(&batch->dictionary, profile->type.type);
+    bool is_counter = profile->type.kind == PROFILE_CPU_COUNTER && !slice_is(type, "samples");
+    return is_counter ? type : profile_name(batch, profile);
+}
+
+/* The lowest is the usual choice: by kind, and among counters by how near they are to CPU time. */
+static unsigned rank_of(const struct batch *batch, const struct profile *profile) {
+    enum { PLAIN_SAMPLES, CYCLES, ANY, RANKS_A_KIND };
+    struct slice name = distinct_name(batch, profile);
+    bool is_cycles = slice_starts_with(name, SLICE("cycles")) || slice_starts_with(name, SLICE("cpu-cycles"));
+    return profile->type.kind * RANKS_A_KIND + (slice_is(name, "cpu") ? PLAIN_SAMPLES
+                                                : is_cycles           ? CYCLES
+                                                                      : ANY);
+}
+
+struct slice encoding_keep_usual_among(struct batch *batch, profile_test *is_rival, const void *context,
+                                       struct buffer *others) {
     const struct profile *usual = NULL;
     VECTOR_EACH(profile, &batch->profiles) {
-        if ((*profile)->samples.count && (!usual || (*profile)->type.kind < usual->type.kind))
-            usual = *profile;
+        if (!(*profile)->samples.count || (is_rival && !is_rival(context, batch, *profile))) continue;
+        if (!usual || rank_of(batch, *profile) < rank_of(batch, usual)) usual = *profile;
     }
     if (!usual) return (struct slice){0};
     VECTOR_EACH(profile, &batch->profiles) {
-        struct slice name = profile_name(batch, *profile);
-        if (!(*profile)->samples.count || slice_equal(name, profile_name(batch, usual))) continue;
+        struct slice name = distinct_name(batch, *profile);
+        if (!(*profile)->samples.count || slice_equal(name, distinct_name(batch, usual))) continue;
+        if (is_rival && !is_rival(context, batch, *profile)) continue;
         (*profile)->samples.count = 0;
         char listed[128];
         snprintf(listed, sizeof listed, " %.*s,", SLICE_ARGS(slice_head(name, 100)));
         if (!strstr(buffer_terminate(others), listed)) buffer_text(others, listed);
     }
-    return profile_name(batch, usual);
+    return distinct_name(batch, usual);
+}
+
+struct slice encoding_keep_usual_profile(struct batch *batch, struct buffer *others) {
+    return encoding_keep_usual_among(batch, NULL, NULL, others);
 }
 
 static void use_counts(struct batch *batch, struct profile *profile) {
@@ -72,7 +96,8 @@ static struct profile *join_profiles(const struct encoding *options, struct batc
         bool is_io = joined->type.kind >= PROFILE_SOCKET_READ && profile->type.kind >= PROFILE_SOCKET_READ &&
                      joined->type.kind <= PROFILE_FILE_WRITE && profile->type.kind <= PROFILE_FILE_WRITE;
         bool is_same = profile->type.type == joined->type.type;
-        if ((!is_same && !is_io && !slice_equal(profile_name(batch, profile), profile_name(batch, joined))) ||
+        if ((!is_same && !is_io &&
+             !slice_equal(distinct_name(batch, profile), distinct_name(batch, joined))) ||
             (profile->type.unit != joined->type.unit && !options->counts)) {
             error_set(err, ERROR_INPUT,
                       "this format holds one profile, and %.*s cannot be added to %.*s; give one of them as "

@@ -34,6 +34,11 @@ struct encoding {
  * order of enum profile_kind, and gives its name. Appends " NAME," for each of the others. */
 struct slice encoding_keep_usual_profile(struct batch *batch, struct buffer *others);
 
+/* Chooses in the same way, but only among the profiles that pass `is_rival`. The others all stay. */
+typedef bool profile_test(const void *context, const struct batch *batch, const struct profile *profile);
+struct slice encoding_keep_usual_among(struct batch *batch, profile_test *is_rival, const void *context,
+                                       struct buffer *others);
+
 /* The batch must have samples, and is changed. ERROR_INPUT means that the options cannot work on it. */
 bool encoding_write(const struct encoding *options, struct batch *batch, const struct resource *resource,
                     struct buffer *out, struct error *err);

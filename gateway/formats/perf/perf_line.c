@@ -152,7 +152,7 @@ struct slice perf_event_name(struct slice event) {
         event = is_setting || !first.size ? unit : first;
     }
     size_t colon = slice_find_last(event, ':');
-    if (colon != SLICE_NOT_FOUND && consists_of(slice_skip(event, colon + 1), "ukhIGHpPSDW"))
+    if (colon != SLICE_NOT_FOUND && consists_of(slice_skip(event, colon + 1), "ukhIGHpPSDWebR"))
         event.size = colon;
     return event;
 }

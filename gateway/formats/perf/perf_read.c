@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "formats/common/lines.h"
+#include "formats/perf/perf_events.h"
 #include "formats/perf/perf_symbols.h"
 
 #define LOST_RECORD SLICE("PERF_RECORD_LOST")
+#define SHORTEST_USUAL_ADDRESS 4 /* In digits. A numbered list has fewer. */
 
 struct reader {
     struct batch *batch;
@@ -14,13 +16,39 @@ struct reader {
     struct profile *profile;     /* Of the sample being read; NULL between samples. */
     size_t first_profile, sample_count;
     int64_t clock_offset_ns;
-    size_t last_empty_line;
+    bool has_headings;
 };
+
+/* Text that went through a browser may be indented with no-break spaces. */
+static struct slice without_indent(struct slice line) {
+    const struct slice no_break_space = SLICE("\xc2\xa0");
+    line = slice_trim(line);
+    while (slice_starts_with(line, no_break_space)) line = slice_trim(slice_skip(line, no_break_space.size));
+    return line;
+}
+
+/* For a line that does not follow a heading. perf starts a frame with a tab, but editors and mail change
+ * that, and then the line must be unlike prose and collapsed stacks. */
+static bool looks_like_frame(struct slice line) {
+    struct slice text = without_indent(line), rest = text;
+    struct perf_frame frame;
+    if (!perf_parse_frame(text, &frame) || !(frame.symbol.size + frame.library.size)) return false;
+    int64_t number;
+    if (text_parse_integer(take_last_word(&rest), &number)) return false;
+    if (line.data[0] == '\t') return true;
+    if (take_word(&rest).size < SHORTEST_USUAL_ADDRESS) return false;
+    return frame.library.size || (text.size < line.size && slice_find(text, SLICE(";")) == SLICE_NOT_FOUND);
+}
+
+/* -F ip prints nothing else. */
+static bool is_bare_address(struct slice line) {
+    uint64_t address;
+    return line.data[0] == '\t' && parse_hex(slice_trim(line), &address);
+}
 
 static bool looks_like_perf(struct slice line) {
     struct perf_heading heading;
-    struct perf_frame frame;
-    if (line.data[0] == '\t') return perf_parse_frame(line, &frame) && frame.symbol.size + frame.library.size;
+    if (looks_like_frame(line)) return true;
     /* A collapsed stack may hold words like these too, but it has semicolons. */
     return perf_parse_heading(line, &heading) && heading.certain &&
            slice_find(heading.command, SLICE(";")) == SLICE_NOT_FOUND &&
@@ -29,18 +57,6 @@ static bool looks_like_perf(struct slice line) {
 
 bool perf_sniff(struct slice head) {
     return lines_sniff(head, looks_like_perf);
-}
-
-static struct profile_type type_of(struct batch *batch, const struct perf_heading *heading) {
-    struct slice event = perf_event_name(heading->event);
-    bool is_clock = slice_is(event, "cpu-clock") || slice_is(event, "task-clock");
-    if (is_clock && heading->period) return batch_profile_type(batch, PROFILE_CPU);
-    bool is_tracepoint = slice_find(event, SLICE(":")) != SLICE_NOT_FOUND;
-    if (!is_tracepoint && (!event.size || !heading->period)) event = SLICE("samples");
-    struct profile_type type = batch_profile_type(batch, is_tracepoint ? PROFILE_OTHER : PROFILE_CPU_COUNTER);
-    type.type = type.period_type = dictionary_add_string(&batch->dictionary, event);
-    type.period_unit = type.unit;
-    return type;
 }
 
 /* Without -g, the only frame is on the heading's line, after the data address if that is printed too. */
@@ -95,7 +111,7 @@ static void start_sample(struct reader *reader, const struct perf_heading *headi
         return;
     }
     reader->heading = *heading;
-    reader->profile = batch_profile_for(batch, type_of(batch, heading));
+    reader->profile = batch_profile_for(batch, perf_event_type(batch, heading));
     batch->dictionary.failed |= !reader->profile;
 }
 
@@ -118,36 +134,62 @@ static bool read_source_line(struct reader *reader, struct slice text) {
     return true;
 }
 
+/* A frame such as `1234 Builtin: add` has a number and a word with a colon too, but no command before them.
+ */
+static bool starts_sample(const struct reader *reader, struct slice line, struct perf_heading *heading) {
+    struct slice text = without_indent(line);
+    bool is_indented = text.size < line.size;
+    /* This spares most frames the search for a time and an event. */
+    if (reader->profile && line.data[0] == '\t' && slice_find(text, SLICE(": ")) == SLICE_NOT_FOUND)
+        return false;
+    if (!perf_parse_heading(text, heading)) return false;
+    if (heading->time_ns) return true;
+    if (!heading->certain) return !is_indented;
+    if (heading->command.size) return !reader->profile || line.data[0] != '\t';
+    struct perf_frame frame;
+    return !heading->rest.size || (perf_parse_frame(heading->rest, &frame) && frame.symbol.size);
+}
+
+static void read_line_of_stack(struct reader *reader, struct slice line) {
+    struct slice text = without_indent(line);
+    bool is_indented = text.size < line.size;
+    if (perf_symbols_add_line(&reader->symbols, text)) return;
+    bool may_be_source = is_indented || slice_find(text, SLICE(" ")) == SLICE_NOT_FOUND;
+    if (may_be_source && read_source_line(reader, text)) return;
+    lines_reject(&reader->lines, "expected a frame: an address in hex, a symbol, and a library in brackets");
+    /* With no indent, this may be a warning from stderr that landed among the frames. */
+    if (is_indented) perf_symbols_add_frame(&reader->symbols, &(struct perf_frame){0});
+}
+
 static void read_line(struct reader *reader, struct slice line) {
-    struct perf_heading heading;
-    if (!line.size) {
-        finish_sample(reader);
-        reader->last_empty_line = reader->lines.number;
+    struct slice text = without_indent(line);
+    if (!text.size) {
+        /* A heading whose frames are still to come outlasts an empty line. */
+        if (reader->symbols.frames.count) finish_sample(reader);
         return;
     }
-    /* -F ip,sym prints stacks with no heading. */
-    if (line.data[0] == '\t' && reader->lines.number == reader->last_empty_line + 1)
-        start_sample(reader, &(struct perf_heading){0});
-    bool indented = is_blank(line.data[0]);
-    bool is_heading = line.data[0] != '\t' && perf_parse_heading(line, &heading);
-    if (line.data[0] == '#' && (line.size == 1 || line.data[1] == ' ' || !is_heading)) {
-        perf_parse_reference_time(line, &reader->clock_offset_ns);
-    } else if (is_heading && (heading.certain || !indented)) {
+    if (slice_starts_with(text, SLICE("PERF_RECORD_"))) return;
+    struct perf_heading heading;
+    bool is_heading = starts_sample(reader, line, &heading);
+    if (text.data[0] == '#' && (text.size == 1 || text.data[1] == ' ' || !is_heading)) {
+        perf_parse_reference_time(text, &reader->clock_offset_ns);
+    } else if (is_heading) {
+        reader->has_headings = true;
         start_sample(reader, &heading);
-    } else if (!indented || !reader->profile) {
-        /* The sample goes on: this may be a warning from stderr that landed among its frames. */
-        if (!slice_starts_with(line, SLICE("PERF_RECORD_")))
-            lines_reject(&reader->lines,
-                         "expected a sample that starts as `perf script` prints it without -F");
-    } else if (!perf_symbols_add_line(&reader->symbols, line) && !read_source_line(reader, line)) {
-        lines_reject(&reader->lines,
-                     "expected a frame: an address in hex, a symbol, and a library in brackets");
-        perf_symbols_add_frame(&reader->symbols, &(struct perf_frame){0});
+    } else if (reader->profile) {
+        read_line_of_stack(reader, line);
+    } else if (!reader->has_headings && (looks_like_frame(line) || is_bare_address(line))) {
+        /* -F ip,sym prints stacks with no heading. */
+        start_sample(reader, &(struct perf_heading){0});
+        read_line_of_stack(reader, line);
+    } else {
+        lines_reject(&reader->lines, "expected a sample that starts as `perf script` prints it without -F");
     }
 }
 
 static void finish_profiles(const struct reader *reader) {
     struct batch *batch = reader->batch;
+    perf_events_finish(batch, reader->first_profile);
     for (size_t i = reader->first_profile; i < batch->profiles.count; i++) {
         struct profile *profile = batch->profiles.items[i];
         profile->start_ns = batch->start_ns;

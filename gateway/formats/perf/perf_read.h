@@ -13,7 +13,7 @@ struct perf_map_file {
 
 bool perf_sniff(struct slice head);
 
-/* Adds a profile for each event: cpu-clock and task-clock are `cpu`, other counters PROFILE_CPU_COUNTER, and
+/* Adds a profile for each event: cpu-clock or task-clock is `cpu`, other counters PROFILE_CPU_COUNTER, and
  * tracepoints PROFILE_OTHER. Times are by perf's clock, from boot, unless the header has a reference time.
  * A map whose PID the text mentions names only that process's frames; any other map names those of all.
  * After ERROR_DAMAGED, the batch holds the good samples. */

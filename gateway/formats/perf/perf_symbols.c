@@ -1,6 +1,7 @@
 #include "formats/perf/perf_symbols.h"
 
 #include "base/text.h"
+#include "formats/common/java_name.h"
 #include "formats/common/lines.h"
 
 #define FIRST_KERNEL_ADDRESS UINT64_C(0xffff000000000000)
@@ -15,7 +16,8 @@ static struct slice file_name_of(struct slice path) {
 }
 
 static bool is_map_name(struct slice file_name) {
-    return text_matches(file_name, SLICE("perf-*.map"));
+    return text_matches(file_name, SLICE("perf-*.map")) ||
+           text_matches(file_name, SLICE("perf-*.map (deleted)"));
 }
 
 bool perf_symbols_add_map(struct perf_symbols *symbols, const struct perf_map_file *file, struct slice script,
@@ -46,47 +48,34 @@ static void push(struct perf_symbols *symbols, struct slice name, enum frame_kin
     symbols->dictionary->failed |= symbols->name.failed || !VECTOR_PUSH(&symbols->frames, location);
 }
 
-/* Takes `Ljava/lang/String;::hashCode`, `java.lang.String::hashCode` and `int java.lang.String.hashCode()`,
- * as JVM tools write them. Of the last, `class` gets the method too. */
-static bool split_java_name(struct slice symbol, struct slice *class, struct slice *method) {
-    struct slice return_type = slice_split(&symbol, '(');
-    *method = take_last_word(&return_type);
-    if (slice_starts_with(*method, SLICE("L")) && contains(*method, ";")) {
-        *class = slice_skip(slice_split(method, ';'), 1);
-        if (slice_starts_with(*method, SLICE("::"))) *method = slice_skip(*method, 2);
-        return true;
-    }
-    *class = slice_split(method, ':');
-    if (!method->size) return return_type.size && contains(symbol, ")") && contains(*class, ".");
-    bool has_two_colons = method->data[0] == ':';
-    *method = slice_skip(*method, 1);
-    return has_two_colons;
+/* perf-map-agent can mark a frame for the flame-graph tools. */
+static enum frame_kind take_annotation(struct slice *symbol, enum frame_kind kind) {
+    bool is_inlined = slice_ends_with(*symbol, SLICE("_[i]"));
+    if (is_inlined || slice_ends_with(*symbol, SLICE("_[j]"))) symbol->size -= strlen("_[i]");
+    return is_inlined ? FRAME_INLINED : kind;
 }
 
-/* Gives `java.lang.String.hashCode`, as JFR names it. */
-static bool java_name(struct slice symbol, struct buffer *out) {
-    struct slice class, method;
-    if (!split_java_name(symbol, &class, &method)) return false;
-    out->size = 0;
-    for (size_t i = 0; i < class.size; i++) {
-        /* The slash in a hidden class, `Foo$$Lambda/0x1234`, is not a package's. */
-        bool hidden = slice_starts_with(slice_skip(class, i), SLICE("/0x"));
-        buffer_byte(out, class.data[i] == '/' && !hidden ? '.' : class.data[i]);
-    }
-    if (method.size) buffer_byte(out, '.');
-    buffer_append(out, method);
+static bool push_java(struct perf_symbols *symbols, struct slice symbol, bool is_jit_code,
+                      enum frame_kind kind) {
+    kind = take_annotation(&symbol, kind);
+    if (!java_name_read(symbol, is_jit_code, &symbols->name)) return false;
+    push(symbols, buffer_slice(&symbols->name), kind);
     return true;
 }
 
 static void push_method(struct perf_symbols *symbols, struct slice symbol, enum frame_kind kind) {
-    if (java_name(symbol, &symbols->name))
-        push(symbols, buffer_slice(&symbols->name), kind);
-    else
+    if (!push_java(symbols, symbol, true, kind))
         push(symbols, symbol, slice_is(symbol, "Interpreter") ? FRAME_INTERPRETED : FRAME_NATIVE);
 }
 
-/* perf-map-agent writes inlining as `outer->inner`. */
+/* perf-map-agent writes inlining as `outer->inner`, or as `inner in outer`. */
 static void push_generated(struct perf_symbols *symbols, struct slice symbol) {
+    const struct slice in = SLICE(" in ");
+    size_t in_at = slice_find(symbol, in);
+    if (in_at != SLICE_NOT_FOUND &&
+        java_name_read(slice_skip(symbol, in_at + in.size), true, &symbols->name) &&
+        push_java(symbols, slice_head(symbol, in_at), true, FRAME_INLINED))
+        symbol = slice_skip(symbol, in_at + in.size);
     for (size_t at = symbol.size; at > 2; at--) {
         if (at == symbol.size || memcmp(symbol.data + at - 2, "->", 2) != 0) continue;
         push_method(symbols, slice_skip(symbol, at), FRAME_INLINED);
@@ -94,6 +83,12 @@ static void push_generated(struct perf_symbols *symbols, struct slice symbol) {
         at--;
     }
     push_method(symbols, symbol, FRAME_COMPILED);
+}
+
+/* Without a library, or with one of an unusual name, only its spelling shows that a symbol is Java's. */
+static bool is_spelled_as_java(struct perf_symbols *symbols, struct slice symbol, bool has_library) {
+    struct slice outermost = slice_head(symbol, slice_find(symbol, SLICE("->")));
+    return (!has_library || contains(outermost, ";")) && java_name_read(outermost, false, &symbols->name);
 }
 
 /* Named after its library, as the flame-graph tools do, so that such frames merge. */
@@ -109,7 +104,8 @@ void perf_symbols_add_frame(struct perf_symbols *symbols, const struct perf_fram
     bool in_kernel = frame->address >= FIRST_KERNEL_ADDRESS ||
                      slice_starts_with(library, SLICE("[kernel.")) ||
                      slice_starts_with(library, SLICE("vmlinux"));
-    bool generated = is_map_name(library) || slice_starts_with(library, SLICE("jitted-"));
+    bool generated = is_map_name(library) || slice_starts_with(library, SLICE("jitted-")) ||
+                     slice_starts_with(library, SLICE("[JIT]"));
     bool nowhere =
         !library.size || slice_is(library, FRAME_NAME_UNKNOWN) || slice_is(frame->library, "//anon");
     if (!symbol.size && (generated || nowhere)) {
@@ -120,7 +116,7 @@ void perf_symbols_add_frame(struct perf_symbols *symbols, const struct perf_fram
             push(symbols, SLICE(FRAME_NAME_UNKNOWN), in_kernel ? FRAME_KERNEL : FRAME_UNKNOWN);
     } else if (!symbol.size) {
         push_unresolved(symbols, library, in_kernel ? FRAME_KERNEL : FRAME_NATIVE);
-    } else if (generated) {
+    } else if (generated || is_spelled_as_java(symbols, symbol, !nowhere)) {
         push_generated(symbols, symbol);
     } else {
         push(symbols, symbol, in_kernel ? FRAME_KERNEL : contains(symbol, "::") ? FRAME_CPP : FRAME_NATIVE);
