@@ -1,5 +1,6 @@
 #include "processors/correlate/endpoints.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "formats/otlp/span.h"
 
@@ -7,17 +8,68 @@
 #define OTHER_NUMBER UINT16_MAX
 #define OTHER_VALUE "[other]"
 
-static uint16_t number_value(struct endpoints *endpoints, size_t key, struct value value, size_t most) {
+/* Backends make a series for each value, so this also bounds how fast new ones can come. */
+#define UNUSED_AGE_NS (600 * NS_PER_S)
+
+static void forget_text(struct endpoints *endpoints, struct value value) {
+    if (value.kind != VALUE_STRING) return;
+    endpoints->text_bytes -= value.text.size;
+    free((void *)value.text.data);
+}
+
+/* NULL if all were used lately. */
+static struct endpoint_value *find_unused(struct endpoint_values *values, int64_t now_ns) {
+    if (now_ns < values->full_until_ns) return NULL;
+    int64_t oldest_ns = now_ns;
+    VECTOR_EACH(entry, &values->list) {
+        if (now_ns - entry->used_ns >= UNUSED_AGE_NS) return entry;
+        oldest_ns = MIN(oldest_ns, entry->used_ns);
+    }
+    values->full_until_ns = oldest_ns + UNUSED_AGE_NS;
+    return NULL;
+}
+
+/* A number less 1, modulo `most`, is its value's position. */
+static uint16_t add_value(struct endpoints *endpoints, struct endpoint_values *values, struct value value,
+                          size_t most, int64_t now_ns) {
+    bool is_full = values->list.count >= most;
+    struct endpoint_value *entry = is_full ? find_unused(values, now_ns) : NULL;
+    if (is_full && !entry) return OTHER_NUMBER;
+    if (!map_reserve(&values->places, 1) || (!is_full && !VECTOR_RESERVE(&values->list, 1))) return 0;
+    if (value.kind == VALUE_STRING) {
+        void *text = malloc(value.text.size);
+        if (!text) return 0;
+        value.text.data = memcpy(text, value.text.data, value.text.size);
+        endpoints->text_bytes += value.text.size;
+    }
+    if (!is_full) entry = &values->list.items[values->list.count++];
+    size_t place = (size_t)(entry - values->list.items) + 1, number = place;
+    if (is_full) {
+        map_remove(&values->places, value_hash(entry->value));
+        forget_text(endpoints, entry->value);
+        if (entry->number + most < OTHER_NUMBER) number = entry->number + most;
+    }
+    *entry = (struct endpoint_value){value, now_ns, (uint16_t)number};
+    map_put(&values->places, value_hash(value), place);
+    return entry->number;
+}
+
+static uint16_t number_value(struct endpoints *endpoints, size_t key, struct value value, size_t most,
+                             int64_t now_ns) {
     struct endpoint_values *values = &endpoints->keys[key];
     if (value.kind == VALUE_STRING) value.text = utf8_head(value.text, LONGEST_VALUE);
     if (value.kind == VALUE_ENCODED || (value.kind == VALUE_STRING && !value.text.size)) return 0;
-    uint64_t hash = value_hash(value), number = map_get(&values->numbers, hash);
-    if (number) return (uint16_t)number;
-    if (values->list.count >= most) return OTHER_NUMBER;
-    if (value.kind == VALUE_STRING) value.text = arena_copy(&endpoints->arena, value.text);
-    if (endpoints->arena.failed || !VECTOR_PUSH(&values->list, value)) return 0;
-    map_put(&values->numbers, hash, values->list.count);
-    return (uint16_t)values->list.count;
+    uint64_t place = map_get(&values->places, value_hash(value));
+    if (!place) return add_value(endpoints, values, value, most, now_ns);
+    struct endpoint_value *entry = &values->list.items[place - 1];
+    entry->used_ns = now_ns;
+    return entry->number;
+}
+
+static struct value value_numbered(const struct endpoint_values *values, uint16_t number, size_t most) {
+    const struct endpoint_value *entry =
+        number == OTHER_NUMBER ? NULL : &values->list.items[(number - 1U) % most];
+    return entry && entry->number == number ? entry->value : value_string(SLICE(OTHER_VALUE));
 }
 
 /* Writers put the key first, so nearly every attribute is passed over after a look at its first bytes. */
@@ -28,7 +80,7 @@ static bool may_have_key(struct slice attribute, struct slice key) {
 }
 
 struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                 struct slice span) {
+                                 struct slice span, int64_t now_ns) {
     struct endpoint endpoint = {0};
     struct slice wanted[ENDPOINT_MOST_ATTRIBUTES], key;
     size_t most = (size_t)settings->max_values;
@@ -38,13 +90,13 @@ struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpo
     struct cursor in = cursor_over(span);
     for (struct wire_field field; wire_next(&in, &field);) {
         if (field.tag == WIRE_TAG(OTLP_SPAN_NAME, WIRE_BYTES))
-            endpoint.values[0] = number_value(endpoints, 0, value_string(field.bytes), most);
+            endpoint.values[0] = number_value(endpoints, 0, value_string(field.bytes), most, now_ns);
         for (size_t i = 0;
              field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) && i < settings->attributes.count; i++) {
             struct value value;
             if (may_have_key(field.bytes, wanted[i]) && otlp_attribute_read(field.bytes, &key, &value) &&
                 slice_equal(key, wanted[i]))
-                endpoint.values[i + 1] = number_value(endpoints, i + 1, value, most);
+                endpoint.values[i + 1] = number_value(endpoints, i + 1, value, most, now_ns);
         }
     }
     return endpoint;
@@ -65,25 +117,24 @@ uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct end
         if (!number) continue;
         struct slice name =
             key ? slice_of(settings->attributes.items[key - 1]) : SLICE(ENDPOINT_NAME_ATTRIBUTE);
-        struct value value = number == OTHER_NUMBER ? value_string(SLICE(OTHER_VALUE))
-                                                    : endpoints->keys[key].list.items[number - 1];
+        struct value value = value_numbered(&endpoints->keys[key], number, (size_t)settings->max_values);
         attributes[count++] = dictionary_add_attribute(dictionary, name, value, (struct slice){0});
     }
     return count ? dictionary_add_attribute_list(dictionary, attributes, count) : 0;
 }
 
 size_t endpoints_bytes(const struct endpoints *endpoints) {
-    size_t bytes = endpoints->arena.size;
+    size_t bytes = endpoints->text_bytes;
     for (size_t key = 0; key < ENDPOINT_KEYS; key++)
         bytes += VECTOR_BYTES(&endpoints->keys[key].list) +
-                 endpoints->keys[key].numbers.capacity * sizeof(struct map_entry);
+                 endpoints->keys[key].places.capacity * sizeof(struct map_entry);
     return bytes;
 }
 
 void endpoints_free(struct endpoints *endpoints) {
-    arena_free(&endpoints->arena);
     for (size_t key = 0; key < ENDPOINT_KEYS; key++) {
-        map_free(&endpoints->keys[key].numbers);
+        VECTOR_EACH(entry, &endpoints->keys[key].list) forget_text(endpoints, entry->value);
+        map_free(&endpoints->keys[key].places);
         VECTOR_FREE(&endpoints->keys[key].list);
     }
 }

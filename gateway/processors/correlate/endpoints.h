@@ -1,5 +1,5 @@
 /* processors/correlate/endpoints.h: the names and attributes of a service's local root spans, in bounded
- * number. */
+ * number. Once a key has all its values, a new one takes the place of one that has long been unused. */
 #pragma once
 
 #include "base/map.h"
@@ -14,19 +14,26 @@ struct endpoint {
     uint16_t values[ENDPOINT_KEYS];
 };
 
+struct endpoint_value {
+    struct value value; /* Its text is from malloc(). */
+    int64_t used_ns;
+    uint16_t number; /* Each value in one place has another, so that an old number never gives a new value. */
+};
+
 struct endpoint_values {
-    struct map numbers; /* By a value's hash. */
-    VECTOR(struct value) list;
+    struct map places; /* By a value's hash, its position in `list`, from 1. */
+    VECTOR(struct endpoint_value) list;
+    int64_t full_until_ns; /* No value is old enough before then. */
 };
 
 /* A zeroed one is ready. */
 struct endpoints {
-    struct arena arena;
+    size_t text_bytes;
     struct endpoint_values keys[ENDPOINT_KEYS];
 };
 
 struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                 struct slice span);
+                                 struct slice span, int64_t now_ns);
 bool endpoint_is_capped(struct endpoint endpoint); /* One of its values was one too many. */
 
 /* As an attribute list of the dictionary. */

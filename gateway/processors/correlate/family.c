@@ -12,7 +12,8 @@ struct origin family_origin(const struct turn *turn, const struct span *root, bo
     bool is_slow = keep->slower_than_ns && root->end_ns - root->start_ns >= keep->slower_than_ns;
     struct origin origin = {
         .root_id = id_number(root->span_id),
-        .endpoint = endpoint_of_span(&turn->jvm->service->endpoints, &turn->settings->endpoints, root->bytes),
+        .endpoint = endpoint_of_span(&turn->jvm->service->endpoints, &turn->settings->endpoints, root->bytes,
+                                     turn->now_ns),
         .is_known = true,
         .is_left_out = keep_is_selective(keep) && !is_slow && !(keep->failed && has_failure),
     };

@@ -23,8 +23,8 @@ static const struct setting endpoint_rows[] = {
      .preset = "200",
      .min = 1,
      .max = 60000,
-     .help =
-         "Distinct values of the name, and of each attribute, in one service. Further ones become [other]."},
+     .help = "Distinct values of the name, and of each attribute, in one service. A further one replaces one "
+             "that was unused for 10 minutes, or else becomes [other]."},
     {0},
 };
 

@@ -1,6 +1,8 @@
 /* What samples and real spans gain from one another. */
 #include "correlate/stage.h"
 
+#include "base/clock.h"
+#include "formats/otlp/span.h"
 #include "processors/correlate/state.h"
 
 #define ROOT 1
@@ -81,6 +83,36 @@ static void endpoint_values_past_the_cap_become_other(void **state) {
     assert_int_equal(stage_attribute_total(stage, "http.route", "[other]"), 200);
     assert_int_equal(stage_attribute_total(stage, "span.name", "GET"), 400);
     assert_int_equal(stage_tally(stage, TALLY_ENDPOINTS_OVER_CAP), 2);
+}
+
+static void a_new_endpoint_takes_the_place_of_one_that_has_long_been_unused(void **state) {
+    (void)state;
+    static const struct {
+        int64_t minute;
+        const char *name, *label;
+    } requests[] = {
+        {0, "old", "old"},  {0, "busy", "busy"},  {9, "new", "[other]"},  {9, "busy", "busy"},
+        {11, "new", "new"}, {11, "busy", "busy"}, {12, "old", "[other]"}, {30, "old", "old"},
+    };
+    const struct endpoint_settings settings = {.enabled = true, .max_values = 2};
+    struct endpoints endpoints = {0};
+    struct endpoint first = {0};
+    struct dictionary dictionary;
+    assert_true(dictionary_init(&dictionary));
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        struct buffer span = {0};
+        wire_write_bytes(&span, OTLP_SPAN_NAME, slice_of(requests[i].name));
+        struct endpoint endpoint =
+            endpoint_of_span(&endpoints, &settings, buffer_slice(&span), requests[i].minute * 60 * NS_PER_S);
+        buffer_free(&span);
+        uint32_t list = endpoint_attributes(&endpoints, &settings, endpoint, &dictionary);
+        assert_text(dictionary_list_get(&dictionary, list, SLICE("span.name"))->text, requests[i].label);
+        if (!i) first = endpoint;
+    }
+    uint32_t outdated = endpoint_attributes(&endpoints, &settings, first, &dictionary);
+    assert_text(dictionary_list_get(&dictionary, outdated, SLICE("span.name"))->text, "[other]");
+    dictionary_free(&dictionary);
+    endpoints_free(&endpoints);
 }
 
 static void keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole(void **state) {
@@ -238,6 +270,7 @@ int main(void) {
         STAGE_TEST(a_profile_with_whole_labels_and_no_endpoints_does_not_wait),
         STAGE_TEST(work_that_outlives_its_request_still_gets_the_endpoint),
         STAGE_TEST(endpoint_values_past_the_cap_become_other),
+        cmocka_unit_test(a_new_endpoint_takes_the_place_of_one_that_has_long_been_unused),
         STAGE_TEST(keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole),
         STAGE_TEST(only_spans_whose_id_some_sample_carries_get_a_profile_id),
         STAGE_TEST(a_further_holder_of_a_child_s_samples_gives_its_root_no_profile_id),
