@@ -28,6 +28,8 @@ foreach(folder otlp-proto gateway/viewer)
 endforeach()
 
 add_layer(base Threads::Threads PkgConfig::COMPRESSION m)
+# For base/heap_meter.h.
+target_link_options(base INTERFACE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
 add_layer(model base)
 add_layer(settings base PkgConfig::YAML)
 add_layer(formats model $<TARGET_NAME_IF_EXISTS:otlp_proto> PkgConfig::PROTOBUF_C PkgConfig::JSON_C ${IBERTY_LIBRARY})
