@@ -1,5 +1,7 @@
 #include "processors/common/holder.h"
 
+#include "model/snapshot.h"
+
 #include "base/log.h"
 
 #define BYTES_PER_TICKET 64
@@ -14,11 +16,8 @@ uint64_t resource_hash(const struct resource *resource) {
                : 0;
 }
 
-/* Besides our own kinds, those of Pyroscope's clients and of Go. */
 bool profile_is_snapshot(const struct batch *batch, const struct profile *profile) {
-    struct slice type = dictionary_string(&batch->dictionary, profile->type.type);
-    return profile_kind_info(profile->type.kind)->is_snapshot || slice_is(type, "live") ||
-           slice_starts_with(type, SLICE("inuse_")) || slice_starts_with(type, SLICE("goroutine"));
+    return profile_type_is_snapshot(&batch->dictionary, profile->type);
 }
 
 bool batch_has_snapshot(const struct batch *batch) {
