@@ -109,6 +109,14 @@ static enum exit_code write_result(const struct convert_options *options,
     return code;
 }
 
+/* Of the types that were asked for; or else of those that were written. */
+static void mention_lower_bounds(const struct store_filter *filter, const struct batch *batch) {
+    uint32_t kinds = filter->kinds || filter->type_count ? PROFILE_KINDS_ALL : 0;
+    VECTOR_EACH(profile, &batch->profiles)
+        if ((*profile)->samples.count) kinds |= PROFILE_KIND_BIT((*profile)->type.kind);
+    console_say_lower_bounds(batch->lower_bounds & kinds);
+}
+
 static enum exit_code answer(struct store_reader *reader, const struct query_options *options) {
     struct store_profile profile;
     struct error err;
@@ -119,11 +127,10 @@ static enum exit_code answer(struct store_reader *reader, const struct query_opt
     else
         code = batch_sample_rows(profile.batch) ? write_result(&options->output, &profile)
                                                 : explain_emptiness(reader, &options->filter);
+    if (profile.batch) mention_lower_bounds(&options->filter, profile.batch);
     batch_release(profile.batch);
     if (!store_reader_damage(reader)) return code;
-    console_say("%s is damaged, and %zu of its parts could not be read; a gateway that meets the damage sets "
-                "the file "
-                "aside and keeps the rest",
+    console_say("%s is damaged, and %zu of its parts could not be read; the answer has all the rest",
                 options->path, store_reader_damage(reader));
     return code == EXIT_ALL_READ ? EXIT_DAMAGED : code;
 }

@@ -1,6 +1,8 @@
 /* exporters/store.c: keeps profiles and traces in the embedded store. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "model/merge.h"
+#include "model/units.h"
 #include "pipeline/exporter.h"
 #include "store/embedded/parcel.h"
 #include "store/embedded/writer.h"
@@ -8,7 +10,6 @@
 #include <limits.h>
 
 #define LONGEST_PATH (PATH_MAX / 2)
-#define SMALLEST_SIZE ((int64_t)MIB)
 
 struct store_settings {
     const char *path;
@@ -18,7 +19,7 @@ struct store_settings {
 /* Once it has started, only the one sender thread uses the writer. */
 struct store_state {
     struct store_writer *writer;
-    _Atomic int64_t file_size, aged_blocks, displaced_blocks;
+    _Atomic int64_t file_size, limit, aged_blocks, displaced_blocks, blocks_for_disk, duplicate_blocks;
 };
 
 static const struct setting retention_rows[] = {
@@ -31,14 +32,16 @@ static const struct setting retention_rows[] = {
      .type = SETTING_SIZE,
      .offset = offsetof(struct store_retention, max_size),
      .preset = "2GiB",
-     .help = "The oldest data is deleted to keep the file this small; 0 for no limit."},
+     .help = "The oldest data is deleted to keep all the store's files this small, or smaller if the disk "
+             "is; 0 for "
+             "no limit but the disk."},
     {0},
 };
 
 static bool validate_retention(void *pointer, struct arena *arena, struct error *err) {
     (void)arena;
     int64_t max_size = ((const struct store_retention *)pointer)->max_size;
-    return !max_size || max_size >= SMALLEST_SIZE ||
+    return !max_size || max_size >= STORE_SMALLEST_SIZE ||
            error_set(err, ERROR_INPUT, "max_size: must be 1MiB or more, or 0 for no limit");
 }
 
@@ -80,6 +83,19 @@ static void destroy(struct component *self) {
     free(own);
 }
 
+/* A relayed pprof keeps its own units, by which no query for its type would find it. */
+static bool pack_profiles(const struct message *message, struct buffer *body, struct error *err) {
+    if (batch_has_base_units(message->batch))
+        return store_parcel_of_batch(message->resource, message->batch, clock_epoch_ns(), body, err);
+    struct batch *copy = batch_copy(message->batch);
+    if (!copy) return error_no_memory(err);
+    VECTOR_EACH(profile, &copy->profiles) profile_use_base_units(&copy->dictionary, *profile);
+    bool ok =
+        batch_check(copy, err) && store_parcel_of_batch(message->resource, copy, clock_epoch_ns(), body, err);
+    batch_release(copy);
+    return ok;
+}
+
 static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
                    struct error *err) {
     (void)self;
@@ -88,10 +104,9 @@ static bool encode(struct component *self, const struct message *message, struct
     for (size_t first = 0, count; ok && first < items; first += count) {
         struct buffer body = {0};
         count = are_spans ? MIN(items - first, STORE_PARCEL_MOST_SPANS) : items;
-        ok = (are_spans
-                  ? store_parcel_of_spans(message->resource, message->spans,
-                                          (struct span_range){first, count}, &body, err)
-                  : store_parcel_of_batch(message->resource, message->batch, clock_epoch_ns(), &body, err)) &&
+        ok = (are_spans ? store_parcel_of_spans(message->resource, message->spans,
+                                                (struct span_range){first, count}, &body, err)
+                        : pack_profiles(message, &body, err)) &&
              parcels_add(parcels, &body, count, STORE_PARCEL_VERSION, err);
         buffer_free(&body);
     }
@@ -103,18 +118,24 @@ static const char *encoding_key(const struct component *self) {
     return "store";
 }
 
+static void record(struct store_state *own, const struct store_upkeep *upkeep) {
+    own->aged_blocks += upkeep->aged_blocks;
+    own->displaced_blocks += upkeep->displaced_blocks;
+    own->blocks_for_disk += upkeep->blocks_for_disk;
+    own->duplicate_blocks += upkeep->duplicate_blocks;
+    if (!upkeep->limit) return;
+    own->file_size = upkeep->file_size;
+    own->limit = upkeep->limit;
+}
+
 /* Says whether more is to be done. */
 static bool tend(struct component *self) {
     struct store_state *own = self->state;
-    struct store_upkeep upkeep;
+    struct store_upkeep upkeep = {0};
     struct error err;
     bool ok = store_writer_tend(own->writer, clock_epoch_ns(), &upkeep, &err);
-    own->aged_blocks += upkeep.aged_blocks;
-    own->displaced_blocks += upkeep.displaced_blocks;
-    if (ok)
-        own->file_size = upkeep.file_size;
-    else
-        log_warn(self->id, "cannot delete old data: %s; will try again", err.text);
+    record(own, &upkeep);
+    if (!ok) log_warn(self->id, "%s; will try again", err.text);
     return ok && upkeep.is_behind;
 }
 
@@ -128,31 +149,35 @@ static void send_parcel(struct component *self, void *sender, const struct parce
                         struct send_result *result) {
     (void)sender;
     struct store_state *own = self->state;
-    bool was_there = false;
-    if (parcel->format != STORE_PARCEL_VERSION) {
+    struct store_upkeep upkeep = {0};
+    if (parcel->format > STORE_PARCEL_VERSION) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "a newer profgate queued it; run that one");
     } else if (!store_writer_add(own->writer, slice_of(parcel->tenant.name), parcel->body->bytes,
-                                 clock_epoch_ns(), &was_there, &result->why)) {
+                                 clock_epoch_ns(), &upkeep, &result->why)) {
         bool is_for_good = result->why.kind == ERROR_INPUT || result->why.kind == ERROR_TOO_LARGE;
         result->status = is_for_good ? SEND_PERMANENT : SEND_RETRY;
-    } else if (was_there) {
-        result->status = SEND_PARTIAL;
-        result->rejected = parcel->items;
-        error_set(&result->why, ERROR_INPUT, "the same data is stored already");
     }
-    tend(self);
+    record(own, &upkeep);
+    if (result->status == SEND_OK) tend(self);
 }
 
 static void collect(struct component *self, struct metrics_page *page) {
-    static const struct metric size = {"profgate_store_bytes",
-                                       "The size of the store's file, without its log.", true},
-                               deleted = {"profgate_store_deleted_blocks",
+    static const struct metric size = {"profgate_store_bytes", "The size of all the store's files.", true};
+    static const struct metric limit = {"profgate_store_limit_bytes",
+                                        "What the store's files may take: max_size, or less on a small disk.",
+                                        true};
+    static const struct metric deleted = {"profgate_store_deleted_blocks",
                                           "Chunks and batches of spans that retention deleted.", false};
+    static const struct metric duplicates = {"profgate_store_duplicate_blocks",
+                                             "Chunks and batches of spans that were stored already.", false};
     struct store_state *own = self->state;
     metrics_add(page, &size, NULL, NULL, (double)own->file_size);
+    metrics_add(page, &limit, NULL, NULL, (double)own->limit);
     metrics_add(page, &deleted, "limit", "max_age", (double)own->aged_blocks);
     metrics_add(page, &deleted, "limit", "max_size", (double)own->displaced_blocks);
+    metrics_add(page, &deleted, "limit", "disk", (double)own->blocks_for_disk);
+    metrics_add(page, &duplicates, NULL, NULL, (double)own->duplicate_blocks);
 }
 
 static const struct exporter_ops ops = {

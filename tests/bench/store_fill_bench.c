@@ -204,13 +204,12 @@ static void add_request(struct fleet *fleet, struct batch *batch, struct span_li
 }
 
 static void store(struct fleet *fleet, struct buffer *parcel) {
-    bool was_there;
-    struct store_upkeep upkeep;
-    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &was_there,
+    struct store_upkeep upkeep = {0};
+    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &upkeep,
                                &fleet->err) &&
                   store_writer_tend(fleet->writer, clock_epoch_ns(), &upkeep, &fleet->err),
               &fleet->err);
-    assert_false(was_there);
+    assert_false(upkeep.duplicate_blocks);
     buffer_free(parcel);
 }
 

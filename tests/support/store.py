@@ -1,6 +1,8 @@
 """An embedded store's file, as a user fills and queries it."""
 
 import contextlib
+import itertools
+import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,9 +43,58 @@ class Store:
 
     @property
     def size(self) -> int:
-        """With the write-ahead log."""
-        log = Path(f"{self.path}-wal")
-        return self.path.stat().st_size + (log.stat().st_size if log.exists() else 0)
+        """Of all its files."""
+        return sum(map(_size_of, self.path.parent.glob(f"{self.path.name}*")))
+
+    def flip_a_bit(self, table: str, column: str) -> None:
+        """In the blob of the table's first row."""
+        with self.connection() as connection:
+            row, blob = connection.execute(f"SELECT id, {column} FROM {table}").fetchone()
+            changed = blob[:-1] + bytes([blob[-1] ^ 1])
+            connection.execute(f"UPDATE {table} SET {column} = ? WHERE id = ?", [changed, row])
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+_numbers = itertools.count(1)
+
+
+def novelty(service: str = "shop", count: int = 100) -> otlp.ProfilesRequest:
+    """A profile whose names, stacks and links are all new: about 50 kB of store for 100 samples.
+
+    The attribute `batch` numbers them in the order that they were made.
+    """
+    number = next(_numbers)
+    return otlp.profiles_request(
+        otlp.Sample(
+            "cpu",
+            "nanoseconds",
+            ("main", *(os.urandom(100).hex() for _ in range(4))),
+            1,
+            (1_700_000_000 * 10**9 + number * 1000 + i,),
+            {"batch": number},
+            os.urandom(16).hex(),
+            os.urandom(8).hex(),
+            {"service.name": service, "service.instance.id": str(number)},
+        )
+        for i in range(count)
+    )
+
+
+def fill(gate: Gateway, count: int) -> None:
+    for _ in range(count):
+        assert gate.post_otlp(novelty()).ok
+    wait_until_stored(gate)
+
+
+def bulky_span(kilobytes: int, **fields: Any) -> otlp.Span:
+    """One that takes about so much of the store, however it is compressed."""
+    return otlp.Span(attributes={"payload": os.urandom(kilobytes * 1000)}, **fields)
 
 
 def wait_until_stored(gate: Gateway) -> None:

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "model/dictionary.h"
 
-#include <stdio.h>
-
 #define WORTH_PACKING (16 * KIB)
 
 /* A download may be a page with users' text in it, which must never run as ours. */
@@ -102,15 +100,8 @@ void answer_refuse(struct request *request, struct reply reply, const char *text
     buffer_free(&json);
 }
 
-static void send_whole(struct request *request, struct reply reply, const struct buffer *body) {
+void answer_send(struct request *request, struct reply reply, const struct buffer *body) {
     if (body->failed) return answer_refuse(request, (struct reply){.status = 503}, "out of memory");
-    if (body->size > ANSWER_MOST_BYTES) {
-        char text[160];
-        snprintf(text, sizeof text,
-                 "the answer would be larger than %s; select less, or use `profgate query`",
-                 size_text(ANSWER_MOST_BYTES).text);
-        return answer_refuse(request, (struct reply){.status = 422}, text);
-    }
     reply.status = 200;
     reply.body = buffer_slice(body);
     reply.fixed_headers = data_headers;
@@ -123,25 +114,26 @@ static bool takes_gzip(const struct request *request) {
     return false;
 }
 
-void answer_send(struct request *request, struct buffer *json) {
+struct reply answer_finish_json(const struct request *request, struct buffer *json) {
     buffer_byte(json, '\n');
     struct reply reply = {.content_type = "application/json"};
+    if (json->failed || json->size < WORTH_PACKING || !takes_gzip(request)) return reply;
     struct buffer packed = {0};
-    struct error err;
-    if (!json->failed && json->size >= WORTH_PACKING && json->size <= ANSWER_MOST_BYTES &&
-        takes_gzip(request) && compression_pack(COMPRESSION_GZIP, buffer_slice(json), &packed, &err))
-        reply.header_name = "content-encoding", reply.header_value = "gzip";
-    send_whole(request, reply, reply.header_name ? &packed : json);
-    buffer_free(&packed);
+    struct error ignored;
+    buffer_shrink(json);
+    if (!compression_pack(COMPRESSION_GZIP, buffer_slice(json), &packed, &ignored)) {
+        buffer_free(&packed);
+        return reply;
+    }
+    buffer_free(json);
+    *json = packed;
+    reply.header_name = "content-encoding";
+    reply.header_value = "gzip";
+    return reply;
 }
 
-void answer_send_file(struct request *request, const char *name, const char *content_type,
-                      const struct buffer *bytes) {
-    char disposition[256];
-    snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", name);
-    send_whole(request,
-               (struct reply){.content_type = content_type,
-                              .header_name = "content-disposition",
-                              .header_value = disposition},
-               bytes);
+struct reply answer_for_file(struct arena *arena, const char *name, const char *content_type) {
+    return (struct reply){.content_type = content_type,
+                          .header_name = "content-disposition",
+                          .header_value = arena_printf(arena, "attachment; filename=\"%s\"", name)};
 }

@@ -2,6 +2,7 @@
  * `key` is ours and needs no escaping; inside a list it is NULL. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "net/request.h"
 
@@ -19,9 +20,12 @@ void answer_id(struct buffer *out, const char *key, const uint8_t *id, size_t si
 void answer_numbers(struct buffer *out, const char *key, const int64_t *numbers, size_t count);
 void answer_user_pair(struct buffer *out, struct slice key, struct slice text); /* The key is escaped too. */
 
-/* All three reply to the request, from any thread. */
-void answer_send(struct request *request, struct buffer *json);
-void answer_send_file(struct request *request, const char *name, const char *content_type,
-                      const struct buffer *bytes);
+/* Both give the reply to send a body with. The first ends the JSON, and compresses it if that is worth while.
+ */
+struct reply answer_finish_json(const struct request *request, struct buffer *json);
+struct reply answer_for_file(struct arena *arena, const char *name, const char *content_type);
+
+/* Both reply to the request, from any thread. */
+void answer_send(struct request *request, struct reply reply, const struct buffer *body);
 void answer_refuse(struct request *request, struct reply reply,
                    const char *text); /* `reply` has the status. */

@@ -43,6 +43,19 @@ bool query_choose_type(struct query *query, struct error *err) {
     return true;
 }
 
+void query_write_lower_bounds(struct query *query) {
+    answer_open(&query->out, "lower_bounds", '[');
+    for (uint32_t kinds = store_reader_lower_bounds(query->reader); kinds;) {
+        enum profile_kind kind = (enum profile_kind)__builtin_ctz(kinds);
+        const char *name = profile_kind_info(kind)->name;
+        const char *text = arena_printf(&query->arena, "%s is a lower bound: %s", name,
+                                        profile_kind_lower_bound_reason(kind));
+        if (text) answer_text(&query->out, NULL, slice_of(text));
+        kinds &= ~(PROFILE_KIND_BIT(kind) | profile_kinds_named(slice_of(name)));
+    }
+    buffer_byte(&query->out, ']');
+}
+
 /* `requests` is -1 unless the parameters choose requests. */
 static bool read_side(struct query *query, const struct parameters *side, unsigned keep,
                       struct store_profile *profile, struct error *err) {
@@ -51,16 +64,14 @@ static bool read_side(struct query *query, const struct parameters *side, unsign
     if (!store_profile(query->reader, filter, keep, profile, err) ||
         !selection_apply(&side->selection, profile->batch, err))
         return false;
-    if (filter->least_duration_ns || filter->most_duration_ns) return true;
+    if (filter->endpoint.size || filter->least_duration_ns || filter->most_duration_ns) return true;
     profile->requests = -1;
     if (!(side->given & PARAMETERS_OF_A_REQUEST)) return true;
     const struct store_endpoint *endpoints;
     size_t count;
     if (!store_endpoints(query->reader, filter, &endpoints, &count, err)) return false;
     profile->requests = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!filter->endpoint.size || slice_equal(endpoints[i].name, filter->endpoint))
-            profile->requests += endpoints[i].count;
+    for (size_t i = 0; i < count; i++) profile->requests += endpoints[i].count;
     return true;
 }
 
@@ -179,6 +190,7 @@ static bool answer_with_flame(struct query *query, bool with_base, struct error 
     struct sides sides = {0};
     unsigned keep = query->own.filter.kinds & KINDS_WITHOUT_CLASSES ? 0 : KEEP_ATTRIBUTES;
     bool ok = read_sides(query, with_base, keep, &sides, err) && write_flame(query, &sides, with_base, err);
+    query_write_lower_bounds(query);
     batch_release(sides.own.batch);
     return ok;
 }
@@ -246,15 +258,11 @@ bool query_file(struct query *query, struct error *err) {
     struct sides sides = {0};
     unsigned keep = output_format_keeps(encoding->format, &encoding->frames) &
                     (query->own.no_labels ? KEEP_TIMES : KEEP_ALL);
-    bool ok = read_sides(query, with_base, keep, &sides, err);
     /* Without its labels, as `convert` also leaves them out, the profile is small and its totals are exact.
      */
-    if (!ok && is_pprof && err->kind == ERROR_TOO_LARGE) {
-        batch_release(sides.own.batch);
-        sides = (struct sides){0};
-        ok = read_sides(query, with_base, 0, &sides, err);
-    }
-    ok = ok && write_file(query, &sides.own, err);
+    query->can_drop_labels = is_pprof;
+    bool ok = read_sides(query, with_base, query->drops_labels ? 0 : keep, &sides, err) &&
+              write_file(query, &sides.own, err);
     batch_release(sides.own.batch);
     return ok;
 }

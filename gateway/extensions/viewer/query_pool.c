@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "pipeline/thread.h"
 
 #include <sys/resource.h>
@@ -15,20 +16,12 @@ struct query_pool {
     const struct query_settings *settings;
     pthread_mutex_t lock;
     pthread_cond_t work;
+    pthread_rwlock_t running; /* Shared by the queries that run, or held by one that needs their memory. */
     struct query *first, *last;
     size_t waiting, thread_count;
     atomic_bool stopping;
     pthread_t threads[QUERY_POOL_MOST_THREADS];
 };
-
-static void query_free(struct query *query) {
-    store_reader_close(query->reader);
-    parameters_free(&query->own);
-    parameters_free(&query->base);
-    buffer_free(&query->out);
-    arena_free(&query->arena);
-    free(query);
-}
 
 void query_fail(struct query *query, const struct error *why) {
     static const int statuses[] = {[ERROR_INPUT] = 400,
@@ -44,15 +37,75 @@ void query_fail(struct query *query, const struct error *why) {
 }
 
 static bool read_store(struct query_pool *pool, struct query *query, struct error *err) {
-    if (pool->stopping || clock_monotonic_ns() >= query->deadline_ns)
-        return error_set(err, ERROR_RETRYABLE, "it never began");
-    if (!(query->reader = store_reader_open(query->store_path, err)))
-        return query->failure_status = 500, false;
+    query->reader = store_reader_open(query->store_path, err);
+    if (!query->reader) {
+        query->failure_status = 500;
+        return false;
+    }
     store_reader_limit(query->reader,
                        (struct store_limits){.deadline_ns = query->deadline_ns,
                                              .cancelled = &pool->stopping,
                                              .most_rows = (size_t)pool->settings->max_samples});
-    return query->run(query, err);
+    bool is_json = query->route->run != query_file;
+    if (is_json) buffer_byte(&query->out, '{');
+    bool ok = query->route->run(query, err);
+    size_t damage = store_reader_damage(query->reader);
+    store_reader_close(query->reader);
+    query->reader = NULL;
+    if (!ok && err->kind == ERROR_TOO_LARGE)
+        error_wrap(err, "too much for one query, whose queries.max_samples is %lld",
+                   (long long)pool->settings->max_samples);
+    if (ok && damage)
+        log_warn(pool->name, "an answer leaves out %zu damaged parts of %s", damage, query->store_path);
+    if (is_json && damage) answer_number(&query->out, "damaged_parts", (int64_t)damage);
+    if (is_json) buffer_byte(&query->out, '}');
+    return ok;
+}
+
+static bool make_answer(struct query_pool *pool, struct query *query, struct reply *reply,
+                        struct error *err) {
+    if (pool->stopping || clock_monotonic_ns() >= query->deadline_ns)
+        return error_set(err, ERROR_RETRYABLE, "it never began");
+    if (!query_parse(query, err) || !read_store(pool, query, err)) return false;
+    if (query->out.size > ANSWER_MOST_BYTES)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "the answer would be larger than %s; select less, or use `profgate query`",
+                         size_text(ANSWER_MOST_BYTES).text);
+    if (query->file_name) {
+        *reply = answer_for_file(&query->arena, query->file_name, query->file_type);
+    } else {
+        query->out.failed |= query->arena.failed;
+        arena_free(&query->arena);
+        *reply = answer_finish_json(query->request, &query->out);
+    }
+    buffer_shrink(&query->out);
+    return !(query->out.failed || query->arena.failed) || error_no_memory(err);
+}
+
+/* Sends the answer, if it makes one. After any allocation that was refused, the answer may be incomplete,
+ * whatever the route says. */
+static bool attempt(struct query_pool *pool, struct query *query, bool runs_alone, struct error *err) {
+    struct query_budget *budget = &query->budget;
+    struct reply reply = {0};
+    query->failure_status = 0;
+    if (runs_alone)
+        pthread_rwlock_wrlock(&pool->running);
+    else
+        pthread_rwlock_rdlock(&pool->running);
+    query_budget_start(budget);
+    bool ok = make_answer(pool, query, &reply, err);
+    query_budget_stop();
+    ok = ok && !budget->shortage && query_budget_charge_answer(budget, query->request, query->out.size, err);
+    if (ok) answer_send(query->request, reply, &query->out);
+    query->lacked_shared_memory = budget->shortage == SHORTAGE_SHARED;
+    if (budget->shortage) {
+        query->failure_status = 0;
+        query_budget_explain(budget, err);
+    }
+    /* The next to run needs the memory. */
+    query_reset(query);
+    pthread_rwlock_unlock(&pool->running);
+    return ok;
 }
 
 static void explain(const struct query_pool *pool, const struct query *query, struct error *err) {
@@ -62,28 +115,24 @@ static void explain(const struct query_pool *pool, const struct query *query, st
         error_set(err, ERROR_RETRYABLE,
                   "there was no answer within queries.timeout (%s); select less, or raise that",
                   duration_text(pool->settings->timeout_ns).text);
-    else if (err->kind == ERROR_TOO_LARGE)
-        error_wrap(err, "too much for one query, whose queries.max_samples is %lld",
-                   (long long)pool->settings->max_samples);
+    else if (err->kind == ERROR_RETRYABLE)
+        log_warn(pool->name, "refused a query from %s: %s", query->request->peer, err->text);
     else if (err->kind == ERROR_SYSTEM || err->kind == ERROR_DAMAGED || query->failure_status == 500)
         log_warn(pool->name, "a query failed: %s", err->text);
 }
 
+/* Two queries that fit the memory only one at a time run one at a time. */
 static void serve(struct query_pool *pool, struct query *query) {
     struct error err;
-    if (!read_store(pool, query, &err)) {
-        explain(pool, query, &err);
-        return query_fail(query, &err);
-    }
-    size_t damage = store_reader_damage(query->reader);
-    if (damage)
-        log_warn(pool->name, "an answer leaves out %zu damaged parts of %s", damage, query->store_path);
-    if (query->file_name) {
-        answer_send_file(query->request, query->file_name, query->file_type, &query->out);
-    } else {
-        if (damage) answer_number(&query->out, "damaged_parts", (int64_t)damage);
-        buffer_byte(&query->out, '}');
-        answer_send(query->request, &query->out);
+    for (bool runs_alone = false; !attempt(pool, query, runs_alone, &err);) {
+        if (query->lacked_shared_memory && !runs_alone) {
+            runs_alone = true;
+        } else if (err.kind == ERROR_TOO_LARGE && query->can_drop_labels && !query->drops_labels) {
+            query->drops_labels = true;
+        } else {
+            explain(pool, query, &err);
+            return query_fail(query, &err);
+        }
     }
     query_free(query);
 }
@@ -112,7 +161,8 @@ struct query_pool *query_pool_new(const char *name, const struct query_settings 
     *pool = (struct query_pool){.name = name,
                                 .settings = settings,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .work = PTHREAD_COND_INITIALIZER};
+                                .work = PTHREAD_COND_INITIALIZER,
+                                .running = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     for (; pool->thread_count < (size_t)settings->concurrency; pool->thread_count++)
         if (!thread_start(&pool->threads[pool->thread_count], "query", run, pool, err))
             return query_pool_free(pool), NULL;

@@ -34,6 +34,7 @@ bool query_heat(struct query *query, struct error *err) {
     if (!query_choose_type(query, err) || !store_heat_map(query->reader, &query->own.filter, &map, err))
         return false;
     answer_numbers(&query->out, "cells", cells, parts.count);
+    query_write_lower_bounds(query);
     return true;
 }
 

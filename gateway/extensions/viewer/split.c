@@ -32,6 +32,7 @@ struct splitter {
     const struct dictionary *dictionary;
     struct account *accounts; /* By row. */
     struct map real_rows;     /* By span ID, plus 1. */
+    struct map lock_waits;    /* By their thread and start. */
     struct arena *arena;
     size_t visits;
 };
@@ -40,6 +41,18 @@ static struct slice sample_text(const struct splitter *splitter, const struct sa
                                 const char *key) {
     const struct value *value = dictionary_list_get(splitter->dictionary, sample->attributes, slice_of(key));
     return value && value->kind == VALUE_STRING ? value->text : (struct slice){0};
+}
+
+static uint64_t wait_key(const struct sample *sample) {
+    return hash_pair(sample->thread, (uint64_t)sample->time_ns);
+}
+
+/* A park on a lock is in the lock profile too, except in data from before version 2 of the store. */
+static bool note_lock_waits(struct splitter *splitter, const struct profile *profile) {
+    if (profile->type.kind != PROFILE_LOCK) return true;
+    VECTOR_EACH(sample, &profile->samples)
+        if (!map_put(&splitter->lock_waits, wait_key(sample), 1)) return false;
+    return true;
 }
 
 /* ACTIVITY_COUNT for a sample that is none of them. */
@@ -52,6 +65,7 @@ static enum activity activity_of(const struct splitter *splitter, enum profile_k
                                                                                               : ASLEEP;
     case PROFILE_LOCK: return LOCKED_OUT;
     case PROFILE_PARK:
+        if (map_get(&splitter->lock_waits, wait_key(sample))) return ACTIVITY_COUNT;
         return class_is_a_lock(sample_text(splitter, sample, ATTRIBUTE_OBJECT_CLASS)) ? LOCKED_OUT
                                                                                       : ACTIVITY_COUNT;
     default: return ACTIVITY_COUNT;
@@ -91,7 +105,11 @@ static int64_t overlap_ns(const struct span *span, int64_t start_ns, int64_t len
 
 static int64_t part_inside(const struct span *span, const struct linked_sample *linked) {
     const struct sample *sample = linked->sample;
-    if (linked->activity == LOCKED_OUT) return overlap_ns(span, sample->time_ns, sample->value);
+    if (linked->activity == LOCKED_OUT) {
+        /* A wait that was sampled weighs more than its own length. */
+        int64_t length_ns = sample->span_ns ? sample->span_ns : sample->value;
+        return share_of(sample->value, overlap_ns(span, sample->time_ns, length_ns), length_ns);
+    }
     int64_t first = sample_count_before(sample, span->start_ns),
             end = sample_count_before(sample, span->end_ns);
     return first < end ? sample_part(sample, first, end).value : 0;
@@ -191,6 +209,7 @@ bool waterfall_split(struct waterfall *waterfall, const struct batch *samples, s
         if (!row->stored->is_inferred)
             map_put(&splitter.real_rows, id_number(row->stored->span.span_id), at + 1);
     }
+    VECTOR_EACH(profile, &samples->profiles) ok = ok && note_lock_waits(&splitter, *profile);
     VECTOR_EACH(profile, &samples->profiles) ok = ok && link_samples(&splitter, *profile);
     /* Where CPU time is sampled, correlate has said that a span with no such sample took none. */
     for (size_t at = 0; ok && at < waterfall->count; at++)
@@ -199,5 +218,6 @@ bool waterfall_split(struct waterfall *waterfall, const struct batch *samples, s
             attribute_ns(&waterfall->rows[at].stored->span, SLICE("profgate.cpu_ms"));
     for (size_t at = waterfall->count; ok && at--;) settle(&splitter, at);
     map_free(&splitter.real_rows);
+    map_free(&splitter.lock_waits);
     return ok;
 }

@@ -5,6 +5,10 @@
 
 #define MOST_SPANS 20000
 
+/* Whole spans take at most this part of the queries' memory, which leaves room for their JSON and its copies.
+ */
+#define WHOLE_SPANS_DIVISOR 12
+
 enum { ANY_VALUE_ARRAY = 5, ARRAY_VALUES = 1 };
 
 /* An array's items come with commas between them. */
@@ -77,8 +81,9 @@ static void write_row(struct buffer *out, const struct waterfall_row *row, int64
     answer_flag(out, "inferred", row->stored->is_inferred);
     answer_flag(out, "failed", span->failed);
     answer_exact(out, "start_unix_nano", span->start_ns);
-    answer_number(out, "offset_ns", span->start_ns - origin_ns);
+    answer_number(out, "offset_ns", MAX(span->start_ns - origin_ns, 0));
     answer_number(out, "duration_ns", MAX(span->end_ns - span->start_ns, 0));
+    answer_flag(out, "abridged", row->stored->is_abridged);
     write_split(out, &row->split);
     write_attributes(out, span->bytes, OTLP_SPAN_ATTRIBUTES);
     write_events(out, span, origin_ns);
@@ -86,10 +91,11 @@ static void write_row(struct buffer *out, const struct waterfall_row *row, int64
 }
 
 static void write_waterfall(struct buffer *out, const struct waterfall *waterfall) {
-    int64_t start_ns = waterfall->count ? INT64_MAX : 0, end_ns = 0;
+    int64_t start_ns = 0, end_ns = 0;
     for (size_t i = 0; i < waterfall->count; i++) {
-        start_ns = MIN(start_ns, waterfall->rows[i].stored->span.start_ns);
-        end_ns = MAX(end_ns, waterfall->rows[i].stored->span.end_ns);
+        const struct span *span = &waterfall->rows[i].stored->span;
+        if (span->start_ns && (!start_ns || span->start_ns < start_ns)) start_ns = span->start_ns;
+        end_ns = MAX(end_ns, span->end_ns);
     }
     answer_instant(out, "start_us", start_ns);
     answer_number(out, "duration_ns", MAX(end_ns - start_ns, 0));
@@ -104,9 +110,9 @@ bool query_trace(struct query *query, struct error *err) {
     const struct store_filter *filter = &query->own.filter;
     if (filter->trace_count > 1) return error_set(err, ERROR_INPUT, "trace: give it only once");
     const struct store_span *spans;
-    size_t count;
+    size_t count, whole_bytes = MIN(query_budget_limit(), 3 * ANSWER_MOST_BYTES) / WHOLE_SPANS_DIVISOR;
     struct store_profile samples;
-    if (!store_trace(query->reader, filter->tenant, filter->trace_ids, &spans, &count, err) ||
+    if (!store_trace(query->reader, filter->tenant, filter->trace_ids, whole_bytes, &spans, &count, err) ||
         !store_profile(query->reader, filter, KEEP_ALL, &samples, err))
         return false;
     struct waterfall waterfall;

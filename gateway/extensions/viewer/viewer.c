@@ -87,11 +87,7 @@ static const struct setting rows[] = {
     {0},
 };
 
-static const struct api_route {
-    const char *path;
-    bool (*run)(struct query *query, struct error *err);
-    unsigned allowed, required;
-} api_routes[] = {
+static const struct query_route api_routes[] = {
     {API "services", query_services, PARAMETERS_OF_TIME, 0},
     {API "endpoints", query_endpoints, PARAMETERS_OF_JVMS, PARAMETER_SERVICE},
     {API "traces", query_traces, PARAMETERS_OF_JVMS | PARAMETERS_OF_A_REQUEST | PARAMETER_LIMIT,
@@ -181,17 +177,16 @@ static void serve_status(void *context, struct request *request) {
     if (!let_in(viewer, request, &tenant)) return;
     struct buffer json = {0};
     status_write(viewer->self, slice_of(tenant.name), store_path(viewer), &json);
-    answer_send(request, &json);
+    answer_send(request, answer_finish_json(request, &json), &json);
     buffer_free(&json);
 }
 
-static bool prepare(const struct viewer *viewer, struct query *query, const struct tenant *tenant,
-                    struct error *err) {
-    const struct api_route *route = api_routes;
-    while (!slice_is(query->request->path, route->path)) route++;
-    if (!parameters_parse(query->request->query, route->allowed, route->required, &query->arena, &query->own,
-                          &query->base, err))
-        return false;
+/* A request that is wrong gets its answer at once, and waits for no other. */
+static bool prepare(const struct viewer *viewer, struct query *query, struct error *err) {
+    query->route = api_routes;
+    while (!slice_is(query->request->path, query->route->path)) query->route++;
+    if (!query_parse(query, err)) return false;
+    query_reset(query);
     const char *path = store_path(viewer), *wanted = viewer->settings->store;
     if (!path) {
         query->failure_status = 404;
@@ -199,11 +194,8 @@ static bool prepare(const struct viewer *viewer, struct query *query, const stru
                          "no pipeline has the exporter %s; add it to those of profiles and traces",
                          wanted ? wanted : "store");
     }
-    query->run = route->run;
-    query->store_path = arena_text(&query->arena, slice_of(path));
-    query->own.filter.tenant = query->base.filter.tenant = arena_copy(&query->arena, slice_of(tenant->name));
-    if (route->run != query_file) buffer_byte(&query->out, '{');
-    return !query->arena.failed || error_no_memory(err);
+    query->store_path = strdup(path);
+    return query->store_path || error_no_memory(err);
 }
 
 static void serve_query(void *context, struct request *request) {
@@ -213,8 +205,9 @@ static void serve_query(void *context, struct request *request) {
     struct query *query = calloc(1, sizeof *query);
     if (!query) return refuse(context, request, 503, "out of memory");
     query->request = request;
+    query->tenant = tenant;
     struct error err;
-    if (!prepare(viewer, query, &tenant, &err)) return query_fail(query, &err);
+    if (!prepare(viewer, query, &err)) return query_fail(query, &err);
     query_pool_submit(viewer->pool, query);
 }
 

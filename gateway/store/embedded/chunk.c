@@ -39,7 +39,7 @@ static bool read_threads(struct chunk *chunk) {
 }
 
 bool chunk_read_summary(struct chunk *chunk, struct slice summary, unsigned parts, struct error *err) {
-    unsigned wanted = COLUMN_BIT(SUMMARY_LOSSES);
+    unsigned wanted = COLUMN_BIT(SUMMARY_LOSSES) | COLUMN_BIT(SUMMARY_LOWER_BOUNDS);
     if (parts & KEEP_ATTRIBUTES) wanted |= COLUMN_BIT(SUMMARY_ATTRIBUTES) | COLUMN_BIT(SUMMARY_LISTS);
     if (parts & KEEP_THREADS) wanted |= COLUMN_BIT(SUMMARY_THREADS) | COLUMN_BIT(SUMMARY_THREAD_NAMES);
     if (!column_reader_unpack(&chunk->summary, summary, wanted, err)) return false;
@@ -47,6 +47,8 @@ bool chunk_read_summary(struct chunk *chunk, struct slice summary, unsigned part
     chunk->lost_samples = column_near(losses, 0);
     chunk->lost_activations = column_near(losses, 0);
     chunk->intervals_guessed = column_near(losses, 0);
+    struct cursor *lower_bounds = &chunk->summary.columns[SUMMARY_LOWER_BOUNDS];
+    chunk->lower_bounds = cursor_left(lower_bounds) ? (uint32_t)wire_varint(lower_bounds) : 0;
     chunk->links.count = 0;
     if (!read_attributes(chunk) || !read_threads(chunk) ||
         !VECTOR_PUSH(&chunk->links, (struct chunk_link){0}))

@@ -24,6 +24,7 @@ struct chunk {
     VECTOR(struct chunk_thread) threads;
     VECTOR(struct chunk_link) links;
     int64_t lost_samples, lost_activations;
+    uint32_t lower_bounds;
     bool intervals_guessed;
 };
 

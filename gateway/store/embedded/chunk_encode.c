@@ -100,6 +100,7 @@ static bool put_summary(struct chunk_encoder *encoder, struct error *err) {
     put_curves(encoder);
     for (size_t i = 0; i < COUNT_OF(losses); i++)
         column_put_near(&encoder->columns.columns[SUMMARY_LOSSES], losses[i], 0);
+    if (batch->lower_bounds) column_put(&encoder->columns.columns[SUMMARY_LOWER_BOUNDS], batch->lower_bounds);
     return parcel_put_columns(encoder->out, PARCEL_SUMMARY, &encoder->columns, err);
 }
 
@@ -172,8 +173,11 @@ static bool put_profiles(struct chunk_encoder *encoder, int64_t now_ns, struct e
     if (encoder->batch->profiles.count > 1 << PROFILE_NUMBER_BITS)
         return error_set(err, ERROR_TOO_LARGE, "it has more than %d profiles; send less at a time",
                          1 << PROFILE_NUMBER_BITS);
-    VECTOR_EACH(profile, &encoder->batch->profiles)
-        if ((*profile)->samples.count && !chunk_encode_profile(encoder, *profile, now_ns, err)) return false;
+    VECTOR_EACH(profile, &encoder->batch->profiles) {
+        /* That all native memory was freed is a level too, and must replace the one before. */
+        bool is_kept = (*profile)->samples.count || (*profile)->type.kind == PROFILE_NATIVE_LIVE;
+        if (is_kept && !chunk_encode_profile(encoder, *profile, now_ns, err)) return false;
+    }
     return true;
 }
 

@@ -16,7 +16,7 @@ struct groups {
 static const struct sample **order_by_thread(struct chunk_encoder *encoder, const struct profile *profile) {
     size_t threads = encoder->batch->dictionary.threads.count;
     size_t *starts = calloc(threads + 1, sizeof *starts);
-    const struct sample **order = starts ? calloc(profile->samples.count, sizeof *order) : NULL;
+    const struct sample **order = starts ? calloc(profile->samples.count + 1, sizeof *order) : NULL;
     if (order) {
         VECTOR_EACH(sample, &profile->samples) starts[sample->thread + 1]++;
         for (size_t i = 1; i < threads; i++) starts[i] += starts[i - 1];
@@ -27,6 +27,7 @@ static const struct sample **order_by_thread(struct chunk_encoder *encoder, cons
 }
 
 static int64_t usual_value(const struct profile *profile) {
+    if (!profile->samples.count) return 0;
     const struct sample *first = profile->samples.items;
     int64_t usual = first->count > 0 ? first->value / first->count : 0;
     size_t fitting = 0;
@@ -94,7 +95,7 @@ static void put_totals(struct chunk_encoder *encoder, const struct profile *prof
 /* A sample with no time lies in all of the window. One that is known at one end only is a moment. */
 static struct extent extent_of(const struct profile *profile, int64_t now_ns, struct extent *window) {
     struct extent extent = EXTENT_EMPTY;
-    bool needs_window = profile->start_ns || profile->end_ns;
+    bool needs_window = profile->start_ns || profile->end_ns || !profile->samples.count;
     VECTOR_EACH(sample, &profile->samples) {
         needs_window |= !sample->time_ns;
         if (!sample->time_ns) continue;

@@ -97,12 +97,17 @@ static bool unpack_column(struct column_reader *reader, struct slice stored, siz
     return true;
 }
 
-bool column_reader_unpack(struct column_reader *reader, struct slice blob, unsigned wanted,
-                          struct error *err) {
+bool columns_are_intact(struct slice blob) {
     struct cursor in = cursor_over(blob);
     uint64_t checksum = cursor_little_endian(&in, CHECKSUM_SIZE);
+    return !in.failed && checksum == checksum_of(slice_skip(blob, CHECKSUM_SIZE));
+}
+
+bool column_reader_unpack(struct column_reader *reader, struct slice blob, unsigned wanted,
+                          struct error *err) {
     memset(reader->columns, 0, sizeof reader->columns);
-    if (in.failed || checksum != checksum_of(slice_skip(blob, CHECKSUM_SIZE))) return columns_fail(err);
+    if (!columns_are_intact(blob)) return columns_fail(err);
+    struct cursor in = cursor_over(slice_skip(blob, CHECKSUM_SIZE));
     size_t count = wire_varint(&in), ends[COLUMNS_MOST];
     count = MIN(count, COLUMNS_MOST);
     reader->bytes.size = 0;

@@ -75,7 +75,8 @@ bool column_reader_check(const struct column_reader *reader,
                          struct error *err); /* That no cursor has failed. */
 void column_reader_free(struct column_reader *reader);
 
-bool columns_fail(struct error *err); /* ERROR_DAMAGED. */
+bool columns_are_intact(struct slice blob); /* By its checksum. */
+bool columns_fail(struct error *err);       /* ERROR_DAMAGED. */
 
 /* IDs are random, so only their repeats compress. One column has 0 for a new ID, 1 for none, or 1 more than
  * how many new IDs ago it came; another has the new ones. A trace ID counts as two. Zeroed ones are ready. */

@@ -23,10 +23,6 @@ struct tallies {
 
 static struct tally *tally_named(struct tallies *tallies, struct slice name) {
     struct tally *tally = map_get_pointer(&tallies->by_name, hash_bytes(name));
-    if (!tally && tallies->by_name.count >= STORE_MOST_ENDPOINTS) {
-        name = SLICE(STORE_OTHER_ENDPOINTS);
-        tally = map_get_pointer(&tallies->by_name, hash_bytes(name));
-    }
     if (tally) return tally;
     tally = ARENA_NEW(&tallies->arena, struct tally, 1);
     if (!tally || !map_put_pointer(&tallies->by_name, hash_bytes(name), tally)) return NULL;
@@ -54,7 +50,7 @@ static bool count_requests(void *context, const struct requests *requests, struc
     memset(tallies->of_block.items, 0, requests->name_count * sizeof *tallies->of_block.items);
     VECTOR_EACH(request, &requests->list) {
         struct tally **tally = &tallies->of_block.items[request->name];
-        if (!*tally) *tally = tally_named(tallies, requests->names[request->name]);
+        if (!*tally) *tally = tally_named(tallies, requests->endpoints[request->name]);
         if (!*tally || !count_request(&tallies->arena, *tally, request)) return error_no_memory(err);
     }
     return true;
@@ -88,7 +84,7 @@ static int compare_endpoints(const void *first, const void *second) {
 bool store_endpoints(struct store_reader *reader, const struct store_filter *filter,
                      const struct store_endpoint **endpoints, size_t *count, struct error *err) {
     struct tallies tallies = {.reader = reader};
-    bool ok = requests_walk(reader, filter, count_requests, &tallies, err);
+    bool ok = requests_walk(reader, filter, REQUESTS_THAT_START, count_requests, &tallies, err);
     struct store_endpoint *list = ARENA_NEW(&reader->arena, struct store_endpoint, tallies.by_name.count + 1);
     *endpoints = list;
     *count = 0;

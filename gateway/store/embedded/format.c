@@ -23,7 +23,7 @@ const struct database_format store_format = {
         "CREATE TABLE symbols (id INTEGER PRIMARY KEY, entries BLOB);"
         "CREATE TABLE recent_keys (id INTEGER PRIMARY KEY, keys BLOB);"
         "CREATE TABLE sorted_keys (id INTEGER PRIMARY KEY, keys BLOB)",
-    .pragmas = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 1000",
+    .pragmas = "PRAGMA synchronous = NORMAL",
     .most_checked_bytes = 256 * MIB,
     .when_foreign = ERROR_INPUT,
 };

@@ -6,9 +6,13 @@
 #include "model/batch.h"
 #include "store/database.h"
 
-#define STORE_VERSION 1
+#define STORE_VERSION 2 /* A file of version 1 is one of these, with no SUMMARY_LOWER_BOUNDS. */
 
 extern const struct database_format store_format;
+
+/* After the store's path: a damaged file while it is salvaged, and afterwards. */
+#define STORE_SALVAGE_SUFFIX ".salvaging"
+#define STORE_DAMAGED_SUFFIX ".damaged"
 
 /* A block is what arrived together from one source, which is a resource of a tenant. */
 enum block_kind { BLOCK_CHUNK = 1, BLOCK_SPANS = 2 };
@@ -30,9 +34,10 @@ enum {
     SUMMARY_LISTS,   /* Each a count, and numbers of attributes. */
     SUMMARY_THREADS, /* The Java and the native ID, each near the last, and 1 if virtual. */
     SUMMARY_THREAD_NAMES,
-    SUMMARY_MEMORY, /* The fields of a struct jvm_memory, each near the last. */
-    SUMMARY_PAUSES, /* The start near the last, the end near that, the name and the cause. */
-    SUMMARY_LOSSES, /* Lost samples, lost activations, and 1 if the intervals were guessed. */
+    SUMMARY_MEMORY,       /* The fields of a struct jvm_memory, each near the last. */
+    SUMMARY_PAUSES,       /* The start near the last, the end near that, the name and the cause. */
+    SUMMARY_LOSSES,       /* Lost samples, lost activations, and 1 if the intervals were guessed. */
+    SUMMARY_LOWER_BOUNDS, /* The batch's `lower_bounds`, or nothing. */
 };
 
 #define MEMORY_FIELDS 7

@@ -1,5 +1,6 @@
 #include "store/embedded/key_index.h"
 
+#include "base/log.h"
 #include "model/dictionary.h"
 #include "store/embedded/columns.h"
 
@@ -57,6 +58,11 @@ static bool deal_out(struct database *database, int64_t group, struct buffer par
                                   PARAMETERS(value_int(group)), err);
     bool ok = true;
     while (ok && rows_next(&rows)) {
+        if (!columns_are_intact(rows_bytes(&rows, 1))) {
+            log_warn(NULL,
+                     "the store's index of one block is damaged; its trace and span IDs no longer find it");
+            continue;
+        }
         ok = column_reader_unpack(&blob, rows_bytes(&rows, 1), COLUMNS_ALL, err);
         while (cursor_left(&blob.columns[0])) {
             uint32_t key = next_word(&blob.columns[0]), entry = key << 8 | (uint8_t)rows_number(&rows, 0);
@@ -81,6 +87,11 @@ static bool sort_group(struct database *database, int64_t group, struct error *e
                               PARAMETERS(value_int(group)), err);
 }
 
+bool key_index_bytes_to_sort(struct database *database, int64_t block, int64_t *bytes, struct error *err) {
+    return database_ask(database, "SELECT sum(length(keys)) FROM recent_keys WHERE id < ?",
+                        PARAMETERS(value_int(block / GROUP_BLOCKS * GROUP_BLOCKS)), bytes, err);
+}
+
 bool key_index_add(struct database *database, int64_t block, struct slice keys, struct error *err) {
     int64_t oldest;
     if (!database_ask(database, "SELECT min(id) FROM recent_keys", NULL, &oldest, err)) return false;
@@ -99,11 +110,10 @@ bool key_index_forget_before(struct database *database, int64_t block, struct er
 }
 
 struct search {
-    struct database *database;
+    struct key_search *request;
     const struct keys *keys;
     struct row_ids *blocks;
     struct column_reader blob;
-    size_t damage;
 };
 
 static bool is_sought(const struct keys *keys, uint32_t key) {
@@ -116,13 +126,13 @@ static bool is_sought(const struct keys *keys, uint32_t key) {
 
 static bool search_rows(struct search *search, const char *sql, int64_t parameter, bool are_sorted,
                         struct error *err) {
-    struct rows rows = rows_begin(search->database, sql, PARAMETERS(value_int(parameter)), err);
+    struct rows rows = rows_begin(search->request->database, sql, PARAMETERS(value_int(parameter)), err);
     bool ok = true;
-    while (ok && rows_next(&rows)) {
+    while (ok && (ok = search->request->may_go_on(search->request->context, err)) && rows_next(&rows)) {
         int64_t id = rows_number(&rows, 0);
         if (!column_reader_unpack(&search->blob, rows_bytes(&rows, 1), COLUMNS_ALL, err)) {
             ok = err->kind == ERROR_DAMAGED;
-            search->damage++;
+            search->request->damage++;
         }
         for (struct cursor words = search->blob.columns[0]; ok && cursor_left(&words);) {
             uint32_t word = next_word(&words);
@@ -132,7 +142,7 @@ static bool search_rows(struct search *search, const char *sql, int64_t paramete
         }
     }
     if (rows_end(&rows)) return ok;
-    search->damage++;
+    search->request->damage++;
     return err->kind == ERROR_DAMAGED;
 }
 
@@ -148,21 +158,22 @@ static bool search_group(struct search *search, int64_t group, struct error *err
     return true;
 }
 
-bool key_index_find(struct database *database, struct keys *keys, struct row_ids *blocks, size_t *damage,
+bool key_index_find(struct key_search *request, struct keys *keys, struct row_ids *blocks,
                     struct error *err) {
     if (keys->failed) return error_no_memory(err);
     keys_finish(keys);
-    struct search search = {.database = database, .keys = keys, .blocks = blocks};
+    struct search search = {.request = request, .keys = keys, .blocks = blocks};
+    /* The recent rows come first, since the writer may sort them meanwhile. */
     bool ok = search_rows(&search, "SELECT id, keys FROM recent_keys WHERE id > ?", 0, false, err);
     /* The answer is 1 more than the group, since 0 stands for none. */
     for (int64_t next = 0; ok;) {
         int64_t first = next * PARTS;
-        ok = database_ask(database, "SELECT id / 256 + 1 FROM sorted_keys WHERE id >= ? ORDER BY id LIMIT 1",
+        ok = database_ask(request->database,
+                          "SELECT id / 256 + 1 FROM sorted_keys WHERE id >= ? ORDER BY id LIMIT 1",
                           PARAMETERS(value_int(first)), &next, err);
         if (next <= first / PARTS || next > INT64_MAX / PARTS) break;
         ok = ok && search_group(&search, next - 1, err);
     }
-    *damage += search.damage;
     column_reader_free(&search.blob);
     row_ids_sort(blocks);
     return ok;

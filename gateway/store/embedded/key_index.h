@@ -25,9 +25,17 @@ void row_ids_sort(struct row_ids *ids); /* Leaves each once. */
 
 /* `keys` is from keys_finish(). Blocks must come in order. */
 bool key_index_add(struct database *database, int64_t block, struct slice keys, struct error *err);
+/* How much more than its own keys key_index_add() will write for that block. */
+bool key_index_bytes_to_sort(struct database *database, int64_t block, int64_t *bytes, struct error *err);
 bool key_index_forget_before(struct database *database, int64_t block, struct error *err);
 
+struct key_search {
+    struct database *database;
+    bool (*may_go_on)(void *context, struct error *err); /* Asked before each row is read. */
+    void *context;
+    size_t damage; /* Rows that could not be read. */
+};
+
 /* Adds the blocks that have any of the keys, in order. Some may be gone, and a few have only an equal hash.
- * Rows that cannot be read add to `damage`. */
-bool key_index_find(struct database *database, struct keys *keys, struct row_ids *blocks, size_t *damage,
-                    struct error *err);
+ */
+bool key_index_find(struct key_search *request, struct keys *keys, struct row_ids *blocks, struct error *err);

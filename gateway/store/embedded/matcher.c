@@ -15,7 +15,7 @@ bool matcher_init(struct matcher *matcher, const struct store_filter *filter, st
     }
     if (!endpoint.size) return true;
     matcher->matches[matcher->count] = (struct store_match){SLICE(ENDPOINT_KEY), endpoint};
-    matcher->all |= matcher->bits[matcher->count++] = UINT64_C(1) << STORE_MOST_MATCHES;
+    matcher->all |= matcher->bits[matcher->count++] = MATCHER_ENDPOINT_BIT;
     return true;
 }
 

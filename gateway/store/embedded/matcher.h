@@ -6,6 +6,7 @@
 #include "store/embedded/reader.h"
 
 #define ENDPOINT_KEY "span.name"
+#define MATCHER_ENDPOINT_BIT (UINT64_C(1) << STORE_MOST_MATCHES)
 
 struct matcher {
     struct store_match matches[STORE_MOST_MATCHES + 1];

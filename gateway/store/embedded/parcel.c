@@ -1,7 +1,7 @@
 #include "store/embedded/parcel.h"
 
-#include "formats/otlp/attributes.h"
 #include "store/embedded/reader.h"
+#include "store/embedded/redaction.h"
 
 bool parcel_read(struct slice parcel, struct parcel_fields *fields) {
     *fields = (struct parcel_fields){0};
@@ -20,7 +20,7 @@ void parcel_put_source(struct buffer *out, enum block_kind kind, const struct re
     wire_write_varint(out, PARCEL_KIND, kind);
     wire_write_bytes(out, PARCEL_SERVICE, service.size ? service : SLICE(STORE_UNNAMED_SERVICE));
     size_t start = wire_begin(out, PARCEL_RESOURCE);
-    otlp_resource_write(out, resource);
+    redaction_write(out, resource);
     wire_end(out, start);
 }
 

@@ -8,7 +8,7 @@
 #include "store/embedded/columns.h"
 #include "store/embedded/format.h"
 
-#define STORE_PARCEL_VERSION 1
+#define STORE_PARCEL_VERSION 2       /* It differs from 1 as STORE_VERSION does. */
 #define STORE_PARCEL_MOST_SPANS 2048 /* So that one trace is not read out of a large block. */
 
 /* Both append to `out`. Samples with no time and no window are placed at `now_ns`. */

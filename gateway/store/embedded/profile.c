@@ -194,6 +194,7 @@ bool store_profile(struct store_reader *reader, const struct store_filter *filte
     bool ok = scan_profiles(reader, &order, err) && batch_check(building.batch, err) &&
               ((profile->resource = reader_own(reader, shared_resource(&building.sources))) ||
                error_no_memory(err));
+    building.batch->lower_bounds = reader->lower_bounds;
     building_free(&building);
     if (ok)
         profile->batch = building.batch;

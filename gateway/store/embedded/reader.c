@@ -2,23 +2,37 @@
 #include "formats/otlp/attributes.h"
 #include "store/embedded/matcher.h"
 #include "store/embedded/reader_state.h"
+#include "store/embedded/redaction.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
+
+/* A query reads most pages once, so 512 KiB of cache serve as well as more. */
+#define READER_PRAGMAS "PRAGMA cache_size = -512"
 
 static bool begin_reading(struct database *database, const char *path, struct error *err) {
     int64_t application;
     if (access(path, R_OK)) return error_errno(err, "cannot read");
-    if (!database_inspect(database, path, &store_format, err) || !database_execute(database, "BEGIN", err) ||
+    if (!database_inspect(database, path, &store_format, err) ||
+        !database_execute(database, READER_PRAGMAS, err) ||
         !database_ask(database, "PRAGMA application_id", NULL, &application, err))
         return false;
     return application == store_format.application_id ||
            error_set(err, ERROR_INPUT, "it is not a profgate store; name the `path` of a store exporter");
 }
 
+static bool is_being_salvaged(const char *path) {
+    char aside[PATH_MAX];
+    snprintf(aside, sizeof aside, "%s" STORE_SALVAGE_SUFFIX, path);
+    return !access(aside, F_OK);
+}
+
 struct store_reader *store_reader_open(const char *path, struct error *err) {
     struct store_reader *reader = calloc(1, sizeof *reader);
     if (!reader) return error_no_memory(err), NULL;
     reader->limits.most_rows = STORE_MOST_PROFILE_ROWS;
+    reader->damage = is_being_salvaged(path);
     if (begin_reading(&reader->database, path, err)) return reader;
     error_wrap(err, "%s", path);
     store_reader_close(reader);
@@ -44,6 +58,10 @@ void store_reader_limit(struct store_reader *reader, struct store_limits limits)
 
 size_t store_reader_damage(const struct store_reader *reader) {
     return reader->damage;
+}
+
+uint32_t store_reader_lower_bounds(const struct store_reader *reader) {
+    return reader->lower_bounds;
 }
 
 bool reader_may_go_on(const struct store_reader *reader, struct error *err) {
@@ -77,11 +95,29 @@ struct resource *reader_own(struct store_reader *reader, struct resource *resour
     return NULL;
 }
 
-static bool read_source(struct store_reader *reader, int64_t id, const struct rows *row, struct error *err) {
-    if (!column_reader_unpack(&reader->blob, rows_bytes(row, 2), COLUMNS_ALL, err)) return false;
+static struct resource *unpack_resource(struct store_reader *reader, struct slice blob, struct error *err) {
+    if (!column_reader_unpack(&reader->blob, blob, COLUMNS_ALL, err)) return NULL;
     struct cursor *bytes = &reader->blob.columns[RESOURCE_BYTES];
     struct resource *resource = otlp_resource_read(cursor_take(bytes, cursor_left(bytes)), err);
-    if (!resource) return err->kind != ERROR_SYSTEM && columns_fail(err);
+    if (resource)
+        redaction_apply(resource);
+    else if (err->kind != ERROR_SYSTEM)
+        columns_fail(err);
+    return resource;
+}
+
+static struct resource *resource_of_service(struct slice service) {
+    struct resource *resource = resource_new();
+    if (resource && resource_set(resource, SLICE("service.name"), value_string(service))) return resource;
+    resource_release(resource);
+    return NULL;
+}
+
+/* A source whose resource is damaged keeps its name, and so its blocks. */
+static bool read_source(struct store_reader *reader, int64_t id, const struct rows *row, struct error *err) {
+    struct resource *resource = unpack_resource(reader, rows_bytes(row, 2), err);
+    if (!resource && !reader_tolerates(reader, err)) return false;
+    if (!resource) resource = resource_of_service(rows_bytes(row, 1));
     struct source source = {.id = id,
                             .tenant = arena_copy(&reader->arena, rows_bytes(row, 0)),
                             .service = arena_copy(&reader->arena, rows_bytes(row, 1)),
@@ -97,7 +133,7 @@ bool reader_source(struct store_reader *reader, int64_t id, const struct source 
     struct rows rows =
         rows_begin(&reader->database, "SELECT tenant, service, resource FROM sources WHERE id = ?",
                    PARAMETERS(value_int(id)), err);
-    bool ok = !rows_next(&rows) || read_source(reader, id, &rows, err) || reader_tolerates(reader, err);
+    bool ok = !rows_next(&rows) || read_source(reader, id, &rows, err);
     *source = map_get_pointer(&reader->sources, (uint64_t)id);
     return reader_end_rows(reader, &rows, ok);
 }
@@ -112,7 +148,7 @@ bool reader_sources(struct store_reader *reader, const struct store_filter *filt
     bool ok = true;
     while (ok && rows_next(&rows)) {
         const struct source *source;
-        ok = reader_source(reader, rows_number(&rows, 0), &source, err) &&
+        ok = reader_may_go_on(reader, err) && reader_source(reader, rows_number(&rows, 0), &source, err) &&
              (!source || VECTOR_PUSH(&sources->list, source) || error_no_memory(err));
     }
     return reader_end_rows(reader, &rows, ok);
@@ -134,8 +170,21 @@ bool reader_matching_sources(struct store_reader *reader, const struct store_fil
     return true;
 }
 
+static bool may_go_on(void *reader, struct error *err) {
+    return reader_may_go_on(reader, err);
+}
+
+bool reader_find_keys(struct store_reader *reader, struct keys *keys, struct row_ids *blocks,
+                      struct error *err) {
+    struct key_search search = {.database = &reader->database, .may_go_on = may_go_on, .context = reader};
+    bool ok = key_index_find(&search, keys, blocks, err);
+    reader->damage += search.damage;
+    return ok;
+}
+
 bool reader_blocks(struct store_reader *reader, const struct source *source, enum block_kind kind,
                    const struct store_filter *filter, struct row_ids *blocks, struct error *err) {
+    if (!reader_may_go_on(reader, err)) return false;
     struct rows rows =
         rows_begin(&reader->database,
                    "SELECT id FROM blocks WHERE source = ? AND kind = ? AND end_ns >= ? AND start_ns < ?",
@@ -149,15 +198,16 @@ bool reader_blocks(struct store_reader *reader, const struct source *source, enu
 }
 
 static bool visit_block(struct store_reader *reader, int64_t id, struct block_walk walk, struct error *err) {
-    struct rows rows =
-        rows_begin(&reader->database,
-                   walk.wants_body ? "SELECT source, body FROM blocks WHERE id = ? AND kind = ?"
-                                   : "SELECT source, summary FROM blocks WHERE id = ? AND kind = ?",
-                   PARAMETERS(value_int(id), value_int(walk.kind)), err);
+    struct rows rows = rows_begin(
+        &reader->database,
+        walk.wants_body ? "SELECT source, body, stored_ns FROM blocks WHERE id = ? AND kind = ?"
+                        : "SELECT source, summary, stored_ns FROM blocks WHERE id = ? AND kind = ?",
+        PARAMETERS(value_int(id), value_int(walk.kind)), err);
     struct block block = {.id = id};
     bool ok = !rows_next(&rows) || reader_source(reader, rows_number(&rows, 0), &block.source, err);
     if (ok && block.source && slice_equal(block.source->tenant, walk.tenant)) {
         block.blob = rows_bytes(&rows, 1);
+        block.stored_ns = rows_number(&rows, 2);
         ok = walk.visit(walk.context, &block, err) || reader_tolerates(reader, err);
     }
     return reader_end_rows(reader, &rows, ok);

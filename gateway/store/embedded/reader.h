@@ -1,8 +1,8 @@
 /* store/embedded/reader.h: all the questions that the embedded store answers.
  * Threads: one at a time for each reader. Any number of readers may work beside the writer, in any process,
- * and none makes it wait. A reader sees the store as it was when it was opened, so open one for each request
- * (that takes well under a millisecond), and close it soon: the write-ahead log grows while one is open.
- * Ownership: what an answer points to lasts until the reader is closed, unless it says otherwise.
+ * and none makes it wait for long. A reader holds a snapshot of the file only while it reads one block, since
+ * the write-ahead log grows meanwhile. So an answer may lack the oldest blocks, if they were deleted as it
+ * ran. Ownership: what an answer points to lasts until the reader is closed, unless it says otherwise.
  * Errors: ERROR_INPUT if the file is no store or is too new; ERROR_TOO_LARGE past a limit below, with the
  * cure in its text; ERROR_DAMAGED if nothing could be read. Finding nothing is no error. Times are
  * nanoseconds since 1970. Texts are users', and may hold any bytes. */
@@ -13,14 +13,14 @@
 #include "model/spans.h"
 
 #define STORE_UNNAMED_SERVICE "unknown_service" /* Of a resource with no service.name. */
-#define STORE_OTHER_ENDPOINTS "[other]"         /* All past the limit, together. */
+#define STORE_OTHER_ENDPOINTS "[other]" /* All but the newest names, together. A filter takes it too. */
 
 #define STORE_MOST_ENDPOINTS 1000
 #define STORE_MOST_LABEL_KEYS 256
 #define STORE_MOST_LABEL_VALUES 200   /* Of one key. */
 #define STORE_LABEL_CHUNKS 2000       /* Sample labels are gathered from the newest so many. */
 #define STORE_MOST_TRACE_SPANS 100000 /* Of one trace. */
-#define STORE_MOST_REQUESTS 4000000   /* That a filter's durations choose. */
+#define STORE_MOST_REQUESTS 4000000   /* That a filter's endpoint and durations choose. */
 #define STORE_MOST_PROFILE_ROWS 8000000
 #define STORE_FRAMES_PER_ROW                                                                                 \
     32 /* A profile's distinct stacks may have so many for each row that it may have. */
@@ -43,6 +43,10 @@ void store_reader_limit(struct store_reader *reader, struct store_limits limits)
 /* How many damaged parts the answers so far have had to leave out. */
 size_t store_reader_damage(const struct store_reader *reader);
 
+/* PROFILE_KIND_BIT()s: the kinds that were selected so far and are only a lower bound, also if no sample
+ * matched. */
+uint32_t store_reader_lower_bounds(const struct store_reader *reader);
+
 struct store_match {
     struct slice key, value; /* Values of other types are compared as value_append_text() writes them. */
 };
@@ -51,7 +55,8 @@ struct store_match {
 struct store_filter {
     struct slice tenant; /* Always exact. Empty is the tenant of senders that name none. */
     struct slice service;
-    int64_t from_ns, to_ns; /* Includes the first, and not the second. A request counts by its start. */
+    int64_t from_ns, to_ns; /* Includes the first, and not the second. A request counts by its start, and
+                             * gives its samples if it overlaps. */
 
     /* Of the resource (service.version), or else of the profile, the sample or its thread (thread.name,
      * thread.id). Of those with one key, any may match. Requests and curves are tested only by their
@@ -59,7 +64,9 @@ struct store_filter {
     const struct store_match *attributes;
     size_t attribute_count;
 
-    /* A request is a local root span, and its name is its endpoint. Samples have that as `span.name`. */
+    /* A request is a local root span, and its name is its endpoint. Its samples are those that link to it.
+     * With no durations, so are those whose `span.name` is the endpoint, since their spans may not be stored.
+     */
     struct slice endpoint;
     int64_t least_duration_ns, most_duration_ns; /* Only requests that took so long, both ends included. */
 
@@ -90,7 +97,7 @@ struct store_type {
 
 struct store_service {
     struct slice name;
-    int64_t first_ns, last_ns; /* Of all its data, whatever the filter's times. */
+    int64_t first_ns, last_ns; /* Of all its data with plausible times, whatever the filter's. */
     bool has_spans;
     struct store_texts versions, instances; /* service.version and service.instance.id */
     const struct store_type *types;         /* In the order of enum profile_kind. */
@@ -139,11 +146,14 @@ struct store_span {
     struct slice scope; /* For otlp_scope_name(). */
     const struct resource *resource;
     bool is_inferred;
+    bool is_abridged; /* Of its attributes, events and links it has only those that correlate adds. */
 };
 
-/* From all the tenant's services, by start, each span once. A span's parent may be missing. */
+/* From all the tenant's services, by start, each span once. A span's parent may be missing. Spans are whole
+ * until they take `whole_bytes` together, and the rest are abridged. One whose length cannot be true has
+ * none. */
 bool store_trace(struct store_reader *reader, struct slice tenant, const uint8_t trace_id[TRACE_ID_SIZE],
-                 const struct store_span **spans, size_t *count, struct error *err);
+                 size_t whole_bytes, const struct store_span **spans, size_t *count, struct error *err);
 
 struct store_profile {
     struct batch *batch;             /* The caller's to change and release. NULL after an error. */
@@ -152,7 +162,8 @@ struct store_profile {
 };
 
 /* `keep` is a set of enum merge_keep; 0 is by far the fastest, and KEEP_ATTRIBUTES next. Of a snapshot such
- * as live objects, each JVM gives its last. The batch has no activations, pauses or memory counters. */
+ * as live objects, each JVM that still ran gives its last, to which the filter then applies. The batch has no
+ * activations, pauses or memory counters. */
 bool store_profile(struct store_reader *reader, const struct store_filter *filter, unsigned keep,
                    struct store_profile *profile, struct error *err);
 

@@ -20,6 +20,7 @@ struct store_reader {
     VECTOR(struct resource *) resources;
     struct column_reader blob; /* For one at a time. */
     size_t damage;
+    uint32_t lower_bounds; /* Of the kinds that the scans so far have selected. */
 };
 
 bool reader_may_go_on(const struct store_reader *reader, struct error *err); /* Asked between blocks. */
@@ -62,6 +63,10 @@ static inline bool filter_has_time(const struct store_filter *filter, int64_t ti
     return time_ns >= filter_from(filter) && time_ns < filter_to(filter);
 }
 
+/* Adds the blocks that have any of the keys, as key_index_find() does. */
+bool reader_find_keys(struct store_reader *reader, struct keys *keys, struct row_ids *blocks,
+                      struct error *err);
+
 /* Adds the IDs of a source's blocks that overlap the filter's times. */
 bool reader_blocks(struct store_reader *reader, const struct source *source, enum block_kind kind,
                    const struct store_filter *filter, struct row_ids *blocks, struct error *err);
@@ -69,6 +74,7 @@ bool reader_blocks(struct store_reader *reader, const struct source *source, enu
 struct block {
     int64_t id;
     const struct source *source;
+    int64_t stored_ns;
     struct slice blob; /* Until the visitor returns. */
 };
 

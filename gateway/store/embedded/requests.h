@@ -7,11 +7,15 @@
 /* One block's, until the visitor returns. */
 struct requests {
     const struct block *block;
-    const struct slice *names;
+    const struct slice *names, *endpoints; /* As they are, and as they are listed. */
     size_t name_count;
     VECTOR(struct stored_request) list; /* Never empty. */
 };
 
-bool requests_walk(struct store_reader *reader, const struct store_filter *filter,
+enum request_times { REQUESTS_THAT_START, REQUESTS_THAT_OVERLAP }; /* The filter's times. */
+
+/* The newest blocks come first. Unless the filter names one endpoint, all names after the first
+ * STORE_MOST_ENDPOINTS are STORE_OTHER_ENDPOINTS. A request whose length cannot be true is left out. */
+bool requests_walk(struct store_reader *reader, const struct store_filter *filter, enum request_times times,
                    bool (*visit)(void *context, const struct requests *requests, struct error *err),
                    void *context, struct error *err);

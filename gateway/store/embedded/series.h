@@ -7,7 +7,7 @@ struct series {
     int64_t id;
     const struct source *source;
     struct profile_type type;
-    bool is_redundant;
+    bool is_redundant, is_snapshot;
 };
 
 struct series_list {

@@ -1,5 +1,6 @@
 /* What the store holds: its tenants, and their services. */
 #include "store/embedded/series.h"
+#include "store/embedded/time_range.h"
 
 bool store_tenants(struct store_reader *reader, struct store_texts *tenants, struct error *err) {
     struct text_list texts = {0};
@@ -23,6 +24,7 @@ struct survey {
     const struct store_filter *filter;
     struct dictionary *dictionary;
     struct store_service service;
+    struct time_range range;
     bool is_in_time;
     struct text_list versions, instances;
     VECTOR(struct ranked_type) types;
@@ -40,22 +42,6 @@ static bool has_rows_in_time(struct survey *survey, const char *sql, int64_t own
     return ok || reader_tolerates(survey->reader, err);
 }
 
-/* The block that ends first is nearly always the one that starts first, and the index finds it at once. */
-static bool note_extent(struct survey *survey, const struct source *source, enum block_kind kind,
-                        struct error *err) {
-    struct rows rows =
-        rows_begin(&survey->reader->database,
-                   "SELECT min(start_ns), (SELECT max(end_ns) FROM blocks WHERE source = ?1 AND kind = ?2), "
-                   "count(*) FROM"
-                   "  (SELECT start_ns FROM blocks WHERE source = ?1 AND kind = ?2 ORDER BY end_ns LIMIT 64)",
-                   PARAMETERS(value_int(source->id), value_int(kind)), err);
-    if (rows_next(&rows) && rows_number(&rows, 2)) {
-        survey->service.first_ns = MIN(survey->service.first_ns, rows_number(&rows, 0));
-        survey->service.last_ns = MAX(survey->service.last_ns, rows_number(&rows, 1));
-    }
-    return reader_end_rows(survey->reader, &rows, true);
-}
-
 static bool note_type(struct survey *survey, const struct series *series) {
     const struct profile_kind_info *info = profile_kind_info(series->type.kind);
     struct slice name =
@@ -65,7 +51,7 @@ static bool note_type(struct survey *survey, const struct series *series) {
     struct arena *arena = &survey->reader->arena;
     struct store_type type = {arena_copy(arena, name),
                               arena_copy(arena, dictionary_string(survey->dictionary, series->type.unit)),
-                              info->is_snapshot};
+                              series->is_snapshot};
     return VECTOR_PUSH(&survey->types, (struct ranked_type){type, series->type.kind});
 }
 
@@ -91,7 +77,7 @@ static bool note_text(struct text_list *texts, const struct source *source, cons
 static bool note_source(struct survey *survey, const struct source *source, struct error *err) {
     bool has[BLOCK_SPANS + 1];
     for (enum block_kind kind = BLOCK_CHUNK; kind <= BLOCK_SPANS; kind++)
-        if (!note_extent(survey, source, kind, err) ||
+        if (!time_range_add(&survey->range, survey->reader, source, kind, err) ||
             !has_rows_in_time(
                 survey, "SELECT 1 FROM blocks WHERE end_ns >= ? AND start_ns < ? AND source = ? AND kind = ?",
                 source->id, kind, &has[kind], err))
@@ -112,6 +98,9 @@ static int compare_types(const void *first, const void *second) {
 
 static struct store_service finish(struct survey *survey) {
     struct store_service service = survey->service;
+    struct extent extent = time_range_result(&survey->range);
+    service.first_ns = extent.start_ns;
+    service.last_ns = extent.end_ns;
     service.versions = reader_keep_texts(survey->reader, &survey->versions);
     service.instances = reader_keep_texts(survey->reader, &survey->instances);
     VECTOR_SORT(&survey->types, compare_types);
@@ -136,9 +125,8 @@ bool store_services(struct store_reader *reader, const struct store_filter *filt
         struct survey survey = {.reader = reader,
                                 .filter = filter,
                                 .dictionary = &dictionary,
-                                .service = {.name = sources.list.items[next]->service,
-                                            .first_ns = INT64_MAX,
-                                            .last_ns = INT64_MIN}};
+                                .service = {.name = sources.list.items[next]->service},
+                                .range = {EXTENT_EMPTY, EXTENT_EMPTY}};
         while (ok && next < sources.list.count &&
                slice_equal(sources.list.items[next]->service, survey.service.name))
             ok = reader_may_go_on(reader, err) && note_source(&survey, sources.list.items[next++], err);

@@ -8,30 +8,32 @@ enum link_verdict { LINK_FAILS, LINK_PASSES, LINK_PASSES_IN_WINDOWS };
 
 static bool note_requests(void *context, const struct requests *requests, struct error *err) {
     struct sieve *sieve = context;
-    sieve->requests += (int64_t)requests->list.count;
-    if (!sieve->tests_roots) return true;
-    if (sieve->requests > STORE_MOST_REQUESTS)
-        return error_set(err, ERROR_TOO_LARGE,
-                         "more than %d requests match; choose an endpoint or a shorter time",
-                         STORE_MOST_REQUESTS);
-    VECTOR_EACH(request, &requests->list)
+    VECTOR_EACH(request, &requests->list) {
+        sieve->requests += filter_has_time(sieve->filter, request->start_ns);
         if (request->span_id && !map_put(&sieve->roots, request->span_id, 1)) return error_no_memory(err);
-    return true;
+    }
+    return sieve->roots.count <= STORE_MOST_REQUESTS ||
+           error_set(err, ERROR_TOO_LARGE, "more than %d requests match; choose a shorter time",
+                     STORE_MOST_REQUESTS);
 }
 
 bool sieve_init(struct sieve *sieve, struct store_reader *reader, const struct store_filter *filter,
-                bool counts_requests, struct error *err) {
-    *sieve = (struct sieve){.filter = filter,
-                            .tests_roots = filter->least_duration_ns || filter->most_duration_ns};
+                struct error *err) {
+    *sieve = (struct sieve){.filter = filter};
+    bool has_durations = filter->least_duration_ns || filter->most_duration_ns;
+    if ((has_durations || filter->endpoint.size) &&
+        !requests_walk(reader, filter, REQUESTS_THAT_OVERLAP, note_requests, sieve, err))
+        return false;
+    /* Samples are labelled [other] by correlate's limit on names, which is not the list's. */
+    sieve->tests_roots =
+        has_durations || (sieve->roots.count && slice_is(filter->endpoint, STORE_OTHER_ENDPOINTS));
     sieve->tests_links = sieve->tests_roots || filter->trace_count || filter->span_count;
     if (!matcher_init(&sieve->matcher, filter, sieve->tests_roots ? (struct slice){0} : filter->endpoint,
                       err))
         return false;
     sieve->tests_threads =
         matcher_test_thread(&sieve->matcher, (struct slice){0}, &(struct thread){0}).tested;
-    bool walks_requests = sieve->tests_roots || (counts_requests && filter->endpoint.size);
-    return (!walks_requests || requests_walk(reader, filter, note_requests, sieve, err)) &&
-           (!filter->span_count || span_choice_make(&sieve->spans, reader, filter, err));
+    return !filter->span_count || span_choice_make(&sieve->spans, reader, filter, err);
 }
 
 void sieve_free(struct sieve *sieve) {
@@ -40,12 +42,14 @@ void sieve_free(struct sieve *sieve) {
     VECTOR_FREE(&sieve->attribute_bits);
     VECTOR_FREE(&sieve->list_bits);
     VECTOR_FREE(&sieve->thread_bits);
+    VECTOR_FREE(&sieve->link_bits);
     VECTOR_FREE(&sieve->link_verdicts);
     VECTOR_FREE(&sieve->passed);
 }
 
 unsigned sieve_needs(const struct sieve *sieve, uint64_t bits) {
-    return (bits != sieve->matcher.all ? KEEP_ATTRIBUTES : 0) | (sieve->tests_links ? KEEP_LINKS : 0) |
+    return (bits != sieve->matcher.all ? KEEP_ATTRIBUTES : 0) |
+           (sieve->tests_links || sieve->roots.count ? KEEP_LINKS : 0) |
            (sieve->tests_threads || sieve->spans.windows.count ? KEEP_THREADS : 0);
 }
 
@@ -70,14 +74,16 @@ static bool lies_under(const struct map *spans, const struct chunk *chunk, uint3
     return false;
 }
 
+static bool is_of_chosen_request(const struct sieve *sieve, const struct chunk *chunk, uint32_t number) {
+    uint64_t root = id_number(chunk->links.items[number].link.root_id);
+    return root ? map_get(&sieve->roots, root) : lies_under(&sieve->roots, chunk, number);
+}
+
 static enum link_verdict judge_link(const struct sieve *sieve, const struct chunk *chunk, uint32_t number) {
     const struct link *link = &chunk->links.items[number].link;
     if (!sieve->tests_links) return LINK_PASSES;
     if (!number || !is_in_traces(sieve->filter, link)) return LINK_FAILS;
-    bool knows_root = id_number(link->root_id);
-    if (sieve->tests_roots && !(knows_root ? map_get(&sieve->roots, id_number(link->root_id))
-                                           : lies_under(&sieve->roots, chunk, number)))
-        return LINK_FAILS;
+    if (sieve->tests_roots && !is_of_chosen_request(sieve, chunk, number)) return LINK_FAILS;
     if (!sieve->filter->span_count || lies_under(&sieve->spans.whole, chunk, number)) return LINK_PASSES;
     VECTOR_EACH(window, &sieve->spans.windows)
         if (window->real_span == id_number(link->span_id)) return LINK_PASSES_IN_WINDOWS;
@@ -89,6 +95,7 @@ bool sieve_judge_chunk(struct sieve *sieve, const struct chunk *chunk) {
     if (!VECTOR_RESERVE(&sieve->attribute_bits, chunk->attributes.count) ||
         !VECTOR_RESERVE(&sieve->list_bits, chunk->lists.count) ||
         !VECTOR_RESERVE(&sieve->thread_bits, chunk->threads.count) ||
+        !VECTOR_RESERVE(&sieve->link_bits, chunk->links.count) ||
         !VECTOR_RESERVE(&sieve->link_verdicts, chunk->links.count))
         return false;
     uint64_t *bits = sieve->attribute_bits.items;
@@ -105,8 +112,11 @@ bool sieve_judge_chunk(struct sieve *sieve, const struct chunk *chunk) {
         sieve->thread_bits.items[i] =
             i && sieve->tests_threads ? matcher_test_thread(matcher, thread->name, &thread->ids).passed : 0;
     }
-    for (uint32_t i = 0; i < chunk->links.count; i++)
+    for (uint32_t i = 0; i < chunk->links.count; i++) {
         sieve->link_verdicts.items[i] = judge_link(sieve, chunk, i);
+        bool has_endpoint = (matcher->all & MATCHER_ENDPOINT_BIT) && is_of_chosen_request(sieve, chunk, i);
+        sieve->link_bits.items[i] = has_endpoint ? MATCHER_ENDPOINT_BIT : 0;
+    }
     return true;
 }
 
@@ -139,8 +149,9 @@ bool sieve_apply(struct sieve *sieve, const struct chunk *chunk, uint64_t bits,
     sieve->passed.count = 0;
     for (const struct sample *sample = rows->items; ok && sample < rows->items + rows->count; sample++) {
         uint8_t verdict = sieve->link_verdicts.items[sample->link];
-        if (verdict == LINK_FAILS || (bits | sieve->list_bits.items[sample->attributes] |
-                                      sieve->thread_bits.items[sample->thread]) != sieve->matcher.all)
+        if (verdict == LINK_FAILS ||
+            (bits | sieve->list_bits.items[sample->attributes] | sieve->thread_bits.items[sample->thread] |
+             sieve->link_bits.items[sample->link]) != sieve->matcher.all)
             continue;
         ok = !profile                            ? VECTOR_PUSH(&sieve->passed, *sample)
              : verdict == LINK_PASSES_IN_WINDOWS ? pass_in_windows(sieve, chunk, sample, profile)

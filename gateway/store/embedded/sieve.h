@@ -9,19 +9,21 @@ struct sieve {
     const struct store_filter *filter;
     struct matcher matcher;
     struct span_choice spans;
-    struct map roots; /* The span IDs of the requests that the filter's durations chose. */
-    int64_t requests;
-    bool tests_roots, tests_links, tests_threads;
+    struct map roots; /* The span IDs of the requests that the filter's endpoint and durations chose. */
+    int64_t requests; /* Those of them that start within its times. */
+    bool tests_roots; /* A sample must lie under one of `roots`. Else that only stands in for its `span.name`.
+                       */
+    bool tests_links, tests_threads;
 
     /* By the entries of the current chunk. */
-    VECTOR(uint64_t) attribute_bits, list_bits, thread_bits;
+    VECTOR(uint64_t) attribute_bits, list_bits, thread_bits, link_bits;
     VECTOR(uint8_t) link_verdicts;
     VECTOR(struct sample) passed;
 };
 
-/* Free it whatever this returns. Requests are counted only for `counts_requests`, or where they decide. */
+/* Free it whatever this returns. */
 bool sieve_init(struct sieve *sieve, struct store_reader *reader, const struct store_filter *filter,
-                bool counts_requests, struct error *err);
+                struct error *err);
 void sieve_free(struct sieve *sieve);
 
 /* What of a chunk it must see, as enum merge_keep, when the source and the profile type give `bits`. */

@@ -69,7 +69,7 @@ static bool choose_in_trace(struct span_choice *choice, struct store_reader *rea
     uint64_t key = hash_bytes(slice_from(trace_id, TRACE_ID_SIZE));
     if (map_get(done, key) || id_is_zero(trace_id, TRACE_ID_SIZE)) return true;
     struct tree tree = {0};
-    if (!store_trace(reader, tenant, trace_id, &tree.spans, &tree.count, err)) return false;
+    if (!store_trace(reader, tenant, trace_id, 0, &tree.spans, &tree.count, err)) return false;
     tree.memberships = ARENA_NEW(&reader->arena, uint8_t, tree.count + 1);
     bool ok = tree.memberships && choose_in_tree(choice, &tree) && map_put(done, key, 1);
     map_free(&tree.positions);

@@ -1,5 +1,12 @@
 #include "store/embedded/symbol_tables.h"
 
+#include "base/clock.h"
+#include "base/log.h"
+
+/* At this pace, the most symbols that may be open are checked in under ten minutes. */
+#define CHECK_INTERVAL_NS NS_PER_S
+#define PAGES_A_CHECK 16
+
 struct open_shelf {
     uint32_t count;
     struct buffer last_page;
@@ -16,11 +23,17 @@ struct symbol_table {
     size_t file_bytes;
     struct symbol_usage counted; /* Its part of all the tables' usage. */
     struct open_shelf shelves[SHELF_COUNT];
+    bool is_damaged; /* A page of it could not be loaded, so it must not be added to. */
 };
 
-static void table_free(struct symbol_table *table) {
+static void table_clear(struct symbol_table *table) {
     for (size_t i = 0; i < SHELF_COUNT; i++) buffer_free(&table->shelves[i].last_page);
     map_free(&table->numbers);
+    *table = (struct symbol_table){.key = table->key};
+}
+
+static void table_free(struct symbol_table *table) {
+    table_clear(table);
     free(table);
 }
 
@@ -65,11 +78,12 @@ static bool load_shelf(struct symbol_table *table, struct database *database, en
                    err);
     struct column_reader page = {0};
     bool ok = true;
-    while (ok && rows_next(&rows)) {
+    while (ok && !table->is_damaged && rows_next(&rows)) {
         bool follows = shelf->count % PAGE_ENTRIES == 0 &&
                        rows_number(&rows, 0) == symbol_page_id(table->id, which, shelf->count / PAGE_ENTRIES);
-        ok = (follows || columns_fail(err)) &&
-             column_reader_unpack(&page, rows_bytes(&rows, 1), COLUMNS_ALL, err);
+        table->is_damaged = !follows || !columns_are_intact(rows_bytes(&rows, 1));
+        if (table->is_damaged) break;
+        ok = column_reader_unpack(&page, rows_bytes(&rows, 1), COLUMNS_ALL, err);
         while (ok && cursor_left(&page.columns[PAGE_TEXTS]))
             ok = append(table, which, column_text(&page.columns[PAGE_TEXTS]), err);
         note_saved(table, which, rows_bytes(&rows, 1).size);
@@ -78,23 +92,47 @@ static bool load_shelf(struct symbol_table *table, struct database *database, en
     return rows_end(&rows) && ok;
 }
 
-static bool load(struct symbol_table *table, struct database *database, struct symbol_owner owner,
-                 struct error *err) {
-    const struct value *parameters =
-        PARAMETERS(value_string(owner.tenant), value_string(owner.service), value_int(owner.block));
+static bool close_table(struct database *database, int64_t id, struct error *err) {
+    return database_run(database, "UPDATE symbol_tables SET is_open = 0 WHERE id = ?",
+                        PARAMETERS(value_int(id)), err);
+}
+
+static bool close_damaged_table(const struct symbol_tables *tables, struct database *database, int64_t id,
+                                struct error *err) {
+    log_warn(tables->log_source, "a page of the stored stacks is damaged; older profiles show its frames as "
+                                 "[unknown], and new ones are stored whole");
+    return close_table(database, id, err);
+}
+
+/* Leaves the table's ID 0 if the service has none that is open. */
+static bool load_open_table(struct symbol_table *table, struct database *database, struct symbol_owner owner,
+                            struct error *err) {
     struct rows rows = rows_begin(
         database, "SELECT id, first_block FROM symbol_tables WHERE tenant = ? AND service = ? AND is_open",
-        parameters, err);
-    bool is_there = rows_next(&rows);
-    table->id = is_there ? rows_number(&rows, 0) : 0;
-    table->first_block = is_there ? rows_number(&rows, 1) : owner.block;
+        PARAMETERS(value_string(owner.tenant), value_string(owner.service)), err);
+    if (rows_next(&rows)) {
+        table->id = rows_number(&rows, 0);
+        table->first_block = rows_number(&rows, 1);
+    }
     bool ok = rows_end(&rows);
-    for (enum shelf shelf = 0; ok && is_there && shelf < SHELF_COUNT; shelf++)
+    for (enum shelf shelf = 0; ok && table->id && shelf < SHELF_COUNT; shelf++)
         ok = load_shelf(table, database, shelf, err);
-    if (!ok || is_there) return ok;
-    ok =
-        database_run(database, "INSERT INTO symbol_tables VALUES (NULL, ?1, ?2, 1, ?3, ?3)", parameters, err);
+    return ok;
+}
+
+static bool load(struct symbol_tables *tables, struct symbol_table *table, struct database *database,
+                 struct symbol_owner owner, struct error *err) {
+    if (!load_open_table(table, database, owner, err)) return false;
+    if (table->is_damaged) {
+        if (!close_damaged_table(tables, database, table->id, err)) return false;
+        table_clear(table);
+    }
+    if (table->id) return true;
+    bool ok = database_run(
+        database, "INSERT INTO symbol_tables VALUES (NULL, ?1, ?2, 1, ?3, ?3)",
+        PARAMETERS(value_string(owner.tenant), value_string(owner.service), value_int(owner.block)), err);
     table->id = sqlite3_last_insert_rowid(database->db);
+    table->first_block = owner.block;
     return ok;
 }
 
@@ -107,7 +145,7 @@ static struct symbol_table *table_of(struct symbol_tables *tables, struct databa
     if (!table || !map_put_pointer(&tables->loaded, key, table))
         return free(table), error_no_memory(err), NULL;
     table->key = key;
-    return load(table, database, owner, err) ? table : NULL;
+    return load(tables, table, database, owner, err) ? table : NULL;
 }
 
 struct addition {
@@ -224,9 +262,7 @@ bool symbol_tables_limit(struct symbol_tables *tables, struct database *database
             if (!largest || table->file_bytes > largest->file_bytes) largest = table;
         }
         if (!largest) break;
-        if (!database_run(database, "UPDATE symbol_tables SET is_open = 0 WHERE id = ?",
-                          PARAMETERS(value_int(largest->id)), err))
-            return false;
+        if (!close_table(database, largest->id, err)) return false;
         unload(tables, largest);
     }
     return true;
@@ -256,4 +292,33 @@ bool symbol_tables_expire(struct symbol_tables *tables, struct database *databas
             !database_run(database, "DELETE FROM symbol_tables WHERE id = ?", PARAMETERS(value_int(id)), err))
             return false;
     }
+}
+
+static bool check_next_page(struct symbol_tables *tables, struct database *database, struct error *err) {
+    struct rows rows = rows_begin(
+        database,
+        "SELECT page.id, page.entries, owner.id FROM symbol_tables owner CROSS JOIN symbols page"
+        "  WHERE owner.id >= ?1 >> 24 AND owner.is_open AND page.id > max(?1, (owner.id << 24) - 1)"
+        "  AND page.id < (owner.id + 1) << 24 ORDER BY owner.id, page.id LIMIT 1",
+        PARAMETERS(value_int(tables->checked_page)), err);
+    bool has_page = rows_next(&rows);
+    tables->checked_page = has_page ? rows_number(&rows, 0) : 0;
+    int64_t damaged = has_page && !columns_are_intact(rows_bytes(&rows, 1)) ? rows_number(&rows, 2) : 0;
+    if (!rows_end(&rows)) return false;
+    if (!damaged) return true;
+    symbol_tables_forget(tables);
+    return close_damaged_table(tables, database, damaged, err);
+}
+
+bool symbol_tables_check(struct symbol_tables *tables, struct database *database, struct error *err) {
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns < tables->next_check_ns) return true;
+    tables->next_check_ns = now_ns + CHECK_INTERVAL_NS;
+    /* SQLite's cache would hide what the file holds. */
+    sqlite3_db_release_memory(database->db);
+    for (size_t i = 0; i < PAGES_A_CHECK; i++) {
+        if (!check_next_page(tables, database, err)) return false;
+        if (!tables->checked_page) break;
+    }
+    return true;
 }

@@ -1,10 +1,11 @@
 """The selections of `profgate query`, on samples and spans that are made up to be exact."""
 
+import dataclasses
 import time
 
 import pytest
 
-from support import otlp
+from support import net, otlp, pyroscope_wire
 from support.store import wait_until_stored
 
 MS = 10**6
@@ -196,3 +197,72 @@ def test_wrong_usage_names_the_cause(profgate, flags, code, says):
     run = profgate("query", *flags)
 
     assert run.returncode == code and says in run.stderr.decode()
+
+
+def test_an_endpoint_has_the_same_samples_with_and_without_a_duration(gate, leaves):
+    early, late = otlp.Span("GET /a", **during(0, 100)), otlp.Span("GET /a", **during(60, 70))
+    samples = [
+        sample("labelled", 65, late, span_name="GET /a"),
+        sample("past_the_cap", 66, late, span_name="[other]"),
+        sample("unlabelled", 55, early),
+        sample("elsewhere", 55, otlp.Span(), span_name="[other]"),
+    ]
+    assert gate.post_otlp(otlp.profiles_request(samples)).ok and gate.post_spans([early, late]).ok
+
+    for times in [], ["--from", str(START + 50 * MS)]:
+        for duration in [], ["--slower-than", "1ns"]:
+            assert leaves("--endpoint", "GET /a", *times, *duration) == [
+                "labelled",
+                "past_the_cap",
+                "unlabelled",
+            ]
+
+
+def send_snapshot(gate, instance, second, *leaves, span=None, kind="live_bytes"):
+    """Of the 10 s from `second` on."""
+    resource = {"service.name": "shop", "service.instance.id": instance}
+    samples = [sample(leaf, second * 1000, span, resource, object_class=leaf) for leaf in leaves]
+    request = otlp.profiles_request(dataclasses.replace(each, type=kind, unit="bytes") for each in samples)
+    request.resource_profiles[0].scope_profiles[0].profiles[0].duration_nano = 10_000 * MS - 1
+    assert gate.post_otlp(request).ok
+
+
+@pytest.mark.parametrize("kind", ["live_bytes", "inuse_space"])
+def test_a_filter_applies_to_the_last_snapshot_and_never_finds_an_older_one(gate, leaves, kind):
+    request = otlp.Span(**during(0, 10))
+    send_snapshot(gate, "one", 0, "freed", "kept", span=request, kind=kind)
+    send_snapshot(gate, "one", 10, "kept", kind=kind)
+
+    assert leaves() == leaves("--attribute", "object.class=kept") == ["kept"]
+    assert leaves("--attribute", "object.class=freed") == leaves("--trace", request.trace_id) == []
+    assert leaves("--trace", request.trace_id, "--to", str(START + 10_000 * MS)) == ["freed", "kept"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "counted"),
+    [
+        ({"old": [0, 10], "new": [20]}, ["new"]),
+        ({"old": [0, 10, 20], "new": range(10, 100, 10)}, ["new"]),
+        ({"old": [0, 10, 20], "new": [13, 23]}, ["new", "old"]),
+        ({"old": [0, 60, 120], "new": range(0, 170, 10)}, ["new", "old"]),
+    ],
+    ids=["restart", "rolling update", "side by side", "slower period"],
+)
+def test_a_level_adds_up_only_the_jvms_that_still_ran(gate, leaves, seconds, counted):
+    for instance, starts in seconds.items():
+        for second in starts:
+            send_snapshot(gate, instance, second, instance)
+
+    assert leaves("--type", "live") == counted
+    assert leaves("--type", "live", "--attribute", "service.instance.id=old") == ["old"]
+    assert "old" in leaves("--type", "live", "--to", str(START + 15_000 * MS))
+
+
+def test_a_relayed_pprof_in_microseconds_is_found_by_its_type(gateway, store):
+    gate = gateway(receivers={"pyroscope": {}}, exporters=store.exporters())
+    body = pyroscope_wire.pprof({"samples:count": 50, "wall:microseconds": 500_000}, "wall:microseconds")
+
+    assert net.post(f"{gate.url('pyroscope')}/ingest?name=shop&format=pprof", body).ok
+    wait_until_stored(gate)
+
+    assert store.total("--type", "wall") == 500 * MS

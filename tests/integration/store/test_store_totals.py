@@ -106,17 +106,19 @@ def test_a_kill_in_mid_write_loses_and_doubles_no_acknowledged_chunk(gateway, st
 
 
 def test_a_chunk_that_comes_again_after_a_restart_is_stored_once_and_counted(gateway, store, chunk):
-    totals = []
+    totals, duplicates = [], []
     for _ in range(2):
         gate = gateway(exporters=store.exporters())
         assert gate.post_jfr(chunk).ok
         wait_until_stored(gate)
         totals.append(store.total("--type", "wall"))
-        dropped = gate.metric("profgate_dropped_items")
+        duplicates.append(gate.metric("profgate_store_duplicate_blocks"))
+        assert not gate.metric("profgate_dropped_items")
+        assert not gate.metric("otelcol_exporter_send_failed_profile_samples")
         gate.stop()
 
     assert totals[0] == totals[1] > 0
-    assert dropped > 0 and "stored already" in gate.log
+    assert duplicates == [0, 1]
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import gzip
 import json
+import time
 
 import pytest
 
@@ -239,6 +240,76 @@ def test_a_split_counts_children_and_takes_locks_and_pauses_out_of_waiting(viewe
         "POST": [0, 0, 200, 0],
         "POST /bank": [180, 0, 0, 0],
     }
+
+
+def test_a_park_on_a_lock_counts_once_whether_or_not_the_lock_profile_has_it(viewed):
+    gate, api = viewed()
+    root = otlp.Span("GET /", **timed(0, 1000))
+    on_a_lock = {"thread_id": 7, "object_class": "java.util.concurrent.locks.ReentrantLock$NonfairSync"}
+    waits = [("lock", 100, 50), ("park", 100, 50), ("park", 300, 7)]
+    store(gate, [sample(kind, "wait", at, ms, root, **on_a_lock) for kind, at, ms in waits], [root])
+
+    assert api("trace", trace=root.trace_id)["spans"][0]["split"]["lock_ns"] == 57 * MS
+
+
+def test_a_new_endpoint_has_its_flame_graph_after_many_other_names(viewed):
+    gate, api = viewed(processors={"correlate": {"wait": "10m"}})
+    early = {"start_ns": SPANS[0].start_ns, "end_ns": SPANS[0].start_ns + MS}
+    assert gate.post_spans(otlp.Span(f"GET /{i}", **early) for i in range(1100)).ok
+    assert gate.post_jfr(RUN.data).ok
+    gate.wait_for_metric("profgate_correlate_spans", 1100)
+    assert gate.post_spans(SPANS).ok
+    gate.wait_for_metric("profgate_correlate_spans", 1100 + len(SPANS))
+    assert gate.reload(gate.config | {"processors": {"correlate": {}}})  # Flushes what it holds.
+    wait_until_stored(gate)
+    name = next(span.name for span in SPANS if not span.parent_id)
+
+    plain = api("flame", type="wall", endpoint=name)
+    assert int(plain["total"]) > 0 and plain == api("flame", type="wall", endpoint=name, slower_than="1ns")
+    listed = {row["name"]: row["requests"] for row in api("endpoints", service="shop")["endpoints"]}
+    assert len(listed) == 1001 and listed[name] == plain["requests"]
+    assert api("flame", type="wall", endpoint="[other]")["requests"] == listed["[other]"] > 100
+
+
+DAY = 86_400 * 10**9
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["one batch", "own batch"])
+@pytest.mark.parametrize(
+    "wrong", ["tomorrow", "ends tomorrow", "starts at 0", "starts in seconds", "no times"]
+)
+def test_a_span_with_a_wrong_time_moves_neither_its_service_nor_its_endpoints(viewed, wrong, together):
+    gate, api = viewed()
+    now = time.time_ns() // 10**9 * 10**9
+    good = otlp.Span("good", start_ns=now - 2 * DAY, end_ns=now - 2 * DAY + 10 * MS)
+    start, end = {
+        "tomorrow": (now + DAY, now + DAY + MS),
+        "ends tomorrow": (good.start_ns, now + DAY),
+        "starts at 0": (0, good.end_ns),
+        "starts in seconds": (good.start_ns // 10**9, good.end_ns),
+        "no times": (0, 0),
+    }[wrong]
+    bad = otlp.Span("bad", good.trace_id, start_ns=start, end_ns=end)
+    for spans in [[good, bad]] if together else [[good], [bad]]:
+        store(gate, spans=spans)
+
+    (service,) = api("services")["services"]
+    assert (service["first_us"], service["last_us"]) == (good.start_ns // 1000, good.end_ns // 1000)
+    assert api("endpoints", service="shop")["endpoints"][0]["name"] == "good"
+    assert api("traces", service="shop")["traces"][0]["name"] == "good"
+    trace = api("trace", trace=good.trace_id)
+    assert len(trace["spans"]) == 2 and (wrong == "tomorrow" or trace["duration_ns"] == 10 * MS)
+
+
+def test_a_profile_dated_tomorrow_counts_only_for_a_service_with_no_other_times(viewed):
+    gate, api = viewed()
+    now_ms = (time.time_ns() - START) // MS
+    ahead = [sample("cpu", "work", now_ms + DAY // MS, 1, resource={"service.name": name}) for name in "ab"]
+    store(gate, ahead)
+    store(gate, [sample("cpu", "work", now_ms, 1, resource={"service.name": "a"})])
+
+    last_ms = [(service["last_us"] * 1000 - START) // MS for service in api("services")["services"]]
+    assert last_ms == [now_ms, now_ms + DAY // MS]
 
 
 def test_every_span_gets_a_row_despite_lost_parents_loops_and_depth(viewed):

@@ -36,6 +36,7 @@ export interface StoredSpan {
   kind: string;
   inferred: boolean;
   failed: boolean;
+  abridged: boolean;
   offset_ns: number;
   duration_ns: number;
   split: { cpu_ns: number; lock_ns: number; wait_ns: number; gc_ns: number } | null;
@@ -66,6 +67,7 @@ export interface Weights {
 
 export interface Flame extends Weights {
   unit: string;
+  lower_bounds: string[];
   stacks: { names: string[]; parent: number[]; name: number[]; kind: number[]; application: number[] };
 }
 

@@ -53,12 +53,14 @@ export class FlamePanel {
   private readonly graph = element("section");
   private readonly table = element("div");
   private readonly empty = element("div");
+  private readonly lowerBounds = element("p", { class: "note lower-bounds", hidden: "" });
   private readonly flame = new FlameGraph(this.graph, (search) => amend({ search: search || null }));
   private drawn: unknown[] = [];
   readonly root = element(
     "div",
     { class: "panel" },
     element("div", { class: "toolbar panel-head" }, this.heading, this.controls),
+    this.lowerBounds,
     element(
       "div",
       { class: "panel-body" },
@@ -77,19 +79,23 @@ export class FlamePanel {
   }
 
   /** If the gateway refuses, says why in the panel and gives null. The controls around it, the way on, stay. */
-  async load<Answer>(answer: Promise<Answer>): Promise<Answer | null> {
+  async load<Answer extends Flame>(answer: Promise<Answer>): Promise<Answer | null> {
     try {
-      return await answer;
+      const loaded = await answer;
+      this.noteLowerBounds(loaded.lower_bounds);
+      return loaded;
     } catch (failure) {
       if (!(failure instanceof ApiError) || failure.status === 0) throw failure;
+      this.noteLowerBounds([]);
       this.showEmpty(noticeOf(failure).element());
       return null;
     }
   }
 
-  showEmpty(explanation: HTMLElement = element("div")): void {
+  showEmpty(explanation?: HTMLElement): void {
     this.drawn = [];
-    this.setEmpty(explanation);
+    if (!explanation) this.noteLowerBounds([]);
+    this.setEmpty(explanation ?? element("div"));
   }
 
   show(answer: Flame, selection: Query): void {
@@ -115,6 +121,11 @@ export class FlamePanel {
       onChoose: this.search,
     };
     this.table.replaceChildren(comparedMethodTable(methods, names, options));
+  }
+
+  private noteLowerBounds(sentences: string[]): void {
+    this.lowerBounds.textContent = sentences.map((sentence) => `${sentence}.`).join(" ");
+    this.lowerBounds.hidden = !sentences.length;
   }
 
   private frameChoice(): string {

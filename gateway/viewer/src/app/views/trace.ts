@@ -18,11 +18,12 @@ const SAMPLES_DUE_MS = 60_000;
 const terms = (pairs: [string, string][]): HTMLElement =>
   element("dl", {}, ...pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
 
-function facts({ span, service, instance, kind, attributes, events }: StoredSpan): HTMLElement[] {
+function facts({ span, service, instance, kind, attributes, events, abridged }: StoredSpan): HTMLElement[] {
   const pairs = Object.entries(attributes);
   const own = Object.entries({ Span: span, Service: service, Instance: instance, Kind: kind });
+  const counts = `${countText(pairs.length, "attribute")}, ${countText(events.length, "event")}`;
   return [
-    element("summary", {}, `${countText(pairs.length, "attribute")}, ${countText(events.length, "event")}`),
+    element("summary", {}, abridged ? `${counts}; the trace is too large to show the others` : counts),
     terms([...own.filter(([, value]) => value), ...pairs]),
     ...events.flatMap((event) => [
       element("h3", {}, `${event.name}, at ${nanosecondsText(event.offset_ns)}`),
