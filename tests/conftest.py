@@ -48,10 +48,14 @@ def watch(cleanup):
 
 @pytest.fixture
 def gateway(watch, new_folder):
-    """gateway(exporters={...}, ...) as in `build_config`, or gateway(DICT_OR_YAML_TEXT)."""
+    """gateway(exporters={...}, ...) as in `build_config`, or gateway(DICT_OR_YAML_TEXT).
 
-    def start(config=None, *, arguments=(), env=None, wait=True, launcher=(), **parts):
-        gate = Gateway(new_folder("gateway"), config or build_config(**parts), arguments, env, wait, launcher)
+    With the `folder` of an earlier one, it has the same configuration file and state folder.
+    """
+
+    def start(config=None, *, arguments=(), env=None, wait=True, launcher=(), folder=None, **parts):
+        folder = folder or new_folder("gateway")
+        gate = Gateway(folder, config or build_config(**parts), arguments, env, wait, launcher)
         return watch(gate, gate.close)
 
     return start

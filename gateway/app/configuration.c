@@ -2,9 +2,12 @@
 
 #include "app/registry.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct argument {
@@ -76,6 +79,36 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
     return file || configuration->may_be_built_in || complain(usage, "", SLICE("--config"), " is missing");
 }
 
+/* The Collector also takes file:PATH. */
+static const char *file_path(const char *argument) {
+    return argument + (strncmp(argument, "file:", 5) ? 0 : 5);
+}
+
+/* The file's own name is not resolved, since Kubernetes and others swap a link there at each edit. */
+static uint64_t hash_of_path(const char *path, uint64_t seed) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char folder[PATH_MAX], resolved[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(name - path), path);
+    return hash_stable(slice_of(name),
+                       hash_stable(slice_of(realpath(folder, resolved) ? resolved : folder), seed));
+}
+
+/* By these, a gateway finds its state folder again. A pipe has no name of its own. */
+static void identify_files(const struct configuration *configuration, struct graph *graph) {
+    for (int position = 1; position < configuration->argc;) {
+        struct argument argument = next_argument(configuration, &position);
+        struct stat file;
+        if (!slice_is(argument.name, "--config")) continue;
+        if (stat(file_path(argument.value), &file) || !S_ISREG(file.st_mode)) {
+            graph->files_hash = hash_stable(SLICE("a pipe"), graph->files_hash);
+            continue;
+        }
+        int64_t edition[] = {file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+        graph->files_hash = hash_of_path(file_path(argument.value), graph->files_hash);
+        graph->edition_hash = hash_stable(slice_from(edition, sizeof edition), graph->edition_hash);
+    }
+}
+
 static bool add_all(const struct configuration *configuration, const char *option,
                     struct document *document) {
     bool ok = true;
@@ -84,8 +117,8 @@ static bool add_all(const struct configuration *configuration, const char *optio
         if (!slice_is(argument.name, option)) continue;
         if (strcmp(option, "--set") == 0)
             ok &= document_add_assignment(document, argument.value);
-        else /* The Collector also takes file:PATH. */
-            ok &= document_add_file(document, argument.value + (strncmp(argument.value, "file:", 5) ? 0 : 5));
+        else
+            ok &= document_add_file(document, file_path(argument.value));
     }
     return ok;
 }
@@ -111,6 +144,7 @@ struct graph *configuration_load(const struct configuration *configuration, enum
         built_in_turn_off(&document, &configuration->busy);
         graph = graph_build(&registry, &document);
     }
+    if (graph) identify_files(configuration, graph);
     bool starts = graph && purpose == LOAD_TO_START;
     if (starts) service_configure_log(&graph->service);
     report(buffer_terminate(&document.warnings), LOG_LEVEL_WARN, starts || purpose == LOAD_TO_RELOAD);

@@ -4,6 +4,7 @@
 #include "app/configuration.h"
 #include "app/gateway_commands.h"
 #include "base/text.h"
+#include "pipeline/state.h"
 #include "pipeline/storage.h"
 #include "store/dead_letters.h"
 
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "Usage: profgate queue list|replay --config FILE [--set KEY=VALUE]... [--exporter ID]\n\n"
+    "Usage: profgate queue list|replay [--config FILE] [--set KEY=VALUE]... [--exporter ID]\n\n"
     "  list    Shows what the durable queues hold, and each dead letter with its reason.\n"
     "  replay  Sends each dead letter once through its exporter, as that is configured now, and\n"
     "          removes those that the backend takes. Exits with 1 if any is "
@@ -40,6 +41,7 @@ struct session {
     VECTOR(struct connection) connections;
     int cancel_fd;
     size_t letters, failures;
+    bool has_folder;
     void (*handle)(struct session *session, const char *path, const struct dead_letter *letter);
 };
 
@@ -197,21 +199,27 @@ static void visit_folder(struct session *session, const char *folder) {
         complain(session, err.text);
 }
 
-/* False if the configuration keeps nothing on disk. */
-static bool visit_all(struct session *session) {
-    const char *own_folder = session->graph->service.dead_letters.directory;
-    bool any = own_folder;
+static void visit_storage(void *context, const char *directory) {
+    struct session *session = context;
+    if (session->handle == list_letter) list_storage(session, directory);
+    if (!session->graph->service.dead_letters.directory)
+        visit_folder(session, arena_printf(&session->arena, "%s/" DEAD_LETTERS_FOLDER_NAME, directory));
+    session->has_folder = true;
+}
+
+static void visit_all(struct session *session) {
     VECTOR_EACH(slot, &session->graph->slots) {
         const struct component *component = &(*slot)->instance->component;
-        if (strcmp(component->type->name, "file_storage") != 0) continue;
-        const char *directory = ((const struct storage_settings *)component->settings)->directory;
-        if (session->handle == list_letter) list_storage(session, directory);
-        if (!own_folder)
-            visit_folder(session, arena_printf(&session->arena, "%s/" DEAD_LETTERS_FOLDER_NAME, directory));
-        any = true;
+        if (strcmp(component->type->name, "file_storage") == 0)
+            visit_storage(session, ((const struct storage_settings *)component->settings)->directory);
     }
+    struct state_identity identity = state_identity_of(session->graph);
+    struct error err;
+    bool is_listed = state_folder_each(&identity, visit_storage, session, &err);
+    const char *own_folder = session->graph->service.dead_letters.directory;
     if (own_folder) visit_folder(session, own_folder);
-    return any;
+    session->has_folder |= own_folder != NULL;
+    if (!is_listed && !session->has_folder) complain(session, err.text);
 }
 
 static void session_free(struct session *session) {
@@ -232,16 +240,17 @@ int queue_command(int argc, char **argv) {
     if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_WRONG_USAGE;
     struct session session = {.handle = replays ? replay_letter : list_letter};
     const struct command_option options[] = {{"--exporter", &session.only}, {0}};
-    struct configuration configuration = {0};
+    struct configuration configuration = {.may_be_built_in = true};
     int exit_code;
     if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code))
         return exit_code;
     if (!(session.graph = configuration_load(&configuration, LOAD_TO_READ))) return EXIT_FAILURE;
     signal(SIGPIPE, SIG_IGN);
     session.cancel_fd = eventfd(0, EFD_CLOEXEC);
-    if (!visit_all(&session))
-        complain(&session, "this configuration keeps nothing on disk: it has no file_storage and no "
-                           "service.dead_letters.directory");
+    visit_all(&session);
+    if (!session.has_folder)
+        complain(&session, "this configuration has nothing on disk; run this as the gateway's user, and with "
+                           "its STATE_DIRECTORY if it has one");
     else if (replays)
         buffer_printf(&session.out, "Sent %zu of %zu dead letters.\n",
                       session.letters - MIN(session.letters, session.failures), session.letters);

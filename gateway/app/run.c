@@ -18,12 +18,18 @@ struct daemon {
     struct configuration configuration;
     struct loop *loop;
     struct gateway *gateway;
-    bool stopping;
+    bool stopping, must_reload;
 };
 
+/* A reload runs the loop while it waits, so it cannot start inside it. */
 static void on_hangup(void *context) {
     struct daemon *state = context;
-    if (state->stopping || !state->gateway) return;
+    state->must_reload = true;
+    loop_stop(state->loop);
+}
+
+static void reload(struct daemon *state) {
+    state->must_reload = false;
     struct error err = {.text = "the configuration has problems"};
     if (gateway_reload(state->gateway, configuration_load(&state->configuration, LOAD_TO_RELOAD), &err))
         log_write(NULL, LOG_LEVEL_INFO, NULL, "reloaded the configuration");
@@ -35,9 +41,18 @@ static void on_hangup(void *context) {
 static void on_terminate(void *context) {
     struct daemon *state = context;
     if (state->stopping && state->gateway) gateway_hurry(state->gateway);
-    log_info(NULL, state->stopping ? "no longer waiting for clients and backends" : "shutting down");
+    log_info(NULL, state->stopping ? "no longer waiting for clients and backends"
+                                   : "shutting down; a second signal stops the waiting");
     state->stopping = true;
     loop_stop(state->loop);
+}
+
+/* Freeing the loop gives the signals their usual effect again, and a late one must not change the exit code.
+ */
+static void block_signals(void) {
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
 static bool start(struct daemon *state, struct graph *graph, struct error *err) {
@@ -71,13 +86,19 @@ int run_command(int argc, char **argv) {
     bool started = start(&state, graph, &err);
     if (started) {
         if (state.configuration.is_built_in) built_in_print_welcome(graph);
-        while (!state.stopping) loop_run(state.loop);
+        while (!state.stopping) {
+            if (state.must_reload)
+                reload(&state);
+            else
+                gateway_run(state.gateway);
+        }
         gateway_shut_down(state.gateway);
         state.gateway = NULL;
         log_info(NULL, "stopped");
     } else {
         log_error(NULL, "cannot start: %s", err.text);
     }
+    block_signals();
     loop_free(state.loop);
     buffer_free(&state.configuration.busy.keys);
     return started ? EXIT_SUCCESS : EXIT_FAILURE;

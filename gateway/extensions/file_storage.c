@@ -36,7 +36,7 @@ static const struct setting rows[] = {
 };
 
 static bool start(struct component *self, struct error *err) {
-    return (self->state = storage_open(self->settings, self->id, err));
+    return (self->state = storage_open(self->loop, self->settings, self->id, err));
 }
 
 static void destroy(struct component *self) {
@@ -50,8 +50,8 @@ static void collect(struct component *self, struct metrics_page *page) {
 const struct component_type file_storage_extension = {
     .kind = COMPONENT_EXTENSION,
     .name = "file_storage",
-    .help = "Keeps the queues of the exporters that name it in `sending_queue.storage` on disk, with the "
-            "requests that processors still hold.",
+    .help = "Keeps the queues of the exporters that name it in `sending_queue.storage`, with the requests "
+            "that processors still hold, in a folder and a size of your choice.",
     .settings = {rows, sizeof(struct storage_settings), NULL},
     .start = start,
     .destroy = destroy,

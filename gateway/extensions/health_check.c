@@ -22,7 +22,7 @@ static const struct setting rows[] = {
      .type = SETTING_STRING,
      .offset = offsetof(struct health_settings, path),
      .preset = "/",
-     .help = "Readiness: 200 while the gateway wants data, and 503 once it is shutting down."},
+     .help = "Readiness: 200 while the gateway wants data, and 503 while it starts or shuts down."},
     {.key = "liveness_path",
      .type = SETTING_STRING,
      .offset = offsetof(struct health_settings, liveness_path),
@@ -67,7 +67,9 @@ static bool start(struct component *self, struct error *err) {
         (struct route){.method = "GET", .path = own->liveness_path, .handle = answer_liveness};
     struct binding_options options = {
         .name = self->id, .endpoint = own->endpoint, .routes = health->routes, .context = self};
-    return (health->binding = server_bind(self->server, &options, err));
+    health->binding = server_bind(self->server, &options, err);
+    if (health->binding) server_give_priority(health->binding);
+    return health->binding;
 }
 
 static void stop(struct component *self) {

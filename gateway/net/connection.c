@@ -260,7 +260,7 @@ static void format_peer(const struct sockaddr_storage *peer, char text[INET6_ADD
 }
 
 void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer,
-                     struct tls_context *tls) {
+                     struct tls_context *tls, bool surplus) {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);
@@ -270,7 +270,7 @@ void connection_open(struct listener *listener, int fd, const struct sockaddr_st
     *connection = (struct connection){
         .listener = listener,
         .fd = fd,
-        .surplus = listener->connection_count >= (size_t)listener->limits.max_connections,
+        .surplus = surplus,
         .deadline_ns = deadline_in(listener->limits.read_header_timeout_ns),
         .write_deadline_ns = NO_DEADLINE,
         .timer_ns = NO_DEADLINE,

@@ -17,6 +17,8 @@ struct protocol {
     void (*reply)(struct connection *connection, struct exchange *exchange);
     void (*produce)(struct connection *connection); /* Goes on with its work. Called when `out` is empty. */
     void (*expire)(struct connection *connection);  /* `deadline_ns` has passed. */
+    void (*interrupt)(
+        struct connection *connection); /* Optional: a request is about to be refused from outside. */
     void (*drain)(struct connection *connection);
     void (*stop)(struct connection *connection);
 };
@@ -55,9 +57,9 @@ struct connection {
     LIST_ENTRY(connection) link;
 };
 
-/* Takes the socket. */
+/* Takes the socket. A `surplus` one is told to come back later. */
 void connection_open(struct listener *listener, int fd, const struct sockaddr_storage *peer,
-                     struct tls_context *tls);
+                     struct tls_context *tls, bool surplus);
 void connection_end(struct connection *connection, int64_t linger_ns);
 void connection_fail(struct connection *connection);
 

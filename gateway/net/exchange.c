@@ -6,8 +6,15 @@
 #include "net/grpc.h"
 
 #include <stdio.h>
+#include <sys/ioctl.h>
 
-#define FIRST_BODY_SIZE (16 * KIB) /* Of a body whose size is not declared. */
+/* A body's room doubles as it arrives, so a client that only announces one takes none from the others. */
+#define FIRST_BODY_SIZE (64 * KIB)
+
+/* A request is stalled if less than this much of it came in this time. It then gives way, but only to another
+ * that would be refused. */
+#define STALL_BYTES (16 * KIB)
+#define STALL_NS (250 * NS_PER_MS)
 
 /* The budget pays for headers once they are complete. Until then, what exceeds the usual size shares one
  * pool. */
@@ -19,6 +26,57 @@ static bool draw_on_head_pool(struct exchange *exchange, size_t size) {
     server->head_pool_used += size - exchange->head_pooled;
     exchange->head_pooled = size;
     return !size || server->head_pool_used <= HEAD_POOL_SIZE;
+}
+
+static void leave_arriving(struct exchange *exchange) {
+    if (exchange->is_arriving)
+        TAILQ_REMOVE(&exchange->connection->listener->server->arriving, exchange, arrival);
+    exchange->is_arriving = false;
+}
+
+static void note_progress(struct exchange *exchange) {
+    leave_arriving(exchange);
+    TAILQ_INSERT_TAIL(&exchange->connection->listener->server->arriving, exchange, arrival);
+    exchange->is_arriving = true;
+    exchange->moved_ns = clock_monotonic_ns();
+    exchange->moved_size = exchange->request.body.size;
+}
+
+static void lend(struct exchange *exchange) {
+    leave_arriving(exchange);
+    exchange->phase = EXCHANGE_LENT;
+}
+
+/* What waits in the socket shows that it is the loop that is behind, and not the client. */
+static bool has_unread_input(const struct exchange *exchange) {
+    int size = 0;
+    return ioctl(exchange->connection->fd, FIONREAD, &size) == 0 && (size_t)size >= STALL_BYTES;
+}
+
+static struct exchange *find_stalled(const struct server *server, const struct listener *listener,
+                                     bool has_charge) {
+    int64_t before_ns = clock_monotonic_ns() - STALL_NS;
+    struct exchange *exchange;
+    TAILQ_FOREACH(exchange, &server->arriving, arrival) {
+        if (exchange->moved_ns > before_ns) break;
+        if (listener && exchange->connection->listener != listener) continue;
+        if ((!has_charge || exchange->request.charge) && !has_unread_input(exchange)) return exchange;
+    }
+    return NULL;
+}
+
+struct connection *server_stalled_connection(const struct server *server, const struct listener *listener) {
+    const struct exchange *exchange = find_stalled(server, listener, false);
+    return exchange ? exchange->connection : NULL;
+}
+
+bool server_refuse_stalled_upload(struct server *server) {
+    struct exchange *exchange = find_stalled(server, NULL, true);
+    if (!exchange) return false;
+    struct connection *connection = exchange->connection;
+    if (connection->protocol->interrupt) connection->protocol->interrupt(connection);
+    exchange_refuse(exchange, 503, "the body had stalled, and other requests need its memory; send it again");
+    return true;
 }
 
 static void exchange_free(struct exchange *exchange) {
@@ -55,12 +113,14 @@ struct exchange *exchange_new(struct connection *connection) {
         .deadline_ns = deadline_in(connection->listener->limits.read_header_timeout_ns),
     };
     memcpy(exchange->peer, connection->peer, sizeof exchange->peer);
+    note_progress(exchange);
     return exchange;
 }
 
 void exchange_let_go(struct exchange *exchange) {
     if (!exchange) return;
     draw_on_head_pool(exchange, 0);
+    leave_arriving(exchange);
     exchange->connection = NULL;
     if (exchange->phase != EXCHANGE_LENT) exchange_free(exchange);
 }
@@ -115,7 +175,7 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    exchange->phase = EXCHANGE_LENT;
+    lend(exchange);
     struct route_match match = route_of(exchange);
     if (match.method_fits && match.route->refuse) {
         match.route->refuse(match.binding->options.context, &exchange->request, status, text);
@@ -185,8 +245,8 @@ static bool size_body(struct exchange *exchange, uint64_t size) {
 
 static void refuse_unknown_path(struct exchange *exchange) {
     const struct listener *listener = exchange->connection->listener;
-    if (!listener->bindings.count) {
-        exchange_refuse(exchange, 503, "this endpoint is closing");
+    if (!listener->bindings.count || listener->server->is_reloading) {
+        exchange_refuse(exchange, 503, "this endpoint is opening or closing");
         return;
     }
     struct buffer known = {0};
@@ -210,7 +270,7 @@ static void read_target(struct request *request) {
     request->path = slice_skip(rest, slice_find(rest, SLICE("/")));
 }
 
-static bool admit(struct exchange *exchange, struct route_match match) {
+static void admit(struct exchange *exchange, struct route_match match) {
     struct request *request = &exchange->request;
     const struct server_settings *settings = &match.binding->settings;
     exchange->limit_is_grpc = request->is_grpc && settings->max_grpc_message_mib;
@@ -219,14 +279,15 @@ static bool admit(struct exchange *exchange, struct route_match match) {
     exchange->deadline_ns = deadline_in(settings->read_timeout_ns);
     if (request->declared_size > (int64_t)(exchange->body_limit + framing_size(exchange))) {
         refuse_as_too_large(exchange);
-        return false;
+        return;
     }
-    exchange->phase = EXCHANGE_LENT;
-    if (match.route->admit && !match.route->admit(match.binding->options.context, request)) return false;
+    lend(exchange);
+    if (match.route->admit && !match.route->admit(match.binding->options.context, request)) return;
     exchange->phase = EXCHANGE_BODY;
-    if (!request->charge || request->charge(request, sizeof *exchange + exchange->head.capacity)) return true;
-    refuse_for_memory(exchange);
-    return false;
+    if (!request->charge || request->charge(request, sizeof *exchange + exchange->head.capacity))
+        note_progress(exchange);
+    else
+        refuse_for_memory(exchange);
 }
 
 void exchange_end_head(struct exchange *exchange) {
@@ -251,30 +312,40 @@ void exchange_end_head(struct exchange *exchange) {
         refuse_unknown_path(exchange);
     else if (!match.method_fits)
         exchange_refuse(exchange, 405, "%s takes only %s", match.route->path, match.route->method);
-    else if (admit(exchange, match) && request->declared_size > 0)
-        size_body(exchange, (uint64_t)request->declared_size);
+    else
+        admit(exchange, match);
+}
+
+/* As its headers or its gRPC frame give it, or else the most that it may have. */
+static size_t whole_body_size(const struct exchange *exchange, struct slice bytes) {
+    const struct request *request = &exchange->request;
+    if (request->declared_size > 0) return (size_t)request->declared_size;
+    struct slice start = request->body.size ? buffer_slice(&request->body) : bytes;
+    if (!request->is_grpc || start.size < GRPC_PREFIX_SIZE)
+        return exchange->body_limit + framing_size(exchange);
+    struct cursor prefix = cursor_over(slice_skip(start, 1));
+    return GRPC_PREFIX_SIZE + cursor_big_endian(&prefix, 4);
 }
 
 static size_t next_body_size(const struct exchange *exchange, struct slice bytes) {
     const struct buffer *body = &exchange->request.body;
-    size_t needed = body->size + bytes.size;
-    if (exchange->request.is_grpc && !body->size && bytes.size >= GRPC_PREFIX_SIZE) {
-        struct cursor prefix = cursor_over(slice_skip(bytes, 1));
-        size_t framed = GRPC_PREFIX_SIZE + cursor_big_endian(&prefix, 4);
-        return MAX(needed, framed);
-    }
-    size_t doubled =
-        MIN(MAX(2 * body->capacity, FIRST_BODY_SIZE), exchange->body_limit + framing_size(exchange));
-    return MAX(needed, doubled);
+    size_t needed = body->size + bytes.size, whole = whole_body_size(exchange, bytes);
+    size_t limit = exchange->body_limit + framing_size(exchange);
+    if (whole > limit) return whole;
+    if (needed > whole) whole = limit;
+    return MAX(needed, MIN(MAX(2 * body->capacity, FIRST_BODY_SIZE), whole));
 }
 
 void exchange_add_body(struct exchange *exchange, struct slice bytes) {
     if (exchange->phase != EXCHANGE_BODY || !bytes.size) return;
     struct buffer *body = &exchange->request.body;
-    if (bytes.size >= body->capacity - body->size && !size_body(exchange, next_body_size(exchange, bytes)))
-        return;
+    if (bytes.size >= body->capacity - body->size) {
+        note_progress(exchange); /* So that it is not turned away for its own sake. */
+        if (!size_body(exchange, next_body_size(exchange, bytes))) return;
+    }
     if (bytes.data != body->data + body->size) memcpy(body->data + body->size, bytes.data, bytes.size);
     body->size += bytes.size;
+    if (body->size - exchange->moved_size >= STALL_BYTES) note_progress(exchange);
 }
 
 void exchange_end_body(struct exchange *exchange) {
@@ -285,17 +356,18 @@ void exchange_end_body(struct exchange *exchange) {
         exchange_refuse(exchange, 503, "the receiver was removed while the request arrived");
         return;
     }
-    exchange->phase = EXCHANGE_LENT;
+    lend(exchange);
     match.route->handle(match.binding->options.context, &exchange->request);
 }
 
+/* Not 408, which an OTLP client must not retry. */
 void exchange_expire(struct exchange *exchange) {
     const struct server_settings *limits = &exchange->connection->listener->limits;
     const struct binding *binding = route_of(exchange).binding;
     if (exchange->phase == EXCHANGE_HEAD)
-        exchange_refuse(exchange, 408, "the headers did not arrive within read_header_timeout (%s)",
+        exchange_refuse(exchange, 503, "the headers did not arrive within read_header_timeout (%s)",
                         duration_text(limits->read_header_timeout_ns).text);
     else
-        exchange_refuse(exchange, 408, "the body did not arrive within read_timeout (%s)",
+        exchange_refuse(exchange, 503, "the body did not arrive within read_timeout (%s)",
                         duration_text((binding ? &binding->settings : limits)->read_timeout_ns).text);
 }

@@ -30,6 +30,10 @@ struct exchange {
     bool is_head;
     int64_t deadline_ns;
     char peer[INET6_ADDRSTRLEN];
+    bool is_arriving; /* It is in the server's list of that name. */
+    TAILQ_ENTRY(exchange) arrival;
+    int64_t moved_ns;  /* When it began, or its body last grew by a fair amount. */
+    size_t moved_size; /* Of the body then. */
 
     int32_t stream; /* The rest is HTTP/2's. */
     size_t reply_sent;
@@ -51,6 +55,9 @@ void exchange_refuse(struct exchange *exchange, int status, const char *format, 
 static inline bool exchange_is_reading(const struct exchange *exchange) {
     return exchange->phase < EXCHANGE_LENT;
 }
+
+/* The connection of the request that has been stalled longest, or NULL. Of any listener, if that is NULL. */
+struct connection *server_stalled_connection(const struct server *server, const struct listener *listener);
 
 /* Retry-After has whole seconds. */
 long long exchange_retry_seconds(const struct exchange *exchange);

@@ -25,7 +25,6 @@ enum grpc_code grpc_code_for_http(int status) {
     case 404:
     case 405:
     case 415: return GRPC_UNIMPLEMENTED;
-    case 408: return GRPC_DEADLINE_EXCEEDED;
     case 413:
     case 431: return GRPC_RESOURCE_EXHAUSTED;
     case 429:

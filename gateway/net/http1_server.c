@@ -140,8 +140,10 @@ static void receive(struct connection *connection, struct slice bytes) {
 static size_t room(struct connection *connection, uint8_t **at) {
     const struct exchange *exchange = ((struct http1 *)connection->state)->exchange;
     if (!exchange || exchange->phase != EXCHANGE_BODY || exchange->request.declared_size <= 0) return 0;
-    *at = exchange->request.body.data + exchange->request.body.size;
-    return (size_t)exchange->request.declared_size - exchange->request.body.size;
+    const struct buffer *body = &exchange->request.body;
+    if (!body->capacity) return 0;
+    *at = body->data + body->size;
+    return MIN((size_t)exchange->request.declared_size, body->capacity - 1) - body->size;
 }
 
 static const char *reason_phrase(int status) {
@@ -180,6 +182,8 @@ static void reply(struct connection *connection, struct exchange *exchange) {
     exchange->deadline_ns = connection->deadline_ns;
     if (goes_on) return;
     connection_end(connection, http->message_ended && !http->backlog.size ? 0 : UNREAD_BODY_LINGER_NS);
+    /* Its owner counts the reply's memory until the exchange is freed, which stop() then does. */
+    if (http->message_ended && answer->status == 200) return;
     exchange_let_go(exchange);
     http->exchange = NULL;
 }
@@ -201,14 +205,19 @@ static void produce(struct connection *connection) {
     http->backlog_used = 0;
 }
 
+static void interrupt(struct connection *connection) {
+    struct http1 *http = connection->state;
+    http->closing = connection->paused = true;
+    connection->deadline_ns = NO_DEADLINE;
+}
+
 static void expire(struct connection *connection) {
     struct http1 *http = connection->state;
     if (!http->exchange || http->replied) {
         connection_end(connection, 0);
         return;
     }
-    http->closing = connection->paused = true;
-    connection->deadline_ns = NO_DEADLINE;
+    interrupt(connection);
     exchange_expire(http->exchange);
 }
 
@@ -232,6 +241,7 @@ const struct protocol http1_protocol = {
     .reply = reply,
     .produce = produce,
     .expire = expire,
+    .interrupt = interrupt,
     .drain = drain,
     .stop = stop,
 };

@@ -10,6 +10,7 @@
 
 struct connection;
 struct event;
+struct exchange;
 
 /* One listening socket. It outlives its last binding until its connections have closed. */
 struct listener {
@@ -32,13 +33,20 @@ struct binding {
     struct server_settings settings; /* With the defaults filled in. */
     struct tls_context *tls;
     uint64_t generation;
+    bool has_priority;
     VECTOR(struct listener *) listeners;
 };
+
+#define SPARE_DESCRIPTORS 4
 
 struct server {
     struct loop *loop;
     LIST_HEAD(, listener) listeners;
     uint64_t generation;
+    bool is_reloading;
+    TAILQ_HEAD(, exchange) arriving;  /* Requests that are being read. The one that moved last is the last. */
+    int spare_fds[SPARE_DESCRIPTORS]; /* Given up for the connections of a binding with priority. */
+    size_t spare_count;
     void (*on_drained)(void *context);
     void *drained_context;
     struct timer *tidy;
@@ -55,6 +63,9 @@ struct route_match {
 
 struct route_match listener_route(const struct listener *listener, struct slice method, struct slice path);
 const char *listener_name(const struct listener *listener); /* For the log. */
+void listener_accept(struct listener *listener);
+void server_keep_spare_descriptors(struct server *server);
+struct binding *listener_newest_binding(const struct listener *listener); /* Of those that serve; or NULL. */
 void listener_forget(struct listener *listener, struct connection *connection);
 
 struct server_settings server_settings_with_defaults(const struct server_settings *settings);

@@ -1,5 +1,3 @@
-#include "base/clock.h"
-#include "base/log.h"
 #include "net/connection.h"
 
 #include <errno.h>
@@ -8,13 +6,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define ACCEPTS_IN_A_TURN 64
-#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
-/* Past max_connections, this many more are kept open just long enough to be told so. */
-#define MOST_SURPLUS_CONNECTIONS 64
-
 static struct binding *newest_binding(const struct listener *listener) {
     return listener->bindings.count ? listener->bindings.items[listener->bindings.count - 1] : NULL;
+}
+
+static bool serves(const struct binding *binding) {
+    const struct server *server = binding->server;
+    return !server->is_reloading || binding->generation != server->generation || binding->has_priority;
+}
+
+struct binding *listener_newest_binding(const struct listener *listener) {
+    for (size_t i = listener->bindings.count; i--;)
+        if (serves(listener->bindings.items[i])) return listener->bindings.items[i];
+    return NULL;
 }
 
 const char *listener_name(const struct listener *listener) {
@@ -27,6 +31,7 @@ struct route_match listener_route(const struct listener *listener, struct slice 
     if (slice_is(method, "HEAD")) method = SLICE("GET");
     for (size_t i = listener->bindings.count; i-- > 0;) {
         const struct binding *binding = listener->bindings.items[i];
+        if (!serves(binding)) continue;
         for (const struct route *route = binding->options.routes; route->path; route++) {
             if (!slice_is(path, route->path)) continue;
             found = (struct route_match){binding, route, slice_is(method, route->method)};
@@ -37,31 +42,8 @@ struct route_match listener_route(const struct listener *listener, struct slice 
 }
 
 static void on_acceptable(evutil_socket_t fd, short what, void *context) {
-    (void)what;
-    struct listener *listener = context;
-    for (int i = 0; i < ACCEPTS_IN_A_TURN; i++) {
-        struct sockaddr_storage peer = {0};
-        socklen_t size = sizeof peer;
-        int client = accept4(fd, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (client < 0) {
-            if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return;
-            log_warn(
-                listener_name(listener),
-                "cannot accept a connection: %s; raise the limit on open files, or lower max_connections",
-                strerror(errno));
-            event_del(listener->event);
-            timer_once(listener->pause, ACCEPT_PAUSE_NS);
-            return;
-        }
-        size_t limit = (size_t)listener->limits.max_connections;
-        if (listener->connection_count >= limit + MOST_SURPLUS_CONNECTIONS) {
-            log_warn(listener_name(listener), "closed a new connection: max_connections (%zu) are open",
-                     limit);
-            close(client);
-        } else {
-            connection_open(listener, client, &peer, newest_binding(listener)->tls);
-        }
-    }
+    (void)fd, (void)what;
+    listener_accept(context);
 }
 
 static void resume_accepting(void *context) {
@@ -94,6 +76,7 @@ static void listener_free(struct listener *listener) {
 
 void listener_forget(struct listener *listener, struct connection *connection) {
     LIST_REMOVE(connection, link);
+    server_keep_spare_descriptors(listener->server);
     if (--listener->connection_count == 0 && listener->fd < 0) timer_once(listener->server->tidy, 0);
 }
 
@@ -234,9 +217,14 @@ struct server *server_new(struct loop *loop) {
     struct server *server = calloc(1, sizeof *server);
     if (!server) return NULL;
     server->loop = loop;
-    if ((server->tidy = timer_new(loop, tidy, server))) return server;
-    free(server);
-    return NULL;
+    TAILQ_INIT(&server->arriving);
+    server->tidy = timer_new(loop, tidy, server);
+    if (!server->tidy) {
+        free(server);
+        return NULL;
+    }
+    server_keep_spare_descriptors(server);
+    return server;
 }
 
 void server_free(struct server *server) {
@@ -245,11 +233,23 @@ void server_free(struct server *server) {
         next = LIST_NEXT(listener, link);
         listener_free(listener);
     }
+    while (server->spare_count) close(server->spare_fds[--server->spare_count]);
     timer_free(server->tidy);
     free(server);
 }
 
+void server_give_priority(struct binding *binding) {
+    binding->has_priority = true;
+}
+
+void server_end_reload(struct server *server) {
+    server->is_reloading = false;
+    struct listener *listener;
+    LIST_FOREACH(listener, &server->listeners, link) resume_accepting(listener);
+}
+
 void server_begin_reload(struct server *server) {
+    server->is_reloading = true;
     server->generation++;
     tls_recheck_files();
 }

@@ -59,9 +59,16 @@ bool server_endpoint_is_busy(const char *endpoint); /* Whether something listens
 struct binding *server_bind(struct server *server, const struct binding_options *options, struct error *err);
 void server_unbind(struct binding *binding); /* Accepts NULL. */
 
+/* For a health check: it is served during a start or a reload too, and gets the last descriptors. */
+void server_give_priority(struct binding *binding);
+
 /* Call before a reload binds anything. Bindings clash (one path twice, or unlike `tls` on one address) only
  * with those made since this call. Certificates are read again. */
 void server_begin_reload(struct server *server);
+void server_end_reload(struct server *server); /* Only now do the bindings that were made since serve. */
+
+/* Turns away the upload that has been stalled longest, so that another gets its memory. False if none is. */
+bool server_refuse_stalled_upload(struct server *server);
 
 /* Stops accepting, sends GOAWAY, and closes each connection when its requests have their replies.
  * `done` runs on the loop once no connection is left. The caller keeps the deadline. */

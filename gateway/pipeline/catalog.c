@@ -172,6 +172,7 @@ void catalog_link_extensions(struct catalog *catalog, const struct declaration *
     struct document *document = catalog->binder.document;
     for (size_t i = declaration->first_use; i < declaration->end_use; i++) {
         const struct extension_use *use = &catalog->binder.extension_uses.items[i];
+        if (strcmp(use->row->key, "storage") == 0 && strcmp(use->node->text, QUEUE_NO_STORAGE) == 0) continue;
         const struct declaration *extension =
             catalog_resolve(catalog, COMPONENT_EXTENSION, use->node, use->path);
         if (!extension || !extension->instance ||

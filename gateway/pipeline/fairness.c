@@ -8,7 +8,7 @@ size_t ledger_body_room(void) {
     return memory_limit(MEMORY_REQUESTS) / 2;
 }
 
-/* No body takes all that is free, so a client that announces a large one and stalls leaves room for others.
+/* No body takes all that is free, so a large one leaves room for others.
  */
 static size_t most_of(size_t free_bytes) {
     return free_bytes / 4 * 3;
@@ -44,10 +44,14 @@ enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t
     return CHARGE_OK;
 }
 
+void ledger_refund(struct ledger *ledger, struct account *account, size_t bytes) {
+    memory_refund(MEMORY_REQUESTS, bytes);
+    ledger->bytes -= bytes;
+    account->bytes -= bytes;
+}
+
 void ledger_leave(struct ledger *ledger, struct account *account, size_t charged, bool taken) {
-    memory_refund(MEMORY_REQUESTS, charged);
-    ledger->bytes -= charged;
-    account->bytes -= charged;
+    ledger_refund(ledger, account, charged);
     if (taken) {
         ledger->active += !account->recent && charged;
         ledger->recent += charged;

@@ -26,6 +26,7 @@ size_t ledger_largest_body(void);
 struct account *ledger_enter(struct ledger *ledger,
                              const char *sender); /* For one upload. NULL without memory. */
 enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t had, size_t wanted);
+void ledger_refund(struct ledger *ledger, struct account *account, size_t bytes);
 void ledger_leave(struct ledger *ledger, struct account *account, size_t charged, bool taken);
 
 bool ledger_is_noisy(const struct ledger *ledger, const struct account *account);

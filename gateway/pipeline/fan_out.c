@@ -45,10 +45,11 @@ static void encode(struct instance *exporter, struct parcels *parcels) {
     parcels->why = err;
 }
 
-static bool another_works(const struct pipeline *pipeline, const struct instance *exporter) {
+static bool another_works(const struct pipeline *pipeline, const struct instance *exporter,
+                          const struct traffic *traffic) {
     for (size_t i = 0; i < pipeline->exporters.count; i++) {
         const struct instance *other = pipeline->exporters.items[i]->instance;
-        if (other != exporter && queue_works(other->queue)) return true;
+        if (other != exporter && queue_works(other->queue, traffic)) return true;
     }
     return false;
 }
@@ -66,10 +67,14 @@ static void enqueue(const struct pipeline *pipeline, struct instance *exporter, 
     component_count(component, kind, FLOW_DROPPED, parcels->dropped);
     if (parcels->dropped) flow_report(trip, component, kind, parcels->dropped, &parcels->why);
 
-    bool expendable = !ticket_is_paced(message->ticket) && another_works(pipeline, exporter);
+    struct traffic traffic = {.signal = message->signal,
+                              .tenant = &message->tenant,
+                              .is_paced = ticket_is_paced(message->ticket),
+                              .is_awaited = ticket_is_awaited(message->ticket)};
+    bool may_evict = !traffic.is_paced && another_works(pipeline, exporter, &traffic);
     struct error err;
     VECTOR_EACH(parcel, &parcels->list)
-        if (!queue_push(exporter->queue, parcel, message->ticket, expendable, &err))
+        if (!queue_push(exporter->queue, parcel, message->ticket, may_evict, &err))
             flow_report(trip, component, kind, parcel->items, &err);
 }
 
@@ -112,22 +117,29 @@ void flow_to_exporters(const struct pipeline *pipeline, struct message *message,
     message_release(message);
 }
 
-enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal,
-                            bool paced, struct error *why) {
+static enum pressure pressure_of(const struct pipeline *pipeline, const struct instance *exporter,
+                                 const struct traffic *traffic) {
+    unsigned percent = queue_percent_full(exporter->queue, traffic);
+    if (percent < 50) return PRESSURE_NONE;
+    if (!traffic->is_paced && queue_may_evict(exporter->queue, traffic) &&
+        another_works(pipeline, exporter, traffic))
+        return PRESSURE_NONE;
+    return percent < 100 ? PRESSURE_HIGH : PRESSURE_FULL;
+}
+
+enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, struct traffic traffic,
+                            struct error *why) {
     enum pressure highest = PRESSURE_NONE;
-    GRAPH_EACH_PIPELINE(pipeline, graph)
-    for (size_t i = 0; i < pipeline->exporters.count && pipeline_takes_from(pipeline, receiver, signal);
-         i++) {
-        const struct instance *exporter = pipeline->exporters.items[i]->instance;
-        unsigned percent = queue_percent_full(exporter->queue);
-        enum pressure pressure = percent >= 100  ? PRESSURE_FULL
-                                 : percent >= 50 ? PRESSURE_HIGH
-                                                 : PRESSURE_NONE;
-        if (pressure <= highest ||
-            (!paced && queue_may_drop(exporter->queue) && another_works(pipeline, exporter)))
-            continue;
-        highest = pressure;
-        queue_explain_pressure(exporter->queue, why);
+    GRAPH_EACH_PIPELINE(pipeline, graph) {
+        if (!pipeline_takes_from(pipeline, receiver, traffic.signal)) continue;
+        traffic.is_awaited = pipeline->is_awaited && !traffic.is_paced;
+        for (size_t i = 0; i < pipeline->exporters.count; i++) {
+            const struct instance *exporter = pipeline->exporters.items[i]->instance;
+            enum pressure pressure = pressure_of(pipeline, exporter, &traffic);
+            if (pressure <= highest) continue;
+            highest = pressure;
+            queue_explain_pressure(exporter->queue, &traffic, why);
+        }
     }
     return highest;
 }

@@ -5,6 +5,7 @@
 #include "pipeline/shards.h"
 
 #include <assert.h>
+#include <pthread.h>
 
 #define MOST_SHEDS_IN_A_ROW 8
 
@@ -60,6 +61,8 @@ static void run_sharded(const struct slot *slot, struct message *message, struct
     size_t items = message_items(message);
     struct outlet outlet = {0};
     struct error err;
+    if (trip->before_waiting && shards_is_busy(slot->instance->shards, message))
+        trip->before_waiting(trip->context, message);
     if (!shards_consume(slot->instance->shards, message, &outlet, &err))
         flow_report(trip, &slot->instance->component, kind, items, &err);
     pass_on(slot, &outlet, trip);
@@ -79,25 +82,40 @@ static void run_from(struct position position, struct message *message, struct f
     message_release(message);
 }
 
-/* The largest holder gives way, so that one busy service does not cost the quiet ones their state. */
-static void keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip) {
-    size_t limit = memory_limit(MEMORY_HELD);
-    for (size_t round = 0, used; round < MOST_SHEDS_IN_A_ROW && (used = memory_used(MEMORY_HELD)) > limit;
-         round++) {
-        const struct slot *holder = NULL;
-        size_t position = 0, most = 0;
-        VECTOR_EACH(slot, &graph->slots)
-            for (size_t i = 0; (*slot)->instance->shards && i < shards_in_use(); i++) {
-                size_t bytes = shards_bytes_at((*slot)->instance->shards, i);
-                if (bytes > most) holder = *slot, position = i, most = bytes;
-            }
-        if (!holder) return;
-        log_warn(holder->instance->component.id,
-                 "held state is past its %s of service.memory_budget, so the oldest leaves early; raise the "
-                 "budget",
-                 size_text(limit).text);
+/* The largest holder gives way, so that one busy service does not cost the quiet ones their state. Gives that
+ * processor, or NULL if there is nothing to shed. */
+static const struct slot *shed_excess(const struct graph *graph, struct outlet *outlet) {
+    size_t limit = memory_limit(MEMORY_HELD), used = memory_used(MEMORY_HELD);
+    if (used <= limit) return NULL;
+    const struct slot *holder = NULL;
+    size_t position = 0, most = 0;
+    VECTOR_EACH(slot, &graph->slots)
+        for (size_t i = 0; (*slot)->instance->shards && i < shards_in_use(); i++) {
+            size_t bytes = shards_bytes_at((*slot)->instance->shards, i);
+            if (bytes <= most) continue;
+            holder = *slot;
+            position = i;
+            most = bytes;
+        }
+    if (!holder) return NULL;
+    log_warn(
+        holder->instance->component.id,
+        "held state is past its %s of service.memory_budget, so the oldest leaves early; raise the budget",
+        size_text(limit).text);
+    shards_shed(holder->instance->shards, position, used - limit + limit / 64, outlet);
+    return holder;
+}
+
+void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip) {
+    /* Workers that see the same excess must shed it once. It is taken before a shard's lock. */
+    static pthread_mutex_t shedding = PTHREAD_MUTEX_INITIALIZER;
+    for (size_t round = 0; round < MOST_SHEDS_IN_A_ROW; round++) {
+        if (memory_used(MEMORY_HELD) <= memory_limit(MEMORY_HELD)) return;
         struct outlet outlet = {0};
-        shards_shed(holder->instance->shards, position, used - limit + limit / 64, &outlet);
+        pthread_mutex_lock(&shedding);
+        const struct slot *holder = shed_excess(graph, &outlet);
+        pthread_mutex_unlock(&shedding);
+        if (!holder) return;
         pass_on(holder, &outlet, trip);
     }
 }
@@ -117,7 +135,6 @@ void flow_from_receiver(const struct graph *graph, const struct slot *receiver, 
         run_from((struct position){pipeline, 0}, &own, trip);
     }
     message_release(message);
-    keep_held_state_in_budget(graph, trip);
 }
 
 static void tick_at(const struct graph *graph, size_t position) {

@@ -3,6 +3,7 @@
 
 #include "pipeline/graph.h"
 #include "pipeline/partition.h"
+#include "pipeline/queue.h"
 
 #define FLOW_TICK_NS (50 * NS_PER_MS)
 
@@ -10,6 +11,8 @@
 struct flow_trip {
     /* Gives the chunk's batch, with a reference for the caller, or NULL. `last` if nobody will ask again. */
     struct batch *(*decode)(void *context, const struct message *message, bool last);
+    /* Optional: the message is about to wait for a shard that another worker is in. */
+    void (*before_waiting)(void *context, const struct message *message);
     void *context;
     struct ticket *awaited; /* Joins the message in each pipeline that replies wait for. */
     bool more_pipelines;
@@ -21,6 +24,9 @@ struct flow_trip {
 void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
                         struct flow_trip *trip);
 void flow_to_exporters(const struct pipeline *pipeline, struct message *message, struct flow_trip *trip);
+
+/* After a trip from a receiver, once its chunk's memory is returned. */
+void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip);
 
 /* Swaps a raw chunk for its profiles. If it cannot be read, releases the message and gives false. */
 bool flow_decode(struct flow_trip *trip, struct message *message, bool last);
@@ -46,8 +52,8 @@ enum pressure { PRESSURE_NONE, PRESSURE_HIGH, PRESSURE_FULL };
 
 /* How near the receiver's exporters are to pushing back. Unless there is no pressure, `why` names the cause.
  */
-enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, enum signal signal,
-                            bool paced, struct error *why);
+enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, struct traffic traffic,
+                            struct error *why);
 bool flow_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal);
 bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
                            struct error *why);

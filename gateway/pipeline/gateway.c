@@ -1,6 +1,7 @@
 /* Starting a graph, and swapping it for another. A start is a reload from nothing. */
 #include "base/machine.h"
 #include "base/text.h"
+#include "pipeline/background.h"
 #include "pipeline/flow.h"
 #include "pipeline/memory.h"
 #include "pipeline/runtime.h"
@@ -40,6 +41,35 @@ static void call_back_from_retiring(struct gateway *gateway, const struct queue 
             gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
 }
 
+struct start {
+    struct instance *instance;
+    struct error *err;
+};
+
+static void start_instance(void *context) {
+    const struct start *start = context;
+    instance_start(start->instance, start->err);
+}
+
+static struct storage *storage_of(const struct gateway *gateway, const struct instance *exporter) {
+    const struct queue_settings *queue = &exporter->delivery->queue;
+    if (queue_place(queue) == QUEUE_IN_STATE_FOLDER) return gateway->state.storage;
+    if (queue_place(queue) == QUEUE_IN_MEMORY) return NULL;
+    return component_extension(&exporter->component, queue->storage)->state;
+}
+
+static bool start_exporter(struct gateway *gateway, struct instance *exporter, struct error *err) {
+    /* It may have a large file to check. In a reload, it would meet the running components' threads. */
+    if (gateway->graph)
+        instance_start(exporter, err);
+    else
+        background_run(gateway->loop, start_instance, &(struct start){exporter, err});
+    if (!exporter->running) return false;
+    exporter->queue = existing_queue(gateway, exporter);
+    if (!exporter->queue) exporter->queue = queue_new(exporter->component.id);
+    return exporter->queue ? queue_prepare(exporter->queue, exporter, err) : error_no_memory(err);
+}
+
 static bool keep_or_start(struct gateway *gateway, const struct graph *graph, struct slot *slot,
                           struct error *err) {
     struct instance *fresh = slot->instance, *old = namesake(gateway->graph, fresh);
@@ -55,10 +85,8 @@ static bool keep_or_start(struct gateway *gateway, const struct graph *graph, st
     fresh->component.loop = gateway->loop;
     fresh->component.server = gateway->server;
     fresh->component.signals = slot->signals;
-    if (!instance_start(fresh, err)) return false;
-    if (instance_kind(fresh) != COMPONENT_EXPORTER) return true;
-    if (!(fresh->queue = existing_queue(gateway, fresh))) fresh->queue = queue_new();
-    return fresh->queue ? queue_prepare(fresh->queue, fresh, err) : error_no_memory(err);
+    if (instance_kind(fresh) == COMPONENT_EXPORTER) return start_exporter(gateway, fresh, err);
+    return instance_start(fresh, err);
 }
 
 static void abandon(struct gateway *gateway, struct graph *graph) {
@@ -93,10 +121,42 @@ static void retire_replaced(struct gateway *gateway, struct graph *old_graph) {
     graph_free(old_graph);
 }
 
+static void stop_workers(void *context) {
+    workers_stop(context);
+}
+
+void gateway_stop_workers(struct gateway *gateway) {
+    background_run(gateway->loop, stop_workers, gateway->workers);
+}
+
+struct flush {
+    const struct graph *graph, *successor;
+};
+
+static void flush_graph(void *context) {
+    const struct flush *flush = context;
+    flow_flush(flush->graph, flush->successor);
+}
+
+void gateway_flush(struct gateway *gateway, const struct graph *successor) {
+    background_run(gateway->loop, flush_graph, &(struct flush){gateway->graph, successor});
+}
+
+/* A journal's orphans are known only once every queue has its records. */
+static void load_storages(struct gateway *gateway) {
+    VECTOR_EACH(slot, &gateway->graph->slots)
+        if ((*slot)->instance->storage) queue_load((*slot)->instance->queue, (*slot)->instance->storage);
+    state_load(gateway);
+    VECTOR_EACH(slot, &gateway->graph->slots)
+        if ((*slot)->instance->storage) journal_replay(gateway, (*slot)->instance->storage);
+}
+
 static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *err) {
     struct graph *old_graph = gateway->graph;
-    workers_stop(gateway->workers);
-    if (old_graph) flow_flush(old_graph, graph);
+    if (old_graph) {
+        gateway_stop_workers(gateway);
+        gateway_flush(gateway, graph);
+    }
     gateway->graph = graph;
     service_configure_log(&graph->service);
     service_apply_limits(&graph->service);
@@ -104,34 +164,57 @@ static bool swap_in(struct gateway *gateway, struct graph *graph, struct error *
         struct instance *instance = (*slot)->instance;
         instance->component.signals = (*slot)->signals;
         call_back_from_retiring(gateway, instance->queue);
-        if (instance->queue) queue_assign(instance->queue, instance, &graph->service.dead_letters);
+        if (!instance->queue) continue;
+        instance->storage = storage_of(gateway, instance);
+        queue_assign(instance->queue, instance, &graph->service.dead_letters);
     }
     if (old_graph) retire_replaced(gateway, old_graph);
-    journal_replay(gateway);
+    server_end_reload(gateway->server);
+    load_storages(gateway);
     return workers_start(gateway->workers, graph, service_workers(&graph->service), err);
 }
 
 static bool prepare(struct gateway *gateway, struct graph *graph, struct error *err) {
-    server_begin_reload(gateway->server);
     bool ok = !gateway->graph || VECTOR_RESERVE(&gateway->retiring, gateway->graph->slots.count) ||
               error_no_memory(err);
-    VECTOR_EACH(slot, &graph->slots) ok = ok && keep_or_start(gateway, graph, *slot, err);
+    bool has_state = false;
+    VECTOR_EACH(slot, &graph->slots) {
+        /* After the health check has started, and before any receiver has. */
+        if (ok && !has_state && instance_kind((*slot)->instance) != COMPONENT_EXTENSION) {
+            state_open(gateway, graph);
+            has_state = true;
+        }
+        ok = ok && keep_or_start(gateway, graph, *slot, err);
+    }
     ok = ok && telemetry_bind(gateway, graph, err);
     if (!ok) abandon(gateway, graph);
     return ok;
 }
 
+/* `err` is set if it gives false, and also if no worker could start. */
+static bool change_graph(struct gateway *gateway, struct graph *graph, bool *has_workers, struct error *err) {
+    gateway->is_reloading = true;
+    server_begin_reload(gateway->server);
+    bool ok = prepare(gateway, graph, err);
+    if (ok)
+        *has_workers = swap_in(gateway, graph, err);
+    else
+        server_end_reload(gateway->server);
+    gateway->is_reloading = false;
+    return ok;
+}
+
 bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *err) {
-    bool ok = graph && prepare(gateway, graph, err);
-    if (ok && !swap_in(gateway, graph, err))
-        log_error(NULL, "no worker runs, so requests wait: %s", err->text);
+    bool has_workers = false, ok = graph && change_graph(gateway, graph, &has_workers, err);
+    if (ok && !has_workers) log_error(NULL, "no worker runs, so requests wait: %s", err->text);
     *(ok ? &gateway->reloads : &gateway->failed_reloads) += 1;
     return ok;
 }
 
-void gateway_tend_queues(struct gateway *gateway) {
+static void tend_queues(struct gateway *gateway) {
     for (size_t i = gateway->retiring.count; i--;) {
-        if (!queue_tend(gateway->retiring.items[i])) continue;
+        /* A reload may be about to call it back. */
+        if (gateway->is_reloading || !queue_tend(gateway->retiring.items[i])) continue;
         queue_free(gateway->retiring.items[i]);
         gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
     }
@@ -153,7 +236,7 @@ static void tick(void *context) {
     bool any_shards = false;
     VECTOR_EACH(slot, &graph->slots) any_shards |= (*slot)->instance->shards != NULL;
     if (any_shards) workers_tick(gateway->workers);
-    gateway_tend_queues(gateway);
+    tend_queues(gateway);
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns < gateway->upkeep_ns) return;
     gateway->upkeep_ns = now_ns + UPKEEP_NS;
@@ -161,9 +244,18 @@ static void tick(void *context) {
     ledger_age(&gateway->ledger);
     jvms_expire(&gateway->jvms, now_ns - graph->service.jvm_expiry_ns);
     duplicates_expire(&gateway->duplicates, now_ns, graph->service.duplicate_window_ns);
+    if (gateway->closed || gateway->is_reloading) return;
     struct error err;
-    if (!gateway->closed)
-        workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
+    workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
+    journal_tend_replays(gateway);
+    gateway->state_is_due = gateway->state.seeks_former;
+    if (gateway->state_is_due) loop_stop(gateway->loop);
+}
+
+void gateway_run(struct gateway *gateway) {
+    loop_run(gateway->loop);
+    if (gateway->state_is_due && gateway->state.seeks_former) state_tend(gateway);
+    gateway->state_is_due = false;
 }
 
 static void wake(void *context) {
@@ -185,10 +277,11 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
                                 .duplicates = DUPLICATES_EMPTY};
     roster_init(&gateway->roster);
     service_apply_limits(&graph->service);
+    bool has_workers = false;
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);
         error_no_memory(err);
-    } else if (prepare(gateway, graph, err) && swap_in(gateway, graph, err)) {
+    } else if (change_graph(gateway, graph, &has_workers, err) && has_workers) {
         timer_every(gateway->ticker, FLOW_TICK_NS);
         gateway->ready = true;
         log_info(NULL, "profgate " PROFGATE_VERSION " is ready, with %zu workers and a memory budget of %s",
@@ -206,6 +299,11 @@ bool gateway_is_ready(const struct component *self) {
 
 const struct graph *gateway_graph(const struct component *self) {
     return self->instance->gateway->graph;
+}
+
+const char *gateway_state_failure(const struct component *self) {
+    const struct state *state = &self->instance->gateway->state;
+    return state->has_failed ? state->failure.text : NULL;
 }
 
 int64_t gateway_uptime_ns(const struct component *self) {

@@ -44,6 +44,8 @@ struct graph {
     slots; /* Those in use: extensions, exporters, processors, receivers. They start so. */
     struct pipeline *pipelines;
     size_t pipeline_count;
+    /* Hashes of its files' paths, and of their sizes and times. Whoever read them sets these. */
+    uint64_t files_hash, edition_hash;
     bool joins_signals; /* It has a processor that does, which keeps the roster by its own idea of a JVM. */
 };
 

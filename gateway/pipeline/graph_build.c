@@ -251,6 +251,8 @@ static void read_service_settings(struct builder *builder, const struct node *se
     }
     builder->catalog.binder.arena = &builder->graph->arena;
     bind_group(&builder->catalog.binder, &service_group, &own, place, "service", &builder->graph->service);
+    if (node_is_empty(node_get(service, "drain_retry_time")))
+        builder->graph->service.drain_retry_ns = builder->graph->service.drain_timeout_ns;
 }
 
 static void read_service(struct builder *builder) {
@@ -270,12 +272,17 @@ static void read_service(struct builder *builder) {
     read_pipelines(builder, service, place);
 }
 
+/* The highest starts first. A storage may take long to open, so the health check comes before it. */
+static int start_rank(const struct slot *slot) {
+    bool is_storage = strcmp(slot->instance->component.type->name, "file_storage") == 0;
+    return 2 * (int)instance_kind(slot->instance) - is_storage;
+}
+
 /* Stable, so that each kind keeps the order in which the user named it. */
 static void sort_for_start(struct graph *graph) {
     struct slot **slots = graph->slots.items;
     for (size_t i = 1; i < graph->slots.count; i++)
-        for (size_t j = i; j && instance_kind(slots[j - 1]->instance) < instance_kind(slots[j]->instance);
-             j--) {
+        for (size_t j = i; j && start_rank(slots[j - 1]) < start_rank(slots[j]); j--) {
             struct slot *moved = slots[j];
             slots[j] = slots[j - 1];
             slots[j - 1] = moved;

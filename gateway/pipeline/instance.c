@@ -43,14 +43,9 @@ struct instance *instance_new(const struct component_type *type, struct binder *
     }
     binder->arena = &instance->arena;
     bind_group(binder, &instance->group, entry->value, entry->key, path, instance->values);
-    /* A stored queue is there to outlast a long outage. */
-    struct delivery_settings *delivery = instance->delivery;
-    if (delivery->queue.storage &&
-        node_is_empty(node_get(node_get(entry->value, "retry_on_failure"), "max_elapsed_time")))
-        delivery->retry.max_elapsed_ns = 0;
     if (type->kind == COMPONENT_EXPORTER && type->exporter->waits_for_result &&
         node_is_empty(node_get(node_get(entry->value, "sending_queue"), "wait_for_result")))
-        delivery->queue.wait_for_result = true;
+        instance->delivery->queue.wait_for_result = true;
     return instance;
 }
 

@@ -24,6 +24,7 @@ struct instance {
     struct shards *shards;                           /* Of a processor with state. */
     struct delivery_settings *delivery; /* Of an exporter, as is the queue, which the gateway owns. */
     struct queue *queue;
+    struct storage *storage; /* Of an exporter that has started; NULL if its queue is in memory. */
 };
 
 /* NULL, with a problem in the document, only when memory runs out: wrong settings still give an instance. */

@@ -94,6 +94,11 @@ struct jfr_reader *intake_jfr_reader(struct intake *intake) {
     return intake->reader;
 }
 
+bool intake_is_journaled(struct intake *intake) {
+    intake->job->is_left_out_of_journal = !journal_keeps(intake->job);
+    return !intake->job->is_left_out_of_journal;
+}
+
 void intake_replace_body(struct intake *intake, struct buffer *body) {
     buffer_free(&intake->replacement);
     intake->replacement = *body;
@@ -117,11 +122,14 @@ static void note_in_roster(const struct intake *intake, const struct message *me
                                                 resource_text(message->resource, "service.instance.id")});
 }
 
-static bool send_on(struct intake *intake, struct message *message, struct flow_trip *trip,
-                    struct error *err) {
+static void send_on(struct intake *intake, struct message *message, struct flow_trip *trip) {
     note_in_roster(intake, message);
     trip->awaited = intake->job->awaited;
     flow_from_receiver(intake->job->gateway->graph, intake->slot, message, trip);
+}
+
+static bool end_trip(const struct intake *intake, struct flow_trip *trip, struct error *err) {
+    flow_keep_held_state_in_budget(intake->job->gateway->graph, trip);
     if (trip->failed) *err = trip->why;
     return !trip->failed;
 }
@@ -137,7 +145,9 @@ bool intake_emit(struct intake *intake, struct message *message, struct error *e
     component_count(intake->counted, message_item_kind(message), FLOW_IN, message_items(message));
     component_count(intake->counted, message_item_kind(message), FLOW_OUT, message_items(message));
     intake->taken = true;
-    return send_on(intake, message, &(struct flow_trip){0}, err);
+    struct flow_trip trip = {0};
+    send_on(intake, message, &trip);
+    return end_trip(intake, &trip, err);
 }
 
 void intake_reject(struct intake *intake, uint64_t items, const char *reason) {
@@ -154,7 +164,7 @@ struct decoding {
     struct intake *intake;
     uint64_t jvm_key;
     struct batch *batch;
-    size_t borrowed;
+    size_t borrowed, held; /* Of the requests' share, and of the held state's. */
     bool tried, faulty;
     struct error fault;
 };
@@ -206,6 +216,18 @@ static struct batch *decode(void *context, const struct message *message, bool l
     return batch && !last ? batch_retain(batch) : batch;
 }
 
+/* The batch is about to be held state anyway. With its loan returned, a busy service's chunks, which wait for
+ * their shard, do not keep other services' chunks from being decoded. */
+static void before_waiting(void *context, const struct message *message) {
+    struct decoding *decoding = context;
+    if (!decoding->borrowed || message->payload != PAYLOAD_PROFILES) return;
+    size_t bytes = batch_bytes(message->batch);
+    if (!memory_try_charge(MEMORY_HELD, bytes)) return;
+    decoding->held = bytes;
+    memory_return_from_decoding(decoding->borrowed);
+    decoding->borrowed = 0;
+}
+
 /* Stored, so it must be the same in every run. With no instance ID, all of the resource stands in for one. */
 static uint64_t digest_of(const struct intake *intake, const struct message *message) {
     struct slice instance = resource_text(message->resource, "service.instance.id");
@@ -237,9 +259,13 @@ static bool run_chunk(struct intake *intake, const struct message *envelope, boo
     *taken = !decoding.faulty || decoding.fault.kind == ERROR_DAMAGED;
     if (*taken) {
         struct message message = message_share(envelope);
-        *taken = send_on(intake, &message, &(struct flow_trip){.decode = decode, .context = &decoding}, err);
+        struct flow_trip trip = {.decode = decode, .before_waiting = before_waiting, .context = &decoding};
+        send_on(intake, &message, &trip);
+        memory_refund(MEMORY_HELD, decoding.held);
         batch_release(decoding.batch);
         memory_return_from_decoding(decoding.borrowed);
+        decoding.borrowed = 0;
+        *taken = end_trip(intake, &trip, err);
         if (!*taken) return false;
     }
     if (!decoding.faulty) return true;

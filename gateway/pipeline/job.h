@@ -19,6 +19,12 @@ struct receipt {
     void *context;
 };
 
+struct journal_plan {
+    struct storage *storage; /* NULL if none of the receiver's exporters stores its data. */
+    bool has_other_storages;
+    bool holds; /* A processor may still have data when the reply is due. */
+};
+
 struct job {
     struct upload upload;
     struct gateway *gateway;
@@ -40,7 +46,9 @@ struct job {
     atomic_bool is_undelivered;
     struct error undelivered;
     bool replayed;
-    VECTOR(uint64_t) digests; /* Of the chunks that were taken. */
+    struct journal_plan plan;
+    bool is_left_out_of_journal; /* Its receiver has been told so. */
+    VECTOR(uint64_t) digests;    /* Of the chunks that were taken. */
     struct storage_write write;
     struct verdict verdict;
     struct loop_task finish;
@@ -56,12 +64,9 @@ void job_free_buffers(struct job *job);
 
 void verdict_from_error(struct verdict *verdict, const struct error *why);
 
-struct journal_plan {
-    struct storage *storage; /* NULL if none of the receiver's exporters has one. */
-    bool holds; /* Data may be somewhere other than in that storage's queues when the reply is due. */
-};
-
 struct journal_plan journal_plan(const struct graph *graph, const struct slot *receiver, enum signal signal);
 
+bool journal_keeps(const struct job *job); /* Worker. Whether its data is not all in a queue file or gone. */
+
 /* Worker. Posts `job->finish` once all that the job put in is committed, or has failed to be. */
-void journal_commit(struct job *job, bool holds, uint64_t epoch);
+void journal_commit(struct job *job, uint64_t epoch);

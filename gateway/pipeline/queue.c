@@ -1,9 +1,7 @@
-#include "base/text.h"
 #include "pipeline/memory.h"
 #include "pipeline/queue_internal.h"
-#include "store/dead_letters.h"
 
-#include <inttypes.h>
+#define MOST_BODIES_IN_MEMORY (16 * MIB) /* Of those that are stored as well. */
 
 atomic_size_t queue_count;
 
@@ -23,38 +21,47 @@ struct entry *entry_list_remove(struct entry_list *list, struct entry *previous)
     return entry;
 }
 
-struct entry *queue_take(struct queue *queue) {
-    return entry_list_remove(&queue->waiting, NULL);
-}
-
-void queue_put_back(struct queue *queue, struct entry *entry) {
-    entry->next = queue->waiting.first;
-    queue->waiting.first = entry;
-    if (!queue->waiting.count++) queue->waiting.last = entry;
-}
-
 void queue_set_memory(struct queue *queue, struct entry *entry, size_t memory) {
     memory_charge(MEMORY_QUEUES, memory);
     memory_refund(MEMORY_QUEUES, entry->memory);
-    queue->figures.memory += memory - entry->memory;
+    queue->load.memory += memory - entry->memory;
+    entry->subqueue->load.memory += memory - entry->memory;
     entry->memory = memory;
 }
 
-void queue_account(struct queue *queue, struct entry *entry) {
-    queue->requests++;
-    queue->items += entry->parcel.items;
-    queue->bytes += entry->size;
+static void load_add(struct load *load, const struct entry *entry) {
+    load->requests++;
+    load->items += entry->parcel.items;
+    load->bytes += entry->size;
+}
+
+static void load_subtract(struct load *load, const struct entry *entry) {
+    load->requests--;
+    load->items -= entry->parcel.items;
+    load->bytes -= entry->size;
+}
+
+bool queue_account(struct queue *queue, struct entry *entry) {
+    entry->subqueue = subqueue_for(queue, &entry->parcel);
+    if (!entry->subqueue) return false;
+    entry->number = queue->arrivals++;
+    queue->paced += entry->is_paced;
+    load_add(&queue->load, entry);
+    load_add(&entry->subqueue->load, entry);
     queue->figures.held[entry->parcel.item_kind] += entry->parcel.items;
     queue_set_memory(queue, entry, sizeof *entry + (entry->parcel.body ? entry->size : 0));
+    return true;
 }
 
 void queue_settle(struct queue *queue, struct entry *entry, uint64_t sent) {
     const struct parcel *parcel = &entry->parcel;
-    queue->requests--;
-    queue->items -= parcel->items;
-    queue->bytes -= entry->size;
+    queue->paced -= entry->is_paced;
+    load_subtract(&queue->load, entry);
+    load_subtract(&entry->subqueue->load, entry);
     queue->figures.held[parcel->item_kind] -= parcel->items;
     queue_set_memory(queue, entry, 0);
+    subqueue_free_if_empty(queue, entry->subqueue);
+    entry->subqueue = NULL;
     component_count(&queue->exporter->component, parcel->item_kind, FLOW_OUT, sent);
     component_count(&queue->exporter->component, parcel->item_kind, FLOW_DROPPED, parcel->items - sent);
 }
@@ -66,65 +73,25 @@ void entry_free(struct entry *entry, bool remove_stored) {
     free(entry);
 }
 
-static size_t memory_room(void) {
-    return MAX(memory_limit(MEMORY_QUEUES) / MAX(queue_count, 1), 1);
+static bool copy_body(void *context, const struct record *record, struct error *err) {
+    struct entry *entry = context;
+    entry->parcel.body = blob_copy(record->body);
+    return entry->parcel.body || error_no_memory(err);
 }
 
-static void measure(const struct queue *queue, uint64_t *size, uint64_t *capacity) {
-    const struct queue_settings *settings = &queue->exporter->delivery->queue;
-    uint64_t sizes[] = {
-        [SIZER_REQUESTS] = queue->requests, [SIZER_ITEMS] = queue->items, [SIZER_BYTES] = queue->bytes};
-    *size = sizes[settings->enabled ? settings->sizer : SIZER_REQUESTS];
-    *capacity = (uint64_t)(settings->enabled ? settings->queue_size : settings->num_consumers);
+bool entry_read_body(struct entry *entry, struct error *err) {
+    return entry->parcel.body ||
+           storage_get(entry->storage, entry->id, (struct record_visitor){copy_body, entry}, err);
 }
 
-static unsigned percent_full(const struct queue *queue) {
-    uint64_t size, capacity;
-    measure(queue, &size, &capacity);
-    uint64_t percent = MAX(size * 100 / capacity, queue->figures.memory * 100 / memory_room());
-    unsigned stored = queue->storage ? storage_percent_full(queue->storage, NULL) : 0;
-    return (unsigned)MAX(MIN(percent, 1000), stored);
-}
-
-static bool may_drop(const struct queue *queue) {
-    const struct queue_settings *settings = &queue->exporter->delivery->queue;
-    return !queue->storage && settings->enabled && !settings->block_on_overflow && !settings->wait_for_result;
-}
-
-static bool overflows(const struct queue *queue) {
-    uint64_t size, capacity;
-    measure(queue, &size, &capacity);
-    return queue->requests > 1 && (size > capacity || queue->figures.memory > memory_room());
-}
-
-static void drop_oldest(struct queue *queue) {
-    struct entry *previous = NULL;
-    for (struct entry *entry = queue->waiting.first, *next; entry && overflows(queue); entry = next) {
-        next = entry->next;
-        if (!entry->expendable) {
-            previous = entry;
-            continue;
-        }
-        entry_list_remove(&queue->waiting, previous);
-        queue_settle(queue, entry, 0);
-        queue->figures.enqueue_failed[entry->parcel.item_kind] += entry->parcel.items;
-        log_warn(queue->exporter->component.id,
-                 "dropped the oldest %" PRIu64
-                 " %s: the queue is full, and the pipeline's other exporters must go on. To keep "
-                 "them, set sending_queue.storage or block_on_overflow",
-                 entry->parcel.items, item_kind_name(entry->parcel.item_kind));
-        entry_free(entry, false);
-    }
-}
-
-static struct record record_of(const struct component *exporter, const struct entry *entry) {
+struct record entry_record(const struct queue *queue, const struct entry *entry) {
     const struct parcel *parcel = &entry->parcel;
     return (struct record){.kind = RECORD_PARCEL,
                            .signal = parcel->signal,
                            .item_kind = parcel->item_kind,
                            .items = (int64_t)parcel->items,
                            .format = parcel->format,
-                           .owner = slice_of(exporter->id),
+                           .owner = slice_of(queue->id),
                            .tenant = slice_of(parcel->tenant.name),
                            .body = parcel->body->bytes};
 }
@@ -144,7 +111,7 @@ struct commitment {
     struct queue *queue;
     struct storage *storage;
     struct entry *entry;
-    char exporter[];
+    struct ticket *ticket;
 };
 
 /* A parcel that could not be stored is sent from memory. Its ticket keeps the request in the journal, or
@@ -153,74 +120,80 @@ static void on_committed(void *context, const struct error *failure) {
     struct commitment *commitment = context;
     struct queue *queue = commitment->queue;
     struct entry *entry = commitment->entry;
-    if (!failure) {
+    if (failure) {
+        entry->ticket = ticket_retain(commitment->ticket);
+    } else {
         entry->storage = commitment->storage;
         entry->id = commitment->write.record.id;
-        ticket_release(entry->ticket);
-        entry->ticket = NULL;
     }
+    ticket_release_after_commit(commitment->ticket);
     free(commitment);
     pthread_mutex_lock(&queue->lock);
     /* While the backend keeps up, nothing is read back. */
-    if (!failure && queue->figures.memory > MIN(memory_room() / 4, 16 * MIB)) {
+    if (!failure && queue->load.memory > MIN(queue_memory_room() / 4, MOST_BODIES_IN_MEMORY)) {
         blob_release(entry->parcel.body);
         entry->parcel.body = NULL;
         queue_set_memory(queue, entry, sizeof *entry);
     }
     queue->committing--;
-    entry_list_append(&queue->waiting, entry);
+    entry_list_append(&entry->subqueue->waiting, entry);
     crew_wake(queue->crews);
     pthread_mutex_unlock(&queue->lock);
 }
 
-static bool push_stored(struct queue *queue, struct entry *entry) {
-    const struct component *exporter = &queue->exporter->component;
-    size_t id_size = strlen(exporter->id);
-    struct commitment *commitment = malloc(sizeof *commitment + id_size);
-    if (!commitment) return false;
-    *commitment = (struct commitment){.write = {.record = record_of(exporter, entry),
+static bool push_stored(struct queue *queue, struct entry *entry, struct ticket *ticket, bool may_evict) {
+    struct commitment *commitment = malloc(sizeof *commitment);
+    pthread_mutex_lock(&queue->lock);
+    bool ok = commitment && queue_account(queue, entry);
+    queue->committing += ok;
+    if (ok && may_evict) queue_evict(queue, entry->subqueue);
+    pthread_mutex_unlock(&queue->lock);
+    if (!ok) {
+        free(commitment);
+        return false;
+    }
+    *commitment = (struct commitment){.write = {.record = entry_record(queue, entry),
                                                 .epoch = storage_epoch(queue->storage),
                                                 .done = on_committed,
                                                 .context = commitment},
                                       .queue = queue,
                                       .storage = queue->storage,
-                                      .entry = entry};
-    /* A reload may free the exporter before the commit. */
-    commitment->write.record.owner = slice_from(memcpy(commitment->exporter, exporter->id, id_size), id_size);
-    pthread_mutex_lock(&queue->lock);
-    queue_account(queue, entry);
-    queue->committing++;
-    pthread_mutex_unlock(&queue->lock);
+                                      .entry = entry,
+                                      .ticket = ticket_retain_for_commit(ticket)};
     storage_submit(queue->storage, &commitment->write);
     return true;
 }
 
-static bool push_in_memory(struct queue *queue, struct entry *entry) {
+static bool push_in_memory(struct queue *queue, struct entry *entry, struct ticket *ticket, bool may_evict) {
+    /* Other data must not keep its request in the journal: a replay would reach the other exporters too. */
+    if (entry->is_paced || entry->is_awaited) entry->ticket = ticket_retain(ticket);
     pthread_mutex_lock(&queue->lock);
-    queue_account(queue, entry);
-    entry_list_append(&queue->waiting, entry);
-    if (may_drop(queue)) drop_oldest(queue);
-    crew_wake(queue->crews);
+    bool ok = queue_account(queue, entry);
+    if (ok) {
+        struct subqueue *subqueue = entry->subqueue;
+        entry_list_append(&subqueue->waiting, entry);
+        if (may_evict) queue_evict(queue, subqueue);
+        crew_wake(queue->crews);
+    }
     pthread_mutex_unlock(&queue->lock);
-    return true;
+    return ok;
 }
 
-bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool expendable,
+bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool may_evict,
                 struct error *err) {
+    const struct queue_settings *settings = &queue->exporter->delivery->queue;
+    bool is_paced = ticket_is_paced(ticket), is_awaited = ticket_is_awaited(ticket);
     struct entry *entry = malloc(sizeof *entry);
     if (entry) {
-        /* An exporter with no storage must not keep a request in the journal: its replay would reach the
-         * others too. */
-        bool is_awaited = ticket_is_awaited(ticket) && !ticket_is_paced(ticket) &&
-                          queue_waits_for_result(&queue->exporter->delivery->queue);
-        bool keeps_ticket = queue->storage || ticket_is_paced(ticket) || is_awaited;
         *entry = (struct entry){.parcel = *parcel,
                                 .size = parcel->body->bytes.size,
-                                .ticket = keeps_ticket ? ticket_retain(ticket) : NULL,
-                                .expendable = expendable && !queue->storage,
-                                .is_awaited = is_awaited};
+                                .is_paced = is_paced,
+                                .is_awaited = is_awaited && !is_paced && queue_waits_for_result(settings)};
         blob_retain(parcel->body);
-        if (queue->storage ? push_stored(queue, entry) : push_in_memory(queue, entry)) return true;
+        bool is_stored = queue->storage && queue_copies(settings, is_paced, is_awaited);
+        bool ok = is_stored ? push_stored(queue, entry, ticket, may_evict)
+                            : push_in_memory(queue, entry, ticket, may_evict);
+        if (ok) return true;
         entry_free(entry, false);
     }
     pthread_mutex_lock(&queue->lock);
@@ -232,72 +205,21 @@ bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket 
     return false;
 }
 
-unsigned queue_percent_full(struct queue *queue) {
-    pthread_mutex_lock(&queue->lock);
-    unsigned percent = percent_full(queue);
-    pthread_mutex_unlock(&queue->lock);
-    return percent;
-}
-
-void queue_explain_pressure(struct queue *queue, struct error *why) {
-    pthread_mutex_lock(&queue->lock);
-    uint64_t size, capacity;
-    measure(queue, &size, &capacity);
-    const char *cause = queue->failing ? "its backend is failing" : "its backend is slower than the senders";
-    if (queue->storage && storage_percent_full(queue->storage, why) >= percent_full(queue))
-        why->kind = ERROR_RETRYABLE;
-    else if (size * 100 / capacity >= percent_full(queue))
-        error_set(why, ERROR_RETRYABLE, "it holds %" PRIu64 " of its queue_size, %" PRIu64 ", since %s", size,
-                  capacity, cause);
-    else
-        error_set(why, ERROR_RETRYABLE, "it holds %s of its %s of service.memory_budget, since %s",
-                  size_text(queue->figures.memory).text, size_text(memory_room()).text, cause);
-    error_wrap(why, "the queue of %s is %s", queue->exporter->component.id,
-               percent_full(queue) >= 100 ? "full" : "filling");
-    pthread_mutex_unlock(&queue->lock);
-}
-
-bool queue_works(struct queue *queue) {
-    pthread_mutex_lock(&queue->lock);
-    bool works = !(queue->failing && queue->requests) && percent_full(queue) < 100;
-    pthread_mutex_unlock(&queue->lock);
-    return works;
-}
-
-bool queue_may_drop(struct queue *queue) {
-    return may_drop(queue);
+bool queue_is_failing(const struct queue *queue) {
+    const struct subqueue *subqueue;
+    LIST_FOREACH(subqueue, &queue->subqueues, link) {
+        if (subqueue->failing) return true;
+    }
+    return queue->failing;
 }
 
 struct queue_figures queue_figures(struct queue *queue) {
     pthread_mutex_lock(&queue->lock);
     struct queue_figures figures = queue->figures;
-    measure(queue, &figures.size, &figures.capacity);
-    figures.failing = queue->failing;
+    queue_measure(queue, &queue->load, &figures.size, &figures.capacity);
+    figures.memory = queue->load.memory;
+    figures.failing = queue_is_failing(queue);
+    figures.is_durable = queue->storage;
     pthread_mutex_unlock(&queue->lock);
     return figures;
-}
-
-void queue_bury(struct queue *queue, const struct component *exporter, const struct entry *entry,
-                const char *reason, struct error *fate) {
-    char folder[PATH_MAX];
-    pthread_mutex_lock(&queue->lock);
-    memcpy(folder, queue->dead_letter_folder, sizeof folder);
-    size_t max_size = queue->dead_letter_size, removed = 0;
-    pthread_mutex_unlock(&queue->lock);
-    error_set(fate, ERROR_INPUT, "Set service.dead_letters.directory to keep such data");
-    if (!*folder) return;
-    struct dead_letter letter = {.record = record_of(exporter, entry), .reason = slice_of(reason)};
-    letter.record.stored_ns = clock_epoch_ns();
-    bool kept = dead_letters_add(folder, max_size, &letter, &removed, fate);
-    if (removed)
-        log_warn(exporter->id,
-                 "removed the %zu oldest dead letters, to stay within service.dead_letters.max_size",
-                 removed);
-    if (kept)
-        error_set(fate, ERROR_INPUT, "They are kept in %s, for `profgate queue replay`", folder);
-    else
-        error_wrap(fate, "They could not be kept as a dead letter");
-    pthread_mutex_lock(&queue->lock);
-    queue->figures.dead_letters += kept;
-    pthread_mutex_unlock(&queue->lock);
 }

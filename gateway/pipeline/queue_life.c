@@ -1,87 +1,39 @@
 /* A queue from its first exporter, through reloads, to its end. */
 #include "base/clock.h"
+#include "pipeline/background.h"
 #include "pipeline/queue_internal.h"
 #include "pipeline/runtime.h"
-#include "store/dead_letters.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 /* A send that is cut short may still have arrived, and would then arrive twice. */
 #define HANDOVER_NS (2 * NS_PER_S)
+/* A source still has what is not sent, and its next reader should not have to wait for a dead backend. */
+#define PACED_PATIENCE_NS (2 * NS_PER_S)
 
-struct queue *queue_new(void) {
+struct queue *queue_new(const char *exporter_id) {
     struct queue *queue = calloc(1, sizeof *queue);
     if (!queue) return NULL;
+    queue->id = strdup(exporter_id);
+    if (!queue->id) {
+        free(queue);
+        return NULL;
+    }
     pthread_mutex_init(&queue->lock, NULL);
     condition_init(&queue->work);
-    condition_init(&queue->changed);
     queue_count++;
     return queue;
 }
 
-struct storage *exporter_storage(const struct instance *exporter) {
-    const struct component *extension =
-        component_extension(&exporter->component, exporter->delivery->queue.storage);
-    return extension ? extension->state : NULL;
-}
-
-static bool load_entry(void *context, const struct record *record, struct error *err) {
-    struct queue *queue = context;
-    const struct instance *exporter = queue->prepared_crew->exporter;
-    struct entry loaded = {
-        .size = record_size(record), .storage = exporter_storage(exporter), .id = record->id};
-    if (record->kind != RECORD_PARCEL || !slice_is(record->owner, exporter->component.id)) return true;
-    /* Damage shows when its body is read, and is counted there. */
-    if (!parcel_from_record(record, &loaded.parcel, err)) loaded.parcel = (struct parcel){0};
-    struct entry *entry = malloc(sizeof *entry);
-    if (!entry) return error_no_memory(err);
-    *entry = loaded;
-    entry_list_append(&queue->prepared_entries, entry);
-    return true;
-}
-
-static void forget_prepared(struct queue *queue) {
-    crew_free(queue->prepared_crew);
-    queue->prepared_crew = NULL;
-    for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));)
-        entry_free(entry, false);
-}
-
-/* Then its records are in the queue already. */
-static bool has_used(const struct queue *queue, const struct storage *storage) {
-    VECTOR_EACH(used, &queue->storages)
-        if (*used == storage) return true;
-    return false;
-}
-
 const char *queue_exporter_id(const struct queue *queue) {
-    return queue->exporter->component.id;
+    return queue->id;
 }
 
 bool queue_prepare(struct queue *queue, struct instance *exporter, struct error *err) {
-    forget_prepared(queue);
+    crew_free(queue->prepared_crew);
+    queue->prepared_crew = NULL;
     if (!exporter || exporter == queue->exporter) return true;
-    if (!(queue->prepared_crew = crew_new(queue, exporter, err))) return false;
-    struct storage *storage = exporter_storage(exporter);
-    if (!storage || has_used(queue, storage)) return true;
-    if (!VECTOR_RESERVE(&queue->storages, 1)) return error_no_memory(err);
-    return storage_list(storage, (struct record_visitor){load_entry, queue}, err);
-}
-
-static void adopt_storage(struct queue *queue, struct storage *storage) {
-    if (storage && !has_used(queue, storage))
-        queue->storages.items[queue->storages.count++] = storage_retain(storage);
-    queue->storage = storage;
-    if (queue->prepared_entries.count)
-        log_info(queue->exporter->component.id, "%zu requests from an earlier run wait in %s",
-                 queue->prepared_entries.count, storage_directory(storage));
-    for (struct entry *entry; (entry = entry_list_remove(&queue->prepared_entries, NULL));) {
-        queue_account(queue, entry);
-        component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED,
-                        entry->parcel.items);
-        entry_list_append(&queue->waiting, entry);
-    }
+    queue->prepared_crew = crew_new(queue, exporter, err);
+    /* So that queue_load() cannot fail to keep the exporter's own storage. */
+    return queue->prepared_crew && (VECTOR_RESERVE(&queue->storages, 1) || error_no_memory(err));
 }
 
 void queue_assign(struct queue *queue, struct instance *exporter,
@@ -96,31 +48,127 @@ void queue_assign(struct queue *queue, struct instance *exporter,
         queue->exporter = exporter;
         queue->finishing = false;
         queue->give_up_ns = 0;
-        adopt_storage(queue, exporter_storage(exporter));
+        struct subqueue *subqueue;
+        LIST_FOREACH(subqueue, &queue->subqueues, link) subqueue_reset(subqueue);
         crew_wake(queue->crews);
     }
-    queue->dead_letter_size = (size_t)dead_letters->max_size;
-    queue->dead_letter_folder[0] = 0;
-    if (dead_letters->directory)
-        snprintf(queue->dead_letter_folder, PATH_MAX, "%s", dead_letters->directory);
-    else if (queue->storage)
-        snprintf(queue->dead_letter_folder, PATH_MAX, "%s/" DEAD_LETTERS_FOLDER_NAME,
-                 storage_directory(queue->storage));
+    queue->storage = exporter->storage;
+    dead_letter_place_find(&queue->dead_letters, dead_letters, queue->storage);
     pthread_mutex_unlock(&queue->lock);
+}
+
+struct loading {
+    struct queue *queue;
+    struct storage *storage;
+    struct entry_list entries;
+};
+
+static bool list_entry(void *context, const struct record *record, struct error *err) {
+    struct loading *loading = context;
+    struct entry listed = {.size = record_size(record), .storage = loading->storage, .id = record->id};
+    if (record->kind != RECORD_PARCEL || !slice_is(record->owner, loading->queue->id)) return true;
+    /* Damage shows when its body is read, and is counted there. */
+    if (!parcel_from_record(record, &listed.parcel, err)) listed.parcel = (struct parcel){0};
+    struct entry *entry = malloc(sizeof *entry);
+    if (!entry) return error_no_memory(err);
+    *entry = listed;
+    entry_list_append(&loading->entries, entry);
+    return true;
+}
+
+static void load_entries(void *context) {
+    struct loading *loading = context;
+    struct queue *queue = loading->queue;
+    struct error err;
+    bool ok = storage_list(loading->storage, (struct record_visitor){list_entry, loading}, &err);
+    if (loading->entries.count)
+        log_info(queue->id, "%zu requests from an earlier run wait in %s", loading->entries.count,
+                 storage_directory(loading->storage));
+    for (struct entry *entry; (entry = entry_list_remove(&loading->entries, NULL));) {
+        pthread_mutex_lock(&queue->lock);
+        if (queue_account(queue, entry)) {
+            component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED,
+                            entry->parcel.items);
+            entry_list_append(&entry->subqueue->waiting, entry);
+        } else {
+            ok = error_no_memory(&err);
+            free(entry);
+        }
+        pthread_mutex_unlock(&queue->lock);
+    }
+    if (!ok)
+        log_error(queue->id, "cannot read all of the queue; the rest stays for the next start: %s", err.text);
+}
+
+bool queue_has_loaded(const struct queue *queue, const struct storage *storage) {
+    VECTOR_EACH(used, &queue->storages)
+        if (*used == storage) return true;
+    return false;
+}
+
+void queue_load(struct queue *queue, struct storage *storage) {
+    if (queue_has_loaded(queue, storage) || !VECTOR_PUSH(&queue->storages, storage)) return;
+    storage_retain(storage);
+    if (!storage_bytes(storage)) return;
+    background_run(queue->exporter->component.loop, load_entries, &(struct loading){queue, storage, {0}});
+    queue_tend(queue);
+}
+
+void queue_forget_storage(struct queue *queue, struct storage *storage) {
+    for (size_t i = queue->storages.count; i--;) {
+        if (queue->storages.items[i] != storage) continue;
+        queue->storages.items[i] = queue->storages.items[--queue->storages.count];
+        storage_release(storage);
+    }
+}
+
+/* A backend gets one attempt after the end is announced, unless it has asked for a longer rest. */
+static void hasten_retries(struct queue *queue, int64_t now_ns) {
+    struct subqueue *subqueue;
+    LIST_FOREACH(subqueue, &queue->subqueues, link) {
+        subqueue_hasten(subqueue, now_ns);
+        if (subqueue->delayed.count && subqueue->due_ns > now_ns && !queue->give_up_ns)
+            queue->give_up_ns = now_ns + queue->patience_ns;
+    }
 }
 
 void queue_finish(struct queue *queue, int64_t deadline_ns, int64_t patience_ns) {
     pthread_mutex_lock(&queue->lock);
     queue->deadline_ns = queue->finishing ? MIN(queue->deadline_ns, deadline_ns) : deadline_ns;
-    /* What is stored loses nothing by waiting for the next start. */
-    queue->patience_ns = queue->storage ? 0 : patience_ns;
+    /* A storage that the user named is there at the next start. The state folder may go with its container.
+     */
+    bool is_kept = queue_place(&queue->exporter->delivery->queue) == QUEUE_IN_EXTENSION;
+    queue->patience_ns = is_kept ? 0 : patience_ns;
+    if (queue->exporter->gateway->closed && queue->paced == queue->load.requests)
+        queue->patience_ns = MIN(queue->patience_ns, PACED_PATIENCE_NS);
+    if (!queue->finishing) hasten_retries(queue, clock_monotonic_ns());
     queue->finishing = true;
-    pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
 }
 
+/* Whether anything else has the entry: the storage, its sender, or after a restart its source or the journal.
+ */
+static bool is_kept_elsewhere(const struct queue *queue, const struct entry *entry) {
+    return entry->storage || entry->is_awaited || (entry->ticket && queue->exporter->gateway->closed);
+}
+
+static void give_up_unsent(struct queue *queue) {
+    for (struct subqueue *next, *subqueue = LIST_FIRST(&queue->subqueues); subqueue; subqueue = next) {
+        next = LIST_NEXT(subqueue, link);
+        subqueue_reset(subqueue);
+        struct entry_list unsent = subqueue->waiting;
+        subqueue->waiting = (struct entry_list){0};
+        for (struct entry *entry; (entry = entry_list_remove(&unsent, NULL));) {
+            if (is_kept_elsewhere(queue, entry))
+                entry_list_append(&entry->subqueue->waiting, entry);
+            else
+                queue_give_up(queue, entry);
+        }
+    }
+}
+
 static bool should_stop(const struct queue *queue, int64_t now_ns) {
-    return !queue->requests || now_ns >= queue->deadline_ns ||
+    return !queue->load.requests || now_ns >= queue->deadline_ns ||
            (queue->give_up_ns && now_ns >= queue->give_up_ns);
 }
 
@@ -142,6 +190,10 @@ bool queue_tend(struct queue *queue) {
         gone = crew;
     }
     bool finished = crew_tend(current) && !current->next && !queue->committing;
+    if (finished && !queue->has_stopped) give_up_unsent(queue);
+    queue->has_stopped = finished;
+    finished &= queue_tend_dead_letters(queue);
+    queue_watch_growth(queue, now_ns);
     pthread_mutex_unlock(&queue->lock);
     for (struct crew *next; gone; gone = next) {
         next = gone->next;
@@ -150,48 +202,44 @@ bool queue_tend(struct queue *queue) {
     return finished;
 }
 
+static struct entry *take_any(struct queue *queue) {
+    struct subqueue *subqueue = LIST_FIRST(&queue->subqueues);
+    return subqueue ? entry_list_remove(&subqueue->waiting, NULL) : NULL;
+}
+
 static void report_left(struct queue *queue) {
-    const struct component *exporter = &queue->exporter->component;
-    uint64_t dropped[ITEM_KIND_COUNT] = {0};
     size_t stored = 0, unsettled = 0;
     struct storage *storage = NULL;
-    struct error fate;
-    for (struct entry *entry; (entry = queue_take(queue));) {
+    struct error why;
+    error_set(&why, ERROR_RETRYABLE, "%s stopped before it had sent this", queue->id);
+    for (struct entry *entry; (entry = take_any(queue));) {
         if (entry->storage) {
             stored++;
             storage = entry->storage;
-        } else if (entry->is_awaited) {
-            error_set(&fate, ERROR_RETRYABLE, "%s stopped before it had sent this", exporter->id);
-            ticket_fail(entry->ticket, &fate);
-        } else if (ticket_is_paced(entry->ticket) && queue->exporter->gateway->abandoning) {
-            unsettled++;
         } else {
-            dropped[entry->parcel.item_kind] += entry->parcel.items;
-            queue_bury(queue, exporter, entry, "the exporter stopped before its backend took this", &fate);
+            ticket_fail(entry->ticket, &why);
+            unsettled += !entry->is_awaited;
         }
-        queue_set_memory(queue, entry, 0);
+        queue_settle(queue, entry, 0);
         entry_free(entry, false);
     }
     if (stored)
-        log_write(NULL, LOG_LEVEL_INFO, exporter->id, "left %zu requests in %s, to be sent at the next start",
+        log_write(NULL, LOG_LEVEL_INFO, queue->id, "left %zu requests in %s, to be sent at the next start",
                   stored, storage_directory(storage));
     if (unsettled)
-        log_write(NULL, LOG_LEVEL_INFO, exporter->id,
+        log_write(NULL, LOG_LEVEL_INFO, queue->id,
                   "left %zu requests unsent, which will be read from their source again", unsettled);
-    for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
-        if (dropped[kind])
-            log_write(NULL, LOG_LEVEL_ERROR, exporter->id,
-                      "dropped %" PRIu64 " %s that were not sent when it stopped. %s", dropped[kind],
-                      item_kind_name(kind), fate.text);
 }
 
 void queue_free(struct queue *queue) {
     if (!queue) return;
-    forget_prepared(queue);
-    if (queue->exporter) report_left(queue);
+    crew_free(queue->prepared_crew);
+    report_left(queue);
     crew_free(queue->crews);
     VECTOR_EACH(storage, &queue->storages) storage_release(*storage);
     VECTOR_FREE(&queue->storages);
+    map_free(&queue->subqueue_by_key);
     queue_count--;
+    free(queue->id);
     free(queue);
 }

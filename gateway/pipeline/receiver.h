@@ -1,6 +1,6 @@
 /* pipeline/receiver.h: how a request gets from the loop thread into the pipelines, and its reply back.
  *
- *     loop thread   upload_open()      once the headers are in: may push back before the body is read
+ *     loop thread   upload_begin()     once the headers are in: may push back before the body is read
  *                   upload_reserve()   as the body grows
  *                   upload_submit()
  *     a worker      ops->parse()        unpacks the body and calls intake_*(), which run the pipelines
@@ -49,7 +49,20 @@ struct upload {
 
 /* Loop thread only. A request keeps its receiver alive, and may still be submitted after `stop`. */
 
-/* `size` is the declared size of the body, or 0. NULL, with `refusal` filled in, to push back. */
+struct upload_head {
+    enum signal signal;
+    const char *sender;
+    const struct tenant *tenant; /* NULL if it is not known yet, and any full queue then pushes back. */
+    size_t size;                 /* Of the body, or 0. */
+    /* The body is still to come from a client, which may stall. So `size` must fit the budget, but is charged
+     * only by upload_reserve(). Any other upload must be given upload_on_settled(). */
+    bool is_from_client;
+};
+
+/* NULL, with `refusal` filled in, to push back. */
+struct upload *upload_begin(struct component *self, struct upload_head head, struct verdict *refusal);
+
+/* The same for a source that reads the body itself, and learns the tenant later. */
 struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
                            struct verdict *refusal);
 
@@ -85,9 +98,12 @@ bool intake_reserve(struct intake *intake, size_t size, struct error *err);
 /* The worker's reader, for a receiver that looks into chunks itself. Borrowed until parse() returns. */
 struct jfr_reader *intake_jfr_reader(struct intake *intake);
 
-/* Makes the journal keep `body`, which is not compressed, in place of the request's own: for a request that
- * holds what must not reach the disk. parse() must read both alike. Takes the buffer and leaves it zeroed.
- * Reserve its size first, with intake_reserve(). */
+/* After the last emit: whether the journal may keep this request. After a false, it does not. */
+bool intake_is_journaled(struct intake *intake);
+
+/* Makes the journal keep `body`, which is read as if it had no Content-Encoding, in place of the request's
+ * own: for a request that holds what must not reach the disk. parse() must read both alike. Takes the buffer
+ * and leaves it zeroed. Reserve its size first, with intake_reserve(). */
 void intake_replace_body(struct intake *intake, struct buffer *body);
 
 /* Takes the message, even on failure, and runs it through the pipelines. Set its payload and resource; this

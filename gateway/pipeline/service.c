@@ -115,9 +115,8 @@ static const struct setting dead_letter_rows[] = {
     {.key = "directory",
      .type = SETTING_STRING,
      .offset = offsetof(struct dead_letter_settings, directory),
-     .help = "Keeps the requests that a backend refused for good, or that ran out of retries. Unset, an "
-             "exporter with "
-             "storage keeps them in `dead-letters` there, and any other drops them."},
+     .help = "Keeps the requests that a backend refused for good, or that ran out of retries. Unset, "
+             "they go to `dead-letters` beside the exporter's queue, and with `storage: none` are dropped."},
     {.key = "max_size",
      .type = SETTING_SIZE,
      .offset = offsetof(struct dead_letter_settings, max_size),
@@ -161,9 +160,9 @@ static const struct setting service_rows[] = {
     {.key = "drain_retry_time",
      .type = SETTING_DURATION,
      .offset = offsetof(struct service_settings, drain_retry_ns),
-     .preset = "2s",
      .max = 3600 * NS_PER_S,
-     .help = "During a shutdown, a queue in memory gives up once its backend has failed for this long."},
+     .help = "During a shutdown, an exporter stops once its backend has failed for this long. Unset, it "
+             "tries for all of `drain_timeout`."},
     {.key = "duplicate_window",
      .type = SETTING_DURATION,
      .offset = offsetof(struct service_settings, duplicate_window_ns),
@@ -243,13 +242,15 @@ static const struct setting queue_rows[] = {
      .preset = "10",
      .min = 1,
      .max = 256,
-     .help = "The most requests that are sent at once."},
+     .help = "The most requests that are sent at once. If they all hang, each other signal or tenant may "
+             "still send one."},
     {.key = "queue_size",
      .type = SETTING_INT,
      .offset = offsetof(struct queue_settings, queue_size),
-     .preset = "100000",
+     .preset = "1000000",
      .min = 1,
-     .help = "The queue is full at this size, or at its share of `service.memory_budget`."},
+     .help = "The queue is full at this size, at its storage's size, or at its share of "
+             "`service.memory_budget`."},
     {.key = "sizer",
      .type = SETTING_ENUM,
      .offset = offsetof(struct queue_settings, sizer),
@@ -260,22 +261,23 @@ static const struct setting queue_rows[] = {
      .type = SETTING_BOOL,
      .offset = offsetof(struct queue_settings, block_on_overflow),
      .preset = "false",
-     .help = "A full queue pushes back on senders, but drops its oldest while another exporter of the "
-             "pipeline works. "
+     .help = "A full queue pushes back on senders, but its oldest become dead letters while its backend is "
+             "down and another exporter of the pipeline works. "
              "`true` makes it push back then too."},
     {.key = "wait_for_result",
      .type = SETTING_BOOL,
      .offset = offsetof(struct queue_settings, wait_for_result),
      .preset = "false",
-     .help =
-         "Acknowledges a sender only once the backend has its data, and asks it to retry if one attempt "
-         "fails. The default for `kafka` is `true`. It has no effect with `storage`, or behind `correlate` "
-         "or `aggregate`."},
+     .help = "Acknowledges a sender only once the backend has its data, and asks it to retry if one attempt "
+             "fails. The default for `kafka` is `true`. It has no effect with a named `storage`, or behind "
+             "`correlate` "
+             "or `aggregate`."},
     {.key = "storage",
      .type = SETTING_EXTENSION,
      .offset = offsetof(struct queue_settings, storage),
      .choices = (const char *const[]){"file_storage", NULL},
-     .help = "Keeps the queue on disk. A sender is then acknowledged only once its data is committed."},
+     .help = "A `file_storage` to keep the queue in, or `none` for memory alone. Unset, it lies in the "
+             "gateway's state folder. A sender is acknowledged once its data is committed."},
     {0},
 };
 static const struct setting_group queue_group = {queue_rows, sizeof(struct queue_settings), NULL};
@@ -302,9 +304,9 @@ static const struct setting retry_rows[] = {
     {.key = "max_elapsed_time",
      .type = SETTING_DURATION,
      .offset = offsetof(struct retry_settings, max_elapsed_ns),
-     .preset = "5m",
-     .help = "A request is given up this long after its first attempt. 0 means never, which is the default "
-             "with `sending_queue.storage`. Data from `kafka` or `jfr_files` is never given up."},
+     .preset = "0s",
+     .help = "A request is given up this long after its first attempt. 0 means never. Data from `kafka` or "
+             "`jfr_files` is never given up."},
     {.key = "multiplier",
      .type = SETTING_DOUBLE,
      .offset = offsetof(struct retry_settings, multiplier),

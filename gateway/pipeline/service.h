@@ -50,8 +50,24 @@ struct queue_settings {
     const char *storage;
 };
 
+#define QUEUE_NO_STORAGE "none"
+
+enum queue_place { QUEUE_IN_STATE_FOLDER, QUEUE_IN_EXTENSION, QUEUE_IN_MEMORY };
+
+static inline enum queue_place queue_place(const struct queue_settings *settings) {
+    if (!settings->storage) return QUEUE_IN_STATE_FOLDER;
+    return strcmp(settings->storage, QUEUE_NO_STORAGE) == 0 ? QUEUE_IN_MEMORY : QUEUE_IN_EXTENSION;
+}
+
 static inline bool queue_waits_for_result(const struct queue_settings *settings) {
-    return settings->wait_for_result && !settings->storage;
+    return settings->wait_for_result && queue_place(settings) != QUEUE_IN_EXTENSION;
+}
+
+/* Whether such data goes to disk. Unless a storage is named, what its source or its sender still holds needs
+ * no second copy. */
+static inline bool queue_copies(const struct queue_settings *settings, bool is_paced, bool is_awaited) {
+    if (queue_place(settings) != QUEUE_IN_STATE_FOLDER) return queue_place(settings) == QUEUE_IN_EXTENSION;
+    return !is_paced && !(is_awaited && settings->wait_for_result);
 }
 
 struct retry_settings {

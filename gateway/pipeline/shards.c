@@ -80,17 +80,35 @@ static struct shard *make_and_enter(struct shards *shards, size_t position) {
     return shard;
 }
 
-static struct shard *enter_for(struct shards *shards, const struct message *message, size_t *position) {
+static const struct partition *partition_of(const struct shards *shards, const struct message *message) {
+    return shards->ops->mixes_jvms ? NULL : ticket_partition(message->ticket);
+}
+
+static size_t shared_position(const struct shards *shards, const struct message *message) {
     const struct processor_ops *ops = shards->ops;
-    const struct partition *partition = ops->mixes_jvms ? NULL : ticket_partition(message->ticket);
+    uint64_t key = ops->shard_key ? ops->shard_key(shards->processor, message) : message_jvm_key(message);
+    return hash_pair(key, 0) % SHARD_COUNT;
+}
+
+static struct shard *enter_for(struct shards *shards, const struct message *message, size_t *position) {
+    const struct partition *partition = partition_of(shards, message);
     if (partition) {
         struct shard *shard = make_and_enter(shards, *position = shard_of_partition(partition));
         /* Asked under the lock, so that nothing gets in after shards_clear(). */
         if (!shard || partition_is_open(partition)) return shard;
         pthread_mutex_unlock(&shard->lock);
     }
-    uint64_t key = ops->shard_key ? ops->shard_key(shards->processor, message) : message_jvm_key(message);
-    return make_and_enter(shards, *position = hash_pair(key, 0) % SHARD_COUNT);
+    return make_and_enter(shards, *position = shared_position(shards, message));
+}
+
+bool shards_is_busy(struct shards *shards, const struct message *message) {
+    const struct partition *partition = partition_of(shards, message);
+    struct shard *shard =
+        shards->all[partition ? shard_of_partition(partition) : shared_position(shards, message)];
+    if (!shard) return false;
+    if (pthread_mutex_trylock(&shard->lock)) return true;
+    pthread_mutex_unlock(&shard->lock);
+    return false;
 }
 
 bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet,

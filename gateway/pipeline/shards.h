@@ -21,6 +21,8 @@ struct shards;
 struct shards *shards_new(struct component *processor); /* NULL when memory runs out. */
 void shards_free(struct shards *shards);                /* Accepts NULL. */
 
+bool shards_is_busy(struct shards *shards, const struct message *message); /* Its shard, at this moment. */
+
 /* Takes the message, even on failure. */
 bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet, struct error *err);
 void shards_tick(struct shards *shards, size_t position, struct outlet *outlet);

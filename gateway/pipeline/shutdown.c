@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "pipeline/flow.h"
 #include "pipeline/runtime.h"
 
 #define POLL_NS (2 * NS_PER_MS)
@@ -22,9 +21,10 @@ static void finish_requests(struct gateway *gateway, int64_t deadline_ns) {
     while (!gateway->drained && has_time(gateway, deadline_ns)) turn_loop(gateway);
     gateway->closed = true;
     while ((gateway->submitted || gateway->awaiting) && has_time(gateway, deadline_ns)) turn_loop(gateway);
-    workers_stop(gateway->workers);
-    for (uploads_refuse_waiting(gateway); gateway->submitted; uploads_refuse_waiting(gateway))
+    gateway_stop_workers(gateway);
+    for (workers_cancel(gateway->workers); gateway->submitted; workers_cancel(gateway->workers))
         turn_loop(gateway);
+    journal_tend_replays(gateway);
     VECTOR_EACH(slot, &gateway->graph->slots)
         if (instance_kind((*slot)->instance) == COMPONENT_RECEIVER) instance_stop((*slot)->instance);
 }
@@ -58,7 +58,7 @@ static void drain(struct gateway *gateway) {
     /* A slow client must not use up the time of the data that is already acknowledged. */
     finish_requests(gateway, start_ns + service->drain_timeout_ns / 2);
     timer_cancel(gateway->ticker);
-    flow_flush(gateway->graph, NULL);
+    gateway_flush(gateway, NULL);
     finish_queues(gateway, start_ns + service->drain_timeout_ns);
     telemetry_unbind(gateway);
     VECTOR_EACH(slot, &gateway->graph->slots) instance_stop((*slot)->instance);
@@ -73,6 +73,8 @@ void gateway_shut_down(struct gateway *gateway) {
     server_free(gateway->server);
     if (gateway->graph) turn_loop(gateway); /* For the receipts and replies that are still posted. */
     graph_free(gateway->graph);
+    state_close(&gateway->state);
+    VECTOR_FREE(&gateway->replays);
     workers_free(gateway->workers);
     timer_free(gateway->ticker);
     timer_free(gateway->waker);

@@ -6,18 +6,33 @@
 #include "pipeline/receiver.h"
 
 /* Whether an upload would be taken now. Unlike a refusal, a false is neither counted nor logged. */
-bool source_may_submit(struct component *self, enum signal signal, struct error *why);
+bool source_may_submit(struct component *self, enum signal signal, const struct tenant *tenant,
+                       struct error *why);
 
 /* With upload_on_settled(). Submit a partition's uploads one at a time, each after the last one's verdict. */
 void upload_set_partition(struct upload *upload, struct partition *partition);
 
-/* Sends on all that processors hold of the partition, and closes it. None of its uploads may lack a verdict.
- */
-void source_close_partition(struct component *self, struct partition *partition);
+struct source_flush {
+    /* All that processors hold of these is sent on, and they are closed. None of their uploads may lack a
+     * verdict. */
+    struct partition *const *partitions;
+    size_t partition_count;
+    /* Then what may be held outside a partition's shards. Processors that join signals hold none that came
+     * with a partition, and are left alone unless `without_partition` data is wanted too. */
+    bool shared, without_partition;
+};
 
-/* Sends on what may be held of the receiver's data outside a partition's shards. Processors that join signals
- * hold none that came with a partition, and are left alone unless `without_partition` data is wanted too. */
-void source_flush_shared(struct component *self, bool without_partition);
+/* A worker does it soon, and the uploads then settle. False when memory runs out. */
+bool source_flush(struct component *self, struct source_flush flush);
 
-/* Keeps a message that cannot be read as a dead letter, if there is a folder for them, and logs it. */
-void source_bury(struct component *self, enum signal signal, struct slice body, const char *reason);
+struct source_letter {
+    enum signal signal;
+    struct slice body;
+    const char *reason;
+    void (*done)(void *context); /* On the loop, later. It does not run if a shutdown comes first. */
+    void *context;
+};
+
+/* Has a worker keep a message that cannot be read as a dead letter, and log it. It copies the texts. When
+ * memory runs out, it only logs, and gives false. */
+bool source_keep_dead_letter(struct component *self, struct source_letter letter);

@@ -3,12 +3,14 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/background.h"
 #include "pipeline/thread.h"
 #include "store/queue_folder.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Removals wait this long for a write to share a commit with. After a crash, they are the duplicates. */
@@ -16,6 +18,15 @@
 #define UPKEEP_NS NS_PER_S
 #define BUSY_SLACK (64 * MIB)
 #define REMOVALS_IN_A_TIGHT_COMMIT 64
+#define HIGHEST_PERCENT 1000
+
+/* The bounds of a size that follows the disk. The whole file is checked at each start, which sets the upper.
+ */
+#define LEAST_AUTOMATIC_SIZE (64 * KIB)
+#define MOST_AUTOMATIC_SIZE (8 * GIB)
+/* The write-ahead log, and the reserve that lets it grow on a full disk. Small disks get less of both. */
+#define LOG_SIZE (4 * MIB)
+#define LEAST_LOG_SIZE (256 * KIB)
 
 struct removal {
     int64_t id;
@@ -31,9 +42,12 @@ struct storage {
     struct storage *next_open;
     char directory[PATH_MAX], source[160];
     int folder_fd;
-    bool has_thread, journal_claimed;
+    bool has_thread, journal_claimed, is_deleted_when_closed;
+    atomic_bool follows_disk;
+    size_t log_size;
     pthread_t thread;
-    atomic_size_t bytes, max_size;
+    atomic_size_t bytes, max_size; /* `bytes` has the writes that wait as well. */
+    size_t committed_bytes;
     _Atomic uint64_t epoch, failures, commits;
     atomic_bool failing;
 
@@ -65,6 +79,18 @@ static void note_failure(struct storage *storage, const struct error *why) {
     queue_folder_give_up_reserve(storage->folder_fd);
 }
 
+/* Half of what the data could have, so that the queue never fills a disk that others need too. */
+static void follow_disk(struct storage *storage) {
+    struct statvfs disk;
+    if (!storage->follows_disk || fstatvfs(storage->folder_fd, &disk)) return;
+    size_t room = (size_t)disk.f_bavail * disk.f_frsize + storage->committed_bytes;
+    storage->max_size = MAX(MIN(room / 2, MOST_AUTOMATIC_SIZE), LEAST_AUTOMATIC_SIZE);
+}
+
+static bool reserve_space(const struct storage *storage, struct error *err) {
+    return queue_folder_reserve(storage->folder_fd, 2 * storage->log_size, err);
+}
+
 static bool add_write(struct storage *storage, const struct storage_write *write, struct error *err) {
     bool ok = !write->record.kind || queue_file_add(storage->file, &write->record, err);
     for (size_t i = 0; ok && i < write->digest_count; i++)
@@ -85,8 +111,11 @@ static bool commit(struct storage *storage, const struct storage_write *writes, 
     ok = ok && queue_file_commit(storage->file, err);
     if (!ok) queue_file_roll_back(storage->file);
     pthread_mutex_unlock(&storage->file_lock);
-    while (ok && removals->list.count > kept)
-        storage->bytes -= removals->list.items[--removals->list.count].size;
+    while (ok && removals->list.count > kept) {
+        size_t size = removals->list.items[--removals->list.count].size;
+        storage->bytes -= size;
+        storage->committed_bytes -= size;
+    }
     storage->commits += ok;
     return ok;
 }
@@ -98,9 +127,13 @@ static void write_group(struct storage *storage, struct storage_write *writes, s
     for (struct storage_write *write = writes, *next; write; write = next) {
         next = write->next;
         bool ok = !storage->failing && write->epoch == storage->epoch;
-        if (!ok) storage->bytes -= record_size(&write->record);
+        if (ok)
+            storage->committed_bytes += record_size(&write->record);
+        else
+            storage->bytes -= record_size(&write->record);
         write->done(write->context, ok ? NULL : &storage->failure);
     }
+    follow_disk(storage);
 }
 
 static bool shrink(struct storage *storage, size_t slack, struct error *err) {
@@ -118,8 +151,7 @@ static void try_to_recover(struct storage *storage, struct removals *removals) {
     while (removals->list.count &&
            commit(storage, NULL, removals, MIN(removals->list.count, REMOVALS_IN_A_TIGHT_COMMIT), &err)) {
     }
-    if (removals->list.count || !shrink(storage, 0, &err) || !queue_folder_reserve(storage->folder_fd, &err))
-        return;
+    if (removals->list.count || !shrink(storage, 0, &err) || !reserve_space(storage, &err)) return;
     storage->epoch++;
     storage->failing = false;
     log_info(storage->source, "%s takes writes again", storage->directory);
@@ -127,10 +159,13 @@ static void try_to_recover(struct storage *storage, struct removals *removals) {
 
 static void keep_up(struct storage *storage, struct removals *removals, bool busy) {
     struct error err;
+    size_t slack = busy ? BUSY_SLACK : MIB;
+    if (storage->follows_disk) slack = MIN(slack, storage->max_size / 4);
     if (storage->failing)
         try_to_recover(storage, removals);
-    else if (!shrink(storage, busy ? BUSY_SLACK : MIB, &err))
+    else if (!shrink(storage, slack, &err))
         note_failure(storage, &err);
+    follow_disk(storage);
 }
 
 /* Removals that could not be committed stay in `own`. */
@@ -179,12 +214,14 @@ static bool count_record(void *context, const struct record *record, struct erro
     (void)err;
     struct storage *storage = context;
     storage->bytes += record_size(record);
+    storage->committed_bytes += record_size(record);
     storage->last_id = record->id;
     return true;
 }
 
 static bool configure(struct storage *storage, const struct storage_settings *settings, struct error *err) {
-    storage->max_size = (size_t)settings->max_size;
+    storage->follows_disk = !settings->max_size;
+    storage->max_size = settings->max_size ? (size_t)settings->max_size : MOST_AUTOMATIC_SIZE;
     pthread_mutex_lock(&storage->file_lock);
     bool ok = queue_file_set_fsync(storage->file, settings->fsync, err);
     pthread_mutex_unlock(&storage->file_lock);
@@ -192,14 +229,24 @@ static bool configure(struct storage *storage, const struct storage_settings *se
 }
 
 static bool open_folder(struct storage *storage, const struct storage_settings *settings, struct error *err) {
-    if ((storage->folder_fd = queue_folder_lock(storage->directory, settings->timeout_ns, err)) < 0)
-        return false;
+    if (storage->folder_fd < 0)
+        storage->folder_fd = queue_folder_lock(storage->directory, settings->timeout_ns, err);
+    if (storage->folder_fd < 0) return false;
     queue_folder_give_up_reserve(storage->folder_fd);
     if (!(storage->file = queue_folder_open_file(storage->directory, storage->source, err))) return false;
     if (!configure(storage, settings, err) ||
         !storage_list(storage, (struct record_visitor){count_record, storage}, err))
         return error_wrap(err, "%s", storage->directory);
-    if (!queue_folder_reserve(storage->folder_fd, err)) note_failure(storage, err);
+    follow_disk(storage);
+    storage->log_size = LOG_SIZE;
+    if (storage->follows_disk) storage->log_size = MAX(MIN(storage->max_size / 16, LOG_SIZE), LEAST_LOG_SIZE);
+    if (!queue_file_set_log_size(storage->file, storage->log_size, err))
+        return error_wrap(err, "%s", storage->directory);
+    if (!reserve_space(storage, err)) {
+        /* With nothing stored, the gateway does better without a folder that takes no writes. */
+        if (storage->follows_disk && !storage->bytes) return error_wrap(err, "%s", storage->directory);
+        note_failure(storage, err);
+    }
     return storage->has_thread = thread_start(&storage->thread, "storage", run_writer, storage, err);
 }
 
@@ -212,16 +259,29 @@ static bool find_directory(const struct storage_settings *settings, char directo
                      settings->directory);
 }
 
-struct storage *storage_open(const struct storage_settings *settings, const char *source, struct error *err) {
-    char directory[PATH_MAX];
-    if (!find_directory(settings, directory, err)) return NULL;
-    for (struct storage *open = open_storages; open; open = open->next_open)
-        if (strcmp(open->directory, directory) == 0)
-            return configure(open, settings, err) ? storage_retain(open) : NULL;
+struct opening {
+    struct storage *storage;
+    const struct storage_settings *settings;
+    struct error *err;
+    bool ok;
+};
+
+static void open_in_background(void *context) {
+    struct opening *opening = context;
+    opening->ok = open_folder(opening->storage, opening->settings, opening->err);
+}
+
+struct storage *storage_open_locked(struct loop *loop, const struct storage_settings *settings, int folder_fd,
+                                    const char *source, struct error *err) {
     struct storage *storage = calloc(1, sizeof *storage);
-    if (!storage) return error_no_memory(err), NULL;
+    if (!storage) {
+        if (folder_fd >= 0) close(folder_fd);
+        error_no_memory(err);
+        return NULL;
+    }
     storage->references = 1;
-    memcpy(storage->directory, directory, strlen(directory) + 1);
+    storage->folder_fd = folder_fd;
+    snprintf(storage->directory, sizeof storage->directory, "%s", settings->directory);
     snprintf(storage->source, sizeof storage->source, "%s", source);
     pthread_mutex_init(&storage->lock, NULL);
     pthread_mutex_init(&storage->file_lock, NULL);
@@ -229,9 +289,23 @@ struct storage *storage_open(const struct storage_settings *settings, const char
     condition_init(&storage->drained);
     storage->next_open = open_storages;
     open_storages = storage;
-    if (open_folder(storage, settings, err)) return storage;
+    struct opening opening = {.storage = storage, .settings = settings, .err = err};
+    background_run(loop, open_in_background, &opening);
+    if (opening.ok) return storage;
     storage_release(storage);
     return NULL;
+}
+
+struct storage *storage_open(struct loop *loop, const struct storage_settings *settings, const char *source,
+                             struct error *err) {
+    char directory[PATH_MAX];
+    if (!find_directory(settings, directory, err)) return NULL;
+    for (struct storage *open = open_storages; open; open = open->next_open)
+        if (strcmp(open->directory, directory) == 0)
+            return configure(open, settings, err) ? storage_retain(open) : NULL;
+    struct storage_settings resolved = *settings;
+    resolved.directory = directory;
+    return storage_open_locked(loop, &resolved, -1, source, err);
 }
 
 struct storage *storage_retain(struct storage *storage) {
@@ -248,6 +322,7 @@ void storage_release(struct storage *storage) {
     if (storage->has_thread) pthread_join(storage->thread, NULL);
     if (storage->file) queue_folder_give_up_reserve(storage->folder_fd);
     queue_file_close(storage->file);
+    if (storage->is_deleted_when_closed && !storage->bytes) unlinkat(storage->folder_fd, QUEUE_FILE_NAME, 0);
     if (storage->folder_fd >= 0) close(storage->folder_fd);
     struct storage **link = &open_storages;
     while (*link != storage) link = &(*link)->next_open;
@@ -256,8 +331,28 @@ void storage_release(struct storage *storage) {
     free(storage);
 }
 
+void storage_delete_when_closed(struct storage *storage) {
+    storage->is_deleted_when_closed = true;
+}
+
 const char *storage_directory(const struct storage *storage) {
     return storage->directory;
+}
+
+const char *storage_name(const struct storage *storage) {
+    return storage->source;
+}
+
+size_t storage_bytes(const struct storage *storage) {
+    return storage->bytes;
+}
+
+size_t storage_max_size(const struct storage *storage) {
+    return storage->max_size;
+}
+
+bool storage_follows_disk(const struct storage *storage) {
+    return storage->follows_disk;
 }
 
 uint64_t storage_epoch(const struct storage *storage) {
@@ -299,13 +394,16 @@ unsigned storage_percent_full(struct storage *storage, struct error *why) {
         pthread_mutex_lock(&storage->lock);
         if (why) *why = storage->failure;
         pthread_mutex_unlock(&storage->lock);
-        return 100;
+        return HIGHEST_PERCENT;
     }
     size_t bytes = storage->bytes, max_size = storage->max_size;
-    if (why)
+    if (why && storage->follows_disk)
+        error_set(why, ERROR_RETRYABLE, "the state folder holds %s, and its share of the disk is %s",
+                  size_text(bytes).text, size_text(max_size).text);
+    else if (why)
         error_set(why, ERROR_RETRYABLE, "%s holds %s of its max_size, %s", storage->source,
                   size_text(bytes).text, size_text(max_size).text);
-    return (unsigned)MIN(bytes * 100 / max_size, 1000);
+    return (unsigned)MIN(bytes * 100 / max_size, HIGHEST_PERCENT);
 }
 
 bool storage_list(struct storage *storage, struct record_visitor visitor, struct error *err) {
@@ -339,10 +437,12 @@ bool storage_claim_journal(struct storage *storage) {
 void storage_collect(struct storage *storage, struct metrics_page *page) {
     static const struct metric bytes = {"profgate_storage_bytes",
                                         "Queued and journaled data in the queue file.", true},
+                               limit = {"profgate_storage_limit_bytes", "With this much, it is full.", true},
                                commits = {"profgate_storage_commits", "Transactions committed.", false},
                                failures = {"profgate_storage_failures",
                                            "Writes to the queue file that failed.", false};
     metrics_add(page, &bytes, NULL, NULL, (double)storage->bytes);
+    metrics_add(page, &limit, NULL, NULL, (double)storage->max_size);
     metrics_add(page, &commits, NULL, NULL, (double)storage->commits);
     metrics_add(page, &failures, NULL, NULL, (double)storage->failures);
 }

@@ -1,5 +1,5 @@
 /* pipeline/storage.h: a queue file with a thread that commits writes in groups. It is the `state` of a
- * file_storage extension.
+ * file_storage extension, or lies in the gateway's state folder.
  * Ownership: counted, on the loop thread. The rest may be called from any thread. */
 #pragma once
 
@@ -11,17 +11,30 @@
 struct storage_settings {
     const char *directory;
     bool create_directory, fsync;
-    int64_t timeout_ns, max_size;
+    int64_t timeout_ns;
+    int64_t max_size; /* 0 to follow the free space of the disk. */
 };
 
 struct storage;
 
-/* A directory that this process has open gives the same storage, with the new settings. */
-struct storage *storage_open(const struct storage_settings *settings, const char *source, struct error *err);
+struct loop;
+
+/* A directory that this process has open gives the same storage, with the new settings. Both check the whole
+ * file, and may run the loop meanwhile, so call them from outside loop_run(). */
+struct storage *storage_open(struct loop *loop, const struct storage_settings *settings, const char *source,
+                             struct error *err);
+/* Takes `folder_fd`, which has the directory's lock already. */
+struct storage *storage_open_locked(struct loop *loop, const struct storage_settings *settings, int folder_fd,
+                                    const char *source, struct error *err);
 struct storage *storage_retain(struct storage *storage);
 void storage_release(struct storage *storage); /* Accepts NULL. The last commits what is waiting. */
+void storage_delete_when_closed(struct storage *storage); /* Its file, if it is empty then. */
 
 const char *storage_directory(const struct storage *storage);
+const char *storage_name(const struct storage *storage); /* The `source` that it was opened with. */
+size_t storage_bytes(const struct storage *storage);
+size_t storage_max_size(const struct storage *storage);
+bool storage_follows_disk(const struct storage *storage);
 
 /* Part of the caller's own struct. Writes are committed in the order submitted. */
 struct storage_write {
@@ -42,7 +55,7 @@ void storage_submit(struct storage *storage, struct storage_write *write);
 void storage_remove(struct storage *storage, int64_t id, size_t size); /* Soon; it outlasts a full disk. */
 void storage_wait(struct storage *storage);                            /* Until the writes so far are done. */
 
-/* 100 or more also while writes fail. `why` may be NULL. */
+/* Far above 100 while writes fail. `why` may be NULL. */
 unsigned storage_percent_full(struct storage *storage, struct error *why);
 
 /* As their namesakes in queue_file.h. A visitor must not call into the storage. */

@@ -5,6 +5,7 @@
 #include "pipeline/metrics_page.h"
 #include "pipeline/runtime.h"
 #include "pipeline/shards.h"
+#include "pipeline/storage.h"
 
 #include <stdio.h>
 
@@ -96,6 +97,9 @@ static void add_queue(struct metrics_page *page, const char *id, const struct qu
                      (double)queue->capacity);
     metrics_page_add(page, GAUGE("profgate_exporter_queue_memory_bytes", "Memory that the queue holds."),
                      labels, (double)queue->memory);
+    metrics_page_add(
+        page, GAUGE("profgate_exporter_durable", "1 if the queue has a file, and so outlasts a crash."),
+        labels, queue->is_durable);
     metrics_page_add(page, GAUGE("profgate_exporter_failing", "1 if the last attempt to send failed."),
                      labels, queue->failing);
     metrics_page_add(page, COUNTER("profgate_exporter_retries", "Attempts that failed and are made again."),
@@ -162,6 +166,10 @@ static void serve_page(void *context, struct request *request) {
     VECTOR_EACH(slot, &gateway->graph->slots)
         add_component(&page, (*slot)->instance,
                       gateway->graph->service.telemetry.metrics.level == METRICS_BASIC);
+    page.component = STATE_NAME;
+    page.pipeline = "";
+    if (gateway->state.storage && gateway->graph->service.telemetry.metrics.level != METRICS_BASIC)
+        storage_collect(gateway->state.storage, &page);
     metrics_page_finish(&page, &text);
     if (text.failed)
         request_reply_text(request, 503, "out of memory");

@@ -4,9 +4,12 @@
 
 #include <stdatomic.h>
 
+/* Both kinds of reference share one counter, so that one read sees them at the same moment. */
+#define COMMIT_REFERENCE (UINT64_C(1) << 32)
+
 /* Either a request's own, or a bundle of those. Bundles never nest, so a release never goes deep. */
 struct ticket {
-    atomic_size_t references;
+    _Atomic uint64_t references;
     void (*settled)(void *context);
     void (*failed)(void *context, const struct error *why);
     void *context;
@@ -26,12 +29,29 @@ struct ticket *ticket_retain(struct ticket *ticket) {
     return ticket;
 }
 
-void ticket_release(struct ticket *ticket) {
-    if (!ticket || atomic_fetch_sub(&ticket->references, 1) > 1) return;
+struct ticket *ticket_retain_for_commit(struct ticket *ticket) {
+    if (ticket) atomic_fetch_add(&ticket->references, COMMIT_REFERENCE);
+    return ticket;
+}
+
+static void release(struct ticket *ticket, uint64_t reference) {
+    if (!ticket || atomic_fetch_sub(&ticket->references, reference) > reference) return;
     if (ticket->settled) ticket->settled(ticket->context);
     VECTOR_EACH(member, &ticket->members) ticket_release(*member);
     VECTOR_FREE(&ticket->members);
     free(ticket);
+}
+
+void ticket_release(struct ticket *ticket) {
+    release(ticket, 1);
+}
+
+void ticket_release_after_commit(struct ticket *ticket) {
+    release(ticket, COMMIT_REFERENCE);
+}
+
+bool ticket_is_held(const struct ticket *ticket) {
+    return ticket && atomic_load(&ticket->references) % COMMIT_REFERENCE > 1;
 }
 
 bool ticket_is_shared(const struct ticket *ticket) {

@@ -18,7 +18,12 @@ void ticket_release(struct ticket *ticket);
  * False when memory runs out, with `*into` as it was. */
 bool ticket_merge(struct ticket **into, struct ticket *other);
 
-bool ticket_is_shared(const struct ticket *ticket);
+/* A reference for data that is on its way into a queue file. It does not count for ticket_is_held(). */
+struct ticket *ticket_retain_for_commit(struct ticket *ticket);
+void ticket_release_after_commit(struct ticket *ticket);
+
+bool ticket_is_shared(const struct ticket *ticket); /* Whether anything but the caller has a reference. */
+bool ticket_is_held(const struct ticket *ticket);   /* The same, but for references that await a commit. */
 
 /* A paced source waits for its data to settle, and can send it again: no queue may drop that data for room.
  * Mark a ticket before it is shared. A merged ticket is paced if any of its parts is. */

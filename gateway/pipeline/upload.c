@@ -60,14 +60,15 @@ static void report(struct instance *receiver, enum signal signal, const char *se
 
 static bool has_pipeline(const struct slot *slot, const struct job *job, struct verdict *refusal) {
     if (!slot)
-        return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has removed this receiver");
+        return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS,
+                      "a reload is adding or removing this receiver");
     return slot->signals & SIGNAL_BIT(job->upload.signal) ||
            refuse(refusal, VERDICT_NO_PIPELINE, 0,
                   "no %s pipeline has the receiver \"%s\"; add one under service.pipelines",
                   signal_name(job->upload.signal), job->receiver->component.id);
 }
 
-static bool admit(struct job *job, struct verdict *refusal) {
+static bool admit(struct job *job, const struct upload_head *head, struct verdict *refusal) {
     struct gateway *gateway = job->gateway;
     const struct slot *slot = slot_of(gateway, job->receiver);
     enum signal signal = job->upload.signal;
@@ -75,7 +76,8 @@ static bool admit(struct job *job, struct verdict *refusal) {
     if (gateway->closed)
         return refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "the gateway is shutting down");
     if (!has_pipeline(slot, job, refusal)) return false;
-    enum pressure pressure = flow_pressure(gateway->graph, slot, signal, false, &why);
+    struct traffic traffic = {.signal = signal, .tenant = head->tenant, .is_paced = !head->is_from_client};
+    enum pressure pressure = flow_pressure(gateway->graph, slot, traffic, &why);
     if (pressure == PRESSURE_FULL || !flow_processors_admit(gateway->graph, slot, signal, &why))
         return refuse(refusal, VERDICT_UNAVAILABLE, FULL_RETRY_NS, "%s", why.text);
     if (pressure == PRESSURE_HIGH && ledger_is_noisy(&gateway->ledger, job->account))
@@ -84,11 +86,20 @@ static bool admit(struct job *job, struct verdict *refusal) {
     return true;
 }
 
+/* Uploads that have stalled give way to one that is moving. */
+static enum charge make_room_and_charge(struct job *job, size_t wanted) {
+    for (;;) {
+        enum charge outcome = ledger_charge(&job->gateway->ledger, job->account, job->charged, wanted);
+        if (outcome == CHARGE_OK || outcome == CHARGE_NEVER) return outcome;
+        if (!server_refuse_stalled_upload(job->gateway->server)) return outcome;
+    }
+}
+
 static bool charge(struct job *job, size_t size, struct verdict *refusal) {
     size_t wanted = MIN(size, SIZE_MAX / 2) + JOB_OVERHEAD;
     if (wanted <= job->charged) return true;
     struct short_text room = size_text(ledger_body_room());
-    switch (ledger_charge(&job->gateway->ledger, job->account, job->charged, wanted)) {
+    switch (make_room_and_charge(job, wanted)) {
     case CHARGE_OK: job->charged = wanted; return true;
     case CHARGE_NEVER:
         return refuse(refusal, VERDICT_TOO_LARGE, 0,
@@ -113,22 +124,33 @@ static void job_free(struct job *job, bool taken) {
     free(job);
 }
 
-struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
-                           struct verdict *refusal) {
+struct upload *upload_begin(struct component *self, struct upload_head head, struct verdict *refusal) {
     struct gateway *gateway = self->instance->gateway;
     struct job *job = malloc(sizeof *job);
     refuse(refusal, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "out of memory");
     if (job) {
-        *job = (struct job){.upload.signal = signal,
+        *job = (struct job){.upload.signal = head.signal,
                             .gateway = gateway,
                             .receiver = instance_retain(self->instance),
-                            .account = ledger_enter(&gateway->ledger, sender)};
-        snprintf(job->upload.sender, sizeof job->upload.sender, "%s", sender);
-        if (job->account && admit(job, refusal) && charge(job, size, refusal)) return &job->upload;
+                            .account = ledger_enter(&gateway->ledger, head.sender)};
+        snprintf(job->upload.sender, sizeof job->upload.sender, "%s", head.sender);
+        if (head.tenant) job->upload.tenant = *head.tenant;
+        if (job->account && admit(job, &head, refusal) && charge(job, head.size, refusal)) {
+            size_t unread = head.is_from_client ? job->charged - JOB_OVERHEAD : 0;
+            ledger_refund(&gateway->ledger, job->account, unread);
+            job->charged -= unread;
+            return &job->upload;
+        }
         job_free(job, false);
     }
-    report(self->instance, signal, sender, refusal);
+    report(self->instance, head.signal, head.sender, refusal);
     return NULL;
+}
+
+struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
+                           struct verdict *refusal) {
+    return upload_begin(self, (struct upload_head){.signal = signal, .sender = sender, .size = size},
+                        refusal);
 }
 
 bool upload_reserve(struct upload *upload, size_t size, struct verdict *refusal) {
@@ -212,21 +234,28 @@ static void run_job(struct work *work, struct jfr_reader *reader) {
     struct error why;
     bool open = has_pipeline(slot, job, &job->verdict);
     /* The queues may have filled, or a reload may have come, while the job waited. */
-    if (open && flow_pressure(graph, slot, job->upload.signal, job->on_settled, &why) == PRESSURE_FULL)
+    struct traffic traffic = {
+        .signal = job->upload.signal, .tenant = &job->upload.tenant, .is_paced = job->on_settled};
+    if (open && flow_pressure(graph, slot, traffic, &why) == PRESSURE_FULL)
         open = refuse(&job->verdict, VERDICT_UNAVAILABLE, FULL_RETRY_NS, "%s", why.text);
-    struct journal_plan plan =
-        open && !job->on_settled ? journal_plan(graph, slot, job->upload.signal) : (struct journal_plan){0};
-    if (plan.storage && !storage)
+    if (open && !job->on_settled) job->plan = journal_plan(graph, slot, job->upload.signal);
+    if (job->plan.storage && !storage)
         open =
             refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "a reload has just turned storage on");
     if (open && !job->on_settled && flow_is_awaited(graph, slot, job->upload.signal))
         open = await_delivery(job);
     if (open && job->partition) flow_catch_up(graph, job->partition);
     uint64_t epoch = storage ? storage_epoch(storage) : 0;
-    if (open && job_take_in(job, slot, reader) && plan.storage)
-        journal_commit(job, plan.holds || plan.storage != storage, epoch);
+    if (open && job_take_in(job, slot, reader) && job->plan.storage)
+        journal_commit(job, epoch);
     else
         loop_post(job->gateway->loop, &job->finish);
+}
+
+static void cancel_job(struct work *work) {
+    struct job *job = job_of(work);
+    refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "the gateway is shutting down");
+    finish(job);
 }
 
 static void close_receipt(void *context) {
@@ -270,7 +299,7 @@ void upload_submit(struct upload *upload, void (*on_verdict)(void *context, cons
     struct gateway *gateway = job->gateway;
     job->on_verdict = on_verdict;
     job->verdict_context = context;
-    job->work.run = run_job;
+    job->work = (struct work){.run = run_job, .cancel = cancel_job};
     job->finish = (struct loop_task){.run = finish, .context = job};
     gateway->submitted++;
     const struct slot *slot = slot_of(gateway, job->receiver);
@@ -287,13 +316,5 @@ void upload_submit(struct upload *upload, void (*on_verdict)(void *context, cons
         ahead->follower = job;
     } else {
         workers_submit(gateway->workers, &job->account->lane, &job->work);
-    }
-}
-
-void uploads_refuse_waiting(struct gateway *gateway) {
-    for (struct work *work; (work = workers_take(gateway->workers));) {
-        struct job *job = job_of(work);
-        refuse(&job->verdict, VERDICT_UNAVAILABLE, BUSY_RETRY_NS, "the gateway is shutting down");
-        finish(job);
     }
 }

@@ -45,7 +45,7 @@ static void line_up(struct workers *workers, struct lane *lane) {
     workers->last = lane;
 }
 
-struct work *workers_take(struct workers *workers) {
+static struct work *take(struct workers *workers) {
     struct lane *lane = workers->first;
     if (!lane) return NULL;
     if (!(workers->first = lane->next)) workers->last = NULL;
@@ -61,7 +61,7 @@ static void *run_worker(void *context) {
     while (!workers->stopping) {
         bool ticks = workers->shards_to_tick;
         size_t shard = ticks ? --workers->shards_to_tick : 0;
-        struct work *work = ticks ? NULL : workers_take(workers);
+        struct work *work = ticks ? NULL : take(workers);
         if (!ticks && !work) {
             pthread_cond_wait(&workers->wake, &workers->lock);
             continue;
@@ -111,6 +111,10 @@ void workers_submit(struct workers *workers, struct lane *lane, struct work *wor
     lane->last = work;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);
+}
+
+void workers_cancel(struct workers *workers) {
+    for (struct work *work; (work = take(workers));) work->cancel(work);
 }
 
 void workers_tick(struct workers *workers) {

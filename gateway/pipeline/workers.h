@@ -8,6 +8,7 @@ struct jfr_reader;
 
 struct work {
     void (*run)(struct work *work, struct jfr_reader *reader);
+    void (*cancel)(struct work *work); /* Instead of `run`, on the loop thread, at a shutdown. */
     struct work *next;
 };
 
@@ -24,9 +25,11 @@ struct workers *workers_new(void);          /* NULL when memory runs out. */
 void workers_free(struct workers *workers); /* Accepts NULL. */
 
 bool workers_start(struct workers *workers, const struct graph *graph, size_t count,
-                   struct error *err);      /* True if any did. */
-void workers_stop(struct workers *workers); /* Each ends what it is doing. Waiting work stays. */
+                   struct error *err); /* True if any did. */
+/* Each ends what it is doing, and waiting work stays. Another thread may call this, while the loop submits.
+ */
+void workers_stop(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct lane *lane, struct work *work);
-struct work *workers_take(struct workers *workers); /* Only while stopped; NULL if nothing waits. */
-void workers_tick(struct workers *workers);         /* Has every shard ticked once. */
+void workers_cancel(struct workers *workers); /* All that waits. Only while stopped. */
+void workers_tick(struct workers *workers);   /* Has every shard ticked once. */

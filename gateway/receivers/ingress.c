@@ -123,10 +123,9 @@ static int find_compression(const struct request *request, enum compression *com
     return 415;
 }
 
-static int fill_upload(const struct ingress *ingress, const struct visit *visit, struct error *err) {
+static int fill_upload(const struct visit *visit, struct error *err) {
     struct upload *upload = visit->upload;
-    int status = access_find_tenant(&ingress->settings->tenant, visit->request, &upload->tenant, err);
-    if (status == 200) status = find_compression(visit->request, &upload->compression, err);
+    int status = find_compression(visit->request, &upload->compression, err);
     if (status == 200) status = visit->route->prepare(visit->request, upload, err);
     if (visit->request->is_grpc) upload->format |= INGRESS_GRPC;
     if (status != 200 || !upload->parameters.failed) return status;
@@ -137,6 +136,13 @@ static int fill_upload(const struct ingress *ingress, const struct visit *visit,
 static bool admit(void *context, struct request *request) {
     const struct ingress *ingress = context;
     if (!check_credentials(ingress, request)) return false;
+    struct tenant tenant = {0};
+    struct error err;
+    int status = access_find_tenant(&ingress->settings->tenant, request, &tenant, &err);
+    if (status != 200) {
+        turn_away(ingress, request, (struct reply){.status = status}, err.text);
+        return false;
+    }
     struct visit *visit = calloc(1, sizeof *visit);
     if (!visit) {
         turn_away(ingress, request, (struct reply){.status = 503}, "out of memory");
@@ -147,14 +153,17 @@ static bool admit(void *context, struct request *request) {
     request->account = visit;
     request->charge = charge;
     request->settle = settle;
-    size_t size = (size_t)MAX(request->declared_size, 0);
-    if (!(visit->upload =
-              upload_open(ingress->owner, visit->route->signal, request->peer, size, &visit->refusal))) {
+    struct upload_head head = {.signal = visit->route->signal,
+                               .sender = request->peer,
+                               .tenant = &tenant,
+                               .size = (size_t)MAX(request->declared_size, 0),
+                               .is_from_client = true};
+    visit->upload = upload_begin(ingress->owner, head, &visit->refusal);
+    if (!visit->upload) {
         on_verdict(visit, &visit->refusal);
         return false;
     }
-    struct error err;
-    int status = fill_upload(ingress, visit, &err);
+    status = fill_upload(visit, &err);
     if (status != 200) refuse(context, request, status, err.text);
     return status == 200;
 }

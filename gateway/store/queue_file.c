@@ -3,6 +3,7 @@
 #include "store/database.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define PAGE_SIZE 16384
@@ -70,6 +71,13 @@ void queue_file_close(struct queue_file *file) {
 bool queue_file_set_fsync(struct queue_file *file, bool fsync, struct error *err) {
     return database_execute(&file->database,
                             fsync ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err);
+}
+
+bool queue_file_set_log_size(struct queue_file *file, size_t size, struct error *err) {
+    char sql[128];
+    snprintf(sql, sizeof sql, "PRAGMA wal_autocheckpoint = %zu; PRAGMA journal_size_limit = %zu",
+             size / PAGE_SIZE, 2 * size);
+    return database_execute(&file->database, sql, err);
 }
 
 bool queue_file_begin(struct queue_file *file, struct error *err) {

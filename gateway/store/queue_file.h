@@ -19,6 +19,8 @@ struct queue_file *queue_file_inspect(const char *path, struct error *err);
 void queue_file_close(struct queue_file *file); /* Accepts NULL. */
 
 bool queue_file_set_fsync(struct queue_file *file, bool fsync, struct error *err);
+bool queue_file_set_log_size(struct queue_file *file, size_t size,
+                             struct error *err); /* Between checkpoints. */
 
 /* All writes go between these. After any failure, roll back. */
 bool queue_file_begin(struct queue_file *file, struct error *err);

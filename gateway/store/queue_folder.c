@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "store/database.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 #define RESERVE_NAME "reserve"
-#define RESERVE_SIZE (8 * MIB)
 
 int queue_folder_lock(const char *folder, int64_t wait_ns, struct error *err) {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -59,14 +59,14 @@ struct queue_file *queue_folder_open_file(const char *folder, const char *source
     return file;
 }
 
-bool queue_folder_reserve(int folder_fd, struct error *err) {
+bool queue_folder_reserve(int folder_fd, size_t size, struct error *err) {
     int fd = openat(folder_fd, RESERVE_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    int cause = fd < 0 ? errno : posix_fallocate(fd, 0, RESERVE_SIZE);
+    int cause = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
     if (fd >= 0) close(fd);
     if (!cause) return true;
     queue_folder_give_up_reserve(folder_fd);
     errno = cause;
-    return error_errno(err, "cannot reserve 8 MiB");
+    return error_errno(err, "cannot reserve %s", size_text(size).text);
 }
 
 void queue_folder_give_up_reserve(int folder_fd) {

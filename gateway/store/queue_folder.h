@@ -13,5 +13,5 @@ struct queue_file *queue_folder_open_file(const char *folder, const char *source
 
 /* Deleting records takes space too. A file of no other use holds some, to be given up when the disk is full.
  */
-bool queue_folder_reserve(int folder_fd, struct error *err);
+bool queue_folder_reserve(int folder_fd, size_t size, struct error *err);
 void queue_folder_give_up_reserve(int folder_fd);

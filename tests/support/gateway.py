@@ -16,6 +16,7 @@ from google.protobuf.message import Message
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import net, otlp, paths
+from support.backends import HttpBackend
 from support.process import Process, environment
 from support.waiting import DEADLINE_S
 
@@ -85,6 +86,15 @@ def build_config(
         "service": enabled | {"pipelines": pipelines} | (service or {}),
     }
     return {name: section for name, section in config.items() if section}
+
+
+def shipped_config(otlp_backend: HttpBackend, pyroscope: HttpBackend) -> Config:
+    """config/otel-profiles.yaml, with only its backends changed."""
+    config: Config = yaml.safe_load((paths.ROOT / "config/otel-profiles.yaml").read_text())
+    config["exporters"] = {"otlp_http": otlp_backend.exporter, "pyroscope": pyroscope.exporter}
+    for pipeline in config["service"]["pipelines"].values():
+        pipeline["exporters"] = [name.replace("otlp_grpc", "otlp_http") for name in pipeline["exporters"]]
+    return config
 
 
 class Gateway(Process):

@@ -34,6 +34,20 @@ static void a_merged_ticket_settles_each_request_once_and_only_at_the_end(void *
     assert_int_equal(settled, COUNT);
 }
 
+static void a_parcel_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it(void **state) {
+    (void)state;
+    int settled = 0;
+    struct ticket *ticket = ticket_new(count_up, &settled);
+    ticket_retain_for_commit(ticket);
+    assert_true(ticket_is_shared(ticket) && !ticket_is_held(ticket));
+    assert_true(ticket_is_held(ticket_retain(ticket)));
+    ticket_release(ticket);
+    ticket_release(ticket);
+    assert_int_equal(settled, 0);
+    ticket_release_after_commit(ticket);
+    assert_int_equal(settled, 1);
+}
+
 static void put_file(const char *root, const char *folder, const char *name, const char *text) {
     char path[256];
     struct error err;
@@ -74,15 +88,26 @@ static void the_lowest_limit_of_a_cgroup_and_its_parents_counts(void **state) {
     assert_int_equal(nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
+static struct work *taken[5];
+static size_t taken_count;
+
+static void note_taken(struct work *work) {
+    taken[taken_count++] = work;
+}
+
 static void workers_serve_lanes_in_turn(void **state) {
     (void)state;
     struct workers *workers = workers_new();
     struct lane noisy = {0}, quiet = {0};
     struct work work[5];
-    for (size_t i = 0; i < COUNT_OF(work); i++) workers_submit(workers, i < 3 ? &noisy : &quiet, &work[i]);
+    for (size_t i = 0; i < COUNT_OF(work); i++) {
+        work[i].cancel = note_taken;
+        workers_submit(workers, i < 3 ? &noisy : &quiet, &work[i]);
+    }
+    workers_cancel(workers);
     static const size_t order[] = {0, 3, 1, 4, 2};
-    for (size_t i = 0; i < COUNT_OF(order); i++) assert_ptr_equal(workers_take(workers), &work[order[i]]);
-    assert_null(workers_take(workers));
+    for (size_t i = 0; i < COUNT_OF(order); i++) assert_ptr_equal(taken[i], &work[order[i]]);
+    assert_int_equal(taken_count, COUNT_OF(work));
     workers_free(workers);
 }
 
@@ -121,6 +146,7 @@ static void state_for_jvms_and_digests_stays_in_its_share_and_keeps_the_newest(v
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_merged_ticket_settles_each_request_once_and_only_at_the_end),
+        cmocka_unit_test(a_parcel_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it),
         cmocka_unit_test(the_lowest_limit_of_a_cgroup_and_its_parents_counts),
         cmocka_unit_test(workers_serve_lanes_in_turn),
         cmocka_unit_test(a_sender_that_has_gone_is_forgotten),

@@ -31,6 +31,11 @@ static void write_store(struct buffer *out, const char *path) {
     buffer_byte(out, '}');
 }
 
+static void write_state_failure(struct buffer *out, const char *failure) {
+    if (!failure) return answer_null(out, "queues_in_memory");
+    answer_text(out, "queues_in_memory", slice_of(failure));
+}
+
 static void write_endpoint(void *out, const char *path, const char *endpoint) {
     (void)path;
     answer_text(out, NULL, slice_of(endpoint));
@@ -44,7 +49,7 @@ static void write_receiver(struct buffer *out, const struct instance *receiver) 
 
 static void write_exporter(struct buffer *out, const struct instance *exporter) {
     struct queue_figures queue = queue_figures(exporter->queue);
-    unsigned percent = queue_percent_full(exporter->queue);
+    unsigned percent = queue_percent_full(exporter->queue, NULL);
     uint64_t sent = 0, dropped = 0, queued = 0;
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
         sent += exporter->component.flows[kind][FLOW_OUT];
@@ -56,6 +61,7 @@ static void write_exporter(struct buffer *out, const struct instance *exporter) 
     answer_number(out, "dropped", (int64_t)dropped);
     answer_number(out, "queued", (int64_t)queued);
     answer_number(out, "queue_percent", percent);
+    answer_flag(out, "durable", queue.is_durable);
     if (queue.failing) return answer_text(out, "error", slice_of(queue.failure.text));
     answer_null(out, "error");
 }
@@ -109,6 +115,7 @@ void status_write(const struct component *viewer, struct slice tenant, const cha
     write_flags(out, "jvm_flags", graph, true);
     write_flags(out, "jvm_flags_without_traces", graph, false);
     write_store(out, store_path);
+    write_state_failure(out, gateway_state_failure(viewer));
     write_components(out, graph, COMPONENT_RECEIVER, write_receiver);
     write_components(out, graph, COMPONENT_EXPORTER, write_exporter);
     answer_open(out, "jvms", '[');

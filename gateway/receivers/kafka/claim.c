@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define LONGEST_TURN_NS (5 * NS_PER_MS) /* Dead letters are written on the loop thread. */
+#define LONGEST_TURN_NS (5 * NS_PER_MS)
 #define QUIET_BLOCK_NS NS_PER_S
 #define PARTS_WAIT_NS (120 * NS_PER_S) /* Twice an exporter's longest `timeout`. */
 #define MOST_UNFINISHED 1024
@@ -78,14 +78,30 @@ void claim_accept(struct claim *claim, const rd_kafka_message_t *message) {
     claim->fetched = message->offset + 1;
 }
 
+static void on_letter_written(void *context) {
+    struct mark *mark = context;
+    struct claim *claim = (struct claim *)mark->offsets;
+    claim->unsettled--;
+    claim->unwritten_letters--;
+    mark_release(mark);
+    claim_run(claim);
+}
+
+/* Its offset is not committed before the letter is on disk. */
 static void bury(struct claim *claim, struct mark *mark, enum signal signal, struct slice value,
                  const char *why) {
     struct error reason;
     error_set(&reason, ERROR_INPUT, "the message at offset %" PRId64 " of %s/%" PRId32 ": %s", mark->offset,
               claim->topic, claim->number, why);
-    source_bury(claim->reader->self, signal, value, reason.text);
     claim->reader->unreadable++;
-    mark_release(mark);
+    struct source_letter letter = {
+        .signal = signal, .body = value, .reason = reason.text, .done = on_letter_written, .context = mark};
+    if (!source_keep_dead_letter(claim->reader->self, letter)) {
+        mark_release(mark);
+        return;
+    }
+    claim->unsettled++;
+    claim->unwritten_letters++;
 }
 
 /* `fault` is NULL if the pipelines took it. */
@@ -196,13 +212,17 @@ static bool submit(struct claim *claim) {
     const struct delivery *delivery = claim->current;
     struct component *self = claim->reader->self;
     struct error why;
-    if (!source_may_submit(self, delivery->signal, &why)) return wait_for_room(claim, why.text), false;
+    if (!source_may_submit(self, delivery->signal, &delivery->tenant, &why))
+        return wait_for_room(claim, why.text), false;
     char sender[SENDER_LONGEST + 1];
     snprintf(sender, sizeof sender, "%.50s/%" PRId32, claim->topic, claim->number);
     struct verdict refusal;
-    struct upload *upload = upload_open(self, delivery->signal, sender, delivery->value.size, &refusal);
+    struct upload_head head = {.signal = delivery->signal,
+                               .sender = sender,
+                               .tenant = &delivery->tenant,
+                               .size = delivery->value.size};
+    struct upload *upload = upload_begin(self, head, &refusal);
     if (!upload) return judge(claim, &refusal);
-    upload->tenant = delivery->tenant;
     upload->format = delivery->format;
     buffer_append(&upload->body, buffer_slice(&delivery->value));
     if (upload->body.failed) return upload_cancel(upload), false;
@@ -217,6 +237,7 @@ static bool submit(struct claim *claim) {
 
 /* False if it must wait. */
 static bool step(struct claim *claim) {
+    if (claim->unwritten_letters) return false;
     if (!claim->current) {
         if (!claim->first || !(claim->current_mark = offsets_mark(&claim->offsets, claim->first->offset)))
             return false;
@@ -262,11 +283,6 @@ void claim_leave(struct claim *claim) {
     claim->state = CLAIM_LEAVING;
     forget_unread(claim);
     set_paused(claim, true);
-}
-
-void claim_flush(struct claim *claim) {
-    claim->state = CLAIM_FLUSHED;
-    if (claim->partition) source_close_partition(claim->reader->self, claim->partition);
 }
 
 /* A pause would outlast the assignment. */

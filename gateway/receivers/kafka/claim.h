@@ -44,7 +44,8 @@ struct claim {
     struct mark *current_mark;
     VECTOR(struct unfinished) unfinished;
 
-    size_t unsettled; /* Uploads. */
+    size_t unsettled; /* Uploads and dead letters. */
+    size_t unwritten_letters;
     bool is_submitted, is_paused, has_warned;
     int64_t blocked_since_ns;
     int64_t fetched, end; /* The offsets after the last one fetched, and of the partition's end; or -1. */
@@ -62,5 +63,4 @@ void claim_tend(struct claim *claim, int64_t idle_ns);
 int64_t claim_lag(const struct claim *claim); /* In messages; negative while unknown. */
 
 void claim_leave(struct claim *claim);
-void claim_flush(struct claim *claim);   /* Once `is_submitted` is false. */
 void claim_give_up(struct claim *claim); /* Just before librdkafka lets the partition go. */

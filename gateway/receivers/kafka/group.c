@@ -171,15 +171,16 @@ bool group_poll(struct group *group) {
 
 /* False while a leaving partition's last message is still being taken in. */
 static bool flush_leaving(struct group *group) {
-    bool is_held = false, without_partition = false;
-    EACH_CLAIM(claim, group, CLAIM_LEAVING)
-    if ((*claim)->is_submitted) return false;
+    struct partition *partitions[MOST_PARTITIONS];
+    struct source_flush flush = {.partitions = partitions};
     EACH_CLAIM(claim, group, CLAIM_LEAVING) {
-        is_held |= (*claim)->unsettled > 0;
-        without_partition |= (*claim)->unsettled && !(*claim)->partition;
-        claim_flush(*claim);
+        if ((*claim)->is_submitted) return false;
+        if ((*claim)->partition) partitions[flush.partition_count++] = (*claim)->partition;
+        flush.shared |= (*claim)->unsettled > 0;
+        flush.without_partition |= (*claim)->unsettled && !(*claim)->partition;
     }
-    if (is_held) source_flush_shared(group->reader.self, without_partition);
+    if ((flush.partition_count || flush.shared) && !source_flush(group->reader.self, flush)) return false;
+    EACH_CLAIM(claim, group, CLAIM_LEAVING)(*claim)->state = CLAIM_FLUSHED;
     return true;
 }
 

@@ -196,7 +196,7 @@ def test_file_that_is_moved_away_starts_again(writing, out):
 
 
 def test_write_that_runs_out_of_room_leaves_no_half_record_and_is_retried(writing, out):
-    gate = writing(out)
+    gate = writing(out, sending_queue={"storage": "none"})  # The limit would meet the queue's file first.
     before = resource.prlimit(gate.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(gate.pid, resource.RLIMIT_FSIZE, (100_000, before[1]))
     assert gate.post_spans(wide_spans(1, 200_000)).ok

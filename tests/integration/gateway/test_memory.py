@@ -10,10 +10,10 @@ import time
 import pytest
 import zstandard
 
-from support import net, otlp
-from support.load import Client, Threads
+from support import disks, net, otlp
+from support.load import Client, Threads, arrivals
 
-QUICK = {"retry_on_failure": {"initial_interval": "50ms", "max_interval": "200ms", "max_elapsed_time": 0}}
+QUICK = {"retry_on_failure": {"initial_interval": "50ms", "max_interval": "200ms"}}
 
 
 def announce(gate, size, source="127.0.0.1"):
@@ -25,24 +25,41 @@ def announce(gate, size, source="127.0.0.1"):
     return connection, int(connection.recv(4096).split()[1])
 
 
-def test_a_noisy_sender_is_refused_before_its_body_is_read_and_others_get_through(gateway, chunk, cleanup):
-    gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
-    statuses = []
-    for _ in range(6):
-        connection, status = announce(gate, 1_000_000, "127.0.0.2")
-        cleanup.enter_context(connection)
-        statuses.append(status)
-    assert statuses == [100, 100, 100, 100, 429, 429]
-    assert gate.post_jfr(chunk).ok
+def test_a_noisy_sender_is_refused_before_its_body_is_read_and_others_get_through(gateway, backend, chunk):
+    backend.answer(hang=True)
+    waits = {"timeout": "10m", "sending_queue": {"wait_for_result": True}}
+    gate = gateway(exporters={"otlp_http": backend.exporter | waits}, service={"memory_budget": "64MiB"})
+    large = otlp.traces_request([otlp.Span(attributes={"ballast": "x" * 1_000_000})])
+    with Threads(4, lambda _: Client(gate.addresses["otlp.http"], "127.0.0.2").post_traces(large)):
+        backend.wait_for_request(4)
+        statuses = []
+        for source in ("127.0.0.2", "127.0.0.3"):
+            connection, status = announce(gate, 1_000_000, source)
+            connection.close()
+            statuses.append(status)
+        backend.answer(200)
+    assert statuses == [429, 100]
 
 
-def test_the_largest_body_leaves_room_for_others_while_it_stalls(gateway, chunk, cleanup):
+@pytest.mark.parametrize("source", ["127.0.0.1", "127.0.0.2"], ids=["same address", "another"])
+def test_uploads_that_are_only_announced_get_no_sender_refused(gateway, chunk, cleanup, source):
     gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
-    for source, size, expected in (("127.0.0.2", 6_200_000, 100), ("127.0.0.3", 2_100_000, 503)):
-        connection, status = announce(gate, size, source)
-        cleanup.enter_context(connection)
-        assert status == expected
-    assert gate.post_jfr(chunk).ok
+    for size in (6_200_000, 1_500_000, 350_000, *[100_000] * 40):
+        cleanup.enter_context(announce(gate, size, source)[0])
+    assert gate.post_jfr(chunk * 40).ok
+
+
+def test_uploads_that_stall_near_their_end_give_way_and_are_told_to_retry(gateway, chunk, cleanup):
+    gate = gateway(exporters={"debug": {}}, service={"memory_budget": "64MiB"})
+    stalled = []
+    for number, size in enumerate((6_000_000, 1_500_000)):
+        connection, status = announce(gate, size, f"127.0.0.{number + 2}")
+        cleanup.enter_context(connection).sendall(bytes(size - 1))
+        stalled.append(connection)
+        assert status == 100
+    gate.wait_for_metric("profgate_memory_used_bytes", 7_500_000, share="requests")
+    gate.wait_for(lambda: gate.post_jfr(chunk * 40).ok, "the stalled uploads to give way", timeout=20)
+    assert stalled[0].recv(4096).startswith(b"HTTP/1.1 503") and gate.log_lines("the body had stalled")
 
 
 def test_a_filling_queue_turns_the_noisy_sender_away_first(gateway, backend):
@@ -120,13 +137,17 @@ def test_500_senders_of_zstd_at_once_stay_in_the_budget(gateway):
 @pytest.mark.parametrize(
     "budget_mb, refused_for_each_taken", [(64, 2), pytest.param(256, 10, marks=pytest.mark.slow)]
 )
+@pytest.mark.parametrize("storage", [{}, {"storage": "none"}], ids=["default", "in memory"])
 def test_overload_with_a_dead_backend_stays_in_the_budget_and_passes(
-    gateway, backend, chunk, budget_mb, refused_for_each_taken
+    gateway, backend, chunk, budget_mb, refused_for_each_taken, storage, tmp_path, cleanup
 ):
     backend.answer(503)
+    launcher = cleanup.enter_context(disks.small_disk(tmp_path / "disk"))
     gate = gateway(
+        launcher=launcher,
+        env={"STATE_DIRECTORY": str(tmp_path / "disk")},
         processors={"correlate": {}},
-        exporters={"otlp_http": backend.exporter | QUICK | {"compression": "none"}},
+        exporters={"otlp_http": backend.exporter | QUICK | {"compression": "none", "sending_queue": storage}},
         extensions={"health_check": {}},
         service={"memory_budget": f"{budget_mb}MB"},
     )
@@ -156,7 +177,10 @@ def test_overload_with_a_dead_backend_stays_in_the_budget_and_passes(
     gate.wait_for(lambda: gate.metric("otelcol_exporter_queue_size") == 0, "the queue to empty")
     print(f"peak {gate.peak_rss_bytes / 1e6:.0f} MB resident; {sum(statuses, collections.Counter())}")
     assert gate.peak_rss_bytes < budget_mb * 1.25e6
-    assert gate.metric("profgate_dropped_items") == 0
+    assert gate.metric("profgate_dropped_items") == 0 and gate.stop() == 0
+    arrived = arrivals(backend)
+    taken = sum(own[200] + own[202] for own in statuses)
+    assert arrived["chunks"].total() + arrived["spans"].total() // len(spans) >= taken
 
 
 @pytest.mark.slow

@@ -179,8 +179,9 @@ def test_shutdown_sends_what_is_held_without_sitting_out_a_backoff(gateway, back
 @pytest.mark.parametrize("answer", [{"status": 503}, {"hang": True}], ids=["failing", "stalled"])
 def test_shutdown_with_a_dead_backend_ends_and_says_what_it_left(gateway, backend, tmp_path, answer):
     backend.answer(**answer)
+    in_memory = {"timeout": "10m", "sending_queue": {"storage": "none"}}
     service = {"drain_timeout": "500ms", "dead_letters": {"directory": str(tmp_path / "letters")}}
-    gate = gateway(exporters={"otlp_http": backend.exporter | {"timeout": "10m"}}, service=service)
+    gate = gateway(exporters={"otlp_http": backend.exporter | in_memory}, service=service)
     assert gate.post_spans([otlp.Span()] * 3).ok
     assert gate.stop() == 0
     assert gate.log_lines(f"dropped 3 spans that were not sent.*kept in {tmp_path}/letters")

@@ -1,4 +1,4 @@
-"""Queues in memory, retries and dead letters."""
+"""Full queues, retries and dead letters."""
 
 import os
 import stat
@@ -30,18 +30,53 @@ def test_a_full_queue_pushes_back_and_then_recovers(gateway, backend):
     assert names(backend) == list("abcd") and gate.metric("profgate_dropped_items") == 0
 
 
-def test_while_one_exporter_is_full_the_other_gets_each_item_once(gateway, new_backend):
+def test_while_one_exporter_is_full_the_other_gets_each_item_once(gateway, new_backend, profgate):
     dead, live = new_backend(), new_backend()
     dead.answer(503)
     gate = gateway(exporters={"otlp_http/dead": small(dead), "otlp_http/live": live.exporter})
-    assert gate.post_spans([otlp.Span("a")]).ok and dead.wait_for_request()
+    assert gate.post_spans([otlp.Span("a")]).ok
+    gate.wait_for_metric("profgate_exporter_failing")
     assert all(gate.post_spans([otlp.Span(name)]).ok for name in "bcdefg")
     assert gate.metric("otelcol_exporter_enqueue_failed_spans", exporter="otlp_http/dead") == 4
-    assert gate.log_lines("otlp_http/dead: dropped the oldest 1 spans")
+    gate.wait_for_log("otlp_http/dead: dropped the oldest 1 spans.*They are kept in", 4)
     dead.answer(200)
     gate.wait_for_metric("otelcol_exporter_sent_spans", 10)
     assert imbalances(gate) == {} and gate.stop() == 0
     assert names(dead) == list("afg") and sorted(names(live)) == list("abcdefg")
+    assert b"Sent 4 of 4" in profgate("queue", "replay", "--config", gate.config_path, env=gate.env).stdout
+    assert sorted(names(dead)) == list("abcdefg")
+
+
+def test_a_backend_that_is_only_slow_slows_the_senders_and_loses_nothing(gateway, new_backend):
+    slow, live = new_backend(), new_backend()
+    slow.answer(hang=True)
+    gate = gateway(exporters={"otlp_http/slow": small(slow), "otlp_http/live": live.exporter})
+    assert [gate.post_spans([otlp.Span()]).status for _ in range(4)] == [200, 200, 200, 503]
+    slow.answer(200)
+    assert slow.wait_for_spans(3) and gate.metric("profgate_dropped_items") == 0
+
+
+def test_requests_that_a_backend_always_puts_off_do_not_stop_the_others(gateway, picky):
+    picky.fails = lambda request: b"poison" in request.body
+    gate = gateway(exporters={"otlp_http": picky.exporter | QUICK})
+    for number in range(30):
+        assert gate.post_spans([otlp.Span("poison")]).ok and gate.post_spans([otlp.Span("good")]).ok
+        picky.wait_for_spans(number + 1)
+    assert gate.metric("otelcol_exporter_queue_size") >= 30 and gate.metric("profgate_dropped_items") == 0
+    picky.fails = lambda request: False
+    picky.wait_for_spans(60)
+
+
+def test_a_queue_that_only_grows_is_logged_and_a_steady_one_is_not(gateway, new_backend):
+    slow, quick = new_backend(), new_backend()
+    slow.answer(hang=True)
+    gate = gateway(
+        exporters={"otlp_http/slow": slow.exporter | {"timeout": "10m"}, "otlp_http": quick.exporter}
+    )
+    gate.wait_for(lambda: gate.post_spans([otlp.Span()]).ok and gate.log_lines("keeps growing"), "a warning")
+    [line] = gate.log_lines("keeps growing")
+    assert "otlp_http/slow" in line and "num_consumers" in line
+    slow.answer(200)
 
 
 def test_block_on_overflow_never_drops(gateway, backend):

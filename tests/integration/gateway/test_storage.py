@@ -16,9 +16,11 @@ from pathlib import Path
 import pytest
 
 from support import disks, otlp, paths
+from support.gateway import shipped_config
 from support.load import Fleet, arrivals, imbalances
 
 HERE = Path(__file__).parent
+IN_MEMORY = {"sending_queue": {"storage": "none"}}
 DURABLE = {
     "sending_queue": {"storage": "file_storage"},
     "retry_on_failure": {"initial_interval": "10ms", "max_interval": "100ms"},
@@ -109,7 +111,9 @@ def test_spans_that_correlate_holds_outlast_a_kill_and_still_meet_their_chunks(s
 def test_a_dead_exporter_without_storage_causes_no_replay_to_the_others(start, backend, new_backend):
     dead = new_backend()
     dead.answer(503)
-    gate = start(exporters={"otlp_http/dead": dead.exporter}, processors={"batch": {"timeout": "50ms"}})
+    gate = start(
+        exporters={"otlp_http/dead": dead.exporter | IN_MEMORY}, processors={"batch": {"timeout": "50ms"}}
+    )
     assert gate.post_spans([otlp.Span()]).ok
     drain(gate)
     assert gate.metric("otelcol_exporter_queue_size", exporter="otlp_http/dead") == len(backend.spans()) == 1
@@ -258,7 +262,7 @@ def test_the_files_of_format_version_1_are_read(start, backend, folder, profgate
 
 def test_a_reload_keeps_the_storage_and_can_turn_it_on(gateway, backend, folder):
     backend.answer(503)
-    gate = gateway(exporters={"otlp_http": backend.exporter})
+    gate = gateway(exporters={"otlp_http": backend.exporter | IN_MEMORY})
     assert gate.post_spans([otlp.Span("in memory")]).ok
     for size in ("1GiB", "2GiB"):
         storage = {"file_storage": {"directory": str(folder), "max_size": size}}
@@ -291,10 +295,16 @@ def test_what_is_stored_is_sent_once_after_reloads_there_and_back(start, backend
 @pytest.mark.parametrize(
     "rounds", [12, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])]
 )
-def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(start, gateway, backend, chunk, rounds):
+@pytest.mark.parametrize("configuration", ["shipped", "file_storage"])
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(
+    start, gateway, backend, new_backend, chunk, rounds, configuration
+):
     chance = random.Random(rounds)
     moods = [{"status": 200}, {"status": 503}, {"drop": True}, {"hang": True}]
-    gate = start(processors={"correlate": {"wait": "100ms"}})
+    if configuration == "shipped":
+        gate = gateway(shipped_config(backend, new_backend()))
+    else:
+        gate = start(processors={"correlate": {"wait": "100ms"}})
     with Fleet(gate.addresses, chunk, senders=3) as fleet:
         for number in range(rounds):
             backend.answer(**moods[number % len(moods)])
@@ -303,11 +313,12 @@ def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(start, gatew
                 fleet.wait_for_more()
             time.sleep(chance.uniform(0, 0.2 if number % 5 != 4 else 0.03))
             gate.kill()
-            gate = gateway(gate.config, wait=False)
+            gate = gateway(gate.config, wait=False, folder=gate.folder)
         backend.answer(200)
         fleet.wait_for_more()
     gate.wait_until_listening(gate.metrics_address)
-    drain(gate)
+    assert gate.stop() == 0
+    drain(gateway(gate.config, folder=gate.folder))
     for kind, counts in arrivals(backend).items():
         assert fleet.acknowledged[kind] - counts.keys() == set()
         print(

@@ -42,3 +42,25 @@ def test_a_shutdown_does_not_acknowledge_what_a_stalled_backend_has_not(gateway,
         assert gate.stop() == 0
 
         assert status.result() in (0, 503)
+
+
+def test_a_request_that_was_merged_with_a_files_data_hears_of_a_refusal(gateway, backend, chunk, tmp_path):
+    backend.answer(400)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/one.jfr").write_bytes(chunk)
+    gate = gateway(
+        receivers={
+            "jfr": {},
+            "jfr_files": {"directory": str(tmp_path / "in"), "resource": dict(otlp.RESOURCE)},
+        },
+        processors={"batch": {"timeout": "10m", "send_batch_size": 1_000_000}},
+        exporters={"otlp_http": backend.exporter | WAITS},
+    )
+    held = gate.wait_for_metric("profgate_component_held_items", component="batch")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        answer = pool.submit(gate.post_jfr, chunk)
+        gate.wait_for_metric("profgate_component_held_items", held + 1, component="batch")
+
+        assert gate.reload(gate.config | {"processors": {"batch": {"timeout": "1m"}}})
+
+        assert answer.result().status == 503 and len(backend.requests) == 1

@@ -147,7 +147,7 @@ def test_slow_headers(receiving, http1):
     gate = receiving(jfr={"read_header_timeout": "1500ms"}, pyroscope={})
     patient = http1(gate.addresses["pyroscope"]).send(b"POST / HT")
     mute, slow = http1(gate.addresses["jfr"]), http1(gate.addresses["jfr"]).send(b"POST /v1/jfr HT")
-    assert refused(slow.reply(), 408, "read_header_timeout")
+    assert refused(slow.reply(), 503, "read_header_timeout")
     assert mute.wait_until_closed() == b""
     assert patient.send(b"TP/1.1\r\n\r\n").reply().status == 404
 
@@ -157,9 +157,9 @@ def test_slow_body_times_out_although_it_trickles(receiving, http1, http2):
     patient = http1(gate.addresses["pyroscope"]).send(head("/ingest?name=a", 3) + b"a")
     slow = http1(gate.addresses["jfr"]).send(head("/v1/jfr", 100000))
     gate.wait_for(lambda: not slow.send(b"x").is_silent(), "a reply")
-    assert refused(slow.reply(), 408, "read_timeout")
+    assert refused(slow.reply(), 503, "read_timeout")
     client = http2(gate.addresses["jfr"])
-    assert refused(client.reply(client.open("/v1/jfr")), 408, "read_timeout")
+    assert refused(client.reply(client.open("/v1/jfr")), 503, "read_timeout")
     assert patient.send(b" 1").reply().ok
 
 
@@ -200,24 +200,28 @@ def test_peer_that_stalls_inside_a_tls_record_costs_no_cpu_and_times_out(receivi
     gate.wait_for_log("read_header_timeout")
 
 
-def test_spent_budget_refuses_before_the_body_and_recovers(receiving, http1, http2, chunk):
-    gate = receiving(jfr={}, otlp={}, service={"memory_budget": "64MiB"})
-    asking, held = head("/v1/jfr", 2**20, "Expect: 100-continue"), []
-    for _ in range(64):
-        held.append(http1(gate.addresses["jfr"]).send(asking))
-        if (answer := held[-1].reply()).status != 100:
+def test_spent_budget_refuses_before_the_body_and_recovers(gateway, backend, http1, http2, chunk):
+    backend.answer(hang=True)
+    waits = {"timeout": "10m", "sending_queue": {"wait_for_result": True}}
+    gate = gateway(exporters={"otlp_http": backend.exporter | waits}, service={"memory_budget": "64MiB"})
+    body = otlp.traces_request([otlp.Span(attributes={"ballast": "x" * 2**20})]).SerializeToString()
+    asking = head("/v1/traces", len(body), "Expect: 100-continue\r\nContent-Type: application/x-protobuf")
+    for held in range(64):
+        client = http1(gate.addresses["otlp.http"]).send(asking)
+        if (answer := client.reply()).status != 100:
             break
-    assert len(held) > 2 and answer.status in (429, 503) and int(answer.headers["retry-after"]) >= 1
+        client.send(body)
+        backend.wait_for_request(held + 1)
+    assert held > 2 and answer.status in (429, 503) and int(answer.headers["retry-after"]) >= 1
 
     client = http2(gate.addresses["otlp.grpc"])
     stream = client.open(EXPORT, GRPC)
-    client.send(stream, (2**21).to_bytes(5, "big"), end=False)
+    client.send(stream, (2**21).to_bytes(5, "big") + bytes(2**20 + 1), end=False)
     trailers = client.reply(stream).headers
     assert trailers["grpc-status"] == "14" and "grpc-status-details-bin" in trailers
 
-    for each in held:
-        each.close()
-    gate.wait_for(lambda: http1(gate.addresses["jfr"]).send(asking).reply().status == 100, "room again")
+    backend.answer(200)
+    gate.wait_for(lambda: http1(gate.addresses["otlp.http"]).send(asking).reply().status == 100, "room again")
     assert gate.post_jfr(chunk).ok
 
 

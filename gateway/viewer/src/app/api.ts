@@ -99,6 +99,7 @@ export interface ExporterStatus {
   dropped: number;
   queued: number;
   queue_percent: number;
+  durable: boolean;
   error: string | null;
 }
 
@@ -109,6 +110,8 @@ export interface Status {
   jvm_flags: string;
   jvm_flags_without_traces: string;
   store: { path: string; bytes: number } | null;
+  /** Why the state folder could not be used, or null. */
+  queues_in_memory: string | null;
   receivers: { id: string; endpoints: string[] }[];
   truncated: boolean;
   jvms: JvmStatus[];

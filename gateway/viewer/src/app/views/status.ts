@@ -50,6 +50,7 @@ const EXPORTER_COLUMNS: Column<ExporterStatus>[] = [
   number("Sent", ({ sent }) => count(sent)),
   number("Dropped", ({ dropped }) => marked(dropped ? "bad" : "", count(dropped))),
   number("Queued", ({ queued, queue_percent }) => meter(count(queued), queue_percent / 100)),
+  { title: "Queue", width: "96px", cell: ({ durable }) => (durable ? "on disk" : "in memory") },
   { title: "Last error", cell: ({ error }) => (error ? marked("reasons", error) : "–") },
 ];
 
@@ -99,6 +100,7 @@ export class StatusView implements View {
     0,
   );
   private readonly exporters = new Table("Exporters", EXPORTER_COLUMNS);
+  private readonly queueWarning = element("p", { class: "bad", role: "alert" });
   private readonly summary = element("span", { class: "note" });
   private readonly noJvms = element("div");
   private readonly facts = element("dl");
@@ -110,6 +112,7 @@ export class StatusView implements View {
     this.jvms.root,
     this.noJvms,
     element("h2", {}, "Exporters"),
+    this.queueWarning,
     this.exporters.root,
     element("h2", {}, "This gateway"),
     this.facts,
@@ -126,6 +129,10 @@ export class StatusView implements View {
     this.summary.textContent = since + some + stored;
     this.jvms.show(status.jvms);
     this.exporters.show(status.exporters);
+    this.queueWarning.hidden = !status.queues_in_memory;
+    const cause = status.queues_in_memory;
+    const warning = cause ? `The queues are in memory, and a crash loses what they hold: ${cause}.` : "";
+    if (this.queueWarning.textContent !== warning) this.queueWarning.textContent = warning;
     this.jvms.root.hidden = !status.jvms.length;
     this.noJvms.hidden = status.jvms.length > 0;
     // Left in place while they hold, so that the flags can be selected and copied.

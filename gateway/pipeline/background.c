@@ -1,0 +1,50 @@
+#include "pipeline/background.h"
+
+#include "base/clock.h"
+#include "pipeline/thread.h"
+
+#include <stdatomic.h>
+
+/* Most starts and reloads are over by then, and no client sees one half done. Probes wait a second or more.
+ */
+#define LONGEST_PAUSE_NS (100 * NS_PER_MS)
+
+struct background {
+    struct loop *loop;
+    void (*run)(void *context);
+    void *context;
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    atomic_bool is_done;
+    bool loop_runs;
+};
+
+static void *run_in_background(void *context) {
+    struct background *work = context;
+    work->run(work->context);
+    pthread_mutex_lock(&work->lock);
+    work->is_done = true;
+    if (work->loop_runs) loop_stop(work->loop);
+    pthread_cond_signal(&work->ended);
+    pthread_mutex_unlock(&work->lock);
+    return NULL;
+}
+
+void background_run(struct loop *loop, void (*run)(void *context), void *context) {
+    struct background work = {
+        .loop = loop, .run = run, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    condition_init(&work.ended);
+    pthread_t thread;
+    struct error err;
+    if (!thread_start(&thread, "background", run_in_background, &work, &err)) {
+        run(context);
+        return;
+    }
+    int64_t until_ns = clock_monotonic_ns() + LONGEST_PAUSE_NS;
+    pthread_mutex_lock(&work.lock);
+    while (!work.is_done && condition_wait_until(&work.ended, &work.lock, until_ns)) continue;
+    work.loop_runs = true;
+    pthread_mutex_unlock(&work.lock);
+    while (!work.is_done) loop_run(loop);
+    pthread_join(thread, NULL);
+}
