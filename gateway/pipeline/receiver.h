@@ -62,10 +62,6 @@ struct upload_head {
 /* NULL, with `refusal` filled in, to push back. */
 struct upload *upload_begin(struct component *self, struct upload_head head, struct verdict *refusal);
 
-/* The same for a source that reads the body itself, and learns the tenant later. */
-struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
-                           struct verdict *refusal);
-
 /* Charges the memory budget for a body of `size` bytes in all. After a refusal, cancel the request. */
 bool upload_reserve(struct upload *upload, size_t size, struct verdict *refusal);
 void upload_cancel(struct upload *upload); /* Instead of a submit. Accepts NULL. */

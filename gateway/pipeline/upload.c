@@ -147,12 +147,6 @@ struct upload *upload_begin(struct component *self, struct upload_head head, str
     return NULL;
 }
 
-struct upload *upload_open(struct component *self, enum signal signal, const char *sender, size_t size,
-                           struct verdict *refusal) {
-    return upload_begin(self, (struct upload_head){.signal = signal, .sender = sender, .size = size},
-                        refusal);
-}
-
 bool upload_reserve(struct upload *upload, size_t size, struct verdict *refusal) {
     struct job *job = (struct job *)upload;
     if (charge(job, size, refusal)) return true;

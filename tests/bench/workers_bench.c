@@ -62,8 +62,10 @@ static void submit(void) {
     struct tape *tape = &bench.tapes.items[number % bench.tapes.count];
     struct verdict refusal;
     struct error err;
-    struct upload *upload =
-        upload_open(bench.receiver, SIGNAL_PROFILES, "bench", tape->packed_middle.size, &refusal);
+    struct upload *upload = upload_begin(
+        bench.receiver,
+        (struct upload_head){.signal = SIGNAL_PROFILES, .sender = "bench", .size = tape->packed_middle.size},
+        &refusal);
     require(upload, refusal.text);
     buffer_printf(&upload->parameters, "service.name=bench&service.instance.id=%zu", number % JVMS);
     require(tape_play(tape, &(struct play){clock_epoch_ns(), random_number()}, &upload->body, &err),

@@ -178,14 +178,19 @@ static enum outcome pass_over(struct files *files, const struct watched *file, c
 
 static enum outcome send_step(struct files *files, const struct watched *file, const struct step *step) {
     struct verdict refusal;
-    size_t size = step->first_size + step->size;
-    struct upload *upload = upload_open(files->self, SIGNAL_PROFILES, SENDER, size, &refusal);
-    if (!upload) return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
     struct error err;
+    struct tenant tenant;
+    if (!tenant_set(&tenant, slice_of(files->settings->tenant), &err))
+        return pass_over(files, file, step, err.text);
+    struct upload_head head = {.signal = SIGNAL_PROFILES,
+                               .sender = SENDER,
+                               .tenant = &tenant,
+                               .size = step->first_size + step->size};
+    struct upload *upload = upload_begin(files->self, head, &refusal);
+    if (!upload) return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
     write_parameters(files, file, step, &upload->parameters);
     upload->order_key = hash_bytes(file->folder);
-    bool ok = tenant_set(&upload->tenant, slice_of(files->settings->tenant), &err) &&
-              follow_read(file->fd, step, &upload->body, &err) &&
+    bool ok = follow_read(file->fd, step, &upload->body, &err) &&
               ((!upload->parameters.failed &&
                 (files->sent = advance_begin(files->places, file->recording, step->to))) ||
                error_no_memory(&err));
