@@ -15,7 +15,8 @@ enum {
     TIME = 9,
     DURATION,
     PERIOD_TYPE,
-    PERIOD
+    PERIOD,
+    COMMENTS
 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABELS };
 enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER, LABEL_UNIT };
@@ -292,6 +293,19 @@ static void read_header(struct reader *reader, struct slice bytes, const struct 
     add_profiles(reader, clamped_multiply((int64_t)fields.of[PERIOD], period_factor));
 }
 
+/* Our writer marks a lower bound with a comment, which is about the file's one profile. */
+static void read_comments(struct indexed_reading *reading, const struct wire_field *field) {
+    struct cursor positions = indexed_numbers(field);
+    while (cursor_left(&positions) && !reading->fault) {
+        struct slice comment = indexed_text(reading, wire_varint(&positions));
+        if (slice_find(comment, SLICE(" is a lower bound: ")) == SLICE_NOT_FOUND) continue;
+        VECTOR_EACH(profile, &reading->batch->profiles) {
+            enum profile_kind kind = (*profile)->type.kind;
+            if (kind < PROFILE_CPU_COUNTER) reading->batch->lower_bounds |= PROFILE_KIND_BIT(kind);
+        }
+    }
+}
+
 static void free_table(struct id_table *ids) {
     VECTOR_FREE(&ids->table.entries);
     map_free(&ids->positions);
@@ -307,8 +321,10 @@ bool pprof_read(struct slice bytes, const struct pprof_read_options *options, st
         read_header(&reader, bytes, options ? options : &defaults);
     }
     struct cursor in = cursor_over(bytes);
-    for (struct wire_field field; !reader.base.fault && wire_next(&in, &field);)
+    for (struct wire_field field; !reader.base.fault && wire_next(&in, &field);) {
         if (field.tag == WIRE_TAG(SAMPLES, WIRE_BYTES)) read_sample(&reader, field.bytes);
+        if (field.tag >> 3 == COMMENTS) read_comments(&reader.base, &field);
+    }
     bool ok = indexed_check(&reader.base, err) || error_wrap(err, "cannot read the pprof");
     *batch = ok ? batch_retain(reader.base.batch) : NULL;
     indexed_free(&reader.base);
