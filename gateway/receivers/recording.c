@@ -153,35 +153,46 @@ static bool lies_in(struct slice part, struct slice whole) {
 
 /* The journal keeps a request's body. One that came compressed, or has unreadable parts, still holds secrets.
  */
-static bool clean_journaled_body(struct intake *intake, const struct recording *recording,
-                                 struct jfr_redaction redaction, struct error *err) {
-    if (!recording->journaled) return true;
+static bool body_holds_secrets(const struct recording *recording, struct jfr_redaction redaction) {
+    if (!recording->journaled) return false;
     bool is_redacted_in_body = lies_in(recording->bytes, buffer_slice(&recording->journaled->body));
-    if (!recording->damage && !redaction.has_unreadable && (!redaction.is_changed || is_redacted_in_body))
-        return true;
-    size_t most = recording->before.size + recording->bytes.size + recording->after.size;
-    if (!intake_reserve(intake, most, err)) return false;
+    return recording->damage || redaction.has_unreadable || (redaction.is_changed && !is_redacted_in_body);
+}
+
+/* Leaves out what is unreadable, and compresses the rest again. So it is about as large as the body whose
+ * place it takes, which the budget has been charged for. */
+static bool write_clean_body(struct intake *intake, const struct recording *recording, bool is_whole,
+                             struct buffer *body, struct error *err) {
+    struct buffer readable = {0};
+    if (!is_whole) jfr_append_readable(intake_jfr_reader(intake), recording->bytes, &readable);
+    buffer_append(body, recording->before);
+    bool ok = compression_pack_request(COMPRESSION_ZSTD,
+                                       is_whole ? recording->bytes : buffer_slice(&readable), body, err);
+    buffer_append(body, recording->after);
+    if (ok && (readable.failed || body->failed)) ok = error_no_memory(err);
+    buffer_free(&readable);
+    return ok;
+}
+
+static bool replace_journaled_body(struct intake *intake, const struct recording *recording, bool is_whole,
+                                   struct error *err) {
     struct buffer body = {0};
-    buffer_reserve(&body, most);
-    buffer_append(&body, recording->before);
-    jfr_append_readable(intake_jfr_reader(intake), recording->bytes, &body);
-    buffer_append(&body, recording->after);
-    if (body.failed) {
+    if (!write_clean_body(intake, recording, is_whole, &body, err)) {
         buffer_free(&body);
-        return error_no_memory(err);
+        /* Memory ran out, and the sender will try again. */
+        memset(recording->journaled->body.data, 0, recording->journaled->body.size);
+        return false;
     }
     intake_replace_body(intake, &body);
     return true;
 }
 
-static bool remove_secrets(struct intake *intake, struct jfr_options *options,
-                           const struct recording *recording, struct error *err) {
-    struct jfr_redaction redaction;
+static bool remove_secrets(struct intake *intake, struct jfr_options *options, struct slice bytes,
+                           struct jfr_redaction *redaction, struct error *err) {
     /* The first chunk travels to Kafka with each later one. */
-    if (!redact(intake, options, options->first_chunk, &redaction, err)) return false;
-    if (redaction.has_unreadable) options->first_chunk = (struct slice){0};
-    return redact(intake, options, recording->bytes, &redaction, err) &&
-           clean_journaled_body(intake, recording, redaction, err);
+    if (!redact(intake, options, options->first_chunk, redaction, err)) return false;
+    if (redaction->has_unreadable) options->first_chunk = (struct slice){0};
+    return redact(intake, options, bytes, redaction, err);
 }
 
 bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
@@ -193,8 +204,13 @@ bool recording_emit(const struct recording_settings *settings, const struct jfr_
         return false;
     }
     struct jfr_options own_options = *options;
-    if (!settings->keep_secrets && !remove_secrets(intake, &own_options, recording, err)) return false;
+    struct jfr_redaction redaction = {0};
+    bool redacts = !settings->keep_secrets;
+    if (redacts && !remove_secrets(intake, &own_options, recording->bytes, &redaction, err)) return false;
     bool ok = intake_jfr(intake, resource, recording->bytes, &own_options, (size_t)settings->max_chunks, err);
+    if (redacts && body_holds_secrets(recording, redaction) && intake_is_journaled(intake) &&
+        !replace_journaled_body(intake, recording, !redaction.has_unreadable, err))
+        return false;
     if (!damage) return ok;
     if (!ok) return error_wrap(err, "%s", damage->text);
     *err = *damage;

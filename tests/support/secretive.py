@@ -29,12 +29,10 @@ def _run(home: Path, folder: Path, *options: str) -> bytes:
     with zipfile.ZipFile(folder / "agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Secretive\n")
     (folder / "flags").write_text(f"ErrorFile={SECRET}\n")
-    output(
-        *(home / "bin/java", "-XX:TieredStopAtLevel=1", *options),
-        *(f"-XX:Flags={folder}/flags", f"-XX:OnError=curl {SECRET}", f"-Ddb.password={SECRET}"),
-        *(f"-D{SECRET}", f"-javaagent:{folder}/agent.jar={SECRET}", "-cp", folder, "Secretive", SECRET),
-        env={"PASSWORD": SECRET},
-    )
+    flags = ["-XX:TieredStopAtLevel=1", f"-XX:Flags={folder}/flags", f"-XX:HeapDumpPath=/{SECRET}"]
+    named = [f"-Ddb.password={SECRET}", f"-D{SECRET}", f"-javaagent:{folder}/agent.jar={SECRET}"]
+    program = ["-cp", str(folder), "Secretive", SECRET]
+    output(home / "bin/java", *options, *flags, *named, *program, env={"PASSWORD": SECRET})
     return (folder / f"{SECRET}.jfr").read_bytes()
 
 

@@ -77,7 +77,8 @@ struct redactor {
     bool notes_keys;
     struct map used_keys; /* Of the string pool, by harmless fields. */
     VECTOR(struct pooled_string) pooled;
-    VECTOR(struct byte_range) sound_tail; /* What the header leads to, past a corrupt event. */
+    /* The metadata and the checkpoints that the header leads to, in order and apart. Empty until needed. */
+    VECTOR(struct byte_range) sound;
 };
 
 static size_t offset_of(const struct redactor *redactor, const struct cursor *in) {
@@ -88,26 +89,86 @@ static struct cursor fields_of(const struct redactor *redactor, const struct jfr
     return (struct cursor){.at = event->fields.at, .end = redactor->bytes + event->offset + event->size};
 }
 
-static void overwrite(struct redactor *redactor, size_t offset, uint8_t byte) {
-    redactor->is_changed |= redactor->bytes[offset] != byte;
-    redactor->bytes[offset] = byte;
+static void fill(struct redactor *redactor, size_t start, size_t end, uint8_t byte) {
+    while (start < end && redactor->bytes[start] == byte) start++;
+    if (start >= end) return;
+    memset(redactor->bytes + start, byte, end - start);
+    redactor->is_changed = true;
 }
 
-static void zero(struct redactor *redactor, size_t start, size_t end) {
-    for (size_t offset = start; offset < end; offset++) overwrite(redactor, offset, 0);
+static int compare_ranges(const void *left, const void *right) {
+    const struct byte_range *a = left, *b = right;
+    return COMPARE(a->start, b->start);
 }
 
-/* `in` holds one whole string. A UTF-16 character stays a varint of the same size. */
+static void add_sound_event(struct redactor *redactor, const struct jfr_event *event) {
+    if (!VECTOR_PUSH(&redactor->sound, (struct byte_range){event->offset, event->offset + event->size}))
+        redactor->chunk.scratch.failed = true;
+}
+
+/* A reader finds these through the header, even where a corrupt size makes an event seem to cover them. */
+static void find_sound_ranges(struct redactor *redactor) {
+    if (redactor->sound.count) return;
+    const struct jfr_chunk *chunk = &redactor->chunk;
+    struct jfr_event event;
+    if (jfr_event_at(chunk, chunk->header.metadata_offset, &event)) add_sound_event(redactor, &event);
+    size_t bytes_left = chunk->bytes.size; /* A chain that is longer than the chunk runs in a circle. */
+    int64_t offset = (int64_t)chunk->header.checkpoint_offset, delta = 1;
+    while (delta && offset >= (int64_t)JFR_HEADER_SIZE && offset < (int64_t)chunk->bytes.size &&
+           jfr_event_at(chunk, (size_t)offset, &event) && event.type_id == JFR_CHECKPOINT_TYPE &&
+           event.size <= bytes_left) {
+        bytes_left -= event.size;
+        add_sound_event(redactor, &event);
+        jfr_skip_varints(&event.fields, 2);
+        delta = (int64_t)jfr_varint(&event.fields);
+        offset = clamped_add(offset, delta);
+    }
+    VECTOR_SORT(&redactor->sound, compare_ranges);
+    for (size_t i = 1; i < redactor->sound.count; i++)
+        redactor->sound.items[i - 1].end =
+            MIN(redactor->sound.items[i - 1].end, redactor->sound.items[i].start);
+}
+
+/* Zeroes bytes that cannot be parsed, but none that a reader still needs. */
+static void erase(struct redactor *redactor, size_t start, size_t end) {
+    find_sound_ranges(redactor);
+    const struct byte_range *sound = redactor->sound.items;
+    size_t low = 0, high = redactor->sound.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (sound[middle].end <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < redactor->sound.count && sound[low].start < end; low++) {
+        fill(redactor, start, sound[low].start, 0);
+        start = sound[low].end;
+    }
+    fill(redactor, start, end, 0);
+}
+
+/* Each character stays a varint of the same size. */
+static void mask_utf16(struct redactor *redactor, size_t start, size_t end) {
+    bool starts_character = true;
+    for (size_t at = start; at < end; at++) {
+        uint8_t continuation = redactor->bytes[at] & 0x80;
+        fill(redactor, at, at + 1, continuation | (starts_character ? MASK : 0));
+        starts_character = !continuation;
+    }
+}
+
+/* `in` holds one whole string. */
 static void mask_string(struct redactor *redactor, struct cursor in) {
     uint8_t kind = cursor_u8(&in);
     redactor->saw_pooled_secret |= kind == STRING_POOLED;
     if (kind < STRING_UTF8) return;
     redactor->saw_secret |= jfr_varint(&in) > 0;
-    for (bool starts_character = true; cursor_left(&in); in.at++) {
-        uint8_t continuation = kind == STRING_UTF16 ? *in.at & 0x80 : 0;
-        overwrite(redactor, offset_of(redactor, &in), continuation | (starts_character ? MASK : 0));
-        starts_character = !continuation;
-    }
+    size_t start = offset_of(redactor, &in), end = start + cursor_left(&in);
+    if (kind == STRING_UTF16)
+        mask_utf16(redactor, start, end);
+    else
+        fill(redactor, start, end, MASK);
 }
 
 static bool is_string(const struct jfr_type *type) {
@@ -233,7 +294,7 @@ static void visit_event(struct redactor *redactor, const struct jfr_event *event
         visit_field(redactor, &in, field, is_secret);
     }
     if (in.failed && rule->has_secrets)
-        zero(redactor, offset_of(redactor, &event->fields), event->offset + event->size);
+        erase(redactor, offset_of(redactor, &event->fields), event->offset + event->size);
 }
 
 static bool is_chosen(const struct jfr_options *options, const struct jfr_chunk *chunk,
@@ -296,78 +357,49 @@ static bool visit_pool(struct redactor *redactor, struct cursor *in, size_t *sou
     return !in->failed;
 }
 
-/* Gives the distance to the checkpoint before it. */
-static int64_t visit_checkpoint(struct redactor *redactor, const struct jfr_event *event) {
+static void visit_checkpoint(struct redactor *redactor, const struct jfr_event *event) {
     struct cursor in = fields_of(redactor, event);
-    jfr_skip_varints(&in, 2);
-    int64_t delta = (int64_t)jfr_varint(&in);
+    jfr_skip_varints(&in, 3);
     cursor_u8(&in);
     uint64_t pools = jfr_varint(&in);
     size_t sound_end = offset_of(redactor, &in);
     while (pools && visit_pool(redactor, &in, &sound_end)) pools--;
     /* No string starts with this byte, so a reader still finds the pool corrupt. */
-    for (size_t at = sound_end; at < event->offset + event->size; at++) overwrite(redactor, at, UINT8_MAX);
-    return delta;
+    fill(redactor, sound_end, event->offset + event->size, UINT8_MAX);
 }
 
-static void visit_sound_events(struct redactor *redactor) {
+static void visit_checkpoints(struct redactor *redactor) {
+    find_sound_ranges(redactor);
+    VECTOR_EACH(range, &redactor->sound) {
+        struct jfr_event event;
+        if (jfr_event_at(&redactor->chunk, range->start, &event) && event.type_id == JFR_CHECKPOINT_TYPE)
+            visit_checkpoint(redactor, &event);
+    }
+}
+
+/* A checkpoint that the header does not lead to is erased, like an event of an undeclared type. A corrupt
+ * event keeps its size and type, which the report of the damage quotes. */
+static void visit_all_events(struct redactor *redactor) {
     const struct jfr_chunk *chunk = &redactor->chunk;
     struct jfr_event event;
-    for (size_t offset = JFR_HEADER_SIZE; offset < chunk->events_end && jfr_event_at(chunk, offset, &event);
-         offset += event.size) {
+    for (size_t offset = JFR_HEADER_SIZE; offset < chunk->bytes.size; offset += event.size) {
+        if (!jfr_event_at(chunk, offset, &event)) {
+            erase(redactor, offset_of(redactor, &event.fields), chunk->bytes.size);
+            return;
+        }
         const struct jfr_type *type = jfr_type_by_id(chunk->metadata, event.type_id);
         if (event.type_id == JFR_METADATA_TYPE) continue;
-        if (event.type_id == JFR_CHECKPOINT_TYPE)
-            visit_checkpoint(redactor, &event);
-        else if (!type)
-            zero(redactor, offset_of(redactor, &event.fields), offset + event.size);
+        if (event.type_id == JFR_CHECKPOINT_TYPE || !type)
+            erase(redactor, offset_of(redactor, &event.fields), offset + event.size);
         else if (type_reaches_string(redactor, type))
             visit_event(redactor, &event, type);
     }
 }
 
-static void keep_in_tail(struct redactor *redactor, size_t start, size_t end) {
-    if (!VECTOR_PUSH(&redactor->sound_tail, (struct byte_range){start, end}))
-        redactor->chunk.scratch.failed = true;
-}
-
-static int compare_ranges(const void *left, const void *right) {
-    const struct byte_range *a = left, *b = right;
-    return COMPARE(a->start, b->start);
-}
-
-/* Past a corrupt event, a reader still finds the metadata and the checkpoints, through the header. The event
- * keeps its size and type, which the report of the damage quotes. */
-static void visit_damaged_tail(struct redactor *redactor) {
-    const struct jfr_chunk *chunk = &redactor->chunk;
-    struct jfr_event event;
-    jfr_event_at(chunk, chunk->events_end, &event);
-    size_t zeroed_until = offset_of(redactor, &event.fields);
-    if (jfr_event_at(chunk, chunk->header.metadata_offset, &event))
-        keep_in_tail(redactor, event.offset, event.offset + event.size);
-    size_t bytes_left = chunk->bytes.size; /* A chain that is longer than the chunk runs in a circle. */
-    int64_t offset = (int64_t)chunk->header.checkpoint_offset;
-    while (offset >= (int64_t)chunk->events_end && offset < (int64_t)chunk->bytes.size &&
-           jfr_event_at(chunk, (size_t)offset, &event) && event.type_id == JFR_CHECKPOINT_TYPE &&
-           event.size <= bytes_left) {
-        bytes_left -= event.size;
-        keep_in_tail(redactor, event.offset, event.offset + event.size);
-        int64_t delta = visit_checkpoint(redactor, &event);
-        if (!delta) break;
-        offset = clamped_add(offset, delta);
-    }
-    VECTOR_SORT(&redactor->sound_tail, compare_ranges);
-    VECTOR_EACH(range, &redactor->sound_tail) {
-        zero(redactor, zeroed_until, range->start);
-        zeroed_until = MAX(zeroed_until, range->end);
-    }
-    zero(redactor, zeroed_until, chunk->bytes.size);
-}
-
 static void mask_pool_and_damage(struct redactor *redactor) {
     redactor->notes_keys = true;
-    visit_sound_events(redactor);
-    if (redactor->chunk.events_end < redactor->chunk.bytes.size) visit_damaged_tail(redactor);
+    visit_all_events(redactor);
+    visit_checkpoints(redactor);
     VECTOR_EACH(entry, &redactor->pooled) {
         struct cursor in = jfr_chunk_cursor(&redactor->chunk, entry->offset);
         if (!map_get(&redactor->used_keys, entry->key)) visit_string(redactor, &in, true);
@@ -409,7 +441,7 @@ bool jfr_redact(struct jfr_reader *reader, const struct jfr_options *options, ui
         jfr_chunk_close(&redactor.chunk);
         map_free(&redactor.used_keys);
         VECTOR_FREE(&redactor.pooled);
-        VECTOR_FREE(&redactor.sound_tail);
+        VECTOR_FREE(&redactor.sound);
     }
     result->has_unreadable |= walk.faults > 0;
     return has_memory || error_no_memory(err);

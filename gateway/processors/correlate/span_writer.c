@@ -51,16 +51,16 @@ static void append_frame(struct buffer *out, const struct call *call, int32_t li
 static void drop_middle_frames(struct buffer *out, size_t start) {
     struct slice text = slice_skip(buffer_slice(out), start);
     size_t head_size = slice_find_last(slice_head(text, STACKTRACE_END_SIZE), '\n') + 1;
-    struct slice tail = slice_skip(text, text.size - STACKTRACE_END_SIZE - 1);
-    slice_split(&tail, '\n');
+    size_t tail_start = text.size - STACKTRACE_END_SIZE;
+    while (text.data[tail_start - 1] != '\n') tail_start++;
     size_t dropped = 0;
-    for (const uint8_t *at = text.data + head_size; at < tail.data; at++) dropped += *at == '\n';
+    for (size_t at = head_size; at < tail_start; at++) dropped += text.data[at] == '\n';
     char gap[GAP_LINE_ROOM];
     size_t gap_size = (size_t)snprintf(gap, sizeof gap, "... %zu more\n", dropped);
     uint8_t *gap_start = out->data + start + head_size;
-    memmove(gap_start + gap_size, tail.data, tail.size);
+    memmove(gap_start + gap_size, text.data + tail_start, text.size - tail_start);
     memcpy(gap_start, gap, gap_size);
-    buffer_end_at(out, gap_start + gap_size + tail.size);
+    buffer_end_at(out, gap_start + gap_size + (text.size - tail_start));
 }
 
 /* Innermost first, as Java prints them. A long chain keeps both ends: where the time went, and who asked. */

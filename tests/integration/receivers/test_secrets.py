@@ -5,6 +5,7 @@ import re
 import struct
 
 import pytest
+import zstandard
 
 from support import jfr_writer, net, otlp, paths, pyroscope_wire, secretive
 from support.jfr_writer import varint
@@ -17,6 +18,13 @@ RECORDERS = [8, *(pytest.param(v, marks=pytest.mark.slow) for v in (11, 17, 21))
 
 def everything_in(folder):
     return b"".join(path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file())
+
+
+def with_zstd_unpacked(data):
+    starts = (match.start() for match in re.finditer(re.escape(zstandard.FRAME_HEADER), data))
+    return data + b"".join(
+        zstandard.ZstdDecompressor().decompressobj().decompress(data[at:]) for at in starts
+    )
 
 
 def stored(data):
@@ -185,7 +193,8 @@ def test_the_journal_holds_no_secret_and_still_replays(gateway, backend, tmp_pat
     send(gate, *request)
     gate.kill()
 
-    assert MASK.encode() in everything_in(folder) and b"hunter2" not in everything_in(folder)
+    on_disk = with_zstd_unpacked(everything_in(folder))
+    assert MASK.encode() in on_disk and b"hunter2" not in on_disk
     gate = gateway(gate.config)
     gate.wait_for_metric("otelcol_receiver_accepted_jfr_chunks")
     assert gate.stop() == 0
