@@ -31,6 +31,7 @@ static int read_watched(sqlite3_file *handle, void *into, int size, sqlite3_int6
     }
     int code = file->real_methods->xRead(handle, into, size, offset);
     if (code != SQLITE_OK || !is_page || !offset) return code;
+    interior_pages_repair(&file->interior_pages, (uint32_t)(offset / size + 1), page);
     if (page[0] == TABLE_LEAF_PAGE) file->last_leaf = file->offsets.count;
     if ((page[0] == TABLE_LEAF_PAGE || page[0] == OVERFLOW_PAGE) && !VECTOR_PUSH(&file->offsets, offset))
         return SQLITE_IOERR_NOMEM;
@@ -84,7 +85,10 @@ static bool has_schema_of(struct database *database, struct database *sound) {
 bool damaged_file_open(struct damaged_file *file, const char *path, struct database *sound,
                        struct error *err) {
     *file = (struct damaged_file){.fd = -1};
-    bool ok = lock(file, path, err) && connect_watched(file, path, err);
+    bool ok = lock(file, path, err);
+    file->interior_pages.fd = file->fd;
+    ok = ok && (interior_pages_load(&file->interior_pages) || error_no_memory(err)) &&
+         connect_watched(file, path, err);
     if (ok && !has_schema_of(&file->database, sound)) {
         disconnect(file);
         file->sound = handle_of(sound);
@@ -98,6 +102,7 @@ bool damaged_file_open(struct damaged_file *file, const char *path, struct datab
 void damaged_file_close(struct damaged_file *file) {
     disconnect(file);
     if (file->fd >= 0) close(file->fd);
+    interior_pages_free(&file->interior_pages);
     VECTOR_FREE(&file->offsets);
 }
 

@@ -9,12 +9,14 @@
 
 #include "base/vector.h"
 #include "store/database.h"
+#include "store/embedded/interior_pages.h"
 
 /* It must not move while it is open. */
 struct damaged_file {
     sqlite3_io_methods methods; /* First, so that SQLite's pointer to them leads to the rest. */
     const sqlite3_io_methods *real_methods;
     struct database database;
+    struct interior_pages interior_pages;
     int fd;                  /* For the lock and the holes. */
     sqlite3_file *sound;     /* If not NULL, the file whose first page stands in for this one's. */
     VECTOR(int64_t) offsets; /* Of the leaf and overflow pages that were read, in that order. */

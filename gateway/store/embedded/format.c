@@ -5,7 +5,7 @@ const struct database_format store_format = {
     .name = "store",
     .application_id = 0x70677374, /* "pgst" */
     .version = STORE_VERSION,
-    .page_size = 4096,
+    .page_size = STORE_PAGE_SIZE,
     .schema =
         "CREATE TABLE sources (id INTEGER PRIMARY KEY, tenant BLOB, service BLOB, digest INT, resource BLOB);"
         "CREATE INDEX sources_by_name ON sources (tenant, service, digest);"

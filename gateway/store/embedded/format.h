@@ -8,6 +8,8 @@
 
 #define STORE_VERSION 2 /* A file of version 1 is one of these, with no SUMMARY_LOWER_BOUNDS. */
 
+#define STORE_PAGE_SIZE 4096
+
 extern const struct database_format store_format;
 
 /* After the store's path: a damaged file while it is salvaged, and afterwards. */

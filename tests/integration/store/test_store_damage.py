@@ -19,6 +19,12 @@ def overwrite(data, first_page, pages=1):
     return data[: first_page * PAGE] + b"\xff" * pages * PAGE + data[(first_page + pages) * PAGE :]
 
 
+def misdirect(data, page):
+    """Changes a bit in the number of an interior page's last child."""
+    at = page * PAGE + 9
+    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+
+
 def pages_of(store, name, kind="leaf"):
     """From 0, in the order of the rows."""
     sql = f"SELECT pageno - 1 FROM dbstat WHERE name = '{name}' AND pagetype = '{kind}' ORDER BY path"
@@ -36,8 +42,24 @@ def pages_of(store, name, kind="leaf"):
         (lambda data, store: overwrite(data, pages_of(store, "sources")[0]), 30),
         (lambda data, store: overwrite(data, pages_of(store, "symbol_tables")[0]), 30),
         (lambda data, store: overwrite(data, pages_of(store, "profiles_by_time")[0]), 30),
+        (lambda data, store: overwrite(data, pages_of(store, "series")[0]), 30),
+        (lambda data, store: overwrite(data, pages_of(store, "blocks", "internal")[0]), 30),
+        (lambda data, store: misdirect(data, pages_of(store, "profiles", "internal")[0]), 30),
+        (lambda data, store: overwrite(data, 1), 30),
     ],
-    ids=["noise", "cut", "pages", "header", "sources", "symbol tables", "index"],
+    ids=[
+        "noise",
+        "cut",
+        "pages",
+        "header",
+        "sources",
+        "symbol tables",
+        "index",
+        "series",
+        "root",
+        "pointer",
+        "pointer map",
+    ],
 )
 def test_a_damaged_file_is_set_aside_and_its_good_part_kept(gateway, store, profgate, damage, least_kept):
     gate = gateway(exporters=store.exporters())
@@ -130,14 +152,18 @@ def test_stacks_that_are_damaged_under_a_running_gateway_are_stored_anew(gateway
 
 @pytest.fixture
 def damaged(gateway, tmp_path):
-    """The bytes of a store of 14 MB: 130 blocks of spans, of which one has a bad page, and 20 profiles."""
+    """The bytes of a store of 14 MB: 130 blocks of spans, of which one has a bad page, and 20 profiles.
+
+    The page that leads to all blocks is bad too.
+    """
     store = Store(tmp_path / "original" / "store.db")
     gate = gateway(exporters=store.exporters())
     for _ in range(130):
         assert gate.post_spans([bulky_span(100)]).ok
     fill(gate, 20)
     gate.stop()
-    return overwrite(store.path.read_bytes(), pages_of(store, "blocks", "overflow")[500])
+    data = overwrite(store.path.read_bytes(), pages_of(store, "blocks", "overflow")[500])
+    return overwrite(data, pages_of(store, "blocks", "internal")[0])
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def restarted(viewed):
     return start
 
 
-@pytest.mark.parametrize("connection", ["keep-alive"])
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
 def test_stalled_downloads_are_bounded_and_leave_room_for_the_page_and_for_uploads(
     restarted, cleanup, chunk, connection
 ):
