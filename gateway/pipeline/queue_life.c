@@ -87,6 +87,7 @@ static void load_entries(void *context) {
     for (struct entry *entry; (entry = entry_list_remove(&loading->entries, NULL));) {
         pthread_mutex_lock(&queue->lock);
         if (queue_account(queue, entry)) {
+            storage_add_unqueued(entry->storage, -(int64_t)entry->size);
             component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED,
                             entry->parcel.items);
             entry_list_append(&entry->subqueue->waiting, entry);
@@ -216,6 +217,7 @@ static void report_left(struct queue *queue) {
         if (entry->storage) {
             stored++;
             storage = entry->storage;
+            storage_add_unqueued(storage, (int64_t)entry->size);
         } else {
             ticket_fail(entry->ticket, &why);
             unsettled += !entry->is_awaited;

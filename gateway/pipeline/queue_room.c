@@ -139,7 +139,7 @@ static bool overflows(const struct queue *queue) {
     queue_measure(queue, &queue->load, &size, &capacity);
     if (size > capacity || queue->load.memory > queue_memory_room()) return true;
     return queue->storage &&
-           storage_bytes(queue->storage) > storage_max_size(queue->storage) + queue->given_up_load.bytes;
+           storage_used(queue->storage) > storage_max_size(queue->storage) + queue->given_up_load.bytes;
 }
 
 void queue_evict(struct queue *queue, struct subqueue *subqueue) {

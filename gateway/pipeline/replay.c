@@ -66,10 +66,11 @@ static void read_journal(void *context) {
         !storage_list(replay->storage, (struct record_visitor){note_record, replay}, &err))
         log_error(source, "cannot read the journal, which stays for the next start: %s", err.text);
     if (replay->orphans)
-        log_warn(source,
-                 "%zu records belong to components that no longer use this storage, and stay in it; see "
-                 "`profgate queue list`",
-                 replay->orphans);
+        log_warn(
+            source,
+            "%zu records belong to components that no longer use this storage, and stay in it until they do "
+            "again; see `profgate queue list`",
+            replay->orphans);
     if (replay->requests.count)
         log_info(source, "running %zu journaled requests again", replay->requests.count);
 }

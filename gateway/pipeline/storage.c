@@ -48,6 +48,7 @@ struct storage {
     pthread_t thread;
     atomic_size_t bytes, max_size; /* `bytes` has the writes that wait as well. */
     size_t committed_bytes;
+    _Atomic int64_t unqueued_bytes;
     _Atomic uint64_t epoch, failures, commits;
     atomic_bool failing;
 
@@ -79,11 +80,15 @@ static void note_failure(struct storage *storage, const struct error *why) {
     queue_folder_give_up_reserve(storage->folder_fd);
 }
 
+static size_t without_unqueued(const struct storage *storage, size_t bytes) {
+    return (size_t)MAX((int64_t)bytes - storage->unqueued_bytes, 0);
+}
+
 /* Half of what the data could have, so that the queue never fills a disk that others need too. */
-static void follow_disk(struct storage *storage) {
+static void follow_disk(struct storage *storage, size_t own_bytes) {
     struct statvfs disk;
     if (!storage->follows_disk || fstatvfs(storage->folder_fd, &disk)) return;
-    size_t room = (size_t)disk.f_bavail * disk.f_frsize + storage->committed_bytes;
+    size_t room = (size_t)disk.f_bavail * disk.f_frsize + own_bytes;
     storage->max_size = MAX(MIN(room / 2, MOST_AUTOMATIC_SIZE), LEAST_AUTOMATIC_SIZE);
 }
 
@@ -133,7 +138,7 @@ static void write_group(struct storage *storage, struct storage_write *writes, s
             storage->bytes -= record_size(&write->record);
         write->done(write->context, ok ? NULL : &storage->failure);
     }
-    follow_disk(storage);
+    follow_disk(storage, without_unqueued(storage, storage->committed_bytes));
 }
 
 static bool shrink(struct storage *storage, size_t slack, struct error *err) {
@@ -165,7 +170,7 @@ static void keep_up(struct storage *storage, struct removals *removals, bool bus
         try_to_recover(storage, removals);
     else if (!shrink(storage, slack, &err))
         note_failure(storage, &err);
-    follow_disk(storage);
+    follow_disk(storage, without_unqueued(storage, storage->committed_bytes));
 }
 
 /* Removals that could not be committed stay in `own`. */
@@ -215,6 +220,7 @@ static bool count_record(void *context, const struct record *record, struct erro
     struct storage *storage = context;
     storage->bytes += record_size(record);
     storage->committed_bytes += record_size(record);
+    if (record->kind == RECORD_PARCEL) storage->unqueued_bytes += (int64_t)record_size(record);
     storage->last_id = record->id;
     return true;
 }
@@ -237,7 +243,7 @@ static bool open_folder(struct storage *storage, const struct storage_settings *
     if (!configure(storage, settings, err) ||
         !storage_list(storage, (struct record_visitor){count_record, storage}, err))
         return error_wrap(err, "%s", storage->directory);
-    follow_disk(storage);
+    follow_disk(storage, storage->committed_bytes);
     storage->log_size = LOG_SIZE;
     if (storage->follows_disk) storage->log_size = MAX(MIN(storage->max_size / 16, LOG_SIZE), LEAST_LOG_SIZE);
     if (!queue_file_set_log_size(storage->file, storage->log_size, err))
@@ -347,6 +353,14 @@ size_t storage_bytes(const struct storage *storage) {
     return storage->bytes;
 }
 
+size_t storage_used(const struct storage *storage) {
+    return storage->follows_disk ? without_unqueued(storage, storage->bytes) : storage->bytes;
+}
+
+void storage_add_unqueued(struct storage *storage, int64_t bytes) {
+    storage->unqueued_bytes += bytes;
+}
+
 size_t storage_max_size(const struct storage *storage) {
     return storage->max_size;
 }
@@ -396,7 +410,7 @@ unsigned storage_percent_full(struct storage *storage, struct error *why) {
         pthread_mutex_unlock(&storage->lock);
         return HIGHEST_PERCENT;
     }
-    size_t bytes = storage->bytes, max_size = storage->max_size;
+    size_t bytes = storage_used(storage), max_size = storage->max_size;
     if (why && storage->follows_disk)
         error_set(why, ERROR_RETRYABLE, "the state folder holds %s, and its share of the disk is %s",
                   size_text(bytes).text, size_text(max_size).text);

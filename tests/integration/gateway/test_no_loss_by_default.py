@@ -135,6 +135,24 @@ def test_the_queue_leaves_room_on_a_small_disk_and_then_pushes_back(gateway, bac
     assert gate.stop() == 0 and names(backend) == taken
 
 
+def test_a_removed_exporters_backlog_leaves_room_for_others_and_waits_for_its_return(
+    gateway, new_backend, on_small_disk
+):
+    first, second = new_backend(), new_backend()
+    first.answer(503)
+    second.answer(503)
+    old = gateway(exporters={"otlp_http/first": first.exporter}, **on_small_disk)
+    taken = sum(old.post_spans(heavy("first")).ok for _ in range(60))
+    old.kill()
+    first.recover()
+    gate = gateway(exporters={"otlp_http/second": second.exporter}, folder=old.folder, **on_small_disk)
+    assert taken < 60 and gate.log_lines(f"{taken} records belong to components that no longer")
+
+    assert all(gate.post_spans(heavy("second")).ok for _ in range(15))
+
+    assert gate.reload(old.config) and len(first.wait_for_spans(taken)) == taken
+
+
 def test_a_dead_backend_that_has_filled_the_disk_holds_up_no_other(gateway, new_backend, on_small_disk):
     dead, live = new_backend(), new_backend()
     dead.answer(503)
