@@ -91,7 +91,7 @@ def zlib_ms() -> float:
 
 
 def plain_chunks(rig: Rig, options: Options) -> Iterator[Result]:
-    gate, load = rig.gateway("none"), Load(TYPICAL_CHUNKS, 8, 25, "none")
+    gate, load = rig.gateway("none", durable=False), Load(TYPICAL_CHUNKS, 8, 25, "none")
     cpu = interleaved(options.turns, {"profgate": lambda: our_chunk_ms(rig, gate, load), "zlib": zlib_ms})
     figures = {"CPU ms a chunk": cpu, "peak MB": peaks_mb({"profgate": gate})}
     yield Result(
@@ -107,7 +107,7 @@ def counts_of(path: Path) -> Totals:
 
 
 def gzipped_chunks(rig: Rig, options: Options) -> Iterator[Result]:
-    gate, (server, url) = rig.gateway("gzip"), rig.go_server()
+    gate, (server, url) = rig.gateway("gzip", durable=False), rig.go_server()
     ours, theirs = Load(TYPICAL_CHUNKS, 8, 25, "gzip"), Load(TYPICAL_CHUNKS, 8, 5, "gzip")
 
     def go_ms() -> float:
@@ -121,7 +121,10 @@ def gzipped_chunks(rig: Rig, options: Options) -> Iterator[Result]:
 
 
 def spans_with(rig: Rig, options: Options, compression: str) -> Result:
-    gate, (collector, url) = rig.gateway(compression, correlates=True), rig.collector(compression)
+    gate, (collector, url) = (
+        rig.gateway(compression, correlates=True, durable=False),
+        rig.collector(compression),
+    )
     load = Load(AGENT_CHUNKS, 4, 2, compression, spans=10_240)
 
     def theirs() -> float:
@@ -250,13 +253,33 @@ def options_cost(rig: Rig, options: Options) -> Iterator[Result]:
     gates = {
         "zstd": rig.gateway("zstd"),
         "gzip": rig.gateway("gzip"),
-        "zstd, durable": rig.gateway("zstd", storage={"fsync": True}),
-        "zstd, durable with no fsync": rig.gateway("zstd", storage={"fsync": False}),
+        "zstd, storage none": rig.gateway("zstd", durable=False),
     }
     load = Load(TYPICAL_CHUNKS, 32, 4, "gzip")
     runs = {name: functools.partial(our_chunk_ms, rig, gate, load) for name, gate in gates.items()}
     for name, cpu in interleaved(options.turns, runs).items():
         yield Result(f"Chunks, gzip in; out {name}", "CPU ms a chunk", cpu["median"], {"range": cpu})
+
+
+def durability_with(rig: Rig, options: Options, work: str, load: Load) -> Result:
+    def chunks_a_second(gate: Gateway) -> float:
+        return load.jvms * load.chunks / rig.our_turn(gate, load).wall_s
+
+    gates = {
+        name: rig.gateway("zstd", correlates=load.spans > 0, durable=durable)
+        for name, durable in (("default", True), ("none", False))
+    }
+    rates = interleaved(options.turns, {n: functools.partial(chunks_a_second, g) for n, g in gates.items()})
+    value, figures = ratio(rates, "default", "none"), {"chunks a second": rates}
+    return Result(f"Default queue / storage none: {work}", "chunks a second", value, figures, at_least=0.8)
+
+
+def durability(rig: Rig, options: Options) -> Iterator[Result]:
+    """By the clock, so that waiting for the disk counts."""
+    yield durability_with(rig, options, "chunks", Load(TYPICAL_CHUNKS, 32, 20, "gzip"))
+    yield durability_with(
+        rig, options, "with spans, correlate", Load(AGENT_CHUNKS, 32, 10, "gzip", spans=500)
+    )
 
 
 def start(rig: Rig, options: Options) -> Iterator[Result]:
@@ -287,6 +310,7 @@ ROWS = [
     held_spans,
     workers,
     options_cost,
+    durability,
     start,
 ]
 

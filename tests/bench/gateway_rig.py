@@ -95,6 +95,7 @@ class Refused(Exception):
 @dataclasses.dataclass
 class Turn:
     cpu_s: float
+    wall_s: float
     report: Any
     arrived: Totals
 
@@ -122,16 +123,14 @@ class Rig(contextlib.ExitStack):
         return process
 
     def gateway(
-        self, compression: str, correlates: bool = False, storage: Config | None = None, wait: bool = True
+        self, compression: str, correlates: bool = False, durable: bool = True, wait: bool = True
     ) -> Gateway:
+        """Beside a peer that keeps its queue in memory, `durable` is False."""
         folder = next(self._folders)
-        queue = {"sending_queue": {"storage": "file_storage"}} if storage else {}
+        queue: Config = {} if durable else {"sending_queue": {"storage": "none"}}
         config = build_config(
             processors={"correlate": {}} if correlates else None,
             exporters={"otlp_http": {"endpoint": self.sink_url, "compression": compression} | queue},
-            extensions={"file_storage": {"directory": str(folder / "storage")} | storage}
-            if storage
-            else None,
         )
         with on_cores(CONTESTANTS_CORE):
             return self._keep(Gateway(folder, config, wait=wait))
@@ -161,11 +160,14 @@ class Rig(contextlib.ExitStack):
     def turn(self, contestant: Process, send: Callable[[], Any], expected: Totals) -> Turn:
         """From the first request until the sink has exactly what is expected."""
         before, cpu_s = self._arrived(), cpu_seconds(contestant)
+        started = time.monotonic()
         report = send()
         if causes := report["chunks"]["causes"] + report["spans"]["causes"]:
             raise Refused(contestant.name, causes)
         contestant.wait_for(lambda: self._arrived() - before >= expected, f"{expected} at the sink")
-        turn = Turn(cpu_seconds(contestant) - cpu_s, report, self._arrived() - before)
+        turn = Turn(
+            cpu_seconds(contestant) - cpu_s, time.monotonic() - started, report, self._arrived() - before
+        )
         if any(turn.arrived[kind] != value for kind, value in expected.items()):
             raise RuntimeError(f"{contestant.name} sent {turn.arrived}, not {expected}")
         return turn
