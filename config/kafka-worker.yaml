@@ -20,7 +20,7 @@ processors:
     pass_linked: true
 
 exporters:
-  otlp_grpc: # It needs no storage: what it has not sent is still in Kafka.
+  otlp_grpc: # Its queue needs no disk: what it has not sent is still in Kafka.
     endpoint: ${env:OTLP_BACKEND:-collector:4317}
     tls:
       insecure: true

@@ -2,7 +2,8 @@
 #
 #   OTLP_BACKEND=collector:4317 PYROSCOPE_URL=http://pyroscope:4040 profgate --config config/otel-profiles.yaml
 #
-# docs/settings.md lists every key.
+# What it has acknowledged waits on disk, under $STATE_DIRECTORY or ~/.local/state/profgate, until the backends
+# have it. docs/settings.md lists every key.
 
 receivers:
   jfr: # localhost:4319, for profgate-agent.jar

@@ -34,7 +34,7 @@ RUN --mount=type=bind,from=build,source=/src/build/packages,target=/packages \
 USER 10001:10001
 WORKDIR /var/lib/profgate
 VOLUME /var/lib/profgate
-ENV PROFGATE_LISTEN=0.0.0.0
+ENV PROFGATE_LISTEN=0.0.0.0 STATE_DIRECTORY=/var/lib/profgate
 EXPOSE 4040 4317 4318 4319 4320 8888 13133
 HEALTHCHECK --interval=10s --timeout=3s CMD ["curl", "-fsS", "--noproxy", "*", "http://localhost:13133/"]
 ENTRYPOINT ["profgate"]

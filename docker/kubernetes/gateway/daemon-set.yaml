@@ -28,6 +28,8 @@ spec:
       containers:
         - name: profgate
           image: registry.example.com/profgate:0.1.0
+          env:
+            - {name: STATE_DIRECTORY, value: /var/lib/profgate}
           ports:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}
@@ -51,4 +53,4 @@ spec:
             - {name: state, mountPath: /var/lib/profgate}
       volumes:
         - {name: config, configMap: {name: profgate}}
-        - {name: state, emptyDir: {}}
+        - {name: state, emptyDir: {}} # The queues. They outlast the container, but not the pod.

@@ -24,6 +24,8 @@ spec:
       containers:
         - name: profgate
           image: registry.example.com/profgate:0.1.0
+          env:
+            - {name: STATE_DIRECTORY, value: /var/lib/profgate}
           ports:
             - {name: metrics, containerPort: 8888}
             - {name: health, containerPort: 13133}

@@ -66,11 +66,12 @@ def ports_on_all_addresses(config):
 
 def image_settings():
     steps = dict(dockerfile.instructions()["profgate"])
-    return dict([steps["ENV"].split("=")]), set(map(int, steps["EXPOSE"].split()))
+    return dict(pair.split("=") for pair in steps["ENV"].split()), set(map(int, steps["EXPOSE"].split()))
 
 
 def test_the_image_exposes_what_its_configuration_listens_on(effective):
     env, exposed = image_settings()
+    assert env["STATE_DIRECTORY"] == "/var/lib/profgate"
     assert ports_on_all_addresses(effective(DEFAULT_CONFIG, env=env)) == exposed
     assert ports_on_all_addresses(effective(DEFAULT_CONFIG)) == set()
 
@@ -123,8 +124,11 @@ def test_each_pod_has_a_valid_configuration_that_listens_on_its_ports(effective,
         (tmp_path / "config.yaml").write_text(
             configs.pop(template["spec"]["volumes"][0]["configMap"]["name"])
         )
+        [container] = template["spec"]["containers"]
+        [state] = [each["value"] for each in container["env"] if each["name"] == "STATE_DIRECTORY"]
+        assert {"name": "state", "mountPath": state} in container["volumeMounts"]
         ports = ports_on_all_addresses(effective(tmp_path / "config.yaml"))
-        assert {port["containerPort"] for port in template["spec"]["containers"][0]["ports"]} == ports
+        assert {port["containerPort"] for port in container["ports"]} == ports
         if service["spec"]["selector"].items() <= template["metadata"]["labels"].items():
             served.append(workload["kind"])
             assert {port["port"] for port in service["spec"]["ports"]} <= ports
