@@ -10,7 +10,8 @@
 static const char usage[] =
     "Usage: profgate [--config FILE] [--set KEY=VALUE]...\n\n"
     "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
-    "and then exit; a second one stops waiting for the backends.\n\n"
+    "and then exit; a second one stops waiting for the backends. The queues lie under\n"
+    "$STATE_DIRECTORY, else $XDG_STATE_HOME/profgate, else ~/.local/state/profgate.\n\n"
     "Without --config, it runs all receivers on localhost, correlates, keeps the data in\n"
     "~/.local/share/profgate, and shows it at http://localhost:4320.\n\n" CONFIGURATION_OPTIONS_HELP;
 

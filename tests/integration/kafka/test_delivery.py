@@ -217,7 +217,9 @@ def test_a_hold_does_not_run_out_while_its_chunk_waits_in_kafka(
     topic, worker, backend, span_stranger_and_chunk
 ):
     now_ms = int(time.time() * 1000)
-    topic.write(dataclasses.replace(message, time_ms=now_ms) for message in span_stranger_and_chunk)
+    span, stranger, chunk = span_stranger_and_chunk
+    # The first stranger fills the queue for spans, and the chunk waits behind the second.
+    topic.write(dataclasses.replace(each, time_ms=now_ms) for each in (span, stranger, stranger, chunk))
     backend.answer(503)
     gate = worker(
         topic, exporter={"sending_queue": {"queue_size": 1}}, processors={"correlate": {"wait": "200ms"}}
