@@ -11,7 +11,7 @@ import java.util.function.Supplier;
 /**
  * The agent behind its public API. The jar can be in several class loaders at once, as an extension
  * and as a library, say; then all copies use the first one's core. So only the JDK's types appear
- * here, and a method is never changed, only added.
+ * here, and the methods stay as they are.
  */
 public interface Core {
   /** This JVM's core. */
@@ -67,7 +67,7 @@ public interface Core {
 
   /**
    * {@link #enterSpan} as one of the JDK's types, which another copy of the jar can call without
-   * reflection. Null from a first copy that is too old to have it.
+   * reflection.
    */
   BiFunction<Object, Function<Object, String[]>, Object> directEnterSpan();
 

@@ -109,8 +109,7 @@ final class CoreFinder {
               Method target =
                   method.getDeclaringClass() == Core.class ? methods.get(method.getName()) : method;
               try {
-                // An older first copy lacks the methods that were added since.
-                return target == null ? null : target.invoke(first, arguments);
+                return target.invoke(first, arguments);
               } catch (InvocationTargetException e) {
                 if (!(e.getCause() instanceof LinkageError)) {
                   throw e.getCause();

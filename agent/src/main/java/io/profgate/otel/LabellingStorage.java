@@ -7,7 +7,6 @@ import io.opentelemetry.context.ContextStorage;
 import io.opentelemetry.context.Scope;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Log;
-import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -15,9 +14,8 @@ import java.util.function.Function;
 /** Logs each span that becomes current on a thread, for as long as it stays so. */
 final class LabellingStorage implements ContextStorage {
   private static final BiFunction<Object, Function<Object, String[]>, Object> ENTER =
-      Optional.ofNullable(Core.INSTANCE.directEnterSpan()).orElse(Core.INSTANCE::enterSpan);
-  private static final Consumer<Object> EXIT =
-      Optional.ofNullable(Core.INSTANCE.directExit()).orElse(Core.INSTANCE::exit);
+      Core.INSTANCE.directEnterSpan();
+  private static final Consumer<Object> EXIT = Core.INSTANCE.directExit();
 
   private final ContextStorage storage;
   private final RootTracker roots;
