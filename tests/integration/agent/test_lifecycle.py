@@ -197,6 +197,39 @@ def test_temp_files_are_private_and_a_crashed_jvms_are_removed_by_the_next(
     assert list(shared.iterdir()) == []
 
 
+def followed_threads(jvm):
+    command = [paths.jdk(25) / "bin/jcmd", str(jvm.pid), "GC.class_histogram"]
+    histogram = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "labels.ThreadLog" in histogram
+    return sum(map(int, re.findall(r"(\d+) +\d+ +\S+Collector\$Tracked", histogram)))
+
+
+def test_idle_virtual_threads_are_let_go_and_get_labels_again_later(workload, backend, events):
+    jvm = workload("Library virtualCrowd", jdk=25, engine="jfr")
+    jvm.wait_for_log("^crowded")
+    samples = []
+
+    def turns():
+        recorded = of_type(events(jvm.wait_for_chunks(backend, 4)), CPU)
+        samples.extend(sample for sample in recorded if agent_jvm.work_method(sample.stack) == 1)
+        return len({sample.tag.labels.get("turn") for sample in samples})
+
+    jvm.wait_for(lambda: turns() >= 3, "samples of three turns")
+
+    assert all("turn" in sample.tag.labels for sample in samples)
+    assert followed_threads(jvm) <= 1
+
+
+def test_virtual_threads_inside_scopes_are_bounded_by_the_label_buffer(workload):
+    jvm = workload(
+        "Library virtualCrowd", jdk=25, engine="jfr", label_buffer_size="1m", options=["-Dinside=true"]
+    )
+    jvm.wait_for_log("^crowded")
+
+    assert followed_threads(jvm) <= (1 << 20) // 128
+    jvm.wait_for_log("activations were dropped.* raise PROFGATE_LABEL_BUFFER_SIZE")
+
+
 @slow
 def test_native_memory_is_flat_over_1000_chunks_of_the_jdk_engine(workload, backend):
     jvm = workload(

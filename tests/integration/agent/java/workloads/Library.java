@@ -11,9 +11,12 @@ import io.profgate.Labels;
 import io.profgate.Profgate;
 import java.lang.management.ManagementFactory;
 import java.util.Collections;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /** Applications that use the agent's API. The first argument names one. */
@@ -46,6 +49,40 @@ public final class Library {
                 .count());
     System.out.println("descriptors " + (system.getOpenFileDescriptorCount() - descriptors));
     Profgate.start();
+  }
+
+  /** Parks 20,000 virtual threads after a scope or inside one. Then one more works in a scope. */
+  static void virtualCrowd() throws Exception {
+    Profgate.start();
+    ExecutorService threads =
+        (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    CountDownLatch never = new CountDownLatch(1);
+    Semaphore arrived = new Semaphore(0);
+    for (int i = 0; i < 20_000; i++) {
+      threads.submit(
+          () -> {
+            Labels scope = Labels.of("crowd", "yes");
+            if (!Boolean.getBoolean("inside")) {
+              scope.close();
+            }
+            arrived.release();
+            return never.await(1, TimeUnit.DAYS);
+          });
+      arrived.acquire();
+    }
+    System.out.println("crowded");
+    threads.submit(Library::workWithPauses).get();
+  }
+
+  /** The pauses are long enough for the collector to let go of the thread. */
+  private static Void workWithPauses() throws InterruptedException {
+    for (int turn = 0; !Work.isOver(); turn++) {
+      try (Labels scope = Labels.of("turn", String.valueOf(turn))) {
+        Work.runFor(1, 100);
+      }
+      Thread.sleep(250);
+    }
+    return null;
   }
 
   static void autoconfigured() {

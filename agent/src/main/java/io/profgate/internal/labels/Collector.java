@@ -17,10 +17,12 @@ import java.util.function.Supplier;
 /**
  * The reading side of all threads' logs. The thread that makes it drains it every so often, and at
  * each cut writes the activations that a sample fell into. Memory is bounded: a full store asks for
- * an early cut, and past twice its size the writers drop and count.
+ * an early cut, and past twice its size the writers drop and count. A virtual thread is followed
+ * only while it has an open activation, and so many at most.
  */
 public final class Collector {
   private static final int UNDRAINED_BYTES = 128;
+  private static final int TRACKED_THREAD_BYTES = 128;
   private static final int MAX_QUERY_BYTES_PER_CHUNK = 8 << 20;
 
   /** A sample taken just before a cut can land in the next chunk. */
@@ -33,9 +35,14 @@ public final class Collector {
 
   private static final class Tracked {
     final ThreadLog log;
+
+    /** Null for a platform thread. */
+    final Lease lease;
+
     Activation seen = Activation.blank(null);
 
-    Tracked(ThreadLog log) {
+    Tracked(ThreadLog log, Lease lease) {
+      this.lease = lease;
       this.log = log;
     }
   }
@@ -45,6 +52,7 @@ public final class Collector {
   private final Queue<Activation> endedElsewhere = new ConcurrentLinkedQueue<>();
   private final List<Tracked> threads = new ArrayList<>();
   private final AtomicLong backlog = new AtomicLong();
+  private final AtomicLong leases = new AtomicLong();
   private final Entry scratch = new Entry();
   private volatile long bufferBytes;
   private EntryStore store = new EntryStore();
@@ -76,12 +84,16 @@ public final class Collector {
   }
 
   /** On a writer's thread: the head of its new list, or null if there is no room. */
-  Activation register(ThreadLog log) {
-    if (!reserve(2)) {
+  Activation register(ThreadLog log, Lease lease) {
+    boolean tooManyThreads = lease != null && leases.get() >= bufferBytes / TRACKED_THREAD_BYTES;
+    if (tooManyThreads || !reserve(2)) {
       Counter.ACTIVATIONS_DROPPED.add(1);
       return null;
     }
-    Tracked tracked = new Tracked(log);
+    if (lease != null) {
+      leases.incrementAndGet();
+    }
+    Tracked tracked = new Tracked(log, lease);
     Activation head = tracked.seen;
     arrivals.add(tracked);
     return head;
@@ -146,18 +158,23 @@ public final class Collector {
   /** Returns whether the thread may still write. */
   private boolean follow(Tracked tracked) {
     boolean alive = tracked.log.thread.isAlive();
+    boolean revoked = tracked.lease != null && tracked.lease.revokeIfIdle();
     for (Activation next = tracked.seen.next; next != null; next = next.next) {
       // An activation that the application still holds must not keep all later ones alive.
       Activation.NEXT.lazySet(tracked.seen, null);
       tracked.seen = next;
       keep(next, next.end);
     }
-    if (!alive) {
+    if (!alive && !revoked) {
       List<Activation> left = new ArrayList<>();
       addUnlisted(tracked.log, left);
       left.forEach(last -> keep(last, last.end == Activation.OPEN ? System.nanoTime() : last.end));
     }
-    return alive;
+    boolean mayWrite = alive && !revoked;
+    if (!mayWrite && tracked.lease != null) {
+      leases.decrementAndGet();
+    }
+    return mayWrite;
   }
 
   private void keep(Activation activation, long end) {

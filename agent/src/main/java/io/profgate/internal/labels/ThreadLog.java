@@ -44,6 +44,9 @@ final class ThreadLog {
   /** The tap's collector, if this thread writes to it. */
   private Collector collector;
 
+  /** A virtual thread's place in that collector. */
+  private Lease lease;
+
   private Activation tail;
   private ByteBuffer lastSampleTime;
 
@@ -71,6 +74,11 @@ final class ThreadLog {
 
   Activation enter(
       Activation current, Object span, Function<Object, String[]> reader, LabelSet labels) {
+    if (lease != null && current == null && !lease.resume()) {
+      collector = null;
+      tap = null;
+      lease = null;
+    }
     if (tap != Tap.active) {
       changeTap();
     }
@@ -111,6 +119,9 @@ final class ThreadLog {
       endInside(activation.depth);
     }
     end(activation);
+    if (lease != null && activation.parent == null) {
+      lease.pause();
+    }
   }
 
   private void endInside(int depth) {
@@ -181,15 +192,15 @@ final class ThreadLog {
 
   private void changeTap() {
     Tap active = Tap.active;
-    boolean writes =
-        active != null
-            && (active.virtualThreads
-                || !thread.getClass().getName().equals("java.lang.VirtualThread"));
+    boolean isVirtual = thread.getClass().getName().equals("java.lang.VirtualThread");
+    boolean writes = active != null && (active.virtualThreads || !isVirtual);
     if (!writes || collector != active.collector) {
       collector = null;
       blind = null;
       credit = 0;
-      tail = writes ? active.collector.register(this) : null;
+      Lease wanted = writes && isVirtual ? new Lease() : null;
+      tail = writes ? active.collector.register(this, wanted) : null;
+      lease = tail == null ? null : wanted;
       if (writes && tail == null) {
         // No room for now. The tap stays as it was, so the next activation asks again.
         return;
