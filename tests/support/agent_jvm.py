@@ -6,9 +6,11 @@ import json
 import os
 import subprocess
 import urllib.parse
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import pytest
 
 from support import jvm, paths
 from support.backends import Backend
@@ -22,6 +24,7 @@ SDK_JARS = [
     )
 ]
 ENGINES = ["async-profiler", "jfr"]
+JDKS = [8, 11, 17, 21, 25]
 CPU = "jdk.ExecutionSample"
 
 # Inlined code can be blamed on its neighbour, and the JDK's recorder misses loops with no safepoint.
@@ -39,11 +42,23 @@ def library_jars() -> list[Path]:
     return [paths.agent_jar(), *map(paths.jar, [*SDK_JARS, "async-profiler"])]
 
 
+def _write_script_template(folder: Path) -> Path:
+    """The class that `Strain` generates copies of: it has 60 idle methods and one that computes."""
+    methods = "".join(f"void idle{number}() {{}}" for number in range(60))
+    run = "public void run() { for (int i = 0; i < 3_000_000; i++) sum = sum * 31 + (sum >>> 7) + i; }"
+    source = folder / "Script000000.java"
+    source.write_text(
+        f"package generated; public class Script000000 implements Runnable {{ long sum; {run} {methods} }}"
+    )
+    return source
+
+
 def compile_workloads(classes: Path) -> Path:
     sources = [
         *paths.ROOT.glob("tests/integration/agent/java/*/*.java"),
         *paths.ROOT.glob("agent/examples/*.java"),
     ]
+    sources.append(_write_script_template(classes))
     options = [
         "-source",
         "8",
@@ -59,6 +74,15 @@ def compile_workloads(classes: Path) -> Path:
     return classes
 
 
+def matrix(*quick: tuple[int, str]) -> list[Any]:
+    """Each JDK with each engine, as parameters. All but the quick ones are marked slow."""
+    return [
+        pytest.param(jdk, engine, marks=[] if (jdk, engine) in quick else [pytest.mark.slow])
+        for jdk in JDKS
+        for engine in ENGINES
+    ]
+
+
 def java(version: int | None = None) -> str | Path:
     return paths.jdk(version) / "bin/java" if version else "java"
 
@@ -69,7 +93,10 @@ def as_properties(settings: Mapping[str, object]) -> list[str]:
 
 
 class Workload(Process):
-    """`main` is a class and its arguments. `Plain` gets -javaagent, and the others the library."""
+    """`main` is a class and its arguments. Those that know no agent get -javaagent, the others the library.
+
+    `launcher` gives the start of the command, from the JVM's temp folder.
+    """
 
     def __init__(
         self,
@@ -81,13 +108,15 @@ class Workload(Process):
         jdk: int | None = None,
         env: Mapping[str, str] | None = None,
         with_agent: bool = True,
+        launcher: Callable[[Path], Sequence[str]] = lambda temp: (),
         **settings: object,
     ) -> None:
         self.temp = folder / "temp"
         self.temp.mkdir(parents=True)
         name, *arguments = main.split()
-        plain = name in ("Plain", "Redeploy")
+        plain = name in ("Plain", "Redeploy", "Strain") or main == "LateSettings"
         command = [
+            *launcher(self.temp),
             java(jdk),
             *jvm.QUICK_START,
             *EXACT_FRAMES,
@@ -95,7 +124,7 @@ class Workload(Process):
             f"-Djava.io.tmpdir={self.temp}",
             *options,
             *([f"-javaagent:{paths.agent_jar()}"] if plain and with_agent else []),
-            *as_properties(settings),
+            *as_properties({"startup_grace": "0", **settings}),
             *("-cp", _class_path(classes, *([] if plain else library_jars()))),
             name if name == "AllocationGuard" else f"workloads.{name}",
             *arguments,

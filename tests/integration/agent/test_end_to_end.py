@@ -32,7 +32,7 @@ def gate(gateway, backend):
 
 @pytest.fixture
 def pod(watch, new_folder, classes):
-    """pod("rw", options, "Plain busy") runs a workload under the restrictions of pod.py."""
+    """pod("rw", options, "Plain busy") runs a workload under the restrictions of agent_pod.py."""
 
     def start(temp, options, main):
         files = shutil.copytree(classes, new_folder("files"))
@@ -43,7 +43,7 @@ def pod(watch, new_folder, classes):
             options = [option.replace(str(jar), jar.name) for option in options]
         class_path = os.pathsep.join([".", *(jar.name for jar in libraries)])
         java = ["java", *jvm.QUICK_START, *agent_jvm.EXACT_FRAMES, *options, "-cp", class_path]
-        launcher = [sys.executable, Path(__file__).with_name("pod.py"), files, temp]
+        launcher = [sys.executable, paths.ROOT / "tests/support/agent_pod.py", files, temp]
         return watch(Process("pod", [*launcher, *java, *f"workloads.{main}".split()], new_folder("pod")))
 
     return start

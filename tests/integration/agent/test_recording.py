@@ -132,6 +132,15 @@ def test_environment_properties_and_command_line_stay_in_the_jvm(
     assert of_type(events(), "jdk.ActiveSetting")
 
 
+@pytest.mark.parametrize("jdk", [8, 17, 25])
+def test_jdk_engine_names_a_thread_that_ended_before_the_cut(workload, events, jdk):
+    jvm = workload("Plain exitSoon", jdk=jdk, engine="jfr", upload_interval="1h", options=["-Dmillis=500"])
+    jvm.finish()
+
+    samples = [sample for sample in of_type(events(), CPU) if work_method(sample.stack) == 0]
+    assert samples and all(sample.thread != 0 for sample in samples)
+
+
 def test_bad_values_are_named_and_the_application_starts(workload, backend):
     env = {"PROFGATE_CPU_INTERVAL": "fast", "PROFGATE_HEADERS": "hunter", "PROFGATE_TENNANT": "a"}
     jvm = workload("Plain idle", env=env)

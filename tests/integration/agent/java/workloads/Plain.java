@@ -3,6 +3,7 @@ package workloads;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.TimeZone;
 import java.util.concurrent.locks.LockSupport;
 import java.util.logging.LogManager;
 
@@ -86,6 +87,12 @@ public final class Plain {
     if (Boolean.getBoolean("exit")) {
       System.exit(0);
     }
+  }
+
+  static void timeZone() {
+    Work.runFor(0, 1000);
+    System.setProperty("user.timezone", "Asia/Tokyo");
+    System.out.println("zone " + TimeZone.getDefault().getID());
   }
 
   static void logManager() throws InterruptedException {

@@ -1,7 +1,9 @@
 package io.profgate.internal;
 
 import io.profgate.internal.base.Counter;
+import io.profgate.internal.base.Environment;
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Startup;
 import io.profgate.internal.base.Threads;
 import io.profgate.internal.labels.Activations;
 import io.profgate.internal.session.Hooks;
@@ -44,11 +46,13 @@ final class LocalCore implements Core {
         return;
       }
       stopped = null;
+      Startup.prepare();
       options = new HashMap<>(newOptions);
       hooks.scheduler = scheduler;
       hooks.exporter = exporter;
       Session fresh =
-          new Session(new SettingSources(options, System.getProperties(), System.getenv()), hooks);
+          new Session(
+              new SettingSources(options, System.getProperties(), Environment.read()), hooks);
       shutdownHook = Threads.daemon("shutdown", fresh::stop);
       Runtime.getRuntime().addShutdownHook(shutdownHook);
       session = fresh;

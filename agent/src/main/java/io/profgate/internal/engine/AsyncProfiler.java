@@ -3,15 +3,15 @@ package io.profgate.internal.engine;
 import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Streams;
 import java.io.BufferedInputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -24,6 +24,7 @@ import java.util.zip.ZipInputStream;
  * by.
  */
 final class AsyncProfiler {
+  static final int MAX_LIBRARY_BYTES = 8 << 20;
   private static final int MAX_CLASS_BYTES = 1 << 20;
   private static final String API = "one.profiler.AsyncProfiler";
   private static final String RECORDING = "one.profiler.Recording";
@@ -81,7 +82,9 @@ final class AsyncProfiler {
     try (ZipInputStream entries = new ZipInputStream(new BufferedInputStream(jar))) {
       for (ZipEntry entry = entries.getNextEntry(); entry != null; entry = entries.getNextEntry()) {
         if (entry.getName().equals(platform + "/libasyncProfiler.so")) {
-          Files.copy(entries, library, StandardCopyOption.REPLACE_EXISTING);
+          try (OutputStream out = new FileOutputStream(library.toFile())) {
+            out.write(Streams.readRest(entries, MAX_LIBRARY_BYTES));
+          }
         } else if (entry.getName().endsWith(".class")) {
           classes.put(entry.getName(), Streams.readRest(entries, MAX_CLASS_BYTES));
         }

@@ -1,6 +1,7 @@
 package io.profgate.internal.engine;
 
 import io.profgate.internal.base.Counter;
+import io.profgate.internal.base.Streams;
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
@@ -8,10 +9,8 @@ import io.profgate.internal.settings.Settings;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.Paths;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -37,6 +36,7 @@ final class AsyncProfilerEngine implements Engine {
   private Settings settings;
   private Set<Event> events;
   private RandomAccessFile file;
+  private Volume volume;
   private long offset;
   private long runStartNanos;
   private AllocationThrottle throttle;
@@ -83,7 +83,7 @@ final class AsyncProfilerEngine implements Engine {
   }
 
   private void startRun() throws IOException {
-    Path path = TempFolder.get(settings).resolve("recording.jfr");
+    Path path = TempFolder.get(settings, 2 * FULL_CHUNK_BYTES).resolve("recording.jfr");
     if (path.toString().contains(",") || path.toString().contains("%")) {
       throw new IOException(
           "it cannot write to a path with , or % in it; change " + Setting.TEMP_DIR);
@@ -93,6 +93,7 @@ final class AsyncProfilerEngine implements Engine {
       runAllocInterval = allocInterval();
       execute(startCommand() + ",file=" + path);
       file = opened;
+      volume = new Volume(path.getParent().getParent().toFile());
       offset = 0;
       runStartNanos = System.nanoTime();
     } finally {
@@ -142,10 +143,7 @@ final class AsyncProfilerEngine implements Engine {
     try {
       // Perf events take a descriptor for each thread, and those must not be the application's
       // last.
-      Matcher limit =
-          DESCRIPTOR_LIMIT.matcher(
-              new String(
-                  Files.readAllBytes(Paths.get("/proc/self/limits")), StandardCharsets.ISO_8859_1));
+      Matcher limit = DESCRIPTOR_LIMIT.matcher(Streams.readText("/proc/self/limits"));
       return limit.find() && Long.parseLong(limit.group(1)) < AMPLE_DESCRIPTORS ? "ctimer" : "cpu";
     } catch (IOException e) {
       return "ctimer";
@@ -164,11 +162,12 @@ final class AsyncProfilerEngine implements Engine {
     if (events.contains(Event.LIVE)
         || allocInterval() != runAllocInterval
         || file.length() > MAX_FILE_BYTES
+        || volume.isCrowdedBy(file.length())
         || System.nanoTime() - runStartNanos > MAX_RUN_NANOS) {
       endRun(true, sink);
     } else {
       execute("dump,jfr");
-      offset = readChunk(file, offset, throttleBefore(sink));
+      offset = readChunk(file, offset, watchersBefore(sink));
     }
   }
 
@@ -181,7 +180,7 @@ final class AsyncProfilerEngine implements Engine {
 
   private void endRun(boolean restart, Consumer<JfrChunk> sink) throws IOException {
     long from = offset;
-    Consumer<JfrChunk> lastSink = throttleBefore(sink);
+    Consumer<JfrChunk> lastSink = watchersBefore(sink);
     try (RandomAccessFile ended = file) {
       file = null;
       execute("stop");
@@ -194,6 +193,10 @@ final class AsyncProfilerEngine implements Engine {
         readChunk(ended, from, lastSink);
       }
     }
+  }
+
+  private Consumer<JfrChunk> watchersBefore(Consumer<JfrChunk> sink) {
+    return volume.checkBefore(throttleBefore(sink).andThen(MethodIdGuard::note));
   }
 
   /** A sink for a chunk of the run under way, which tells the throttle of it first. */
@@ -224,7 +227,8 @@ final class AsyncProfilerEngine implements Engine {
 
   @Override
   public boolean isFull() throws IOException {
-    return file.length() - offset > FULL_CHUNK_BYTES;
+    MethodIdGuard.check();
+    return file.length() - offset > FULL_CHUNK_BYTES || volume.isCrowdedBy(file.length());
   }
 
   @Override

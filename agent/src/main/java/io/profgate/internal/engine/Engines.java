@@ -6,14 +6,21 @@ import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import java.io.IOException;
 import java.lang.instrument.Instrumentation;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.LinkedHashSet;
 import java.util.Set;
 
 /** Chooses and starts an engine. */
 public final class Engines {
+  private static final Set<Event> MAKING_METHOD_IDS =
+      EnumSet.of(Event.ALLOC, Event.LIVE, Event.LOCK);
+
   private final Instrumentation instrumentation;
   private Engine engine;
   private Settings chosenFor;
   private Set<Event> started;
+  private boolean jdkHasFailed;
 
   /** The instrumentation may be null. */
   public Engines(Instrumentation instrumentation) {
@@ -25,19 +32,30 @@ public final class Engines {
     return engine;
   }
 
+  /** Whether generated classes now rule out the running engine, or some of its events. */
+  public boolean needsRestart() {
+    return engine instanceof AsyncProfilerEngine
+        && (shouldLeaveAsyncProfiler(chosenFor)
+            || MethodIdGuard.samplesLeak() && !Collections.disjoint(started, MAKING_METHOD_IDS));
+  }
+
+  private boolean shouldLeaveAsyncProfiler(Settings settings) {
+    return settings.get(Setting.ENGINE).equals("auto")
+        && !jdkHasFailed
+        && (MethodIdGuard.lacksNames() || MethodIdGuard.samplesLeak());
+  }
+
   /** Starts recording, and returns the events that are recorded. */
   public Set<Event> start(Settings settings, Set<Event> events) throws IOException {
-    if (settings == chosenFor) {
+    if (settings == chosenFor && !(engine instanceof AsyncProfilerEngine)) {
       return engine.start(settings, events);
     }
     String wanted = settings.get(Setting.ENGINE);
     if (wanted.equals("jfr")) {
       startJdk(settings, events);
-    } else {
+    } else if (!shouldLeaveAsyncProfiler(settings) || !tryJdk(settings, events)) {
       try {
-        // The same one after a retuning, since it has learnt the allocation rate.
-        engine = engine instanceof AsyncProfilerEngine ? engine : new AsyncProfilerEngine();
-        started = engine.start(settings, events);
+        startAsyncProfiler(settings, events);
         if (settings.isSet(Setting.JFR_SETTINGS)) {
           Log.warnOnce(
               "jfr settings",
@@ -48,7 +66,8 @@ public final class Engines {
         }
       } catch (IOException | RuntimeException | LinkageError e) {
         String cause = "async-profiler cannot run: " + Log.describe(e);
-        if (!wanted.equals("auto")) {
+        // The JDK's recorder is no cure for a passing failure, or for a full temp folder.
+        if (!wanted.equals("auto") || settings == chosenFor || e instanceof TempFolder.Unusable) {
           throw new IOException(cause, e);
         }
         try {
@@ -62,6 +81,34 @@ public final class Engines {
     }
     chosenFor = settings;
     return started;
+  }
+
+  private void startAsyncProfiler(Settings settings, Set<Event> events) throws IOException {
+    // The same one after a retuning, since it has learnt the allocation rate.
+    engine = engine instanceof AsyncProfilerEngine ? engine : new AsyncProfilerEngine();
+    Set<Event> safe = new LinkedHashSet<>(events);
+    if (MethodIdGuard.samplesLeak() && safe.removeAll(MAKING_METHOD_IDS)) {
+      Log.warnOnce(
+          "leaking samples",
+          "allocations and locks are no longer recorded, because their samples hold native memory"
+              + " for each generated class; the jfr engine does not");
+    }
+    started = safe.isEmpty() ? safe : engine.start(settings, safe);
+  }
+
+  private boolean tryJdk(Settings settings, Set<Event> events) {
+    try {
+      startJdk(settings, events);
+    } catch (IOException | RuntimeException e) {
+      jdkHasFailed = !(e instanceof TempFolder.Unusable);
+      Log.failure("change to the JDK's recorder", e);
+      return false;
+    }
+    Log.warnOnce(
+        "generated classes",
+        "using the JDK's recorder from now on, because async-profiler cannot follow this JVM's"
+            + " generated classes in bounded memory; it takes no wall samples");
+    return true;
   }
 
   private void startJdk(Settings settings, Set<Event> events) throws IOException {

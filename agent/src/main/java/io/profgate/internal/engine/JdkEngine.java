@@ -1,20 +1,20 @@
 package io.profgate.internal.engine;
 
+import io.profgate.internal.base.Counter;
 import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Threads;
+import io.profgate.internal.jfr.EndedThreads;
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
-import java.io.DataInputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.lang.instrument.Instrumentation;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -23,20 +23,45 @@ import java.util.function.LongUnaryOperator;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import jdk.jfr.FlightRecorder;
+import jdk.jfr.Name;
+import jdk.jfr.Period;
 import jdk.jfr.Recording;
 import jdk.jfr.RecordingState;
 
-/** Records with the JDK's own Flight Recorder. */
+/**
+ * Records with the JDK's own Flight Recorder.
+ *
+ * <p>A recording on disk ends the JVM when its folder fills or cannot be written to. So each chunk
+ * is a recording in memory, which the JDK writes to a {@link JdkDump} when it is the last one to
+ * stop. Beside a recording of the application's it is never the last, and {@link JdkSharing} takes
+ * over. At exit the JDK's own shutdown hook does the stopping.
+ */
 final class JdkEngine implements Engine {
-  private static final long MAX_DISK_BYTES = 64 << 20;
-  private static final long CLOSE_WAIT_NANOS = TimeUnit.SECONDS.toNanos(30);
+  private static final long EXIT_WAIT_NANOS = TimeUnit.SECONDS.toNanos(30);
+  private static final String CHUNK_END = "profgate.ChunkEnd";
+
+  /** Never recorded. Its hook runs just before the JDK writes a chunk, on whichever thread. */
+  @Name(CHUNK_END)
+  @Period("endChunk")
+  static final class ChunkEnd extends jdk.jfr.Event {}
 
   private final Instrumentation instrumentation;
   private final JdkClock clock = new JdkClock();
-  private Recording recording;
+  private final JdkChunkSize size = new JdkChunkSize();
+  private final JdkSharing sharing = new JdkSharing();
+  private final EndedThreads endedThreads = new EndedThreads();
+  private final Runnable chunkEndHook = this::prepareDump;
+  private Set<Event> events;
+  private JdkStartGate gate;
+  private Map<String, String> values;
   private Predicate<String> filter;
-  private Path lastChunks;
-  private long givenUpToTicks = Long.MIN_VALUE;
+
+  // Shared with the hook.
+  private volatile Settings settings;
+  private volatile Recording recording;
+  private volatile boolean stopping;
+  private volatile JdkDump dump;
+  private volatile Throwable dumpFailure;
 
   JdkEngine(Instrumentation instrumentation) {
     this.instrumentation = instrumentation;
@@ -48,32 +73,75 @@ final class JdkEngine implements Engine {
   }
 
   @Override
-  public Set<Event> start(Settings settings, Set<Event> events) throws IOException {
-    Set<Event> taken = new LinkedHashSet<>(events);
-    taken.retainAll(JdkEvents.SUPPORTED);
-    warnOfIgnored(settings, taken.size() < events.size());
-    if (taken.isEmpty()) {
-      return taken;
+  public Set<Event> start(Settings newSettings, Set<Event> wanted) throws IOException {
+    settings = newSettings;
+    events = new LinkedHashSet<>(wanted);
+    events.retainAll(JdkEvents.SUPPORTED);
+    warnOfIgnored(settings, events.size() < wanted.size());
+    if (events.isEmpty()) {
+      return events;
     }
     if (!FlightRecorder.isAvailable()) {
       throw new IOException("this JVM has no Flight Recorder");
     }
-    JdkOptions.apply(settings, instrumentation);
-    JdkEvents chosen = new JdkEvents(settings, taken);
+    gate = new JdkStartGate(settings, instrumentation);
+    if (gate.isOpen()) {
+      begin();
+    } else {
+      Log.info(
+          "the JDK's recorder waits for the application's network settings, for at most "
+              + Setting.STARTUP_GRACE);
+    }
+    return events;
+  }
+
+  private void begin() throws IOException {
+    if (FlightRecorder.isInitialized()) {
+      setUpAndRecord();
+      return;
+    }
+    TimeZoneReset reset = new TimeZoneReset();
+    try {
+      setUpAndRecord();
+    } finally {
+      reset.apply();
+    }
+  }
+
+  private void setUpAndRecord() throws IOException {
+    JdkOptions.initializeRecorder(settings, instrumentation);
+    JdkEvents chosen = new JdkEvents(settings, events);
     filter = chosen::isOurs;
-    lastChunks = TempFolder.get(settings).resolve("last.jfr");
-    lastChunks.toFile().deleteOnExit();
+    values = new HashMap<>(chosen.values());
+    values.put(CHUNK_END + "#enabled", "true");
+    values.put(CHUNK_END + "#period", "endChunk");
     FlightRecorder.register(JdkClock.Mark.class);
+    FlightRecorder.addPeriodicEvent(ChunkEnd.class, chunkEndHook);
+    try {
+      startRecording();
+      if (!isShared()) {
+        // The first chunk too needs one before it, for the threads that end while it is recorded.
+        closeRecording();
+        readLastDump(empty -> {});
+        startRecording();
+      }
+    } finally {
+      if (recording == null) {
+        FlightRecorder.removePeriodicEvent(chunkEndHook);
+      }
+    }
+    sharing.holdIfNeeded();
+  }
+
+  private void startRecording() {
     Recording fresh = new Recording();
     try {
-      fresh.setName("profgate");
-      fresh.setSettings(chosen.values());
-      fresh.setToDisk(true);
-      fresh.setMaxSize(MAX_DISK_BYTES);
-      // The JDK's shutdown hook may stop the recording before ours runs. Either way it ends up
-      // here.
-      fresh.setDestination(lastChunks);
+      fresh.setName(JdkSharing.OWN_NAME);
+      fresh.setSettings(values);
+      fresh.setToDisk(false);
       fresh.start();
+      size.beginChunk();
+      sharing.begin(fresh.getStartTime());
       recording = fresh;
     } finally {
       if (recording != fresh) {
@@ -81,7 +149,6 @@ final class JdkEngine implements Engine {
       }
     }
     JdkClock.mark();
-    return taken;
   }
 
   private static void warnOfIgnored(Settings settings, boolean lacksEvents) {
@@ -100,81 +167,140 @@ final class JdkEngine implements Engine {
 
   @Override
   public void cut(Consumer<JfrChunk> sink) throws IOException {
+    // The last chunk is for stop(), and a recording started now would never be written.
+    if (Threads.isJvmExiting()) {
+      return;
+    }
+    if (recording == null) {
+      if (gate.isOpen()) {
+        begin();
+      }
+      return;
+    }
     if (recording.getState() != RecordingState.RUNNING) {
       throw new IOException("something else stopped the recording");
     }
     JdkClock.mark();
-    try (Recording finished = recording.copy(true)) {
-      readNewChunks(finished.getStream(null, null), sink);
+    if (isShared()) {
+      sharing.cut(learnBefore(sink), size);
+      size.beginChunk();
+      return;
     }
-    // Lowering the limit deletes all but the newest chunk at once.
-    recording.setMaxSize(1);
-    recording.setMaxSize(MAX_DISK_BYTES);
+    closeRecording();
+    try (JdkDump written = takeDump()) {
+      try {
+        // Before the reading, to keep the gap short.
+        if (!Threads.isJvmExiting()) {
+          startRecording();
+        }
+      } finally {
+        written.read(learnBefore(sink), size);
+      }
+    }
+  }
+
+  private boolean isShared() {
+    return sharing.isHolding() || !JdkSharing.others().isEmpty();
   }
 
   @Override
   public void stop(Consumer<JfrChunk> sink) throws IOException {
-    if (recording == null) {
-      return;
-    }
-    try (Recording ending = recording) {
-      recording = null;
-      JdkClock.mark();
-      // At exit the JDK's hook stops it and then deletes its files. A stop from here would race
-      // that.
-      if (Threads.isJvmExiting() || !tryStop(ending)) {
-        long deadline = System.nanoTime() + CLOSE_WAIT_NANOS;
-        while (ending.getState() != RecordingState.CLOSED && System.nanoTime() - deadline < 0) {
-          LockSupport.parkNanos(2_000_000);
-        }
-      }
-      readNewChunks(Files.newInputStream(lastChunks), sink);
-    } finally {
-      Files.deleteIfExists(lastChunks);
-    }
-  }
-
-  private static boolean tryStop(Recording running) {
     try {
-      return running.stop();
-    } catch (IllegalStateException alreadyStopped) {
-      return false;
+      if (recording == null) {
+        return;
+      }
+      JdkClock.mark();
+      if (Threads.isJvmExiting()) {
+        finishAtExit(sink);
+      } else if (isShared()) {
+        sharing.cut(learnBefore(sink), size);
+      } else {
+        closeRecording();
+        readLastDump(sink);
+      }
+    } finally {
+      FlightRecorder.removePeriodicEvent(chunkEndHook);
+      if (recording != null && !Threads.isJvmExiting()) {
+        recording.close();
+        recording = null;
+        sharing.release(chunk -> {});
+      }
     }
   }
 
-  private void readNewChunks(InputStream stream, Consumer<JfrChunk> sink) throws IOException {
-    if (stream == null) {
-      return;
+  /** The JDK's hook stops the recordings and then the recorder. A stop from here would race it. */
+  private void finishAtExit(Consumer<JfrChunk> sink) throws IOException {
+    long deadline = System.nanoTime() + EXIT_WAIT_NANOS;
+    while (recording.getState() == RecordingState.RUNNING && System.nanoTime() - deadline < 0) {
+      LockSupport.parkNanos(2_000_000);
     }
-    try (DataInputStream in = new DataInputStream(stream)) {
-      byte[] header = new byte[JfrChunk.HEADER_SIZE];
-      while (in.read(header, 0, 1) > 0) {
-        in.readFully(header, 1, header.length - 1);
-        long size = JfrChunk.finishedSize(header);
-        if (size < 0) {
-          throw new IOException("the JDK's recorder left a chunk unfinished");
-        }
-        if (JfrChunk.startTicks(header) <= givenUpToTicks) {
-          Chunks.skip(size - header.length, in);
-          continue;
-        }
-        Chunks.read(
-            header,
-            size,
-            in,
-            chunk -> {
-              clock.learn(chunk);
-              sink.accept(chunk);
-            });
-        givenUpToTicks = JfrChunk.startTicks(header);
+    recording = null;
+    if (dump == null && sharing.isHolding()) {
+      sharing.finishAtExit(learnBefore(sink), deadline - System.nanoTime());
+    } else {
+      readLastDump(sink);
+    }
+  }
+
+  private void readLastDump(Consumer<JfrChunk> sink) throws IOException {
+    try (JdkDump written = takeDump()) {
+      written.read(learnBefore(sink), size);
+    }
+  }
+
+  private void closeRecording() {
+    stopping = true;
+    try {
+      recording.close();
+    } finally {
+      stopping = false;
+      recording = null;
+    }
+  }
+
+  /** Runs under the recorder's lock, so no other recording can start before the write. */
+  private void prepareDump() {
+    try {
+      Recording ending = recording;
+      if ((stopping || Threads.isJvmExiting())
+          && ending != null
+          && ending.getState() == RecordingState.RUNNING
+          && dump == null
+          && !isShared()) {
+        dump = JdkDump.reserve(ending, settings, size);
       }
+    } catch (Throwable e) {
+      // The JDK would print it on the application's standard output.
+      dumpFailure = e;
     }
+  }
+
+  private JdkDump takeDump() throws IOException {
+    JdkDump taken = dump;
+    Throwable failure = dumpFailure;
+    dump = null;
+    dumpFailure = null;
+    if (taken == null) {
+      Counter.CHUNKS_DROPPED.add(1);
+      throw new IOException(
+          failure == null ? "another recording took the chunk" : Log.describe(failure), failure);
+    }
+    return taken;
+  }
+
+  private Consumer<JfrChunk> learnBefore(Consumer<JfrChunk> sink) {
+    return chunk -> {
+      clock.learn(chunk);
+      sink.accept(endedThreads.addTo(chunk));
+    };
   }
 
   @Override
   public boolean isFull() {
-    // The recorder starts a new chunk by itself at 12 MB, and getSize() counts finished ones.
-    return recording.getSize() > MAX_DISK_BYTES / 2;
+    if (recording == null) {
+      return gate.isOpen();
+    }
+    return sharing.needsCut() || !sharing.isHolding() && size.isFull(TempFolder.room(settings));
   }
 
   @Override

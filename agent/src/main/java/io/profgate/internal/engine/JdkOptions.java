@@ -3,6 +3,7 @@ package io.profgate.internal.engine;
 import io.profgate.internal.base.Log;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
+import java.io.File;
 import java.io.IOException;
 import java.lang.instrument.Instrumentation;
 import java.lang.management.ManagementFactory;
@@ -15,21 +16,37 @@ import javax.management.JMException;
 import javax.management.ObjectName;
 import jdk.jfr.FlightRecorder;
 
-/** Sets the JDK recorder's folder and stack depth, for which it has no public API. */
+/**
+ * Initializes the JDK's recorder with a folder and a stack depth, for which it has no public API.
+ */
 final class JdkOptions {
   private static final int MAX_STACK_DEPTH = 2048;
   private static final String INTERNAL = "jdk.jfr.internal";
-  private static boolean tried;
+  private static File repositoryBase = new File(System.getProperty("java.io.tmpdir"));
+  private static boolean done;
 
   private JdkOptions() {}
 
-  /** Works once, before the recorder's first use. Options that the user gave the JVM stand. */
-  static void apply(Settings settings, Instrumentation instrumentation) throws IOException {
-    if (tried) {
+  /** Where the recorder puts recordings that are on disk, as far as the agent can tell. */
+  static File repositoryBase() {
+    return repositoryBase;
+  }
+
+  static void initializeRecorder(Settings settings, Instrumentation instrumentation)
+      throws IOException {
+    if (done) {
       return;
     }
-    Path folder = TempFolder.get(settings);
-    tried = true;
+    // The recorder does not start unless it can make a folder. The application's own recordings
+    // will go there too, so it is not the agent's private one.
+    Path folder = TempFolder.get(settings, TempFolder.MIN_ROOM_BYTES).getParent();
+    apply(settings, folder, instrumentation);
+    FlightRecorder.getFlightRecorder();
+    done = true;
+  }
+
+  /** Works only before the recorder's first use. Options that the user gave the JVM stand. */
+  private static void apply(Settings settings, Path folder, Instrumentation instrumentation) {
     int depth = Math.min(settings.get(Setting.STACK_DEPTH), MAX_STACK_DEPTH);
     String obstacle = "it is already set up";
     try {
@@ -39,16 +56,17 @@ final class JdkOptions {
                   argument ->
                       argument.matches("-XX:(FlightRecorderOptions|StartFlightRecording).*"))) {
         configure(folder, depth, instrumentation);
+        repositoryBase = folder.toFile();
         return;
       }
     } catch (ReflectiveOperationException | JMException | RuntimeException | LinkageError e) {
       obstacle = e.toString();
     }
-    if (settings.isSet(Setting.TEMP_DIR) || settings.isSet(Setting.STACK_DEPTH)) {
+    if (settings.isSet(Setting.STACK_DEPTH)) {
       Log.warn(
-          "the JDK's recorder keeps its own folder and stack depth ("
+          "the JDK's recorder keeps its own stack depth ("
               + obstacle
-              + "); set them with -XX:FlightRecorderOptions=repository=...,stackdepth=...");
+              + "); set it with -XX:FlightRecorderOptions=stackdepth=...");
     }
   }
 

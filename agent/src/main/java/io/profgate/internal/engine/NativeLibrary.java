@@ -1,15 +1,16 @@
 package io.profgate.internal.engine;
 
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Streams;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
+import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.Paths;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
@@ -21,6 +22,7 @@ final class NativeLibrary {
       Pattern.compile("(?i)[^\\s:=]*lib(async-?|java)Profiler[^\\s=]*");
   private static final Pattern OTHER_AGENT =
       Pattern.compile("(?i)^-javaagent:([^=]*[/\\\\])?(pyroscope|async-profiler)[^/\\\\=]*\\.jar");
+  static final String MAPS = "/proc/self/maps";
   private static AsyncProfiler loaded;
 
   private NativeLibrary() {}
@@ -39,10 +41,11 @@ final class NativeLibrary {
           "this JVM has another async-profiler (" + other + "), and a second copy could crash it");
     }
     String platform = platform();
-    Path folder = TempFolder.get(settings);
+    Path folder = TempFolder.get(settings, TempFolder.MIN_ROOM_BYTES);
     Path file = folder.resolve("libasyncProfiler.so");
     try {
       loaded = new AsyncProfiler(platform, file);
+      MethodIdGuard.install(file);
       return loaded;
     } catch (IOException e) {
       if (!(e.getCause() instanceof UnsatisfiedLinkError)) {
@@ -80,9 +83,8 @@ final class NativeLibrary {
       return "OpenTelemetry's inferred-spans extension";
     }
     List<String> lines = new ArrayList<>();
-    Path maps = Paths.get("/proc/self/maps");
-    if (Files.isReadable(maps)) {
-      lines.addAll(Files.readAllLines(maps, StandardCharsets.ISO_8859_1));
+    if (new File(MAPS).canRead()) {
+      lines.addAll(Arrays.asList(Streams.readText(MAPS).split("\n")));
     }
     try {
       ManagementFactory.getRuntimeMXBean().getInputArguments().stream()

@@ -5,128 +5,174 @@ import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import java.io.File;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.channels.FileChannel;
-import java.nio.channels.OverlappingFileLockException;
-import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.Paths;
-import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /**
- * The agent's private folder, one for the life of the JVM. A file lock marks it as in use, so the
- * next agent can tell a crashed JVM's folder from a live one's, also across PID namespaces.
+ * The agent's private folders. A file has a name in one only for a moment, and each use asks anew,
+ * so a folder may be filled, removed or made read-only at any time. Its name holds the owner's PID
+ * namespace and PID, by which the next agent knows a crashed JVM's folder.
  */
 final class TempFolder {
+  /** Enough for async-profiler's library, or for a small chunk several times over. */
+  static final long MIN_ROOM_BYTES = 1 << 20;
+
   private static final String PREFIX = "profgate-agent-";
-  private static final String LOCK = "owner.lock";
-  private static final Map<Path, TempFolder> BY_PARENT = new HashMap<>();
+  private static final Pattern NAME = Pattern.compile(PREFIX + "(\\d+)-(\\d+)-\\p{XDigit}+");
+  private static final String UNKNOWN = "0";
+  private static final String NAMESPACE = numberInLink("/proc/self/ns/pid");
+  private static final File SHARED_MEMORY = new File("/dev/shm");
 
-  private final Path path;
-  private final FileChannel lock;
+  /** For an owner that cannot be looked up. One that is still alive just makes another folder. */
+  private static final long ABANDONED_MILLIS = TimeUnit.HOURS.toMillis(1);
 
-  private TempFolder(Path parent) throws IOException {
-    Files.createDirectories(parent);
-    path = parent.resolve(PREFIX + Long.toHexString(ThreadLocalRandom.current().nextLong()));
-    if (path.getFileSystem().supportedFileAttributeViews().contains("posix")) {
-      Files.createDirectory(
-          path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-    } else {
-      Files.createDirectory(path);
-    }
-    // These run after all shutdown hooks, the JDK recorder's included, and in reverse order.
-    path.toFile().deleteOnExit();
-    path.resolve(LOCK).toFile().deleteOnExit();
-    // The lock gets its name only once it is held, or another agent could sweep it in between.
-    Path unnamed = path.resolve(LOCK + ".new");
-    lock = FileChannel.open(unnamed, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
-    try {
-      lock.tryLock();
-      Files.move(unnamed, path.resolve(LOCK));
-    } catch (IOException e) {
-      unnamed.toFile().deleteOnExit();
-      Log.debug("cannot lock " + path + ", so it will stay after a crash: " + e);
-    }
-  }
+  private static final Map<File, Path> BY_PARENT = new HashMap<>();
 
-  /** The folder for these settings, made anew if something has removed it. */
-  static synchronized Path get(Settings settings) throws IOException {
-    Path parent = parent(settings).toAbsolutePath().normalize();
-    TempFolder folder = BY_PARENT.get(parent);
-    if (folder != null && Files.isDirectory(folder.path, LinkOption.NOFOLLOW_LINKS)) {
-      return folder.path;
-    }
-    if (folder != null) {
-      folder.lock.close();
-    }
-    try {
-      folder = new TempFolder(parent);
-    } catch (IOException e) {
-      throw new IOException(
-          "cannot write to "
-              + parent
-              + " ("
-              + e
-              + "); set "
+  /** No folder can be written to just now, which no other engine would cure. */
+  static final class Unusable extends IOException {
+    private static final long serialVersionUID = 1;
+
+    Unusable(String cause) {
+      super(
+          cause
+              + "; profiling resumes once that changes, or set "
               + Setting.TEMP_DIR
-              + " to a writable folder",
-          e);
+              + " to a writable folder with more room");
     }
-    BY_PARENT.put(parent, folder);
-    folder.sweep(parent);
-    return folder.path;
+
+    @Override
+    public String toString() {
+      return getMessage();
+    }
   }
 
-  private static Path parent(Settings settings) {
+  private TempFolder() {}
+
+  /** A folder in the first place that has the wanted room, else in the one with the most. */
+  static synchronized Path get(Settings settings, long wantedBytes) throws Unusable {
+    List<File> parents = parents(settings);
+    Map<File, Long> rooms = new HashMap<>();
+    parents.forEach(parent -> rooms.put(parent, Math.min(roomIn(parent), wantedBytes)));
+    parents.sort(Comparator.comparing(rooms::get).reversed());
+    List<String> obstacles = new ArrayList<>();
+    for (File parent : parents) {
+      if (rooms.get(parent) < MIN_ROOM_BYTES) {
+        obstacles.add(parent + (parent.canWrite() ? " is full" : " cannot be written to"));
+        continue;
+      }
+      try {
+        return folderIn(parent);
+      } catch (IOException e) {
+        obstacles.add(parent + " cannot be written to (" + e + ")");
+      }
+    }
+    throw new Unusable(String.join(", and ", obstacles));
+  }
+
+  /** The most bytes that any of the places has free. */
+  static long room(Settings settings) {
+    return parents(settings).stream().mapToLong(TempFolder::roomIn).max().orElse(0);
+  }
+
+  /** The bytes that can be written to a place, which is made anew if it was removed. */
+  static long roomIn(File parent) {
+    boolean exists = parent.isDirectory() || parent.mkdirs();
+    return exists && parent.canWrite() ? parent.getUsableSpace() : 0;
+  }
+
+  private static List<File> parents(Settings settings) {
+    List<File> parents = new ArrayList<>();
     if (settings.isSet(Setting.TEMP_DIR)) {
-      return settings.get(Setting.TEMP_DIR);
+      parents.add(settings.get(Setting.TEMP_DIR).toAbsolutePath().normalize().toFile());
+      return parents;
     }
-    // A container with a read-only root usually still has shared memory.
-    Path usual = Paths.get(System.getProperty("java.io.tmpdir"));
-    Path shared = Paths.get("/dev/shm");
-    return !Files.isWritable(usual) && Files.isWritable(shared) ? shared : usual;
+    parents.add(new File(System.getProperty("java.io.tmpdir")).getAbsoluteFile());
+    // A container with a read-only root or a small temp volume usually still has shared memory.
+    if (SHARED_MEMORY.isDirectory()) {
+      parents.add(SHARED_MEMORY);
+    }
+    return parents;
   }
 
-  private void sweep(Path parent) {
-    try (DirectoryStream<Path> folders = Files.newDirectoryStream(parent, PREFIX + "*")) {
-      for (Path other : folders) {
-        // Closing any channel to one of our own locks would release it.
-        if (BY_PARENT.values().stream()
-            .noneMatch(own -> own.path.getFileName().equals(other.getFileName()))) {
-          removeIfAbandoned(other);
-        }
-      }
-    } catch (IOException e) {
-      Log.debug("cannot look for old folders in " + parent + ": " + e);
+  private static Path folderIn(File parent) throws IOException {
+    Path known = BY_PARENT.get(parent);
+    if (known != null && isWritableFolder(known)) {
+      return known;
     }
+    String random = Long.toHexString(ThreadLocalRandom.current().nextLong());
+    String name = PREFIX + NAMESPACE + "-" + numberInLink("/proc/self") + "-" + random;
+    Path folder = parent.toPath().resolve(name);
+    if (folder.getFileSystem().supportedFileAttributeViews().contains("posix")) {
+      Files.createDirectory(
+          folder,
+          PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    } else {
+      Files.createDirectory(folder);
+    }
+    // This runs after all shutdown hooks, the JDK recorder's included.
+    folder.toFile().deleteOnExit();
+    BY_PARENT.put(parent, folder);
+    if (known == null) {
+      sweepBeside(folder);
+    }
+    return folder;
   }
 
-  private void removeIfAbandoned(Path other) {
+  private static boolean isWritableFolder(Path folder) {
+    return Files.isDirectory(folder, LinkOption.NOFOLLOW_LINKS) && Files.isWritable(folder);
+  }
+
+  private static String numberInLink(String link) {
     try {
-      if (!Files.isDirectory(other, LinkOption.NOFOLLOW_LINKS)
-          || !Files.getOwner(other, LinkOption.NOFOLLOW_LINKS).equals(Files.getOwner(path))) {
-        return;
-      }
-      try (FileChannel channel =
-          FileChannel.open(
-              other.resolve(LOCK), StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS)) {
-        if (channel.tryLock() == null) {
-          return;
-        }
-      }
-      try (Stream<Path> files = Files.walk(other)) {
-        files.sorted(Comparator.reverseOrder()).map(Path::toFile).forEach(File::delete);
-      }
-    } catch (IOException | UncheckedIOException | OverlappingFileLockException e) {
-      Log.debug("left " + other + " alone: " + e);
+      return Files.readSymbolicLink(Paths.get(link)).toString().replaceAll("\\D", "");
+    } catch (IOException | UnsupportedOperationException notLinux) {
+      return UNKNOWN;
     }
+  }
+
+  private static void sweepBeside(Path own) {
+    for (File other : list(own.getParent().toFile())) {
+      try {
+        if (isAbandoned(other)
+            && Files.isDirectory(other.toPath(), LinkOption.NOFOLLOW_LINKS)
+            && Files.getOwner(other.toPath(), LinkOption.NOFOLLOW_LINKS)
+                .equals(Files.getOwner(own))) {
+          for (File file : list(other)) {
+            Files.delete(file.toPath());
+          }
+          Files.delete(other.toPath());
+        }
+      } catch (IOException e) {
+        Log.debug("left " + other + " alone: " + e);
+      }
+    }
+  }
+
+  private static boolean isAbandoned(File folder) {
+    Matcher name = NAME.matcher(folder.getName());
+    if (!name.matches()) {
+      return false;
+    }
+    if (!NAMESPACE.equals(UNKNOWN) && NAMESPACE.equals(name.group(1))) {
+      return !new File("/proc", name.group(2)).exists();
+    }
+    return System.currentTimeMillis() - folder.lastModified() > ABANDONED_MILLIS;
+  }
+
+  private static File[] list(File folder) {
+    File[] files = folder.listFiles();
+    return files == null ? new File[0] : files;
   }
 }

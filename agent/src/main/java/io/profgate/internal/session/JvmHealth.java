@@ -1,15 +1,12 @@
 package io.profgate.internal.session;
 
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Streams;
 import io.profgate.internal.jfr.ChunkEditor;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryUsage;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.Paths;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.LongUnaryOperator;
@@ -20,7 +17,6 @@ import java.util.regex.Pattern;
 final class JvmHealth {
   private static final long READING_INTERVAL_NANOS = 1_000_000_000;
   private static final int MAX_READINGS = 4096;
-  private static final Path STATUS = Paths.get("/proc/self/status");
   private static final Pattern RESIDENT = Pattern.compile("VmRSS:\\s*(\\d+) kB");
 
   private final Map<Long, long[]> readings = new LinkedHashMap<>();
@@ -93,8 +89,7 @@ final class JvmHealth {
 
   private static long residentBytes() {
     try {
-      Matcher resident =
-          RESIDENT.matcher(new String(Files.readAllBytes(STATUS), StandardCharsets.ISO_8859_1));
+      Matcher resident = RESIDENT.matcher(Streams.readText("/proc/self/status"));
       return resident.find() ? Long.parseLong(resident.group(1)) * 1024 : -1;
     } catch (IOException notLinux) {
       return -1;

@@ -2,6 +2,7 @@ package io.profgate.internal.session;
 
 import io.profgate.internal.base.Counter;
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Startup;
 import io.profgate.internal.base.Version;
 import io.profgate.internal.engine.Engines;
 import io.profgate.internal.jfr.ChunkEditor;
@@ -64,7 +65,11 @@ final class Recorder {
     if (hooks.exporter != null) {
       sender = new ExporterSender(hooks.exporter);
     } else {
-      sender = settings.get(Setting.ENDPOINT).getScheme() == null ? null : new HttpSender(settings);
+      Startup startup = new Startup(settings.startupGraceNanos(), hooks.instrumentation);
+      sender =
+          settings.get(Setting.ENDPOINT).getScheme() == null
+              ? null
+              : new HttpSender(settings, startup);
     }
     if (sender != null) {
       uploader.configure(
@@ -76,6 +81,11 @@ final class Recorder {
 
   boolean isRecording() {
     return recording;
+  }
+
+  /** Whether the engine or its events must change, which takes a stop and a start. */
+  boolean needsRestart() {
+    return engines.needsRestart();
   }
 
   /** Whether {@link #tick} has work more often than the settings file needs reading. */

@@ -150,7 +150,7 @@ public final class Session {
     period = schedule.get();
     // From the planned end, so that periods do not drift; but a stall is not made up for.
     periodEndNanos = Math.max(periodEndNanos + period.nanos, System.nanoTime() + period.nanos / 2);
-    if (recorder.isRecording() && period.events.equals(ended.events)) {
+    if (recorder.isRecording() && period.events.equals(ended.events) && !recorder.needsRestart()) {
       recorder.cut();
       return;
     }

@@ -22,6 +22,8 @@ public final class Setting<T> {
   public static final Setting<String> LOG_LEVEL =
       add("log.level", "info", Parsers.choice("debug", "info", "warn", "error", "off"));
   public static final Setting<Path> TEMP_DIR = add("temp.dir", null, Paths::get);
+  public static final Setting<Long> STARTUP_GRACE =
+      add("startup.grace", null, Parsers.duration("0", "1h"));
   public static final Setting<String> PROFILE_ID =
       add("profile.id", "off", Parsers.choice("off", "root", "innermost"));
   public static final Setting<Long> LABEL_BUFFER_SIZE =

@@ -2,6 +2,7 @@ package io.profgate.internal.settings;
 
 import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Streams;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.StringReader;
@@ -63,7 +64,7 @@ public final class SettingSources {
       if (Files.isRegularFile(file)) {
         text =
             new String(
-                Streams.readAll(Files.newInputStream(file), MAX_FILE_BYTES),
+                Streams.readAll(new FileInputStream(file.toFile()), MAX_FILE_BYTES),
                 StandardCharsets.UTF_8);
       } else if (fileText == null && packaged != null) {
         text = packaged;

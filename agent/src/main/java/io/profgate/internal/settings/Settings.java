@@ -15,6 +15,11 @@ import java.util.Set;
 public final class Settings {
   private static final int MAX_TYPO_DISTANCE = 3;
 
+  /** The default grace is the upload interval within these bounds, so it delays no usual chunk. */
+  private static final long MIN_GRACE_NANOS = 5_000_000_000L;
+
+  private static final long MAX_GRACE_NANOS = 10_000_000_000L;
+
   private final Map<Setting<?>, Object> values = new HashMap<>();
   private final Set<Setting<?>> explicit = new HashSet<>();
   private final List<String> problems = new ArrayList<>();
@@ -52,6 +57,14 @@ public final class Settings {
               + " or "
               + Setting.DUTY_RATIO);
     }
+  }
+
+  /** How long after the JVM's start the application may still be making the JDK's settings. */
+  public long startupGraceNanos() {
+    if (isSet(Setting.STARTUP_GRACE)) {
+      return get(Setting.STARTUP_GRACE);
+    }
+    return Math.max(MIN_GRACE_NANOS, Math.min(get(Setting.UPLOAD_INTERVAL), MAX_GRACE_NANOS));
   }
 
   /** Profiles and credentials must not go to an address that the user did not choose. */

@@ -1,6 +1,7 @@
 package io.profgate.internal.upload;
 
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Startup;
 import io.profgate.internal.settings.Address;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
@@ -15,23 +16,31 @@ import java.net.ProxySelector;
 import java.net.Socket;
 import java.net.SocketException;
 import java.net.URI;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 
 /**
  * Posts a chunk over a socket of its own. HttpURLConnection would not do: tracing agents make a
  * span of each of its requests, it has no write timeout, and it shares state with the application.
  */
 public final class HttpSender implements Sender {
+  private static final String LOCALHOST = "localhost";
+  private static final Pattern IP_ADDRESS = Pattern.compile("[\\d.]+|\\[.+]");
+
   private final Settings settings;
+  private final Startup startup;
   private final URI endpoint;
   private final Address server;
   private final Tls tls;
   private volatile Socket connection;
   private volatile long deadlineNanos;
 
-  public HttpSender(Settings settings) {
+  public HttpSender(Settings settings, Startup startup) {
+    this.startup = startup;
     this.settings = settings;
     endpoint = settings.get(Setting.ENDPOINT);
     server = Address.of(endpoint);
@@ -48,6 +57,23 @@ public final class HttpSender implements Sender {
   @Override
   public String destination() {
     return endpoint.getScheme() + "://" + server;
+  }
+
+  @Override
+  public boolean isReady() {
+    Set<Startup.Part> parts = EnumSet.of(Startup.Part.ADDRESSES);
+    URI own = settings.get(Setting.PROXY);
+    if (own == null) {
+      parts.add(Startup.Part.PROXIES);
+    }
+    Address peer = own == null || own.getScheme() == null ? server : Address.of(own);
+    if (!peer.host.equals(LOCALHOST) && !IP_ADDRESS.matcher(peer.host).matches()) {
+      parts.add(Startup.Part.DNS_CACHE);
+    }
+    if (tls != null) {
+      parts.add(Startup.Part.TLS);
+    }
+    return startup.allows(parts);
   }
 
   @Override
@@ -88,7 +114,7 @@ public final class HttpSender implements Sender {
   /** Tries each of the host's addresses: "localhost" often has one that nothing listens on. */
   private Socket connect(Address peer, int timeoutMillis) throws IOException {
     IOException failure = null;
-    InetAddress[] addresses = InetAddress.getAllByName(peer.host);
+    InetAddress[] addresses = resolve(peer.host);
     for (InetAddress address : addresses) {
       Socket socket = new Socket(Proxy.NO_PROXY);
       connection = socket;
@@ -103,6 +129,14 @@ public final class HttpSender implements Sender {
       }
     }
     throw failure;
+  }
+
+  /** The default endpoint needs no lookup, which would fix the settings of the DNS cache. */
+  private static InetAddress[] resolve(String host) throws IOException {
+    if (host.equals(LOCALHOST)) {
+      return new InetAddress[] {InetAddress.getByName("127.0.0.1"), InetAddress.getByName("::1")};
+    }
+    return InetAddress.getAllByName(host);
   }
 
   private void exchange(Socket socket, String target, HttpRequest request) throws IOException {

@@ -9,6 +9,11 @@ public interface Sender {
    */
   void send(Payload payload) throws IOException;
 
+  /** Whether an attempt may begin. At the end of a run, one begins regardless. */
+  default boolean isReady() {
+    return true;
+  }
+
   /** Names the destination for the log. */
   String destination();
 

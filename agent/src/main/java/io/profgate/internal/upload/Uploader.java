@@ -14,6 +14,7 @@ import java.util.concurrent.TimeUnit;
 public final class Uploader {
   private static final long FIRST_BACKOFF_NANOS = 500_000_000;
   private static final long MAX_BACKOFF_NANOS = TimeUnit.SECONDS.toNanos(30);
+  private static final long READY_POLL_NANOS = 200_000_000;
   private static final long ABORT_GRACE_NANOS = 200_000_000;
 
   private final Deque<Payload> queue = new ArrayDeque<>();
@@ -122,9 +123,8 @@ public final class Uploader {
 
   private synchronized boolean takeNext() {
     try {
-      while (!closing && (queue.isEmpty() || notBeforeNanos - System.nanoTime() > 0)) {
-        TimeUnit.NANOSECONDS.timedWait(
-            this, queue.isEmpty() ? MAX_BACKOFF_NANOS : notBeforeNanos - System.nanoTime());
+      for (long wait = nanosToWait(); wait > 0; wait = nanosToWait()) {
+        TimeUnit.NANOSECONDS.timedWait(this, wait);
       }
     } catch (InterruptedException e) {
       Log.debug("the upload thread was interrupted");
@@ -133,6 +133,16 @@ public final class Uploader {
     inFlight = queue.peek();
     sending = sender;
     return inFlight != null;
+  }
+
+  private long nanosToWait() {
+    if (closing) {
+      return 0;
+    }
+    if (queue.isEmpty()) {
+      return MAX_BACKOFF_NANOS;
+    }
+    return sender.isReady() ? notBeforeNanos - System.nanoTime() : READY_POLL_NANOS;
   }
 
   private synchronized Runnable succeeded(String destination) {

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.profgate.internal.base.Counter;
 import io.profgate.internal.base.Percent;
+import io.profgate.internal.base.Startup;
 import io.profgate.internal.settings.SettingSources;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -55,8 +56,8 @@ final class UploaderTest {
             + ",endpoint=http://127.0.0.1:"
             + server.getLocalPort();
     return new HttpSender(
-        new SettingSources(Percent.pairs(options), new Properties(), Collections.emptyMap())
-            .load());
+        new SettingSources(Percent.pairs(options), new Properties(), Collections.emptyMap()).load(),
+        new Startup(0, null));
   }
 
   /** A body that is one letter, over and over, and then a full stop. */

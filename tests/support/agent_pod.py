@@ -1,4 +1,4 @@
-"""Runs a command as a locked-down pod would: pod.py FILES rw|noexec|ro COMMAND...
+"""Runs a command as a locked-down pod would: agent_pod.py FILES rw|noexec|ro COMMAND...
 
 The command gets a mount namespace of its own with a read-only root, a fresh /tmp mounted as given, and
 a copy of the folder FILES to work in. It is not root, and perf_event_open fails.
@@ -20,12 +20,12 @@ NOBODY = 65534
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def call(name, *arguments):
+def call(name: str, *arguments: object) -> None:
     if getattr(libc, name)(*arguments) != 0:
         raise OSError(ctypes.get_errno(), f"{name}{arguments}: a pod needs root or user namespaces")
 
 
-def enter_namespace():
+def enter_namespace() -> None:
     user, group = os.getuid(), os.getgid()
     call("unshare", CLONE_NEWNS | (CLONE_NEWUSER if user else 0))
     if user:
@@ -35,7 +35,7 @@ def enter_namespace():
     call("mount", None, b"/", None, MS_REC | MS_PRIVATE, None)
 
 
-def deny_perf_event_open():
+def deny_perf_event_open() -> None:
     number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
     load_number, jump_if_equal, give, eperm, allow = 0x20, 0x15, 0x06, 0x50001, 0x7FFF0000
     steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, number), (give, 0, 0, eperm), (give, 0, 0, allow)]
@@ -44,7 +44,7 @@ def deny_perf_event_open():
     call("prctl", PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0)
 
 
-def main():
+def main() -> None:
     files, temp_options, *command = sys.argv[1:]
     enter_namespace()
     call("mount", b"tmpfs", b"/mnt", b"tmpfs", 0, None)

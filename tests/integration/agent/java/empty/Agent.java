@@ -1,0 +1,8 @@
+package empty;
+
+/** An agent that does nothing, to compare ours with. */
+public final class Agent {
+  private Agent() {}
+
+  public static void premain(String options) {}
+}
