@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from support import otlp
+from support import net, otlp, pyroscope_wire
 from support.gateway import Config, Gateway, run_profgate
 from support.totals import collapsed_total
 
@@ -89,6 +89,17 @@ def novelty(service: str = "shop", count: int = 100) -> otlp.ProfilesRequest:
 def fill(gate: Gateway, count: int) -> None:
     for _ in range(count):
         assert gate.post_otlp(novelty()).ok
+    wait_until_stored(gate)
+
+
+def post_lower_bound(gate: Gateway) -> None:
+    """Gives the service "shop" a whole `cpu` profile, and a `lock` profile that is a lower bound."""
+    comment = pyroscope_wire.field(6, "lock is a lower bound: of a threshold") + pyroscope_wire.field(13, 6)
+    for body in (
+        pyroscope_wire.pprof({"cpu:nanoseconds": 5}),
+        pyroscope_wire.pprof({"lock:nanoseconds": 5}) + comment,
+    ):
+        assert net.post(f"{gate.url('pyroscope')}/ingest?name=shop&format=pprof", body).ok
     wait_until_stored(gate)
 
 

@@ -72,6 +72,15 @@ bool reader_may_go_on(const struct store_reader *reader, struct error *err) {
            error_set(err, ERROR_RETRYABLE, "the query took too long; choose a shorter time");
 }
 
+bool reader_begin(struct store_reader *reader, struct error *err) {
+    return database_run(&reader->database, "BEGIN", NULL, err);
+}
+
+void reader_end(struct store_reader *reader) {
+    struct error ignored;
+    database_run(&reader->database, "ROLLBACK", NULL, &ignored);
+}
+
 bool reader_tolerates(struct store_reader *reader, const struct error *err) {
     reader->damage += err->kind == ERROR_DAMAGED;
     return err->kind == ERROR_DAMAGED;

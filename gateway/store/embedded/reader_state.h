@@ -25,6 +25,10 @@ struct store_reader {
 
 bool reader_may_go_on(const struct store_reader *reader, struct error *err); /* Asked between blocks. */
 
+/* Between these two, statements share one snapshot and one lock. Keep that short: the log grows meanwhile. */
+bool reader_begin(struct store_reader *reader, struct error *err);
+void reader_end(struct store_reader *reader);
+
 /* After a failure: counts damage and gives true, so that the rest is still read. */
 bool reader_tolerates(struct store_reader *reader, const struct error *err);
 

@@ -278,13 +278,13 @@ static bool visit(struct scan *scan, const struct candidate *candidate, struct e
  * that it has taken since the scan began is no damage. */
 static bool visit_if_stored(struct scan *scan, const struct candidate *candidate, struct error *err) {
     struct database *database = &scan->reader->database;
-    bool ok = database_run(database, "BEGIN", NULL, err) && visit(scan, candidate, err);
+    bool ok = reader_begin(scan->reader, err) && visit(scan, candidate, err);
     struct error ignored;
     int64_t oldest;
     if (!ok && err->kind == ERROR_DAMAGED &&
         database_ask(database, "SELECT min(id) FROM blocks", NULL, &oldest, &ignored))
         ok = !oldest || candidate->id >> PROFILE_NUMBER_BITS < oldest;
-    database_run(database, "ROLLBACK", NULL, &ignored);
+    reader_end(scan->reader);
     return ok;
 }
 

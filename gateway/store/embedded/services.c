@@ -128,8 +128,11 @@ bool store_services(struct store_reader *reader, const struct store_filter *filt
                                 .service = {.name = sources.list.items[next]->service},
                                 .range = {EXTENT_EMPTY, EXTENT_EMPTY}};
         while (ok && next < sources.list.count &&
-               slice_equal(sources.list.items[next]->service, survey.service.name))
-            ok = reader_may_go_on(reader, err) && note_source(&survey, sources.list.items[next++], err);
+               slice_equal(sources.list.items[next]->service, survey.service.name)) {
+            ok = reader_may_go_on(reader, err) && reader_begin(reader, err) &&
+                 note_source(&survey, sources.list.items[next++], err);
+            reader_end(reader);
+        }
         list[*count] = finish(&survey);
         *count += survey.is_in_time;
     }

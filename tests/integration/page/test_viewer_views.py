@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from support import net, otlp
 from support.gateway import Gateway
 from support.stocked_viewer import requests_stored, viewer_config
-from support.store import wait_until_stored
+from support.store import post_lower_bound, wait_until_stored
 
 MS, SECOND = 10**6, 10**9
 START = (time.time_ns() // SECOND - 600) * SECOND
@@ -111,6 +111,18 @@ def test_endpoints_come_by_latency_and_each_step_has_an_address(gate, open_viewe
     view.page.go_back()
     view.rows("Endpoints").last.click()
     expect(view.rows("Slowest traces").first).to_contain_text("1 ms")
+
+
+def test_a_lower_bound_has_a_note_in_profile_and_compare(gateway, open_viewer):
+    gate = gateway(viewer_config(receivers={"pyroscope": {}}))
+    post_lower_bound(gate)
+
+    for address in "#/compare?service=shop&type=lock&mode=time", "#/profile?service=shop&type=lock":
+        view = open_viewer(gate, address)
+        note = view.page.get_by_text("lock is a lower bound: ")
+        expect(note).to_be_visible()
+    view.press("cpu")
+    expect(note).to_have_count(0)
 
 
 def test_a_recent_request_says_that_its_samples_may_follow(gateway, open_viewer):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support import net, otlp, pyroscope_wire
+from support import jfr_writer, net, otlp, pyroscope_wire
 from support.store import wait_until_stored
 
 MS = 10**6
@@ -256,6 +256,21 @@ def test_a_level_adds_up_only_the_jvms_that_still_ran(gate, leaves, seconds, cou
     assert leaves("--type", "live") == counted
     assert leaves("--type", "live", "--attribute", "service.instance.id=old") == ["old"]
     assert "old" in leaves("--type", "live", "--to", str(START + 15_000 * MS))
+
+
+def test_native_memory_that_was_all_freed_is_no_longer_live(gateway, store):
+    gate = gateway(receivers={"jfr": {"native_leaks": True}}, exporters=store.exporters())
+    first, second = (jfr_writer.Chunk(start_ns=START + ms * MS).sample("a.Main.run") for ms in (0, 10_000))
+    first.event("profiler.Malloc", stackTrace=first.stack("a.Main.run"), address=64, size=500)
+    second.event("profiler.Free", address=64)
+    levels = []
+
+    for chunk in first, second:
+        assert gate.post_jfr(bytes(chunk)).ok
+        wait_until_stored(gate)
+        levels.append(store.total("--type", "native-live"))
+
+    assert levels == [500, 0]
 
 
 def test_a_relayed_pprof_in_microseconds_is_found_by_its_type(gateway, store):

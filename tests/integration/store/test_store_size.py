@@ -141,10 +141,10 @@ def there(store, cleanup):
 def test_on_a_disk_smaller_than_the_limit_old_data_makes_room_beside_the_queue(
     gateway, store, there, max_size
 ):
-    waits = {"storage": "file_storage"}
     gate = gateway(
-        exporters=store.exporters(retention={"max_size": max_size}, sending_queue=waits),
-        extensions={"viewer": {}, "file_storage": {"directory": str(store.path.parent / "queue")}},
+        exporters=store.exporters(retention={"max_size": max_size}),
+        extensions={"viewer": {}},
+        env={"STATE_DIRECTORY": str(store.path.parent)},
         launcher=there,
     )
 
@@ -157,6 +157,7 @@ def test_on_a_disk_smaller_than_the_limit_old_data_makes_room_beside_the_queue(
     kept = {int(row["name"]): row["requests"] for row in endpoints}
     assert [kept.get(turn) for turn in range(37, 40)] == [10] * 3
     assert gate.metric("profgate_store_deleted_blocks", limit="disk") == 400 - sum(kept.values())
+    assert subprocess.check_output([*there, "find", store.path.parent, "-name", "queue.db"])
     assert not gate.metric("profgate_exporter_retries") and "the disk has room for only" in gate.log
 
 

@@ -10,10 +10,11 @@ import pytest
 
 from support import otlp, recordings, totals
 from support.gateway import Gateway, build_config
-from support.store import wait_until_stored
+from support.store import post_lower_bound, wait_until_stored
 from support.viewer import Api, stack_weights
 
 MS = 10**6
+DAY = 86_400 * 10**9
 START = 1_798_000_000 * 10**9
 SERVER, CLIENT = 2, 3
 RUN = recordings.recording("ap45-spans")
@@ -252,6 +253,25 @@ def test_a_park_on_a_lock_counts_once_whether_or_not_the_lock_profile_has_it(vie
     assert api("trace", trace=root.trace_id)["spans"][0]["split"]["lock_ns"] == 57 * MS
 
 
+def test_a_lower_bound_is_named_by_the_api_and_by_query_even_if_no_sample_matches(viewed, profgate):
+    gate, api = viewed(receivers={"pyroscope": {}})
+    post_lower_bound(gate)
+    times = {"from_": "1h", "to": time.time_ns() + DAY}
+
+    for route in "flame", "diff", "heat":
+        for narrowing in {}, {"attribute": "no=match"}:
+            (sentence,) = api(route, type="lock", **times, **narrowing)["lower_bounds"]
+            assert sentence.startswith("lock is a lower bound: ")
+        assert api(route, type="cpu", **times)["lower_bounds"] == []
+    for flags, is_named in (
+        (["--type", "lock"], True),
+        (["--type", "lock", "--include", "x"], True),
+        ([], False),
+    ):
+        said = profgate("query", "--store", gate.folder / "store.db", *flags).stderr
+        assert (b"lock is a lower bound: " in said) == is_named, flags
+
+
 def test_a_new_endpoint_has_its_flame_graph_after_many_other_names(viewed):
     gate, api = viewed(processors={"correlate": {"wait": "10m"}})
     early = {"start_ns": SPANS[0].start_ns, "end_ns": SPANS[0].start_ns + MS}
@@ -269,9 +289,6 @@ def test_a_new_endpoint_has_its_flame_graph_after_many_other_names(viewed):
     listed = {row["name"]: row["requests"] for row in api("endpoints", service="shop")["endpoints"]}
     assert len(listed) == 1001 and listed[name] == plain["requests"]
     assert api("flame", type="wall", endpoint="[other]")["requests"] == listed["[other]"] > 100
-
-
-DAY = 86_400 * 10**9
 
 
 @pytest.mark.parametrize("together", [True, False], ids=["one batch", "own batch"])

@@ -33,6 +33,7 @@ def restarted(viewed):
     return start
 
 
+@pytest.mark.release_build
 @pytest.mark.parametrize("connection", ["keep-alive", "close"])
 def test_stalled_downloads_are_bounded_and_leave_room_for_the_page_and_for_uploads(
     restarted, cleanup, chunk, connection
@@ -60,6 +61,7 @@ def test_stalled_downloads_are_bounded_and_leave_room_for_the_page_and_for_uploa
     assert api.get("query", format="collapsed").ok
 
 
+@pytest.mark.release_build
 def test_two_views_of_a_trace_larger_than_the_budget_show_all_its_spans(restarted):
     root = otlp.Span("GET /report")
     detail = {"db.statement": "SELECT " * 1500, "thread.id": 7}
