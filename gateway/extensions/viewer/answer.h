@@ -20,8 +20,8 @@ void answer_id(struct buffer *out, const char *key, const uint8_t *id, size_t si
 void answer_numbers(struct buffer *out, const char *key, const int64_t *numbers, size_t count);
 void answer_user_pair(struct buffer *out, struct slice key, struct slice text); /* The key is escaped too. */
 
-/* Both give the reply to send a body with. The first ends the JSON, and compresses it if that is worth while.
- */
+/* Both give the reply to send a body with. The first ends the JSON, and compresses it if
+ * that is worthwhile. */
 struct reply answer_finish_json(const struct request *request, struct buffer *json);
 struct reply answer_for_file(struct arena *arena, const char *name, const char *content_type);
 

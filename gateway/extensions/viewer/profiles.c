@@ -258,8 +258,8 @@ bool query_file(struct query *query, struct error *err) {
     struct sides sides = {0};
     unsigned keep = output_format_keeps(encoding->format, &encoding->frames) &
                     (query->own.no_labels ? KEEP_TIMES : KEEP_ALL);
-    /* Without its labels, as `convert` also leaves them out, the profile is small and its totals are exact.
-     */
+    /* Without its labels, as `convert` also leaves them out, the profile is small and its
+     * totals are exact. */
     query->can_drop_labels = is_pprof;
     bool ok = read_sides(query, with_base, query->drops_labels ? 0 : keep, &sides, err) &&
               write_file(query, &sides.own, err);

@@ -5,8 +5,8 @@
 
 #define MOST_SPANS 20000
 
-/* Whole spans take at most this part of the queries' memory, which leaves room for their JSON and its copies.
- */
+/* Whole spans take at most this part of the queries' memory, which leaves room for their JSON
+ * and its copies. */
 #define WHOLE_SPANS_DIVISOR 12
 
 enum { ANY_VALUE_ARRAY = 5, ARRAY_VALUES = 1 };

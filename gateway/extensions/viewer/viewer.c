@@ -143,8 +143,8 @@ static bool let_in(const struct viewer *viewer, struct request *request, struct 
            turn_away(viewer, request, denial, err.text);
 }
 
-/* Looked up for each request, since a reload may move the store and keep the viewer. NULL if there is none.
- */
+/* Looked up for each request, since a reload may move the store and keep the viewer. NULL if
+ * there is none. */
 static const char *store_path(const struct viewer *viewer) {
     const struct instance *store = graph_first_of_type(gateway_graph(viewer->self), COMPONENT_EXPORTER,
                                                        "store", viewer->settings->store);

@@ -28,8 +28,8 @@ struct chunk {
     bool intervals_guessed;
 };
 
-/* `parts` is KEEP_ATTRIBUTES, KEEP_THREADS, both or neither. The other tables, and the links, come out empty.
- */
+/* `parts` is KEEP_ATTRIBUTES, KEEP_THREADS, both or neither. The other tables, and the links,
+ * come out empty. */
 bool chunk_read_summary(struct chunk *chunk, struct slice summary, unsigned parts, struct error *err);
 bool chunk_read_links(struct chunk *chunk, struct slice body, struct error *err);
 void chunk_free(struct chunk *chunk);

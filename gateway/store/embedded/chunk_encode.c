@@ -189,8 +189,8 @@ bool store_parcel_of_batch(const struct resource *resource, const struct batch *
     bool ok = put_profiles(&encoder, now_ns, err) && put_symbols(&encoder, err) &&
               put_summary(&encoder, err) && put_links(&encoder, err);
     parcel_put_extent(out, encoder.extent);
-    /* When the journal runs a chunk again after a crash, its spans may have left, and its labels then differ.
-     */
+    /* When the journal runs a chunk again after a crash, its spans may have left, and its
+     * labels then differ. */
     wire_write_fixed64(out, PARCEL_DIGEST,
                        batch->activations.count ? encoder.unlabelled_digest
                                                 : hash_stable(slice_skip(buffer_slice(out), start), 0));

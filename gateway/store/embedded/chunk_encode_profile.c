@@ -11,8 +11,8 @@ struct groups {
     VECTOR(struct group) list;
 };
 
-/* A thread's samples follow one another in stack, link and time. They come nearly in order of time already.
- */
+/* A thread's samples follow one another in stack, link and time. They come nearly in order
+ * of time already. */
 static const struct sample **order_by_thread(struct chunk_encoder *encoder, const struct profile *profile) {
     size_t threads = encoder->batch->dictionary.threads.count;
     size_t *starts = calloc(threads + 1, sizeof *starts);

@@ -67,8 +67,8 @@ struct column_reader {
     struct ZSTD_DCtx_s *zstd;
 };
 
-/* `wanted` is COLUMN_BIT()s; the others come out empty. ERROR_DAMAGED if the blob is not as it was written.
- */
+/* `wanted` is COLUMN_BIT()s; the others come out empty. ERROR_DAMAGED if the blob is not as
+ * it was written. */
 bool column_reader_unpack(struct column_reader *reader, struct slice blob, unsigned wanted,
                           struct error *err);
 bool column_reader_check(const struct column_reader *reader,

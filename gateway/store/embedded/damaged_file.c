@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 /* From SQLite's file format. An overflow page starts with the next one's number, and so, below 64 GiB, with
- * 0.
- */
+ * 0. */
 #define TABLE_LEAF_PAGE 0x0d
 #define OVERFLOW_PAGE 0x00
 #define PAGE_COUNT_OFFSET 28 /* In the header. With 0 there, SQLite goes by the file's size. */

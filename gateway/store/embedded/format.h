@@ -26,8 +26,8 @@ enum block_kind { BLOCK_CHUNK = 1, BLOCK_SPANS = 2 };
 enum { RESOURCE_BYTES };
 
 /* series.type: the kind, 1 if redundant, then as texts the type, unit, period type, period unit and family,
- * the count of attributes and those, and the scope as an attribute. An attribute is its key, unit and value.
- */
+ * the count of attributes and those, and the scope as an attribute. An attribute is its key,
+ * unit and value. */
 enum { TYPE_BYTES };
 
 /* A chunk's blocks.summary. Its profiles refer to the entries by number, from 1. */

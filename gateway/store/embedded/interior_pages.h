@@ -1,6 +1,6 @@
 /* store/embedded/interior_pages.h: rebuilds a damaged interior page of an SQLite table, without which all the
- * rows beneath it would be lost. A file with auto-vacuum has a pointer map, which names each page's parent.
- */
+ * rows beneath it would be lost. A file with auto-vacuum has a pointer map, which names
+ * each page's parent. */
 #pragma once
 
 #include "base/vector.h"
@@ -9,7 +9,7 @@
 struct interior_pages {
     int fd;
     VECTOR(uint64_t)
-        links; /* Sorted: a parent's page number in the upper half, and its child's in the lower. */
+    links; /* Sorted: a parent's page number in the upper half, and its child's in the lower. */
 };
 
 bool interior_pages_load(struct interior_pages *pages); /* False when memory runs out. */

@@ -36,6 +36,6 @@ struct key_search {
     size_t damage; /* Rows that could not be read. */
 };
 
-/* Adds the blocks that have any of the keys, in order. Some may be gone, and a few have only an equal hash.
- */
+/* Adds the blocks that have any of the keys, in order. Some may be gone, and a few have only
+ * an equal hash. */
 bool key_index_find(struct key_search *request, struct keys *keys, struct row_ids *blocks, struct error *err);

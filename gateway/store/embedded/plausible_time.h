@@ -4,9 +4,8 @@
 
 #include "base/clock.h"
 
-#define EARLIEST_PLAUSIBLE_NS                                                                                \
-    (INT64_C(946684800) * NS_PER_S) /* The year 2000. Before it lie unset fields.                            \
-                                     */
+/* The year 2000. Earlier times come from unset fields and wrong units. */
+#define EARLIEST_PLAUSIBLE_NS (INT64_C(946684800) * NS_PER_S)
 #define PLAUSIBLE_CLOCK_SKEW_NS (60 * NS_PER_S)
 
 /* `stored_ns` is when the data arrived. */

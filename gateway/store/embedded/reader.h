@@ -65,8 +65,8 @@ struct store_filter {
     size_t attribute_count;
 
     /* A request is a local root span, and its name is its endpoint. Its samples are those that link to it.
-     * With no durations, so are those whose `span.name` is the endpoint, since their spans may not be stored.
-     */
+     * With no durations, so are those whose `span.name` is the endpoint, since their spans may
+     * not be stored. */
     struct slice endpoint;
     int64_t least_duration_ns, most_duration_ns; /* Only requests that took so long, both ends included. */
 

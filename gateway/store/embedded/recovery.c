@@ -58,8 +58,8 @@ static void disconnect(struct store_writer *writer) {
     symbol_tables_forget(&writer->symbols);
 }
 
-/* An older file needs nothing but the new number, which keeps the release that wrote it from misreading it.
- */
+/* An older file needs nothing but the new number, which keeps the release that wrote it
+ * from misreading it. */
 static bool open_current_version(struct store_writer *writer, struct error *err) {
     char upgrade[64];
     snprintf(upgrade, sizeof upgrade, "PRAGMA user_version = %d", STORE_VERSION);

@@ -11,8 +11,8 @@ struct sieve {
     struct span_choice spans;
     struct map roots; /* The span IDs of the requests that the filter's endpoint and durations chose. */
     int64_t requests; /* Those of them that start within its times. */
-    bool tests_roots; /* A sample must lie under one of `roots`. Else that only stands in for its `span.name`.
-                       */
+    /* A sample must lie under one of `roots`. Otherwise, lying there stands in for its `span.name`. */
+    bool tests_roots;
     bool tests_links, tests_threads;
 
     /* By the entries of the current chunk. */

@@ -12,8 +12,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-/* The log gets an eighth of the limit: at least a usual block's transaction, and at most several large ones.
- */
+/* The log gets an eighth of the limit: at least a usual block's transaction, and at most
+ * several large ones. */
 #define LOG_DIVISOR 8
 #define LEAST_LOG_SHARE ((int64_t)(256 * KIB))
 #define MOST_LOG_SHARE ((int64_t)(64 * MIB))
@@ -132,8 +132,8 @@ static bool restart_log(struct store_writer *writer, int mode, int64_t patience_
     return true;
 }
 
-/* A log that keeps its file can be written on a disk that has filled up meanwhile, so old data can still go.
- */
+/* A log that keeps its file can be written on a disk that has filled up meanwhile, so old data
+ * can still go. */
 static int checkpoint_mode(const struct store_writer *writer, const struct space *space) {
     bool is_oversized = store_file_size(writer->path, "-wal") > space->log_share;
     return is_oversized ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART;

@@ -19,8 +19,8 @@ static const struct store_span *local_parent(const struct tree *tree, const stru
     return position ? &tree->spans[position - 1] : NULL;
 }
 
-/* Up to the first span that is decided, and then the same way again to note the answer. A cycle is outside.
- */
+/* Up to the first span that is decided, and then the same way again to note the answer. A
+ * cycle is outside. */
 static bool lies_inside(struct tree *tree, const struct store_span *span) {
     const struct store_span *at = span;
     for (; at && tree->memberships[at - tree->spans] == UNDECIDED; at = local_parent(tree, at))

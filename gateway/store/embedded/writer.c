@@ -88,8 +88,8 @@ static const struct shared_row series_row = {
     "INSERT INTO series VALUES (max(?1, 1 + (SELECT coalesce(max(id), 0) FROM series)), ?4, ?2, ?3)",
     "UPDATE series SET type = ?3 WHERE id = ?1"};
 
-/* `*id` comes in as the one for a new row. A damaged row is written again, which restores its older data too.
- */
+/* `*id` comes in as the one for a new row. A damaged row is written again, which restores its
+ * older data too. */
 static bool find_or_add(struct database *database, const struct shared_row *row, const struct value owner[2],
                         struct slice content, int64_t *id, struct error *err) {
     struct value parameters[] = {value_int(*id), value_int((int64_t)hash_stable(content, 0)), value_int(0),

@@ -52,8 +52,8 @@ int64_t store_file_size(const char *path, const char *suffix); /* 0 if there is 
 void space_set_up(struct store_writer *writer); /* For each new connection. */
 bool space_measure(struct store_writer *writer, struct space *space, struct error *err);
 
-/* Before a commit: gives the database's file its new size, so that no full disk can keep the log out of it.
- */
+/* Before a commit: gives the database's file its new size, so that no full disk can keep the log
+ * out of it. */
 bool space_allocate(struct store_writer *writer, struct error *err);
 
 /* Before a transaction that writes about `bytes`. ERROR_RETRYABLE if a reader keeps the log full. */
