@@ -7,7 +7,8 @@ pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
-pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_openssl libevent_pthreads openssl libnghttp2 libcurl rdkafka)
+# libcurl 7.87 brought CURLOPT_CA_CACHE_TIMEOUT and CURLOPT_QUICK_EXIT.
+pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_openssl libevent_pthreads openssl libnghttp2 libcurl>=7.87.0 rdkafka)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED) # The C++ and Rust demanglers.
 

@@ -50,6 +50,10 @@ static const struct setting rows[] = {
 
 const struct setting_group remote_group = {rows, sizeof(struct remote_settings), validate};
 
+bool remote_proxy_has_tls(const char *proxy_url) {
+    return slice_is_ignoring_case(slice_head(slice_of(proxy_url), strlen("https://")), "https://");
+}
+
 bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings,
                   bool with_tls, struct error *err) {
     *remote = (struct remote){.settings = settings};

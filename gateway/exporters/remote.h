@@ -7,7 +7,8 @@
 
 #define TENANT_HEADER "x-scope-orgid"
 #define REMOTE_PROXY_HELP                                                                                    \
-    "An HTTP proxy. Without it, http_proxy, HTTPS_PROXY and NO_PROXY apply, except to loopback."
+    "An http:// or https:// proxy. Without it, http_proxy, HTTPS_PROXY and NO_PROXY apply, except to "       \
+    "loopback."
 
 struct remote_settings {
     struct setting_map headers;
@@ -25,6 +26,8 @@ struct remote {
     struct authenticator *authenticator;
     struct tls_context *tls; /* NULL for the clear. */
 };
+
+bool remote_proxy_has_tls(const char *proxy_url); /* Accepts NULL. */
 
 bool remote_start(struct remote *remote, struct component *self, const struct remote_settings *settings,
                   bool with_tls, struct error *err);

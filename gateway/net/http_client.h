@@ -1,4 +1,4 @@
-/* net/http_client.h: POSTs over one kept connection, through libcurl.
+/* net/http_client.h: POSTs over kept connections, through libcurl.
  * Threads: one at a time, so keep one a sender. A call blocks until its deadline at most. */
 #pragma once
 
@@ -8,10 +8,11 @@
 
 #define HTTP_CLIENT_MOST_REPLY_BYTES (64 * KIB)
 #define HTTP_CLIENT_MOST_REDIRECTS 5
+#define HTTP_CLIENT_MOST_CALLS 64 /* At once. Each has a connection of its own. */
 
 /* Borrowed for the client's life. */
 struct http_client_options {
-    struct tls_context *tls; /* Needed for https URLs. */
+    struct tls_context *tls; /* Needed for https URLs. It also serves for an https proxy. */
     const struct tls_settings *tls_settings;
     const char *proxy_url; /* If not set, the environment's proxy, for all but loopback. */
 };
@@ -40,3 +41,15 @@ struct http_client_request {
  * hold secrets; one that leaves it is ERROR_INPUT. */
 bool http_client_post(struct http_client *client, const struct http_client_request *request,
                       const struct deadline *deadline, struct http_client_reply *reply, struct error *err);
+
+/* One of several requests, and what http_client_post() would have given for it. */
+struct http_client_call {
+    struct http_client_request request;
+    bool answered;
+    struct http_client_reply reply;
+    struct error why; /* Unless `answered`. */
+};
+
+/* Sends up to HTTP_CLIENT_MOST_CALLS requests at once, and waits for all of them. */
+void http_client_post_all(struct http_client *client, struct http_client_call *calls, size_t count,
+                          const struct deadline *deadline);

@@ -270,7 +270,7 @@ SSL *tls_session_new(struct tls_context *context, const char *host, struct error
     return NULL;
 }
 
-bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char *host, struct error *err) {
+bool tls_context_apply(struct tls_context *context, SSL_CTX *target, struct error *err) {
     SSL_CTX *ssl = current_of(context, err);
     if (!ssl) return false;
     set_rules(context, target);
@@ -279,8 +279,7 @@ bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char 
     SSL_CTX_get0_chain_certs(ssl, &chain);
     bool ok = SSL_CTX_set1_verify_cert_store(target, SSL_CTX_get_cert_store(ssl)) &&
               (!certificate ||
-               SSL_CTX_use_cert_and_key(target, certificate, SSL_CTX_get0_privatekey(ssl), chain, 1)) &&
-              expect_name(SSL_CTX_get0_param(target), context->server_name ? context->server_name : host);
+               SSL_CTX_use_cert_and_key(target, certificate, SSL_CTX_get0_privatekey(ssl), chain, 1));
     SSL_CTX_free(ssl);
     return ok || error_no_memory(err);
 }

@@ -45,8 +45,8 @@ void tls_recheck_files(void);
 SSL *tls_session_new(struct tls_context *context, const char *host, struct error *err);
 
 /* For CURLOPT_SSL_CTX_FUNCTION: gives `target` the current certificate, key, trusted CAs, versions and
- * verification, that of the name included. Turn curl's own CURLOPT_SSL_VERIFYHOST off. */
-bool tls_context_apply(struct tls_context *context, SSL_CTX *target, const char *host, struct error *err);
+ * verification. The host name is not checked: leave CURLOPT_SSL_VERIFYHOST on. */
+bool tls_context_apply(struct tls_context *context, SSL_CTX *target, struct error *err);
 
 /* After an SSL call on this thread failed with `result`: says which it was of an expired certificate, an
  * unknown CA, a wrong host name, a missing client certificate or a peer without TLS. ERROR_RETRYABLE; returns

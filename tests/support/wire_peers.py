@@ -1,6 +1,7 @@
 """Backends that misbehave below the level of a request, which no real server does on demand."""
 
 import contextlib
+import select
 import socket
 import ssl
 import threading
@@ -43,6 +44,22 @@ class SocketPeer:
             with contextlib.suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
             each.close()
+
+
+def tunnel_over_tls(connection: socket.socket, identity: Identity, address: str) -> None:
+    """An https proxy that takes one CONNECT, to `address`."""
+    client = identity.server_context().wrap_socket(connection.dup(), server_side=True)
+    host, _, port = address.rpartition(":")
+    with client, socket.create_connection((host, int(port))) as server:
+        if not client.recv(65536).startswith(f"CONNECT {address} ".encode()):
+            return
+        client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            for source in select.select([client, server], [], [])[0]:
+                data = source.recv(65536)
+                if not data:
+                    return
+                (server if source is client else client).sendall(data)
 
 
 def stall_in_tls_record(connection: socket.socket, identity: Identity, in_handshake: bool) -> None:

@@ -90,7 +90,7 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
 
 static bool start(struct component *self, struct error *err) {
     const struct http_settings *settings = self->settings;
-    bool with_tls = false;
+    bool with_tls = remote_proxy_has_tls(settings->proxy_url);
     for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++)
         with_tls |= settings->peers[signal].scheme == URL_HTTPS;
     return otlp_export_start(self, with_tls, err);

@@ -8,6 +8,7 @@ import pytest
 from support import otlp
 from support.certs import Authority
 from support.exporting import QUICK_RETRY
+from support.wire_peers import tunnel_over_tls
 
 
 @pytest.mark.parametrize("fault", ["unknown CA", "expired", "another host name"])
@@ -154,3 +155,41 @@ def test_print_config_masks_the_exporters_secrets(gateway, profgate):
     printed = profgate("print-config", "--config", gateway(exporters=exporters).config_path).stdout
 
     assert b"bearer_token" in printed and b"hunter2" not in printed
+
+
+@pytest.mark.parametrize(
+    ("proxy_name", "server_name", "fault"),
+    [
+        ("localhost", "127.0.0.1", None),
+        ("other.test", "127.0.0.1", "another host name"),
+        ("localhost", "localhost", "another host name"),
+    ],
+)
+def test_https_proxy_and_the_server_behind_it_each_show_their_own_name(
+    over_http, socket_peer, ca, proxy_name, server_name, fault
+):
+    backend = over_http.new_backend(tls=ca.issue([server_name]))
+    identity = ca.issue([proxy_name])
+    proxy = socket_peer(lambda connection, _: tunnel_over_tls(connection, identity, backend.address))
+    proxy_url = f"https://localhost:{proxy.address.rpartition(':')[2]}"
+    gate = over_http.gateway(backend.address, True, tls={"ca_file": ca.ca_file}, proxy_url=proxy_url)
+
+    assert gate.post_spans([otlp.Span()]).ok
+
+    if fault:
+        gate.wait_for_log(fault)
+    else:
+        assert backend.wait_for_spans()
+    assert proxy.connections and bool(backend.requests) != bool(fault)
+
+
+def test_https_proxy_from_an_unknown_ca_is_named(over_http, socket_peer, backend, ca, tmp_path):
+    identity = Authority(tmp_path).issue()
+    proxy = socket_peer(lambda connection, _: tunnel_over_tls(connection, identity, backend.address))
+    gate = over_http.gateway(
+        backend.address, tls={"ca_file": ca.ca_file}, proxy_url=f"https://{proxy.address}"
+    )
+
+    assert gate.post_spans([otlp.Span()]).ok
+
+    gate.wait_for_log("the proxy: .*unknown CA")
