@@ -35,7 +35,7 @@ static uint64_t write_all_formats(struct batch *batch) {
     struct error err;
     bool ok = must_work(otlp_profiles_write(NULL, batch, SAMPLE_RANGE_ALL, &out, &err), &err) &&
               must_work(otlp_to_json(OTLP_PROFILES_REQUEST, buffer_slice(&out), &json, &err), &err) &&
-              must_work(otlp_jvm_metrics_write(NULL, batch, &out, &err), &err) &&
+              must_work(otlp_jvm_metrics_write(NULL, batch, 0, &out, &err), &err) &&
               (html_write(batch, &(struct html_options){.page = SLICE("@recording@")}, &out, &err) ||
                err.kind != ERROR_SYSTEM);
     uint64_t sum = 1;

@@ -286,12 +286,12 @@ static void jvm_health_leaves_under_the_conventions_names(void **state) {
     struct batch *batch = sketch_batch(1, "");
     struct buffer request = {0};
     struct error err;
-    assert_true(otlp_jvm_metrics_write(NULL, batch, &request, &err) && !request.size);
+    assert_true(otlp_jvm_metrics_write(NULL, batch, 0, &request, &err) && !request.size);
     uint32_t name = dictionary_add_string(&batch->dictionary, SLICE("G1New"));
     assert_true(VECTOR_PUSH(&batch->memory, (struct jvm_memory){2, 100, -1, -1, 30, -1, 500}));
     assert_true(VECTOR_PUSH(&batch->pauses, (struct gc_pause){0, 500000000, name, 0}));
     assert_true(VECTOR_PUSH(&batch->pauses, (struct gc_pause){0, 7812500, name, 0}));
-    assert_ok(otlp_jvm_metrics_write(NULL, batch, &request, &err), &err);
+    assert_ok(otlp_jvm_metrics_write(NULL, batch, 0, &request, &err), &err);
     assert_json(
         OTLP_METRICS_REQUEST, buffer_slice(&request),
         "{'resourceMetrics':[{'scopeMetrics':[{'scope':{'name':'profgate','version':'" PROFGATE_VERSION

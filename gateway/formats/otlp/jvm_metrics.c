@@ -16,17 +16,21 @@ enum {
     HISTOGRAM_MAX
 };
 
+static const char *const names[JVM_METRIC_COUNT] = {
+    "jvm.memory.used", "jvm.memory.committed", "jvm.memory.limit", "process.memory.usage", "jvm.gc.duration"};
+
 /* Series of one metric follow one another. */
 static const struct level {
-    const char *metric, *type, *pool;
+    enum jvm_metric metric;
+    const char *type, *pool;
     size_t offset;
 } levels[] = {
-    {"jvm.memory.used", "heap", NULL, offsetof(struct jvm_memory, heap_used)},
-    {"jvm.memory.used", "non_heap", "Metaspace", offsetof(struct jvm_memory, metaspace_used)},
-    {"jvm.memory.committed", "heap", NULL, offsetof(struct jvm_memory, heap_committed)},
-    {"jvm.memory.committed", "non_heap", "Metaspace", offsetof(struct jvm_memory, metaspace_committed)},
-    {"jvm.memory.limit", "heap", NULL, offsetof(struct jvm_memory, heap_max)},
-    {"process.memory.usage", NULL, NULL, offsetof(struct jvm_memory, resident)},
+    {JVM_MEMORY_USED, "heap", NULL, offsetof(struct jvm_memory, heap_used)},
+    {JVM_MEMORY_USED, "non_heap", "Metaspace", offsetof(struct jvm_memory, metaspace_used)},
+    {JVM_MEMORY_COMMITTED, "heap", NULL, offsetof(struct jvm_memory, heap_committed)},
+    {JVM_MEMORY_COMMITTED, "non_heap", "Metaspace", offsetof(struct jvm_memory, metaspace_committed)},
+    {JVM_MEMORY_LIMIT, "heap", NULL, offsetof(struct jvm_memory, heap_max)},
+    {JVM_PROCESS_MEMORY, NULL, NULL, offsetof(struct jvm_memory, resident)},
 };
 
 static const double pause_bounds_s[] = {0.01, 0.1, 1, 10}; /* As the conventions advise. */
@@ -56,16 +60,17 @@ static void write_label(struct buffer *out, uint32_t number, const char *key, st
     if (text.size) otlp_attribute_write(out, number, slice_of(key), value_string(text));
 }
 
-static void write_levels(const struct batch *batch, struct buffer *out) {
+static void write_levels(const struct batch *batch, unsigned left_out, struct buffer *out) {
     struct open_metric open = {0};
     for (const struct level *level = levels; level < levels + COUNT_OF(levels); level++) {
+        if (left_out & JVM_METRIC_BIT(level->metric)) continue;
         VECTOR_EACH(row, &batch->memory) {
             int64_t bytes;
             memcpy(&bytes, (const char *)row + level->offset, sizeof bytes);
             if (bytes < 0) continue;
-            if (!open.name || strcmp(open.name, level->metric) != 0) {
+            if (open.name != names[level->metric]) {
                 end_metric(out, &open);
-                open = begin_metric(out, level->metric, "By", METRIC_SUM, CUMULATIVE);
+                open = begin_metric(out, names[level->metric], "By", METRIC_SUM, CUMULATIVE);
             }
             size_t point = wire_begin(out, DATA_POINTS);
             wire_write_fixed64(out, POINT_TIME, (uint64_t)row->time_ns);
@@ -119,7 +124,7 @@ static void write_pauses(const struct batch *batch, struct buffer *out) {
     out->failed |= count && !pauses;
     if (!pauses) return;
     qsort(memcpy(pauses, batch->pauses.items, count * sizeof *pauses), count, sizeof *pauses, compare_series);
-    struct open_metric open = begin_metric(out, "jvm.gc.duration", "s", METRIC_HISTOGRAM, DELTA);
+    struct open_metric open = begin_metric(out, names[JVM_GC_DURATION], "s", METRIC_HISTOGRAM, DELTA);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_series(&pauses[first], &pauses[end]) == 0) end++;
         write_pause_series(batch, pauses + first, end - first, out);
@@ -128,19 +133,39 @@ static void write_pauses(const struct batch *batch, struct buffer *out) {
     free(pauses);
 }
 
-bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, struct buffer *out,
-                            struct error *err) {
+bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, unsigned left_out,
+                            struct buffer *out, struct error *err) {
     size_t before = out->size;
     size_t group = wire_begin(out, 1);
     otlp_resource_write(out, resource);
     size_t scope = wire_begin(out, 2);
     otlp_scope_write(out, SLICE("profgate"), SLICE(PROFGATE_VERSION));
     size_t without_metrics = out->size;
-    write_levels(batch, out);
-    write_pauses(batch, out);
+    write_levels(batch, left_out, out);
+    if (!(left_out & JVM_METRIC_BIT(JVM_GC_DURATION))) write_pauses(batch, out);
     bool any = out->size > without_metrics;
     wire_end(out, scope);
     wire_end(out, group);
     if (!any || out->failed) out->size = before;
     return !out->failed || error_no_memory(err);
+}
+
+static unsigned metrics_in_scope(struct slice scope) {
+    unsigned found = 0;
+    struct cursor in = cursor_over(scope);
+    for (struct wire_field metric; wire_next(&in, &metric);) {
+        if (metric.tag != WIRE_TAG(2, WIRE_BYTES)) continue;
+        struct slice name = otlp_field_bytes(metric.bytes, METRIC_NAME);
+        for (enum jvm_metric each = 0; each < JVM_METRIC_COUNT; each++)
+            if (slice_is(name, names[each])) found |= JVM_METRIC_BIT(each);
+    }
+    return found;
+}
+
+unsigned otlp_jvm_metrics_in(struct slice group) {
+    unsigned found = 0;
+    struct cursor in = cursor_over(group);
+    for (struct wire_field scope; wire_next(&in, &scope);)
+        if (scope.tag == WIRE_TAG(2, WIRE_BYTES)) found |= metrics_in_scope(scope.bytes);
+    return found;
 }

@@ -6,6 +6,21 @@
 #include "model/batch.h"
 #include "model/resource.h"
 
-/* Appends to `out`; nothing, if the batch has no such rows. `resource` may be NULL. */
-bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, struct buffer *out,
-                            struct error *err);
+enum jvm_metric {
+    JVM_MEMORY_USED,
+    JVM_MEMORY_COMMITTED,
+    JVM_MEMORY_LIMIT,
+    JVM_PROCESS_MEMORY,
+    JVM_GC_DURATION,
+    JVM_METRIC_COUNT,
+};
+
+#define JVM_METRIC_BIT(metric) (1U << (metric))
+
+/* Appends to `out`; nothing, if the batch has no such rows. `resource` may be NULL. `left_out` has
+ * JVM_METRIC_BIT()s. */
+bool otlp_jvm_metrics_write(const struct resource *resource, const struct batch *batch, unsigned left_out,
+                            struct buffer *out, struct error *err);
+
+/* The bits of those metrics that a ResourceMetrics has. */
+unsigned otlp_jvm_metrics_in(struct slice group);

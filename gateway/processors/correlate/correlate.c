@@ -5,16 +5,30 @@
 #include "processors/correlate/diagnosis.h"
 #include "processors/correlate/holding.h"
 #include "processors/correlate/profiles.h"
+#include "processors/correlate/sdk_metrics.h"
 
 #define IDLE_JVM_NS (300 * NS_PER_S)
 #define SHED_STEPS 16
 
+/* What all shards share. */
+struct shared_state {
+    struct shared_counts counts; /* First, so that the state also points to it. */
+    struct sdk_metrics sdk_metrics;
+};
+
+static struct sdk_metrics *sdk_metrics(const struct component *self) {
+    return &((struct shared_state *)self->state)->sdk_metrics;
+}
+
 static bool start(struct component *self, struct error *err) {
-    self->state = calloc(1, sizeof(struct shared_counts));
-    return self->state || error_no_memory(err);
+    self->state = calloc(1, sizeof(struct shared_state));
+    if (!self->state) return error_no_memory(err);
+    sdk_metrics_init(sdk_metrics(self));
+    return true;
 }
 
 static void destroy(struct component *self) {
+    if (self->state) sdk_metrics_free(sdk_metrics(self));
     free(self->state);
 }
 
@@ -70,7 +84,8 @@ static void emit_jvm_metrics(struct correlator *correlator, const struct message
                              struct outlet *outlet) {
     struct buffer request = {0};
     struct error err;
-    if (!otlp_jvm_metrics_write(chunk->resource, chunk->batch, &request, &err)) {
+    unsigned from_sdk = sdk_metrics_of(sdk_metrics(correlator->self), correlator->settings, chunk);
+    if (!otlp_jvm_metrics_write(chunk->resource, chunk->batch, from_sdk, &request, &err)) {
         log_warn(correlator->self->id, "a chunk's JVM metrics are lost: %s", err.text);
     } else if (request.size) {
         struct message metrics = {.signal = SIGNAL_METRICS,
@@ -98,6 +113,8 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
     } else if (message->payload == PAYLOAD_SPANS) {
         jvm = jvm_of_spans(correlator, message, now_ns);
         if (!jvm && correlator->settings->mode == CORRELATE_INFERRED_ONLY) return error_no_memory(err);
+    } else if (message->signal == SIGNAL_METRICS) {
+        sdk_metrics_note(sdk_metrics(correlator->self), correlator->settings, message);
     }
     if (!jvm) {
         outlet_emit(outlet, message);
