@@ -143,12 +143,15 @@ class Pyroscope(Process):
         limit_scale: float = 1,
         totals_only: bool = False,
         address: str | None = None,
+        optimised: bool = False,
     ) -> None:
         self.address = address or net.free_address()
         self.url = f"http://{self.address}"
         options = [f"-listen={self.address}", f"-require-tenant={require_tenant}", f"-version={version}"]
         options += [f"-limit-scale={limit_scale}", f"-totals-only={totals_only}"]
-        super().__init__("pyroscope", [paths.peer("pyroscope"), *options], folder)
+        super().__init__(
+            "pyroscope", [paths.peer("pyroscope-optimised" if optimised else "pyroscope"), *options], folder
+        )
 
     def wait_until_ready(self) -> None:
         self.wait_until_listening(self.address)

@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "base/wire.h"
 #include "exporters/cutter.h"
+#include "exporters/pyroscope/running.h"
+#include "formats/otlp/attributes.h"
 #include "formats/pprof/pprof_write.h"
 
 enum { REQUEST_SERIES = 1 };
@@ -11,11 +13,16 @@ enum { SERIES_LABELS = 1, SERIES_SAMPLES = 2 };
 enum { LABEL_NAME = 1, LABEL_VALUE = 2 };
 enum { SAMPLE_RAW_PROFILE = 1 };
 
+#define LOWER_BOUND_LABEL "profgate_lower_bound"
+#define FIXED_LABELS 3 /* __name__, service_name and __delta__. */
+#define GZIP_SIZE_BYTES 4
+
 struct push {
     const struct push_rules *rules;
     struct moments *moments;
     struct label_plan labels;
     uint64_t labels_hash; /* With the tenant. */
+    bool marks_lower_bounds;
     /* Of the profile in hand: */
     const struct profile *profile;
     struct slice family;
@@ -72,12 +79,15 @@ static bool add_request(const struct push *push, struct slice pprof, size_t rows
     size_t series = wire_begin(&out, REQUEST_SERIES);
     write_label(&out, SLICE("__name__"), push->family);
     VECTOR_EACH(label, &push->labels.series) write_label(&out, label->name, label->value);
+    if (push->marks_lower_bounds && profile_is_lower_bound(push->labels.batch, push->profile))
+        write_label(&out, SLICE(LOWER_BOUND_LABEL), SLICE("true"));
     size_t sample = wire_begin(&out, SERIES_SAMPLES), raw = wire_begin(&out, SAMPLE_RAW_PROFILE);
     bool ok = compression_pack(push->rules->compression, pprof, &out, err);
     wire_end(&out, raw);
     wire_end(&out, sample);
     wire_end(&out, series);
-    ok = ok && parcels_add(parcels, &out, rows, 0, err);
+    int64_t start_s = clamped_add(push->profile->start_ns, push->options.time_shift_ns) / NS_PER_S;
+    ok = ok && parcels_add(parcels, &out, rows, (uint32_t)MIN(start_s, UINT32_MAX), err);
     buffer_free(&out);
     return ok;
 }
@@ -116,7 +126,14 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
                  const struct message *message, struct parcels *parcels, struct error *err) {
     struct push push = {
         .rules = rules, .moments = moments, .labels_hash = hash_bytes(slice_of(message->tenant.name))};
-    bool ok = label_plan_make(&push.labels, &rules->labels, message->resource, message->batch, err);
+    struct batch *batch = running_add_cpu_profile(message);
+    if (!batch) return error_no_memory(err);
+    struct label_rules label_rules = rules->labels;
+    push.marks_lower_bounds = batch->lower_bounds && label_rules.most_labels > FIXED_LABELS &&
+                              !resource_get(message->resource, SLICE(LOWER_BOUND_LABEL));
+    label_rules.most_labels -= push.marks_lower_bounds;
+    bool ok = label_plan_make(&push.labels, &label_rules, message->resource, batch, err);
+    batch_release(batch);
     if (push.labels.first_left_out.size)
         log_warn(
             source,
@@ -130,6 +147,7 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
                                           .attribute_keys = push.labels.sample_keys.items,
                                           .attribute_labels = push.labels.sample_names.items,
                                           .links = true,
+                                          .without_trace_ids = !rules->trace_ids,
                                           .profile_ids = true,
                                           .slashed_packages = true,
                                           .max_depth = (size_t)rules->most_frames};
@@ -137,4 +155,18 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
         ok = ok && encode_profile(&push, *profile, parcels, err);
     label_plan_free(&push.labels);
     return ok;
+}
+
+int64_t push_parcel_start_ns(const struct parcel *parcel) {
+    return (int64_t)parcel->format * NS_PER_S;
+}
+
+size_t push_parcel_plain_size(const struct parcel *parcel) {
+    struct slice request = parcel->body->bytes;
+    struct slice sample = otlp_field_bytes(otlp_field_bytes(request, REQUEST_SERIES), SERIES_SAMPLES);
+    struct slice pprof = otlp_field_bytes(sample, SAMPLE_RAW_PROFILE);
+    if (pprof.size < GZIP_SIZE_BYTES || compression_sniff(pprof) != COMPRESSION_GZIP) return request.size;
+    /* A gzip member ends with its size. */
+    struct cursor trailer = cursor_over(slice_skip(pprof, pprof.size - GZIP_SIZE_BYTES));
+    return request.size - pprof.size + cursor_little_endian(&trailer, GZIP_SIZE_BYTES);
 }

@@ -1,5 +1,6 @@
 /* exporters/pyroscope/push.h: a batch as requests of Pyroscope's push API.
- * A request holds one pprof, since the server takes or refuses each by itself but gives one answer. */
+ * A parcel is a request of one series with one pprof, since the server takes or refuses each by itself. Its
+ * `format` is the profile's start in Unix seconds, or 0 if that is not known. */
 #pragma once
 
 #include "base/compression.h"
@@ -11,8 +12,12 @@ struct push_rules {
     struct label_rules labels;
     int64_t most_bytes, most_samples, most_frames;
     enum compression compression; /* Of the pprof. */
+    bool trace_ids;
 };
 
 /* `source` is for the log. */
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
                  const struct message *message, struct parcels *parcels, struct error *err);
+
+int64_t push_parcel_start_ns(const struct parcel *parcel);
+size_t push_parcel_plain_size(const struct parcel *parcel); /* With its pprof unpacked. */

@@ -1,12 +1,8 @@
-/* exporters/pyroscope/pyroscope.c: pprof to Pyroscope's push API. Each sender thread has its own connection.
- */
-#include "base/text.h"
+/* exporters/pyroscope/pyroscope.c: pprof to Pyroscope's push API. */
+#include "base/clock.h"
+#include "exporters/pyroscope/delivery.h"
 #include "exporters/pyroscope/push.h"
-#include "exporters/remote.h"
 #include "net/url.h"
-
-#include <json-c/json.h>
-#include <stdio.h>
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
 
@@ -27,11 +23,7 @@ struct pyroscope_settings {
 struct pyroscope {
     struct remote remote;
     struct moments moments;
-};
-
-struct pyroscope_sender {
-    int cancel_fd;
-    struct http_client *client;
+    struct allowances allowances;
 };
 
 static const struct setting basic_auth_rows[] = {
@@ -95,6 +87,12 @@ static const struct setting rows[] = {
      AT(rules.labels.utf8_names),
      .preset = "false",
      .help = "Keep dots and other characters in label names, which needs Pyroscope 2."},
+    {.key = "trace_id_label",
+     .type = SETTING_BOOL,
+     AT(rules.trace_ids),
+     .preset = "false",
+     .help = "Label samples with their trace_id, which needs Pyroscope 2.1. An older one makes a series for "
+             "each trace."},
     {.key = "max_labels",
      .type = SETTING_INT,
      AT(rules.labels.most_labels),
@@ -176,7 +174,9 @@ static bool start(struct component *self, struct error *err) {
     struct pyroscope *own = self->state = calloc(1, sizeof *own);
     if (!own) return error_no_memory(err);
     moments_init(&own->moments);
-    return remote_start(&own->remote, self, &settings->remote, settings->peer.scheme == URL_HTTPS, err) &&
+    allowances_init(&own->allowances);
+    bool with_tls = settings->peer.scheme == URL_HTTPS || remote_proxy_has_tls(settings->proxy_url);
+    return remote_start(&own->remote, self, &settings->remote, with_tls, err) &&
            add_own_headers(settings, &own->remote.headers, err);
 }
 
@@ -185,6 +185,7 @@ static void destroy(struct component *self) {
     if (!own) return;
     remote_free(&own->remote);
     moments_free(&own->moments);
+    allowances_free(&own->allowances);
     free(own);
 }
 
@@ -195,70 +196,37 @@ static bool encode(struct component *self, const struct message *message, struct
     return push_encode(self->id, &settings->rules, &own->moments, message, parcels, err);
 }
 
-static const char *cure_for(int status, struct slice message) {
-    if (status == 401) return " (check tenant_id and the credentials)";
-    if (status == 404) return " (endpoint is the server's base URL)";
-    /* The server says the same of a profile that is larger than its burst, which no wait will cure. */
-    if (status == 429 && slice_find(message, SLICE("rate limit")) != SLICE_NOT_FOUND)
-        return " (raise the server's ingestion rate; if only large profiles fail, lower max_profile_size)";
-    return "";
+static void send_many(struct component *self, void *sender, const struct parcel *const *parcels, size_t count,
+                      struct send_result *results) {
+    (void)self;
+    push_deliver(sender, parcels, count, results);
 }
 
-/* A Connect error is JSON with a `message`. A proxy's is anything. */
-static void judge_refusal(const struct http_client_reply *reply, const struct header_list *headers,
-                          struct send_result *result) {
-    struct buffer text = {0};
-    buffer_append(&text, reply->body);
-    json_object *error = json_tokener_parse(buffer_terminate(&text));
-    struct slice message = slice_of(json_object_get_string(json_object_object_get(error, "message")));
-    if (!message.size) message = reply->body;
-    char answer[160];
-    snprintf(answer, sizeof answer, "HTTP %d%s", reply->status, cure_for(reply->status, message));
-    /* Unlike OTLP's 500, Pyroscope's is often an ingester that restarts. */
-    bool retry =
-        reply->status == 408 || reply->status == 429 || (reply->status >= 500 && reply->status != 501);
-    send_result_refuse(result, retry ? SEND_RETRY : SEND_PERMANENT, answer, message, headers);
-    result->retry_after_ns = reply->retry_after_ns;
-    json_object_put(error);
-    buffer_free(&text);
-}
-
-static void send_parcel(struct component *self, void *pointer, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
                         struct send_result *result) {
-    const struct pyroscope_settings *settings = self->settings;
-    const struct pyroscope *own = self->state;
-    struct pyroscope_sender *sender = pointer;
-    struct header_list headers = {0};
-    struct http_client_request request = {.url = settings->url,
-                                          .headers = &headers,
-                                          .content_type = "application/proto",
-                                          .body = parcel->body->bytes};
-    struct deadline deadline = deadline_after(settings->timeout_ns, sender->cancel_fd);
-    struct http_client_reply reply;
-    if (!remote_headers(&own->remote, &parcel->tenant, &headers, &result->why) ||
-        !http_client_post(sender->client, &request, &deadline, &reply, &result->why)) {
-        send_result_fail(result);
-    } else if (reply.status / 100 != 2) {
-        judge_refusal(&reply, &headers, result);
-    }
-    header_list_free(&headers);
-    if (result->status != SEND_OK) error_wrap(&result->why, "%s", settings->peer.authority);
+    send_many(self, sender, &parcel, 1, result);
 }
 
 static void *sender_new(struct component *self, int cancel_fd) {
     const struct pyroscope_settings *settings = self->settings;
-    const struct pyroscope *own = self->state;
+    struct pyroscope *own = self->state;
     struct http_client_options options = {own->remote.tls, &settings->remote.tls, settings->proxy_url};
-    struct pyroscope_sender *sender = malloc(sizeof *sender);
+    struct push_sender *sender = malloc(sizeof *sender);
     if (!sender) return NULL;
-    *sender = (struct pyroscope_sender){cancel_fd, http_client_new(&options)};
+    *sender = (struct push_sender){.url = settings->url,
+                                   .peer = settings->peer.authority,
+                                   .timeout_ns = settings->timeout_ns,
+                                   .cancel_fd = cancel_fd,
+                                   .remote = &own->remote,
+                                   .allowances = &own->allowances,
+                                   .client = http_client_new(&options)};
     if (sender->client) return sender;
     free(sender);
     return NULL;
 }
 
 static void sender_free(void *pointer) {
-    struct pyroscope_sender *sender = pointer;
+    struct push_sender *sender = pointer;
     http_client_free(sender->client);
     free(sender);
 }
@@ -268,6 +236,7 @@ static const struct exporter_ops ops = {
     .sender_new = sender_new,
     .sender_free = sender_free,
     .send = send_parcel,
+    .send_many = send_many,
 };
 
 const struct component_type pyroscope_exporter = {

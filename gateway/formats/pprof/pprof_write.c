@@ -9,7 +9,8 @@ enum {
     PROFILE_TIME = 9,
     PROFILE_DURATION,
     PROFILE_PERIOD_TYPE,
-    PROFILE_PERIOD
+    PROFILE_PERIOD,
+    PROFILE_COMMENT
 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER, LABEL_UNIT };
@@ -91,7 +92,8 @@ static uint32_t label_link(struct sample_writer *writer, uint32_t index) {
     bool by_root = writer->encoder.options->profile_ids && !writer->batch->innermost_profile_ids &&
                    !id_is_zero(link->root_id, SPAN_ID_SIZE);
     add_id_label(writer, KEY_SPAN_ID, by_root ? link->root_id : link->span_id, SPAN_ID_SIZE);
-    add_id_label(writer, KEY_TRACE_ID, link->trace_id, TRACE_ID_SIZE);
+    if (!writer->encoder.options->without_trace_ids)
+        add_id_label(writer, KEY_TRACE_ID, link->trace_id, TRACE_ID_SIZE);
     return writer->link_sets[index] = finish_set(writer);
 }
 
@@ -182,6 +184,14 @@ static void write_value_type(struct sample_writer *writer, uint32_t number, stru
     wire_end(out, start);
 }
 
+static void write_lower_bound(struct sample_writer *writer, const struct profile *profile) {
+    writer->text.size = 0;
+    buffer_printf(&writer->text, "%.*s is a lower bound: %s",
+                  SLICE_ARGS(profile_name(writer->batch, profile)),
+                  profile_kind_lower_bound_reason(profile->type.kind));
+    wire_write_varint(writer->encoder.out, PROFILE_COMMENT, made_string(writer, buffer_slice(&writer->text)));
+}
+
 static void write_heading(struct sample_writer *writer, const struct profile *profile) {
     const struct dictionary *dictionary = writer->encoder.dictionary;
     const struct pprof_options *options = writer->encoder.options;
@@ -207,6 +217,7 @@ static void write_heading(struct sample_writer *writer, const struct profile *pr
     write_value_type(writer, PROFILE_PERIOD_TYPE, dictionary_string(dictionary, profile->type.period_type),
                      dictionary_string(dictionary, profile->type.period_unit));
     if (profile->period) wire_write_varint(out, PROFILE_PERIOD, (uint64_t)profile->period);
+    if (profile_is_lower_bound(writer->batch, profile)) write_lower_bound(writer, profile);
 }
 
 static bool prepare(struct sample_writer *writer) {

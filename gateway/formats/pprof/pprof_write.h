@@ -15,10 +15,11 @@ struct pprof_options {
     const char *const *attribute_keys;   /* If not NULL, only these; ends with NULL. */
     const char *const *attribute_labels; /* If not NULL, the label for each of those keys. */
     bool links;
-    bool profile_ids;      /* `span_id` is the local root's, if known, unless the batch says innermost. */
-    bool slashed_packages; /* java/lang/Thread.run, as Pyroscope's own parser writes it. */
-    size_t max_depth;      /* If not 0, a deeper stack keeps its leaf end, under a `[truncated]` root. */
-    int64_t time_shift_ns; /* Added to the profile's start. */
+    bool without_trace_ids; /* A link is only its `span_id`. */
+    bool profile_ids;       /* `span_id` is the local root's, if known, unless the batch says innermost. */
+    bool slashed_packages;  /* java/lang/Thread.run, as Pyroscope's own parser writes it. */
+    size_t max_depth;       /* If not 0, a deeper stack keeps its leaf end, under a `[truncated]` root. */
+    int64_t time_shift_ns;  /* Added to the profile's start. */
 };
 
 /* Appends to `out`. `samples`, if not NULL, gets the number of pprof samples. */

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support import otlp, recordings
+from support import otlp, peers, recordings
 from support.exporting import FAILED_SAMPLES, QUICK_RETRY, SENT_SAMPLES, Row, profiles_request
 from support.pyroscope_totals import CPU, assert_totals_intact
 
@@ -45,7 +45,7 @@ def test_java_profile_has_the_frames_and_labels_that_grafanas_link_needs(gateway
     samples = [sample for profile in profiles for sample in profile["samples"]]
     assert profiles[0]["labels"] == FIXED | {"service_namespace": "retail"}
     assert any(sample["stack"][0] == "java/lang/Thread.run" for sample in samples)
-    assert {name for sample in samples for name in sample["labels"]} == {"span_id", "trace_id"}
+    assert {name for sample in samples for name in sample["labels"]} == {"span_id"}
     linked = {sample["labels"]["span_id"] for sample in samples if sample["labels"]}
     assert linked <= {span["span_id"] for span in recorded.truth["spans"]}
 
@@ -208,3 +208,31 @@ def test_busy_or_restarting_server_gets_the_same_bytes_again(gateway, backend):
     gate.wait_for_log("lower max_profile_size.*push rate limit")
     assert len(backend.requests) == 3 and len({request.body for request in backend.requests}) == 1
     assert backend.requests[0].path == "/prefix/push.v1.PusherService/Push"
+
+
+def one_sample_in_each_of(traces):
+    return otlp.profiles_request(
+        otlp.Sample(
+            "cpu", "nanoseconds", ("main",), 1, (time.time_ns(),), {}, f"{n:032x}", f"{n:016x}", otlp.RESOURCE
+        )
+        for n in range(1, traces + 1)
+    )
+
+
+@pytest.mark.parametrize("version", ["1.14", "2.0"])
+def test_traces_make_no_series_in_an_older_server(gateway, start_peer, version):
+    pyroscope = start_peer(peers.Pyroscope, version=version)
+    gate = gateway(exporters={"pyroscope": {"endpoint": pyroscope.url}})
+
+    assert gate.post_otlp(one_sample_in_each_of(traces=50)).ok
+
+    gate.wait_for_metric(SENT_SAMPLES, 50)
+    assert pyroscope.report()["series"] == 1
+    assert len({sample["labels"]["span_id"] for sample in pyroscope.accepted()[0]["samples"]}) == 50
+
+
+def test_trace_ids_can_be_turned_on_for_a_newer_server(deliver, pyroscope):
+    [profile] = deliver(one_sample_in_each_of(traces=50), trace_id_label=True)
+
+    assert len({sample["labels"]["trace_id"] for sample in profile["samples"]}) == 50
+    assert pyroscope.report()["series"] == 1

@@ -1,0 +1,21 @@
+/* exporters/pyroscope/delivery.h: sends many parcels within one wait for the server, which answers only when
+ * it flushes. They share a request, or each has its own at the same time, as allowance.h decides. */
+#pragma once
+
+#include "exporters/pyroscope/allowance.h"
+#include "exporters/remote.h"
+
+/* One sender thread's. It owns only the client. */
+struct push_sender {
+    const char *url;
+    const char *peer; /* For messages. */
+    int64_t timeout_ns;
+    int cancel_fd;
+    const struct remote *remote;
+    struct allowances *allowances;
+    struct http_client *client;
+};
+
+/* As exporter_ops.send_many. */
+void push_deliver(struct push_sender *sender, const struct parcel *const *parcels, size_t count,
+                  struct send_result *results);
