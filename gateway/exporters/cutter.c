@@ -15,8 +15,10 @@ static bool write_piece(const struct cutter *cutter, size_t count, struct buffer
 }
 
 bool cutter_next(struct cutter *cutter, struct buffer *piece, size_t *count, struct error *err) {
-    size_t left = cutter->total - cutter->next;
     for (bool hopeless = false;;) {
+        bool by_parts = cutter->part_end && cutter->guess;
+        size_t left =
+            (by_parts ? cutter->part_end(cutter->source, cutter->next) : cutter->total) - cutter->next;
         double load, overhead;
         *count = cutter->guess && !hopeless ? MIN(cutter->guess, left) : left;
         if (!write_piece(cutter, *count, piece, &load, err)) return false;
@@ -27,5 +29,8 @@ bool cutter_next(struct cutter *cutter, struct buffer *piece, size_t *count, str
         hopeless = overhead > MOST_OVERHEAD;
     }
     cutter->next += *count;
+    /* The next part's items may be of quite another size. */
+    if (cutter->part_end && cutter->next == cutter->part_end(cutter->source, cutter->next - 1))
+        cutter->guess = SIZE_MAX;
     return true;
 }

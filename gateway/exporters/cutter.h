@@ -16,6 +16,10 @@ struct cutter {
     size_t total;
     size_t most_bytes;
 
+    /* Optional. Unless all the items fit in one piece, the piece that starts at `first` ends here at the
+     * latest. */
+    size_t (*part_end)(const void *source, size_t first);
+
     size_t next;  /* The first item of the next piece. */
     size_t guess; /* How many items the next piece may take; 0 for all. */
 };

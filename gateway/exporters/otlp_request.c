@@ -61,11 +61,13 @@ static size_t count_records(struct slice request) {
     return none.seen;
 }
 
-static bool write_protobuf(const struct message *message, size_t first, size_t count, struct buffer *out,
-                           struct error *err) {
-    if (message->payload == PAYLOAD_PROFILES)
-        return otlp_profiles_write(message->resource, message->batch, (struct sample_range){first, count},
-                                   out, err);
+static bool write_protobuf(const struct otlp_source *source, size_t first, size_t count, struct buffer *out,
+                           double *load, struct error *err) {
+    const struct message *message = source->message;
+    if (message->payload == PAYLOAD_PROFILES) {
+        struct otlp_profiles_options options = {{first, count}, source->shape, source->pieces};
+        return otlp_profiles_write_shaped(message->resource, message->batch, &options, out, load, err);
+    }
     if (message->payload == PAYLOAD_SPANS)
         return otlp_traces_write(message->resource, message->spans, (struct span_range){first, count}, out,
                                  err);
@@ -80,28 +82,36 @@ static bool write_protobuf(const struct message *message, size_t first, size_t c
     return !out->failed || error_no_memory(err);
 }
 
-static bool write_items(const struct otlp_source *source, size_t first, size_t count, struct buffer *out,
+static bool write_items(const void *pointer, size_t first, size_t count, struct buffer *out, double *load,
                         struct error *err) {
-    if (source->encoding == OTLP_ENCODING_PROTO)
-        return write_protobuf(source->message, first, count, out, err);
+    const struct otlp_source *source = pointer;
+    if (source->encoding == OTLP_ENCODING_PROTO) return write_protobuf(source, first, count, out, load, err);
     struct buffer protobuf = {0};
-    bool ok = write_protobuf(source->message, first, count, &protobuf, err) &&
+    bool ok = write_protobuf(source, first, count, &protobuf, load, err) &&
               otlp_to_json(messages[source->message->signal].request, buffer_slice(&protobuf), out, err);
     buffer_free(&protobuf);
     return ok;
 }
 
-static bool write_piece(const void *source, size_t first, size_t count, struct buffer *out, double *load,
-                        struct error *err) {
-    (void)load;
-    return write_items(source, first, count, out, err);
+static size_t profile_end(const void *pointer, size_t row) {
+    const struct otlp_source *source = pointer;
+    size_t end = 0;
+    VECTOR_EACH(profile, &source->message->batch->profiles) {
+        end += (*profile)->samples.count;
+        if (end > row) break;
+    }
+    return end;
 }
 
 struct cutter otlp_cutter(const struct otlp_source *source, size_t most_bytes) {
     const struct message *message = source->message;
     size_t total =
         message->payload == PAYLOAD_OPAQUE ? count_records(message->opaque->bytes) : message_items(message);
-    return (struct cutter){.write = write_piece, .source = source, .total = total, .most_bytes = most_bytes};
+    struct cutter cutter = {.write = write_items, .source = source, .total = total, .most_bytes = most_bytes};
+    /* Pieces may meet Pyroscope's rate limit, which refuses each profile of a request by itself. */
+    if (message->payload == PAYLOAD_PROFILES && source->shape == OTLP_PROFILE_SUMS)
+        cutter.part_end = profile_end;
+    return cutter;
 }
 
 bool otlp_request_write(const struct otlp_source *source, struct buffer *out, struct error *err) {
@@ -110,7 +120,7 @@ bool otlp_request_write(const struct otlp_source *source, struct buffer *out, st
         message->payload == PAYLOAD_OPAQUE && message->opaque_is_json &&
         source->encoding == OTLP_ENCODING_JSON &&
         slice_find(message->opaque->bytes, SLICE("\n")) == SLICE_NOT_FOUND; /* A request is one line. */
-    if (!as_it_is) return write_items(source, 0, SIZE_MAX, out, err);
+    if (!as_it_is) return write_items(source, 0, SIZE_MAX, out, &(double){0}, err);
     buffer_append(out, message->opaque->bytes);
     return !out->failed || error_no_memory(err);
 }

@@ -5,6 +5,7 @@
 #include "base/compression.h"
 #include "exporters/cutter.h"
 #include "formats/otlp/json.h"
+#include "formats/otlp/profiles_shape.h"
 #include "pipeline/exporter.h"
 
 /* Both in the order of their setting's choices. */
@@ -15,6 +16,8 @@ extern const char *const exporter_compressions[]; /* Of an enum compression. */
 struct otlp_source {
     const struct message *message;
     enum otlp_encoding encoding;
+    enum otlp_profile_shape shape;
+    size_t pieces; /* For OTLP_PROFILE_SUMS: count the pieces that have been cut. */
 };
 
 /* Its items are sample rows or spans; of metrics and logs in protobuf, the metrics or log records. */

@@ -25,7 +25,9 @@ def start_orders(cleanup: contextlib.ExitStack, folder: Path, options: Sequence[
 
 def score_profgate(folder: Path, backend: HttpBackend, count: int) -> Score:
     with contextlib.ExitStack() as cleanup:
-        config = build_config(processors={"correlate": {}}, exporters={"otlp_http": backend.exporter})
+        config = build_config(
+            processors={"correlate": {}}, exporters={"otlp_http": backend.lossless_exporter}
+        )
         gate = Gateway(folder, config)
         cleanup.callback(gate.close)
         orders = start_orders(cleanup, folder, jvm.reporting_to(gate), count)

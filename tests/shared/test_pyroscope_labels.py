@@ -48,7 +48,7 @@ def test_each_sample_gets_the_labels_of_its_context(gateway, backend, jdk, tmp_p
         time_ns = calendar.timegm(time.strptime(second, "%Y-%m-%dT%H:%M:%S")) * 10**9
         wanted[contexts.get(int(context), frozenset())].append(time_ns + int(fraction[1:].ljust(9, "0")))
 
-    gate = gateway(receivers={"pyroscope": {}}, exporters={"otlp_http": backend.exporter})
+    gate = gateway(receivers={"pyroscope": {}}, exporters={"otlp_http": backend.lossless_exporter})
     assert net.post(
         gate.url("pyroscope") + "/ingest?name=app&format=jfr", form(jfr=jfr, labels=snapshot), FORM
     ).ok

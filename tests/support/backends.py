@@ -108,6 +108,7 @@ class HttpBackend(Backend):
     ) -> None:
         super().__init__(address, tls)
         self.exporter = {"endpoint": self.url}
+        self.lossless_exporter = self.exporter | {"profile_shape": "timestamps"}
         host, _, port = self.address.rpartition(":")
         self._server = _HttpServer(
             (host.strip("[]"), int(port)), self, tls.server_context(client_ca) if tls else None
@@ -165,12 +166,26 @@ class _HttpHandler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: _HttpServer
 
+    def _read(self, size: int) -> bytes:
+        data = self.rfile.read(size)
+        if len(data) < size:
+            raise ConnectionResetError
+        return data
+
+    def _read_chunked(self) -> bytes:
+        body, size = b"", None
+        while size != 0:
+            size = int(self.rfile.readline(), 16)
+            body += self._read(size + 2)[:size]
+        return body
+
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        size = int(headers["content-length"])
-        body = self.rfile.read(size)
-        if len(body) < size:
-            raise ConnectionResetError
+        body = (
+            self._read(int(headers["content-length"]))
+            if "content-length" in headers
+            else self._read_chunked()
+        )
         if headers.get("content-encoding") == "gzip":
             body = gzip.decompress(body)
         elif headers.get("content-encoding") == "zstd":

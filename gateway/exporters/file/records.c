@@ -46,7 +46,8 @@ static void append_name(struct buffer *out, enum file_format format, const struc
 
 static bool encode_request(enum file_format format, const struct message *message, struct parcels *parcels,
                            struct error *err) {
-    struct otlp_source source = {message, format == FILE_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
+    struct otlp_source source = {.message = message,
+                                 .encoding = format == FILE_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
     struct buffer out = {0};
     uint32_t size = 0;
     buffer_byte(&out, '\0');

@@ -90,7 +90,8 @@ static bool encode(struct component *self, const struct message *message, struct
     if (!make_key(settings, message, key)) return error_no_memory(err);
     uint32_t format = kind_of(message) | (settings->shared_topic ? FORMAT_SHARED : 0);
     bool is_json = settings->destinations[message->signal].encoding == KAFKA_OTLP_JSON;
-    struct otlp_source source = {message, is_json ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
+    struct otlp_source source = {.message = message,
+                                 .encoding = is_json ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
     struct buffer value = {0};
     bool ok = true;
     if (message->payload == PAYLOAD_JFR || message->payload == PAYLOAD_OPAQUE || settings->shared_topic) {

@@ -10,6 +10,7 @@ struct otlp_export_settings {
     struct remote_settings remote;
     int64_t timeout_ns, max_request_size;
     enum compression compression;
+    enum otlp_profile_shape profile_shape;
     enum otlp_encoding encoding; /* Only HTTP has a row for it. */
 };
 
@@ -21,7 +22,9 @@ struct otlp_attempt {
     enum signal signal;
     enum otlp_encoding encoding;
     enum compression compression;
+    enum otlp_profile_shape shape;
     struct slice body;
+    uint64_t items; /* Of `body`. */
     const struct header_list *headers;
     struct deadline deadline;
     bool too_large; /* Set by `post`, if that is why the peer refused. */

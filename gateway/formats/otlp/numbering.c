@@ -5,9 +5,10 @@
 /*         values  attribute_indices  link_index  timestamps
  * older        2                  3           4           5
  * current      4                  2           3           5
- * Every known encoder packs repeated numbers, so a wire type tells the link from the other two. */
+ * Most encoders pack repeated numbers, so a wire type tells the link from the other two. async-profiler,
+ * which also writes pyroscope-java's OTLP, packs nothing, and has neither links nor timestamps. */
 struct evidence {
-    size_t attribute_count;
+    size_t attribute_count, link_count;
     bool current, older;          /* By the fields that are there. */
     bool counts_differ, overruns; /* By what field 2 holds, in samples with only that and timestamps. */
     bool field_2_matters;
@@ -16,11 +17,18 @@ struct evidence {
 
 static void weigh_sample(struct slice sample, struct evidence *evidence) {
     size_t numbers = 0, timestamps = 0;
-    bool has_field_4 = false;
+    bool has_field_4 = false, has_single_3 = false, has_single_4 = false, is_packed = false,
+         fits_links = true;
     struct cursor in = cursor_over(sample);
     for (struct wire_field field; wire_next(&in, &field);) {
-        evidence->current |= field.tag == WIRE_TAG(3, WIRE_VARINT) || field.tag == WIRE_TAG(4, WIRE_BYTES);
-        evidence->older |= field.tag == WIRE_TAG(3, WIRE_BYTES) || field.tag == WIRE_TAG(4, WIRE_VARINT);
+        evidence->current |= field.tag == WIRE_TAG(4, WIRE_BYTES);
+        evidence->older |= field.tag == WIRE_TAG(3, WIRE_BYTES);
+        is_packed |= (field.tag & 7) == WIRE_BYTES;
+        has_single_3 |= field.tag == WIRE_TAG(3, WIRE_VARINT);
+        if (field.tag == WIRE_TAG(4, WIRE_VARINT)) {
+            has_single_4 = true;
+            fits_links &= field.value < MAX(evidence->link_count, 1);
+        }
         has_field_4 |= field.tag >> 3 == 4;
         if (field.tag >> 3 == 5)
             timestamps += field.tag == WIRE_TAG(5, WIRE_FIXED64) ? 1 : field.bytes.size / 8;
@@ -28,6 +36,9 @@ static void weigh_sample(struct slice sample, struct evidence *evidence) {
         for (struct cursor packed = indexed_numbers(&field); cursor_left(&packed); numbers++)
             evidence->overruns |= wire_varint(&packed) >= evidence->attribute_count;
     }
+    bool is_value = has_single_4 && !is_packed && (!fits_links || !numbers);
+    evidence->current |= is_value || (has_single_3 && (is_packed || has_field_4 || timestamps));
+    evidence->older |= has_single_4 && !is_value;
     evidence->older |= numbers && !timestamps && !has_field_4;
     evidence->counts_differ |= numbers && timestamps && numbers != timestamps;
     evidence->field_2_matters |= numbers > 0;
@@ -54,9 +65,10 @@ static void weigh_level(struct slice message, int level, struct evidence *eviden
     }
 }
 
-bool otlp_numbering_of(struct slice request, size_t attribute_count, enum otlp_numbering when_ambiguous,
-                       struct numbering_verdict *verdict, struct error *err) {
-    struct evidence evidence = {.attribute_count = attribute_count};
+bool otlp_numbering_of(struct slice request, size_t attribute_count, size_t link_count,
+                       enum otlp_numbering when_ambiguous, struct numbering_verdict *verdict,
+                       struct error *err) {
+    struct evidence evidence = {.attribute_count = attribute_count, .link_count = link_count};
     weigh_level(request, 0, &evidence);
     if (evidence.before_1_8)
         return error_set(err, ERROR_INPUT,

@@ -10,5 +10,6 @@ struct numbering_verdict {
 };
 
 /* `attribute_count` is the size of the request's attribute table. Fails for a release that we cannot read. */
-bool otlp_numbering_of(struct slice request, size_t attribute_count, enum otlp_numbering when_ambiguous,
-                       struct numbering_verdict *verdict, struct error *err);
+bool otlp_numbering_of(struct slice request, size_t attribute_count, size_t link_count,
+                       enum otlp_numbering when_ambiguous, struct numbering_verdict *verdict,
+                       struct error *err);

@@ -1,6 +1,10 @@
 #include "formats/otlp/profiles_encoder.h"
 
+#include "base/hash.h"
 #include "formats/otlp/profiles_write.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 enum {
     TABLE_MAPPINGS = 1,
@@ -22,8 +26,9 @@ enum { STACK_LOCATIONS = 1 };
 #define ROOM_FOR_AN_ENTRY ((size_t)64)
 #define ENTRIES_AT_ONCE 512
 
-bool otlp_encoder_init(struct otlp_encoder *encoder, const struct dictionary *dictionary) {
-    *encoder = (struct otlp_encoder){.dictionary = dictionary};
+bool otlp_encoder_init(struct otlp_encoder *encoder, const struct dictionary *dictionary,
+                       enum otlp_profile_shape shape) {
+    *encoder = (struct otlp_encoder){.dictionary = dictionary, .shape = shape};
     struct arena *arena = &encoder->arena;
     encoder->string_numbers = ARENA_NEW(arena, uint32_t, dictionary->strings.count);
     encoder->thread_name_numbers = ARENA_NEW(arena, uint32_t, dictionary->strings.count);
@@ -75,15 +80,20 @@ static uint32_t new_attribute(struct otlp_encoder *encoder, uint32_t key, struct
     return ++encoder->attribute_count;
 }
 
-static uint32_t new_own_attribute(struct otlp_encoder *encoder, enum otlp_own_key key, struct value value) {
-    static const char *const names[OWN_KEY_COUNT] = {ATTRIBUTE_THREAD_NAME, ATTRIBUTE_THREAD_ID,
-                                                     OTLP_FRAME_TYPE_KEY, OTLP_FRAME_KIND_KEY};
+uint32_t otlp_encoder_own_string(struct otlp_encoder *encoder, enum otlp_own_key key) {
+    static const char *const names[OWN_KEY_COUNT] = {
+        ATTRIBUTE_THREAD_NAME, ATTRIBUTE_THREAD_ID, OTLP_FRAME_TYPE_KEY,      OTLP_FRAME_KIND_KEY,
+        ATTRIBUTE_LOWER_BOUND, OTLP_BUILD_ID_KEY,   OTLP_ASSUMED_PERIOD_UNIT, "service.name"};
     if (!encoder->own_keys[key]) {
         uint32_t known = dictionary_find_string(encoder->dictionary, slice_of(names[key]));
         encoder->own_keys[key] =
             known ? otlp_encoder_string(encoder, known) : new_string(encoder, slice_of(names[key]));
     }
-    return new_attribute(encoder, encoder->own_keys[key], value, 0);
+    return encoder->own_keys[key];
+}
+
+static uint32_t new_own_attribute(struct otlp_encoder *encoder, enum otlp_own_key key, struct value value) {
+    return new_attribute(encoder, otlp_encoder_own_string(encoder, key), value, 0);
 }
 
 static uint8_t *put_list(struct otlp_encoder *encoder, uint8_t *at, uint32_t list) {
@@ -147,6 +157,20 @@ uint8_t *otlp_encoder_put_new_attributes(struct otlp_encoder *encoder, uint8_t *
                           &encoder->ready_threads[thread]);
 }
 
+void otlp_encoder_name_service(struct otlp_encoder *encoder, struct slice name) {
+    if (name.size && !dictionary_find_string(encoder->dictionary, SLICE("service.name")))
+        encoder->service = new_own_attribute(encoder, OWN_SERVICE, value_string(name));
+}
+
+void otlp_encoder_write_profile_attributes(struct otlp_encoder *encoder, uint32_t number, uint32_t list,
+                                           bool is_lower_bound, struct buffer *out) {
+    if (is_lower_bound && !encoder->lower_bound)
+        encoder->lower_bound = new_own_attribute(encoder, OWN_LOWER_BOUND, value_bool(true));
+    const uint32_t own[2] = {is_lower_bound ? encoder->lower_bound : 0};
+    uint8_t *at = buffer_reserve(out, otlp_attributes_room(encoder, list));
+    if (at) buffer_end_at(out, put_attributes(encoder, at, number, list, own, NULL));
+}
+
 static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
     wire_write_bytes(out, TABLE_STACKS, SLICE(""));
     for (uint32_t number = 1; number <= encoder->stacks.count; number++) {
@@ -164,21 +188,23 @@ static void write_stacks(struct otlp_encoder *encoder, struct buffer *out) {
 /* Each kind's pair of attributes, made at its first use. */
 struct kind_attributes {
     uint32_t by_kind[FRAME_KIND_COUNT][2];
-    uint32_t by_type[3];
+    uint32_t by_type[4];
     ready_bytes fields[FRAME_KIND_COUNT]; /* The whole field, of a location with no other attributes. */
 };
 
 static const uint32_t *attributes_of_kind(struct otlp_encoder *encoder, struct kind_attributes *known,
                                           enum frame_kind kind) {
-    static const char *const types[] = {"jvm", "native", "kernel"};
+    static const char *const types[] = {"jvm", "native", "kernel", "unknown"};
     uint32_t *numbers = known->by_kind[kind];
-    if (LIKELY(numbers[0]) || kind == FRAME_UNKNOWN) return numbers;
-    size_t type = frame_kind_is_java(kind) ? 0 : kind == FRAME_KERNEL ? 2 : 1;
+    /* Elastic refuses a profile that has a frame with no type. */
+    if (LIKELY(numbers[0]) || (kind == FRAME_UNKNOWN && encoder->shape != OTLP_PROFILE_ELASTIC))
+        return numbers;
+    size_t type = frame_kind_is_java(kind) ? 0 : kind == FRAME_KERNEL ? 2 : kind == FRAME_UNKNOWN ? 3 : 1;
     if (!known->by_type[type])
         known->by_type[type] =
             new_own_attribute(encoder, OWN_FRAME_TYPE, value_string(slice_of(types[type])));
     numbers[0] = known->by_type[type];
-    if (kind != FRAME_JAVA && kind != FRAME_NATIVE && kind != FRAME_KERNEL)
+    if (kind != FRAME_JAVA && kind != FRAME_NATIVE && kind != FRAME_KERNEL && kind != FRAME_UNKNOWN)
         numbers[1] =
             new_own_attribute(encoder, OWN_FRAME_KIND, value_string(slice_of(frame_kind_name(kind))));
     return numbers;
@@ -209,9 +235,10 @@ static NEVER_INLINE void write_location(struct otlp_encoder *encoder, struct kin
     /* The sender's own frame type, such as `go`, says more than ours. */
     bool has_type = first->attributes &&
                     dictionary_list_get(encoder->dictionary, first->attributes, SLICE(OTLP_FRAME_TYPE_KEY));
+    static const uint32_t none[2];
     uint8_t *attributes = at;
     at = put_attributes(encoder, at, LOCATION_ATTRIBUTES, first->attributes,
-                        attributes_of_kind(encoder, kinds, has_type ? FRAME_UNKNOWN : first->kind), NULL);
+                        has_type ? none : attributes_of_kind(encoder, kinds, first->kind), NULL);
     if (!first->attributes) kinds->fields[first->kind] = ready_from(attributes, at);
     buffer_end_at(out, is_short ? wire_close_short(body, at) : at);
     if (!is_short) wire_end(out, start);
@@ -272,6 +299,21 @@ static void write_functions(struct otlp_encoder *encoder, struct buffer *out) {
     buffer_end_at(out, at);
 }
 
+/* Gives an attribute, or 0 if the mapping has an ID of its own. It is never an htlhash: Elastic tells frames
+ * apart by that and their address, and those from JFR have none. */
+static uint32_t assumed_build_id(struct otlp_encoder *encoder, const struct mapping *mapping) {
+    const struct dictionary *dictionary = encoder->dictionary;
+    struct indices members = dictionary_attribute_list(dictionary, mapping->attributes);
+    for (size_t i = 0; i < members.count; i++) {
+        struct slice key = dictionary_string(dictionary, dictionary->attributes.items[members.items[i]].key);
+        if (slice_starts_with(key, SLICE("process.executable.build_id."))) return 0;
+    }
+    char id[sizeof OTLP_ASSUMED_BUILD_ID + 2 * sizeof(uint64_t)];
+    snprintf(id, sizeof id, OTLP_ASSUMED_BUILD_ID "%016" PRIx64,
+             hash_stable(dictionary_string(dictionary, mapping->file), 0));
+    return new_own_attribute(encoder, OWN_BUILD_ID, value_string(slice_of(id)));
+}
+
 static void write_mappings(struct otlp_encoder *encoder, struct buffer *out) {
     for (uint32_t number = 0; number <= encoder->mappings.count; number++) {
         const struct mapping *mapping =
@@ -284,8 +326,8 @@ static void write_mappings(struct otlp_encoder *encoder, struct buffer *out) {
                              mapping->limit);
         at = wire_put_number(at, MAPPING_OFFSET, mapping->file_offset);
         at = wire_put_number(at, MAPPING_FILE, otlp_encoder_string(encoder, mapping->file));
-        buffer_end_at(out,
-                      otlp_encoder_put_attributes(encoder, at, MAPPING_ATTRIBUTES, mapping->attributes, 0));
+        const uint32_t own[2] = {number ? assumed_build_id(encoder, mapping) : 0};
+        buffer_end_at(out, put_attributes(encoder, at, MAPPING_ATTRIBUTES, mapping->attributes, own, NULL));
         wire_end(out, start);
     }
 }

@@ -2,9 +2,11 @@
 
 #include "formats/otlp/attributes.h"
 #include "formats/otlp/numbering.h"
+#include "formats/otlp/profiles_write.h"
 #include "formats/otlp/shape.h"
 #include "formats/otlp/tables.h"
 #include "formats/otlp/traces.h"
+#include "model/units.h"
 
 #define FIRST_TAG                                                                                            \
     WIRE_TAG(1, WIRE_BYTES) /* A request's groups, a group's resource, and the scope itself.                 \
@@ -24,6 +26,8 @@ struct reader {
     struct numbering_verdict verdict;
     struct buffer expanded;
     VECTOR(int64_t) values, times; /* Of the sample being read. */
+    struct slice service;          /* Of the resource being read. */
+    bool keeps_units;
     size_t rejected;
     struct error first_fault;
 };
@@ -69,6 +73,15 @@ static void add_rows(struct reader *reader, struct profile *profile, struct samp
     indexed_add_sample(reading, profile, row);
 }
 
+/* Our own writer may repeat the resource's service on each sample. */
+static void drop_repeated_service(struct reader *reader, struct indexed_labels *labels) {
+    struct indexed_reading *reading = &reader->tables.base;
+    const struct attribute *service =
+        indexed_take_label(reading, labels, SLICE("service.name"), VALUE_STRING);
+    if (service && !slice_equal(service->value.text, reader->service))
+        indexed_add_label(reading, labels, (uint32_t)(service - reading->batch->dictionary.attributes.items));
+}
+
 static void read_sample(struct reader *reader, struct slice bytes, struct profile *profile,
                         int64_t value_per_count) {
     struct otlp_tables *tables = &reader->tables;
@@ -90,12 +103,24 @@ static void read_sample(struct reader *reader, struct slice bytes, struct profil
     indexed_end(&tables->base, &in);
     if (row.link) tables->base.batch->labels = LABELS_COMPLETE;
     row.thread = indexed_take_thread(&tables->base, &labels);
+    if (!profile->type.scope) drop_repeated_service(reader, &labels);
     row.attributes = indexed_list(&tables->base, &labels);
     add_rows(reader, profile, row, value_per_count);
 }
 
+/* Takes back the period type that our own writer gave a profile that had none. */
+static void forget_assumed_period(const struct dictionary *dictionary, struct profile *heading) {
+    struct profile_type *type = &heading->type;
+    if (heading->period != OTLP_ASSUMED_PERIOD || type->period_type != type->type ||
+        !slice_is(dictionary_string(dictionary, type->period_unit), OTLP_ASSUMED_PERIOD_UNIT))
+        return;
+    heading->period = 0;
+    type->period_type = type->period_unit = 0;
+}
+
 /* All but the samples. */
-static struct profile read_heading(struct reader *reader, struct slice bytes, uint32_t scope) {
+static struct profile read_heading(struct reader *reader, struct slice bytes, uint32_t scope,
+                                   bool *is_lower_bound) {
     struct indexed_reading *reading = &reader->tables.base;
     struct profile heading = {.type.scope = scope};
     struct profile_type *type = &heading.type;
@@ -117,6 +142,10 @@ static struct profile read_heading(struct reader *reader, struct slice bytes, ui
     indexed_end(reading, &in);
     heading.end_ns = clamped_add(heading.start_ns, duration_ns);
     type->kind = indexed_kind(reading, type);
+    forget_assumed_period(&reading->batch->dictionary, &heading);
+    const struct attribute *bound =
+        indexed_take_label(reading, &labels, SLICE(ATTRIBUTE_LOWER_BOUND), VALUE_BOOL);
+    *is_lower_bound = bound && bound->value.integer;
     type->attributes = indexed_list(reading, &labels);
     return heading;
 }
@@ -136,7 +165,8 @@ static bool read_profile(struct reader *reader, struct slice bytes, uint32_t sco
     _Static_assert(OTLP_MOST_PROFILES == 1024, "the message names the limit");
     if (reading->batch->profiles.count == OTLP_MOST_PROFILES)
         indexed_fail(reading, "one resource has more profiles than the limit of 1024");
-    struct profile draft = read_heading(reader, bytes, scope);
+    bool is_lower_bound;
+    struct profile draft = read_heading(reader, bytes, scope, &is_lower_bound);
     int64_t value_per_count = indexed_value_per_count(reading, &draft);
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; !reading->fault && wire_next(&in, &field);)
@@ -147,6 +177,8 @@ static bool read_profile(struct reader *reader, struct slice bytes, uint32_t sco
     struct profile *profile = keep ? batch_add_profile(reading->batch, draft.type) : NULL;
     if (profile) {
         *profile = draft;
+        if (!reader->keeps_units) profile_use_base_units(&reading->batch->dictionary, profile);
+        if (is_lower_bound) reading->batch->lower_bounds |= PROFILE_KIND_BIT(profile->type.kind);
         batch_widen_window(reading->batch, draft.start_ns, draft.end_ns);
     } else {
         VECTOR_FREE(&draft.samples);
@@ -224,6 +256,7 @@ static bool read_group(struct reader *reader, struct slice group, struct otlp_pr
     struct resource *resource = read_resource(reader, group);
     if (!resource) return reject_if_faulty(reader, count, err);
 
+    reader->service = resource_text(resource, "service.name");
     bool ok = indexed_new_batch(reading);
     struct cursor in = cursor_over(group);
     for (struct wire_field field; ok && wire_next(&in, &field);)
@@ -271,12 +304,12 @@ static bool read_dictionary(struct reader *reader, struct slice request, struct 
 
 bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous,
                         struct otlp_profiles *profiles, struct error *err) {
-    struct reader reader = {0};
+    struct reader reader = {.keeps_units = profiles->keeps_units};
     size_t first = profiles->parts.count;
     indexed_init(&reader.tables.base, request.size);
     bool ok = read_dictionary(&reader, request, err) &&
-              otlp_numbering_of(request, reader.tables.attributes.entries.count, when_ambiguous,
-                                &reader.verdict, err);
+              otlp_numbering_of(request, reader.tables.attributes.entries.count,
+                                reader.tables.links.entries.count, when_ambiguous, &reader.verdict, err);
     struct cursor in = cursor_over(request);
     for (struct wire_field field; ok && wire_next(&in, &field);)
         if (field.tag == FIRST_TAG) ok = read_group(&reader, field.bytes, profiles, err);

@@ -21,6 +21,7 @@ struct resource_profiles {
 /* Zero it. It holds one reference to each resource and batch: retain what you keep, or take it and leave
  * NULL. */
 struct otlp_profiles {
+    bool keeps_units; /* Set it to leave times and sizes in the sender's units. */
     VECTOR(struct resource_profiles) parts;
     size_t rejected;               /* Profiles left out of `parts`, since they were malformed. */
     enum otlp_numbering numbering; /* How the request was read. */

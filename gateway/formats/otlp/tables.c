@@ -129,6 +129,10 @@ static uint32_t read_mapping(struct indexed_reading *reading, struct slice bytes
             otlp_tables_labels((struct otlp_tables *)reading, &field, &labels);
     }
     indexed_end(reading, &in);
+    /* One that we made up says nothing, and must not reach a pprof. */
+    const struct attribute *id = indexed_take_label(reading, &labels, SLICE(OTLP_BUILD_ID_KEY), VALUE_STRING);
+    if (id && !slice_starts_with(id->value.text, SLICE(OTLP_ASSUMED_BUILD_ID)))
+        indexed_add_label(reading, &labels, (uint32_t)(id - reading->batch->dictionary.attributes.items));
     mapping.attributes = indexed_list(reading, &labels);
     return dictionary_add_mapping(&reading->batch->dictionary, &mapping);
 }

@@ -247,7 +247,9 @@ def test_a_users_event_is_counted_or_weighed(convert):
 
 def test_the_receiver_weighs_a_users_event_and_keeps_its_fields(gateway, backend):
     choice = {"name": "my.Query", "weight": "rows", "attributes": ["rows", "cost", "hit", "sql", "kind"]}
-    gate = gateway(receivers={"jfr": {"events": [choice]}}, exporters={"otlp_http": backend.exporter})
+    gate = gateway(
+        receivers={"jfr": {"events": [choice]}}, exporters={"otlp_http": backend.lossless_exporter}
+    )
     assert gate.post_jfr(bytes(query_chunk())).ok
     samples = backend.wait_for_samples()
     assert otlp.totals(samples) == {"cpu": MS, "my.Query": 7}

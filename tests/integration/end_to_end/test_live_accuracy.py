@@ -9,7 +9,9 @@ from support.traces import Forest
 
 @pytest.mark.alone
 def test_what_leaves_a_running_gateway_is_true(backend, gateway, start_peer):
-    gate = gateway(processors={"correlate": {"wait": "10m"}}, exporters={"otlp_http": backend.exporter})
+    gate = gateway(
+        processors={"correlate": {"wait": "10m"}}, exporters={"otlp_http": backend.lossless_exporter}
+    )
     orders = start_peer(Orders, options=jvm.reporting_to(gate), orders=60)
     backend.wait_for_samples()
 

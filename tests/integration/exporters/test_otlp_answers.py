@@ -7,10 +7,21 @@ import grpc
 import pytest
 from google.protobuf import any_pb2
 from google.rpc import error_details_pb2, status_pb2
+from opentelemetry.proto.collector.profiles.v1development.profiles_service_pb2 import (
+    ExportProfilesServiceResponse,
+)
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from support import otlp
-from support.exporting import FAILED_SPANS, SENT_SPANS, wide_spans
+from support.exporting import (
+    FAILED_SAMPLES,
+    FAILED_SPANS,
+    SENT_SAMPLES,
+    SENT_SPANS,
+    Row,
+    profiles_request,
+    wide_spans,
+)
 
 Code = grpc.StatusCode
 RETRYABLE = {
@@ -107,6 +118,20 @@ def test_partial_success_is_counted_and_never_retried(protocol):
     assert gate.wait_for_metric(FAILED_SPANS) == 2 and gate.wait_for_metric(SENT_SPANS) == 3
     gate.wait_for_log("too old")
     assert len(backend.requests) == 1
+
+
+@pytest.mark.parametrize(("rejected", "failed"), [(1, 10), (2, 20), (9, 20)])
+def test_rejected_profiles_are_counted_by_their_samples(over_http, backend, rejected, failed):
+    response = ExportProfilesServiceResponse(partial_success={"rejected_profiles": rejected})
+    backend.answer(body=response.SerializeToString())
+    request = profiles_request([Row([f"f{n}"]) for n in range(10)])
+    profiles = request.resource_profiles[0].scope_profiles[0].profiles
+    profiles.add().CopyFrom(profiles[0])
+    gate = over_http.gateway(backend.address)
+
+    assert gate.post_otlp(request).ok
+
+    assert gate.wait_for_metric(FAILED_SAMPLES) == failed and gate.metric(SENT_SAMPLES) == 20 - failed
 
 
 def test_partial_success_is_read_from_json(over_http, backend):

@@ -281,3 +281,15 @@ def test_wrong_setting_is_refused_with_its_cause(profgate, tmp_path, exporter, c
     run = profgate("validate", "--config", config)
 
     assert run.returncode != 0 and complaint in run.stderr.decode() and b"hunter2" not in run.stderr
+
+
+def test_retry_of_a_piece_does_not_repeat_those_that_arrived(over_http, backend):
+    for status in (413, 200, 503, 413):
+        backend.answer(status, times=1)
+    spans = wide_spans(40, 1000)
+    gate = over_http.gateway(backend.address)
+
+    assert gate.post_spans(spans).ok
+
+    gate.wait_for_metric(SENT_SPANS, 40)
+    assert [span.name for span in backend.spans()] == [span.name for span in spans]

@@ -1,6 +1,10 @@
 """OTLP profiles from other senders, in a running gateway."""
 
+import pytest
+
 from support import otlp
+from support.exporting import Row, profiles_request
+from support.pyroscope_wire import field
 
 SECOND = 10**9
 
@@ -43,3 +47,25 @@ def test_a_sample_that_stands_for_billions_costs_no_more_than_one(gateway, backe
 
     assert [(s.value, s.span_id) for s in backend.samples()] == [(2**62, span.span_id)]
     assert span.span_id in {s.span_id for s in backend.spans()}
+
+
+@pytest.mark.parametrize(
+    ("sample", "attributes"),
+    [
+        (field(4, 70), {}),
+        (field(2, 1) + field(4, 70), {"thread.name": "main"}),
+        (field(2, 70) + field(3, 1), {"thread.name": "main"}),
+    ],
+    ids=["current", "current with a thread", "older with a thread"],
+)
+def test_numbers_that_are_not_packed_are_read_as_async_profiler_means_them(profgate, sample, attributes):
+    request = profiles_request([Row(["work"], 1, {"thread.name": "main"})])
+    [profile] = request.resource_profiles[0].scope_profiles[0].profiles
+    del profile.samples[:]
+    group = field(2, field(2, profile.SerializeToString() + field(2, field(1, 1) + sample)))
+    body = field(1, group) + field(2, request.dictionary.SerializeToString())
+
+    run = profgate("convert", "-", "--format", "otlp", stdin=body)
+
+    [read] = otlp.samples_of([otlp.ProfilesRequest.FromString(run.stdout)])
+    assert (read.stack, read.value, read.attributes) == (("work",), 70, attributes)

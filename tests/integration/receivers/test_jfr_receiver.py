@@ -26,8 +26,8 @@ def test_chunk_arrives_whole_however_it_is_packed(receiving, delivered, totals_o
     assert otlp.totals(delivered(gate)) == totals_of(chunk)
 
 
-def test_query_becomes_the_resource(receiving, delivered, chunk):
-    gate = receiving(jfr={})
+def test_query_becomes_the_resource(gateway, backend, delivered, chunk):
+    gate = gateway(exporters={"otlp_http": backend.lossless_exporter})
     resource = {"service.name": "läden & co", "a=b": "1+1 %", "process.pid": "42", "version": "7"}
     assert gate.post_jfr(chunk, resource).ok
     assert delivered(gate)[0].resource == resource | {"process.pid": 42}
