@@ -6,7 +6,8 @@
 
 /* Takes the message. */
 static bool emit(const struct otlp_intake *job, struct message message, struct error *err) {
-    if (ingress_stamp(job->settings, job->upload, message.resource, err))
+    if ((!job->adapt || job->adapt(&message, err)) &&
+        ingress_stamp(job->settings, job->upload, message.resource, err))
         return intake_emit(job->intake, &message, err);
     message_release(&message);
     return false;
@@ -36,7 +37,7 @@ static bool emit_traces(const struct otlp_intake *job, struct slice request, str
 }
 
 static bool emit_profiles(struct otlp_intake *job, struct slice request, struct error *err) {
-    struct otlp_profiles profiles = {0};
+    struct otlp_profiles profiles = {.keeps_units = job->keeps_units};
     bool ok = otlp_profiles_read(request, job->when_ambiguous, &profiles, err) ||
               take_good_part(job, profiles.parts.count, profiles.rejected, err);
     job->was_ambiguous = ok && profiles.ambiguous;

@@ -9,7 +9,10 @@ struct otlp_intake {
     const struct upload *upload;
     struct intake *intake;
     bool is_json;
+    bool keeps_units; /* As in struct otlp_profiles. */
     enum otlp_numbering when_ambiguous;
+    /* Optional: changes a message of profiles before it is emitted. */
+    bool (*adapt)(struct message *message, struct error *err);
     bool was_ambiguous; /* Set by otlp_intake_run(). */
 };
 

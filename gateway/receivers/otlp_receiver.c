@@ -1,12 +1,7 @@
 /* receivers/otlp_receiver.c: OTLP over gRPC and HTTP. */
 #include "base/log.h"
-#include "base/text.h"
-#include "formats/otlp/json.h"
-#include "formats/otlp/response.h"
-#include "net/grpc.h"
 #include "receivers/otlp_intake.h"
-
-#define FORMAT_JSON UINT32_C(1)
+#include "receivers/otlp_routes.h"
 
 struct otlp_protocols {
     const struct ingress_settings *grpc, *http;
@@ -80,69 +75,19 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
            error_set(err, ERROR_INPUT, "it has no protocol; write protocols: {grpc: {}, http: {}}");
 }
 
-static bool is_json(const struct request *request) {
-    return slice_is_ignoring_case(request_media_type(request), "application/json");
-}
-
-static int prepare_http(const struct request *request, struct upload *upload, struct error *err) {
-    struct slice type = request_media_type(request);
-    upload->format = is_json(request) ? FORMAT_JSON : 0;
-    if (upload->format || slice_is_ignoring_case(type, "application/x-protobuf") ||
-        slice_is_ignoring_case(type, "application/protobuf"))
-        return 200;
-    error_set(err, ERROR_INPUT,
-              "the Content-Type is \"%.*s\"; send application/x-protobuf or application/json",
-              SLICE_ARGS(utf8_head(type, 80)));
-    return 415;
-}
-
-static int prepare_grpc(const struct request *request, struct upload *upload, struct error *err) {
-    (void)upload;
-    if (request->is_grpc) return 200;
-    error_set(err, ERROR_INPUT,
-              "this path takes only gRPC, which needs HTTP/2 and the Content-Type application/grpc");
-    return 415;
-}
-
-static enum otlp_message response_for(struct slice path) {
-    if (slice_ends_with(path, SLICE("traces"))) return OTLP_TRACES_RESPONSE;
-    if (slice_ends_with(path, SLICE("metrics"))) return OTLP_METRICS_RESPONSE;
-    return slice_ends_with(path, SLICE("logs")) ? OTLP_LOGS_RESPONSE : OTLP_PROFILES_RESPONSE;
-}
-
-static void word(const struct request *request, const struct verdict *verdict, struct reply *reply,
-                 struct buffer *storage) {
-    bool ok = reply->status == 200, as_json = is_json(request);
-    struct buffer protobuf = {0}, *out = as_json ? &protobuf : storage;
-    if (ok)
-        otlp_response_write(out, (int64_t)verdict->rejected, reply->body);
-    else
-        grpc_status_write(out, &(struct grpc_status){grpc_code_for_http(reply->status), reply->body,
-                                                     reply->retry_after_ns > 0, reply->retry_after_ns});
-    struct error ignored; /* With no memory for the body, the status still tells. */
-    if (as_json)
-        otlp_to_json(ok ? response_for(request->path) : OTLP_STATUS, buffer_slice(&protobuf), storage,
-                     &ignored);
-    buffer_free(&protobuf);
-    reply->content_type = as_json ? "application/json" : "application/x-protobuf";
-    reply->body = storage->failed ? (struct slice){0} : buffer_slice(storage);
-}
-
 static const struct ingress_route http_routes[] = {
-    {"/v1/traces", SIGNAL_TRACES, prepare_http, word},
-    {"/v1development/profiles", SIGNAL_PROFILES, prepare_http, word},
-    {"/v1/metrics", SIGNAL_METRICS, prepare_http, word},
-    {"/v1/logs", SIGNAL_LOGS, prepare_http, word},
+    {"/v1/traces", SIGNAL_TRACES, otlp_prepare_http, otlp_word},
+    {"/v1development/profiles", SIGNAL_PROFILES, otlp_prepare_http, otlp_word},
+    {"/v1/metrics", SIGNAL_METRICS, otlp_prepare_http, otlp_word},
+    {"/v1/logs", SIGNAL_LOGS, otlp_prepare_http, otlp_word},
     {0},
 };
 
-#define SERVICE(name) "/opentelemetry.proto.collector." name "Service/Export"
-
 static const struct ingress_route grpc_routes[] = {
-    {SERVICE("trace.v1.Trace"), SIGNAL_TRACES, prepare_grpc, word},
-    {SERVICE("profiles.v1development.Profiles"), SIGNAL_PROFILES, prepare_grpc, word},
-    {SERVICE("metrics.v1.Metrics"), SIGNAL_METRICS, prepare_grpc, word},
-    {SERVICE("logs.v1.Logs"), SIGNAL_LOGS, prepare_grpc, word},
+    {OTLP_SERVICE("trace.v1.Trace"), SIGNAL_TRACES, otlp_prepare_grpc, otlp_word},
+    {OTLP_SERVICE("profiles.v1development.Profiles"), SIGNAL_PROFILES, otlp_prepare_grpc, otlp_word},
+    {OTLP_SERVICE("metrics.v1.Metrics"), SIGNAL_METRICS, otlp_prepare_grpc, otlp_word},
+    {OTLP_SERVICE("logs.v1.Logs"), SIGNAL_LOGS, otlp_prepare_grpc, otlp_word},
     {0},
 };
 
@@ -156,7 +101,7 @@ static bool parse(struct component *self, const struct upload *upload, struct in
         .settings = by_grpc ? own->protocols.grpc : own->protocols.http,
         .upload = upload,
         .intake = intake,
-        .is_json = upload->format & FORMAT_JSON,
+        .is_json = upload->format & OTLP_FORMAT_JSON,
         .when_ambiguous = (enum otlp_numbering)own->ambiguous_profiles,
     };
     struct slice request;

@@ -30,7 +30,9 @@ def series(labels: Mapping[str, str], *profiles: bytes) -> bytes:
     return field(1, pairs + b"".join(field(2, field(1, profile)) for profile in profiles))
 
 
-def pprof(columns: Mapping[str, int], period: str = "cpu:nanoseconds", span_id: str = "") -> bytes:
+def pprof(
+    columns: Mapping[str, int], period: str = "cpu:nanoseconds", span_id: str = "", file: str = ""
+) -> bytes:
     """One sample, in the function `work`, with a value for each `type:unit`."""
     strings = [""]
 
@@ -44,5 +46,7 @@ def pprof(columns: Mapping[str, int], period: str = "cpu:nanoseconds", span_id: 
     label = field(3, field(1, text("span_id")) + field(2, text(span_id))) if span_id else b""
     body = b"".join(field(1, value_type(name)) for name in columns) + field(11, value_type(period))
     body += field(2, field(1, 1) + b"".join(field(2, value) for value in columns.values()) + label)
-    body += field(4, field(1, 1) + field(4, field(1, 1))) + field(5, field(1, 1) + field(2, text("work")))
+    body += field(4, field(1, 1) + field(4, field(1, 1))) + field(
+        5, field(1, 1) + field(2, text("work")) + field(4, text(file))
+    )
     return body + b"".join(field(6, value) for value in strings)

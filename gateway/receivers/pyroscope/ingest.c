@@ -5,7 +5,10 @@
 #include "formats/collapsed/collapsed_read.h"
 #include "receivers/pyroscope/ingest_query.h"
 #include "receivers/pyroscope/multipart.h"
+#include "receivers/pyroscope/naming.h"
 #include "receivers/pyroscope/pyroscope.h"
+
+#define END_OF_1970_NS (365 * 24 * 3600 * NS_PER_S)
 
 /* What the suffix of a text profile's name, as in `shop.alloc_space`, says of its numbers. */
 struct text_type {
@@ -106,13 +109,15 @@ static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series
     return recording_emit(&settings->recording, &options, job->intake, series->resource, &recording, err);
 }
 
-/* Go's mutex and block profiles are alike. Only the display names in sample_type_config tell them apart. */
-static struct slice family_in(const struct slice *config) {
-    static const char *const hints[][2] = {
-        {"\"mutex_", "mutex"}, {"\"block_", "block"}, {"\"goroutines\"", "goroutines"}};
-    for (size_t i = 0; config && i < COUNT_OF(hints); i++)
-        if (slice_find(*config, slice_of(hints[i][0])) != SLICE_NOT_FOUND) return slice_of(hints[i][1]);
-    return (struct slice){0};
+/* Old Python, Ruby and Rust clients give the time in microseconds, which reads as a day in 1970. */
+static void mend_times(struct batch *batch, const struct ingest_query *query) {
+    if (batch->start_ns >= END_OF_1970_NS) return;
+    batch->end_ns = clamped_add(query->from_ns, clamped_subtract(batch->end_ns, batch->start_ns));
+    batch->start_ns = query->from_ns;
+    VECTOR_EACH(profile, &batch->profiles) {
+        (*profile)->start_ns = batch->start_ns;
+        (*profile)->end_ns = batch->end_ns;
+    }
 }
 
 static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
@@ -125,9 +130,19 @@ static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
         return error_set(
             err, ERROR_INPUT,
             "cumulative profiles (prev_profile) are not supported; use a client that sends deltas");
-    struct pprof_read_options options = {family_in(form ? form_field(form, "sample_type_config") : NULL),
-                                         query->from_ns, query->until_ns};
-    return series_emit_pprof(series, job, *profile, &options, err);
+    const struct slice *config = form ? form_field(form, "sample_type_config") : NULL;
+    struct slice plain;
+    if (!job_unpack_pprof(job, *profile, &plain, err)) return false;
+    struct pprof_read_options options = {.start_ns = query->from_ns, .end_ns = query->until_ns};
+    struct arena arena = {0};
+    struct batch *batch;
+    bool ok = naming_family(plain, config ? *config : (struct slice){0}, &arena, &options.family, err) &&
+              pprof_read(plain, &options, &batch, err);
+    arena_free(&arena);
+    if (!ok) return false;
+    mend_times(batch, query);
+    naming_add_script_files(batch, query->spy);
+    return series_emit(series, job, batch, err);
 }
 
 static struct collapsed_meaning meaning_of(const struct text_type *type, const struct ingest_query *query,

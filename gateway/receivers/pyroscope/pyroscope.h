@@ -1,4 +1,4 @@
-/* receivers/pyroscope/pyroscope.h: what the two routes of the pyroscope receiver share. */
+/* receivers/pyroscope/pyroscope.h: what the routes of the pyroscope receiver share. */
 #pragma once
 
 #include "formats/pprof/pprof_read.h"
@@ -10,8 +10,8 @@ struct pyroscope_receiver_settings {
     struct recording_settings recording;
 };
 
-/* In upload->format. */
-enum { PYROSCOPE_INGEST = 1, PYROSCOPE_PUSH = 2, PYROSCOPE_PUSH_JSON = 3 };
+/* In upload->format. The last goes with OTLP_FORMAT_JSON. */
+enum { PYROSCOPE_INGEST = 1, PYROSCOPE_PUSH = 2, PYROSCOPE_PUSH_JSON = 3, PYROSCOPE_OTLP = 4 };
 
 /* One upload, on a worker. */
 struct pyroscope_job {
@@ -28,6 +28,8 @@ struct series {
 };
 
 bool series_add_label(struct series *series, struct slice name, struct slice value, struct error *err);
+/* Marks all the attributes as the sender's own labels. series_finish() does it too. */
+bool series_list_labels(struct resource *resource, struct error *err);
 bool series_finish(struct series *series, const struct pyroscope_job *job, struct error *err);
 void series_free(struct series *series);
 
@@ -36,6 +38,9 @@ bool series_emit(const struct series *series, struct pyroscope_job *job, struct 
                  struct error *err);
 bool series_emit_pprof(const struct series *series, struct pyroscope_job *job, struct slice packed,
                        const struct pprof_read_options *options, struct error *err);
+
+/* Unpacks a part of the request, and reserves the memory for reading it. */
+bool job_unpack_pprof(struct pyroscope_job *job, struct slice packed, struct slice *plain, struct error *err);
 
 int ingest_prepare(const struct request *request, struct upload *upload, struct error *err);
 bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage,

@@ -1,6 +1,9 @@
-/* receivers/pyroscope/pyroscope_receiver.c: stands in for a Pyroscope server's two ways in. */
+/* receivers/pyroscope/pyroscope_receiver.c: stands in for a Pyroscope server's ways in. */
 #include "base/text.h"
 #include "net/grpc.h"
+#include "receivers/otlp_intake.h"
+#include "receivers/otlp_routes.h"
+#include "receivers/pyroscope/naming.h"
 #include "receivers/pyroscope/pyroscope.h"
 
 static const struct setting rows[] = {
@@ -53,6 +56,30 @@ static void word_push(const struct request *request, const struct verdict *verdi
     reply->body = buffer_slice(storage);
 }
 
+static int prepare_otlp(const struct request *request, struct upload *upload, struct error *err) {
+    int status =
+        request->is_grpc ? otlp_prepare_grpc(request, upload, err) : otlp_prepare_http(request, upload, err);
+    upload->format |= PYROSCOPE_OTLP;
+    return status;
+}
+
+/* For Pyroscope, every resource attribute is a label. */
+static bool adapt_otlp(struct message *message, struct error *err) {
+    naming_apply_to_otlp(message->batch);
+    return batch_check(message->batch, err) && series_list_labels(message->resource, err);
+}
+
+static bool parse_otlp(const struct pyroscope_job *job, struct slice body, struct error *err) {
+    struct otlp_intake intake = {.settings = &job->settings->ingress,
+                                 .upload = job->upload,
+                                 .intake = job->intake,
+                                 .is_json = job->upload->format & OTLP_FORMAT_JSON,
+                                 .keeps_units = true, /* They are part of the type ID. */
+                                 .when_ambiguous = OTLP_NUMBERING_CURRENT,
+                                 .adapt = adapt_otlp};
+    return otlp_intake_run(&intake, body, err);
+}
+
 static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
                   struct error *err) {
     const struct pyroscope_receiver_settings *own = self->settings;
@@ -64,7 +91,9 @@ static bool parse(struct component *self, const struct upload *upload, struct in
         struct error damage = whole ? (struct error){0} : *err;
         return ingest_parse(&job, body, whole ? NULL : &damage, err);
     }
-    return whole && (format == PYROSCOPE_PUSH ? push_parse : push_parse_json)(&job, body, err);
+    if (!whole) return false;
+    if (format & PYROSCOPE_OTLP) return parse_otlp(&job, body, err);
+    return format == PYROSCOPE_PUSH ? push_parse(&job, body, err) : push_parse_json(&job, body, err);
 }
 
 static bool start(struct component *self, struct error *err) {
@@ -72,6 +101,8 @@ static bool start(struct component *self, struct error *err) {
         {"/ingest", SIGNAL_PROFILES, ingest_prepare, word_ingest},
         {"/pyroscope/ingest", SIGNAL_PROFILES, ingest_prepare, word_ingest},
         {"/push.v1.PusherService/Push", SIGNAL_PROFILES, prepare_push, word_push},
+        {"/v1development/profiles", SIGNAL_PROFILES, prepare_otlp, otlp_word},
+        {OTLP_SERVICE("profiles.v1development.Profiles"), SIGNAL_PROFILES, prepare_otlp, otlp_word},
         {0},
     };
     const struct pyroscope_receiver_settings *own = self->settings;
@@ -81,8 +112,8 @@ static bool start(struct component *self, struct error *err) {
 const struct component_type pyroscope_receiver = {
     .kind = COMPONENT_RECEIVER,
     .name = "pyroscope",
-    .help = "Takes what Pyroscope's clients and Grafana Alloy send: /ingest (JFR, pprof, collapsed text) and "
-            "the push API.",
+    .help = "Takes what Pyroscope's clients and Grafana Alloy send: /ingest (JFR, pprof, collapsed text), "
+            "the push API and OTLP.",
     .settings = {.rows = rows, .size = sizeof(struct pyroscope_receiver_settings)},
     .signals = SIGNAL_BIT(SIGNAL_PROFILES),
     .start = start,

@@ -11,20 +11,25 @@ bool series_add_label(struct series *series, struct slice name, struct slice val
     return set_text(series, slice_is(name, "service_name") ? SLICE("service.name") : name, value, err);
 }
 
-bool series_finish(struct series *series, const struct pyroscope_job *job, struct error *err) {
-    if (!resource_text(series->resource, "service.name").size &&
-        !set_text(series, SLICE("service.name"), SLICE("unknown_service"), err))
-        return false;
+bool series_list_labels(struct resource *resource, struct error *err) {
     struct buffer list = {0};
-    VECTOR_EACH(attribute, &series->resource->attributes) {
+    VECTOR_EACH(attribute, &resource->attributes) {
         if (!slice_is(attribute->key, "service.name"))
             buffer_printf(&list, "%s%.*s", list.size ? "," : "", SLICE_ARGS(attribute->key));
     }
     bool ok = (!list.failed || error_no_memory(err)) &&
-              (!list.size || set_text(series, SLICE(RESOURCE_SENDER_LABELS), buffer_slice(&list), err)) &&
-              ingress_stamp(&job->settings->ingress, job->upload, series->resource, err);
+              (!list.size || ingress_set_attribute(resource, SLICE(RESOURCE_SENDER_LABELS),
+                                                   value_string(buffer_slice(&list)), err));
     buffer_free(&list);
     return ok;
+}
+
+bool series_finish(struct series *series, const struct pyroscope_job *job, struct error *err) {
+    if (!resource_text(series->resource, "service.name").size &&
+        !set_text(series, SLICE("service.name"), SLICE("unknown_service"), err))
+        return false;
+    return series_list_labels(series->resource, err) &&
+           ingress_stamp(&job->settings->ingress, job->upload, series->resource, err);
 }
 
 void series_free(struct series *series) {
@@ -41,25 +46,16 @@ bool series_emit(const struct series *series, struct pyroscope_job *job, struct 
     return ok;
 }
 
-/* Pyroscope files Go's and Python's heap columns under one name, when the sender gives none. */
-static void name_heap_profiles(struct batch *batch) {
-    VECTOR_EACH(each, &batch->profiles) {
-        struct profile_type *type = &(*each)->type;
-        struct slice name = dictionary_string(&batch->dictionary, type->type);
-        bool is_heap = slice_starts_with(name, SLICE("alloc_")) || slice_starts_with(name, SLICE("inuse_")) ||
-                       slice_is(name, "space") || slice_is(name, "objects");
-        if (!type->family && is_heap)
-            type->family = dictionary_add_string(&batch->dictionary, SLICE("memory"));
-    }
+bool job_unpack_pprof(struct pyroscope_job *job, struct slice packed, struct slice *plain,
+                      struct error *err) {
+    return ingress_part(&job->settings->ingress, job->intake, packed, &job->room, plain, err) &&
+           intake_reserve(job->intake, plain->size, err);
 }
 
 bool series_emit_pprof(const struct series *series, struct pyroscope_job *job, struct slice packed,
                        const struct pprof_read_options *options, struct error *err) {
     struct slice plain;
     struct batch *batch;
-    if (!ingress_part(&job->settings->ingress, job->intake, packed, &job->room, &plain, err) ||
-        !intake_reserve(job->intake, plain.size, err) || !pprof_read(plain, options, &batch, err))
-        return false;
-    name_heap_profiles(batch);
-    return series_emit(series, job, batch, err);
+    return job_unpack_pprof(job, packed, &plain, err) && pprof_read(plain, options, &batch, err) &&
+           series_emit(series, job, batch, err);
 }
