@@ -26,9 +26,9 @@ bool class_is_a_lock(struct slice name);
 struct sample {
     int64_t time_ns; /* 0 if unknown. Of a wait, its start. */
     int64_t span_ns; /* Of a batched wall sample: its `count` samples lie evenly from time_ns to this much
-                        later. */
+                        later. Of a wait that stands for more than itself: its real length. */
     int64_t value;   /* In the profile's unit, for all `count` samples together. */
-    int64_t count;   /* At least 1 from JFR. */
+    int64_t count;   /* Of samples. 0 for time that was measured, but not sampled. */
     uint32_t stack, thread, link;
     uint32_t attributes; /* An attribute list. */
 };
@@ -127,6 +127,10 @@ size_t batch_sample_rows(const struct batch *batch); /* What the gateway's count
 struct slice profile_name(const struct batch *batch, const struct profile *profile); /* What --type takes. */
 int64_t profile_total(const struct profile *profile); /* The sum of its values. */
 int64_t profile_count(const struct profile *profile); /* The sum of its counts. */
+
+static inline int64_t wait_length_ns(const struct sample *wait) {
+    return wait->span_ns ? wait->span_ns : wait->value;
+}
 
 /* The time of a batched sample's `number`th, from 0. */
 static inline int64_t sample_time_at(const struct sample *sample, int64_t number) {

@@ -45,10 +45,15 @@ enum profile_kind profile_kind_of_type(struct slice type, struct slice unit) {
 const char *profile_kind_lower_bound_reason(enum profile_kind kind) {
     switch (kind) {
     case PROFILE_CPU: return "the JDK's recorder samples at most five threads at a time";
-    case PROFILE_LIVE: return "the recorder follows only some objects, and knows them to be live only after a GC";
+    case PROFILE_ALLOC_IN_TLAB:
+    case PROFILE_ALLOC_OUTSIDE_TLAB:
+        return "before Java 10, some compiled code allocates unseen, unless the JVM runs with "
+               "-XX:-FastTLABRefill";
+    case PROFILE_LIVE:
+        return "the recorder follows only some objects, and knows them to be live only after a GC";
     case PROFILE_LOCK:
-        return "the JDK's recorder leaves out waits below its threshold, and async-profiler cannot time those of "
-               "virtual threads";
+    case PROFILE_PARK:
+        return "the recorder left out the waits below its threshold, or those of virtual threads";
     case PROFILE_EXCEPTION: return "the recorder kept only some exceptions, and did not count the others";
     default: return "the recorder left out the events below its threshold or above its throttle";
     }

@@ -151,7 +151,11 @@ class Chunk:
 
     def event(self, kind: str, /, **fields: Any) -> "Chunk":
         thread = fields.pop("thread", None) or self.thread()
-        body = self._encode(kind, {"eventThread": thread, "sampledThread": thread} | fields)
+        return self.write(kind, {"eventThread": thread, "sampledThread": thread} | fields)
+
+    def write(self, kind: str, fields: Mapping[str, Any]) -> "Chunk":
+        """An event with these fields alone."""
+        body = self._encode(kind, fields)
         self.events += _sized(varint(self.ids[self._full_name(kind)]) + body)
         return self
 

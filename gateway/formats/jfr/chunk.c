@@ -152,6 +152,11 @@ bool jfr_chunk_check(struct jfr_chunk *chunk, struct error *err) {
     return !chunk->is_damaged;
 }
 
+size_t jfr_count_events(const struct jfr_chunk *chunk, const char *type_name) {
+    const struct jfr_type *type = type_name ? jfr_type_named(chunk->metadata, slice_of(type_name)) : NULL;
+    return type ? chunk->uses[type->number].events : 0;
+}
+
 bool jfr_events_next(struct jfr_chunk *chunk, struct jfr_events_of *events) {
     const struct type_use *use = events->type ? &chunk->uses[events->type->number] : NULL;
     if (!use || !use->events) return false;

@@ -121,6 +121,8 @@ static ALWAYS_INLINE bool jfr_event_read(struct jfr_chunk *chunk, const struct j
     return false;
 }
 
+size_t jfr_count_events(const struct jfr_chunk *chunk, const char *type_name); /* The name may be NULL. */
+
 /* The events of one type, for those that must be read before the others. Zero it and set `type`. */
 struct jfr_events_of {
     struct jfr_type *type; /* May be NULL. */

@@ -1,5 +1,7 @@
 #include "formats/jfr/events.h"
 
+#include <math.h>
+
 /* async-profiler batches up to 1,000. */
 #define MOST_BATCHED_SAMPLES 100000
 
@@ -95,6 +97,44 @@ static ALWAYS_INLINE int64_t weight_of(const struct event_reader *reader, const 
     return clamp_to_integer((double)weight * jfr_real(plan->fields[SLOT_SCALE], task->slots[SLOT_SCALE]));
 }
 
+/* The JVM picks an object with the chance 1 - e^(-size / interval). */
+static ALWAYS_INLINE int64_t bytes_of_picked_object(int64_t size, int64_t interval) {
+    /* The first two terms of the series are off by less than a part in 40,000 there. */
+    if (LIKELY(size < interval / 64)) return interval + MAX(size, 0) / 2;
+    return clamp_to_integer((double)size / -expm1(-(double)MAX(size, 1) / (double)interval));
+}
+
+/* For a recorder that keeps only some events. */
+static ALWAYS_INLINE void weigh_kept_event(const struct event_reader *reader, const struct event_task *task,
+                                           struct sample *sample) {
+    const struct jfr_plan *plan = task->plan;
+    int64_t recorded = sample->value;
+    /* One is kept each time that the sum over all threads passes the interval. */
+    sample->value = MAX(recorded, task->interval);
+    if (plan->kind == PROFILE_ALLOC_IN_TLAB) {
+        /* Where async-profiler lets the JVM pick objects, this stands in place of a TLAB's size. */
+        int64_t size = jfr_number(reader->chunk, plan, task->slots, SLOT_DETAIL);
+        sample->value = recorded == MAX(size, task->interval) ? bytes_of_picked_object(size, task->interval)
+                                                              : MAX(recorded, reader->intervals.alloc_bytes);
+    } else if (plan->kind == PROFILE_LIVE) {
+        sample->value = bytes_of_picked_object(recorded, task->interval);
+    } else if (recorded < task->interval && plan->fields[SLOT_WEIGHT] &&
+               plan->fields[SLOT_WEIGHT]->time_unit_ns) {
+        sample->span_ns = MAX(recorded, 1);
+    }
+}
+
+static ALWAYS_INLINE void weigh_event(const struct event_reader *reader, const struct event_task *task,
+                                      struct sample *sample) {
+    const struct jfr_plan *plan = task->plan;
+    sample->value = weight_of(reader, task);
+    if (task->interval) weigh_kept_event(reader, task, sample);
+    if (UNLIKELY(plan->kind == PROFILE_LIVE) && plan->fields[SLOT_DETAIL]) {
+        int64_t allocated_ns = jfr_number(reader->chunk, plan, task->slots, SLOT_DETAIL);
+        sample->span_ns = MAX(clamped_subtract(sample->time_ns, allocated_ns), 1);
+    }
+}
+
 static ALWAYS_INLINE bool is_wall_sample(const struct intervals *intervals, uint32_t state) {
     return intervals->all_wall || (intervals->state_decides && state);
 }
@@ -125,7 +165,7 @@ read_sample(struct event_reader *reader, const struct event_task *task, bool is_
     } else if (meaning == MEANS_INTERVAL) {
         weigh_interval(reader, task, count, sample);
     } else {
-        sample->value = weight_of(reader, task);
+        weigh_event(reader, task, sample);
     }
     return sample;
 }
@@ -150,11 +190,11 @@ static void read_heap_event(struct event_reader *reader, const struct event_task
     if (task->plan->meaning == MEANS_MALLOC) {
         struct sample sample;
         describe(reader, task, false, state_of(reader, task), &sample);
-        sample.value = weight_of(reader, task);
+        weigh_event(reader, task, &sample);
         resolve_awaited_stacks(&reader->resolver);
         if (task->profile) batch_add_sample(reader->batch, task->profile, sample);
         /* One below the floor still shows that what was at its address has been freed. */
-        if (sample.value >= reader->options->native_leak_floor) event.sample = sample;
+        if (weight_of(reader, task) >= reader->options->native_leak_floor) event.sample = sample;
     }
     if (event.address && (reader->options->kinds & PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE)))
         reader->batch->dictionary.failed |= !VECTOR_PUSH(&reader->heap.list, event);

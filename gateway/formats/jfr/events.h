@@ -12,6 +12,7 @@ struct event_task {
     const struct jfr_plan *plan;
     struct profile *profile;      /* NULL if that kind is not wanted. */
     struct profile *wall_profile; /* For the execution samples that are wall samples. */
+    int64_t interval;             /* Of weighed events, if only some are kept. Else 0. */
     struct repeats repeats;
     struct bound_field stack, thread, state, object_class;
     uint64_t slots[SLOT_TOTAL]; /* Those that the plan does not fill stay 0. */
@@ -21,7 +22,9 @@ struct event_reader {
     struct jfr_chunk *chunk;
     const struct jfr_options *options;
     struct batch *batch;
+    uint32_t kinds; /* Those of the options, and those that they are made from. */
     struct intervals intervals;
+    struct stated_sampling stated;
     struct resolver resolver;
     struct label_reader labels;
     struct event_task **tasks; /* By type number. */

@@ -11,6 +11,9 @@ struct jfr_settings {
     bool known, has_wall;
     char event[64];
     int64_t interval, wall;
+    bool fires_at_ticks, has_alloc, has_lock;
+    int64_t alloc, lock, native_memory, native_lock;
+    int64_t java_version; /* Such as 21; 0 if unknown. */
     /* Datadog. */
     int64_t datadog_cpu_ns, datadog_wall_ns;
     /* The JDK, which may change its period inside a chunk. By time. */
@@ -28,7 +31,27 @@ struct intervals {
     int64_t cpu, wall_ns;
     const struct period_change *periods; /* If not NULL, these give `cpu`. */
     size_t period_count;
+    /* async-profiler. An interval of 0 keeps every event. */
+    bool fires_at_ticks; /* Its CPU timer is one that the kernel checks only at its ticks. */
+    bool records_locks;
+    int64_t alloc_bytes, lock_ns, native_bytes, native_lock_ns;
+    int64_t
+        picking_bytes; /* In place of `alloc_bytes` where the JVM picks the objects, as from Java 11 on. */
+    int64_t java_version;
+    /* The JDK, as PROFILE_KIND_BIT()s: the waits and exceptions that it records, and those of which it leaves
+     * some out. */
+    uint32_t recorded, thresholded, throttled;
 };
+
+/* What our agent says of how it sampled. docs/agent-protocol.md explains each. All is 0 where it says
+ * nothing. */
+struct stated_sampling {
+    bool is_present;
+    int64_t cpu_weight_ns, unsampled_cpu_ns, lock_interval_ns, collected_until_ns, java_version,
+        carrier_threads;
+};
+
+struct stated_sampling jfr_read_stated_sampling(struct jfr_chunk *chunk);
 
 /* Takes the chunk's own settings into `settings`, and then applies those. The result points into them. */
 struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings *settings);

@@ -6,7 +6,7 @@ struct known_type {
     const char *name;
     enum jfr_meaning meaning;
     enum profile_kind kind;
-    const char *weight, *class_field, *count, *scale;
+    const char *weight, *class_field, *count, *scale, *detail;
     const char *yields_to;
     const char *own[MOST_OWN_FIELDS]; /* In the order of their slots in plan.h. */
 };
@@ -30,14 +30,15 @@ static const struct known_type known_types[] = {
     {.name = "profiler.Free", .meaning = MEANS_FREE, .kind = PROFILE_NATIVE_LIVE},
     WEIGHED("jdk.CPUTimeSample", PROFILE_CPU, .weight = "samplingPeriod"),
     WEIGHED("jdk.ObjectAllocationInNewTLAB", PROFILE_ALLOC_IN_TLAB, .weight = "tlabSize",
-            .class_field = "objectClass"),
+            .detail = "allocationSize", .class_field = "objectClass"),
     WEIGHED("jdk.ObjectAllocationOutsideTLAB", PROFILE_ALLOC_OUTSIDE_TLAB, .weight = "allocationSize",
             .class_field = "objectClass"),
     WEIGHED("jdk.ObjectAllocationSample", PROFILE_ALLOC_SAMPLE, .weight = "weight",
             .class_field = "objectClass"),
     WEIGHED("datadog.ObjectSample", PROFILE_ALLOC_SAMPLE, .weight = "size", .scale = "weight",
             .class_field = "objectClass"),
-    WEIGHED("profiler.LiveObject", PROFILE_LIVE, .weight = "allocationSize", .class_field = "objectClass"),
+    WEIGHED("profiler.LiveObject", PROFILE_LIVE, .weight = "allocationSize", .detail = "allocationTime",
+            .class_field = "objectClass"),
     WEIGHED("jdk.OldObjectSample", PROFILE_LIVE, .weight = "objectSize", .class_field = "object"),
     WEIGHED("datadog.HeapLiveObject", PROFILE_LIVE, .weight = "size", .scale = "weight",
             .class_field = "objectClass"),
@@ -58,6 +59,11 @@ static const struct known_type known_types[] = {
     OTHER("profiler.Span", MEANS_SPAN, "tag"),
     OTHER("io.opentelemetry.context.Scope", MEANS_SCOPE, "traceId", "spanId"),
     OTHER("profgate.Chunk", MEANS_AGENT, "agentVersion", "labelsComplete", "droppedActivations"),
+    OTHER("profgate.Sampling", MEANS_SAMPLING, "cpuWeight", "unsampledCpuTime", "lockInterval",
+          "collectedUntil", "javaVersion", "carrierThreads"),
+    OTHER("profgate.ThreadSampling", MEANS_SAMPLING, "cpuWeight"),
+    OTHER("jdk.ThreadAllocationStatistics", MEANS_COUNTER, "allocated"),
+    OTHER("jdk.ExceptionStatistics", MEANS_COUNTER, "throwables"),
     OTHER("profgate.GcPause", MEANS_PAUSE, "name", "cause"),
     {.name = "jdk.GCPhasePause", .meaning = MEANS_PAUSE, .own = {"name"}, .yields_to = "profgate.GcPause"},
     OTHER("profgate.JvmMemory", MEANS_MEMORY, "heapUsed", "heapCommitted", "heapMax", "metaspaceUsed",
@@ -107,6 +113,7 @@ static void bind_event(struct jfr_plan *plan, const struct jfr_type *type) {
     const struct jfr_field *time = plan->fields[SLOT_TIME];
     plan->time_is_ticks =
         time && time->shape == SHAPE_LONG && time->is_timestamp && time->time_unit_ns == JFR_UNIT_TICKS;
+    if (plan->meaning == MEANS_COUNTER) bind_key(plan, SLOT_THREAD, type, "thread");
     bind_key(plan, SLOT_THREAD, type, "eventThread");
     bind_key(plan, SLOT_THREAD, type, "sampledThread");
     bind_key(plan, SLOT_STACK, type, "stackTrace");
@@ -119,6 +126,7 @@ static void bind_event(struct jfr_plan *plan, const struct jfr_type *type) {
 static void bind_sample(struct jfr_plan *plan, const struct jfr_type *type, const struct known_type *known) {
     bind_number(plan, SLOT_WEIGHT, type, known->weight);
     bind_number(plan, SLOT_SCALE, type, known->scale);
+    bind_number(plan, SLOT_DETAIL, type, known->detail);
     bind_number(plan, SLOT_COUNT, type, known->count);
     if (known->count) bind_number(plan, SLOT_TIME_SPAN, type, "timeSpan");
     if (known->meaning >= MEANS_MALLOC) bind_number(plan, SLOT_ADDRESS, type, "address");

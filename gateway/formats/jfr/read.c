@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "formats/jfr/events.h"
+#include "formats/jfr/weights/weights.h"
 #include "model/labelling.h"
 
 #define BYTES_A_SAMPLE (sizeof(struct sample) + 24) /* With its encoding. */
@@ -53,6 +54,27 @@ static void infer_periods(struct batch *batch) {
     }
 }
 
+/* Parks and wall samples add to the lock profile, and wall samples lend stacks to the CPU profile. */
+static uint32_t kinds_to_read(uint32_t wanted) {
+    const uint32_t wall = PROFILE_KIND_BIT(PROFILE_WALL);
+    uint32_t kinds = wanted;
+    if (wanted & PROFILE_KIND_BIT(PROFILE_LOCK)) kinds |= PROFILE_KIND_BIT(PROFILE_PARK) | wall;
+    if (wanted & PROFILE_KIND_BIT(PROFILE_CPU)) kinds |= wall;
+    return kinds;
+}
+
+static void correct_weights(struct event_reader *reader) {
+    weigh_cpu_time(reader);
+    weigh_wall_time(reader);
+    weigh_lock_waits(reader);
+    weigh_first_allocations(reader);
+    weigh_live_objects(reader);
+    weigh_throttled_events(reader);
+    uint32_t unwanted = reader->kinds & ~reader->options->kinds;
+    VECTOR_EACH(profile, &reader->batch->profiles)
+        if (unwanted & PROFILE_KIND_BIT((*profile)->type.kind)) VECTOR_FREE(&(*profile)->samples);
+}
+
 static bool samples_fit(const struct event_reader *reader) {
     size_t samples = 0;
     for (size_t i = 0; i < reader->chunk->metadata->type_count; i++)
@@ -70,7 +92,8 @@ static bool limit_text_to_memory(struct jfr_chunk *chunk, size_t most_memory) {
 
 static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *options,
                        struct jfr_history *history, struct batch *batch, struct error *err) {
-    struct event_reader reader = {.chunk = chunk, .options = options, .batch = batch};
+    struct event_reader reader = {
+        .chunk = chunk, .options = options, .batch = batch, .kinds = kinds_to_read(options->kinds)};
     reader.tasks = ARENA_NEW(&chunk->scratch, struct event_task *, chunk->metadata->type_count);
     if (!reader.tasks) return error_no_memory(err);
     reader.resolver = (struct resolver){.chunk = chunk,
@@ -89,12 +112,14 @@ static bool fill_batch(struct jfr_chunk *chunk, const struct jfr_options *option
         return error_no_memory(err);
     }
     reader.intervals = jfr_read_intervals(chunk, history->settings);
+    reader.stated = jfr_read_stated_sampling(chunk);
     labels_prepare(&reader.labels, options->label_snapshot);
     jfr_assign_tasks(&reader);
     bool fits = samples_fit(&reader);
     if (fits) {
         jfr_read_events(&reader);
         leaks_update(&history->leaks, &reader.heap, batch);
+        if (!batch->dictionary.failed) correct_weights(&reader);
     }
     infer_periods(batch);
     batch->labels = labels_of(&reader);

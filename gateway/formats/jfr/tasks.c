@@ -4,12 +4,7 @@
 #include "base/text.h"
 
 static bool wants(const struct event_reader *reader, enum profile_kind kind) {
-    return reader->options->kinds & PROFILE_KIND_BIT(kind);
-}
-
-static size_t count_of_events(const struct jfr_chunk *chunk, const char *name) {
-    const struct jfr_type *type = name ? jfr_type_named(chunk->metadata, slice_of(name)) : NULL;
-    return type ? chunk->uses[type->number].events : 0;
+    return reader->kinds & PROFILE_KIND_BIT(kind);
 }
 
 static struct event_task *add_task(struct event_reader *reader, const struct jfr_type *type,
@@ -50,13 +45,28 @@ static void open_execution_profiles(struct event_reader *reader, struct event_ta
         type.period_unit = type.unit;
     }
     /* Where wall samples have events of their own, these are all CPU samples. */
-    bool apart = count_of_events(reader->chunk, "profiler.WallClockSample");
+    bool apart = jfr_count_events(reader->chunk, "profiler.WallClockSample");
     if (!intervals->all_wall)
         task->profile =
             open_profile(reader, type, intervals->cpu, intervals->state_decides && !apart ? 0 : events);
     if (intervals->all_wall || intervals->state_decides) {
         task->wall_profile = open_profile(reader, batch_profile_type(batch, PROFILE_WALL), intervals->wall_ns,
                                           apart ? 0 : events);
+    }
+}
+
+/* In the unit of the kind's weight; 0 if every event is kept, or if it says itself what it stands for. */
+static int64_t sampling_interval(const struct event_reader *reader, enum profile_kind kind) {
+    const struct intervals *intervals = &reader->intervals;
+    switch (kind) {
+    case PROFILE_ALLOC_IN_TLAB:
+    case PROFILE_LIVE: return intervals->picking_bytes;
+    case PROFILE_ALLOC_OUTSIDE_TLAB: return intervals->alloc_bytes;
+    case PROFILE_LOCK:
+    case PROFILE_PARK: return MAX(intervals->lock_ns, reader->stated.lock_interval_ns);
+    case PROFILE_NATIVE_ALLOC: return intervals->native_bytes;
+    case PROFILE_NATIVE_LOCK: return intervals->native_lock_ns;
+    default: return 0;
     }
 }
 
@@ -73,12 +83,13 @@ static void open_sample_profile(struct event_reader *reader, struct event_task *
                      : plan->kind == PROFILE_WALL    ? reader->intervals.wall_ns
                                                      : reader->intervals.cpu;
     task->profile = open_profile(reader, type, period, events);
+    task->interval = sampling_interval(reader, plan->kind);
     if (task->profile && plan->kind == PROFILE_ALLOC_SAMPLE)
-        task->profile->redundant = count_of_events(reader->chunk, "jdk.ObjectAllocationInNewTLAB");
+        task->profile->redundant = jfr_count_events(reader->chunk, "jdk.ObjectAllocationInNewTLAB");
 }
 
 static bool is_needed(const struct event_reader *reader, const struct jfr_plan *plan) {
-    if (count_of_events(reader->chunk, plan->yields_to)) return false;
+    if (jfr_count_events(reader->chunk, plan->yields_to)) return false;
     switch (plan->meaning) {
     case MEANS_EXECUTION:
         return wants(reader, PROFILE_CPU) || wants(reader, PROFILE_CPU_COUNTER) ||
@@ -101,8 +112,14 @@ static void assign_known(struct event_reader *reader, struct jfr_type *type, siz
     const struct jfr_plan *plan = jfr_chunk_plan(reader->chunk, type);
     struct event_task *task = plan && is_needed(reader, plan) ? add_task(reader, type, plan) : NULL;
     if (!task || plan->meaning > MEANS_MALLOC) return;
-    (plan->meaning == MEANS_EXECUTION ? open_execution_profiles : open_sample_profile)(reader, task, events);
-    if (plan->meaning <= MEANS_INTERVAL && (task->profile || task->wall_profile))
+    if (plan->meaning == MEANS_EXECUTION) {
+        open_execution_profiles(reader, task, events);
+    } else {
+        open_sample_profile(reader, task, events);
+    }
+    bool needs_interval =
+        plan->meaning <= MEANS_INTERVAL || reader->chunk->metadata->producer == PRODUCER_ASYNC_PROFILER;
+    if (needs_interval && (task->profile || task->wall_profile))
         reader->batch->intervals_guessed |= reader->intervals.guessed;
 }
 

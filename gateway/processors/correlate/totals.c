@@ -8,7 +8,7 @@ struct tally {
     uint8_t *list_facts; /* By attribute list: enum list_fact bits. */
 };
 
-enum list_fact { LIST_IS_READ = 1, LIST_RUNNING = 2, LIST_NAMES_A_LOCK = 4 };
+enum list_fact { LIST_IS_READ = 1, LIST_RUNNING = 2, LIST_NAMES_A_LOCK = 4, LIST_IN_LOCK_PROFILE = 8 };
 
 static struct slice text_in(const struct dictionary *dictionary, uint32_t list, struct slice key) {
     const struct value *value = dictionary_list_get(dictionary, list, key);
@@ -25,13 +25,27 @@ static unsigned facts_of(struct tally *tally, uint32_t list) {
     return tally->list_facts[list] = (uint8_t)facts;
 }
 
+/* Our reader puts a park on a lock into the lock profile too. Other senders have it only among the parks. */
+static void note_lock_profile(struct tally *tally) {
+    const struct profile *locks = batch_find_profile(tally->evidence->batch, PROFILE_LOCK);
+    for (size_t i = 0; locks && i < locks->samples.count; i++) {
+        uint32_t list = locks->samples.items[i].attributes;
+        tally->list_facts[list] = (uint8_t)(facts_of(tally, list) | LIST_IN_LOCK_PROFILE);
+    }
+}
+
+static bool is_uncounted_lock(unsigned facts) {
+    return (facts & LIST_NAMES_A_LOCK) && !(facts & LIST_IN_LOCK_PROFILE);
+}
+
 static void add_lock_wait(struct tally *tally, struct trail *trail, const struct sample *sample) {
     const struct evidence *evidence = tally->evidence;
     trail->totals.lock_ns = clamped_add(trail->totals.lock_ns, sample->value);
+    int64_t length_ns = wait_length_ns(sample);
     if (evidence->settings->events && sample->time_ns > 0 &&
-        sample->value >= evidence->settings->long_lock_wait_ns)
+        length_ns >= evidence->settings->long_lock_wait_ns)
         trails_add_lock_wait(
-            evidence->trails, trail, sane_time(sample->time_ns), sane_time(sample->value),
+            evidence->trails, trail, sane_time(sample->time_ns), sane_time(length_ns),
             text_in(&evidence->batch->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS)));
 }
 
@@ -48,7 +62,7 @@ static void add_sample(struct tally *tally, struct trail *trail, enum profile_ki
     case PROFILE_ALLOC_OUTSIDE_TLAB:
     case PROFILE_ALLOC_SAMPLE: total = &totals->allocated_bytes; break;
     case PROFILE_PARK:
-        if (facts_of(tally, sample->attributes) & LIST_NAMES_A_LOCK) add_lock_wait(tally, trail, sample);
+        if (is_uncounted_lock(facts_of(tally, sample->attributes))) add_lock_wait(tally, trail, sample);
         break;
     case PROFILE_LOCK: add_lock_wait(tally, trail, sample); break;
     default: break;
@@ -107,6 +121,7 @@ bool timeline_add_totals(const struct evidence *evidence) {
                           .trails = calloc(dictionary->links.count, sizeof(struct trail *)),
                           .list_facts = calloc(dictionary->attribute_lists.runs.count, 1)};
     bool ok = tally.trails && tally.list_facts && (!evidence->is_relabelled || list_news(&tally));
+    if (ok) note_lock_profile(&tally);
     for (size_t i = 0; ok && i < evidence->batch->profiles.count; i++)
         add_profile(&tally, evidence->batch->profiles.items[i]);
     free(tally.trails);
