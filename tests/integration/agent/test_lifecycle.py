@@ -137,12 +137,23 @@ def test_redeployed_application_finds_the_agent_again(workload, backend, events,
 
 
 def test_few_file_descriptors_are_left_to_the_application(watch, new_folder, classes, backend, events):
-    settings = agent_jvm.as_properties({"endpoint": backend.url, "upload_interval": "300ms"})
+    settings = agent_jvm.as_properties(
+        {"endpoint": backend.url, "upload_interval": "300ms", "cpu_timer": "perf"}
+    )
     java = ["java", f"-javaagent:{paths.agent_jar()}", *settings, "-cp", classes, "workloads.Plain", "idle"]
     watch(Process("jvm", ["prlimit", "--nofile=1024", *java], new_folder("jvm")))
     backend.wait_for_request()
 
-    assert {"ctimer"} == {e.fields["value"] for e in events() if e.fields.get("name") == "engine"}
+    assert {"itimer"} == {e.fields["value"] for e in events() if e.fields.get("name") == "engine"}
+
+
+@pytest.mark.parametrize(("timer", "engine"), [(None, "itimer"), ("perf", "perf_events")])
+def test_the_timer_is_the_one_of_the_process_unless_kernel_frames_are_wanted(
+    workload, backend, events, timer, engine
+):
+    workload("Plain idle", cpu_timer=timer).wait_for_chunks(backend)
+
+    assert {engine} == {e.fields["value"] for e in events() if e.fields.get("name") == "engine"}
 
 
 def test_jar_holds_nothing_outside_its_own_package():

@@ -12,14 +12,22 @@ public final class Totals {
     amounts[measure.ordinal()] += amount;
   }
 
-  /** Samples taken while running, one for each {@code cpu.interval}. */
+  /** CPU time, in nanoseconds. */
+  public long cpuNanos() {
+    return amounts[SampleReader.Measure.CPU_NANOS.ordinal()];
+  }
+
+  /** Time in any state, in nanoseconds. Always 0 with the jfr engine. */
+  public long wallNanos() {
+    return amounts[SampleReader.Measure.WALL_NANOS.ordinal()];
+  }
+
+  /** {@link #cpuNanos}, as one sample for each {@code cpu.interval}. */
   public long cpuSamples() {
     return amounts[SampleReader.Measure.CPU_SAMPLES.ordinal()];
   }
 
-  /**
-   * Samples taken in any state, one for each {@code wall.interval}. Always 0 with the jfr engine.
-   */
+  /** {@link #wallNanos}, as one sample for each {@code wall.interval}. */
   public long wallSamples() {
     return amounts[SampleReader.Measure.WALL_SAMPLES.ordinal()];
   }
@@ -29,7 +37,7 @@ public final class Totals {
     return amounts[SampleReader.Measure.ALLOCATED_BYTES.ordinal()];
   }
 
-  /** The recorded waits for monitors and locks, in nanoseconds. */
+  /** Time spent waiting for monitors and locks, in nanoseconds, as estimated from samples. */
   public long lockNanos() {
     return amounts[SampleReader.Measure.LOCK_NANOS.ordinal()];
   }

@@ -1,6 +1,7 @@
 package io.profgate.internal.engine;
 
 import io.profgate.internal.base.Counter;
+import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Streams;
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
@@ -27,6 +28,15 @@ final class AsyncProfilerEngine implements Engine {
 
   private static final long MAX_FILE_BYTES = 32 << 20;
   private static final long FULL_CHUNK_BYTES = 4 << 20;
+
+  /**
+   * Live objects are written only at a stop, which also forgets them. A leak needs time to show.
+   */
+  private static final int CUTS_IN_A_LIVE_RUN = 6;
+
+  /** The profiler follows 1,024, and the heap may grow meanwhile. */
+  private static final int FOLLOWED_OBJECTS = 768;
+
   private static final long AMPLE_DESCRIPTORS = 16_384;
   private static final Pattern DESCRIPTOR_LIMIT = Pattern.compile("Max open files\\s+(\\d+)");
   private static final String ALLOCATION_SAMPLE = "jdk.ObjectAllocationInNewTLAB";
@@ -39,6 +49,7 @@ final class AsyncProfilerEngine implements Engine {
   private Volume volume;
   private long offset;
   private long runStartNanos;
+  private int cutsInRun;
   private AllocationThrottle throttle;
   private long runAllocInterval;
 
@@ -61,7 +72,7 @@ final class AsyncProfilerEngine implements Engine {
   }
 
   private static AllocationThrottle throttleFor(Settings settings) {
-    // Before Java 11, and with `tlab`, a sample weighs one TLAB whatever the interval.
+    // Before Java 11, and with `tlab`, each new TLAB costs a trap whatever the interval.
     String arguments =
         settings.isSet(Setting.PROFILER_ARGS) ? settings.get(Setting.PROFILER_ARGS) : "";
     boolean applies =
@@ -73,13 +84,17 @@ final class AsyncProfilerEngine implements Engine {
         applies ? processors * settings.get(Setting.ALLOC_MAX_RATE) : 0);
   }
 
-  /** Live objects are weighed by their own size, so their totals would follow the interval. */
   private boolean isThrottled() {
-    return throttle.isOn() && events.contains(Event.ALLOC) && !events.contains(Event.LIVE);
+    return throttle.isOn() && (events.contains(Event.ALLOC) || events.contains(Event.LIVE));
   }
 
   private long allocInterval() {
-    return isThrottled() ? throttle.interval() : settings.get(Setting.ALLOC_INTERVAL);
+    if (!isThrottled()) {
+      return settings.get(Setting.ALLOC_INTERVAL);
+    }
+    // Garbage takes up places among the followed objects too, until it is collected.
+    long fillingHeap = Runtime.getRuntime().totalMemory() / FOLLOWED_OBJECTS;
+    return Math.max(throttle.interval(), events.contains(Event.LIVE) ? fillingHeap : 0);
   }
 
   private void startRun() throws IOException {
@@ -95,6 +110,7 @@ final class AsyncProfilerEngine implements Engine {
       file = opened;
       volume = new Volume(path.getParent().getParent().toFile());
       offset = 0;
+      cutsInRun = 0;
       runStartNanos = System.nanoTime();
     } finally {
       if (file != opened) {
@@ -110,8 +126,7 @@ final class AsyncProfilerEngine implements Engine {
         new StringBuilder("start,jfr,clock=monotonic,jfropts=15,chunktime=0,chunksize=0");
     command.append(",jstackdepth=").append(settings.get(Setting.STACK_DEPTH));
     if (events.contains(Event.CPU)) {
-      String timer = settings.get(Setting.CPU_TIMER);
-      command.append(",event=").append(timer.equals("auto") ? bestTimer() : timer);
+      command.append(",event=").append(timer());
       command.append(",interval=").append(settings.get(Setting.CPU_INTERVAL));
     }
     if (events.contains(Event.WALL)) {
@@ -135,18 +150,39 @@ final class AsyncProfilerEngine implements Engine {
     return command.toString();
   }
 
-  private static String bestTimer() {
-    if (NativeLibrary.isMac()) {
-      // There "cpu" is the wall sampler in disguise, which cannot run twice.
+  /**
+   * A timer for each thread counts from zero at the thread's start and at each run's, so it never
+   * sees short threads, and sees a large pool in bursts. The one timer of the process has no such
+   * bias, and the measured CPU time makes up for the signals that it loses on busy cores.
+   */
+  private String timer() {
+    String chosen = settings.get(Setting.CPU_TIMER);
+    if (chosen.equals("auto")) {
       return "itimer";
     }
+    if (!chosen.equals("perf")) {
+      return chosen;
+    }
+    // On macOS "cpu" is the wall sampler in disguise, which cannot run twice.
+    if (NativeLibrary.isMac() || !hasAmpleDescriptors()) {
+      Log.warnOnce(
+          "perf events",
+          "perf events need Linux and a file descriptor for each thread, so there are no kernel"
+              + " frames; raise `ulimit -n` to "
+              + AMPLE_DESCRIPTORS);
+      return "itimer";
+    }
+    return "cpu";
+  }
+
+  private static boolean hasAmpleDescriptors() {
     try {
       // Perf events take a descriptor for each thread, and those must not be the application's
       // last.
       Matcher limit = DESCRIPTOR_LIMIT.matcher(Streams.readText("/proc/self/limits"));
-      return limit.find() && Long.parseLong(limit.group(1)) < AMPLE_DESCRIPTORS ? "ctimer" : "cpu";
+      return !limit.find() || Long.parseLong(limit.group(1)) >= AMPLE_DESCRIPTORS;
     } catch (IOException e) {
-      return "ctimer";
+      return false;
     }
   }
 
@@ -158,14 +194,14 @@ final class AsyncProfilerEngine implements Engine {
 
   @Override
   public void cut(Consumer<JfrChunk> sink) throws IOException {
-    // Live objects are written only at a stop.
-    if (events.contains(Event.LIVE)
-        || allocInterval() != runAllocInterval
+    if (listsLiveObjectsAtCut()
+        || !events.contains(Event.LIVE) && allocInterval() != runAllocInterval
         || file.length() > MAX_FILE_BYTES
         || volume.isCrowdedBy(file.length())
         || System.nanoTime() - runStartNanos > MAX_RUN_NANOS) {
       endRun(true, sink);
     } else {
+      cutsInRun++;
       execute("dump,jfr");
       offset = readChunk(file, offset, watchersBefore(sink));
     }
@@ -239,6 +275,21 @@ final class AsyncProfilerEngine implements Engine {
   @Override
   public Predicate<String> eventFilter() {
     return ALL_EVENTS;
+  }
+
+  @Override
+  public boolean samplesOnlyJava() {
+    return false;
+  }
+
+  @Override
+  public long lockInterval() {
+    return 0;
+  }
+
+  @Override
+  public boolean listsLiveObjectsAtCut() {
+    return events.contains(Event.LIVE) && cutsInRun + 1 >= CUTS_IN_A_LIVE_RUN;
   }
 
   @Override

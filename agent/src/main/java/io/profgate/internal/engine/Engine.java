@@ -36,6 +36,15 @@ public interface Engine {
   /** Accepts the names of the event types that belong in this run's chunks. */
   Predicate<String> eventFilter();
 
+  /** Whether its CPU samples are of Java threads in Java code alone. */
+  boolean samplesOnlyJava();
+
+  /** The interval to which the agent is to thin this run's waits, in nanoseconds; 0 for none. */
+  long lockInterval();
+
+  /** Whether the next cut is one whose chunk lists the live objects. */
+  boolean listsLiveObjectsAtCut();
+
   /** Whether samples name a virtual thread rather than its carrier. */
   boolean seesVirtualThreads();
 

@@ -54,6 +54,7 @@ final class JdkEngine implements Engine {
   private Set<Event> events;
   private JdkStartGate gate;
   private Map<String, String> values;
+  private JdkEvents chosen;
   private Predicate<String> filter;
 
   // Shared with the hook.
@@ -110,7 +111,7 @@ final class JdkEngine implements Engine {
 
   private void setUpAndRecord() throws IOException {
     JdkOptions.initializeRecorder(settings, instrumentation);
-    JdkEvents chosen = new JdkEvents(settings, events);
+    chosen = new JdkEvents(settings, events);
     filter = chosen::isOurs;
     values = new HashMap<>(chosen.values());
     values.put(CHUNK_END + "#enabled", "true");
@@ -291,8 +292,19 @@ final class JdkEngine implements Engine {
   private Consumer<JfrChunk> learnBefore(Consumer<JfrChunk> sink) {
     return chunk -> {
       clock.learn(chunk);
+      adaptThresholds(chunk);
       sink.accept(endedThreads.addTo(chunk));
     };
+  }
+
+  private void adaptThresholds(JfrChunk chunk) {
+    if (!chosen.adaptTo(chunk)) {
+      return;
+    }
+    values.putAll(chosen.values());
+    if (recording != null && !Threads.isJvmExiting()) {
+      recording.setSettings(values);
+    }
   }
 
   @Override
@@ -311,6 +323,22 @@ final class JdkEngine implements Engine {
   @Override
   public Predicate<String> eventFilter() {
     return filter;
+  }
+
+  @Override
+  public boolean samplesOnlyJava() {
+    return true;
+  }
+
+  @Override
+  public long lockInterval() {
+    return chosen.lockInterval();
+  }
+
+  @Override
+  public boolean listsLiveObjectsAtCut() {
+    // jfr.settings may ask for old objects, which each chunk lists.
+    return true;
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.profgate.internal.engine;
 
+import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
@@ -26,6 +27,9 @@ final class JdkEvents {
   private static final long ALLOCATION_SAMPLES_PER_SECOND = 150;
 
   private final Map<String, String> values = new HashMap<>();
+  private final LockThresholds thresholds =
+      new LockThresholds(Runtime.getRuntime().availableProcessors());
+  private long lockInterval;
 
   JdkEvents(Settings settings, Set<Event> events) throws IOException {
     if (settings.isSet(Setting.JFR_SETTINGS)) {
@@ -44,10 +48,16 @@ final class JdkEvents {
           "jdk.ExecutionSample",
           "period",
           Math.max(1, settings.get(Setting.CPU_INTERVAL) / 1_000_000) + " ms");
+      // These tell which threads spend CPU time where execution samples cannot see it.
+      enable("jdk.NativeMethodSample", "period", "20 ms");
     }
     if (events.contains(Event.LOCK)) {
       enable("jdk.JavaMonitorEnter", "threshold", settings.get(Setting.LOCK_THRESHOLD) + " ns");
       enable("jdk.ThreadPark", "threshold", settings.get(Setting.LOCK_THRESHOLD) + " ns");
+      if (!settings.isSet(Setting.LOCK_THRESHOLD)) {
+        lockInterval = settings.get(Setting.LOCK_THRESHOLD);
+        values.putAll(thresholds.values());
+      }
     }
     if (!events.contains(Event.ALLOC)) {
       return;
@@ -87,6 +97,22 @@ final class JdkEvents {
               + ")",
           e);
     }
+  }
+
+  /** Unless the user has set a threshold, short waits are recorded and then sampled at this. */
+  long lockInterval() {
+    return lockInterval;
+  }
+
+  /** Takes in a chunk, and returns whether {@link #values} have changed. */
+  boolean adaptTo(JfrChunk chunk) {
+    if (lockInterval == 0) {
+      return false;
+    }
+    Map<String, String> before = thresholds.values();
+    thresholds.note(chunk);
+    values.putAll(thresholds.values());
+    return !before.equals(thresholds.values());
   }
 
   Map<String, String> values() {

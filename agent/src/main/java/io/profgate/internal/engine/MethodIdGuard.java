@@ -136,7 +136,8 @@ final class MethodIdGuard {
         cpu++;
         // The profiler's stack walk ends at an interpreted method that has no ID.
         unnamed += frames.contains("unknown") || frames.contains("break_interpreted") ? 1 : 0;
-      } else if (measure != SampleReader.Measure.WALL_SAMPLES) {
+      } else if (measure == SampleReader.Measure.ALLOCATED_BYTES
+          || measure == SampleReader.Measure.LOCK_NANOS) {
         makingIds++;
       }
     }

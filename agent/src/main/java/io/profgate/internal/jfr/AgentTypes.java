@@ -34,6 +34,8 @@ final class AgentTypes {
   final long chunk;
   final long memory;
   final long gcPause;
+  final long sampling;
+  final long threadSampling;
   final byte[] bytes;
 
   /** The types that are kept, in the order of their IDs. */
@@ -50,7 +52,7 @@ final class AgentTypes {
       lastId = Math.max(lastId, type.id);
       if (!type.isEvent
           || wanted.test(type.name) && !PRIVATE.contains(type.name) && !type.name.equals(SPAN)) {
-        kept.put(type.id, new Layout(type));
+        kept.put(type.id, new Layout(type, source));
       }
     }
     keptIds = kept.keySet().stream().mapToLong(id -> id).toArray();
@@ -59,15 +61,13 @@ final class AgentTypes {
     chunk = lastId + 2;
     memory = lastId + 3;
     gcPause = lastId + 4;
+    sampling = lastId + 5;
+    threadSampling = lastId + 6;
 
     Element root = source.tree();
     Element classes = root.child("metadata");
     classes.children.removeIf(element -> !kept.containsKey(element.number("id")));
-    classes.add(
-        event(span, SPAN, "Span")
-            .add(duration())
-            .add(field("eventThread", "java.lang.Thread").with("constantPool", true))
-            .add(text("tag")));
+    classes.add(event(span, SPAN, "Span").add(duration()).add(thread()).add(text("tag")));
     classes.add(
         event(chunk, "profgate.Chunk", "Chunk")
             .add(text("agentVersion"))
@@ -90,7 +90,24 @@ final class AgentTypes {
             .add(duration())
             .add(text("name"))
             .add(text("cause")));
+    addSamplingTypes(classes);
     bytes = root.writeTree();
+  }
+
+  private void addSamplingTypes(Element classes) {
+    classes.add(
+        event(sampling, Sampling.EVENT, "Sampling")
+            .add(nanos("cpuWeight"))
+            .add(nanos("unsampledCpuTime"))
+            .add(nanos("lockInterval"))
+            .add(annotate(field("collectedUntil", "long"), "jdk.jfr.Timestamp", "TICKS"))
+            .add(field("javaVersion", "long"))
+            .add(nanos("cpuInterval"))
+            .add(field("carrierThreads", "long")));
+    classes.add(
+        event(threadSampling, Sampling.THREAD_EVENT, "Thread Sampling")
+            .add(thread())
+            .add(nanos("cpuWeight")));
   }
 
   /** Null unless events of this type are kept. */
@@ -108,6 +125,14 @@ final class AgentTypes {
 
   private Element duration() {
     return annotate(field("duration", "long"), "jdk.jfr.Timespan", "TICKS");
+  }
+
+  private Element nanos(String name) {
+    return annotate(field(name, "long"), "jdk.jfr.Timespan", "NANOSECONDS");
+  }
+
+  private Element thread() {
+    return field("eventThread", "java.lang.Thread").with("constantPool", true);
   }
 
   private Element text(String name) {

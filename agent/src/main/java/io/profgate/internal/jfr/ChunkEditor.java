@@ -1,6 +1,7 @@
 package io.profgate.internal.jfr;
 
 import io.profgate.internal.base.Version;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -15,13 +16,17 @@ public final class ChunkEditor {
   private AgentTypes types;
   private byte[] settings = new byte[0];
   private Metadata settingsMetadata;
+  private long waitedNanos;
 
-  /** Starts a copy that keeps the events whose names {@code wanted} accepts. */
-  public Draft edit(JfrChunk chunk, Predicate<String> wanted) {
+  /**
+   * Starts a copy that keeps the events whose names {@code wanted} accepts. With a lock interval,
+   * it keeps a wait each time that all waits add up to it, as async-profiler does by itself.
+   */
+  public Draft edit(JfrChunk chunk, Predicate<String> wanted, long lockIntervalNanos) {
     if (types == null || types.source != chunk.metadata || types.wanted != wanted) {
       types = new AgentTypes(chunk.metadata, wanted);
     }
-    return new Draft(chunk);
+    return new Draft(chunk, lockIntervalNanos);
   }
 
   /** A copy that still takes events. All times are in the chunk's ticks. */
@@ -29,14 +34,16 @@ public final class ChunkEditor {
     private final JfrChunk chunk;
     private final Output out;
     private final Output settingsSeen = new Output(0);
-    private final Map<Long, SampleTimes> byThreadKey = new HashMap<>();
-    private SampleTimes latestThread;
+    private final Map<Long, SampledThread> byThreadKey = new HashMap<>();
+    private final Sampling sampling = new Sampling();
+    private SampledThread latestThread;
     private long[] values;
     private long cutTicks;
     private int lastCheckpoint;
 
-    private Draft(JfrChunk chunk) {
+    private Draft(JfrChunk chunk, long lockIntervalNanos) {
       this.chunk = chunk;
+      sampling.lockIntervalNanos = lockIntervalNanos;
       cutTicks = chunk.endTicks();
       out = new Output(chunk.bytes.length + chunk.bytes.length / 8 + 4096);
       out.copy(chunk.bytes, 0, JfrChunk.HEADER_SIZE);
@@ -47,6 +54,7 @@ public final class ChunkEditor {
           .copy(types.bytes, 0, types.bytes.length);
       out.endEvent(event);
       chunk.forEachEvent(this::copy);
+      identifyThreads();
 
       // async-profiler states its intervals in the first chunk of a run only.
       if (settingsSeen.size() > 0 || settingsMetadata != chunk.metadata) {
@@ -67,7 +75,10 @@ public final class ChunkEditor {
         return;
       }
       if (layout.isSample) {
-        noteSample(layout, body);
+        values = body.fields(layout.type, values);
+        if (layout.isWait() && !keepWait(values[layout.weight]) || holdSample(layout)) {
+          return;
+        }
       }
       out.copy(chunk.bytes, from, to);
     }
@@ -80,25 +91,49 @@ public final class ChunkEditor {
       return kept;
     }
 
-    private void noteSample(Layout layout, Input body) {
-      values = body.fields(layout.type, values);
+    private boolean keepWait(long ticks) {
+      if (sampling.lockIntervalNanos == 0) {
+        return true;
+      }
+      waitedNanos += chunk.toNanos(ticks);
+      boolean kept = waitedNanos >= sampling.lockIntervalNanos;
+      waitedNanos %= sampling.lockIntervalNanos;
+      return kept;
+    }
+
+    /** Notes a sample, and returns whether its thread holds it until the end. */
+    private boolean holdSample(Layout layout) {
       long start = values[layout.start];
       long end = layout.timeSpan < 0 ? start : start + values[layout.timeSpan];
       // A recorder writes a thread's samples in runs.
-      if (latestThread == null || latestThread.threadKey != values[layout.thread]) {
-        latestThread = byThreadKey.computeIfAbsent(values[layout.thread], SampleTimes::new);
+      if (latestThread == null || latestThread.key != values[layout.thread]) {
+        latestThread =
+            byThreadKey.computeIfAbsent(
+                values[layout.thread], key -> new SampledThread(key, chunk));
       }
-      latestThread.add(start, end);
+      latestThread.times.add(start, end);
       cutTicks = Math.max(cutTicks, end);
+      return latestThread.add(layout, values, out);
+    }
+
+    private void identifyThreads() {
+      Type type = chunk.metadata.find(THREAD);
+      int virtual = type.indexOf("virtual");
+      Map<Long, Integer> pool = chunk.poolWith(THREAD, byThreadKey.keySet());
+      for (SampledThread thread : byThreadKey.values()) {
+        Integer offset = pool.get(thread.key);
+        if (offset != null) {
+          long[] fields = chunk.at(offset).fields(type, null);
+          thread.nativeId = fields[type.indexOf("osThreadId")];
+          thread.javaId = fields[type.indexOf("javaThreadId")];
+          thread.isVirtual = virtual >= 0 && chunk.at(fields[virtual]).u8() != 0;
+        }
+      }
     }
 
     /** Copies a checkpoint, with its new distance to the one before. */
     private void relink(Input body, int to) {
-      int event = out.beginEvent(JfrChunk.CHECKPOINT_TYPE);
-      out.varint(body.varint())
-          .varint(body.varint())
-          .varint(lastCheckpoint == 0 ? 0 : lastCheckpoint - event);
-      body.varint();
+      int event = out.beginCheckpoint(body, lastCheckpoint);
       out.copy(chunk.bytes, body.position(), to).endEvent(event);
       lastCheckpoint = event;
     }
@@ -110,18 +145,23 @@ public final class ChunkEditor {
 
     /** The sampled Java threads, by {@link Thread#getId}. */
     public Map<Long, SampleTimes> sampledThreads() {
-      Type thread = chunk.metadata.find(THREAD);
-      int javaId = thread.indexOf("javaThreadId");
-      Map<Long, Integer> pool = chunk.poolWith(THREAD, byThreadKey.keySet());
       Map<Long, SampleTimes> byJavaId = new HashMap<>();
-      for (SampleTimes times : byThreadKey.values()) {
-        Integer offset = pool.get(times.threadKey);
-        if (offset != null) {
-          times.seal();
-          byJavaId.put(chunk.at(offset).fields(thread, null)[javaId], times);
+      for (SampledThread thread : threads()) {
+        if (thread.javaId != 0) {
+          thread.times.seal();
+          byJavaId.put(thread.javaId, thread.times);
         }
       }
       return byJavaId;
+    }
+
+    public Collection<SampledThread> threads() {
+      return byThreadKey.values();
+    }
+
+    /** What {@link #finish} will state. */
+    public Sampling sampling() {
+      return sampling;
     }
 
     public void addSpan(long threadKey, long start, long end, String tag) {
@@ -142,6 +182,8 @@ public final class ChunkEditor {
 
     /** The finished chunk. */
     public Output finish(long droppedActivations) {
+      threads().forEach(thread -> thread.writeHeld(out));
+      sampling.write(out, types.sampling, types.threadSampling, chunk.startTicks);
       int event = out.beginEvent(types.chunk);
       // The labels are always complete: open activations are written too, so none comes later.
       out.varint(chunk.startTicks)

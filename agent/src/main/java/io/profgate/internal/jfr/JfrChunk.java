@@ -71,6 +71,10 @@ public final class JfrChunk {
     return startTicks + Math.round(durationNanos * (ticksPerSecond / 1e9));
   }
 
+  long toNanos(long ticks) {
+    return Math.round(ticks * (1e9 / ticksPerSecond));
+  }
+
   /** The named numeric fields of every event of one type. */
   public List<long[]> numbers(String event, String... fields) {
     List<long[]> rows = new ArrayList<>();

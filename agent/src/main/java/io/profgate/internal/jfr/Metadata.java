@@ -61,6 +61,11 @@ final class Metadata {
     return type;
   }
 
+  /** Every JDK gives a thread its group, and async-profiler does not. */
+  boolean isFromJdk() {
+    return find("java.lang.Thread").indexOf("group") >= 0;
+  }
+
   /** The type of that name, or null. */
   Type find(String name) {
     return byName.get(name);

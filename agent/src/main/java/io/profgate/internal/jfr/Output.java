@@ -78,12 +78,38 @@ public final class Output {
     return this;
   }
 
+  /** Writes an event whose fields are all varints, with its size in one byte where that fits. */
+  void event(long typeId, long... values) {
+    int start = beginEvent(typeId);
+    varints(values);
+    int shortLength = size - start - (SIZE_BYTES - 1);
+    if (shortLength >= 0x80) {
+      endEvent(start);
+      return;
+    }
+    System.arraycopy(bytes, start + SIZE_BYTES, bytes, start + 1, shortLength - 1);
+    bytes[start] = (byte) shortLength;
+    size = start + shortLength;
+  }
+
   /** Starts an event, and returns what {@link #endEvent} needs. */
   int beginEvent(long typeId) {
     int start = size;
     reserve(SIZE_BYTES);
     size += SIZE_BYTES;
     varint(typeId);
+    return start;
+  }
+
+  /**
+   * Starts a copy of a checkpoint, which follows the one at an offset here, or none if that is 0.
+   */
+  int beginCheckpoint(Input original, int previous) {
+    int start = beginEvent(JfrChunk.CHECKPOINT_TYPE);
+    varint(original.varint());
+    varint(original.varint());
+    original.varint();
+    varint(previous == 0 ? 0 : previous - start);
     return start;
   }
 

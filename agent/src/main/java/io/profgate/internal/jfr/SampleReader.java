@@ -1,17 +1,17 @@
 package io.profgate.internal.jfr;
 
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.HashMap;
+import io.profgate.internal.jfr.WeighedSamples.Sample;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 
 /** Decodes a chunk's samples, with their threads and stacks. Only listeners pay for this. */
 public final class SampleReader {
-  /** What a sample's amount measures. */
+  /** What a sample's amount measures. Time is also given in whole intervals. */
   public enum Measure {
     CPU_SAMPLES,
+    CPU_NANOS,
     WALL_SAMPLES,
+    WALL_NANOS,
     ALLOCATED_BYTES,
     LOCK_NANOS
   }
@@ -21,117 +21,76 @@ public final class SampleReader {
     void visit(long threadId, String threadName, List<String> frames, Measure measure, long amount);
   }
 
-  private static final String THREAD = "java.lang.Thread";
-  private static final String STRING = "java.lang.String";
-  private static final String CLASS = "java.lang.Class";
-  private static final String STACK = "jdk.types.StackTrace";
-  private static final String METHOD = "jdk.types.Method";
-  private static final String SYMBOL = "jdk.types.Symbol";
+  private static final String STAMPED_LOCK = "java.util.concurrent.locks.StampedLock.";
 
-  private final JfrChunk chunk;
-  private final Map<String, Map<Long, Integer>> pools;
-  private final Map<Long, List<String>> stacks = new HashMap<>();
-  private final Map<Long, String> methods = new HashMap<>();
+  private final WeighedSamples weighed;
+  private final Names names;
+  private final WholeUnits cpuIntervals;
+  private final WholeUnits wallIntervals;
 
   public SampleReader(JfrChunk chunk) {
-    this.chunk = chunk;
-    pools = chunk.pools(THREAD, STRING, CLASS, STACK, METHOD, SYMBOL);
+    weighed = new WeighedSamples(chunk);
+    names = weighed.names;
+    cpuIntervals = new WholeUnits(weighed.cpuIntervalNanos);
+    wallIntervals = new WholeUnits(weighed.wallIntervalNanos);
   }
 
   public void read(Visitor visitor) {
-    chunk.forEachEvent(
-        (typeId, body, from, to) -> {
-          if (typeId > JfrChunk.CHECKPOINT_TYPE) {
-            read(chunk.metadata.type(typeId), body, visitor);
-          }
-        });
+    // In this order, rounding moves less than one interval out of each thread's stack.
+    weighed.samples.sort(Comparator.comparingLong(Sample::stack).thenComparingLong(Sample::thread));
+    weighed.samples.forEach(sample -> read(sample, visitor));
   }
 
-  private void read(Type type, Input body, Visitor visitor) {
-    switch (type.name) {
-      case "jdk.ExecutionSample":
-        emit(type, body, Measure.CPU_SAMPLES, null, visitor);
+  private void read(Sample sample, Visitor visitor) {
+    switch (sample.role) {
+      case CPU:
+        emit(sample, Measure.CPU_NANOS, sample.amount, visitor);
+        emit(sample, Measure.CPU_SAMPLES, cpuIntervals.of(sample.amount), visitor);
         break;
-      case "profiler.WallClockSample":
-        emit(type, body, Measure.WALL_SAMPLES, "samples", visitor);
+      case WALL:
+        emit(sample, Measure.WALL_NANOS, sample.amount, visitor);
+        emit(sample, Measure.WALL_SAMPLES, wallIntervals.of(sample.amount), visitor);
+        if (weighed.asksProfilerForLocks() && awaitsStampedLock(sample)) {
+          emit(sample, Measure.LOCK_NANOS, sample.amount, visitor);
+        }
         break;
-      case "jdk.ObjectAllocationInNewTLAB":
-        emit(type, body, Measure.ALLOCATED_BYTES, "tlabSize", visitor);
+      case ALLOCATION_IN_TLAB:
+      case ALLOCATION_OUTSIDE_TLAB:
+      case ALLOCATION_SINCE_LAST:
+        emit(sample, Measure.ALLOCATED_BYTES, sample.amount, visitor);
         break;
-      case "jdk.ObjectAllocationOutsideTLAB":
-        emit(type, body, Measure.ALLOCATED_BYTES, "allocationSize", visitor);
+      case MONITOR:
+        emit(sample, Measure.LOCK_NANOS, sample.amount, visitor);
         break;
-      case "jdk.ObjectAllocationSample":
-        emit(type, body, Measure.ALLOCATED_BYTES, "weight", visitor);
-        break;
-      case "jdk.JavaMonitorEnter":
-      case "jdk.ThreadPark":
-        emit(type, body, Measure.LOCK_NANOS, "duration", visitor);
+      case PARK:
+        if (isLock(names.className(sample.field("parkedClass")))) {
+          emit(sample, Measure.LOCK_NANOS, sample.amount, visitor);
+        }
         break;
       default:
         break;
     }
   }
 
-  private void emit(Type type, Input body, Measure measure, String weightField, Visitor visitor) {
-    long[] values = body.fields(type, null);
-    long amount = weightField == null ? 1 : values[type.indexOf(weightField)];
-    if (measure == Measure.LOCK_NANOS) {
-      amount = Math.round(amount * (1e9 / chunk.ticksPerSecond));
-    }
-    long thread = values[type.threadIndex()];
-    String name = text(lookUp(THREAD, thread, "javaName"));
+  /** Threads also park for queues, futures and conditions, which is not contention. */
+  private static boolean isLock(String blocker) {
+    return blocker.contains("Lock") || blocker.contains("Semaphore");
+  }
+
+  /** async-profiler has no event for such a wait. */
+  private boolean awaitsStampedLock(Sample sample) {
+    List<String> frames = names.stack(sample.stack());
+    return frames.contains(STAMPED_LOCK + "acquireWrite")
+        || frames.contains(STAMPED_LOCK + "acquireRead");
+  }
+
+  private void emit(Sample sample, Measure measure, long amount, Visitor visitor) {
+    long thread = sample.thread();
     visitor.visit(
-        lookUp(THREAD, thread, "javaThreadId"),
-        name.isEmpty() ? text(lookUp(THREAD, thread, "osName")) : name,
-        stacks.computeIfAbsent(values[type.indexOf("stackTrace")], this::stack),
+        names.javaThreadId(thread),
+        names.thread(thread),
+        names.stack(sample.stack()),
         measure,
         amount);
-  }
-
-  private List<String> stack(long key) {
-    long offset = lookUp(STACK, key, "frames");
-    List<String> frames = new ArrayList<>();
-    if (offset != 0) {
-      Type frame = chunk.metadata.find("jdk.types.StackFrame");
-      int method = frame.indexOf("method");
-      Input in = chunk.at(offset);
-      for (int left = in.count(); left > 0; left--) {
-        frames.add(methods.computeIfAbsent(in.fields(frame, null)[method], this::method));
-      }
-    }
-    return Collections.unmodifiableList(frames);
-  }
-
-  private String method(long key) {
-    String name = symbol(lookUp(METHOD, key, "name"));
-    if (name.isEmpty()) {
-      return "[unknown]";
-    }
-    String owner = symbol(lookUp(CLASS, lookUp(METHOD, key, "type"), "name"));
-    // async-profiler gives native code this descriptor, and its library as the class.
-    boolean isNative = symbol(lookUp(METHOD, key, "descriptor")).equals("()L;");
-    return isNative || owner.isEmpty() ? name : owner.replace('/', '.') + "." + name;
-  }
-
-  private String symbol(long key) {
-    return text(lookUp(SYMBOL, key, "string"));
-  }
-
-  /** A field of a pooled value, as {@link Input#fields} gives it; 0 if the key is missing. */
-  private long lookUp(String pool, long key, String field) {
-    Integer offset = pools.get(pool).get(key);
-    Type type = chunk.metadata.find(pool);
-    return offset == null ? 0 : chunk.at(offset).fields(type, null)[type.indexOf(field)];
-  }
-
-  private String text(long offset) {
-    if (offset == 0) {
-      return "";
-    }
-    Input in = chunk.at(offset);
-    long inline = in.u8() == 2 ? pools.get(STRING).getOrDefault(in.varint(), 0) : offset;
-    String text = inline == 0 ? null : chunk.at(inline).string();
-    return text == null ? "" : text;
   }
 }

@@ -17,7 +17,11 @@ import io.profgate.internal.upload.HttpSender;
 import io.profgate.internal.upload.Payload;
 import io.profgate.internal.upload.Sender;
 import io.profgate.internal.upload.Uploader;
+import io.profgate.internal.weights.Calibration;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.LongUnaryOperator;
 
@@ -32,6 +36,7 @@ final class Recorder {
   private final Hooks hooks;
   private final Engines engines;
   private final ChunkEditor editor = new ChunkEditor();
+  private final Calibration calibration = new Calibration();
   private final Uploader uploader = new Uploader();
   private final ListenerThread listeners;
   private Settings settings;
@@ -100,6 +105,8 @@ final class Recorder {
     Set<Event> taken = engines.start(settings, events);
     recording = !taken.isEmpty();
     lastCutNanos = System.nanoTime();
+    calibration.start(
+        taken, engines.current().samplesOnlyJava(), settings.get(Setting.CPU_INTERVAL));
     collector = collector == null ? new Collector() : collector;
     collector.activate(
         settings.get(Setting.LABEL_BUFFER_SIZE),
@@ -131,6 +138,7 @@ final class Recorder {
       return;
     }
     collector.drain();
+    calibration.tick();
     if (health != null) {
       health.readIfDue();
     }
@@ -142,18 +150,32 @@ final class Recorder {
 
   void cut() throws IOException {
     if (recording) {
-      beforeCut();
-      engines.current().cut(this::deliver);
+      List<JfrChunk> chunks = new ArrayList<>();
+      beforeCut(engines.current().listsLiveObjectsAtCut());
+      try {
+        engines.current().cut(chunks::add);
+        if (chunks.isEmpty()) {
+          calibration.skip();
+        }
+      } finally {
+        deliver(chunks);
+      }
     }
   }
 
   void stop() throws IOException {
     if (recording) {
       recording = false;
+      List<JfrChunk> chunks = new ArrayList<>();
       try {
-        beforeCut();
+        beforeCut(true);
+        calibration.stop();
       } finally {
-        engines.current().stop(this::deliver);
+        try {
+          engines.current().stop(chunks::add);
+        } finally {
+          deliver(chunks);
+        }
       }
     }
   }
@@ -175,28 +197,31 @@ final class Recorder {
     }
   }
 
-  private void beforeCut() {
+  private void beforeCut(boolean listsLiveObjects) {
     lastCutNanos = System.nanoTime();
-    if (settings.get(Setting.GC_BEFORE_CUT)) {
+    if (listsLiveObjects && settings.get(Setting.GC_BEFORE_CUT)) {
+      calibration.tick();
       System.gc();
     }
+    calibration.measure();
     if (health != null) {
       health.beforeCut();
     }
   }
 
-  private void deliver(JfrChunk chunk) {
+  /** A cut gives one chunk, unless the JDK's recorder has begun others by itself. */
+  private void deliver(List<JfrChunk> chunks) {
+    double nanos = chunks.stream().mapToLong(chunk -> chunk.durationNanos).sum();
+    chunks.forEach(chunk -> deliver(chunk, chunk.durationNanos / Math.max(nanos, 1)));
+  }
+
+  private void deliver(JfrChunk chunk, double shareOfCut) {
     Counter.CHUNKS_RECORDED.add(1);
     try {
-      Output labelled = label(chunk);
+      Output labelled = label(chunk, shareOfCut);
       listeners.offer(labelled);
       if (sender != null) {
-        uploader.offer(
-            new Payload(
-                labelled,
-                chunk,
-                Resources.of(settings, hooks.sdkResource),
-                settings.get(Setting.UPLOAD_COMPRESSION)));
+        upload(labelled, chunk);
       }
     } catch (RuntimeException | OutOfMemoryError e) {
       Counter.CHUNKS_DROPPED.add(1);
@@ -205,9 +230,21 @@ final class Recorder {
     }
   }
 
-  private Output label(JfrChunk chunk) {
+  private void upload(Output labelled, JfrChunk chunk) {
+    Map<String, String> resource = Resources.of(settings, hooks.sdkResource);
+    int level = settings.get(Setting.UPLOAD_COMPRESSION);
+    if (hooks.exporter == null && settings.get(Setting.PROTOCOL).equals("pyroscope")) {
+      Payload.forPyroscope(labelled, chunk, resource, settings).forEach(uploader::offer);
+    } else {
+      uploader.offer(new Payload(labelled, chunk, resource, level));
+    }
+  }
+
+  private Output label(JfrChunk chunk, double shareOfCut) {
     LongUnaryOperator toTicks = engines.current().clock();
-    ChunkEditor.Draft draft = editor.edit(chunk, engines.current().eventFilter());
+    ChunkEditor.Draft draft =
+        editor.edit(chunk, engines.current().eventFilter(), engines.current().lockInterval());
+    calibration.apply(draft, chunk.durationNanos, shareOfCut, toTicks);
     collector.label(draft.sampledThreads(), toTicks, draft.cutTicks(), draft::addSpan);
     if (health != null) {
       health.writeTo(draft, toTicks);

@@ -36,7 +36,7 @@ public final class Setting<T> {
   public static final Setting<Long> CPU_INTERVAL =
       add("cpu.interval", "10ms", Parsers.duration("100us", "10s"));
   public static final Setting<String> CPU_TIMER =
-      add("cpu.timer", "auto", Parsers.choice("auto", "ctimer", "itimer"));
+      add("cpu.timer", "auto", Parsers.choice("auto", "perf", "ctimer", "itimer"));
   public static final Setting<Long> WALL_INTERVAL =
       add("wall.interval", "20ms", Parsers.duration("1ms", "10s"));
   public static final Setting<Long> ALLOC_INTERVAL =

@@ -3,7 +3,6 @@ package io.profgate.internal.upload;
 import io.profgate.internal.base.Percent;
 import io.profgate.internal.base.Version;
 import io.profgate.internal.settings.Address;
-import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import java.net.URI;
@@ -84,18 +83,14 @@ final class HttpRequest {
         .forEach(
             (key, value) ->
                 labels.add(key.replaceAll("[^\\w.]", "_") + "=" + value.replaceAll("[{},=]", "_")));
-    Setting<Long> interval =
-        settings.get(Setting.EVENTS).contains(Event.CPU)
-            ? Setting.CPU_INTERVAL
-            : Setting.WALL_INTERVAL;
     Map<String, String> query = new LinkedHashMap<>();
     query.put("name", payload.resource.get("service.name").replaceAll("[^\\w./-]", "_") + labels);
-    query.put("from", String.valueOf(TimeUnit.NANOSECONDS.toSeconds(payload.startEpochNanos)));
+    query.put("from", String.valueOf(TimeUnit.NANOSECONDS.toMillis(payload.startEpochNanos)));
     query.put(
         "until",
         String.valueOf(
-            TimeUnit.NANOSECONDS.toSeconds(payload.startEpochNanos + payload.durationNanos)));
-    query.put("sampleRate", String.valueOf(Math.max(1, 1_000_000_000L / settings.get(interval))));
+            TimeUnit.NANOSECONDS.toMillis(payload.startEpochNanos + payload.durationNanos)));
+    query.put("sampleRate", String.valueOf(Payload.sampleRate(settings)));
     query.put("spyName", "javaspy");
     query.put("format", "jfr");
     return Percent.query(query);

@@ -2,15 +2,25 @@ package io.profgate.internal.upload;
 
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.jfr.Output;
+import io.profgate.internal.jfr.PyroscopeChunks;
+import io.profgate.internal.settings.Event;
+import io.profgate.internal.settings.Setting;
+import io.profgate.internal.settings.Settings;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.zip.GZIPOutputStream;
 
 /** A compressed chunk and where it came from. */
 public final class Payload {
+  private static final long NANOS_A_SECOND = 1_000_000_000;
+
   final byte[] gzip;
   final Map<String, String> resource;
   final long startEpochNanos;
@@ -18,6 +28,31 @@ public final class Payload {
 
   public Payload(Output chunk, JfrChunk source, Map<String, String> resource, int level) {
     this(compress(chunk, level), resource, source.startEpochNanos, source.durationNanos);
+  }
+
+  /** What Pyroscope's own parser must be given to find a chunk's true amounts. */
+  public static List<Payload> forPyroscope(
+      Output chunk, JfrChunk source, Map<String, String> resource, Settings settings) {
+    List<Payload> payloads = new ArrayList<>();
+    for (Output piece : new PyroscopeChunks(chunk, NANOS_A_SECOND / sampleRate(settings)).write()) {
+      byte[] gzip = compress(piece, settings.get(Setting.UPLOAD_COMPRESSION));
+      // Pyroscope 1 keeps one profile for each series and millisecond.
+      long start = source.startEpochNanos + TimeUnit.MILLISECONDS.toNanos(payloads.size());
+      payloads.add(new Payload(gzip, resource, start, source.durationNanos));
+    }
+    return payloads;
+  }
+
+  /** Pyroscope's one rate for CPU and wall samples, which is that of the finer. */
+  static long sampleRate(Settings settings) {
+    long wall = settings.get(Setting.WALL_INTERVAL);
+    long cpu = settings.get(Setting.CPU_INTERVAL);
+    Set<Event> events = settings.get(Setting.EVENTS);
+    long interval = events.contains(Event.CPU) ? cpu : wall;
+    if (events.contains(Event.WALL)) {
+      interval = Math.min(interval, wall);
+    }
+    return Math.max(1, NANOS_A_SECOND / interval);
   }
 
   Payload(byte[] gzip, Map<String, String> resource, long startEpochNanos, long durationNanos) {

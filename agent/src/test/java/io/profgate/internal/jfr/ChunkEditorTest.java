@@ -47,7 +47,7 @@ final class ChunkEditorTest {
 
     assertEquals(20, chunks.size());
     for (JfrChunk chunk : chunks) {
-      ChunkEditor.Draft draft = new ChunkEditor().edit(chunk, ALL);
+      ChunkEditor.Draft draft = new ChunkEditor().edit(chunk, ALL, 0);
       assertEquals(chunk.endTicks(), draft.cutTicks());
       assertTrue(draft.sampledThreads().isEmpty());
       assertTrue(new JfrChunk(draft.finish(0).toBytes()).count(SETTING) > 0);

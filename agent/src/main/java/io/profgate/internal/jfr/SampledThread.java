@@ -1,0 +1,124 @@
+package io.profgate.internal.jfr;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** One thread's samples in a chunk that is being edited. It holds those that may still change. */
+public final class SampledThread {
+  /**
+   * A thread that gets its core back often has both samplers' signals waiting. The CPU sampler's
+   * handler then runs on top of the wall sampler's and sees nothing else, a few microseconds before
+   * the wall sample.
+   */
+  private static final long MAX_NANOS_BETWEEN_HANDLERS = 100_000;
+
+  private static final int FEWEST_GAPS = 8;
+
+  /** Its key in the chunk's pool. */
+  public final long key;
+
+  public long nativeId;
+  public long javaId;
+  public boolean isVirtual;
+
+  final SampleTimes times;
+  private final JfrChunk chunk;
+  private final List<long[]> cpuSamples = new ArrayList<>();
+  private Layout cpuLayout;
+  private long[] firstAllocation;
+  private Layout allocationLayout;
+  private boolean ranNativeCode;
+
+  SampledThread(long key, JfrChunk chunk) {
+    this.key = key;
+    this.chunk = chunk;
+    times = new SampleTimes(key);
+    // async-profiler's key is the native ID, also of a thread that its pool leaves out.
+    nativeId = key;
+  }
+
+  /** Returns whether the sample is held until {@link #writeHeld}. */
+  boolean add(Layout layout, long[] values, Output out) {
+    switch (layout.role(values)) {
+      case CPU:
+        cpuLayout = layout;
+        cpuSamples.add(layout.copyOf(values));
+        return true;
+      case WALL:
+        lendStack(layout, values);
+        return false;
+      case NATIVE_CODE:
+        ranNativeCode = true;
+        return false;
+      case ALLOCATION_SINCE_LAST:
+        return holdIfFirst(layout, values, out);
+      default:
+        return false;
+    }
+  }
+
+  private void lendStack(Layout wall, long[] values) {
+    if (cpuSamples.isEmpty()) {
+      return;
+    }
+    long[] cpu = cpuSamples.get(cpuSamples.size() - 1);
+    long nanos = chunk.toNanos(values[wall.start] - cpu[cpuLayout.start]);
+    if (nanos >= 0 && nanos <= MAX_NANOS_BETWEEN_HANDLERS) {
+      cpu[cpuLayout.stack] = values[wall.stack];
+    }
+  }
+
+  /** The JDK writes a thread's buffers in no fixed order. */
+  private boolean holdIfFirst(Layout layout, long[] values, Output out) {
+    if (firstAllocation != null && values[layout.start] >= firstAllocation[layout.start]) {
+      return false;
+    }
+    if (firstAllocation != null) {
+      out.event(layout.type.id, firstAllocation);
+    }
+    allocationLayout = layout;
+    firstAllocation = layout.copyOf(values);
+    return true;
+  }
+
+  void writeHeld(Output out) {
+    cpuSamples.forEach(values -> out.event(cpuLayout.type.id, values));
+    if (firstAllocation != null) {
+      out.event(allocationLayout.type.id, firstAllocation);
+    }
+  }
+
+  public int cpuSamples() {
+    return cpuSamples.size();
+  }
+
+  /** Whether the JDK's sampler met it outside Java code. */
+  public boolean ranNativeCode() {
+    return ranNativeCode;
+  }
+
+  /** The lower quartile of the distances between its CPU samples; 0 if there are too few. */
+  public long shortCpuGapNanos() {
+    long[] ticks = cpuSamples.stream().mapToLong(values -> values[cpuLayout.start]).toArray();
+    if (ticks.length <= FEWEST_GAPS) {
+      return 0;
+    }
+    Arrays.sort(ticks);
+    long[] gaps = new long[ticks.length - 1];
+    Arrays.setAll(gaps, i -> ticks[i + 1] - ticks[i]);
+    Arrays.sort(gaps);
+    return chunk.toNanos(gaps[gaps.length / 4]);
+  }
+
+  public boolean hasAllocationSample() {
+    return firstAllocation != null;
+  }
+
+  /** A sample that weighs less cannot hold them: the JDK or another recording has left them out. */
+  public void reduceFirstAllocation(long bytes) {
+    if (firstAllocation[allocationLayout.weight] >= bytes) {
+      firstAllocation[allocationLayout.weight] -= bytes;
+    }
+  }
+}

@@ -1,0 +1,67 @@
+package io.profgate.internal.weights;
+
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
+import java.util.Map;
+
+/** CPU time as Linux counts it, for the JVM's own threads too. */
+final class KernelClocks {
+  private static final String TASKS = "/proc/self/task/";
+
+  /** The unit of /proc/PID/stat, which is the same on every kernel. */
+  private static final long NANOS_A_TICK = 10_000_000;
+
+  /** Where utime and stime stand among the fields that follow the program's name. */
+  private static final int USER_TIME_FIELD = 11;
+
+  private final byte[] buffer = new byte[1024];
+
+  /** False on other systems, and in sandboxes that leave the files out or empty. */
+  boolean areAvailable() {
+    return firstNumber("/proc/self/schedstat") > 0;
+  }
+
+  /** Nanoseconds, by native thread ID. */
+  Map<Long, Long> threads() {
+    Map<Long, Long> times = new HashMap<>();
+    String[] ids = new File(TASKS).list();
+    for (int i = 0; ids != null && i < ids.length; i++) {
+      long nanos = firstNumber(TASKS + ids[i] + "/schedstat");
+      if (nanos > 0) {
+        times.put(Long.parseLong(ids[i]), nanos);
+      }
+    }
+    return times;
+  }
+
+  /** Nanoseconds of all threads, those that have ended included; -1 if unknown. */
+  long process() {
+    String stat = read("/proc/self/stat");
+    String[] fields = stat.substring(stat.lastIndexOf(')') + 1).trim().split(" ");
+    if (fields.length <= USER_TIME_FIELD + 1) {
+      return -1;
+    }
+    long ticks =
+        Long.parseLong(fields[USER_TIME_FIELD]) + Long.parseLong(fields[USER_TIME_FIELD + 1]);
+    return ticks * NANOS_A_TICK;
+  }
+
+  private long firstNumber(String path) {
+    String text = read(path);
+    int end = text.indexOf(' ');
+    return end > 0 ? Long.parseLong(text.substring(0, end)) : -1;
+  }
+
+  /** Empty if the file is not there, as that of a thread which has just ended. */
+  private String read(String path) {
+    try (InputStream in = new FileInputStream(path)) {
+      return new String(buffer, 0, Math.max(in.read(buffer), 0), StandardCharsets.ISO_8859_1);
+    } catch (IOException e) {
+      return "";
+    }
+  }
+}
