@@ -21,6 +21,7 @@ test-tools: packages venv
 	@scripts/setup packages test
 	@scripts/setup jars
 	@scripts/setup kafka
+	@scripts/setup spring
 	@scripts/setup jdk 8 25
 	@scripts/setup peers
 

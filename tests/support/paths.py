@@ -64,6 +64,12 @@ def kafka() -> Path:
     return CACHE / "kafka"
 
 
+def spring() -> Path:
+    """A folder with the jars of Spring Boot, Hibernate and H2."""
+    _setup("spring")
+    return CACHE / "spring"
+
+
 def jdk(version: int) -> Path:
     """A folder that holds bin/java, bin/javac and, from 11 on, bin/jfr."""
     _setup("jdk", str(version))

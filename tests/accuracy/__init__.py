@@ -1,0 +1,1 @@
+"""The proving ground: programs that measure themselves, and what profgate shows of them."""
