@@ -69,6 +69,8 @@ struct crew {
     struct instance *exporter;
     int cancel_fd;
     pthread_t *threads;
+    struct attempt *attempts; /* One for each thread. Large, and mostly never touched. */
+    size_t attempts_taken;
     size_t most, started, running, idle, sending;
     int64_t all_busy_ns; /* Since when `num_consumers` have been sending. */
     atomic_bool leaving;

@@ -22,6 +22,7 @@ struct sender {
     struct component *exporter;
     const struct exporter_ops *ops;
     void *state;
+    struct attempt *attempt;
     int64_t idle_due_ns;
 };
 
@@ -67,6 +68,7 @@ static void send_entries_ahead(struct sender *sender, struct subqueue *subqueue,
     struct error ignored;
     attempt->count = 0;
     while (subqueue && attempt->count < MOST_SENT_AHEAD) {
+        if (attempt->count && subqueue->delayed.count) return;
         struct entry *entry = subqueue_take(subqueue, sender->crew, now_ns, SIZE_MAX);
         bool goes_alone = !entry->parcel.body || (subqueue->failing && !entry->is_awaited) ||
                           !connect_sender(sender, &ignored);
@@ -293,25 +295,25 @@ static void file_entries(const struct sender *sender, struct attempt *attempt) {
 static void send_from(struct sender *sender, struct subqueue *subqueue, int64_t now_ns) {
     struct crew *crew = sender->crew;
     struct queue *queue = crew->queue;
-    struct attempt attempt;
+    struct attempt *attempt = sender->attempt;
     if (sender->ops->send_ahead)
-        send_entries_ahead(sender, subqueue, &attempt, now_ns);
+        send_entries_ahead(sender, subqueue, attempt, now_ns);
     else
-        take_entries(sender, subqueue, &attempt, now_ns);
-    for (size_t i = 0; i < attempt.count; i++)
-        if (!attempt.entries[i]->first_attempt_ns) attempt.entries[i]->first_attempt_ns = now_ns;
+        take_entries(sender, subqueue, attempt, now_ns);
+    for (size_t i = 0; i < attempt->count; i++)
+        if (!attempt->entries[i]->first_attempt_ns) attempt->entries[i]->first_attempt_ns = now_ns;
     subqueue->sending++;
     crew->sending++;
     if (crew->sending == (size_t)crew->exporter->delivery->queue.num_consumers) crew->all_busy_ns = now_ns;
     crew_wake(crew);
     pthread_mutex_unlock(&queue->lock);
-    send_entries(sender, &attempt);
-    conclude(sender, &attempt, crew->leaving);
+    send_entries(sender, attempt);
+    conclude(sender, attempt, crew->leaving);
     pthread_mutex_lock(&queue->lock);
     subqueue->sending--;
     crew->sending--;
-    file_entries(sender, &attempt);
-    sender->idle_due_ns = attempt.ended_ns + IDLE_NS;
+    file_entries(sender, attempt);
+    sender->idle_due_ns = attempt->ended_ns + IDLE_NS;
     if (crew->leaving) crew_wake(queue->crews);
 }
 
@@ -345,6 +347,7 @@ static void *run_sender(void *context) {
                             .ops = crew->exporter->component.type->exporter,
                             .idle_due_ns = clock_monotonic_ns() + IDLE_NS};
     pthread_mutex_lock(&queue->lock);
+    sender.attempt = &crew->attempts[crew->attempts_taken++];
     crew->idle--;
     while (!crew->leaving) {
         int64_t now_ns = clock_monotonic_ns(), due_ns = sender.idle_due_ns;
@@ -401,9 +404,10 @@ struct crew *crew_new(struct queue *queue, struct instance *exporter, struct err
     *crew = (struct crew){.queue = queue,
                           .exporter = instance_retain(exporter),
                           .most = most,
-                          .threads = calloc(most, sizeof(pthread_t))};
+                          .threads = calloc(most, sizeof(pthread_t)),
+                          .attempts = malloc(most * sizeof(struct attempt))};
     crew->cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (crew->threads && crew->cancel_fd >= 0) return crew;
+    if (crew->threads && crew->attempts && crew->cancel_fd >= 0) return crew;
     error_errno(err, "cannot make the queue of %s", exporter->component.id);
     crew_free(crew);
     return NULL;
@@ -415,5 +419,6 @@ void crew_free(struct crew *crew) {
     if (crew->cancel_fd >= 0) close(crew->cancel_fd);
     instance_release(crew->exporter);
     free(crew->threads);
+    free(crew->attempts);
     free(crew);
 }

@@ -23,6 +23,7 @@
 
 struct candidate {
     int64_t number;
+    struct state_identity identity;
     unsigned fit;
     bool is_same_gateway;
 };
@@ -110,6 +111,7 @@ static bool list_candidates(struct survey *survey, const struct state_identity *
         if (!read_mark(path, &theirs)) continue;
         struct candidate candidate = compare(identity, &theirs);
         candidate.number = number;
+        candidate.identity = theirs;
         ok = VECTOR_PUSH(&survey->candidates, candidate) || error_no_memory(err);
     }
     closedir(root);
@@ -158,12 +160,29 @@ static bool create(const struct survey *survey, struct state_folder *folder, str
     return folder->fd >= 0;
 }
 
-static bool choose(const struct survey *survey, bool may_create, struct state_folder *folder,
-                   struct error *err) {
+/* The former folders of the one that is taken must still be found under the edited configuration. */
+static void mark_former(const struct survey *survey, const struct candidate *taken,
+                        const struct state_identity *identity) {
+    VECTOR_EACH(other, &survey->candidates) {
+        struct state_folder former;
+        struct error ignored;
+        if (other == taken || other->is_same_gateway) continue;
+        if (!compare(&taken->identity, &other->identity).is_same_gateway) continue;
+        if (!try_lock(survey, other->number, &former)) continue;
+        state_folder_mark(former.path, identity, &ignored);
+        close(former.fd);
+    }
+}
+
+static bool choose(const struct survey *survey, const struct state_identity *identity, bool may_create,
+                   struct state_folder *folder, struct error *err) {
     bool own_is_busy = false;
     VECTOR_EACH(candidate, &survey->candidates) {
         if (!candidate->fit || (own_is_busy && !candidate->is_same_gateway)) break;
-        if (try_lock(survey, candidate->number, folder)) return true;
+        if (try_lock(survey, candidate->number, folder)) {
+            mark_former(survey, candidate, identity);
+            return true;
+        }
         own_is_busy |= candidate->is_same_gateway;
     }
     return !may_create || create(survey, folder, err);
@@ -177,7 +196,7 @@ bool state_folder_claim(const struct state_identity *identity, bool may_create, 
     if (may_create && !file_make_folders(survey.root, 0700, err)) return false;
     int root_fd = queue_folder_lock(survey.root, CLAIM_WAIT_NS, err);
     if (root_fd < 0) return false;
-    bool ok = list_candidates(&survey, identity, err) && choose(&survey, may_create, folder, err);
+    bool ok = list_candidates(&survey, identity, err) && choose(&survey, identity, may_create, folder, err);
     if (ok && folder->fd >= 0 && !state_folder_mark(folder->path, identity, err)) {
         /* On a full disk, a folder with an older mark still has data to send. A new one is of no use. */
         ok = rmdir(folder->path) != 0;

@@ -139,6 +139,15 @@ def test_a_gateway_takes_over_what_its_last_run_leaves_while_both_run(gateway, b
     new.wait_for(lambda: len(list(tmp_path.glob("state/queues/*/queue.db"))) == 1, "the old file to go")
 
 
+def test_both_folders_of_a_gateway_are_found_after_an_edit(crashed, gateway, backend, host):
+    first = Path(folder_of(crashed))
+    shutil.copytree(first, first.with_name("2"))
+
+    gateway(exporters={"otlp_http": backend.exporter}, env=host, folder=crashed.folder)
+
+    assert len(backend.wait_for_spans(2)) == 2
+
+
 def test_a_reload_marks_the_folder_for_the_new_ports(gateway, backend, host):
     backend.answer(503)
     gate = gateway(exporters={"otlp_http": backend.exporter}, env=host)
