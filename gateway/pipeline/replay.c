@@ -164,11 +164,19 @@ static void replay_free(struct replay *replay) {
     free(replay);
 }
 
+static bool retain_receivers(struct replay *replay, const struct graph *graph) {
+    VECTOR_EACH(slot, &graph->slots) {
+        if (instance_kind((*slot)->instance) != COMPONENT_RECEIVER) continue;
+        if (!VECTOR_PUSH(&replay->receivers, (*slot)->instance)) return false;
+        instance_retain((*slot)->instance);
+    }
+    return true;
+}
+
 void journal_replay(struct gateway *gateway, struct storage *storage) {
     if (!storage_claim_journal(storage)) return;
     struct replay *replay = calloc(1, sizeof *replay);
-    if (!replay || !VECTOR_RESERVE(&gateway->replays, 1) ||
-        !VECTOR_RESERVE(&replay->receivers, gateway->graph->slots.count)) {
+    if (!replay || !VECTOR_RESERVE(&gateway->replays, 1) || !retain_receivers(replay, gateway->graph)) {
         log_error(storage_name(storage), "out of memory, so the journal stays for the next start");
         replay_free(replay);
         return;
@@ -176,9 +184,6 @@ void journal_replay(struct gateway *gateway, struct storage *storage) {
     replay->task = (struct task){.run = run_jobs, .done = on_jobs_done};
     replay->gateway = gateway;
     replay->storage = storage_retain(storage);
-    VECTOR_EACH(slot, &gateway->graph->slots)
-        if (instance_kind((*slot)->instance) == COMPONENT_RECEIVER)
-            replay->receivers.items[replay->receivers.count++] = instance_retain((*slot)->instance);
     background_run(gateway->loop, read_journal, replay);
     if (!replay->requests.count) {
         replay_free(replay);
