@@ -50,6 +50,7 @@ void journal_commit(struct job *job, uint64_t epoch) {
     job->write = (struct storage_write){.digests = job->digests.items,
                                         .digest_count = job->digests.count,
                                         .epoch = epoch,
+                                        .is_urgent = !workers_have_backlog(job->gateway->workers),
                                         .done = on_committed,
                                         .context = job};
     if (!job->is_left_out_of_journal && journal_keeps(job))

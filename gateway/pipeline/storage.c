@@ -13,8 +13,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Removals wait this long for a write to share a commit with. After a crash, they are the duplicates. */
-#define REMOVAL_DELAY_NS (10 * NS_PER_MS)
+/* Writes and removals wait this long for others to share a commit with, which costs as much as decoding a
+ * fifth of a chunk. After a crash, the removals that waited are the duplicates. */
+#define COMMIT_DELAY_NS (20 * NS_PER_MS)
+#define MOST_DELAYED_BYTES (2 * MIB)
 #define UPKEEP_NS NS_PER_S
 #define BUSY_SLACK (64 * MIB)
 #define REMOVALS_IN_A_TIGHT_COMMIT 64
@@ -59,7 +61,10 @@ struct storage {
     pthread_cond_t work, drained;
     struct storage_write *first, *last;
     struct removals removals;
-    int64_t last_id, removals_due_ns;
+    int64_t last_id;
+    int64_t commit_due_ns; /* INT64_MAX while nothing waits. */
+    size_t delayed_bytes;
+    uint64_t rounds; /* Of the writer, each of which takes all that waits. */
     bool writing, closing;
     struct error failure;
 };
@@ -187,10 +192,13 @@ static void *run_writer(void *context) {
     bool busy = false;
     pthread_mutex_lock(&storage->lock);
     while (!storage->closing || storage->first || storage->removals.list.count) {
-        int64_t due_ns = storage->removals.list.count ? MIN(upkeep_ns, storage->removals_due_ns) : upkeep_ns;
-        if (!storage->first && !storage->closing &&
-            condition_wait_until(&storage->work, &storage->lock, due_ns))
+        int64_t due_ns = MIN(upkeep_ns, storage->commit_due_ns);
+        if (!storage->closing && clock_monotonic_ns() < due_ns) {
+            condition_wait_until(&storage->work, &storage->lock, due_ns);
             continue;
+        }
+        storage->commit_due_ns = INT64_MAX;
+        storage->delayed_bytes = 0;
         struct storage_write *writes = storage->first;
         storage->first = storage->last = NULL;
         take_removals(storage, &removals);
@@ -207,6 +215,7 @@ static void *run_writer(void *context) {
 
         pthread_mutex_lock(&storage->lock);
         storage->writing = false;
+        storage->rounds++;
         pthread_cond_broadcast(&storage->drained);
     }
     pthread_mutex_unlock(&storage->lock);
@@ -286,6 +295,7 @@ struct storage *storage_open_locked(struct loop *loop, const struct storage_sett
         return NULL;
     }
     storage->references = 1;
+    storage->commit_due_ns = INT64_MAX;
     storage->folder_fd = folder_fd;
     snprintf(storage->directory, sizeof storage->directory, "%s", settings->directory);
     snprintf(storage->source, sizeof storage->source, "%s", source);
@@ -373,6 +383,14 @@ uint64_t storage_epoch(const struct storage *storage) {
     return storage->epoch;
 }
 
+/* With the lock. */
+static void commit_within(struct storage *storage, int64_t delay_ns) {
+    int64_t due_ns = clock_monotonic_ns() + delay_ns;
+    if (due_ns >= storage->commit_due_ns) return;
+    storage->commit_due_ns = due_ns;
+    pthread_cond_signal(&storage->work);
+}
+
 void storage_submit(struct storage *storage, struct storage_write *write) {
     write->next = NULL;
     write->record.stored_ns = clock_epoch_ns();
@@ -381,16 +399,15 @@ void storage_submit(struct storage *storage, struct storage_write *write) {
     write->record.id = ++storage->last_id;
     *(storage->last ? &storage->last->next : &storage->first) = write;
     storage->last = write;
-    pthread_cond_signal(&storage->work);
+    storage->delayed_bytes += record_size(&write->record);
+    bool may_wait = !write->is_urgent && storage->delayed_bytes < MOST_DELAYED_BYTES;
+    commit_within(storage, may_wait ? COMMIT_DELAY_NS : 0);
     pthread_mutex_unlock(&storage->lock);
 }
 
 void storage_remove(struct storage *storage, int64_t id, size_t size) {
     pthread_mutex_lock(&storage->lock);
-    if (!storage->removals.list.count) {
-        storage->removals_due_ns = clock_monotonic_ns() + REMOVAL_DELAY_NS;
-        pthread_cond_signal(&storage->work);
-    }
+    commit_within(storage, COMMIT_DELAY_NS);
     bool noted = VECTOR_PUSH(&storage->removals.list, (struct removal){id, size});
     pthread_mutex_unlock(&storage->lock);
     if (!noted)
@@ -399,7 +416,10 @@ void storage_remove(struct storage *storage, int64_t id, size_t size) {
 
 void storage_wait(struct storage *storage) {
     pthread_mutex_lock(&storage->lock);
-    while (storage->first || storage->writing) pthread_cond_wait(&storage->drained, &storage->lock);
+    if (storage->first) commit_within(storage, 0);
+    /* Later writes must not keep the caller waiting. */
+    uint64_t round = storage->rounds + storage->writing + (storage->first != NULL);
+    while (storage->rounds < round) pthread_cond_wait(&storage->drained, &storage->lock);
     pthread_mutex_unlock(&storage->lock);
 }
 

@@ -49,6 +49,7 @@ struct storage_write {
     /* storage_epoch() from before the earlier writes that this one vouches for. In a later epoch, it fails.
      */
     uint64_t epoch;
+    bool is_urgent; /* Any other waits a moment for more writes to share its commit. */
     void (*done)(void *context,
                  const struct error *failure); /* On the storage's thread. NULL means committed. */
     void *context;

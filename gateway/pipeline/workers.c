@@ -5,7 +5,10 @@
 #include "pipeline/shards.h"
 #include "pipeline/thread.h"
 
+#include <stdatomic.h>
+
 #define MOST_WORKERS 256
+#define BACKLOG_FOR_A_WORKER 2
 
 struct worker {
     struct workers *pool;
@@ -17,7 +20,8 @@ struct workers {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     const struct graph *graph;
-    struct lane *first, *last; /* Those with work. */
+    struct lane *first, *last;      /* Those with work. */
+    atomic_size_t waiting, backlog; /* Pieces of work; and how many count as a backlog. */
     size_t shards_to_tick;
     bool stopping;
     size_t count;
@@ -49,6 +53,7 @@ static struct work *take(struct workers *workers) {
     struct lane *lane = workers->first;
     if (!lane) return NULL;
     if (!(workers->first = lane->next)) workers->last = NULL;
+    workers->waiting--;
     struct work *work = lane->first;
     if ((lane->first = work->next)) line_up(workers, lane);
     return work;
@@ -81,6 +86,7 @@ bool workers_start(struct workers *workers, const struct graph *graph, size_t co
     if (workers->count) return true;
     workers->graph = graph;
     workers->stopping = false;
+    workers->backlog = BACKLOG_FOR_A_WORKER * count;
     for (; workers->count < MIN(count, MOST_WORKERS); workers->count++) {
         struct worker *worker = &workers->all[workers->count];
         worker->pool = workers;
@@ -109,12 +115,17 @@ void workers_submit(struct workers *workers, struct lane *lane, struct work *wor
     if (!lane->first) line_up(workers, lane);
     *(lane->first ? &lane->last->next : &lane->first) = work;
     lane->last = work;
+    workers->waiting++;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);
 }
 
 void workers_cancel(struct workers *workers) {
     for (struct work *work; (work = take(workers));) work->cancel(work);
+}
+
+bool workers_have_backlog(const struct workers *workers) {
+    return workers->waiting >= workers->backlog;
 }
 
 void workers_tick(struct workers *workers) {

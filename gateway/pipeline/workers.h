@@ -32,4 +32,6 @@ void workers_stop(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct lane *lane, struct work *work);
 void workers_cancel(struct workers *workers); /* All that waits. Only while stopped. */
-void workers_tick(struct workers *workers);   /* Has every shard ticked once. */
+/* Any thread. Whether what waits would keep them busy through a commit, and bring more for it. */
+bool workers_have_backlog(const struct workers *workers);
+void workers_tick(struct workers *workers); /* Has every shard ticked once. */
