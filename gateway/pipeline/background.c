@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "pipeline/thread.h"
 
-#include <stdatomic.h>
-
 /* Most starts and reloads are over by then, and no client sees one half done. Probes wait a second or more.
  */
 #define LONGEST_PAUSE_NS (100 * NS_PER_MS)
@@ -13,18 +11,26 @@ struct background {
     struct loop *loop;
     void (*run)(void *context);
     void *context;
-    pthread_mutex_t lock;
+    struct loop_task wake;
+    bool is_awake;        /* The loop's own. */
+    pthread_mutex_t lock; /* For the rest. */
     pthread_cond_t ended;
-    atomic_bool is_done;
-    bool loop_runs;
+    bool is_done, loop_runs;
 };
+
+/* On the loop, so that the stop cannot outlast this wait and end the caller's next loop_run(). */
+static void wake(void *context) {
+    struct background *work = context;
+    work->is_awake = true;
+    loop_stop(work->loop);
+}
 
 static void *run_in_background(void *context) {
     struct background *work = context;
     work->run(work->context);
     pthread_mutex_lock(&work->lock);
     work->is_done = true;
-    if (work->loop_runs) loop_stop(work->loop);
+    if (work->loop_runs) loop_post(work->loop, &work->wake);
     pthread_cond_signal(&work->ended);
     pthread_mutex_unlock(&work->lock);
     return NULL;
@@ -33,6 +39,7 @@ static void *run_in_background(void *context) {
 void background_run(struct loop *loop, void (*run)(void *context), void *context) {
     struct background work = {
         .loop = loop, .run = run, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    work.wake = (struct loop_task){.run = wake, .context = &work};
     condition_init(&work.ended);
     pthread_t thread;
     struct error err;
@@ -43,8 +50,8 @@ void background_run(struct loop *loop, void (*run)(void *context), void *context
     int64_t until_ns = clock_monotonic_ns() + LONGEST_PAUSE_NS;
     pthread_mutex_lock(&work.lock);
     while (!work.is_done && condition_wait_until(&work.ended, &work.lock, until_ns)) continue;
-    work.loop_runs = true;
+    work.loop_runs = !work.is_done;
     pthread_mutex_unlock(&work.lock);
-    while (!work.is_done) loop_run(loop);
+    while (work.loop_runs && !work.is_awake) loop_run(loop);
     pthread_join(thread, NULL);
 }

@@ -102,12 +102,12 @@ static struct graph *build_graph(const char *workers) {
     counting = (struct exporter_ops){.encode = exporter.exporter->encode, .send = count_parcel};
     exporter.exporter = &counting;
     char yaml[400];
-    snprintf(
-        yaml, sizeof yaml,
-        "{receivers: {jfr: {}}, exporters: {otlp_http: {endpoint: 'http://localhost', compression: zstd}},"
-        " service: {workers: %s, telemetry: {metrics: {level: none}},"
-        " pipelines: {profiles: {receivers: [jfr], exporters: [otlp_http]}}}}",
-        workers);
+    snprintf(yaml, sizeof yaml,
+             "{receivers: {jfr: {}}, exporters: {otlp_http: {endpoint: 'http://localhost', compression: zstd,"
+             " sending_queue: {storage: none}}},"
+             " service: {workers: %s, telemetry: {metrics: {level: none}},"
+             " pipelines: {profiles: {receivers: [jfr], exporters: [otlp_http]}}}}",
+             workers);
     struct document document = {0};
     document_add_text(&document, "bench", slice_of(yaml));
     struct graph *graph = graph_build(&(struct registry){types, COUNT_OF(types)}, &document);

@@ -28,9 +28,10 @@ static const char config[] =
     "exporters:\n"
     "  otlp_grpc: {<<: *back, tls: {insecure: true}, retry_on_failure: &once {enabled: false}, "
     "sending_queue: {%s}}\n"
-    "  otlp_http: {endpoint: &url 'http://127.0.0.1:%d', encoding: json, retry_on_failure: *once}\n"
-    "  pyroscope: {endpoint: *url, retry_on_failure: *once}\n"
-    "  debug: {}\n"
+    "  otlp_http: {endpoint: &url 'http://127.0.0.1:%d', encoding: json, retry_on_failure: *once, "
+    "sending_queue: &memory {storage: none}}\n"
+    "  pyroscope: {endpoint: *url, retry_on_failure: *once, sending_queue: *memory}\n"
+    "  debug: {sending_queue: *memory}\n"
     "service:\n"
     "  extensions: [%s]\n"
     "  workers: 1\n"
@@ -73,7 +74,7 @@ static struct graph *graph_on_free_ports(const char *storage_folder) {
     struct buffer storage = {0}, yaml = {0};
     if (storage_folder) buffer_printf(&storage, "file_storage: {directory: '%s'}", storage_folder);
     buffer_printf(&yaml, config, ntohs(served.front.sin_port), ntohs(back.sin_port),
-                  buffer_terminate(&storage), storage_folder ? "storage: file_storage" : "",
+                  buffer_terminate(&storage), storage_folder ? "storage: file_storage" : "storage: none",
                   ntohs(back.sin_port), storage_folder ? "file_storage" : "");
     struct document document = {0};
     document_add_text(&document, "served.yaml", buffer_slice(&yaml));
