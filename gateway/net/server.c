@@ -34,8 +34,9 @@ struct route_match listener_route(const struct listener *listener, struct slice 
         if (!serves(binding)) continue;
         for (const struct route *route = binding->options.routes; route->path; route++) {
             if (!slice_is(path, route->path)) continue;
-            found = (struct route_match){binding, route, slice_is(method, route->method)};
-            if (found.method_fits) return found;
+            struct route_match match = {binding, route, slice_is(method, route->method)};
+            if (match.method_fits && !route->is_fallback) return match;
+            if (!found.method_fits) found = match;
         }
     }
     return found;
@@ -138,7 +139,7 @@ static bool check_sharing(const struct binding *binding, const struct binding *o
             other->options.name, binding->options.endpoint);
     for (const struct route *ours = binding->options.routes; ours->path; ours++)
         for (const struct route *theirs = other->options.routes; theirs->path; theirs++)
-            if (strcmp(ours->path, theirs->path) == 0)
+            if (strcmp(ours->path, theirs->path) == 0 && ours->is_fallback == theirs->is_fallback)
                 return error_set(err, ERROR_INPUT,
                                  "%s already serves %s on %s; give one of them another endpoint",
                                  other->options.name, ours->path, binding->options.endpoint);

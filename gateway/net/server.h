@@ -35,6 +35,8 @@ struct route {
     /* Optional: replies when the server itself refuses (a limit, a timeout), in the route's own error format.
      */
     void (*refuse)(void *context, struct request *request, int status, const char *text);
+
+    bool is_fallback; /* It gives way to another binding's route for the same path, and does not clash. */
 };
 
 struct binding_options {

@@ -181,6 +181,12 @@ static void handle(void *context, struct request *request) {
 
 struct ingress *ingress_open(struct component *owner, const struct ingress_settings *settings,
                              const struct ingress_route *routes, struct error *err) {
+    return ingress_open_with_fallbacks(owner, settings, routes, INGRESS_MOST_ROUTES, err);
+}
+
+struct ingress *ingress_open_with_fallbacks(struct component *owner, const struct ingress_settings *settings,
+                                            const struct ingress_route *routes, size_t own_count,
+                                            struct error *err) {
     struct authenticator *authenticator;
     if (!access_find_judge(owner, &settings->auth, &authenticator, err)) return NULL;
     struct ingress *ingress = malloc(sizeof *ingress);
@@ -192,7 +198,7 @@ struct ingress *ingress_open(struct component *owner, const struct ingress_setti
         .owner = owner, .settings = settings, .routes = routes, .authenticator = authenticator};
     for (size_t i = 0; routes[i].path; i++) {
         assert(i < INGRESS_MOST_ROUTES);
-        ingress->hooks[i] = (struct route){"POST", routes[i].path, admit, handle, refuse};
+        ingress->hooks[i] = (struct route){"POST", routes[i].path, admit, handle, refuse, i >= own_count};
     }
     struct binding_options options = {owner->id, settings->endpoint, &settings->server, ingress->hooks,
                                       ingress};

@@ -47,6 +47,10 @@ struct ingress {
  */
 struct ingress *ingress_open(struct component *owner, const struct ingress_settings *settings,
                              const struct ingress_route *routes, struct error *err);
+/* The same, but the routes after the first `own_count` give way to another receiver's on the same address. */
+struct ingress *ingress_open_with_fallbacks(struct component *owner, const struct ingress_settings *settings,
+                                            const struct ingress_route *routes, size_t own_count,
+                                            struct error *err);
 void ingress_close(struct ingress *ingress);
 
 /* The `stop` of a receiver whose state is one ingress. */

@@ -218,10 +218,12 @@ static bool start(struct component *self, struct error *err) {
     viewer->self = self;
     viewer->settings = own;
     struct route *route = viewer->routes;
-    *route++ = (struct route){"GET", "/", NULL, serve_page, refuse};
-    *route++ = (struct route){"GET", API "status", NULL, serve_status, refuse};
+    *route++ = (struct route){.method = "GET", .path = "/", .handle = serve_page, .refuse = refuse};
+    *route++ =
+        (struct route){.method = "GET", .path = API "status", .handle = serve_status, .refuse = refuse};
     for (size_t i = 0; i < COUNT_OF(api_routes); i++)
-        *route++ = (struct route){"GET", api_routes[i].path, NULL, serve_query, refuse};
+        *route++ = (struct route){
+            .method = "GET", .path = api_routes[i].path, .handle = serve_query, .refuse = refuse};
     roster_watch(self);
     struct binding_options options = {self->id, own->endpoint, &own->server, viewer->routes, viewer};
     return access_find_judge(self, &own->auth, &viewer->judge, err) &&

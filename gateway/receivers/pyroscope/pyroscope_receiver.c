@@ -105,8 +105,9 @@ static bool start(struct component *self, struct error *err) {
         {OTLP_SERVICE("profiles.v1development.Profiles"), SIGNAL_PROFILES, prepare_otlp, otlp_word},
         {0},
     };
+    size_t own_routes = 3; /* On a port that it shares with an otlp receiver, that one serves OTLP. */
     const struct pyroscope_receiver_settings *own = self->settings;
-    return (self->state = ingress_open(self, &own->ingress, routes, err)) != NULL;
+    return (self->state = ingress_open_with_fallbacks(self, &own->ingress, routes, own_routes, err)) != NULL;
 }
 
 const struct component_type pyroscope_receiver = {

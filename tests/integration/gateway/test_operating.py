@@ -205,3 +205,19 @@ def test_the_debug_level_shows_each_request_that_is_taken(gateway, chunk, level,
     gate = gateway(exporters={"debug": {}}, service={"telemetry": {"logs": {"level": level}}})
     assert gate.post_jfr(chunk).ok
     assert len(gate.log_lines("debug jfr: took the profiles from 127.0.0.1")) == lines
+
+
+@pytest.mark.parametrize("order", [["otlp", "pyroscope"], ["pyroscope", "otlp"]])
+def test_on_a_shared_port_otlp_profiles_go_to_the_otlp_receiver(gateway, backend, chunk, order):
+    source = gateway(exporters={"otlp_http": backend.exporter})
+    assert source.post_jfr(chunk).ok and backend.wait_for_samples()
+    shared = {"endpoint": net.free_address()}
+    settings = {"otlp": {"protocols": {"http": shared}}, "pyroscope": shared}
+    gate = gateway(receivers={name: settings[name] for name in order}, exporters={"debug": {}})
+
+    assert gate.post_otlp(backend.profile_requests()[0]).ok
+
+    accepted = {
+        name: gate.metric("otelcol_receiver_accepted_profile_samples", receiver=name) for name in order
+    }
+    assert accepted["otlp"] > 0 == accepted["pyroscope"]
