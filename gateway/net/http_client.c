@@ -14,6 +14,9 @@
 /* Each step costs curl a turn of its loop, and several system calls. */
 #define UPLOAD_STEP (256L * 1024)
 
+/* Each costs the peer a socket, and us some 50 KiB with TLS. */
+#define MOST_KEPT_CONNECTIONS 128L
+
 /* One request at a time, with its redirects. */
 struct transfer {
     const struct http_client_options *options;
@@ -113,7 +116,7 @@ struct http_client *http_client_new(const struct http_client_options *options) {
     if (!client) return NULL;
     *client = (struct http_client){.options = *options, .multi = curl_multi_init()};
     if (!slice_of(options->proxy_url).size) client->options.proxy_url = NULL;
-    if (curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)HTTP_CLIENT_MOST_CALLS) == CURLM_OK)
+    if (curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, MOST_KEPT_CONNECTIONS) == CURLM_OK)
         return client;
     http_client_free(client);
     return NULL;

@@ -8,7 +8,7 @@
 
 #define HTTP_CLIENT_MOST_REPLY_BYTES (64 * KIB)
 #define HTTP_CLIENT_MOST_REDIRECTS 5
-#define HTTP_CLIENT_MOST_CALLS 64 /* At once. Each has a connection of its own. */
+#define HTTP_CLIENT_MOST_CALLS 256 /* At once. Each has a connection of its own. */
 
 /* Borrowed for the client's life. */
 struct http_client_options {

@@ -12,6 +12,9 @@
 #define SURELY_NOT_TOO_OLD_NS (50 * 60 * NS_PER_S)
 #define SURELY_NOT_AHEAD_NS (5 * 60 * NS_PER_S)
 
+/* While the server puts requests off, a thread sends about as many at once as were last taken. */
+#define LEAST_WINDOW 8
+
 struct item {
     const struct parcel *parcel;
     struct send_result *result;
@@ -158,9 +161,11 @@ static const struct send_result *post_apart(const struct delivery *delivery, str
     post(delivery->sender, calls, count);
     enum permit_outcome outcome = PERMIT_TAKEN;
     const struct send_result *put_off = NULL;
+    size_t taken = 0;
     for (size_t i = 0; i < count; i++) {
         struct send_result *result = items[i]->result;
         *result = judge(delivery, &calls[i]);
+        taken += result->status == SEND_OK;
         if (result->status == SEND_RETRY) put_off = result;
         if (met_a_limit(&calls[i]) && (items[i]->is_timely || result->status == SEND_RETRY))
             outcome = PERMIT_REFUSED;
@@ -168,6 +173,8 @@ static const struct send_result *post_apart(const struct delivery *delivery, str
             outcome = PERMIT_UNKNOWN;
     }
     allowance_return(delivery->sender->allowances, &permit, outcome);
+    size_t *window = &delivery->sender->window;
+    *window = put_off ? MAX(taken, LEAST_WINDOW) : MIN(*window + taken, HTTP_CLIENT_MOST_CALLS);
     return put_off;
 }
 
@@ -183,7 +190,7 @@ static void send_apart(const struct delivery *delivery, struct item *items, size
             continue;
         }
         group[group_count++] = &items[i];
-        if (group_count < COUNT_OF(group)) continue;
+        if (group_count < delivery->sender->window) continue;
         put_off = post_apart(delivery, group, group_count);
         group_count = 0;
     }

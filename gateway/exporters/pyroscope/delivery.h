@@ -14,6 +14,7 @@ struct push_sender {
     const struct remote *remote;
     struct allowances *allowances;
     struct http_client *client;
+    size_t window; /* How many requests it sends at once. Start it at HTTP_CLIENT_MOST_CALLS. */
 };
 
 /* As exporter_ops.send_many. */

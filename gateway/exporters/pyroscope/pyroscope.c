@@ -219,7 +219,8 @@ static void *sender_new(struct component *self, int cancel_fd) {
                                    .cancel_fd = cancel_fd,
                                    .remote = &own->remote,
                                    .allowances = &own->allowances,
-                                   .client = http_client_new(&options)};
+                                   .client = http_client_new(&options),
+                                   .window = HTTP_CLIENT_MOST_CALLS};
     if (sender->client) return sender;
     free(sender);
     return NULL;

@@ -29,8 +29,8 @@ type stored struct {
 	Totals        []int64           `json:"totals"`
 	Samples       []storedSample    `json:"samples"`
 
-	series map[string]bool
-	losses []string
+	series, labelSets map[string]bool
+	losses            []string
 }
 
 type tenant struct {
@@ -110,7 +110,8 @@ func (t *tenant) file(taken *stored, limitsSeries bool) *refusal {
 func (r release) store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored, *refusal) {
 	taken := &stored{
 		Labels: map[string]string{}, TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos,
-		Totals: make([]int64, len(p.SampleType)), Samples: []storedSample{}, series: map[string]bool{},
+		Totals: make([]int64, len(p.SampleType)), Samples: []storedSample{},
+		series: map[string]bool{}, labelSets: map[string]bool{},
 	}
 	for _, pair := range pairs {
 		if problem := addLabel(taken.Labels, pair.Name, pair.Value); problem != nil {
@@ -143,14 +144,12 @@ func (r release) store(pairs []*typesv1.LabelPair, p *profile.Profile) (*stored,
 
 func (s *stored) add(sample *profile.Sample, keepsTraceIDs bool) *refusal {
 	kept := storedSample{Stack: []string{}, Labels: map[string]string{}, Values: sample.Value}
-	series := maps.Clone(s.Labels)
+	splitting := map[string]string{}
 	for name, values := range sample.Label {
 		for _, value := range values {
 			kept.Labels[name] = value
 			if shape := sampleIDs[name]; shape == nil || (name == "trace_id" && !keepsTraceIDs) {
-				if problem := addLabel(series, name, value); problem != nil {
-					return problem
-				}
+				splitting[name] = value
 			} else if !shape.MatchString(value) {
 				s.losses = append(s.losses, fmt.Sprintf("%s %q is not an ID", name, value))
 			}
@@ -168,10 +167,25 @@ func (s *stored) add(sample *profile.Sample, keepsTraceIDs bool) *refusal {
 	for i, value := range sample.Value {
 		s.Totals[i] += value
 	}
-	labels := fmt.Sprint(series)
-	for _, id := range s.TypeIDs {
-		s.series[id+labels] = true
-	}
 	s.Samples = append(s.Samples, kept)
+	return s.enterSeries(splitting)
+}
+
+// enterSeries notes the series that a sample with these labels of its own belongs to.
+func (s *stored) enterSeries(own map[string]string) *refusal {
+	key := fmt.Sprint(own)
+	if s.labelSets[key] {
+		return nil
+	}
+	s.labelSets[key] = true
+	series := maps.Clone(s.Labels)
+	for name, value := range own {
+		if problem := addLabel(series, name, value); problem != nil {
+			return problem
+		}
+	}
+	for _, id := range s.TypeIDs {
+		s.series[fmt.Sprint(id, series)] = true
+	}
 	return nil
 }
