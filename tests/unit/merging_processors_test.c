@@ -103,6 +103,21 @@ static void aggregate_merges_instances_but_not_services_or_tenants(void **state)
     rig_close(&rig);
 }
 
+static void a_sum_with_a_lower_bound_in_it_is_one(void **state) {
+    (void)state;
+    const struct component_type *types[] = {&batch_processor, &aggregate_processor};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct rig rig = rig_open(types[i], "");
+        struct message marked = sketch_profiles("", ONE, 61, "lock a 2");
+        marked.batch->lower_bounds = PROFILE_KIND_BIT(PROFILE_LOCK);
+        rig_feed(&rig, sketch_profiles("", ONE, 60, "lock a 1"), 0);
+        rig_feed(&rig, marked, 0);
+        flush(&rig);
+        assert_int_equal(rig_output(&rig, 0, 1)->batch->lower_bounds, PROFILE_KIND_BIT(PROFILE_LOCK));
+        rig_close(&rig);
+    }
+}
+
 static void aggregate_keeps_what_its_settings_name(void **state) {
     (void)state;
     struct rig rig = rig_open(&aggregate_processor, "{group_by: [zone], keep: [threads]}");
@@ -216,6 +231,7 @@ int main(void) {
         cmocka_unit_test(batch_joins_neither_two_live_heaps_nor_times_far_apart),
         cmocka_unit_test(a_ticket_is_held_until_the_merged_data_has_left),
         cmocka_unit_test(aggregate_merges_instances_but_not_services_or_tenants),
+        cmocka_unit_test(a_sum_with_a_lower_bound_in_it_is_one),
         cmocka_unit_test(aggregate_keeps_what_its_settings_name),
         cmocka_unit_test(windows_follow_the_datas_time_and_late_data_still_leaves),
         cmocka_unit_test(a_live_heap_counts_once_for_each_process),

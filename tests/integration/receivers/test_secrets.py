@@ -3,6 +3,7 @@
 import gzip
 import re
 import struct
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -68,6 +69,11 @@ def test_a_real_recording_loses_its_secrets_and_nothing_else(recorder, relay, pr
     printed = output(*jfr, "print", "--stack-depth", "1", "--events", events, tmp_path / "redacted.jfr")
     assert f'javaArguments = "**********{MASK}"' in printed and "Secretive.main" in printed
     assert 'jvmName = "OpenJDK' in printed and "hunter2" not in printed
+
+
+def test_a_chunk_of_our_agent_has_nothing_to_overwrite(relay):
+    chunk = gzip.decompress((Path(__file__).parents[2] / "bench/recordings/agent-spring.jfr.gz").read_bytes())
+    assert relay(chunk) == chunk
 
 
 def test_every_encoding_of_a_string_is_masked_in_events_and_in_the_pool(relay, tmp_path):
