@@ -49,7 +49,8 @@ static void append_frame(struct buffer *out, const struct call *call, int32_t li
 
 /* Replaces lines in the middle of the text from `start` on by one that counts them. */
 static void drop_middle_frames(struct buffer *out, size_t start) {
-    struct slice text = slice_skip(buffer_slice(out), start);
+    assert(out->data && out->size - start > LONGEST_STACKTRACE);
+    struct slice text = slice_from(out->data + start, out->size - start);
     size_t head_size = slice_find_last(slice_head(text, STACKTRACE_END_SIZE), '\n') + 1;
     size_t tail_start = text.size - STACKTRACE_END_SIZE;
     while (text.data[tail_start - 1] != '\n') tail_start++;
