@@ -2,15 +2,8 @@
 
 import json
 
-from support import jfr_writer, pyroscope_wire
-from support.pyroscope_wire import field
-
-NOTICE = "lock is a lower bound: "
-
-
-def marked_pprof():
-    """The comment is its seventh string."""
-    return pyroscope_wire.pprof({"lock:nanoseconds": 5}) + field(6, f"{NOTICE}of a threshold") + field(13, 6)
+from support import jfr_writer
+from support.marked_pprof import NOTICE, marked_pprof
 
 
 def test_convert_and_inspect_name_a_lower_bound(convert, profgate):

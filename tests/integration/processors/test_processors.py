@@ -30,7 +30,7 @@ def side_by_side(gateway, plain, changed, processors):
     return gateway(
         receivers={"jfr": {}},
         processors=processors,
-        exporters={"otlp_http/plain": plain.exporter, "otlp_http": changed.exporter},
+        exporters={"otlp_http/plain": plain.lossless_exporter, "otlp_http": changed.lossless_exporter},
         pipelines={
             "profiles": {"receivers": ["jfr"], "processors": list(processors), "exporters": ["otlp_http"]},
             "profiles/plain": {"receivers": ["jfr"], "exporters": ["otlp_http/plain"]},
