@@ -6,7 +6,9 @@
 #include "exporters/file/output.h"
 #include "exporters/file/records.h"
 #include "exporters/otlp_request.h"
+#include "formats/jfr/header.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -187,8 +189,25 @@ static size_t size_of_extension(const char *path, enum compression compression) 
     return dot == SLICE_NOT_FOUND || dot == 0 ? 0 : name.size - dot;
 }
 
-static bool write_record(const struct component *self, struct slice name, struct slice record,
-                         struct error *err) {
+/* A chunk that is still being recorded comes again each time that it has grown. So it has a file of its own,
+ * which each version replaces, until the finished chunk joins the recording. */
+static bool write_chunk(const struct output *output, const struct jfr_header *header, struct slice record,
+                        struct error *err) {
+    struct slice whole = slice_of(output->path);
+    char path[PATH_MAX];
+    struct slice folder = slice_head(whole, slice_find_last(whole, '/'));
+    struct slice extension = slice_skip(whole, whole.size - output->extension_size);
+    snprintf(path, sizeof path, "%.*s/" GROWING_CHUNK_STEM "%" PRId64 "%.*s", SLICE_ARGS(folder),
+             header->start_ns, SLICE_ARGS(extension));
+    if (slice_is(whole, path)) return output_replace(output, record, err);
+    if (!output_append(output, record, err)) return false;
+    unlink(path);
+    return true;
+}
+
+/* `record` is `plain` after the exporter's compression. */
+static bool write_record(const struct component *self, struct slice name, struct slice plain,
+                         struct slice record, struct error *err) {
     const struct file_settings *settings = self->settings;
     const struct file_state *own = self->state;
     if (own->stream_fd >= 0) return output_stream(own->stream_fd, record, own->cancel_fd, err);
@@ -201,6 +220,9 @@ static bool write_record(const struct component *self, struct slice name, struct
         output.path = path;
     }
     output.extension_size = size_of_extension(output.path, settings->compression);
+    struct jfr_header header;
+    if (settings->format == FILE_JFR && jfr_header_read(plain, &header, err))
+        return write_chunk(&output, &header, record, err);
     /* Two pprofs in one file are not a pprof. */
     return (settings->format == FILE_PPROF ? output_add_file : output_append)(&output, record, err);
 }
@@ -229,14 +251,14 @@ static void send_parcel(struct component *self, void *sender, const struct parce
         return;
     }
     sweep_when_due(self, sender);
-    struct slice record = parcel->body->bytes, name = slice_split(&record, '\0');
+    struct slice plain = parcel->body->bytes, name = slice_split(&plain, '\0'), record = plain;
     struct buffer packed = {0};
     bool ok = true;
     if (settings->compression != COMPRESSION_NONE) {
         ok = compression_pack(settings->compression, record, &packed, &result->why);
         record = buffer_slice(&packed);
     }
-    if (!ok || !write_record(self, name, record, &result->why)) result->status = SEND_RETRY;
+    if (!ok || !write_record(self, name, plain, record, &result->why)) result->status = SEND_RETRY;
     buffer_free(&packed);
 }
 

@@ -77,16 +77,29 @@ void output_end_line(const char *path) {
     pthread_mutex_unlock(lock);
 }
 
-bool output_add_file(const struct output *output, struct slice record, struct error *err) {
+/* Writes the record under another name first, so that no reader sees a part of it. */
+static bool write_own_file(const struct output *output, struct slice record, bool replaces,
+                           struct error *err) {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.part", output->path);
     pthread_mutex_t *lock = lock_path(output->path);
     unlink(draft);
-    bool ok = append_whole(draft, output->is_private, record, err) &&
-              rotation_set_aside(draft, output->path, output->extension_size, output->rotation, err);
+    bool ok = append_whole(draft, output->is_private, record, err);
+    if (ok && replaces)
+        ok = rename(draft, output->path) == 0 || error_errno(err, "cannot replace %s", output->path);
+    else if (ok)
+        ok = rotation_set_aside(draft, output->path, output->extension_size, output->rotation, err);
     if (!ok) unlink(draft);
     pthread_mutex_unlock(lock);
     return ok;
+}
+
+bool output_add_file(const struct output *output, struct slice record, struct error *err) {
+    return write_own_file(output, record, false, err);
+}
+
+bool output_replace(const struct output *output, struct slice record, struct error *err) {
+    return write_own_file(output, record, true, err);
 }
 
 bool output_stream(int fd, struct slice record, int cancel_fd, struct error *err) {

@@ -4,9 +4,12 @@
 #include "base/text.h"
 #include "exporters/otlp_request.h"
 #include "formats/collapsed/collapsed_write.h"
+#include "formats/jfr/header.h"
 #include "formats/pprof/pprof_write.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #define LONGEST_PART 100
 
@@ -80,15 +83,22 @@ static bool encode_profile(enum file_format format, const struct message *messag
     return ok;
 }
 
+static bool encode_chunk(const struct message *message, struct parcels *parcels, struct error *err) {
+    const struct raw_chunk *chunk = message->chunk;
+    char stem[LONGEST_PART] = "recording";
+    struct jfr_header header;
+    if (chunk->options->is_growing && jfr_header_read(chunk->bytes, &header, err))
+        snprintf(stem, sizeof stem, GROWING_CHUNK_STEM "%" PRId64, header.start_ns);
+    struct buffer out = {0};
+    append_name(&out, FILE_JFR, message, slice_of(stem));
+    buffer_append(&out, chunk->bytes);
+    return parcels_add(parcels, &out, 1, FILE_JFR, err);
+}
+
 bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels,
                     struct error *err) {
     if (!file_format_has_folders(format)) return encode_request(format, message, parcels, err);
-    if (format == FILE_JFR) {
-        struct buffer out = {0};
-        append_name(&out, format, message, SLICE("recording"));
-        buffer_append(&out, message->chunk->bytes);
-        return parcels_add(parcels, &out, 1, format, err);
-    }
+    if (format == FILE_JFR) return encode_chunk(message, parcels, err);
     VECTOR_EACH(profile, &message->batch->profiles)
         if ((*profile)->samples.count && !encode_profile(format, message, *profile, parcels, err))
             return false;

@@ -13,6 +13,9 @@ static inline bool file_format_has_folders(enum file_format format) {
     return format >= FILE_PPROF;
 }
 
+/* With its start time, this names the file of a chunk that is still being recorded. */
+#define GROWING_CHUNK_STEM "growing-"
+
 const char *file_format_extension(enum file_format format); /* Of those with folders: ".jfr" */
 bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels,
                     struct error *err);

@@ -67,6 +67,7 @@ struct jfr_options {
      * starts at `resume_ns` if that is not 0. */
     uint64_t resume_offset;
     int64_t resume_ns;
+    bool is_growing;          /* The chunk is still being recorded, and a longer version of it will follow. */
     struct slice first_chunk; /* If reading starts in mid-recording: its first chunk, for the intervals. */
     /* 0 means the default. A deeper stack loses its root end and gets `[truncated]`; the others refuse the
      * chunk. */

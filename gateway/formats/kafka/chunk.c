@@ -2,7 +2,7 @@
 
 #include "formats/otlp/attributes.h"
 
-enum field { RESOURCE = 1, CHUNK, LABEL_SNAPSHOT, FIRST_CHUNK, RESUME_OFFSET, RESUME_NS };
+enum field { RESOURCE = 1, CHUNK, LABEL_SNAPSHOT, FIRST_CHUNK, RESUME_OFFSET, RESUME_NS, IS_GROWING };
 
 bool kafka_chunk_write(const struct resource *resource, struct slice chunk, const struct jfr_options *options,
                        struct buffer *out, struct error *err) {
@@ -14,6 +14,7 @@ bool kafka_chunk_write(const struct resource *resource, struct slice chunk, cons
     if (options->first_chunk.size) wire_write_bytes(out, FIRST_CHUNK, options->first_chunk);
     if (options->resume_offset) wire_write_varint(out, RESUME_OFFSET, options->resume_offset);
     if (options->resume_ns) wire_write_varint(out, RESUME_NS, (uint64_t)options->resume_ns);
+    if (options->is_growing) wire_write_varint(out, IS_GROWING, 1);
     return !out->failed || error_no_memory(err);
 }
 
@@ -30,6 +31,7 @@ struct resource *kafka_chunk_read(struct slice value, struct slice *chunk, struc
         case WIRE_TAG(FIRST_CHUNK, WIRE_BYTES): options->first_chunk = field.bytes; break;
         case WIRE_TAG(RESUME_OFFSET, WIRE_VARINT): options->resume_offset = field.value; break;
         case WIRE_TAG(RESUME_NS, WIRE_VARINT): options->resume_ns = (int64_t)field.value; break;
+        case WIRE_TAG(IS_GROWING, WIRE_VARINT): options->is_growing = field.value; break;
         default: break;
         }
     }

@@ -105,8 +105,8 @@ static void write_pair(struct buffer *out, struct slice key, struct slice value)
 
 static void write_parameters(const struct files *files, const struct watched *file, const struct step *step,
                              struct buffer *out) {
-    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 "\n", step->first_size, step->from.inner_offset,
-                  step->from.until_ns);
+    buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 " %d\n", step->first_size, step->from.inner_offset,
+                  step->from.until_ns, step->kind == STEP_LIVE);
     if (file->folder.size) write_pair(out, SLICE("service.instance.id"), file->folder);
     struct setting_map resource = files->settings->resource;
     for (size_t i = 0; i < resource.count; i++)
@@ -121,7 +121,8 @@ static bool parse(struct component *self, const struct upload *upload, struct in
     int64_t first_size = 0, offset = 0;
     text_parse_integer(slice_split(&query, ' '), &first_size);
     text_parse_integer(slice_split(&query, ' '), &offset);
-    text_parse_integer(slice_split(&query, '\n'), &options.resume_ns);
+    text_parse_integer(slice_split(&query, ' '), &options.resume_ns);
+    options.is_growing = slice_is(slice_split(&query, '\n'), "1");
     options.resume_offset = (uint64_t)offset;
     options.first_chunk = slice_head(buffer_slice(&upload->body), (size_t)first_size);
     struct slice packed = slice_skip(buffer_slice(&upload->body), (size_t)first_size);

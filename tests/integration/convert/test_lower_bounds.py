@@ -22,3 +22,12 @@ def test_a_whole_profile_beside_it_gets_no_notice(convert, tmp_path):
     chunk = jfr_writer.Chunk().settings(event="cpu", interval=10**7).sample("a.Main.run")
     assert "lower bound" not in convert.complaint(chunk, tmp_path / "marked", "--type", "cpu", code=0)
     assert "lower bound" not in convert.complaint(chunk, tmp_path / "marked", code=0)
+
+
+def test_a_recording_with_a_threshold_says_so_through_every_format(convert, recording):
+    data = recording("jdk17-profile").data
+    assert NOTICE in convert.complaint(data, "--type", "lock", code=0)
+    for written in ("pprof", "otlp"):
+        assert NOTICE in convert.complaint(
+            convert.output(data, "--type", "lock", "--format", written), code=0
+        )
