@@ -45,7 +45,7 @@ class Volume:
             shutil.rmtree(entry, ignore_errors=True)
 
     def remove_files_in_folders(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(FileNotFoundError, IsADirectoryError):
             for file in self.path.glob("*/*"):
                 file.unlink()
 

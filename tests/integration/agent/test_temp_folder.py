@@ -125,10 +125,9 @@ def test_profiling_goes_on_in_shared_memory_while_the_folder_is_full(confined, w
     finish_quietly(jvm)
 
 
-@pytest.mark.parametrize(("jdk", "engine"), matrix((17, "jfr")))
-def test_chunks_are_cut_before_they_outgrow_a_small_volume(confined, backend, jdk, engine):
-    settings = {"upload_interval": "1h", "cpu_interval": "10ms"}
-    jvm, _ = confined("Strain deepStacks", "size=16m", jdk=jdk, engine=engine, **settings)
+@pytest.mark.parametrize("jdk", [17, *(pytest.param(jdk, marks=pytest.mark.slow) for jdk in (8, 25))])
+def test_jdk_engine_cuts_chunks_before_they_outgrow_a_small_volume(confined, backend, jdk):
+    jvm, _ = confined("Strain deepStacks", "size=16m", jdk=jdk, engine="jfr", upload_interval="1h")
 
     jvm.wait_for(lambda: sum(map(len, chunks(backend))) > 20 << 20, "more than the volume holds", timeout=240)
 

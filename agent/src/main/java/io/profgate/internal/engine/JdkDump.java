@@ -8,6 +8,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.function.Consumer;
 import jdk.jfr.Recording;
 
@@ -19,28 +20,37 @@ import jdk.jfr.Recording;
 final class JdkDump implements Closeable {
   private static final int BLOCK_BYTES = 64 << 10;
 
-  private final File path;
+  /** The name that the agent has made in its folder: a link, or on other systems the file. */
+  private final Path name;
+
   private final long nanos;
   private final RandomAccessFile file;
 
-  private JdkDump(File path, long nanos) throws IOException {
+  private JdkDump(Path name, File path, long nanos) throws IOException {
+    this.name = name;
     this.nanos = nanos;
-    this.path = path;
     file = new RandomAccessFile(path, "rw");
   }
 
   /** Gives the recording its destination. After a failure it has none, and so writes nothing. */
   static JdkDump reserve(Recording recording, Settings settings, JdkChunkSize size)
       throws IOException {
-    File path = TempFolder.get(settings, size.worstBytes()).resolve("chunk.jfr").toFile();
-    JdkDump dump = new JdkDump(path, size.nanos());
+    Path folder = TempFolder.get(settings, size.worstBytes());
+    Path name = folder.resolve("chunk");
+    UnnamedFile unnamed = UnnamedFile.isSupported() ? UnnamedFile.in(folder) : null;
+    File path = unnamed == null ? name.toFile() : unnamed.path();
+    JdkDump dump = new JdkDump(name, path, size.nanos());
     try {
       long room = path.getUsableSpace();
       if (!size.fitsIn(room)) {
-        throw new TempFolder.Unusable(path.getParentFile().getParent() + " is nearly full");
+        throw new TempFolder.Unusable(folder.getParent() + " is nearly full");
       }
-      // This empties the file, so it comes before the zeros.
-      recording.setDestination(path.toPath());
+      if (unnamed == null) {
+        // This empties the file, so it comes before the zeros.
+        recording.setDestination(name);
+      } else {
+        dump.pointThroughLink(recording, unnamed.descriptor);
+      }
       // The application keeps half of the room.
       dump.fill(Math.min(size.bytesToReserve(), room / 2));
       return dump;
@@ -51,14 +61,26 @@ final class JdkDump implements Closeable {
     }
   }
 
+  /**
+   * The JDK opens its destination by name. If a cleaner had removed the file, it would make a new
+   * one with no space reserved. So the name leads through a link to the descriptors, and without
+   * that link nothing can be opened. The link comes last, as the JDK resolves those that it finds.
+   */
+  private void pointThroughLink(Recording recording, String descriptor) throws IOException {
+    Path destination = Files.createDirectory(name).resolve(descriptor);
+    try {
+      recording.setDestination(destination);
+    } finally {
+      Files.deleteIfExists(destination);
+      Files.deleteIfExists(name);
+    }
+    Files.createSymbolicLink(name, UnnamedFile.DESCRIPTORS);
+  }
+
   private void fill(long bytes) throws IOException {
     byte[] zeros = new byte[BLOCK_BYTES];
     while (file.getFilePointer() < bytes) {
       file.write(zeros);
-    }
-    // The JDK opens the file by its name, and would make a new one without any space.
-    if (path.length() != file.length()) {
-      throw new IOException(path + " was removed");
     }
   }
 
@@ -70,7 +92,7 @@ final class JdkDump implements Closeable {
     long size = JfrChunk.finishedSize(header);
     if (size < 0) {
       Counter.CHUNKS_DROPPED.add(1);
-      throw new IOException("the JDK's recorder did not write " + path + "; was it removed?");
+      throw new IOException("the JDK's recorder did not write " + name + "; was it removed?");
     }
     estimate.learn(size, nanos);
     Chunks.read(header, size, file, sink);
@@ -78,7 +100,9 @@ final class JdkDump implements Closeable {
 
   @Override
   public void close() throws IOException {
-    file.close();
-    Files.deleteIfExists(path.toPath());
+    try (RandomAccessFile closing = file) {
+      closing.setLength(0);
+    }
+    Files.deleteIfExists(name);
   }
 }

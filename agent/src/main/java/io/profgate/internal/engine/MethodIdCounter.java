@@ -33,8 +33,8 @@ final class MethodIdCounter {
   private static final int SYMBOL_VALUE_AT = 8;
   private static final int SYMBOL_SIZE_AT = 16;
 
-  /** Open for good: it may be needed when the application has used up its descriptors. */
-  private final RandomAccessFile memory;
+  /** Opened for each use, so that no child process can inherit it. */
+  private static final String MEMORY = "/proc/self/mem";
 
   private final long address;
 
@@ -43,7 +43,6 @@ final class MethodIdCounter {
     byte[] elf =
         Streams.readAll(new FileInputStream(library.toFile()), AsyncProfiler.MAX_LIBRARY_BYTES);
     address = loadAddress(library) + symbolOffset(elf);
-    memory = new RandomAccessFile("/proc/self/mem", "rw");
   }
 
   private static long loadAddress(Path library) throws IOException {
@@ -81,17 +80,21 @@ final class MethodIdCounter {
   }
 
   int read() throws IOException {
-    memory.seek(address);
     byte[] value = new byte[Integer.BYTES];
-    memory.readFully(value);
+    try (RandomAccessFile memory = new RandomAccessFile(MEMORY, "r")) {
+      memory.seek(address);
+      memory.readFully(value);
+    }
     return ByteBuffer.wrap(value).order(ByteOrder.nativeOrder()).getInt();
   }
 
   /** Makes the profiler stop creating IDs. Returns false if a concurrent increment undid that. */
   boolean exhaust() throws IOException {
     ByteBuffer value = ByteBuffer.allocate(Integer.BYTES).order(ByteOrder.nativeOrder());
-    memory.seek(address);
-    memory.write(value.putInt(PAST_THE_LIMIT).array());
+    try (RandomAccessFile memory = new RandomAccessFile(MEMORY, "rw")) {
+      memory.seek(address);
+      memory.write(value.putInt(PAST_THE_LIMIT).array());
+    }
     return read() >= PAST_THE_LIMIT;
   }
 }

@@ -36,15 +36,22 @@ final class MethodIdGuard {
   private static final int BYTES_PER_ID = 12;
   private static final int BYTES_PER_CLASS = 160;
 
+  /** Most JVMs never unload so many, and their counter is never read. */
+  private static final int CLASSES_BETWEEN_CHECKS = 100;
+
   private static final double MAX_UNNAMED_SHARE = 0.1;
 
   /** Enough CPU samples to know that share within a few percent. */
   private static final int SAMPLES_TO_JUDGE = 500;
 
+  private static final String LOWERING =
+      "lower async-profiler's limit of 500 MB for the method IDs of unloaded classes";
+
   // All guarded by the class.
   private static MethodIdCounter counter;
   private static ClassLoadingMXBean classes;
   private static long unloadedAtInstall;
+  private static long unloadedAtLastCheck;
   private static long unloadedAtLastChunk;
   private static boolean exhausted;
   private static double bytesLeakedBySamples;
@@ -65,7 +72,7 @@ final class MethodIdGuard {
       unloadedAtInstall = classes.getUnloadedClassCount();
       CollectionListener.install();
     } catch (IOException | RuntimeException e) {
-      Log.failure("lower async-profiler's limit of 500 MB for the IDs of unloaded methods", e);
+      Log.failure(LOWERING, e);
     } catch (LinkageError e) {
       Log.debug("method IDs are watched only while the agent records: " + e);
     }
@@ -88,9 +95,14 @@ final class MethodIdGuard {
     if (counter == null || exhausted) {
       return;
     }
+    if (classes != null && unloaded() < unloadedAtLastCheck + CLASSES_BETWEEN_CHECKS) {
+      return;
+    }
+    unloadedAtLastCheck = unloaded();
     try {
       int ids = counter.read();
-      if ((ids > MAX_IDS || leakedBytes(ids) > MAX_LEAKED_BYTES) && counter.exhaust()) {
+      boolean tooMany = classes == null ? ids > MAX_IDS : leakedBytes(ids) > MAX_LEAKED_BYTES;
+      if (tooMany && counter.exhaust()) {
         exhausted = true;
         unloadedAtLastChunk = unloaded();
         Log.warn(
@@ -99,7 +111,7 @@ final class MethodIdGuard {
                 + " show as \"unknown\"");
       }
     } catch (IOException | RuntimeException e) {
-      Log.failure("limit async-profiler's method IDs", e);
+      Log.failure(LOWERING, e);
     }
   }
 
@@ -109,9 +121,6 @@ final class MethodIdGuard {
 
   private static double leakedBytes(int ids) {
     long unloaded = unloaded();
-    if (unloaded == 0) {
-      return 0;
-    }
     double idsPerClass = (double) ids / (unloaded + classes.getLoadedClassCount());
     return unloaded * (idsPerClass * BYTES_PER_ID + BYTES_PER_CLASS);
   }
