@@ -4,8 +4,8 @@
 #include "model/merge.h"
 #include "model/units.h"
 #include "pipeline/exporter.h"
-#include "store/embedded/parcel.h"
-#include "store/embedded/writer.h"
+#include "store/format/block.h"
+#include "store/write/writer.h"
 
 #include <limits.h>
 

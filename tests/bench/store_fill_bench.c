@@ -11,8 +11,8 @@
 #include "model/labelling.h"
 #include "model/merge.h"
 #include "sketch.h"
-#include "store/embedded/parcel.h"
-#include "store/embedded/writer.h"
+#include "store/format/block.h"
+#include "store/write/writer.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * to the jfr receiver, and the OTLP exporter's senders count its zstd parcels instead of sending them. It
  * prints the wall and CPU seconds for CHUNKS of them, and their samples, as JSON. */
 #include "app/bench/tape.h"
-#include "app/offline/loader.h"
+#include "app/recordings/loader.h"
 #include "base/clock.h"
 #include "net/loop.h"
 #include "pipeline/exporter.h"

@@ -1,9 +1,9 @@
 /* A query that is past its deadline ends, also where it would read no block. */
 #include "unit.h"
 
-#include "store/embedded/parcel.h"
-#include "store/embedded/reader_state.h"
-#include "store/embedded/writer.h"
+#include "store/format/block.h"
+#include "store/read/reader_state.h"
+#include "store/write/writer.h"
 
 #include <stdio.h>
 #include <unistd.h>

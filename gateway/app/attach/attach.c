@@ -1,7 +1,7 @@
 #include "app/attach/attach.h"
 
 #include "app/attach/hotspot.h"
-#include "app/exit_code.h"
+#include "app/cli/exit_code.h"
 #include "base/text.h"
 #include "pipeline/jvm_flags.h"
 

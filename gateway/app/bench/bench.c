@@ -1,9 +1,9 @@
 #include "app/bench/bench.h"
 
 #include "app/bench/fleet.h"
-#include "app/configuration.h"
-#include "app/offline/console.h"
-#include "app/offline/loader.h"
+#include "app/gateway/configuration.h"
+#include "app/cli/console.h"
+#include "app/recordings/loader.h"
 #include "base/file.h"
 #include "base/text.h"
 

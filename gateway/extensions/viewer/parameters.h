@@ -3,7 +3,7 @@
 
 #include "formats/encoding/encoding.h"
 #include "model/selection.h"
-#include "store/embedded/reader.h"
+#include "store/read/reader.h"
 
 #define PARAMETER_MOST_REPEATS 16
 

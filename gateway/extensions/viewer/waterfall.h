@@ -1,7 +1,7 @@
 /* extensions/viewer/waterfall.h: a trace's spans as a tree, and where each one's time went. */
 #pragma once
 
-#include "store/embedded/reader.h"
+#include "store/read/reader.h"
 
 #define WATERFALL_NO_ROW SIZE_MAX
 

@@ -10,7 +10,7 @@ from support import otlp, paths, recordings
 from support.store import Store, fill, novelty, wait_until_stored
 from support.totals import collapsed_total, convert
 
-FORMAT = (paths.ROOT / "gateway/store/embedded/format.h").read_text()
+FORMAT = (paths.ROOT / "gateway/store/format/format.h").read_text()
 VERSION = int(re.search(r"#define STORE_VERSION (\d+)", FORMAT)[1])
 
 

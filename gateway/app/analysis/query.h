@@ -1,0 +1,4 @@
+/* app/analysis/query.h: `profgate query`. */
+#pragma once
+
+int query_command(int argc, char **argv);

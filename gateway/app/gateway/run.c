@@ -1,0 +1,106 @@
+/* `profgate [--config FILE]`: the gateway, and its signals. */
+#include "app/gateway/configuration.h"
+#include "app/gateway/commands.h"
+#include "base/file.h"
+#include "net/loop.h"
+#include "pipeline/gateway.h"
+
+#include <signal.h>
+
+static const char usage[] =
+    "Usage: profgate [--config FILE] [--set KEY=VALUE]...\n\n"
+    "Runs the gateway. SIGHUP reloads the files. SIGTERM and SIGINT send on all that is held,\n"
+    "and then exit; a second one stops waiting for the backends. The queues lie under\n"
+    "$STATE_DIRECTORY, else $XDG_STATE_HOME/profgate, else ~/.local/state/profgate.\n\n"
+    "Without --config, it runs all receivers on localhost, correlates, keeps the data in\n"
+    "~/.local/share/profgate, and shows it at http://localhost:4320.\n\n" CONFIGURATION_OPTIONS_HELP;
+
+struct daemon {
+    struct configuration configuration;
+    struct loop *loop;
+    struct gateway *gateway;
+    bool stopping, must_reload;
+};
+
+/* A reload runs the loop while it waits, so it cannot start inside it. */
+static void on_hangup(void *context) {
+    struct daemon *state = context;
+    state->must_reload = true;
+    loop_stop(state->loop);
+}
+
+static void reload(struct daemon *state) {
+    state->must_reload = false;
+    struct error err = {.text = "the configuration has problems"};
+    if (gateway_reload(state->gateway, configuration_load(&state->configuration, LOAD_TO_RELOAD), &err))
+        log_write(NULL, LOG_LEVEL_INFO, NULL, "reloaded the configuration");
+    else
+        log_write(NULL, LOG_LEVEL_ERROR, NULL, "reload failed, and the old configuration runs on: %s",
+                  err.text);
+}
+
+static void on_terminate(void *context) {
+    struct daemon *state = context;
+    if (state->stopping && state->gateway) gateway_hurry(state->gateway);
+    log_info(NULL, state->stopping ? "no longer waiting for clients and backends"
+                                   : "shutting down; a second signal stops the waiting");
+    state->stopping = true;
+    loop_stop(state->loop);
+}
+
+/* Freeing the loop gives the signals their usual effect again, and a late one must not change the exit code.
+ */
+static void block_signals(void) {
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+static bool start(struct daemon *state, struct graph *graph, struct error *err) {
+    file_allow_all_descriptors();
+    signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
+    if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, on_hangup, state, err) &&
+        loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) &&
+        loop_on_signal(state->loop, SIGINT, on_terminate, state, err))
+        return (state->gateway = gateway_start(state->loop, graph, err));
+    graph_free(graph);
+    return false;
+}
+
+static struct graph *load(struct configuration *configuration) {
+    struct graph *graph = configuration_load(configuration, LOAD_TO_START);
+    if (!graph || !configuration->is_built_in) return graph;
+    bool can_run = built_in_find_busy_ports(graph, &configuration->busy);
+    if (!configuration->busy.keys.size) return graph;
+    graph_free(graph);
+    return can_run ? configuration_load(configuration, LOAD_TO_START) : NULL;
+}
+
+int run_command(int argc, char **argv) {
+    struct daemon state = {.configuration.may_be_built_in = true};
+    int exit_code;
+    if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code))
+        return exit_code;
+    struct graph *graph = load(&state.configuration);
+    if (!graph) return buffer_free(&state.configuration.busy.keys), EXIT_FAILURE;
+    struct error err;
+    bool started = start(&state, graph, &err);
+    if (started) {
+        if (state.configuration.is_built_in) built_in_print_welcome(graph);
+        while (!state.stopping) {
+            if (state.must_reload)
+                reload(&state);
+            else
+                gateway_run(state.gateway);
+        }
+        gateway_shut_down(state.gateway);
+        state.gateway = NULL;
+        log_info(NULL, "stopped");
+    } else {
+        log_error(NULL, "cannot start: %s", err.text);
+    }
+    block_signals();
+    loop_free(state.loop);
+    buffer_free(&state.configuration.busy.keys);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

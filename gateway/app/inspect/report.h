@@ -1,0 +1,19 @@
+/* app/inspect/report.h: what `profgate inspect` found, as text or as JSON. */
+#pragma once
+
+#include "app/recordings/contents.h"
+
+struct report {
+    const char *file, *format;
+    struct contents contents;
+    VECTOR(struct slice) producers, damage; /* In the arena of `contents`. */
+    size_t chunk_count;
+    uint64_t chunk_bytes;
+    unsigned major, minor;
+    struct buffer chunks_json;
+};
+
+void report_add_chunk_json(struct report *report, const struct loaded *loaded,
+                           const struct jfr_description *chunk);
+void report_write_json(const struct report *report, struct buffer *out);
+void report_write_text(const struct report *report, struct buffer *out);

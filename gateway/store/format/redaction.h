@@ -1,0 +1,20 @@
+/* store/format/redaction.h: keeps a process's command line and environment out of the store, since they
+ * often hold passwords and keys. Any thread. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/resource.h"
+#include "store/database.h"
+
+bool redaction_apply(struct resource *resource); /* Says whether it removed anything. */
+
+/* As otlp_resource_write(), but without those attributes. */
+void redaction_write(struct buffer *out, const struct resource *resource);
+
+/* The same for a resource that is encoded already. `out` stays empty if there is nothing to remove. */
+void redaction_rewrite(struct buffer *out, struct slice encoded);
+
+/* Cleans a few of the sources that a store holds, from `*next_id` on, which becomes INT64_MAX after the last.
+ * `*has_changed` is set if any had such attributes. */
+bool redaction_clean_sources(struct database *database, int64_t *next_id, bool *has_changed,
+                             struct error *err);
