@@ -6,7 +6,7 @@
 #include "formats/otlp/json.h"
 #include "formats/otlp/traces.h"
 #include "processors/correlate/correlate.h"
-#include "processors/correlate/trails.h"
+#include "processors/correlate/span_samples.h"
 
 #define LARGEST_FILE (4 * GIB)
 #define LINE_BYTES (1 * MIB) /* Of protobuf, for each line written. */

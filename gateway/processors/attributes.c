@@ -5,13 +5,13 @@
 #include "model/merge.h"
 #include "pipeline/processor.h"
 #include "processors/common/actions.h"
-#include "processors/common/selection.h"
+#include "processors/common/selector.h"
 
 #define ATTRIBUTE_TAG WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES)
 
 struct attributes_settings {
     struct setting_list actions;
-    struct selection selection;
+    struct match_rules rules;
 };
 
 static const struct setting rows[] = {
@@ -22,12 +22,12 @@ static const struct setting rows[] = {
      .group = &action_group,
      .help = "Applied in this order."},
     {.type = SETTING_INLINE,
-     .offset = offsetof(struct attributes_settings, selection),
-     .group = &selection_group},
+     .offset = offsetof(struct attributes_settings, rules),
+     .group = &match_rules_group},
     {0},
 };
 
-struct work {
+struct attributes_work {
     const struct setting_list *actions;
     struct message *message;
     struct selector selector;
@@ -36,7 +36,7 @@ struct work {
 };
 
 /* Gives whether `out` holds a changed span. */
-static bool change_span(struct work *work, struct slice bytes, struct buffer *out) {
+static bool change_span(struct attributes_work *work, struct slice bytes, struct buffer *out) {
     struct draft *draft = &work->draft;
     draft_clear(draft);
     out->size = 0;
@@ -59,7 +59,7 @@ static bool change_span(struct work *work, struct slice bytes, struct buffer *ou
     return true;
 }
 
-static bool change_spans(struct work *work, struct error *err) {
+static bool change_spans(struct attributes_work *work, struct error *err) {
     if (!span_list_own(&work->message->spans, err)) return false;
     struct span_list *list = work->message->spans;
     struct buffer changed = {0};
@@ -91,7 +91,7 @@ static void draft_sample(struct draft *draft, const struct dictionary *dictionar
 }
 
 /* Gives the thread in the upper half, and the attribute list in the lower. */
-static uint64_t change_labels(struct work *work, uint32_t thread_index, uint32_t list) {
+static uint64_t change_labels(struct attributes_work *work, uint32_t thread_index, uint32_t list) {
     struct dictionary *dictionary = &work->message->batch->dictionary;
     struct thread before = dictionary->threads.items[thread_index], after = {.is_virtual = before.is_virtual};
     draft_sample(&work->draft, dictionary, before, list);
@@ -114,7 +114,8 @@ static uint64_t change_labels(struct work *work, uint32_t thread_index, uint32_t
            dictionary_add_attribute_list(dictionary, members, count);
 }
 
-static void change_sample(struct work *work, const struct profile *profile, struct sample *sample) {
+static void change_sample(struct attributes_work *work, const struct profile *profile,
+                          struct sample *sample) {
     if (!selector_takes_sample(&work->selector, profile, sample)) return;
     uint64_t key = (uint64_t)sample->thread << 32 | sample->attributes, result = map_get(&work->results, key);
     if (!result) {
@@ -125,7 +126,7 @@ static void change_sample(struct work *work, const struct profile *profile, stru
     sample->attributes = (uint32_t)(result - 1);
 }
 
-static void change_samples(struct work *work) {
+static void change_samples(struct attributes_work *work) {
     struct batch *batch = work->message->batch;
     VECTOR_EACH(profile, &batch->profiles)
         VECTOR_EACH(sample, &(*profile)->samples) change_sample(work, *profile, sample);
@@ -140,11 +141,11 @@ static void change_samples(struct work *work) {
 
 static bool process(struct component *self, struct message *message, struct error *err) {
     const struct attributes_settings *own = self->settings;
-    struct work work = {.actions = &own->actions, .message = message};
+    struct attributes_work work = {.actions = &own->actions, .message = message};
     /* A copy has other indices, so it is made before the selector learns any. */
     if (message->payload == PAYLOAD_PROFILES && !batch_own(&message->batch, err)) return false;
     bool ok = true;
-    if (selector_start(&work.selector, &own->selection, message) != SELECTED_NONE) {
+    if (selector_start(&work.selector, &own->rules, message) != SELECTED_NONE) {
         if (message->payload == PAYLOAD_PROFILES) change_samples(&work);
         ok = message->payload == PAYLOAD_SPANS ? change_spans(&work, err) : batch_check(message->batch, err);
     }

@@ -1,17 +1,17 @@
 /* processors/filter.c: keeps some spans and samples, and drops the rest. */
 #include "model/merge.h"
 #include "pipeline/processor.h"
-#include "processors/common/selection.h"
+#include "processors/common/selector.h"
 
 static const struct setting rows[] = {
-    {.type = SETTING_INLINE, .group = &selection_group},
+    {.type = SETTING_INLINE, .group = &match_rules_group},
     {0},
 };
 
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     (void)arena;
-    const struct selection *selection = settings;
-    return selection->include || selection->exclude ||
+    const struct match_rules *rules = settings;
+    return rules->include || rules->exclude ||
            error_set(err, ERROR_INPUT, "it needs an include block, an exclude block or both");
 }
 
@@ -32,12 +32,11 @@ static void keep_selected_samples(struct selector *selector, struct profile *pro
 }
 
 /* Even with no sample left, a batch goes on: it tells correlation that its time is covered. */
-static bool keep_selected_items(const struct selection *selection, struct message *message,
-                                struct error *err) {
+static bool keep_selected_items(const struct match_rules *rules, struct message *message, struct error *err) {
     bool is_spans = message->payload == PAYLOAD_SPANS;
     if (!(is_spans ? span_list_own(&message->spans, err) : batch_own(&message->batch, err))) return false;
     struct selector selector;
-    if (selector_start(&selector, selection, message) == SELECTED_SOME) {
+    if (selector_start(&selector, rules, message) == SELECTED_SOME) {
         if (is_spans)
             keep_selected_spans(&selector, message->spans);
         else
@@ -58,19 +57,19 @@ static bool process(struct component *self, struct message *message, struct erro
 
 /* Metrics and logs are not opened, so only their tenant is known. */
 static unsigned signals_for(const void *settings) {
-    bool opens = selection_reads_items(settings) || selection_reads_resources(settings);
+    bool opens = match_rules_reads_items(settings) || match_rules_reads_resources(settings);
     return opens ? SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES) : SIGNALS_ALL;
 }
 
 static enum jfr_form jfr_form(const void *settings) {
-    return selection_reads_items(settings) ? JFR_DECODED : JFR_AS_IT_COMES;
+    return match_rules_reads_items(settings) ? JFR_DECODED : JFR_AS_IT_COMES;
 }
 
 const struct component_type filter_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "filter",
     .help = "Keeps or drops spans and samples by tenant, resource, attribute, profile type, thread or frame.",
-    .settings = {.rows = rows, .size = sizeof(struct selection), .validate = validate},
+    .settings = {.rows = rows, .size = sizeof(struct match_rules), .validate = validate},
     .signals = SIGNALS_ALL,
     .signals_for = signals_for,
     .jfr_form = jfr_form,

@@ -20,7 +20,7 @@ struct renaming {
 
 struct frames_settings {
     enum match_type match_type;
-    struct patterns drop;
+    struct pattern_list drop;
     struct setting_list renamings;
     bool fold_recursion;
     int64_t max_depth;
@@ -94,7 +94,7 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     return patterns_compile(&own->drop, "drop", own->match_type, arena, err);
 }
 
-struct work {
+struct frames_work {
     const struct frames_settings *settings;
     struct dictionary *dictionary;
     struct map locations, stacks, pools, pooled; /* Each from old indices to the new one, plus 1. */
@@ -103,12 +103,12 @@ struct work {
     struct matching matching;
 };
 
-static uint32_t remember(struct work *work, struct map *results, uint64_t key, uint32_t result) {
+static uint32_t remember(struct frames_work *work, struct map *results, uint64_t key, uint32_t result) {
     work->dictionary->failed |= !map_put(results, key, (uint64_t)result + 1);
     return result;
 }
 
-static void append_replacement(struct work *work, const char *replacement, struct slice name) {
+static void append_replacement(struct frames_work *work, const char *replacement, struct slice name) {
     for (const char *at = replacement; at && *at; at++) {
         if (at[0] == '\\' && isdigit((uint8_t)at[1]))
             buffer_append(&work->scratch, matching_group(&work->matching, name, (uint32_t)(*++at - '0')));
@@ -117,7 +117,7 @@ static void append_replacement(struct work *work, const char *replacement, struc
     }
 }
 
-static void apply_renaming(struct work *work, const struct renaming *renaming) {
+static void apply_renaming(struct frames_work *work, const struct renaming *renaming) {
     struct slice name = buffer_slice(&work->name);
     size_t done = 0;
     work->scratch.size = 0;
@@ -137,7 +137,7 @@ static void apply_renaming(struct work *work, const struct renaming *renaming) {
     work->name = renamed;
 }
 
-static uint32_t new_location(struct work *work, uint32_t index) {
+static uint32_t new_location(struct frames_work *work, uint32_t index) {
     uint64_t known = map_get(&work->locations, index);
     if (known) return (uint32_t)(known - 1);
     struct dictionary *dictionary = work->dictionary;
@@ -163,7 +163,7 @@ static uint32_t new_location(struct work *work, uint32_t index) {
 }
 
 /* The outermost frame so far is about to get another caller than the one that it was inlined into. */
-static void end_inlining(struct work *work) {
+static void end_inlining(struct frames_work *work) {
     if (!work->frames.count) return;
     uint32_t *last = &work->frames.items[work->frames.count - 1];
     struct location location = work->dictionary->locations.items[*last];
@@ -172,7 +172,7 @@ static void end_inlining(struct work *work) {
     *last = dictionary_add_location(work->dictionary, &location);
 }
 
-static void push_frame(struct work *work, uint32_t location) {
+static void push_frame(struct frames_work *work, uint32_t location) {
     work->dictionary->failed |= !VECTOR_PUSH(&work->frames, location);
 }
 
@@ -182,7 +182,7 @@ static bool is_same_call(const struct dictionary *dictionary, uint32_t a, uint32
 }
 
 /* If the frames so far end in two rounds of a cycle, takes the outer one off. */
-static void fold_cycle(struct work *work) {
+static void fold_cycle(struct frames_work *work) {
     const uint32_t *frames = work->frames.items;
     size_t depth = work->frames.count;
     for (size_t length = 1; length <= MIN(depth / 2, LONGEST_FOLDED_CYCLE); length++) {
@@ -197,7 +197,7 @@ static void fold_cycle(struct work *work) {
     }
 }
 
-static uint32_t new_stack(struct work *work, uint32_t stack) {
+static uint32_t new_stack(struct frames_work *work, uint32_t stack) {
     uint64_t known = map_get(&work->stacks, stack);
     if (known) return (uint32_t)(known - 1);
     struct indices old = dictionary_stack(work->dictionary, stack);
@@ -231,7 +231,7 @@ static struct slice pool_name(struct slice thread) {
 }
 
 /* A location or an attribute, as the settings say. */
-static uint32_t pool_of(struct work *work, uint32_t thread_name) {
+static uint32_t pool_of(struct frames_work *work, uint32_t thread_name) {
     uint64_t known = map_get(&work->pools, thread_name);
     if (known) return (uint32_t)(known - 1);
     struct slice pool = pool_name(dictionary_string(work->dictionary, thread_name));
@@ -245,7 +245,7 @@ static uint32_t pool_of(struct work *work, uint32_t thread_name) {
                     dictionary_add_frame(work->dictionary, buffer_slice(&work->name), 0, FRAME_UNKNOWN));
 }
 
-static uint32_t under_root(struct work *work, uint32_t stack, uint32_t root) {
+static uint32_t under_root(struct frames_work *work, uint32_t stack, uint32_t root) {
     struct indices old = dictionary_stack(work->dictionary, stack);
     work->frames.count = 0;
     for (size_t i = 0; i < old.count; i++) push_frame(work, old.items[i]);
@@ -253,7 +253,7 @@ static uint32_t under_root(struct work *work, uint32_t stack, uint32_t root) {
     return dictionary_add_stack(work->dictionary, work->frames.items, work->frames.count);
 }
 
-static void name_pool(struct work *work, struct sample *sample) {
+static void name_pool(struct frames_work *work, struct sample *sample) {
     uint32_t thread_name = work->dictionary->threads.items[sample->thread].name;
     if (!thread_name) return;
     bool as_frame = work->settings->thread_pool == POOL_ROOT_FRAME;
@@ -270,7 +270,7 @@ static void name_pool(struct work *work, struct sample *sample) {
 static bool process(struct component *self, struct message *message, struct error *err) {
     if (!batch_own(&message->batch, err)) return false;
     struct batch *batch = message->batch;
-    struct work work = {.settings = self->settings, .dictionary = &batch->dictionary};
+    struct frames_work work = {.settings = self->settings, .dictionary = &batch->dictionary};
     VECTOR_EACH(profile, &batch->profiles) {
         VECTOR_EACH(sample, &(*profile)->samples) {
             sample->stack = new_stack(&work, sample->stack);

@@ -153,8 +153,9 @@ static bool measure(struct load load) {
     stage_restart(&bench.stage, "");
     for (int64_t second = 0; second < SECONDS; second++) play_second(&bench, second);
     /* Each request has two spans, and gets two inferred ones and one move. */
-    assert_int_equal(stage_tally(&bench.stage, TALLY_INFERRED_SPANS), load.infers ? bench.spans_in : 0);
-    assert_int_equal(stage_tally(&bench.stage, TALLY_CHILDREN_MOVED), load.infers ? bench.spans_in / 2 : 0);
+    assert_int_equal(stage_counter(&bench.stage, COUNTER_INFERRED_SPANS), load.infers ? bench.spans_in : 0);
+    assert_int_equal(stage_counter(&bench.stage, COUNTER_CHILDREN_MOVED),
+                     load.infers ? bench.spans_in / 2 : 0);
     assert_int_equal(stage_outcomes(&bench.stage, OUTCOME_INFERRED) +
                          stage_outcomes(&bench.stage, OUTCOME_NOTHING_TO_ADD),
                      bench.spans_in);

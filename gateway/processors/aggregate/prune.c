@@ -4,14 +4,14 @@
 
 #define FRAME_NAME_OTHER "[other]"
 
-struct node {
+struct prune_node {
     int64_t weight; /* With all that it calls. */
     uint32_t parent, depth;
 };
 
 /* Node 0 is the root, which is no frame. A parent comes before its children. */
-struct tree {
-    VECTOR(struct node) nodes;
+struct prune_tree {
+    VECTOR(struct prune_node) nodes;
     VECTOR(uint32_t) leaves; /* For each sample. */
     struct map children;     /* From a node and a location. */
 };
@@ -21,14 +21,14 @@ struct rank {
     uint32_t node;
 };
 
-static bool add_path(struct tree *tree, struct indices frames, int64_t weight) {
+static bool add_path(struct prune_tree *tree, struct indices frames, int64_t weight) {
     uint32_t node = 0;
     for (size_t i = frames.count; i > 0; i--) {
         uint64_t key = (uint64_t)node << 32 | frames.items[i - 1];
         uint32_t child = (uint32_t)map_get(&tree->children, key);
         if (!child) {
             child = (uint32_t)tree->nodes.count;
-            struct node added = {.parent = node, .depth = tree->nodes.items[node].depth + 1};
+            struct prune_node added = {.parent = node, .depth = tree->nodes.items[node].depth + 1};
             if (!VECTOR_PUSH(&tree->nodes, added) || !map_put(&tree->children, key, child)) return false;
         }
         node = child;
@@ -44,9 +44,9 @@ static int heaviest_first(const void *left, const void *right) {
 }
 
 /* Gives each node that must go the depth of its nearest caller that stays. */
-static bool fold_light_nodes(struct tree *tree, size_t most_nodes) {
+static bool fold_light_nodes(struct prune_tree *tree, size_t most_nodes) {
     size_t count = tree->nodes.count;
-    struct node *nodes = tree->nodes.items;
+    struct prune_node *nodes = tree->nodes.items;
     struct rank *ranks = reallocarray(NULL, count, sizeof *ranks);
     if (!ranks) return false;
     for (uint32_t i = 0; i < count; i++) ranks[i] = (struct rank){i ? nodes[i].weight : INT64_MAX, i};
@@ -58,7 +58,8 @@ static bool fold_light_nodes(struct tree *tree, size_t most_nodes) {
     return true;
 }
 
-static bool cut_stacks(struct dictionary *dictionary, struct profile *profile, const struct tree *tree) {
+static bool cut_stacks(struct dictionary *dictionary, struct profile *profile,
+                       const struct prune_tree *tree) {
     uint32_t other = dictionary_add_frame(dictionary, SLICE(FRAME_NAME_OTHER), 0, FRAME_UNKNOWN);
     for (size_t i = 0; i < tree->leaves.count && !dictionary->failed; i++) {
         struct sample *sample = &profile->samples.items[i];
@@ -76,8 +77,8 @@ static bool cut_stacks(struct dictionary *dictionary, struct profile *profile, c
 }
 
 static bool prune_profile(struct dictionary *dictionary, struct profile *profile, size_t most_nodes) {
-    struct tree tree = {0};
-    bool ok = VECTOR_PUSH(&tree.nodes, (struct node){0});
+    struct prune_tree tree = {0};
+    bool ok = VECTOR_PUSH(&tree.nodes, (struct prune_node){0});
     VECTOR_EACH(sample, &profile->samples) {
         ok = ok && add_path(&tree, dictionary_stack(dictionary, sample->stack),
                             sample->value < 0 ? clamped_subtract(0, sample->value) : sample->value);

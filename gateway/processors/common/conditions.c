@@ -1,7 +1,5 @@
 #include "processors/common/conditions.h"
 
-#include "processors/common/selection.h"
-
 static const struct setting attribute_rows[] = {
     {.key = "key",
      .type = SETTING_STRING,
@@ -79,7 +77,7 @@ static bool compile_libraries(const struct setting_list *list, enum match_type t
     return true;
 }
 
-static bool check_span_kinds(const struct patterns *kinds, struct error *err) {
+static bool check_span_kinds(const struct pattern_list *kinds, struct error *err) {
     struct matching matching = {0};
     const char *stranger = NULL;
     for (size_t i = 0; i < kinds->texts.count; i++) {
@@ -99,8 +97,9 @@ static bool check_span_kinds(const struct patterns *kinds, struct error *err) {
 static bool validate(void *settings, struct arena *arena, struct error *err) {
     struct conditions *own = settings;
     for (const struct setting *row = rows; row->key; row++)
-        if (row->type == SETTING_STRINGS && !patterns_compile((struct patterns *)((char *)own + row->offset),
-                                                              row->key, own->match_type, arena, err))
+        if (row->type == SETTING_STRINGS &&
+            !patterns_compile((struct pattern_list *)((char *)own + row->offset), row->key, own->match_type,
+                              arena, err))
             return false;
     own->about_samples =
         own->profile_types.items || own->threads.items || own->frames.items || own->leaf_frames.items;
@@ -118,21 +117,21 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
 static const struct setting_group conditions_group = {
     .rows = rows, .size = sizeof(struct conditions), .validate = validate};
 
-static const struct setting selection_rows[] = {
+static const struct setting match_rules_rows[] = {
     {.key = "include",
      .type = SETTING_SECTION,
-     .offset = offsetof(struct selection, include),
+     .offset = offsetof(struct match_rules, include),
      .group = &conditions_group,
      .help = "Only what meets all of these conditions."},
     {.key = "exclude",
      .type = SETTING_SECTION,
-     .offset = offsetof(struct selection, exclude),
+     .offset = offsetof(struct match_rules, exclude),
      .group = &conditions_group,
      .help = "Of that, only what does not meet all of these."},
     {0},
 };
 
-const struct setting_group selection_group = {.rows = selection_rows, .size = sizeof(struct selection)};
+const struct setting_group match_rules_group = {.rows = match_rules_rows, .size = sizeof(struct match_rules)};
 
 struct slice span_kind_name(enum span_kind kind) {
     static const char *const names[] = {"SPAN_KIND_UNSPECIFIED", "SPAN_KIND_INTERNAL", "SPAN_KIND_SERVER",
@@ -148,10 +147,10 @@ static bool reads_resources(const struct conditions *block) {
     return block && (block->services.items || block->resources.count);
 }
 
-bool selection_reads_items(const struct selection *selection) {
-    return reads_items(selection->include) || reads_items(selection->exclude);
+bool match_rules_reads_items(const struct match_rules *rules) {
+    return reads_items(rules->include) || reads_items(rules->exclude);
 }
 
-bool selection_reads_resources(const struct selection *selection) {
-    return reads_resources(selection->include) || reads_resources(selection->exclude);
+bool match_rules_reads_resources(const struct match_rules *rules) {
+    return reads_resources(rules->include) || reads_resources(rules->exclude);
 }

@@ -47,8 +47,8 @@ bool pattern_compile(struct pattern *pattern, const char *key, enum match_type t
                      key, text, PATTERN_MOST_GROUPS);
 }
 
-bool patterns_compile(struct patterns *patterns, const char *key, enum match_type type, struct arena *arena,
-                      struct error *err) {
+bool patterns_compile(struct pattern_list *patterns, const char *key, enum match_type type,
+                      struct arena *arena, struct error *err) {
     if (!patterns->texts.count) return true;
     patterns->items = ARENA_NEW(arena, struct pattern, patterns->texts.count);
     if (!patterns->items) return error_no_memory(err);
@@ -114,7 +114,7 @@ bool pattern_matches(const struct pattern *pattern, struct slice text, struct ma
                                          : text_matches(text, slice_of(pattern->text));
 }
 
-bool patterns_match(const struct patterns *patterns, struct slice text, struct matching *matching) {
+bool patterns_match(const struct pattern_list *patterns, struct slice text, struct matching *matching) {
     for (size_t i = 0; i < patterns->texts.count; i++)
         if (pattern_matches(&patterns->items[i], text, matching)) return true;
     return false;

@@ -27,7 +27,7 @@ struct pattern {
     uint32_t groups;
 };
 
-struct patterns {
+struct pattern_list {
     struct setting_strings texts; /* First, so that a SETTING_STRINGS row can point at the whole struct. */
     struct pattern *items;
 };
@@ -35,8 +35,8 @@ struct patterns {
 /* Errors start with `key`. */
 bool pattern_compile(struct pattern *pattern, const char *key, enum match_type type, const char *text,
                      struct arena *arena, struct error *err);
-bool patterns_compile(struct patterns *patterns, const char *key, enum match_type type, struct arena *arena,
-                      struct error *err);
+bool patterns_compile(struct pattern_list *patterns, const char *key, enum match_type type,
+                      struct arena *arena, struct error *err);
 const char *pattern_group_name(const struct pattern *pattern,
                                uint32_t group); /* From 1; NULL if it has none. */
 
@@ -49,7 +49,7 @@ struct matching {
 bool matching_finish(struct matching *matching, struct error *err);
 
 bool pattern_matches(const struct pattern *pattern, struct slice text, struct matching *matching);
-bool patterns_match(const struct patterns *patterns, struct slice text,
+bool patterns_match(const struct pattern_list *patterns, struct slice text,
                     struct matching *matching); /* Any of them. */
 
 /* For regular expressions: the next match at or after `from`, and then its groups; group 0 is the whole

@@ -65,7 +65,7 @@ static struct slice method_name(const struct path_reader *reader, uint32_t index
     return dictionary_string(reader->dictionary, reader->dictionary->functions.items[index].name);
 }
 
-static enum class_verdict judge_method(struct path_reader *reader, uint32_t index) {
+static enum class_verdict classify_method(struct path_reader *reader, uint32_t index) {
     struct method_verdict *verdict = &reader->methods[index];
     if (verdict->class) return verdict->class;
     size_t class_size = reader->dictionary->functions.items[index].class_size;
@@ -73,7 +73,7 @@ static enum class_verdict judge_method(struct path_reader *reader, uint32_t inde
     bool is_method = class_size && class_size < name.size && name.size <= LONGEST_NAME &&
                      !slice_starts_with(slice_skip(name, class_size), SLICE(".access$"));
     verdict->class =
-        is_method ? class_filter_judge(&reader->tree->filter, slice_head(name, class_size)) : CLASS_HIDDEN;
+        is_method ? class_filter_classify(&reader->tree->filter, slice_head(name, class_size)) : CLASS_HIDDEN;
     return verdict->class;
 }
 
@@ -122,7 +122,7 @@ static struct path read_stack(struct path_reader *reader, struct indices frames)
         const struct location *location = &dictionary->locations.items[frames.items[i]];
         if (!frame_kind_is_java(location->kind)) continue;
         if (!path.base) path.base = location->function;
-        enum class_verdict class = judge_method(reader, location->function);
+        enum class_verdict class = classify_method(reader, location->function);
         if (!handler_search_next(&search, method_name(reader, location->function), class)) continue;
         struct call *callee = call_from(reader, path.call, site, location->function);
         call_release(reader->tree, path.call);

@@ -5,22 +5,22 @@
 #include <math.h>
 
 /* One execution, sorted beside the others of its method and call site within the same parent. */
-struct sighting {
+struct repeat {
     uint32_t parent, position;
     const struct call *call;
     uint64_t samples;
 };
 
-static int compare_sightings(const void *left, const void *right) {
-    const struct sighting *a = left, *b = right;
+static int compare_repeats(const void *left, const void *right) {
+    const struct repeat *a = left, *b = right;
     return a->parent != b->parent ? COMPARE(a->parent, b->parent)
                                   : COMPARE((uintptr_t)a->call, (uintptr_t)b->call);
 }
 
 /* Samples that fall into a method independently, with probability `share`, make streaks of uneven length, and
  * about samples * (1 - share) of them. Calls longer than the interval make fewer, or even ones. */
-static void judge_repeats(struct execution *list, const struct sighting *repeats, size_t count,
-                          uint64_t parent_samples, bool is_only_callee) {
+static void mark_repeats(struct execution *list, const struct repeat *repeats, size_t count,
+                         uint64_t parent_samples, bool is_only_callee) {
     uint64_t samples = 0, shortest = UINT64_MAX, longest = 0;
     for (size_t i = 0; i < count; i++) {
         samples += repeats[i].samples;
@@ -47,25 +47,24 @@ static bool has_siblings(const struct executions *executions) {
     return false;
 }
 
-bool chance_mark(struct executions *executions, uint64_t visit_samples) {
+bool chance_mark(struct executions *executions, uint64_t segment_samples) {
     struct execution *list = executions->list.items;
     size_t count = executions->list.count;
     if (count < 2 || !has_siblings(executions)) return true;
-    struct sighting *sightings = malloc(count * sizeof *sightings);
-    if (!sightings) return false;
+    struct repeat *repeats = malloc(count * sizeof *repeats);
+    if (!repeats) return false;
     for (uint32_t i = 0; i < count; i++)
-        sightings[i] = (struct sighting){list[i].parent, i, list[i].call, list[i].samples};
-    sort_nearly_sorted(sightings, count, sizeof *sightings, compare_sightings);
+        repeats[i] = (struct repeat){list[i].parent, i, list[i].call, list[i].samples};
+    sort_nearly_sorted(repeats, count, sizeof *repeats, compare_repeats);
     for (size_t first = 0, end; first < count; first = end) {
-        uint32_t parent = sightings[first].parent;
-        for (end = first + 1; end < count && compare_sightings(&sightings[first], &sightings[end]) == 0;)
-            end++;
-        bool is_only_callee = (!first || sightings[first - 1].parent != parent) &&
-                              (end == count || sightings[end].parent != parent);
+        uint32_t parent = repeats[first].parent;
+        for (end = first + 1; end < count && compare_repeats(&repeats[first], &repeats[end]) == 0;) end++;
+        bool is_only_callee = (!first || repeats[first - 1].parent != parent) &&
+                              (end == count || repeats[end].parent != parent);
         if (end - first > 1)
-            judge_repeats(list, sightings + first, end - first,
-                          parent == NO_POSITION ? visit_samples : list[parent].samples, is_only_callee);
+            mark_repeats(list, repeats + first, end - first,
+                         parent == NO_POSITION ? segment_samples : list[parent].samples, is_only_callee);
     }
-    free(sightings);
+    free(repeats);
     return true;
 }

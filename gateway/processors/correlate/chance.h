@@ -5,5 +5,5 @@
 
 #include "processors/correlate/runs.h"
 
-/* Sets `is_chance` in one visit's executions. False when memory runs out. */
-bool chance_mark(struct executions *executions, uint64_t visit_samples);
+/* Sets `is_chance` in one segment's executions. False when memory runs out. */
+bool chance_mark(struct executions *executions, uint64_t segment_samples);

@@ -10,7 +10,7 @@ static bool matches_any(struct slice name, const char *const *patterns, size_t c
     return false;
 }
 
-static enum class_verdict judge(const struct correlate_settings *settings, struct slice name) {
+static enum class_verdict classify(const struct correlate_settings *settings, struct slice name) {
     bool is_excluded = matches_any(name, settings->exclude.items, settings->exclude.count);
     if (settings->include.count)
         return !is_excluded && !class_is_generated(name) &&
@@ -21,10 +21,10 @@ static enum class_verdict judge(const struct correlate_settings *settings, struc
     return is_excluded && usual != CLASS_OF_PLATFORM && usual != CLASS_OF_DISPATCHER ? CLASS_HIDDEN : usual;
 }
 
-enum class_verdict class_filter_judge(struct class_filter *filter, struct slice class_name) {
+enum class_verdict class_filter_classify(struct class_filter *filter, struct slice class_name) {
     uint64_t key = hash_bytes(class_name), verdict = map_get(&filter->verdicts, key);
     if (!verdict) {
-        verdict = judge(filter->settings, class_name);
+        verdict = classify(filter->settings, class_name);
         if (filter->verdicts.count == MOST_VERDICTS) map_clear(&filter->verdicts);
         map_put(&filter->verdicts, key, verdict);
     }

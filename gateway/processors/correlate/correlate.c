@@ -51,7 +51,7 @@ void correlate_shard_work_offline(void *shard) {
 
 static void shard_free(void *shard) {
     struct correlator *correlator = shard;
-    for (struct jvm *jvm = LIST_FIRST(&correlator->jvms), *next; jvm; jvm = next) {
+    for (struct jvm_state *jvm = LIST_FIRST(&correlator->jvms), *next; jvm; jvm = next) {
         next = LIST_NEXT(jvm, in_shard);
         holding_discard(correlator, jvm);
         profiles_discard(correlator, jvm);
@@ -67,15 +67,15 @@ static uint64_t shard_key(const struct component *self, const struct message *me
     return service_key(self->settings, message);
 }
 
-static struct turn turn_for(struct correlator *correlator, struct jvm *jvm, int64_t now_ns,
-                            struct outlet *outlet) {
-    return (struct turn){correlator, correlator->settings, jvm, now_ns, outlet};
+static struct jvm_context context_for(struct correlator *correlator, struct jvm_state *jvm, int64_t now_ns,
+                                      struct outlet *outlet) {
+    return (struct jvm_context){correlator, correlator->settings, jvm, now_ns, outlet};
 }
 
-static void notice_silence(const struct turn *turn) {
-    struct jvm *jvm = turn->jvm;
-    if (jvm->is_silent || turn->correlator->is_offline ||
-        turn->now_ns - jvm->chunk_heard_ns < turn->settings->wait_ns)
+static void notice_silence(const struct jvm_context *context) {
+    struct jvm_state *jvm = context->jvm;
+    if (jvm->is_silent || context->correlator->is_offline ||
+        context->now_ns - jvm->chunk_heard_ns < context->settings->wait_ns)
         return;
     jvm->is_silent = jvm->needs_sweep = true;
 }
@@ -106,7 +106,7 @@ static void emit_jvm_metrics(struct correlator *correlator, const struct message
 static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
                     struct error *err) {
     struct correlator *correlator = shard;
-    struct jvm *jvm = NULL;
+    struct jvm_state *jvm = NULL;
     if (message->payload == PAYLOAD_PROFILES) {
         if (correlator_serves(correlator, SIGNAL_METRICS)) emit_jvm_metrics(correlator, message, outlet);
         jvm = jvm_of_chunk(correlator, message, now_ns);
@@ -120,61 +120,63 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         outlet_emit(outlet, message);
         return true;
     }
-    struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
+    struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
     if (message->payload == PAYLOAD_PROFILES) {
-        diagnosis_report_chunk(&turn);
-        profiles_add(&turn, message);
+        diagnosis_report_chunk(&context);
+        profiles_add(&context, message);
     } else {
-        notice_silence(&turn);
-        holding_add(&turn, message);
+        notice_silence(&context);
+        holding_add(&context, message);
     }
-    profiles_release(&turn, now_ns - turn.settings->wait_ns);
+    profiles_emit(&context, now_ns - context.settings->wait_ns);
     jvm_recount(correlator, jvm);
     counts_publish(&correlator->counts, correlator->self->state);
     return true;
 }
 
-static bool holds_nothing(const struct jvm *jvm) {
-    return TAILQ_EMPTY(&jvm->bundles) && TAILQ_EMPTY(&jvm->profiles) && TAILQ_EMPTY(&jvm->trails.by_age);
+static bool holds_nothing(const struct jvm_state *jvm) {
+    return TAILQ_EMPTY(&jvm->span_batches) && TAILQ_EMPTY(&jvm->profiles) &&
+           TAILQ_EMPTY(&jvm->span_table.by_age);
 }
 
-static void tick_jvm(const struct turn *turn) {
-    const struct correlate_settings *settings = turn->settings;
-    struct jvm *jvm = turn->jvm;
-    struct sweep_order order = holding_order(turn);
-    notice_silence(turn);
-    if (jvm->needs_sweep || (!TAILQ_EMPTY(&jvm->bundles) && jvm->oldest_bundle_ns <= order.due_until_ns))
-        holding_sweep(turn, order);
-    turn->correlator->counts.tallies[TALLY_LABELS_EXPIRED] +=
-        trails_expire(&jvm->trails, turn->now_ns - settings->retention_ns,
-                      turn->now_ns - settings->max_span_duration_ns, turn->now_ns);
-    profiles_release(turn, turn->now_ns - settings->wait_ns);
-    diagnosis_report_spans(turn);
-    departures_age(&jvm->departures, settings->wait_ns, turn->now_ns);
-    jvm_recount(turn->correlator, jvm);
-    if (holds_nothing(jvm) && turn->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
-        jvm_remove(turn->correlator, jvm);
+static void tick_jvm(const struct jvm_context *context) {
+    const struct correlate_settings *settings = context->settings;
+    struct jvm_state *jvm = context->jvm;
+    struct sweep_order order = holding_order(context);
+    notice_silence(context);
+    if (jvm->needs_sweep || (!TAILQ_EMPTY(&jvm->span_batches) && jvm->oldest_batch_ns <= order.due_until_ns))
+        holding_sweep(context, order);
+    context->correlator->counts.counters[COUNTER_LABELS_EXPIRED] +=
+        span_table_expire(&jvm->span_table, context->now_ns - settings->retention_ns,
+                          context->now_ns - settings->max_span_duration_ns, context->now_ns);
+    profiles_emit(context, context->now_ns - settings->wait_ns);
+    diagnosis_report_spans(context);
+    emitted_spans_age(&jvm->emitted_spans, settings->wait_ns, context->now_ns);
+    jvm_recount(context->correlator, jvm);
+    if (holds_nothing(jvm) && context->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
+        jvm_remove(context->correlator, jvm);
 }
 
 static void tick(void *shard, int64_t now_ns, struct outlet *outlet) {
     struct correlator *correlator = shard;
-    for (struct jvm *jvm = LIST_FIRST(&correlator->jvms), *next; jvm; jvm = next) {
+    for (struct jvm_state *jvm = LIST_FIRST(&correlator->jvms), *next; jvm; jvm = next) {
         next = LIST_NEXT(jvm, in_shard);
-        struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
-        tick_jvm(&turn);
+        struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+        tick_jvm(&context);
     }
     counts_publish(&correlator->counts, correlator->self->state);
 }
 
-/* Trails stay, for spans that come after it. */
+/* Span samples stay, for spans that come after it. */
 static void flush(void *shard, int64_t now_ns, struct outlet *outlet) {
     struct correlator *correlator = shard;
-    struct jvm *jvm;
+    struct jvm_state *jvm;
     LIST_FOREACH(jvm, &correlator->jvms, in_shard) {
-        struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
-        holding_sweep(&turn, (struct sweep_order){.due_until_ns = INT64_MAX, .hurry = OUTCOME_SHUTDOWN});
-        profiles_release(&turn, INT64_MAX);
-        diagnosis_report_spans(&turn);
+        struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+        holding_sweep(&context,
+                      (struct sweep_order){.due_until_ns = INT64_MAX, .uncovered_outcome = OUTCOME_SHUTDOWN});
+        profiles_emit(&context, INT64_MAX);
+        diagnosis_report_spans(&context);
         jvm_recount(correlator, jvm);
     }
     counts_publish(&correlator->counts, correlator->self->state);
@@ -190,33 +192,34 @@ static struct holdings holdings(const void *shard) {
 
 static int64_t oldest_arrival(const struct correlator *correlator, int64_t now_ns) {
     int64_t oldest_ns = now_ns;
-    const struct jvm *jvm;
+    const struct jvm_state *jvm;
     LIST_FOREACH(jvm, &correlator->jvms, in_shard) {
         if (holds_nothing(jvm)) oldest_ns = MIN(oldest_ns, jvm->used_ns);
-        if (!TAILQ_EMPTY(&jvm->bundles)) oldest_ns = MIN(oldest_ns, jvm->oldest_bundle_ns);
+        if (!TAILQ_EMPTY(&jvm->span_batches)) oldest_ns = MIN(oldest_ns, jvm->oldest_batch_ns);
         if (!TAILQ_EMPTY(&jvm->profiles)) oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->profiles)->arrived_ns);
-        if (!TAILQ_EMPTY(&jvm->trails.by_age))
-            oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->trails.by_age)->touched_ns);
+        if (!TAILQ_EMPTY(&jvm->span_table.by_age))
+            oldest_ns = MIN(oldest_ns, TAILQ_FIRST(&jvm->span_table.by_age)->touched_ns);
     }
     return oldest_ns;
 }
 
-static void shed_jvm(const struct turn *turn, int64_t until_ns) {
-    struct jvm *jvm = turn->jvm;
-    uint64_t *tallies = turn->correlator->counts.tallies;
-    if (!TAILQ_EMPTY(&jvm->bundles) && jvm->oldest_bundle_ns <= until_ns)
-        holding_sweep(turn, (struct sweep_order){.due_until_ns = until_ns, .hurry = OUTCOME_MEMORY_LIMIT});
-    tallies[TALLY_PROFILES_EARLY] += profiles_release(turn, until_ns);
-    diagnosis_report_spans(turn);
-    size_t forgotten = trails_expire(&jvm->trails, until_ns, INT64_MAX, turn->now_ns);
-    tallies[TALLY_LABELS_SHED] += forgotten;
+static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
+    struct jvm_state *jvm = context->jvm;
+    uint64_t *counters = context->correlator->counts.counters;
+    if (!TAILQ_EMPTY(&jvm->span_batches) && jvm->oldest_batch_ns <= until_ns)
+        holding_sweep(context, (struct sweep_order){.due_until_ns = until_ns,
+                                                    .uncovered_outcome = OUTCOME_MEMORY_LIMIT});
+    counters[COUNTER_PROFILES_EARLY] += profiles_emit(context, until_ns);
+    diagnosis_report_spans(context);
+    size_t forgotten = span_table_expire(&jvm->span_table, until_ns, INT64_MAX, context->now_ns);
+    counters[COUNTER_LABELS_SHED] += forgotten;
     if (forgotten)
-        log_warn(turn->correlator->self->id,
+        log_warn(context->correlator->self->id,
                  "at the memory limit, the samples of %zu spans of \"%s\" were not kept for inferred spans. "
                  "Give the gateway more memory, or lower retention",
                  forgotten, jvm->service->name);
-    jvm_recount(turn->correlator, jvm);
-    if (holds_nothing(jvm) && jvm->used_ns <= until_ns) jvm_remove(turn->correlator, jvm);
+    jvm_recount(context->correlator, jvm);
+    if (holds_nothing(jvm) && jvm->used_ns <= until_ns) jvm_remove(context->correlator, jvm);
 }
 
 /* Lets go of everything up to some age, and lowers that age step by step until enough is free. */
@@ -225,11 +228,11 @@ static void shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outle
     size_t held = holdings(correlator).bytes, goal = held - MIN(bytes, held);
     int64_t oldest_ns = oldest_arrival(correlator, now_ns);
     for (int step = 0; step <= SHED_STEPS && holdings(correlator).bytes > goal; step++) {
-        for (struct jvm *jvm = LIST_FIRST(&correlator->jvms), *next; jvm && holdings(correlator).bytes > goal;
-             jvm = next) {
+        for (struct jvm_state *jvm = LIST_FIRST(&correlator->jvms), *next;
+             jvm && holdings(correlator).bytes > goal; jvm = next) {
             next = LIST_NEXT(jvm, in_shard);
-            struct turn turn = turn_for(correlator, jvm, now_ns, outlet);
-            shed_jvm(&turn, oldest_ns + share_of(now_ns - oldest_ns, step, SHED_STEPS));
+            struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+            shed_jvm(&context, oldest_ns + share_of(now_ns - oldest_ns, step, SHED_STEPS));
         }
     }
     counts_publish(&correlator->counts, correlator->self->state);

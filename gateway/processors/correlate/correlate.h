@@ -1,7 +1,8 @@
 /* processors/correlate/correlate.h: joins a JVM's profiles with its spans.
  *
- *     a chunk    profiles.c   timeline.c, totals.c   ->  a trail for each labelled span
- *     spans      holding.c    family.c, release.c    <-  inference.c finds the calls in a trail
+ *     a chunk    profiles.c   timeline.c, totals.c   ->  an entry of span samples for each labelled span
+ *     spans      holding.c    local_trace.c, emit.c   <-  inference.c finds the calls in an entry of span
+ * samples
  *
  * Whichever comes first waits for the other. docs/correlation.md says what users see. */
 #pragma once

@@ -6,12 +6,12 @@
 
 /* By the spans' clock. */
 struct coverage {
-    int64_t farthest_ns; /* No stream covers anything later. */
-    int64_t horizon_ns;  /* Every stream that still sends has come this far. */
+    int64_t farthest_ns; /* No recording covers anything later. */
+    int64_t horizon_ns;  /* Every recording that still sends has come this far. */
 };
 
-struct coverage coverage_of(const struct turn *turn);
+struct coverage coverage_of(const struct jvm_context *context);
 
-/* `stream` is the span's own, or NULL if that is unknown. */
-bool coverage_includes(const struct coverage *coverage, const struct jvm *jvm, const struct stream *stream,
-                       struct time_range span);
+/* `recording` is the span's own, or NULL if that is unknown. */
+bool coverage_includes(const struct coverage *coverage, const struct jvm_state *jvm,
+                       const struct recording *recording, struct time_window span);

@@ -9,22 +9,22 @@
 #define MOST_SIBLINGS_SEARCHED 64
 
 /* An instance of the same service whose chunks have met no span. */
-static const struct jvm *find_lonely(const struct jvm *jvm) {
-    const struct jvm *sibling = LIST_FIRST(&jvm->service->jvms);
+static const struct jvm_state *find_unmatched(const struct jvm_state *jvm) {
+    const struct jvm_state *sibling = LIST_FIRST(&jvm->service->jvms);
     for (size_t i = 0; sibling && i < MOST_SIBLINGS_SEARCHED; i++, sibling = LIST_NEXT(sibling, in_service))
         if (jvm_has_chunks(sibling) && !sibling->has_spans) return sibling;
     return NULL;
 }
 
-enum outcome diagnose_no_chunks(const struct jvm *jvm) {
-    const struct jvm *lonely = find_lonely(jvm);
-    if (!lonely) return OUTCOME_NO_CHUNKS;
-    return jvm_is_anonymous(lonely) ? OUTCOME_NO_LABELS : OUTCOME_INSTANCE_IDS_DIFFER;
+enum correlate_outcome diagnose_no_chunks(const struct jvm_state *jvm) {
+    const struct jvm_state *unmatched = find_unmatched(jvm);
+    if (!unmatched) return OUTCOME_NO_CHUNKS;
+    return jvm_is_anonymous(unmatched) ? OUTCOME_NO_LABELS : OUTCOME_INSTANCE_IDS_DIFFER;
 }
 
-static void explain(const struct turn *turn, enum outcome outcome, struct buffer *out) {
-    const struct correlate_settings *settings = turn->settings;
-    const struct jvm *lonely = find_lonely(turn->jvm);
+static void explain(const struct jvm_context *context, enum correlate_outcome outcome, struct buffer *out) {
+    const struct correlate_settings *settings = context->settings;
+    const struct jvm_state *unmatched = find_unmatched(context->jvm);
     switch (outcome) {
     case OUTCOME_INFERRED: buffer_text(out, "they got inferred spans"); break;
     case OUTCOME_NOTHING_TO_ADD:
@@ -52,7 +52,7 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
                       "instance IDs differ: spans have service.instance.id \"%s\", and chunks \"%s\". Give "
                       "both the same, "
                       "or set match_by: [service.name]",
-                      turn->jvm->instance, lonely ? lonely->instance : "");
+                      context->jvm->instance, unmatched ? unmatched->instance : "");
         break;
     case OUTCOME_CHUNK_TOO_LATE:
         buffer_printf(
@@ -77,11 +77,12 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
         break;
     case OUTCOME_NO_LABELS:
         buffer_text(out, "no labels: the chunks name no span. ");
-        buffer_text(out, (lonely && !jvm_has_chunks(turn->jvm) ? lonely : turn->jvm)->runs_pyroscope
-                             ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples "
-                               "PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
-                             : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that "
-                               "it sees the spans");
+        buffer_text(out,
+                    (unmatched && !jvm_has_chunks(context->jvm) ? unmatched : context->jvm)->runs_pyroscope
+                        ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples "
+                          "PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
+                        : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that "
+                          "it sees the spans");
         break;
     case OUTCOME_NO_WALL_SAMPLES:
         buffer_text(
@@ -100,50 +101,52 @@ static void explain(const struct turn *turn, enum outcome outcome, struct buffer
     }
 }
 
-void diagnosis_record(const struct turn *turn, enum outcome outcome, size_t spans, int64_t duration_ns) {
-    struct jvm *jvm = turn->jvm;
-    turn->correlator->counts.outcomes[outcome] += spans;
+void diagnosis_record(const struct jvm_context *context, enum correlate_outcome outcome, size_t spans,
+                      int64_t duration_ns) {
+    struct jvm_state *jvm = context->jvm;
+    context->correlator->counts.outcomes[outcome] += spans;
     jvm->unreported[outcome] += spans;
     jvm->has_unreported = true;
     if (outcome == OUTCOME_INFERRED) {
-        jvm->quiet_until_ns = turn->now_ns + LOG_PAUSE_NS;
+        jvm->quiet_until_ns = context->now_ns + LOG_PAUSE_NS;
         jvm->unexplained_ns = 0;
     }
-    if (outcome < OUTCOME_NO_CHUNKS || turn->now_ns < jvm->service->may_log_at_ns[outcome]) return;
+    if (outcome < OUTCOME_NO_CHUNKS || context->now_ns < jvm->service->may_log_at_ns[outcome]) return;
     if (outcome >= OUTCOME_NO_LABELS) {
         jvm->unexplained_ns = clamped_add(jvm->unexplained_ns, duration_ns);
-        if (turn->now_ns < jvm->quiet_until_ns || jvm->unexplained_ns < SUSPICIOUS_NS) return;
+        if (context->now_ns < jvm->quiet_until_ns || jvm->unexplained_ns < SUSPICIOUS_NS) return;
     }
-    jvm->service->may_log_at_ns[outcome] = turn->now_ns + LOG_PAUSE_NS;
+    jvm->service->may_log_at_ns[outcome] = context->now_ns + LOG_PAUSE_NS;
     struct buffer cause = {0};
-    explain(turn, outcome, &cause);
+    explain(context, outcome, &cause);
     static struct log_site
         sites[OUTCOME_COUNT]; /* So that many services with one cause do not hide another. */
-    log_write(&sites[outcome], LOG_LEVEL_WARN, turn->correlator->self->id,
+    log_write(&sites[outcome], LOG_LEVEL_WARN, context->correlator->self->id,
               "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name, outcome_name(outcome),
               buffer_terminate(&cause));
     buffer_free(&cause);
 }
 
-static struct jvm_name name_of(const struct jvm *jvm) {
+static struct jvm_name name_of(const struct jvm_state *jvm) {
     return (struct jvm_name){slice_of(jvm->service->tenant.name), slice_of(jvm->service->name),
                              slice_of(jvm->instance)};
 }
 
-void diagnosis_report_chunk(const struct turn *turn) {
-    roster_note_chunk(roster_of(turn->correlator->self), name_of(turn->jvm));
+void diagnosis_report_chunk(const struct jvm_context *context) {
+    roster_note_chunk(roster_of(context->correlator->self), name_of(context->jvm));
 }
 
-void diagnosis_report_spans(const struct turn *turn) {
-    struct jvm *jvm = turn->jvm;
+void diagnosis_report_spans(const struct jvm_context *context) {
+    struct jvm_state *jvm = context->jvm;
     if (!jvm->has_unreported) return;
-    struct roster *roster = roster_of(turn->correlator->self);
-    enum outcome problems_end = turn->now_ns < jvm->quiet_until_ns ? OUTCOME_NO_LABELS : OUTCOME_COUNT;
+    struct roster *roster = roster_of(context->correlator->self);
+    enum correlate_outcome problems_end =
+        context->now_ns < jvm->quiet_until_ns ? OUTCOME_NO_LABELS : OUTCOME_COUNT;
     struct buffer cause = {0};
-    for (enum outcome outcome = 0; roster && outcome < OUTCOME_COUNT; outcome++) {
+    for (enum correlate_outcome outcome = 0; roster && outcome < OUTCOME_COUNT; outcome++) {
         if (!jvm->unreported[outcome]) continue;
         cause.size = 0;
-        explain(turn, outcome, &cause);
+        explain(context, outcome, &cause);
         roster_note_spans(
             roster, name_of(jvm),
             &(struct span_outcome){.name = outcome_name(outcome),

@@ -79,9 +79,9 @@ static bool may_have_key(struct slice attribute, struct slice key) {
     return attribute.data[1] == key.size && slice_starts_with(slice_skip(attribute, 2), key);
 }
 
-struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                 struct slice span, int64_t now_ns) {
-    struct endpoint endpoint = {0};
+struct endpoint_id endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
+                                    struct slice span, int64_t now_ns) {
+    struct endpoint_id endpoint = {0};
     struct slice wanted[ENDPOINT_MOST_ATTRIBUTES], key;
     size_t most = (size_t)settings->max_values;
     if (!settings->enabled) return endpoint;
@@ -102,14 +102,14 @@ struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpo
     return endpoint;
 }
 
-bool endpoint_is_capped(struct endpoint endpoint) {
+bool endpoint_is_capped(struct endpoint_id endpoint) {
     for (size_t key = 0; key < ENDPOINT_KEYS; key++)
         if (endpoint.values[key] == OTHER_NUMBER) return true;
     return false;
 }
 
 uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct endpoint_settings *settings,
-                             struct endpoint endpoint, struct dictionary *dictionary) {
+                             struct endpoint_id endpoint, struct dictionary *dictionary) {
     uint32_t attributes[ENDPOINT_KEYS];
     size_t count = 0;
     for (size_t key = 0; key <= settings->attributes.count; key++) {

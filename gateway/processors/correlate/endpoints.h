@@ -10,7 +10,7 @@
 #define ENDPOINT_KEYS (1 + ENDPOINT_MOST_ATTRIBUTES)
 
 /* For the name and then each attribute, its value's number. 0 if the span has none. */
-struct endpoint {
+struct endpoint_id {
     uint16_t values[ENDPOINT_KEYS];
 };
 
@@ -32,13 +32,13 @@ struct endpoints {
     struct endpoint_values keys[ENDPOINT_KEYS];
 };
 
-struct endpoint endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                 struct slice span, int64_t now_ns);
-bool endpoint_is_capped(struct endpoint endpoint); /* One of its values was one too many. */
+struct endpoint_id endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
+                                    struct slice span, int64_t now_ns);
+bool endpoint_is_capped(struct endpoint_id endpoint); /* One of its values was one too many. */
 
 /* As an attribute list of the dictionary. */
 uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct endpoint_settings *settings,
-                             struct endpoint endpoint, struct dictionary *dictionary);
+                             struct endpoint_id endpoint, struct dictionary *dictionary);
 
 size_t endpoints_bytes(const struct endpoints *endpoints);
 void endpoints_free(struct endpoints *endpoints);

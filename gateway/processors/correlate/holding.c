@@ -2,7 +2,7 @@
 
 #include "formats/otlp/span.h"
 #include "processors/correlate/diagnosis.h"
-#include "processors/correlate/family.h"
+#include "processors/correlate/local_trace.h"
 
 #define MOST_SCOPES (1 << 24)
 /* A sweep reads every held span. Past this many for each new one, it waits for the next tick. */
@@ -11,64 +11,67 @@
 #define MOST_PREFETCHED KIB
 #define PREFETCH_DISTANCE 3
 
-enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_LEAVE = 3 };
+enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_BE_READY = 3 };
 
-struct trail *holding_trail_of(const struct jvm *jvm, const struct span *span) {
-    struct trail *trail = trails_find(&jvm->trails, id_number(span->span_id));
-    if (!trail) return NULL;
-    const uint8_t *labelled = trail->origin.trace_id;
-    return id_is_zero(labelled, TRACE_ID_SIZE) || memcmp(labelled, span->trace_id, TRACE_ID_SIZE) == 0 ? trail
-                                                                                                       : NULL;
+struct span_samples *holding_samples_of(const struct jvm_state *jvm, const struct span *span) {
+    struct span_samples *samples = span_table_find(&jvm->span_table, id_number(span->span_id));
+    if (!samples) return NULL;
+    const uint8_t *labelled = samples->request.trace_id;
+    return id_is_zero(labelled, TRACE_ID_SIZE) || memcmp(labelled, span->trace_id, TRACE_ID_SIZE) == 0
+               ? samples
+               : NULL;
 }
 
-/* A span and its trail are both here. Its bytes are read only when its stream's clock needs a reading. */
-static void meet(const struct turn *turn, const struct bundle *bundle, struct held *held) {
-    struct trail *trail = trails_find(&turn->jvm->trails, held->span_id);
-    if (!trail) return;
-    held->flags |= HELD_MET | (trail->root_id == held->span_id ? HELD_ROOT | HELD_HEAD : 0);
-    trail->is_met = true;
-    if ((held->flags & HELD_ROOT) && turn->now_ns - trail->touched_ns <= turn->settings->wait_ns)
-        turn->jvm->awaits_roots = true;
-    struct stream *stream = &turn->jvm->streams.list.items[trail->stream];
+/* A span and its span samples are both here. Its bytes are read only when its recording's clock needs a
+ * reading. */
+static void match(const struct jvm_context *context, const struct span_batch *batch, struct held_span *held) {
+    struct span_samples *samples = span_table_find(&context->jvm->span_table, held->span_id);
+    if (!samples) return;
+    held->flags |= HELD_MATCHED | (samples->root_id == held->span_id ? HELD_ROOT | HELD_HEAD : 0);
+    samples->is_matched = true;
+    if ((held->flags & HELD_ROOT) && context->now_ns - samples->touched_ns <= context->settings->wait_ns)
+        context->jvm->awaits_roots = true;
+    struct recording *recording = &context->jvm->recordings.list.items[samples->recording];
     struct span span;
-    if (stream->wanted_readings && otlp_span_parse(bundle_bytes(bundle, held), &span) &&
-        holding_trail_of(turn->jvm, &span))
-        stream_measure(stream, trail, span_time(&span));
+    if (recording->wanted_readings && otlp_span_parse(held_span_bytes(batch, held), &span) &&
+        holding_samples_of(context->jvm, &span))
+        recording_measure(recording, samples, span_time(&span));
 }
 
 /* Profiles need not wait until a span leaves to learn what it says, unless `keep` is undecided. */
-static void announce(const struct turn *turn, const struct bundle *bundle, struct held *held) {
+static void share_with_profiles(const struct jvm_context *context, const struct span_batch *batch,
+                                struct held_span *held) {
     struct span span;
-    held->flags |= HELD_ANNOUNCED;
-    struct trail *trail =
-        otlp_span_parse(bundle_bytes(bundle, held), &span) ? holding_trail_of(turn->jvm, &span) : NULL;
-    if (!trail) return;
-    trails_learn_trace(&turn->jvm->trails, trail, span.trace_id);
+    held->flags |= HELD_SHARED;
+    struct span_samples *samples =
+        otlp_span_parse(held_span_bytes(batch, held), &span) ? holding_samples_of(context->jvm, &span) : NULL;
+    if (!samples) return;
+    span_samples_learn_trace(&context->jvm->span_table, samples, span.trace_id);
     if (!(held->flags & HELD_ROOT)) return;
-    struct origin origin = family_origin(turn, &span, span.failed);
-    if (!origin.is_left_out) trail->origin = origin;
+    struct request_info request = request_of_root(context, &span, span.failed);
+    if (!request.is_left_out) samples->request = request;
 }
 
-static struct bundle *bundle_new(const struct span_list *list) {
+static struct span_batch *span_batch_new(const struct span_list *list) {
     size_t count = list->spans.count, data_size = 0;
     for (size_t i = 0; i < count; i++) data_size += list->spans.items[i].bytes.size;
     VECTOR_EACH(scope, &list->scopes) data_size += scope->size;
-    size_t bytes = sizeof(struct bundle) + count * sizeof(struct held) +
+    size_t bytes = sizeof(struct span_batch) + count * sizeof(struct held_span) +
                    list->scopes.count * sizeof(struct slice) + data_size;
-    struct bundle *bundle =
+    struct span_batch *batch =
         data_size <= UINT32_MAX && list->scopes.count < MOST_SCOPES ? malloc(bytes) : NULL;
-    if (!bundle) return NULL;
-    struct slice *scopes = (struct slice *)(bundle->spans + count);
+    if (!batch) return NULL;
+    struct slice *scopes = (struct slice *)(batch->spans + count);
     uint8_t *data = (uint8_t *)(scopes + list->scopes.count), *at = data;
-    *bundle =
-        (struct bundle){.bytes = bytes, .count = count, .staying = count, .scopes = scopes, .data = data};
+    *batch = (struct span_batch){
+        .bytes = bytes, .count = count, .held_count = count, .scopes = scopes, .data = data};
     VECTOR_EACH(scope, &list->scopes) {
         *scopes++ = slice_from(at, scope->size);
         if (scope->size) at = mempcpy(at, scope->data, scope->size);
     }
     for (size_t i = 0; i < count; i++) {
         const struct span *span = &list->spans.items[i];
-        bundle->spans[i] = (struct held){
+        batch->spans[i] = (struct held_span){
             .span_id = id_number(span->span_id),
             .end_ns = sane_time(span->end_ns),
             .trace = (uint32_t)hash_pair(id_number(span->trace_id), id_number(span->trace_id + SPAN_ID_SIZE)),
@@ -77,49 +80,52 @@ static struct bundle *bundle_new(const struct span_list *list) {
             .scope = span->scope};
         if (span->bytes.size) at = mempcpy(at, span->bytes.data, span->bytes.size);
     }
-    return bundle;
+    return batch;
 }
 
-static void bundle_enter(const struct turn *turn, struct bundle *bundle, const struct message *message) {
-    struct jvm *jvm = turn->jvm;
-    struct bundle *last = jvm->newest_bundle;
-    bundle->envelope = message_envelope(message);
-    bundle->sender = sender_key(message->resource);
-    bundle->arrived_ns = turn->now_ns;
+static void span_batch_add(const struct jvm_context *context, struct span_batch *batch,
+                           const struct message *message) {
+    struct jvm_state *jvm = context->jvm;
+    struct span_batch *last = jvm->newest_batch;
+    batch->envelope = message_envelope(message);
+    batch->resource_key = resource_key_of(message->resource);
+    batch->arrived_ns = context->now_ns;
     /* A resource is larger than most spans, so messages share one. */
-    if (last && last->sender == bundle->sender && last->envelope.resource) {
-        resource_release(bundle->envelope.resource);
-        bundle->envelope.resource = resource_retain(last->envelope.resource);
+    if (last && last->resource_key == batch->resource_key && last->envelope.resource) {
+        resource_release(batch->envelope.resource);
+        batch->envelope.resource = resource_retain(last->envelope.resource);
     } else if (message->resource) {
-        bundle->bytes += resource_bytes(message->resource);
+        batch->bytes += resource_bytes(message->resource);
     }
-    if (TAILQ_EMPTY(&jvm->bundles)) jvm->oldest_bundle_ns = turn->now_ns;
-    TAILQ_INSERT_TAIL(&jvm->bundles, bundle, in_jvm);
-    jvm->newest_bundle = bundle;
-    jvm->held_bytes += bundle->bytes;
-    jvm->bundled_spans += bundle->count;
-    turn->correlator->held_spans += bundle->count;
+    if (TAILQ_EMPTY(&jvm->span_batches)) jvm->oldest_batch_ns = context->now_ns;
+    TAILQ_INSERT_TAIL(&jvm->span_batches, batch, in_jvm);
+    jvm->newest_batch = batch;
+    jvm->held_bytes += batch->bytes;
+    jvm->batched_spans += batch->count;
+    context->correlator->held_spans += batch->count;
 }
 
-static void bundle_remove(struct correlator *correlator, struct jvm *jvm, struct bundle *bundle) {
-    TAILQ_REMOVE(&jvm->bundles, bundle, in_jvm);
-    if (jvm->newest_bundle == bundle) jvm->newest_bundle = NULL;
-    jvm->held_bytes -= bundle->bytes;
-    jvm->bundled_spans -= bundle->count;
-    correlator->held_spans -= bundle->staying;
-    message_release(&bundle->envelope);
-    free(bundle);
+static void span_batch_remove(struct correlator *correlator, struct jvm_state *jvm,
+                              struct span_batch *batch) {
+    TAILQ_REMOVE(&jvm->span_batches, batch, in_jvm);
+    if (jvm->newest_batch == batch) jvm->newest_batch = NULL;
+    jvm->held_bytes -= batch->bytes;
+    jvm->batched_spans -= batch->count;
+    correlator->held_spans -= batch->held_count;
+    message_release(&batch->envelope);
+    free(batch);
 }
 
-static void pass_on(const struct turn *turn, struct message *message, enum outcome outcome) {
+static void pass_on(const struct jvm_context *context, struct message *message,
+                    enum correlate_outcome outcome) {
     int64_t duration_ns = 0;
     VECTOR_EACH(span, &message->spans->spans)
         duration_ns = clamped_add(duration_ns, MAX(span->end_ns - span->start_ns, 0));
-    diagnosis_record(turn, outcome, message->spans->spans.count, duration_ns);
-    if (turn->settings->mode == CORRELATE_FULL) {
-        outlet_emit(turn->outlet, message);
+    diagnosis_record(context, outcome, message->spans->spans.count, duration_ns);
+    if (context->settings->mode == CORRELATE_FULL) {
+        outlet_emit(context->outlet, message);
     } else {
-        component_count(turn->correlator->self, ITEM_SPANS, FLOW_MERGED, message->spans->spans.count);
+        component_count(context->correlator->self, ITEM_SPANS, FLOW_MERGED, message->spans->spans.count);
         message_release(message);
     }
 }
@@ -131,134 +137,140 @@ static bool names_another_language(const struct resource *resource) {
 }
 
 /* Gives whether the span may be able to leave. */
-static bool admit(const struct turn *turn, const struct coverage *coverage, const struct bundle *bundle,
-                  struct held *held, const struct span *span) {
-    struct jvm *jvm = turn->jvm;
+static bool classify(const struct jvm_context *context, const struct coverage *coverage,
+                     const struct span_batch *batch, struct held_span *held, const struct span *span) {
+    struct jvm_state *jvm = context->jvm;
     if (span_is_local_root(span)) {
         held->flags = HELD_ROOT | HELD_HEAD;
         if (held->end_ns > coverage->farthest_ns) jvm->awaits_roots = true;
-    } else if (departures_find(&jvm->departures, id_number(span->parent_id))) {
+    } else if (emitted_spans_find(&jvm->emitted_spans, id_number(span->parent_id))) {
         held->flags = HELD_HEAD;
     }
-    meet(turn, bundle, held);
-    if ((held->flags & (HELD_MET | HELD_HEAD)) == HELD_MET && !TAILQ_EMPTY(&jvm->profiles))
-        announce(turn, bundle, held);
-    return (held->flags & HELD_HEAD) && ((held->flags & HELD_MET) || held->end_ns <= coverage->farthest_ns);
+    match(context, batch, held);
+    if ((held->flags & (HELD_MATCHED | HELD_HEAD)) == HELD_MATCHED && !TAILQ_EMPTY(&jvm->profiles))
+        share_with_profiles(context, batch, held);
+    return (held->flags & HELD_HEAD) &&
+           ((held->flags & HELD_MATCHED) || held->end_ns <= coverage->farthest_ns);
 }
 
-void holding_add(const struct turn *turn, struct message *message) {
-    struct jvm *jvm = turn->jvm;
+void holding_add(const struct jvm_context *context, struct message *message) {
+    struct jvm_state *jvm = context->jvm;
     const struct span_list *list = message->spans;
     jvm->has_spans = true;
-    if (!jvm_has_chunks(jvm) && !turn->correlator->is_offline) {
+    if (!jvm_has_chunks(jvm) && !context->correlator->is_offline) {
         bool is_foreign = names_another_language(message->resource);
-        if (is_foreign || jvm->is_silent || !correlator_serves(turn->correlator, SIGNAL_PROFILES)) {
-            pass_on(turn, message, is_foreign ? OUTCOME_NOT_A_JVM : diagnose_no_chunks(jvm));
+        if (is_foreign || jvm->is_silent || !correlator_serves(context->correlator, SIGNAL_PROFILES)) {
+            pass_on(context, message, is_foreign ? OUTCOME_NOT_A_JVM : diagnose_no_chunks(jvm));
             return;
         }
     }
-    struct bundle *bundle = list->spans.count ? bundle_new(list) : NULL;
-    if (!bundle) {
-        pass_on(turn, message, list->spans.count ? OUTCOME_MEMORY_LIMIT : OUTCOME_NO_SAMPLES);
+    struct span_batch *batch = list->spans.count ? span_batch_new(list) : NULL;
+    if (!batch) {
+        pass_on(context, message, list->spans.count ? OUTCOME_MEMORY_LIMIT : OUTCOME_NO_SAMPLES);
         return;
     }
-    bundle_enter(turn, bundle, message);
-    struct coverage coverage = coverage_of(turn);
-    bool may_leave = jvm->is_silent;
-    for (size_t i = 0; i < bundle->count; i++)
-        may_leave |= admit(turn, &coverage, bundle, &bundle->spans[i], &list->spans.items[i]);
+    span_batch_add(context, batch, message);
+    struct coverage coverage = coverage_of(context);
+    bool may_be_ready = jvm->is_silent;
+    for (size_t i = 0; i < batch->count; i++)
+        may_be_ready |= classify(context, &coverage, batch, &batch->spans[i], &list->spans.items[i]);
     message_release(message);
-    jvm->needs_sweep |= may_leave;
-    if (may_leave && jvm->bundled_spans <= SWEEP_RATIO * (bundle->count + 16))
-        holding_sweep(turn, holding_order(turn));
+    jvm->needs_sweep |= may_be_ready;
+    if (may_be_ready && jvm->batched_spans <= SWEEP_RATIO * (batch->count + 16))
+        holding_sweep(context, holding_order(context));
 }
 
-struct sweep_order holding_order(const struct turn *turn) {
-    return (struct sweep_order){
-        .due_until_ns = turn->correlator->is_offline ? INT64_MIN : turn->now_ns - turn->settings->wait_ns,
-        .hurry = OUTCOME_CHUNK_TOO_LATE};
+struct sweep_order holding_order(const struct jvm_context *context) {
+    return (struct sweep_order){.due_until_ns = context->correlator->is_offline
+                                                    ? INT64_MIN
+                                                    : context->now_ns - context->settings->wait_ns,
+                                .uncovered_outcome = OUTCOME_CHUNK_TOO_LATE};
 }
 
-static void meet_new_trails(const struct turn *turn) {
-    struct bundle *bundle;
-    if (!turn->jvm->trails.by_span.count) return;
-    TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (size_t i = 0; i < bundle->count; i++) {
-            if (i + TRAILS_LOOK_AHEAD < bundle->count)
-                map_prefetch(&turn->jvm->trails.by_span, bundle->spans[i + TRAILS_LOOK_AHEAD].span_id);
-            if (!(bundle->spans[i].flags & (HELD_MET | HELD_LEFT))) meet(turn, bundle, &bundle->spans[i]);
+static void match_new_samples(const struct jvm_context *context) {
+    struct span_batch *batch;
+    if (!context->jvm->span_table.by_span.count) return;
+    TAILQ_FOREACH(batch, &context->jvm->span_batches, in_jvm) {
+        for (size_t i = 0; i < batch->count; i++) {
+            if (i + SPAN_TABLE_LOOK_AHEAD < batch->count)
+                map_prefetch(&context->jvm->span_table.by_span,
+                             batch->spans[i + SPAN_TABLE_LOOK_AHEAD].span_id);
+            if (!(batch->spans[i].flags & (HELD_MATCHED | HELD_EMITTED)))
+                match(context, batch, &batch->spans[i]);
         }
     }
 }
 
-static void announce_stayers(const struct turn *turn) {
-    struct bundle *bundle;
-    if (TAILQ_EMPTY(&turn->jvm->profiles)) return;
-    TAILQ_FOREACH(bundle, &turn->jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; bundle->staying && held < bundle->spans + bundle->count;
+static void share_held_with_profiles(const struct jvm_context *context) {
+    struct span_batch *batch;
+    if (TAILQ_EMPTY(&context->jvm->profiles)) return;
+    TAILQ_FOREACH(batch, &context->jvm->span_batches, in_jvm) {
+        for (struct held_span *held = batch->spans; batch->held_count && held < batch->spans + batch->count;
              held++)
-            if ((held->flags & (HELD_MET | HELD_LEFT | HELD_ANNOUNCED)) == HELD_MET)
-                announce(turn, bundle, held);
+            if ((held->flags & (HELD_MATCHED | HELD_EMITTED | HELD_SHARED)) == HELD_MATCHED)
+                share_with_profiles(context, batch, held);
     }
 }
 
-/* A cheap first look. The family has the last word. */
-static unsigned mark_of(const struct release *release, const struct bundle *bundle, const struct held *held) {
-    const struct jvm *jvm = release->turn->jvm;
-    if (jvm->is_silent || bundle->arrived_ns <= release->order.due_until_ns) return TRACE_MAY_LEAVE;
-    if (held->end_ns > release->coverage.farthest_ns) return 0;
+/* A cheap first look. The local trace has the last word. */
+static unsigned mark_of(const struct sweep *sweep, const struct span_batch *batch,
+                        const struct held_span *held) {
+    const struct jvm_state *jvm = sweep->context->jvm;
+    if (jvm->is_silent || batch->arrived_ns <= sweep->order.due_until_ns) return TRACE_MAY_BE_READY;
+    if (held->end_ns > sweep->coverage.farthest_ns) return 0;
     unsigned mark = held->flags & HELD_HEAD ? TRACE_HAS_HEAD : 0;
-    if (held->end_ns <= release->coverage.horizon_ns) return mark ? TRACE_MAY_LEAVE : 0;
-    const struct trail *trail = held->flags & HELD_MET ? trails_find(&jvm->trails, held->span_id) : NULL;
-    if (trail && stream_covers(&jvm->streams.list.items[trail->stream],
-                               (struct time_range){held->end_ns, held->end_ns}))
+    if (held->end_ns <= sweep->coverage.horizon_ns) return mark ? TRACE_MAY_BE_READY : 0;
+    const struct span_samples *samples =
+        held->flags & HELD_MATCHED ? span_table_find(&jvm->span_table, held->span_id) : NULL;
+    if (samples && recording_covers(&jvm->recordings.list.items[samples->recording],
+                                    (struct time_window){held->end_ns, held->end_ns}))
         mark |= TRACE_IS_COVERED;
     return mark;
 }
 
 /* The spans of the traces that may leave, each trace's in a linked list. */
-struct gathering {
+struct sweep_candidates {
     struct map traces; /* Its marks, and above them 1 + the position of its last span. */
-    VECTOR(struct gathered {
+    VECTOR(struct candidate_span {
         struct held_place place;
         uint32_t next;
         bool is_first;
     }) spans;
 };
 
-static void prefetch_trace(const struct gathering *gathering, const struct bundle *bundle,
-                           const struct held *held) {
-    if (bundle->spans + bundle->count - held > TRAILS_LOOK_AHEAD)
-        map_prefetch(&gathering->traces, held[TRAILS_LOOK_AHEAD].trace);
+static void prefetch_trace(const struct sweep_candidates *candidates, const struct span_batch *batch,
+                           const struct held_span *held) {
+    if (batch->spans + batch->count - held > SPAN_TABLE_LOOK_AHEAD)
+        map_prefetch(&candidates->traces, held[SPAN_TABLE_LOOK_AHEAD].trace);
 }
 
-static bool mark_traces(struct gathering *gathering, const struct release *release) {
-    struct bundle *bundle;
-    TAILQ_FOREACH(bundle, &release->turn->jvm->bundles, in_jvm) {
-        for (const struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++) {
-            prefetch_trace(gathering, bundle, held);
-            unsigned mark = held->flags & HELD_LEFT ? 0 : mark_of(release, bundle, held);
+static bool mark_traces(struct sweep_candidates *candidates, const struct sweep *sweep) {
+    struct span_batch *batch;
+    TAILQ_FOREACH(batch, &sweep->context->jvm->span_batches, in_jvm) {
+        for (const struct held_span *held = batch->spans; held < batch->spans + batch->count; held++) {
+            prefetch_trace(candidates, batch, held);
+            unsigned mark = held->flags & HELD_EMITTED ? 0 : mark_of(sweep, batch, held);
             if (mark &&
-                !map_put(&gathering->traces, held->trace, mark | map_get(&gathering->traces, held->trace)))
+                !map_put(&candidates->traces, held->trace, mark | map_get(&candidates->traces, held->trace)))
                 return false;
         }
     }
     return true;
 }
 
-static bool gather(struct gathering *gathering, struct jvm *jvm) {
-    struct bundle *bundle;
-    TAILQ_FOREACH(bundle, &jvm->bundles, in_jvm) {
-        for (struct held *held = bundle->spans; held < bundle->spans + bundle->count; held++) {
-            prefetch_trace(gathering, bundle, held);
+static bool list_candidates(struct sweep_candidates *candidates, struct jvm_state *jvm) {
+    struct span_batch *batch;
+    TAILQ_FOREACH(batch, &jvm->span_batches, in_jvm) {
+        for (struct held_span *held = batch->spans; held < batch->spans + batch->count; held++) {
+            prefetch_trace(candidates, batch, held);
             struct map_entry *entry =
-                held->flags & HELD_LEFT ? NULL : map_entry_for(&gathering->traces, held->trace);
-            if (!entry || (entry->value & TRACE_MAY_LEAVE) != TRACE_MAY_LEAVE) continue;
+                held->flags & HELD_EMITTED ? NULL : map_entry_for(&candidates->traces, held->trace);
+            if (!entry || (entry->value & TRACE_MAY_BE_READY) != TRACE_MAY_BE_READY) continue;
             size_t last = entry->value >> 2;
-            if (!VECTOR_PUSH(&gathering->spans, (struct gathered){{bundle, held}, NO_POSITION, !last}))
+            if (!VECTOR_PUSH(&candidates->spans, (struct candidate_span){{batch, held}, NO_POSITION, !last}))
                 return false;
-            if (last) gathering->spans.items[last - 1].next = (uint32_t)gathering->spans.count - 1;
-            entry->value = gathering->spans.count << 2 | TRACE_MAY_LEAVE;
+            if (last) candidates->spans.items[last - 1].next = (uint32_t)candidates->spans.count - 1;
+            entry->value = candidates->spans.count << 2 | TRACE_MAY_BE_READY;
         }
     }
     return true;
@@ -269,99 +281,101 @@ static void prefetch(const void *start, size_t size) {
         __builtin_prefetch((const uint8_t *)start + at);
 }
 
-/* Spans and trails have long left the cache, and waiting for them would be much of the work. */
-static void prefetch_ahead(const struct gathering *gathering, const struct trails *trails, size_t position) {
-    if (position + 3 * PREFETCH_DISTANCE >= gathering->spans.count) return;
-    map_prefetch(&trails->by_span,
-                 gathering->spans.items[position + 3 * PREFETCH_DISTANCE].place.held->span_id);
-    struct held_place near = gathering->spans.items[position + PREFETCH_DISTANCE].place;
-    const struct trail *near_trail = trails_find(trails, near.held->span_id);
-    const struct trail *far_trail =
-        trails_find(trails, gathering->spans.items[position + 2 * PREFETCH_DISTANCE].place.held->span_id);
-    prefetch(near.bundle->data + near.held->offset, near.held->size);
-    if (near_trail)
-        prefetch(near_trail->runs.list.items, near_trail->runs.list.count * sizeof(struct call_run));
-    if (far_trail) prefetch(far_trail, sizeof *far_trail);
+/* Spans and span samples have long left the cache, and waiting for them would be much of the work. */
+static void prefetch_ahead(const struct sweep_candidates *candidates, const struct span_table *span_table,
+                           size_t position) {
+    if (position + 3 * PREFETCH_DISTANCE >= candidates->spans.count) return;
+    map_prefetch(&span_table->by_span,
+                 candidates->spans.items[position + 3 * PREFETCH_DISTANCE].place.held->span_id);
+    struct held_place near = candidates->spans.items[position + PREFETCH_DISTANCE].place;
+    const struct span_samples *near_samples = span_table_find(span_table, near.held->span_id);
+    const struct span_samples *far_samples = span_table_find(
+        span_table, candidates->spans.items[position + 2 * PREFETCH_DISTANCE].place.held->span_id);
+    prefetch(near.batch->data + near.held->offset, near.held->size);
+    if (near_samples)
+        prefetch(near_samples->runs.list.items, near_samples->runs.list.count * sizeof(struct call_run));
+    if (far_samples) prefetch(far_samples, sizeof *far_samples);
 }
 
-static bool release_gathered(const struct gathering *gathering, struct release *release) {
-    const struct gathered *spans = gathering->spans.items;
+static bool emit_candidates(const struct sweep_candidates *candidates, struct sweep *sweep) {
+    const struct candidate_span *spans = candidates->spans.items;
     bool ok = true;
-    for (uint32_t first = 0; first < gathering->spans.count; first++) {
+    for (uint32_t first = 0; first < candidates->spans.count; first++) {
         /* Its memory then serves the output. */
-        struct bundle *passed = first ? spans[first - 1].place.bundle : NULL;
-        if (passed && passed != spans[first].place.bundle && !passed->staying)
-            bundle_remove(release->turn->correlator, release->turn->jvm, passed);
-        prefetch_ahead(gathering, &release->turn->jvm->trails, first);
+        struct span_batch *passed = first ? spans[first - 1].place.batch : NULL;
+        if (passed && passed != spans[first].place.batch && !passed->held_count)
+            span_batch_remove(sweep->context->correlator, sweep->context->jvm, passed);
+        prefetch_ahead(candidates, &sweep->context->jvm->span_table, first);
         if (!spans[first].is_first) continue;
         bool is_whole = true;
-        family_begin(release);
+        sweep_begin_trace(sweep);
         for (uint32_t at = first; is_whole && at != NO_POSITION; at = spans[at].next)
-            is_whole = family_add(release, spans[at].place);
-        ok &= is_whole && family_release(release);
+            is_whole = sweep_add_span(sweep, spans[at].place);
+        ok &= is_whole && sweep_emit_trace(sweep);
     }
     return ok;
 }
 
-/* With no memory to sort spans into families, those that are due still leave, one by one. */
-static void release_singly(struct release *release) {
-    struct bundle *bundle;
-    TAILQ_FOREACH(bundle, &release->turn->jvm->bundles, in_jvm) {
-        for (size_t i = 0; bundle->arrived_ns <= release->order.due_until_ns && i < bundle->count; i++)
-            if (!(bundle->spans[i].flags & HELD_LEFT))
-                release_unchanged(release, (struct held_place){bundle, &bundle->spans[i]});
+/* With no memory to sort spans into local traces, those that are due still leave, one by one. */
+static void emit_singly(struct sweep *sweep) {
+    struct span_batch *batch;
+    TAILQ_FOREACH(batch, &sweep->context->jvm->span_batches, in_jvm) {
+        for (size_t i = 0; batch->arrived_ns <= sweep->order.due_until_ns && i < batch->count; i++)
+            if (!(batch->spans[i].flags & HELD_EMITTED))
+                emit_unchanged(sweep, (struct held_place){batch, &batch->spans[i]});
     }
 }
 
-static void remove_empty_bundles(const struct turn *turn) {
-    struct jvm *jvm = turn->jvm;
-    jvm->oldest_bundle_ns = INT64_MAX;
-    for (struct bundle *bundle = TAILQ_FIRST(&jvm->bundles), *next; bundle; bundle = next) {
-        next = TAILQ_NEXT(bundle, in_jvm);
-        bundle->output = 0;
-        if (bundle->staying) {
-            jvm->oldest_bundle_ns = MIN(jvm->oldest_bundle_ns, bundle->arrived_ns);
+static void remove_empty_batches(const struct jvm_context *context) {
+    struct jvm_state *jvm = context->jvm;
+    jvm->oldest_batch_ns = INT64_MAX;
+    for (struct span_batch *batch = TAILQ_FIRST(&jvm->span_batches), *next; batch; batch = next) {
+        next = TAILQ_NEXT(batch, in_jvm);
+        batch->output = 0;
+        if (batch->held_count) {
+            jvm->oldest_batch_ns = MIN(jvm->oldest_batch_ns, batch->arrived_ns);
         } else {
-            bundle_remove(turn->correlator, jvm, bundle);
+            span_batch_remove(context->correlator, jvm, batch);
         }
     }
 }
 
-void holding_sweep(const struct turn *turn, struct sweep_order order) {
-    turn->jvm->needs_sweep = false;
-    if (TAILQ_EMPTY(&turn->jvm->bundles)) return;
-    if (order.has_new_trails) meet_new_trails(turn);
-    struct release release = {.turn = turn, .order = order, .coverage = coverage_of(turn)};
-    struct gathering gathering = {0};
-    bool ok = mark_traces(&gathering, &release) && (!gathering.traces.count || gather(&gathering, turn->jvm));
-    map_free(&gathering.traces);
-    if (!ok || !release_gathered(&gathering, &release)) release_singly(&release);
-    VECTOR_FREE(&gathering.spans);
-    release_finish(&release);
-    announce_stayers(turn);
-    remove_empty_bundles(turn);
+void holding_sweep(const struct jvm_context *context, struct sweep_order order) {
+    context->jvm->needs_sweep = false;
+    if (TAILQ_EMPTY(&context->jvm->span_batches)) return;
+    if (order.has_new_samples) match_new_samples(context);
+    struct sweep sweep = {.context = context, .order = order, .coverage = coverage_of(context)};
+    struct sweep_candidates candidates = {0};
+    bool ok = mark_traces(&candidates, &sweep) &&
+              (!candidates.traces.count || list_candidates(&candidates, context->jvm));
+    map_free(&candidates.traces);
+    if (!ok || !emit_candidates(&candidates, &sweep)) emit_singly(&sweep);
+    VECTOR_FREE(&candidates.spans);
+    sweep_finish(&sweep);
+    share_held_with_profiles(context);
+    remove_empty_batches(context);
 }
 
-void holding_adopt(const struct turn *turn) {
-    struct jvm *jvm = turn->jvm, *sibling;
+void holding_adopt(const struct jvm_context *context) {
+    struct jvm_state *jvm = context->jvm, *sibling;
     LIST_FOREACH(sibling, &jvm->service->jvms, in_service) {
-        if (jvm_has_chunks(sibling) || TAILQ_EMPTY(&sibling->bundles)) continue;
-        jvm->oldest_bundle_ns = TAILQ_EMPTY(&jvm->bundles)
-                                    ? sibling->oldest_bundle_ns
-                                    : MIN(jvm->oldest_bundle_ns, sibling->oldest_bundle_ns);
-        TAILQ_CONCAT(&jvm->bundles, &sibling->bundles, in_jvm);
+        if (jvm_has_chunks(sibling) || TAILQ_EMPTY(&sibling->span_batches)) continue;
+        jvm->oldest_batch_ns = TAILQ_EMPTY(&jvm->span_batches)
+                                   ? sibling->oldest_batch_ns
+                                   : MIN(jvm->oldest_batch_ns, sibling->oldest_batch_ns);
+        TAILQ_CONCAT(&jvm->span_batches, &sibling->span_batches, in_jvm);
         jvm->has_spans = true;
         jvm->held_bytes += sibling->held_bytes;
-        jvm->bundled_spans += sibling->bundled_spans;
-        sibling->held_bytes = sibling->bundled_spans = 0;
-        sibling->newest_bundle = NULL;
-        jvm_recount(turn->correlator, sibling);
+        jvm->batched_spans += sibling->batched_spans;
+        sibling->held_bytes = sibling->batched_spans = 0;
+        sibling->newest_batch = NULL;
+        jvm_recount(context->correlator, sibling);
     }
 }
 
-void holding_discard(struct correlator *correlator, struct jvm *jvm) {
-    for (struct bundle *bundle = TAILQ_FIRST(&jvm->bundles), *next; bundle; bundle = next) {
-        next = TAILQ_NEXT(bundle, in_jvm);
-        bundle_remove(correlator, jvm, bundle);
+void holding_discard(struct correlator *correlator, struct jvm_state *jvm) {
+    for (struct span_batch *batch = TAILQ_FIRST(&jvm->span_batches), *next; batch; batch = next) {
+        next = TAILQ_NEXT(batch, in_jvm);
+        span_batch_remove(correlator, jvm, batch);
     }
 }

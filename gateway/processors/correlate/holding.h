@@ -1,19 +1,20 @@
-/* processors/correlate/holding.h: holds a JVM's spans, and lets each family go when its chunks are in. */
+/* processors/correlate/holding.h: holds a JVM's spans, and lets each local trace go when its chunks are in.
+ */
 #pragma once
 
 #include "model/spans.h"
 #include "processors/correlate/state.h"
 
 enum held_flag {
-    HELD_ROOT = 1, /* A local root. */
-    HELD_HEAD = 2, /* Waits for no parent: it is a local root, or its parent has left. */
-    HELD_MET = 4,  /* It has a trail. */
-    HELD_LEFT = 8,
-    HELD_ANNOUNCED = 16, /* Its trail knows what it says. */
+    HELD_ROOT = 1,    /* A local root. */
+    HELD_HEAD = 2,    /* Waits for no parent: it is a local root, or its parent has left. */
+    HELD_MATCHED = 4, /* It has an entry of span samples. */
+    HELD_EMITTED = 8,
+    HELD_SHARED = 16, /* Its span samples knows what it says. */
 };
 
 /* All that a held span costs besides its bytes. There is no index: a sweep reads these in a row. */
-struct held {
+struct held_span {
     uint64_t span_id;
     int64_t end_ns;
     uint32_t trace; /* A hash. */
@@ -22,43 +23,43 @@ struct held {
 };
 
 /* The spans of one message, in one allocation. */
-struct bundle {
-    TAILQ_ENTRY(bundle) in_jvm;
+struct span_batch {
+    TAILQ_ENTRY(span_batch) in_jvm;
     struct message envelope;
-    uint64_t sender;
+    uint64_t resource_key;
     int64_t arrived_ns;
-    size_t bytes, count, staying;
+    size_t bytes, count, held_count;
     size_t output; /* During a sweep: 1 + the position of the message that its spans go to, or 0. */
     const struct slice *scopes;
     const uint8_t *data;
-    struct held spans[];
+    struct held_span spans[];
 };
 
-static inline struct slice bundle_bytes(const struct bundle *bundle, const struct held *held) {
-    return slice_from(bundle->data + held->offset, held->size);
+static inline struct slice held_span_bytes(const struct span_batch *batch, const struct held_span *held) {
+    return slice_from(batch->data + held->offset, held->size);
 }
 
-static inline struct time_range span_time(const struct span *span) {
-    return (struct time_range){sane_time(span->start_ns), sane_time(span->end_ns)};
+static inline struct time_window span_time(const struct span *span) {
+    return (struct time_window){sane_time(span->start_ns), sane_time(span->end_ns)};
 }
 
 struct sweep_order {
-    int64_t due_until_ns; /* Spans that arrived by then leave, whatever is missing. */
-    enum outcome hurry;   /* Why, for those that no chunk covers. */
-    bool has_new_trails;
+    int64_t due_until_ns;                     /* Spans that arrived by then leave, whatever is missing. */
+    enum correlate_outcome uncovered_outcome; /* Why, for those that no chunk covers. */
+    bool has_new_samples;
 };
 
 /* Takes the message: holds its spans, or sends them on. */
-void holding_add(const struct turn *turn, struct message *message);
+void holding_add(const struct jvm_context *context, struct message *message);
 
 /* The usual order: a span is due after `wait`. */
-struct sweep_order holding_order(const struct turn *turn);
-void holding_sweep(const struct turn *turn, struct sweep_order order);
+struct sweep_order holding_order(const struct jvm_context *context);
+void holding_sweep(const struct jvm_context *context, struct sweep_order order);
 
 /* Hands the spans of its service's instances that send no chunks to the JVM, which names no instance. */
-void holding_adopt(const struct turn *turn);
+void holding_adopt(const struct jvm_context *context);
 
-void holding_discard(struct correlator *correlator, struct jvm *jvm);
+void holding_discard(struct correlator *correlator, struct jvm_state *jvm);
 
-/* The span's trail, or NULL. */
-struct trail *holding_trail_of(const struct jvm *jvm, const struct span *span);
+/* The span's span samples, or NULL. */
+struct span_samples *holding_samples_of(const struct jvm_state *jvm, const struct span *span);

@@ -18,11 +18,11 @@ struct ranked {
     const struct call *call;
 };
 
-static int64_t length_of(struct time_range range) {
+static int64_t length_of(struct time_window range) {
     return range.end_ns - range.start_ns;
 }
 
-static bool fills(int64_t length_ns, struct time_range span) {
+static bool fills(int64_t length_ns, struct time_window span) {
     return length_ns >= share_of(length_of(span), FILL_PERCENT, 100);
 }
 
@@ -40,7 +40,7 @@ static struct call *callers_of_child(const struct call_run *runs, size_t count, 
 static void settle_child(struct call_run *run, const struct call_run *recorded, size_t count, size_t at,
                          const struct inference_input *input) {
     struct child_facts child = {0};
-    bool is_here = input->find_child(input->context, run->child_id, &child);
+    bool is_here = input->find_child(input->argument, run->child_id, &child);
     if (!child.is_library_call) run->call = callers_of_child(recorded, count, at);
     if (!is_here) return;
     if (llabs(child.time.start_ns - run->start_ns) < run->interval_ns) run->start_ns = child.time.start_ns;
@@ -71,14 +71,14 @@ static void part_neighbours(struct call_run *before, struct call_run *after) {
     after->end_ns = MAX(after->end_ns, after->start_ns);
 }
 
-/* Copies one visit's runs, on the spans' clock, inside the span, and apart. */
+/* Copies one segment's runs, on the spans' clock, inside the span, and apart. */
 static bool prepare_runs(struct inference *inference, const struct inference_input *input,
                          const struct call_run *recorded, size_t count) {
     inference->runs.count = 0;
     if (!VECTOR_RESERVE(&inference->runs, count)) return false;
     for (size_t i = 0; i < count; i++) {
         struct call_run run = recorded[i];
-        run.visit_start_ns = run.start_ns; /* Free from here on: it keeps the recorded start. */
+        run.segment_start_ns = run.start_ns; /* Free from here on: it keeps the recorded start. */
         run.start_ns += input->offset_ns;
         run.end_ns += input->offset_ns;
         if (run.child_id) settle_child(&run, recorded, count, i, input);
@@ -96,34 +96,34 @@ static bool has_same_samples(uint64_t inner, uint64_t outer, uint64_t least_for_
     return inner + (outer < least_for_strays ? 0 : 1 + outer / 50) >= outer;
 }
 
-struct visit_facts {
+struct segment_facts {
     uint64_t samples;
     size_t shared_depth; /* Of the path that all its samples start with. */
     size_t outer_depth;  /* Of the part of that path which lies above the activation. */
     bool is_main;        /* The span's own time on its own thread. */
 };
 
-/* A call with all of the main visit's samples fills the span. Where they are CPU samples, it may instead be
- * the one busy stretch of a span that mostly waits. In any other visit, only its callers add nothing. */
-static bool fills_visit(const struct execution *execution, const struct call_run *run,
-                        struct visit_facts visit, struct time_range span) {
-    if (!visit.is_main) return execution->call->depth <= visit.outer_depth;
-    if (!has_same_samples(execution->samples, visit.samples, 16))
-        return !run->from_cpu && execution->call->depth <= visit.shared_depth;
+/* A call with all of the main segment's samples fills the span. Where they are CPU samples, it may instead be
+ * the one busy stretch of a span that mostly waits. In any other segment, only its callers add nothing. */
+static bool fills_segment(const struct execution *execution, const struct call_run *run,
+                          struct segment_facts segment, struct time_window span) {
+    if (!segment.is_main) return execution->call->depth <= segment.outer_depth;
+    if (!has_same_samples(execution->samples, segment.samples, 16))
+        return !run->from_cpu && execution->call->depth <= segment.shared_depth;
     int64_t length_ns = execution->end_ns - execution->start_ns;
     bool is_busy = (double)execution->samples * run->interval_ns >= 0.75 * (double)length_ns;
     return !run->from_cpu || !is_busy || fills(length_ns + 2 * (int64_t)run->interval_ns, span);
 }
 
 static bool cast_role(struct inference *inference, const struct inference_input *input,
-                      struct visit_facts visit, const struct execution *execution,
+                      struct segment_facts segment, const struct execution *execution,
                       struct execution_role *role) {
     const struct call_run *run = &inference->runs.items[execution->first_run];
     struct execution_role outer = execution->parent == NO_POSITION
                                       ? (struct execution_role){NO_POSITION, ROLE_FILLS}
                                       : inference->roles.items[execution->parent];
     *role = outer;
-    if (outer.kind == ROLE_FILLS && fills_visit(execution, run, visit, input->span)) return true;
+    if (outer.kind == ROLE_FILLS && fills_segment(execution, run, segment, input->span)) return true;
     if (outer.kind == ROLE_SHOWN) {
         struct inferred *chain = &inference->list.items[outer.inferred];
         if (chain->innermost == execution->call->caller &&
@@ -141,7 +141,7 @@ static bool cast_role(struct inference *inference, const struct inference_input 
                                                            .innermost = execution->call,
                                                            .start_ns = execution->start_ns,
                                                            .end_ns = execution->end_ns,
-                                                           .recorded_start_ns = run->visit_start_ns,
+                                                           .recorded_start_ns = run->segment_start_ns,
                                                            .samples = execution->samples,
                                                            .parent = outer.inferred,
                                                            .thread = run->thread,
@@ -161,57 +161,59 @@ static bool note_children(struct inference *inference) {
     return true;
 }
 
-static bool infer_in_visit(struct inference *inference, const struct inference_input *input, bool is_main) {
+static bool infer_in_segment(struct inference *inference, const struct inference_input *input, bool is_main) {
     struct executions *executions = &inference->executions;
-    struct visit_facts visit = {.is_main = is_main};
+    struct segment_facts segment = {.is_main = is_main};
     size_t first = inference->list.count;
     struct call *shared = NULL;
     VECTOR_EACH(run, &inference->runs) {
-        shared = visit.samples ? call_common(shared, run->call) : run->call;
-        visit.samples += run->samples;
-        visit.outer_depth = MAX(visit.outer_depth, run->outer_depth);
+        shared = segment.samples ? call_common(shared, run->call) : run->call;
+        segment.samples += run->samples;
+        segment.outer_depth = MAX(segment.outer_depth, run->outer_depth);
     }
-    visit.shared_depth = call_depth(shared);
-    visit.outer_depth = MIN(visit.outer_depth, visit.shared_depth);
+    segment.shared_depth = call_depth(shared);
+    segment.outer_depth = MIN(segment.outer_depth, segment.shared_depth);
     inference->roles.count = 0;
     if (!executions_find(executions, inference->runs.items, inference->runs.count) ||
-        !VECTOR_RESERVE(&inference->roles, executions->list.count) || !chance_mark(executions, visit.samples))
+        !VECTOR_RESERVE(&inference->roles, executions->list.count) ||
+        !chance_mark(executions, segment.samples))
         return false;
     VECTOR_EACH(execution, &executions->list) {
-        if (!cast_role(inference, input, visit, execution, &inference->roles.items[inference->roles.count++]))
+        if (!cast_role(inference, input, segment, execution,
+                       &inference->roles.items[inference->roles.count++]))
             return false;
     }
     for (size_t i = first; i < inference->list.count; i++) {
         struct inferred *chain = &inference->list.items[i];
-        chain->namesake = naming_choose(chain->outermost, chain->innermost,
-                                        chain->samples < visit.samples ? CHAIN_IS_A_STEP
-                                        : is_main                      ? CHAIN_IS_A_BURST
-                                                                       : CHAIN_IS_A_TASK);
+        chain->named_after = naming_choose(chain->outermost, chain->innermost,
+                                           chain->samples < segment.samples ? CHAIN_IS_A_STEP
+                                           : is_main                        ? CHAIN_IS_A_BURST
+                                                                            : CHAIN_IS_A_TASK);
     }
     return note_children(inference);
 }
 
-/* Gives the position of the main visit: the earliest that lasts about as long as the span. */
-static bool list_visits(struct inference *inference, const struct inference_input *input,
-                        size_t *main_visit) {
-    const struct trail *trail = input->trail;
-    const struct call_run *runs = trail->runs.list.items;
-    *main_visit = SIZE_MAX;
-    for (size_t first = 0, length; first < trail->runs.list.count; first += length) {
-        length = runs_in_visit(runs + first, trail->runs.list.count - first);
-        struct visit visit = {{runs[first].visit_start_ns + input->offset_ns,
-                               runs[first + length - 1].visit_end_ns + input->offset_ns},
-                              runs[first].thread};
+/* Gives the position of the main segment: the earliest that lasts about as long as the span. */
+static bool list_segments(struct inference *inference, const struct inference_input *input,
+                          size_t *main_segment) {
+    const struct span_samples *samples = input->samples;
+    const struct call_run *runs = samples->runs.list.items;
+    *main_segment = SIZE_MAX;
+    for (size_t first = 0, length; first < samples->runs.list.count; first += length) {
+        length = runs_in_segment(runs + first, samples->runs.list.count - first);
+        struct thread_segment segment = {{runs[first].segment_start_ns + input->offset_ns,
+                                          runs[first + length - 1].segment_end_ns + input->offset_ns},
+                                         runs[first].thread};
         int64_t inside_ns =
-            MIN(visit.time.end_ns, input->span.end_ns) - MAX(visit.time.start_ns, input->span.start_ns);
-        bool is_whole = trail->is_exact
+            MIN(segment.time.end_ns, input->span.end_ns) - MAX(segment.time.start_ns, input->span.start_ns);
+        bool is_whole = samples->is_exact
                             ? fills(inside_ns, input->span)
-                            : length == trail->runs.list.count ||
+                            : length == samples->runs.list.count ||
                                   fills(inside_ns + 2 * (int64_t)runs[first].interval_ns, input->span);
-        if (is_whole && (*main_visit == SIZE_MAX ||
-                         visit.time.start_ns < inference->visits.items[*main_visit].time.start_ns))
-            *main_visit = inference->visits.count;
-        if (!VECTOR_PUSH(&inference->visits, visit)) return false;
+        if (is_whole && (*main_segment == SIZE_MAX ||
+                         segment.time.start_ns < inference->segments.items[*main_segment].time.start_ns))
+            *main_segment = inference->segments.count;
+        if (!VECTOR_PUSH(&inference->segments, segment)) return false;
     }
     return true;
 }
@@ -256,8 +258,8 @@ static int compare_children(const void *left, const void *right) {
 }
 
 void inference_run(struct inference *inference, const struct inference_input *input) {
-    struct call_runs *runs = &input->trail->runs;
-    inference->list.count = inference->visits.count = inference->children.count = 0;
+    struct call_runs *runs = &input->samples->runs;
+    inference->list.count = inference->segments.count = inference->children.count = 0;
     inference->span = input->span;
     inference->over_cap = inference->samples = inference->shown_samples = 0;
     VECTOR_EACH(run, &runs->list) {
@@ -266,12 +268,12 @@ void inference_run(struct inference *inference, const struct inference_input *in
     }
     if (inference->shown_samples < LEAST_SAMPLES || length_of(input->span) <= 0) return;
     runs_sort(runs);
-    size_t main_visit;
-    bool ok = list_visits(inference, input, &main_visit);
-    for (size_t visit = 0, first = 0, length; ok && first < runs->list.count; visit++, first += length) {
-        length = runs_in_visit(runs->list.items + first, runs->list.count - first);
+    size_t main_segment;
+    bool ok = list_segments(inference, input, &main_segment);
+    for (size_t segment = 0, first = 0, length; ok && first < runs->list.count; segment++, first += length) {
+        length = runs_in_segment(runs->list.items + first, runs->list.count - first);
         ok = prepare_runs(inference, input, runs->list.items + first, length) &&
-             infer_in_visit(inference, input, visit == main_visit);
+             infer_in_segment(inference, input, segment == main_segment);
     }
     if (!ok || !apply_cap(inference, input->most)) inference->list.count = inference->children.count = 0;
     VECTOR_SORT_NEARLY(&inference->children, compare_children);
@@ -279,7 +281,7 @@ void inference_run(struct inference *inference, const struct inference_input *in
 
 void inference_free(struct inference *inference) {
     VECTOR_FREE(&inference->list);
-    VECTOR_FREE(&inference->visits);
+    VECTOR_FREE(&inference->segments);
     VECTOR_FREE(&inference->children);
     VECTOR_FREE(&inference->runs);
     VECTOR_FREE(&inference->roles);
@@ -292,9 +294,9 @@ static int compare_keys(const void *left, const void *right) {
     return COMPARE(a->key, b->key);
 }
 
-const struct call *inference_hottest(struct inference *inference, const struct trail *trail) {
+const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples) {
     inference->ranks.count = 0;
-    VECTOR_EACH(run, &trail->runs.list) {
+    VECTOR_EACH(run, &samples->runs.list) {
         if (run->call && !run->child_id &&
             !VECTOR_PUSH(&inference->ranks, (struct ranked){run->call->name_hash, run->samples, run->call}))
             return NULL;

@@ -1,11 +1,11 @@
 /* processors/correlate/inference.h: from one span's runs to the calls that are worth a span of their own. */
 #pragma once
 
-#include "processors/correlate/streams.h"
+#include "processors/correlate/recordings.h"
 
 /* A chain of methods with the same samples. Times are by the spans' clock. */
 struct inferred {
-    const struct call *outermost, *innermost, *namesake; /* Borrowed from the trail. */
+    const struct call *outermost, *innermost, *named_after; /* Borrowed from the span samples. */
     int64_t start_ns, end_ns;
     int64_t
         recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */
@@ -19,22 +19,22 @@ struct inferred {
 
 /* What is known of a real child span. */
 struct child_facts {
-    struct time_range time;
+    struct time_window time;
     bool is_library_call; /* Instrumentation made it around a library's call, so all that shows in it are
                              callers. */
 };
 
 struct inference_input {
-    struct trail *trail; /* Its runs are sorted in passing. */
-    struct time_range span;
+    struct span_samples *samples; /* Its runs are sorted in passing. */
+    struct time_window span;
     int64_t offset_ns, min_duration_ns;
     size_t most;
-    bool (*find_child)(void *context, uint64_t span_id, struct child_facts *facts);
-    void *context;
+    bool (*find_child)(void *argument, uint64_t span_id, struct child_facts *facts);
+    void *argument;
 };
 
-struct visit {
-    struct time_range time;
+struct thread_segment {
+    struct time_window time;
     uint32_t thread;
 };
 
@@ -50,8 +50,8 @@ struct inference {
     size_t over_cap;                 /* Calls that `most` left out. */
     uint64_t samples, shown_samples; /* In the runs; and of those, with a method that may be shown. */
 
-    struct time_range span;
-    VECTOR(struct visit) visits;
+    struct time_window span;
+    VECTOR(struct thread_segment) segments;
     VECTOR(struct nested_child) children;
     VECTOR(struct call_run) runs;
     VECTOR(struct execution_role) roles;
@@ -65,8 +65,8 @@ void inference_free(struct inference *inference);
 
 /* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if
  * unknown. It may widen that call to hold the child. */
-uint32_t inference_find_maker(struct inference *inference, uint64_t span_id, struct time_range child,
-                              uint32_t thread);
+uint32_t inference_find_parent(struct inference *inference, uint64_t span_id, struct time_window child,
+                               uint32_t thread);
 
 /* The innermost shown method of the most samples, or NULL. */
-const struct call *inference_hottest(struct inference *inference, const struct trail *trail);
+const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples);

@@ -24,29 +24,29 @@ static const struct metric outcome_metric = {
     .name = "profgate_correlate_spans",
     .help = "Real spans that left, by whether they got inferred spans, or why not."};
 
-static const struct metric tally_metrics[TALLY_COUNT] = {
-    [TALLY_INFERRED_SPANS] = {.name = "profgate_correlate_inferred_spans", .help = "Inferred spans made."},
-    [TALLY_INFERRED_OVER_CAP] = {.name = "profgate_correlate_inferred_spans_over_cap",
-                                 .help =
-                                     "Calls that got no span because of the caps per span and per trace."},
-    [TALLY_CHILDREN_MOVED] = {.name = "profgate_correlate_children_moved",
-                              .help = "Real spans moved under an inferred span."},
-    [TALLY_CHILDREN_APART] =
+static const struct metric counter_metrics[COUNTER_COUNT] = {
+    [COUNTER_INFERRED_SPANS] = {.name = "profgate_correlate_inferred_spans", .help = "Inferred spans made."},
+    [COUNTER_INFERRED_OVER_CAP] = {.name = "profgate_correlate_inferred_spans_over_cap",
+                                   .help =
+                                       "Calls that got no span because of the caps per span and per trace."},
+    [COUNTER_CHILDREN_MOVED] = {.name = "profgate_correlate_children_moved",
+                                .help = "Real spans moved under an inferred span."},
+    [COUNTER_CHILDREN_APART] =
         {.name = "profgate_correlate_children_apart",
          .help = "Child spans that could not be moved, since they left without their parent."},
-    [TALLY_ENDPOINTS_OVER_CAP] =
+    [COUNTER_ENDPOINTS_OVER_CAP] =
         {.name = "profgate_correlate_endpoints_over_cap",
          .help = "Local root spans with a name or an attribute past endpoints.max_values."},
-    [TALLY_LABELS_EXPIRED] = {.name = "profgate_correlate_labels_expired",
-                              .help = "Labelled spans that had not come by the end of retention."},
-    [TALLY_LABELS_SHED] = {.name = "profgate_correlate_labels_shed",
-                           .help = "Labelled spans forgotten at the memory limit."},
-    [TALLY_PROFILES_EARLY] =
+    [COUNTER_LABELS_EXPIRED] = {.name = "profgate_correlate_labels_expired",
+                                .help = "Labelled spans that had not come by the end of retention."},
+    [COUNTER_LABELS_SHED] = {.name = "profgate_correlate_labels_shed",
+                             .help = "Labelled spans forgotten at the memory limit."},
+    [COUNTER_PROFILES_EARLY] =
         {.name = "profgate_correlate_profiles_left_early",
          .help = "Chunks whose profiles stopped waiting for labels or spans at the memory limit."},
 };
 
-const char *outcome_name(enum outcome outcome) {
+const char *outcome_name(enum correlate_outcome outcome) {
     return outcome_names[outcome];
 }
 
@@ -57,7 +57,7 @@ static void publish(const uint64_t *own, _Atomic uint64_t *shared, size_t count)
 
 void counts_publish(struct counts *counts, struct shared_counts *shared) {
     publish(counts->outcomes, shared->outcomes, OUTCOME_COUNT);
-    publish(counts->tallies, shared->tallies, TALLY_COUNT);
+    publish(counts->counters, shared->counters, COUNTER_COUNT);
     *counts = (struct counts){0};
 }
 
@@ -65,6 +65,6 @@ void counts_collect(const struct shared_counts *shared, struct metrics_page *pag
     for (size_t i = 0; i < OUTCOME_COUNT; i++)
         metrics_add(page, &outcome_metric, "outcome", outcome_names[i],
                     (double)atomic_load(&shared->outcomes[i]));
-    for (size_t i = 0; i < TALLY_COUNT; i++)
-        metrics_add(page, &tally_metrics[i], NULL, NULL, (double)atomic_load(&shared->tallies[i]));
+    for (size_t i = 0; i < COUNTER_COUNT; i++)
+        metrics_add(page, &counter_metrics[i], NULL, NULL, (double)atomic_load(&shared->counters[i]));
 }

@@ -3,7 +3,7 @@
 
 #include "pipeline/metrics.h"
 
-enum outcome {
+enum correlate_outcome {
     OUTCOME_INFERRED,
     OUTCOME_NOTHING_TO_ADD,
     OUTCOME_NO_SAMPLES,
@@ -26,28 +26,28 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
-enum tally_kind {
-    TALLY_INFERRED_SPANS,
-    TALLY_INFERRED_OVER_CAP,
-    TALLY_CHILDREN_MOVED,
-    TALLY_CHILDREN_APART,
-    TALLY_ENDPOINTS_OVER_CAP,
-    TALLY_LABELS_EXPIRED,
-    TALLY_LABELS_SHED,
-    TALLY_PROFILES_EARLY,
-    TALLY_COUNT,
+enum correlate_counter {
+    COUNTER_INFERRED_SPANS,
+    COUNTER_INFERRED_OVER_CAP,
+    COUNTER_CHILDREN_MOVED,
+    COUNTER_CHILDREN_APART,
+    COUNTER_ENDPOINTS_OVER_CAP,
+    COUNTER_LABELS_EXPIRED,
+    COUNTER_LABELS_SHED,
+    COUNTER_PROFILES_EARLY,
+    COUNTER_COUNT,
 };
 
 /* One shard's, since it last published. */
 struct counts {
-    uint64_t outcomes[OUTCOME_COUNT], tallies[TALLY_COUNT];
+    uint64_t outcomes[OUTCOME_COUNT], counters[COUNTER_COUNT];
 };
 
 /* The component's. Any thread. */
 struct shared_counts {
-    _Atomic uint64_t outcomes[OUTCOME_COUNT], tallies[TALLY_COUNT];
+    _Atomic uint64_t outcomes[OUTCOME_COUNT], counters[COUNTER_COUNT];
 };
 
 void counts_publish(struct counts *counts, struct shared_counts *shared); /* Leaves them zeroed. */
 void counts_collect(const struct shared_counts *shared, struct metrics_page *page);
-const char *outcome_name(enum outcome outcome);
+const char *outcome_name(enum correlate_outcome outcome);

@@ -11,21 +11,21 @@ struct waiting_profile {
     size_t bytes, rows;
     int64_t labels_from_ns; /* The earliest start among its own activations. */
     size_t own_activations; /* The rest came from later chunks. */
-    uint32_t stream;
+    uint32_t recording;
     bool awaits_labels;
-    VECTOR(struct trail *)
-    sources;              /* For each link: the trail that will know its origin, counted, or NULL. */
-    size_t known_sources; /* None before this is still awaited. */
+    VECTOR(struct span_samples *)
+    link_samples;       /* For each link: the span samples that will know its origin, counted, or NULL. */
+    size_t known_links; /* None before this is still awaited. */
 };
 
 /* Takes the message. */
-void profiles_add(const struct turn *turn, struct message *message);
+void profiles_add(const struct jvm_context *context, struct message *message);
 
 /* Sends those that wait for nothing more, and those that arrived by `due_until_ns`. Gives the number of the
  * latter. */
-size_t profiles_release(const struct turn *turn, int64_t due_until_ns);
+size_t profiles_emit(const struct jvm_context *context, int64_t due_until_ns);
 
-void profiles_discard(struct correlator *correlator, struct jvm *jvm);
+void profiles_discard(struct correlator *correlator, struct jvm_state *jvm);
 
 /* Completes the links of a profile, and adds its endpoints. On failure it is still whole. */
-void profile_apply_origins(const struct turn *turn, struct waiting_profile *profile);
+void profile_complete_links(const struct jvm_context *context, struct waiting_profile *profile);

@@ -10,19 +10,19 @@ static bool is_cpu_silence(const struct call_run *before, const struct call_run 
            after->start_ns - before->end_ns > CPU_SILENCE_INTERVALS * (int64_t)after->interval_ns;
 }
 
-static bool same_visit(const struct call_run *before, const struct call_run *after) {
-    return before->thread == after->thread && after->visit_start_ns <= before->end_ns;
+static bool same_segment(const struct call_run *before, const struct call_run *after) {
+    return before->thread == after->thread && after->segment_start_ns <= before->end_ns;
 }
 
 static bool extend(struct call_run *last, const struct call_run *run) {
     if (last->call != run->call || last->child_id != run->child_id || last->from_cpu != run->from_cpu ||
-        run->follows_break || !same_visit(last, run) || run->start_ns < last->start_ns ||
+        run->follows_break || !same_segment(last, run) || run->start_ns < last->start_ns ||
         is_cpu_silence(last, run))
         return false;
     last->is_unbroken |= run->is_unbroken;
     last->outer_depth = MAX(last->outer_depth, run->outer_depth);
     last->end_ns = MAX(last->end_ns, run->end_ns);
-    last->visit_end_ns = MAX(last->visit_end_ns, run->visit_end_ns);
+    last->segment_end_ns = MAX(last->segment_end_ns, run->segment_end_ns);
     last->samples = (uint32_t)MIN((uint64_t)last->samples + run->samples, UINT32_MAX);
     return true;
 }
@@ -37,9 +37,9 @@ void runs_sort(struct call_runs *runs) {
     VECTOR_SORT_NEARLY(&runs->list, compare_runs);
 }
 
-size_t runs_in_visit(const struct call_run *runs, size_t count) {
+size_t runs_in_segment(const struct call_run *runs, size_t count) {
     size_t length = 1;
-    while (length < count && same_visit(&runs[length - 1], &runs[length])) length++;
+    while (length < count && same_segment(&runs[length - 1], &runs[length])) length++;
     return length;
 }
 
@@ -82,8 +82,8 @@ void executions_free(struct executions *executions) {
 }
 
 /* Gives each run's time to its innermost call that lasted `grain_ns`. */
-static void blur_visit(struct call_run *runs, size_t count, const struct executions *executions,
-                       int64_t grain_ns, struct call_tree *tree) {
+static void blur_segment(struct call_run *runs, size_t count, const struct executions *executions,
+                         int64_t grain_ns, struct call_tree *tree) {
     for (size_t i = 0; i < count; i++) {
         const struct execution *list = executions->list.items;
         uint32_t at = executions->innermost.items[i];
@@ -101,10 +101,10 @@ static bool fold_to_grain(struct call_runs *runs, struct call_tree *tree, struct
     size_t kept = 0;
     bool ok = true;
     for (size_t first = 0, length; first < runs->list.count; first += length) {
-        length = runs_in_visit(list + first, runs->list.count - first);
+        length = runs_in_segment(list + first, runs->list.count - first);
         bool is_brief = list[first + length - 1].end_ns - list[first].start_ns < grain_ns;
         ok = ok && (is_brief || executions_find(executions, list + first, length));
-        if (ok && !is_brief) blur_visit(list + first, length, executions, grain_ns, tree);
+        if (ok && !is_brief) blur_segment(list + first, length, executions, grain_ns, tree);
         for (size_t i = first; i < first + length; i++) {
             if (is_brief || (kept && extend(&list[kept - 1], &list[i]))) {
                 call_release(tree, list[i].call);
@@ -137,10 +137,10 @@ bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_
     return true;
 }
 
-void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t visit_end_ns, size_t depth) {
+void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t segment_end_ns, size_t depth) {
     if (!runs->list.count) return;
     struct call_run *last = &runs->list.items[runs->list.count - 1];
-    if (last->thread == thread && last->visit_end_ns == visit_end_ns)
+    if (last->thread == thread && last->segment_end_ns == segment_end_ns)
         last->outer_depth = (uint16_t)MAX(last->outer_depth, depth);
 }
 

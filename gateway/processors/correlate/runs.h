@@ -10,7 +10,7 @@
 /* Consecutive samples of one thread with the same path. Times are by the recorder's clock. */
 struct call_run {
     int64_t start_ns, end_ns;
-    int64_t visit_start_ns, visit_end_ns; /* The activation that it lies in. */
+    int64_t segment_start_ns, segment_end_ns; /* The activation that it lies in. */
     struct call *call;
     uint64_t
         child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
@@ -31,14 +31,14 @@ struct call_runs {
 bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_run *run);
 void runs_free(struct call_runs *runs, struct call_tree *tree);
 
-/* Sets `outer_depth` of the run that was added last, if that lies in this visit. */
-void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t visit_end_ns, size_t depth);
+/* Sets `outer_depth` of the run that was added last, if that lies in this segment. */
+void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t segment_end_ns, size_t depth);
 
 /* By thread, then by time: chunks may come in any order. */
 void runs_sort(struct call_runs *runs);
 
-/* Of sorted runs: how many, from the first, belong to one visit. */
-size_t runs_in_visit(const struct call_run *runs, size_t count);
+/* Of sorted runs: how many, from the first, belong to one segment. */
+size_t runs_in_segment(const struct call_run *runs, size_t count);
 
 /* One execution of a method, as far as samples can tell. */
 struct execution {
@@ -56,6 +56,6 @@ struct executions {
     VECTOR(uint32_t) innermost;    /* For each run: a position in `list`, or NO_POSITION. */
 };
 
-/* Replaces the contents with the executions in one visit's runs. False when memory runs out. */
+/* Replaces the contents with the executions in one segment's runs. False when memory runs out. */
 bool executions_find(struct executions *executions, const struct call_run *runs, size_t count);
 void executions_free(struct executions *executions);

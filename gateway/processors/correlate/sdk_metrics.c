@@ -6,15 +6,15 @@
 #include "formats/otlp/jvm_metrics.h"
 
 /* JVMs are told apart as for spans. One that names no instance matches every instance of its service. */
-struct keys {
+struct sdk_keys {
     uint64_t service;      /* For what names no instance. */
     uint64_t any_instance; /* For what does. */
     uint64_t instance;     /* Or 0. */
 };
 
-static struct keys keys_of(const struct correlate_settings *settings, const struct message *message) {
-    struct keys keys = {.service = message_key(message, settings->service_attributes.items,
-                                               settings->service_attributes.count)};
+static struct sdk_keys keys_of(const struct correlate_settings *settings, const struct message *message) {
+    struct sdk_keys keys = {.service = message_key(message, settings->service_attributes.items,
+                                                   settings->service_attributes.count)};
     keys.any_instance = hash_pair(keys.service, 0);
     struct slice instance = resource_text(message->resource, INSTANCE_ATTRIBUTE);
     if (instance.size && settings->matches_instance)
@@ -59,10 +59,10 @@ static void note_group(struct sdk_metrics *known, const struct correlate_setting
     unsigned metrics = otlp_jvm_metrics_in(group);
     if (!metrics) return;
     struct error ignored;
-    struct message sender = {.tenant = *tenant, .resource = otlp_resource_read(group, &ignored)};
-    if (!sender.resource) return;
-    struct keys keys = keys_of(settings, &sender);
-    resource_release(sender.resource);
+    struct message resource_key = {.tenant = *tenant, .resource = otlp_resource_read(group, &ignored)};
+    if (!resource_key.resource) return;
+    struct sdk_keys keys = keys_of(settings, &resource_key);
+    resource_release(resource_key.resource);
     lock_and_age(known);
     remember(known, keys.instance ? keys.instance : keys.service, metrics);
     if (keys.instance) remember(known, keys.any_instance, metrics);
@@ -86,7 +86,7 @@ void sdk_metrics_note(struct sdk_metrics *known, const struct correlate_settings
 
 unsigned sdk_metrics_of(struct sdk_metrics *known, const struct correlate_settings *settings,
                         const struct message *chunk) {
-    struct keys keys = keys_of(settings, chunk);
+    struct sdk_keys keys = keys_of(settings, chunk);
     lock_and_age(known);
     unsigned metrics =
         recall(known, keys.service) | recall(known, keys.instance ? keys.instance : keys.any_instance);

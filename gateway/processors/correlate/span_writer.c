@@ -92,9 +92,9 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     memcpy(span->span_id, &inferred->span_id, SPAN_ID_SIZE);
     memcpy(span->parent_id, &parent_id, SPAN_ID_SIZE);
     out->size = text->size = 0;
-    buffer_append(text, call_simple_class(inferred->namesake));
+    buffer_append(text, call_simple_class(inferred->named_after));
     buffer_byte(text, '#');
-    buffer_append(text, call_method(inferred->namesake));
+    buffer_append(text, call_method(inferred->named_after));
     size_t name_size = text->size;
     append_stacktrace(text, inferred);
 
@@ -174,13 +174,13 @@ struct hits {
     int64_t paused_ns;
 };
 
-static struct hits find_hits(const struct additions *additions, struct time_range span) {
-    const struct stream *stream = additions->stream;
-    if (!stream || !stream->pauses.count || span.end_ns <= span.start_ns) return (struct hits){0};
+static struct hits find_hits(const struct additions *additions, struct time_window span) {
+    const struct recording *recording = additions->recording;
+    if (!recording || !recording->pauses.count || span.end_ns <= span.start_ns) return (struct hits){0};
     int64_t start_ns = span.start_ns - additions->offset_ns, end_ns = span.end_ns - additions->offset_ns;
-    struct hits hits = {.pauses = stream->pauses.items + stream_pause_after(stream, start_ns)};
+    struct hits hits = {.pauses = recording->pauses.items + recording_pause_after(recording, start_ns)};
     for (const struct pause *pause = hits.pauses;
-         pause < stream->pauses.items + stream->pauses.count && pause->start_ns < end_ns; pause++) {
+         pause < recording->pauses.items + recording->pauses.count && pause->start_ns < end_ns; pause++) {
         hits.count++;
         hits.paused_ns =
             clamped_add(hits.paused_ns, MIN(pause->end_ns, end_ns) - MAX(pause->start_ns, start_ns));
@@ -190,8 +190,8 @@ static struct hits find_hits(const struct additions *additions, struct time_rang
 
 /* Only what the recording measures: a 0 must mean none, not unknown. */
 static void set_times(struct attribute_set *set, const struct additions *additions, int64_t paused_ns) {
-    const struct span_totals *totals = &additions->trail->totals;
-    uint32_t kinds = additions->stream->kinds;
+    const struct span_totals *totals = &additions->samples->totals;
+    uint32_t kinds = additions->recording->kinds;
     bool has_cpu = kinds & PROFILE_KIND_BIT(PROFILE_CPU), has_wall = kinds & PROFILE_KIND_BIT(PROFILE_WALL);
     if (has_cpu || has_wall)
         set_attribute(set, KEY_CPU, milliseconds(has_cpu ? totals->cpu_ns : totals->running_ns));
@@ -205,20 +205,20 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     if (additions->hottest) set_attribute(set, KEY_HOTTEST, value_string(call_name(additions->hottest)));
 }
 
-static void append_event(struct buffer *out, struct time_range span, int64_t time_ns, struct slice name,
+static void append_event(struct buffer *out, struct time_window span, int64_t time_ns, struct slice name,
                          const struct attribute_set *set) {
     otlp_span_append_event(out, MAX(span.start_ns, MIN(time_ns, span.end_ns)), name, set->items, set->count);
 }
 
 /* Of too many, the first that are at least of average length. */
-static void append_pauses(struct buffer *out, const struct additions *additions, struct time_range span,
+static void append_pauses(struct buffer *out, const struct additions *additions, struct time_window span,
                           struct hits hits) {
     int64_t least_ns = hits.count > MOST_PAUSE_EVENTS ? hits.paused_ns / (int64_t)hits.count : 0;
     size_t written = 0;
     for (const struct pause *pause = hits.pauses;
          hits.count && pause < hits.pauses + hits.count && written < MOST_PAUSE_EVENTS; pause++) {
         if (pause->end_ns - pause->start_ns < least_ns) continue;
-        const struct short_text *words = additions->stream->words.items;
+        const struct short_text *words = additions->recording->words.items;
         struct attribute_set set = {0};
         set_attribute(&set, KEY_DURATION, milliseconds(pause->end_ns - pause->start_ns));
         if (pause->name) set_attribute(&set, KEY_GC_NAME, value_string(slice_of(words[pause->name].text)));
@@ -228,8 +228,9 @@ static void append_pauses(struct buffer *out, const struct additions *additions,
     }
 }
 
-static void append_lock_waits(struct buffer *out, const struct additions *additions, struct time_range span) {
-    VECTOR_EACH(wait, &additions->trail->lock_waits) {
+static void append_lock_waits(struct buffer *out, const struct additions *additions,
+                              struct time_window span) {
+    VECTOR_EACH(wait, &additions->samples->lock_waits) {
         struct attribute_set set = {0};
         set_attribute(&set, KEY_DURATION, milliseconds(wait->duration_ns));
         if (wait->class_name) set_attribute(&set, KEY_LOCK_CLASS, value_string(slice_of(wait->class_name)));
@@ -239,9 +240,9 @@ static void append_lock_waits(struct buffer *out, const struct additions *additi
 
 bool real_span_write(const struct span *span, const struct additions *additions, struct buffer *out) {
     const struct correlate_settings *settings = additions->settings;
-    struct time_range time = {sane_time(span->start_ns), sane_time(span->end_ns)};
+    struct time_window time = {sane_time(span->start_ns), sane_time(span->end_ns)};
     struct hits hits = find_hits(additions, time);
-    bool is_sampled = additions->trail && additions->trail->has_samples;
+    bool is_sampled = additions->samples && additions->samples->has_samples;
     char own_id[2 * SPAN_ID_SIZE + 1], parent_id[2 * SPAN_ID_SIZE + 1];
     struct attribute_set set;
     set.count = 0;
@@ -254,9 +255,10 @@ bool real_span_write(const struct span *span, const struct additions *additions,
         set_attribute(&set, KEY_ORIGINAL_PARENT, value_string(slice_of(parent_id)));
     }
     if (settings->time_attributes && is_sampled) set_times(&set, additions, hits.paused_ns);
-    if (settings->time_attributes && (hits.count || (is_sampled && additions->stream->pauses.count)))
+    if (settings->time_attributes && (hits.count || (is_sampled && additions->recording->pauses.count)))
         set_attribute(&set, KEY_GC_PAUSE, milliseconds(hits.paused_ns));
-    bool has_events = settings->events && (hits.count || (is_sampled && additions->trail->lock_waits.count));
+    bool has_events =
+        settings->events && (hits.count || (is_sampled && additions->samples->lock_waits.count));
     if (!set.count && !has_events) return false;
 
     out->size = 0;

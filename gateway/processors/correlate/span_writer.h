@@ -19,9 +19,9 @@ struct additions {
     const struct correlate_settings *settings;
     uint64_t new_parent_id; /* Or 0. */
     bool has_profile_id;
-    const struct trail *trail;   /* Or NULL. */
-    const struct call *hottest;  /* Or NULL. */
-    const struct stream *stream; /* Or NULL. */
+    const struct span_samples *samples; /* Or NULL. */
+    const struct call *hottest;         /* Or NULL. */
+    const struct recording *recording;  /* Or NULL. */
     int64_t offset_ns;
 };
 

@@ -6,7 +6,7 @@ uint64_t service_key(const struct correlate_settings *settings, const struct mes
     return message_key(message, settings->service_attributes.items, settings->service_attributes.count);
 }
 
-uint64_t sender_key(const struct resource *resource) {
+uint64_t resource_key_of(const struct resource *resource) {
     if (!resource) return 0;
     uint64_t key = hash_pair(hash_bytes(resource->schema_url), hash_bytes(resource->other_fields));
     VECTOR_EACH(attribute, &resource->attributes)
@@ -27,11 +27,11 @@ static uint64_t instance_key(const struct correlator *correlator, const struct m
     return is_named ? hash_pair(service, value_hash(*instance)) : service;
 }
 
-static struct jvm *add_jvm(struct correlator *correlator, const struct message *message, uint64_t service_id,
-                           uint64_t key, int64_t now_ns) {
+static struct jvm_state *add_jvm(struct correlator *correlator, const struct message *message,
+                                 uint64_t service_id, uint64_t key, int64_t now_ns) {
     struct service *known = map_get_pointer(&correlator->services, service_id);
     struct service *service = known ? known : calloc(1, sizeof *service);
-    struct jvm *jvm = malloc(sizeof *jvm);
+    struct jvm_state *jvm = malloc(sizeof *jvm);
     if (!service || !jvm || !map_reserve(&correlator->services, 1) ||
         !map_put_pointer(&correlator->jvms_by_key, key, jvm)) {
         if (!known) free(service);
@@ -44,40 +44,40 @@ static struct jvm *add_jvm(struct correlator *correlator, const struct message *
         copy_name(service->name, message->resource, "service.name");
         map_put_pointer(&correlator->services, service_id, service);
     }
-    *jvm = (struct jvm){.key = key,
-                        .service = service,
-                        .chunk_heard_ns = now_ns,
-                        .awaits_roots = true,
-                        .departures.young_since_ns = now_ns};
+    *jvm = (struct jvm_state){.key = key,
+                              .service = service,
+                              .chunk_heard_ns = now_ns,
+                              .awaits_roots = true,
+                              .emitted_spans.young_since_ns = now_ns};
     if (key != service_id) copy_name(jvm->instance, message->resource, INSTANCE_ATTRIBUTE);
-    trails_init(&jvm->trails, &correlator->tree);
-    TAILQ_INIT(&jvm->bundles);
+    span_table_init(&jvm->span_table, &correlator->tree);
+    TAILQ_INIT(&jvm->span_batches);
     TAILQ_INIT(&jvm->profiles);
     LIST_INSERT_HEAD(&service->jvms, jvm, in_service);
     LIST_INSERT_HEAD(&correlator->jvms, jvm, in_shard);
     return jvm;
 }
 
-static struct jvm *find_jvm(struct correlator *correlator, const struct message *message, bool may_borrow,
-                            int64_t now_ns) {
+static struct jvm_state *find_jvm(struct correlator *correlator, const struct message *message,
+                                  bool may_borrow, int64_t now_ns) {
     uint64_t service = service_key(correlator->settings, message),
              key = instance_key(correlator, message, service);
-    struct jvm *jvm = map_get_pointer(&correlator->jvms_by_key, key);
+    struct jvm_state *jvm = map_get_pointer(&correlator->jvms_by_key, key);
     if (may_borrow && !(jvm && jvm_has_chunks(jvm))) {
-        struct jvm *anonymous = map_get_pointer(&correlator->jvms_by_key, service);
+        struct jvm_state *anonymous = map_get_pointer(&correlator->jvms_by_key, service);
         if (anonymous && anonymous->is_labelled && !anonymous->is_silent) jvm = anonymous;
-        if (anonymous && anonymous->trails.by_span.count) jvm = anonymous;
+        if (anonymous && anonymous->span_table.by_span.count) jvm = anonymous;
     }
     if (!jvm) jvm = add_jvm(correlator, message, service, key, now_ns);
     if (jvm) jvm->used_ns = now_ns;
     return jvm;
 }
 
-struct jvm *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns) {
+struct jvm_state *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns) {
     return find_jvm(correlator, message, false, now_ns);
 }
 
-struct jvm *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns) {
+struct jvm_state *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns) {
     return find_jvm(correlator, message, true, now_ns);
 }
 
@@ -86,23 +86,23 @@ static void recount(struct correlator *correlator, size_t *counted, size_t bytes
     *counted = bytes;
 }
 
-void jvm_recount(struct correlator *correlator, struct jvm *jvm) {
+void jvm_recount(struct correlator *correlator, struct jvm_state *jvm) {
     recount(correlator, &jvm->counted_bytes,
-            sizeof *jvm + jvm->held_bytes + jvm->streams.bytes + trails_bytes(&jvm->trails) +
-                departures_bytes(&jvm->departures));
+            sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes + span_table_bytes(&jvm->span_table) +
+                emitted_spans_bytes(&jvm->emitted_spans));
     recount(correlator, &jvm->service->counted_bytes,
             sizeof *jvm->service + endpoints_bytes(&jvm->service->endpoints));
 }
 
-void jvm_remove(struct correlator *correlator, struct jvm *jvm) {
+void jvm_remove(struct correlator *correlator, struct jvm_state *jvm) {
     struct service *service = jvm->service;
     recount(correlator, &jvm->counted_bytes, 0);
     map_remove(&correlator->jvms_by_key, jvm->key);
     LIST_REMOVE(jvm, in_service);
     LIST_REMOVE(jvm, in_shard);
-    streams_free(&jvm->streams);
-    trails_free(&jvm->trails);
-    departures_free(&jvm->departures);
+    recordings_free(&jvm->recordings);
+    span_table_free(&jvm->span_table);
+    emitted_spans_free(&jvm->emitted_spans);
     free(jvm);
     if (!LIST_EMPTY(&service->jvms)) return;
     recount(correlator, &service->counted_bytes, 0);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pipeline/processor.h"
-#include "processors/correlate/departures.h"
+#include "processors/correlate/emitted_spans.h"
 #include "processors/correlate/outcomes.h"
 
 #define NAME_LONGEST 127
@@ -11,7 +11,7 @@
 
 struct service {
     uint64_t key;
-    LIST_HEAD(, jvm) jvms;
+    LIST_HEAD(, jvm_state) jvms;
     struct endpoints endpoints;
     size_t counted_bytes;
     int64_t may_log_at_ns[OUTCOME_COUNT];
@@ -20,22 +20,22 @@ struct service {
 };
 
 /* Times are by the gateway's clock. */
-struct jvm {
+struct jvm_state {
     uint64_t key; /* Its service's, if it stands for all JVMs that name no instance. */
     struct service *service;
-    LIST_ENTRY(jvm) in_service, in_shard;
+    LIST_ENTRY(jvm_state) in_service, in_shard;
     char instance[NAME_LONGEST + 1];
 
-    struct streams streams;
-    struct trails trails;
-    struct departures departures;
-    TAILQ_HEAD(, bundle) bundles;
-    struct bundle *newest_bundle;           /* Or NULL. */
+    struct recordings recordings;
+    struct span_table span_table;
+    struct emitted_spans emitted_spans;
+    TAILQ_HEAD(, span_batch) span_batches;
+    struct span_batch *newest_batch;        /* Or NULL. */
     TAILQ_HEAD(, waiting_profile) profiles; /* The oldest first. */
-    size_t bundled_spans;                   /* With those that have left a bundle that has not. */
-    size_t held_bytes;                      /* Of bundles and profiles. */
+    size_t batched_spans;                   /* With those that have left a span batch that has not. */
+    size_t held_bytes;                      /* Of span batches and profiles. */
     size_t counted_bytes;
-    int64_t oldest_bundle_ns;
+    int64_t oldest_batch_ns;
 
     int64_t chunk_heard_ns; /* Before its first chunk, when the JVM was first heard of. */
     int64_t used_ns;
@@ -63,7 +63,7 @@ struct correlator {
     bool is_offline; /* All spans are here from the start, and wait for as long as chunks come. */
     struct call_tree tree;
     struct map services, jvms_by_key;
-    LIST_HEAD(, jvm) jvms;
+    LIST_HEAD(, jvm_state) jvms;
     size_t jvm_bytes; /* With their services'. */
     uint64_t held_spans, held_rows;
     struct counts counts;
@@ -71,10 +71,10 @@ struct correlator {
 };
 
 /* One call into the shard, for one JVM. */
-struct turn {
+struct jvm_context {
     struct correlator *correlator;
     const struct correlate_settings *settings;
-    struct jvm *jvm;
+    struct jvm_state *jvm;
     int64_t now_ns;
     struct outlet *outlet;
 };
@@ -83,23 +83,24 @@ static inline bool correlator_serves(const struct correlator *correlator, enum s
     return atomic_load_explicit(&correlator->self->signals, memory_order_relaxed) & SIGNAL_BIT(signal);
 }
 
-static inline bool jvm_has_chunks(const struct jvm *jvm) {
-    return jvm->streams.list.count > 0;
+static inline bool jvm_has_chunks(const struct jvm_state *jvm) {
+    return jvm->recordings.list.count > 0;
 }
 
-static inline bool jvm_is_anonymous(const struct jvm *jvm) {
+static inline bool jvm_is_anonymous(const struct jvm_state *jvm) {
     return jvm->key == jvm->service->key;
 }
 
 uint64_t service_key(const struct correlate_settings *settings, const struct message *message);
 
 /* Equal for equal resources. Accepts NULL. */
-uint64_t sender_key(const struct resource *resource);
+uint64_t resource_key_of(const struct resource *resource);
 
 /* Both find or add it, and give NULL when memory runs out. Spans of an instance that sends no chunks go to
  * the JVM that stands for those with no instance ID, if its chunks have labels. */
-struct jvm *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns);
-struct jvm *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns);
+struct jvm_state *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns);
+struct jvm_state *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns);
 
-void jvm_recount(struct correlator *correlator, struct jvm *jvm); /* Its memory, after any change. */
-void jvm_remove(struct correlator *correlator, struct jvm *jvm);  /* It must hold no spans or profiles. */
+void jvm_recount(struct correlator *correlator, struct jvm_state *jvm); /* Its memory, after any change. */
+void jvm_remove(struct correlator *correlator,
+                struct jvm_state *jvm); /* It must hold no spans or profiles. */

@@ -8,63 +8,62 @@
 #define RESTART_ALLOWANCE_NS (250 * NS_PER_MS)
 
 /* A row of the time profile. */
-struct tick {
+struct time_row {
     uint32_t thread, link, stack, samples;
     int64_t first_ns, last_ns;
     struct path path;
 };
 
 /* A time in which a span was active on a thread. */
-struct stay {
+struct span_activation {
     uint32_t thread, position;
     int64_t start_ns, end_ns;
-    uint64_t span_id, trace; /* `trace` is half of its ID, or its local root's, or 0. */
-    struct trail *trail;     /* NULL if there is nothing to record. */
+    uint64_t span_id, trace;      /* `trace` is half of its ID, or its local root's, or 0. */
+    struct span_samples *samples; /* NULL if there is nothing to record. */
 };
 
-/* A stay that the sweep is inside. */
-struct open_stay {
-    struct stay stay;
-    int64_t visit_start_ns;
+/* An activation that the sweep is inside. */
+struct open_activation {
+    struct span_activation activation;
+    int64_t segment_start_ns;
     int64_t resumed_ns;  /* The end of a break that no run has followed yet, or 0. */
-    struct call *shared; /* By all its samples so far, with those of stays inside it. */
+    struct call *shared; /* By all its samples so far, with those of activations inside it. */
     uint64_t samples;
-    const struct tick *first, *last; /* Of those samples. */
+    const struct time_row *first, *last; /* Of those samples. */
 };
 
 struct timeline {
-    const struct evidence *evidence;
+    const struct chunk_input *chunk;
     struct path_reader paths;
-    VECTOR(struct tick) ticks; /* Both by thread, then by time. */
-    VECTOR(struct stay) stays;
+    VECTOR(struct time_row) rows; /* Both by thread, then by time. */
+    VECTOR(struct span_activation) activations;
     int64_t interval_ns;
     bool from_cpu;
     uint32_t thread_number;         /* Of the thread being swept. */
-    bool has_unlabelled;            /* That thread has had a tick with no span. */
-    struct call *unlabelled_shared; /* The path that all such ticks so far start with. */
-    struct open_stay open[MOST_NESTING];
+    bool has_unlabelled;            /* That thread has had a row with no span. */
+    struct call *unlabelled_shared; /* The path that all such rows so far start with. */
+    struct open_activation open[MOST_NESTING];
     size_t depth;
 };
 
-struct trail *evidence_trail(const struct evidence *evidence, const struct link *link) {
+struct span_samples *chunk_samples_of(const struct chunk_input *chunk, const struct link *link) {
     uint64_t span_id = id_number(link->span_id);
-    struct trail *trail =
-        span_id && !link->unsampled ? trails_touch(evidence->trails, span_id, evidence->now_ns) : NULL;
-    if (!trail) return NULL;
-    trail->stream = evidence->stream;
-    if (!trail->root_id) trail->root_id = id_number(link->root_id);
-    if (id_is_zero(trail->origin.trace_id, TRACE_ID_SIZE))
-        memcpy(trail->origin.trace_id, link->trace_id, TRACE_ID_SIZE);
-    if (evidence->now_ns - trail->created_ns > evidence->settings->max_span_duration_ns) {
-        trail->is_overlong = true;
-        trails_drop_runs(evidence->trails, trail);
+    struct span_samples *samples =
+        span_id && !link->unsampled ? span_table_touch(chunk->span_table, span_id, chunk->now_ns) : NULL;
+    if (!samples) return NULL;
+    samples->recording = chunk->recording;
+    if (!samples->root_id) samples->root_id = id_number(link->root_id);
+    if (id_is_zero(samples->request.trace_id, TRACE_ID_SIZE))
+        memcpy(samples->request.trace_id, link->trace_id, TRACE_ID_SIZE);
+    if (chunk->now_ns - samples->created_ns > chunk->settings->max_span_duration_ns) {
+        samples->is_overlong = true;
+        span_samples_drop_runs(chunk->span_table, samples);
     }
-    return trail;
+    return samples;
 }
 
-void evidence_prefetch_trail(const struct evidence *evidence, uint32_t link) {
-    map_prefetch(&evidence->trails->by_span,
-                 id_number(evidence->batch->dictionary.links.items[link].span_id));
+void chunk_prefetch_samples(const struct chunk_input *chunk, uint32_t link) {
+    map_prefetch(&chunk->span_table->by_span, id_number(chunk->batch->dictionary.links.items[link].span_id));
 }
 
 /* Java's own ID where there is one, since spans name their thread by it. Never 0. */
@@ -74,48 +73,49 @@ static uint32_t thread_number(const struct dictionary *dictionary, uint32_t inde
                                      : (uint32_t)thread->os_id | UINT32_C(1) << 31;
 }
 
-static struct stay stay_of(const struct link *link, uint32_t thread, int64_t start_ns, int64_t end_ns) {
+static struct span_activation activation_of(const struct link *link, uint32_t thread, int64_t start_ns,
+                                            int64_t end_ns) {
     uint64_t trace = id_number(link->trace_id + SPAN_ID_SIZE);
-    return (struct stay){.start_ns = start_ns,
-                         .end_ns = end_ns,
-                         .thread = thread,
-                         .span_id = id_number(link->span_id),
-                         .trace = trace ? trace : id_number(link->root_id)};
+    return (struct span_activation){.start_ns = start_ns,
+                                    .end_ns = end_ns,
+                                    .thread = thread,
+                                    .span_id = id_number(link->span_id),
+                                    .trace = trace ? trace : id_number(link->root_id)};
 }
 
-static void note_activity(const struct timeline *timeline, const struct stay *stay, int64_t from_ns,
-                          int64_t until_ns, bool is_open) {
-    struct trail *trail = stay->trail;
-    if (!trail->active_until_ns || from_ns < trail->active_from_ns) {
-        trail->active_from_ns = from_ns;
-        trail->thread = thread_number(&timeline->evidence->batch->dictionary, stay->thread);
+static void note_activity(const struct timeline *timeline, const struct span_activation *activation,
+                          int64_t from_ns, int64_t until_ns, bool is_open) {
+    struct span_samples *samples = activation->samples;
+    if (!samples->active_until_ns || from_ns < samples->active_from_ns) {
+        samples->active_from_ns = from_ns;
+        samples->thread = thread_number(&timeline->chunk->batch->dictionary, activation->thread);
     }
-    if (until_ns < trail->active_until_ns) return;
-    trail->active_until_ns = until_ns;
-    trail->is_open = is_open;
+    if (until_ns < samples->active_until_ns) return;
+    samples->active_until_ns = until_ns;
+    samples->is_open = is_open;
 }
 
 static bool read_activations(struct timeline *timeline) {
-    const struct evidence *evidence = timeline->evidence;
-    const struct batch *batch = evidence->batch;
-    if (!VECTOR_RESERVE(&timeline->stays, batch->activations.count) ||
-        !map_reserve(&evidence->trails->by_span, batch->dictionary.links.count))
+    const struct chunk_input *chunk = timeline->chunk;
+    const struct batch *batch = chunk->batch;
+    if (!VECTOR_RESERVE(&timeline->activations, batch->activations.count) ||
+        !map_reserve(&chunk->span_table->by_span, batch->dictionary.links.count))
         return false;
     for (uint32_t i = 0; i < batch->activations.count; i++) {
-        const struct activation *activation = &batch->activations.items[i];
-        const struct link *link = &batch->dictionary.links.items[activation->link];
-        if (i + TRAILS_LOOK_AHEAD < batch->activations.count)
-            evidence_prefetch_trail(evidence, activation[TRAILS_LOOK_AHEAD].link);
-        struct stay stay =
-            stay_of(link, activation->thread, sane_time(activation->start_ns), sane_time(activation->end_ns));
-        if (!stay.thread || stay.start_ns > stay.end_ns) continue;
-        stay.position = i;
-        stay.trail = i >= evidence->first_activation ? evidence_trail(evidence, link) : NULL;
-        if (stay.trail) {
-            stay.trail->is_exact = true;
-            note_activity(timeline, &stay, stay.start_ns, stay.end_ns, activation->open);
+        const struct activation *recorded = &batch->activations.items[i];
+        const struct link *link = &batch->dictionary.links.items[recorded->link];
+        if (i + SPAN_TABLE_LOOK_AHEAD < batch->activations.count)
+            chunk_prefetch_samples(chunk, recorded[SPAN_TABLE_LOOK_AHEAD].link);
+        struct span_activation activation =
+            activation_of(link, recorded->thread, sane_time(recorded->start_ns), sane_time(recorded->end_ns));
+        if (!activation.thread || activation.start_ns > activation.end_ns) continue;
+        activation.position = i;
+        activation.samples = i >= chunk->first_activation ? chunk_samples_of(chunk, link) : NULL;
+        if (activation.samples) {
+            activation.samples->is_exact = true;
+            note_activity(timeline, &activation, activation.start_ns, activation.end_ns, recorded->open);
         }
-        timeline->stays.items[timeline->stays.count++] = stay;
+        timeline->activations.items[timeline->activations.count++] = activation;
     }
     return true;
 }
@@ -139,14 +139,14 @@ static const struct profile *choose_profile(const struct batch *batch) {
     return cpu;
 }
 
-static int compare_ticks(const void *left, const void *right) {
-    const struct tick *a = left, *b = right;
+static int compare_rows(const void *left, const void *right) {
+    const struct time_row *a = left, *b = right;
 
     return a->first_ns != b->first_ns ? COMPARE(a->first_ns, b->first_ns) : COMPARE(a->stack, b->stack);
 }
 
 static int compare_outer_first(const void *left, const void *right) {
-    const struct stay *a = left, *b = right;
+    const struct span_activation *a = left, *b = right;
 
     if (a->start_ns != b->start_ns) return COMPARE(a->start_ns, b->start_ns);
     return a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->position, b->position);
@@ -154,8 +154,8 @@ static int compare_outer_first(const void *left, const void *right) {
 
 /* Unlabelled rows show where a label ends, and which calls lie above it. So they matter only on a thread that
  * has labelled rows too. */
-static bool read_ticks(struct timeline *timeline, const struct profile *profile) {
-    bool *is_labelled = calloc(timeline->evidence->batch->dictionary.threads.count + 1, sizeof *is_labelled);
+static bool read_rows(struct timeline *timeline, const struct profile *profile) {
+    bool *is_labelled = calloc(timeline->chunk->batch->dictionary.threads.count + 1, sizeof *is_labelled);
     if (!is_labelled) return false;
     VECTOR_EACH(sample, &profile->samples) is_labelled[sample->thread] |= sample->link != 0;
     bool ok = true;
@@ -166,116 +166,120 @@ static bool read_ticks(struct timeline *timeline, const struct profile *profile)
     VECTOR_EACH(sample, &profile->samples) {
         if (!sample->thread || sample->time_ns <= 0 || !is_labelled[sample->thread]) continue;
         int64_t first_ns = sane_time(sample->time_ns);
-        struct tick tick = {.first_ns = first_ns,
-                            .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
-                            .thread = sample->thread,
-                            .link = sample->link,
-                            .stack = sample->stack,
-                            .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
-        tick.path = path_read(&timeline->paths, sample->stack);
-        ok = ok && VECTOR_PUSH(&timeline->ticks, tick);
+        struct time_row row = {.first_ns = first_ns,
+                               .last_ns = sane_time(first_ns + sane_time(sample->span_ns)),
+                               .thread = sample->thread,
+                               .link = sample->link,
+                               .stack = sample->stack,
+                               .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
+        row.path = path_read(&timeline->paths, sample->stack);
+        ok = ok && VECTOR_PUSH(&timeline->rows, row);
     }
     free(is_labelled);
     if (!ok) return false;
-    struct tick *sorted = sort_in_groups(timeline->ticks.items, timeline->ticks.count, sizeof *sorted,
-                                         timeline->evidence->batch->dictionary.threads.count, compare_ticks);
-    free(timeline->ticks.items);
-    timeline->ticks.items = sorted;
-    timeline->ticks.capacity = timeline->ticks.count;
+    struct time_row *sorted = sort_in_groups(timeline->rows.items, timeline->rows.count, sizeof *sorted,
+                                             timeline->chunk->batch->dictionary.threads.count, compare_rows);
+    free(timeline->rows.items);
+    timeline->rows.items = sorted;
+    timeline->rows.capacity = timeline->rows.count;
     return sorted;
 }
 
 /* A walk can also stop short with no mark. Such a stack has another root than those on both sides of it. */
 static void discard_rootless(struct timeline *timeline) {
-    struct tick *ticks = timeline->ticks.items;
-    for (size_t i = 1; i + 1 < timeline->ticks.count; i++) {
-        uint32_t base = ticks[i - 1].path.base;
-        if (!base || ticks[i].path.base == base) continue;
-        const struct tick *after =
-            &ticks[i + 1 + (ticks[i + 1].path.base != base && i + 2 < timeline->ticks.count)];
-        if (after->path.base != base || after->thread != ticks[i - 1].thread) continue;
-        for (struct tick *odd = &ticks[i]; odd < after; odd++)
-            if (odd->samples <= 2 && (odd->link == ticks[i - 1].link || odd->link == after->link))
+    struct time_row *rows = timeline->rows.items;
+    for (size_t i = 1; i + 1 < timeline->rows.count; i++) {
+        uint32_t base = rows[i - 1].path.base;
+        if (!base || rows[i].path.base == base) continue;
+        const struct time_row *after =
+            &rows[i + 1 + (rows[i + 1].path.base != base && i + 2 < timeline->rows.count)];
+        if (after->path.base != base || after->thread != rows[i - 1].thread) continue;
+        for (struct time_row *odd = &rows[i]; odd < after; odd++)
+            if (odd->samples <= 2 && (odd->link == rows[i - 1].link || odd->link == after->link))
                 odd->path = (struct path){0};
     }
 }
 
-/* Makes or lengthens the stay of one span among the labelled ticks that began with stay `first_stay`. */
-static bool guess_stay(struct timeline *timeline, struct map *positions, size_t first_stay,
-                       const struct link *link, const struct tick *tick) {
+/* Makes or lengthens the activation of one span among the labelled rows that began with activation
+ * `first_stay`. */
+static bool guess_activation(struct timeline *timeline, struct map *positions, size_t first_activation,
+                             const struct link *link, const struct time_row *row) {
     int64_t half_ns = timeline->interval_ns / 2;
     size_t position = map_get(positions, id_number(link->span_id));
-    if (position <= first_stay) {
-        struct stay stay = stay_of(link, tick->thread, tick->first_ns - half_ns, 0);
-        stay.position = (uint32_t)timeline->stays.count;
-        stay.trail = evidence_trail(timeline->evidence, link);
-        position = timeline->stays.count + 1;
-        if (!VECTOR_PUSH(&timeline->stays, stay) || !map_put(positions, stay.span_id, position)) return false;
+    if (position <= first_activation) {
+        struct span_activation activation = activation_of(link, row->thread, row->first_ns - half_ns, 0);
+        activation.position = (uint32_t)timeline->activations.count;
+        activation.samples = chunk_samples_of(timeline->chunk, link);
+        position = timeline->activations.count + 1;
+        if (!VECTOR_PUSH(&timeline->activations, activation) ||
+            !map_put(positions, activation.span_id, position))
+            return false;
     }
-    struct stay *stay = &timeline->stays.items[position - 1];
-    stay->end_ns = tick->last_ns + half_ns;
-    if (stay->trail) note_activity(timeline, stay, tick->first_ns, tick->last_ns, false);
+    struct span_activation *activation = &timeline->activations.items[position - 1];
+    activation->end_ns = row->last_ns + half_ns;
+    if (activation->samples) note_activity(timeline, activation, row->first_ns, row->last_ns, false);
     return true;
 }
 
-/* With labels on the samples alone, a span stays from its first sample to its last, unless one with no span
- * lies between. Its local root stays around it. */
-static bool guess_stays(struct timeline *timeline) {
-    const struct link *links = timeline->evidence->batch->dictionary.links.items;
+/* With labels on the samples alone, a span is active from its first sample to its last, unless one with no
+ * span lies between. Its local root is active around it. */
+static bool guess_activations(struct timeline *timeline) {
+    const struct link *links = timeline->chunk->batch->dictionary.links.items;
     struct map positions = {0};
-    size_t first_stay = 0;
+    size_t first_activation = 0;
     bool ok = true;
-    for (size_t i = 0; ok && i < timeline->ticks.count; i++) {
-        const struct tick *tick = &timeline->ticks.items[i];
-        if (!tick->link || !i || tick[-1].thread != tick->thread) first_stay = timeline->stays.count;
-        if (!tick->link) continue;
-        struct link root = links[tick->link];
+    for (size_t i = 0; ok && i < timeline->rows.count; i++) {
+        const struct time_row *row = &timeline->rows.items[i];
+        if (!row->link || !i || row[-1].thread != row->thread) first_activation = timeline->activations.count;
+        if (!row->link) continue;
+        struct link root = links[row->link];
         memcpy(root.span_id, root.root_id, SPAN_ID_SIZE);
-        ok = (!id_number(root.span_id) || guess_stay(timeline, &positions, first_stay, &root, tick)) &&
-             guess_stay(timeline, &positions, first_stay, &links[tick->link], tick);
+        ok = (!id_number(root.span_id) ||
+              guess_activation(timeline, &positions, first_activation, &root, row)) &&
+             guess_activation(timeline, &positions, first_activation, &links[row->link], row);
     }
     map_free(&positions);
     return ok;
 }
 
-static void add_run(struct timeline *timeline, struct open_stay *open, struct call_run run) {
+static void add_run(struct timeline *timeline, struct open_activation *open, struct call_run run) {
     open->shared = open->samples ? call_common(open->shared, run.call) : run.call;
     open->samples += run.samples;
-    if (!open->stay.trail) return;
-    run.start_ns = MAX(run.start_ns, MAX(open->stay.start_ns, open->resumed_ns));
+    if (!open->activation.samples) return;
+    run.start_ns = MAX(run.start_ns, MAX(open->activation.start_ns, open->resumed_ns));
     run.follows_break = open->resumed_ns != 0;
     open->resumed_ns = 0;
-    run.end_ns = MAX(run.start_ns, MIN(run.end_ns, open->stay.end_ns));
-    run.visit_start_ns = open->visit_start_ns;
-    run.visit_end_ns = open->stay.end_ns;
+    run.end_ns = MAX(run.start_ns, MIN(run.end_ns, open->activation.end_ns));
+    run.segment_start_ns = open->segment_start_ns;
+    run.segment_end_ns = open->activation.end_ns;
     run.thread = timeline->thread_number;
     run.interval_ns = (uint32_t)timeline->interval_ns;
     run.from_cpu = timeline->from_cpu;
-    trails_add_run(timeline->evidence->trails, open->stay.trail, &run);
+    span_samples_add_run(timeline->chunk->span_table, open->activation.samples, &run);
 }
 
-/* Whether a tick beside a stay that has just closed belongs to what lies around it, and not to the thread's
- * task before or after. */
-static bool is_around(const struct timeline *timeline, const struct tick *tick, uint32_t thread) {
-    if (tick->thread != thread || !tick->path.base) return false;
-    uint64_t span_id = id_number(timeline->evidence->batch->dictionary.links.items[tick->link].span_id);
+/* Whether a row beside an activation that has just closed belongs to what lies around it, and not to the
+ * thread's task before or after. */
+static bool is_around(const struct timeline *timeline, const struct time_row *row, uint32_t thread) {
+    if (row->thread != thread || !row->path.base) return false;
+    uint64_t span_id = id_number(timeline->chunk->batch->dictionary.links.items[row->link].span_id);
     for (size_t i = 0; i < timeline->depth; i++)
-        if (timeline->open[i].stay.span_id == span_id) return true;
+        if (timeline->open[i].activation.span_id == span_id) return true;
     return !span_id;
 }
 
 /* The method that activates a span is at another line outside the activation. So the very same stack there is
  * another run of the same code, and shows nothing. */
-static size_t shared_across_edge(const struct tick *inside, const struct tick *outside) {
+static size_t shared_across_edge(const struct time_row *inside, const struct time_row *outside) {
     return inside->stack == outside->stack ? 0
                                            : call_depth(call_common(inside->path.call, outside->path.call));
 }
 
-/* How many of a closed stay's calls began before it, or ended after it. */
-static size_t outer_depth_of(const struct timeline *timeline, const struct open_stay *closed) {
-    const struct tick *first = closed->first, *last = closed->last, *ticks = timeline->ticks.items;
-    bool has_before = first > ticks && is_around(timeline, first - 1, first->thread);
-    bool has_after = last + 1 < ticks + timeline->ticks.count && is_around(timeline, last + 1, last->thread);
+/* How many of a closed activation's calls began before it, or ended after it. */
+static size_t outer_depth_of(const struct timeline *timeline, const struct open_activation *closed) {
+    const struct time_row *first = closed->first, *last = closed->last, *rows = timeline->rows.items;
+    bool has_before = first > rows && is_around(timeline, first - 1, first->thread);
+    bool has_after = last + 1 < rows + timeline->rows.count && is_around(timeline, last + 1, last->thread);
     /* Between the tasks of a busy thread, its loop is known from the times when it was idle. */
     if (!has_before && !has_after)
         return call_depth(call_common(closed->shared, timeline->unlabelled_shared));
@@ -284,127 +288,132 @@ static size_t outer_depth_of(const struct timeline *timeline, const struct open_
     return MAX(before, after);
 }
 
-static void close_stay(struct timeline *timeline) {
-    const struct open_stay *inner = &timeline->open[--timeline->depth];
-    if (inner->stay.trail && inner->samples)
-        runs_set_outer_depth(&inner->stay.trail->runs, timeline->thread_number, inner->stay.end_ns,
-                             outer_depth_of(timeline, inner));
+static void close_activation(struct timeline *timeline) {
+    const struct open_activation *inner = &timeline->open[--timeline->depth];
+    if (inner->activation.samples && inner->samples)
+        runs_set_outer_depth(&inner->activation.samples->runs, timeline->thread_number,
+                             inner->activation.end_ns, outer_depth_of(timeline, inner));
     if (!timeline->depth) return;
-    struct open_stay *outer = &timeline->open[timeline->depth - 1];
-    if (!inner->stay.span_id ||
-        (inner->stay.trace && outer->stay.trace && inner->stay.trace != outer->stay.trace)) {
+    struct open_activation *outer = &timeline->open[timeline->depth - 1];
+    if (!inner->activation.span_id || (inner->activation.trace && outer->activation.trace &&
+                                       inner->activation.trace != outer->activation.trace)) {
         /* The thread worked for someone else. */
-        outer->resumed_ns = inner->stay.end_ns;
+        outer->resumed_ns = inner->activation.end_ns;
     } else if (inner->samples) {
-        int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
+        int64_t chunk_start_ns = sane_time(timeline->chunk->batch->start_ns);
         if (!outer->first) outer->first = inner->first;
         outer->last = inner->last;
-        add_run(timeline, outer,
-                (struct call_run){
-                    .start_ns = MIN(MAX(inner->stay.start_ns, chunk_start_ns), inner->stay.end_ns),
-                    .end_ns = MIN(inner->stay.end_ns,
-                                  MAX(sane_time(timeline->evidence->batch->end_ns), inner->stay.start_ns)),
-                    .call = inner->shared,
-                    .child_id = inner->stay.span_id,
-                    .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
+        add_run(
+            timeline, outer,
+            (struct call_run){
+                .start_ns = MIN(MAX(inner->activation.start_ns, chunk_start_ns), inner->activation.end_ns),
+                .end_ns = MIN(inner->activation.end_ns,
+                              MAX(sane_time(timeline->chunk->batch->end_ns), inner->activation.start_ns)),
+                .call = inner->shared,
+                .child_id = inner->activation.span_id,
+                .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
     }
 }
 
-static void close_stays_before(struct timeline *timeline, int64_t time_ns) {
-    while (timeline->depth && timeline->open[timeline->depth - 1].stay.end_ns < time_ns) close_stay(timeline);
+static void close_activations_before(struct timeline *timeline, int64_t time_ns) {
+    while (timeline->depth && timeline->open[timeline->depth - 1].activation.end_ns < time_ns)
+        close_activation(timeline);
 }
 
-static void open_stay(struct timeline *timeline, struct stay stay, bool may_continue) {
-    close_stays_before(timeline, stay.start_ns + 1);
+static void open_activation(struct timeline *timeline, struct span_activation activation, bool may_continue) {
+    close_activations_before(timeline, activation.start_ns + 1);
     if (timeline->depth == MOST_NESTING) return;
-    for (size_t i = timeline->depth; i-- > 0 && timeline->open[i].stay.span_id;) {
-        const struct stay *outer = &timeline->open[i].stay;
-        /* Activated again inside itself: the outer stay already accounts for this time. */
-        if (outer->span_id != stay.span_id || outer->end_ns < stay.end_ns) continue;
+    for (size_t i = timeline->depth; i-- > 0 && timeline->open[i].activation.span_id;) {
+        const struct span_activation *outer = &timeline->open[i].activation;
+        /* Activated again inside itself: the outer activation already accounts for this time. */
+        if (outer->span_id != activation.span_id || outer->end_ns < activation.end_ns) continue;
         if (i + 1 == timeline->depth) return;
-        stay.trail = NULL;
+        activation.samples = NULL;
     }
-    int64_t chunk_start_ns = sane_time(timeline->evidence->batch->start_ns);
+    int64_t chunk_start_ns = sane_time(timeline->chunk->batch->start_ns);
     int64_t earlier_ns =
-        MIN(stay.start_ns, chunk_start_ns) - 2 * timeline->interval_ns - RESTART_ALLOWANCE_NS;
-    timeline->open[timeline->depth++] =
-        (struct open_stay){.stay = stay, .visit_start_ns = may_continue ? earlier_ns : stay.start_ns};
+        MIN(activation.start_ns, chunk_start_ns) - 2 * timeline->interval_ns - RESTART_ALLOWANCE_NS;
+    timeline->open[timeline->depth++] = (struct open_activation){
+        .activation = activation, .segment_start_ns = may_continue ? earlier_ns : activation.start_ns};
 }
 
-static void add_tick(struct timeline *timeline, const struct tick *tick) {
-    close_stays_before(timeline, tick->first_ns);
-    if (!tick->link && tick->path.base) {
-        struct call *call = tick->path.call;
+static void add_row(struct timeline *timeline, const struct time_row *row) {
+    close_activations_before(timeline, row->first_ns);
+    if (!row->link && row->path.base) {
+        struct call *call = row->path.call;
         timeline->unlabelled_shared =
             timeline->has_unlabelled ? call_common(timeline->unlabelled_shared, call) : call;
         timeline->has_unlabelled = true;
     }
-    if (!timeline->depth || !tick->link) return;
-    struct open_stay *open = &timeline->open[timeline->depth - 1];
+    if (!timeline->depth || !row->link) return;
+    struct open_activation *open = &timeline->open[timeline->depth - 1];
     int64_t half_ns = timeline->interval_ns / 2;
-    if (tick->path.base) {
-        if (!open->first) open->first = tick;
-        open->last = tick;
+    if (row->path.base) {
+        if (!open->first) open->first = row;
+        open->last = row;
         add_run(timeline, open,
-                (struct call_run){.start_ns = tick->first_ns - half_ns,
-                                  .end_ns = tick->last_ns + half_ns,
-                                  .call = tick->path.call,
-                                  .samples = tick->samples,
-                                  .is_unbroken = tick->last_ns > tick->first_ns});
-    } else if (open->stay.trail) {
-        open->stay.trail->unwalked_samples += tick->samples;
+                (struct call_run){.start_ns = row->first_ns - half_ns,
+                                  .end_ns = row->last_ns + half_ns,
+                                  .call = row->path.call,
+                                  .samples = row->samples,
+                                  .is_unbroken = row->last_ns > row->first_ns});
+    } else if (open->activation.samples) {
+        open->activation.samples->unwalked_samples += row->samples;
     }
 }
 
-static void sweep(struct timeline *timeline, bool is_guessed) {
-    const struct stay *stay = timeline->stays.items, *stays_end = stay + timeline->stays.count;
-    for (size_t i = 0; i < timeline->ticks.count; i++) {
-        const struct tick *tick = &timeline->ticks.items[i];
-        bool is_first = !i || tick[-1].thread != tick->thread;
+static void walk_threads(struct timeline *timeline, bool is_guessed) {
+    const struct span_activation *activation = timeline->activations.items,
+                                 *activations_end = activation + timeline->activations.count;
+    for (size_t i = 0; i < timeline->rows.count; i++) {
+        const struct time_row *row = &timeline->rows.items[i];
+        bool is_first = !i || row[-1].thread != row->thread;
         if (is_first) {
-            close_stays_before(timeline, INT64_MAX);
+            close_activations_before(timeline, INT64_MAX);
             timeline->has_unlabelled = false;
             timeline->unlabelled_shared = NULL;
-            timeline->thread_number = thread_number(&timeline->evidence->batch->dictionary, tick->thread);
-            while (stay < stays_end && stay->thread < tick->thread) stay++;
+            timeline->thread_number = thread_number(&timeline->chunk->batch->dictionary, row->thread);
+            while (activation < activations_end && activation->thread < row->thread) activation++;
         }
-        if (stays_end - stay > TRAILS_LOOK_AHEAD && stay[TRAILS_LOOK_AHEAD].trail)
-            __builtin_prefetch(&stay[TRAILS_LOOK_AHEAD].trail->runs);
-        /* A guessed stay that holds the thread's first sample may have begun in the chunk before. */
-        for (; stay < stays_end && stay->thread == tick->thread && stay->start_ns <= tick->first_ns; stay++)
-            open_stay(timeline, *stay, is_guessed && is_first);
-        add_tick(timeline, tick);
+        if (activations_end - activation > SPAN_TABLE_LOOK_AHEAD && activation[SPAN_TABLE_LOOK_AHEAD].samples)
+            __builtin_prefetch(&activation[SPAN_TABLE_LOOK_AHEAD].samples->runs);
+        /* A guessed activation that holds the thread's first sample may have begun in the chunk before. */
+        for (; activation < activations_end && activation->thread == row->thread &&
+               activation->start_ns <= row->first_ns;
+             activation++)
+            open_activation(timeline, *activation, is_guessed && is_first);
+        add_row(timeline, row);
     }
-    close_stays_before(timeline, INT64_MAX);
+    close_activations_before(timeline, INT64_MAX);
 }
 
-static bool sort_stays(struct timeline *timeline) {
-    struct stay *sorted =
-        sort_in_groups(timeline->stays.items, timeline->stays.count, sizeof *sorted,
-                       timeline->evidence->batch->dictionary.threads.count, compare_outer_first);
-    free(timeline->stays.items);
-    timeline->stays.items = sorted;
-    timeline->stays.capacity = timeline->stays.count;
+static bool sort_activations(struct timeline *timeline) {
+    struct span_activation *sorted =
+        sort_in_groups(timeline->activations.items, timeline->activations.count, sizeof *sorted,
+                       timeline->chunk->batch->dictionary.threads.count, compare_outer_first);
+    free(timeline->activations.items);
+    timeline->activations.items = sorted;
+    timeline->activations.capacity = timeline->activations.count;
     return sorted;
 }
 
-bool timeline_add_runs(const struct evidence *evidence) {
-    const struct batch *batch = evidence->batch;
+bool timeline_add_runs(const struct chunk_input *chunk) {
+    const struct batch *batch = chunk->batch;
     const struct profile *profile = choose_profile(batch);
     bool is_guessed = !batch->activations.count;
-    struct timeline timeline = {.evidence = evidence};
+    struct timeline timeline = {.chunk = chunk};
     bool ok = read_activations(&timeline);
     if (ok && profile) {
-        ok = path_reader_init(&timeline.paths, evidence->trails->tree, &batch->dictionary) &&
-             read_ticks(&timeline, profile) && (!is_guessed || guess_stays(&timeline)) &&
-             sort_stays(&timeline);
-        if (ok && timeline.stays.count) {
+        ok = path_reader_init(&timeline.paths, chunk->span_table->tree, &batch->dictionary) &&
+             read_rows(&timeline, profile) && (!is_guessed || guess_activations(&timeline)) &&
+             sort_activations(&timeline);
+        if (ok && timeline.activations.count) {
             discard_rootless(&timeline);
-            sweep(&timeline, is_guessed);
+            walk_threads(&timeline, is_guessed);
         }
         path_reader_free(&timeline.paths);
     }
-    VECTOR_FREE(&timeline.ticks);
-    VECTOR_FREE(&timeline.stays);
+    VECTOR_FREE(&timeline.rows);
+    VECTOR_FREE(&timeline.activations);
     return ok;
 }

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "formats/otlp/span.h"
-#include "processors/correlate/trails.h"
+#include "processors/correlate/span_samples.h"
 
 #define SEEDS 400
 #define SCENE_MS 4000
@@ -193,8 +193,8 @@ static void every_span_leaves_once_every_tree_is_valid_and_totals_stay(void **st
         deliver(stage, &run, &dice);
         check_spans(stage, &run);
         assert_int_equal(stage_profile_total(stage), run.profile_ms);
-        inferred += stage_tally(stage, TALLY_INFERRED_SPANS);
-        moved += stage_tally(stage, TALLY_CHILDREN_MOVED);
+        inferred += stage_counter(stage, COUNTER_INFERRED_SPANS);
+        moved += stage_counter(stage, COUNTER_CHILDREN_MOVED);
         stage_shed(stage, SIZE_MAX);
         assert_int_equal(stage_holdings(stage).bytes, 0);
         VECTOR_FREE(&run.deliveries);

@@ -82,7 +82,7 @@ static void endpoint_values_past_the_cap_become_other(void **state) {
     stage_play(stage, 1000, 1000);
     assert_int_equal(stage_attribute_total(stage, "http.route", "[other]"), 200);
     assert_int_equal(stage_attribute_total(stage, "span.name", "GET"), 400);
-    assert_int_equal(stage_tally(stage, TALLY_ENDPOINTS_OVER_CAP), 2);
+    assert_int_equal(stage_counter(stage, COUNTER_ENDPOINTS_OVER_CAP), 2);
 }
 
 static void a_new_endpoint_takes_the_place_of_one_that_has_long_been_unused(void **state) {
@@ -96,13 +96,13 @@ static void a_new_endpoint_takes_the_place_of_one_that_has_long_been_unused(void
     };
     const struct endpoint_settings settings = {.enabled = true, .max_values = 2};
     struct endpoints endpoints = {0};
-    struct endpoint first = {0};
+    struct endpoint_id first = {0};
     struct dictionary dictionary;
     assert_true(dictionary_init(&dictionary));
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         struct buffer span = {0};
         wire_write_bytes(&span, OTLP_SPAN_NAME, slice_of(requests[i].name));
-        struct endpoint endpoint =
+        struct endpoint_id endpoint =
             endpoint_of_span(&endpoints, &settings, buffer_slice(&span), requests[i].minute * 60 * NS_PER_S);
         buffer_free(&span);
         uint32_t list = endpoint_attributes(&endpoints, &settings, endpoint, &dictionary);
@@ -132,7 +132,7 @@ static void keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole(
         stage_play(stage, 200, 1000);
         assert_int_equal(stage_attribute_total(stage, "http.route", "/cart"), 300);
         assert_int_equal(stage_linked_total(stage, 0, 0, 0), cases[i].is_kept ? 0 : 300);
-        assert_int_equal(stage_tally(stage, TALLY_INFERRED_SPANS), cases[i].is_kept ? 2 : 0);
+        assert_int_equal(stage_counter(stage, COUNTER_INFERRED_SPANS), cases[i].is_kept ? 2 : 0);
         assert_int_equal(strlen(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID)),
                          cases[i].is_kept ? 16 : 0);
     }
@@ -170,14 +170,14 @@ static void a_further_holder_of_a_child_s_samples_gives_its_root_no_profile_id(v
     stage_wait(stage, 2000);
     /* The profile has left without the root's ID on its samples. */
     assert_int_equal(stage->batches.count, 1);
-    struct trails *trails = &LIST_FIRST(&((struct correlator *)stage->shard)->jvms)->trails;
-    struct trail *held = trails_find(trails, CHILD);
+    struct span_table *table = &LIST_FIRST(&((struct correlator *)stage->shard)->jvms)->span_table;
+    struct span_samples *held = span_table_find(table, CHILD);
     held->references++;
 
     stage_send_spans(stage);
     stage_wait(stage, 2000);
 
-    trails_release(trails, held);
+    span_samples_release(table, held);
     assert_string_equal(stage_attribute(stage, stage_span(stage, CHILD), "profgate.cpu_ms"), "100");
     assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID), "");
 }

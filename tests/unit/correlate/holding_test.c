@@ -23,7 +23,7 @@ static struct stage *with_request(void **state) {
     return stage;
 }
 
-static void a_family_leaves_together_as_soon_as_its_chunks_are_in(void **state) {
+static void a_local_trace_leaves_together_as_soon_as_its_chunks_are_in(void **state) {
     struct stage *stage = with_request(state);
     stage_send_span(stage, CHILD);
     stage_send_chunk(stage, 0, 280);
@@ -34,7 +34,7 @@ static void a_family_leaves_together_as_soon_as_its_chunks_are_in(void **state) 
     assert_tree(stage, ROOT, TREE);
 }
 
-static void many_spans_leave_in_several_messages_that_cut_no_family(void **state) {
+static void many_spans_leave_in_several_messages_that_cut_no_local_trace(void **state) {
     struct stage *stage = *state;
     for (uint32_t thread = 1; thread <= 1500; thread++) add_request(&stage->scene, 0, thread);
     for (uint64_t id = 1; id <= stage->scene.spans.count; id++) stage_send_span(stage, id);
@@ -45,7 +45,7 @@ static void many_spans_leave_in_several_messages_that_cut_no_family(void **state
     assert_tree(stage, 2 * 1500 - 1, TREE);
 }
 
-static void a_family_waits_for_a_chunk_that_was_overtaken(void **state) {
+static void a_local_trace_waits_for_a_chunk_that_was_overtaken(void **state) {
     struct stage *stage = *state;
     uint64_t root = add_request(&stage->scene, 1500, 1);
     stage_send_spans(stage);
@@ -75,7 +75,7 @@ static void a_child_that_cannot_wait_for_its_parent_leaves_unmoved_and_counted(v
     assert_tree(stage, ROOT, "child");
     stage_send_span(stage, ROOT);
     assert_tree(stage, ROOT, "Shop#load 0-100, Shop#store 100-300, child");
-    assert_int_equal(stage_tally(stage, TALLY_CHILDREN_APART), 1);
+    assert_int_equal(stage_counter(stage, COUNTER_CHILDREN_APART), 1);
 }
 
 static void a_child_that_comes_after_its_parent_left_does_not_wait_for_it(void **state) {
@@ -172,7 +172,7 @@ static void spans_from_behind_a_tail_sampler_are_correlated_and_profiles_do_not_
     stage_wait(stage, 90000);
     stage_send_span(stage, later);
     assert_int_equal(stage_outcomes(stage, OUTCOME_SPAN_TOO_LATE), 1);
-    assert_int_equal(stage_tally(stage, TALLY_LABELS_EXPIRED), 2);
+    assert_int_equal(stage_counter(stage, COUNTER_LABELS_EXPIRED), 2);
 }
 
 static void a_span_past_the_longest_duration_is_counted(void **state) {
@@ -268,7 +268,8 @@ static void play_twice(struct stage *stage) {
     stage_play(stage, 1000, 1000);
 }
 
-static void assert_one_line(struct stage *stage, enum outcome outcome, const char *cause, const char *cure) {
+static void assert_one_line(struct stage *stage, enum correlate_outcome outcome, const char *cause,
+                            const char *cure) {
     const char *log = log_of(stage, play_twice);
     assert_true(stage_outcomes(stage, outcome) > 0);
     assert_contains(log, cause);
@@ -301,9 +302,9 @@ static void one_line_names_the_cause_and_the_setting(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        STAGE_TEST(a_family_leaves_together_as_soon_as_its_chunks_are_in),
-        STAGE_TEST(many_spans_leave_in_several_messages_that_cut_no_family),
-        STAGE_TEST(a_family_waits_for_a_chunk_that_was_overtaken),
+        STAGE_TEST(a_local_trace_leaves_together_as_soon_as_its_chunks_are_in),
+        STAGE_TEST(many_spans_leave_in_several_messages_that_cut_no_local_trace),
+        STAGE_TEST(a_local_trace_waits_for_a_chunk_that_was_overtaken),
         STAGE_TEST(a_chunk_dated_in_the_future_closes_nothing),
         STAGE_TEST(a_child_that_cannot_wait_for_its_parent_leaves_unmoved_and_counted),
         STAGE_TEST(a_child_that_comes_after_its_parent_left_does_not_wait_for_it),

@@ -369,7 +369,7 @@ static void a_query_moves_under_a_method_that_has_no_samples_outside_it(void **s
     assert_tree(stage, root, "Orders#find 100-200 (SELECT), by hand");
 }
 
-static void a_child_too_short_to_be_sampled_moves_only_when_its_maker_is_sure(void **state) {
+static void a_child_too_short_to_be_sampled_moves_only_when_its_inferred_parent_is_sure(void **state) {
     struct stage *stage = *state;
     uint64_t root = SPAN(&stage->scene, "root", .end = 400, .thread = 1);
     SPAN(&stage->scene, "inside", root, 51, 53);
@@ -527,7 +527,7 @@ int main(void) {
         STAGE_TEST(a_busy_worker_s_own_loop_is_no_call_of_its_tasks),
         STAGE_TEST(labels_that_overlap_without_nesting_cost_other_traces_nothing),
         STAGE_TEST(a_query_moves_under_a_method_that_has_no_samples_outside_it),
-        STAGE_TEST(a_child_too_short_to_be_sampled_moves_only_when_its_maker_is_sure),
+        STAGE_TEST(a_child_too_short_to_be_sampled_moves_only_when_its_inferred_parent_is_sure),
         STAGE_TEST(cpu_samples_stand_in_for_wall_samples_and_say_so),
         STAGE_TEST(settings_choose_what_is_shown),
         STAGE_TEST(a_spring_service_shows_its_own_methods),

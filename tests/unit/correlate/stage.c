@@ -1,7 +1,7 @@
 #include "correlate/stage.h"
 
 #include "formats/otlp/span.h"
-#include "processors/correlate/trails.h"
+#include "processors/correlate/span_samples.h"
 
 #define TICK_MS 50
 
@@ -163,12 +163,12 @@ struct holdings stage_holdings(const struct stage *stage) {
     return ops()->holdings(stage->shard);
 }
 
-uint64_t stage_outcomes(const struct stage *stage, enum outcome outcome) {
+uint64_t stage_outcomes(const struct stage *stage, enum correlate_outcome outcome) {
     return ((const struct shared_counts *)stage->component->state)->outcomes[outcome];
 }
 
-uint64_t stage_tally(const struct stage *stage, enum tally_kind kind) {
-    return ((const struct shared_counts *)stage->component->state)->tallies[kind];
+uint64_t stage_counter(const struct stage *stage, enum correlate_counter kind) {
+    return ((const struct shared_counts *)stage->component->state)->counters[kind];
 }
 
 const struct span *stage_span(const struct stage *stage, uint64_t id) {

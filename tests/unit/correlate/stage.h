@@ -45,8 +45,8 @@ void stage_shed(struct stage *stage, size_t bytes);
 void stage_play(struct stage *stage, int64_t chunk_ms, int64_t end);
 
 struct holdings stage_holdings(const struct stage *stage);
-uint64_t stage_outcomes(const struct stage *stage, enum outcome outcome);
-uint64_t stage_tally(const struct stage *stage, enum tally_kind kind);
+uint64_t stage_outcomes(const struct stage *stage, enum correlate_outcome outcome);
+uint64_t stage_counter(const struct stage *stage, enum correlate_counter kind);
 
 const struct span *stage_span(const struct stage *stage, uint64_t id);       /* NULL if it has not left. */
 const struct span *stage_named(const struct stage *stage, const char *name); /* The first. */

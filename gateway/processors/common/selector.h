@@ -1,23 +1,11 @@
-/* processors/common/selection.h: the `include` and `exclude` blocks of `filter` and `attributes`. An item is
+/* processors/common/selector.h: the `include` and `exclude` blocks of `filter` and `attributes`. An item is
  * selected if it meets all the conditions of `include`, and not all those of `exclude`. A condition that only
  * the other signal can meet takes nothing out: `include` passes over it, and an `exclude` that has one does
  * not apply. */
 #pragma once
 
-#include "model/spans.h"
 #include "pipeline/message.h"
-#include "processors/common/pattern.h"
-
-struct conditions;
-
-struct selection {
-    const struct conditions *include, *exclude; /* NULL when absent. */
-};
-
-extern const struct setting_group selection_group; /* For a SETTING_INLINE. */
-
-bool selection_reads_items(const struct selection *selection);
-bool selection_reads_resources(const struct selection *selection);
+#include "processors/common/conditions.h"
 
 enum selected { SELECTED_NONE, SELECTED_SOME, SELECTED_ALL };
 
@@ -39,7 +27,7 @@ struct selector {
 };
 
 /* After SELECTED_SOME, ask about each item; its dictionary entries must have been there at this call. */
-enum selected selector_start(struct selector *selector, const struct selection *selection,
+enum selected selector_start(struct selector *selector, const struct match_rules *rules,
                              const struct message *message);
 bool selector_finish(struct selector *selector,
                      struct error *err); /* Frees it; fails if memory ran out on the way. */

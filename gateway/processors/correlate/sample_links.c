@@ -12,13 +12,13 @@ struct list_cache {
     struct map by_endpoint, by_pair;
 };
 
-static uint32_t endpoint_list(const struct turn *turn, struct list_cache *cache, struct endpoint endpoint,
-                              struct dictionary *dictionary) {
+static uint32_t endpoint_list(const struct jvm_context *context, struct list_cache *cache,
+                              struct endpoint_id endpoint, struct dictionary *dictionary) {
     uint64_t key = hash_bytes(slice_from(&endpoint, sizeof endpoint));
     uint32_t list = (uint32_t)map_get(&cache->by_endpoint, key);
     if (list) return list;
-    list =
-        endpoint_attributes(&turn->jvm->service->endpoints, &turn->settings->endpoints, endpoint, dictionary);
+    list = endpoint_attributes(&context->jvm->service->endpoints, &context->settings->endpoints, endpoint,
+                               dictionary);
     if (list) map_put(&cache->by_endpoint, key, list);
     return list;
 }
@@ -34,37 +34,37 @@ static uint32_t joined_list(struct list_cache *cache, uint32_t endpoint, uint32_
     return list ? list : own;
 }
 
-static struct link_change change_of(const struct turn *turn, struct list_cache *cache,
-                                    const struct trail *source, uint32_t index,
+static struct link_change change_of(const struct jvm_context *context, struct list_cache *cache,
+                                    const struct span_samples *source, uint32_t index,
                                     struct dictionary *dictionary) {
     struct link link = dictionary->links.items[index];
-    struct link_change change = {.link =
-                                     link.unsampled && keep_is_selective(&turn->settings->keep) ? 0 : index};
+    struct link_change change = {
+        .link = link.unsampled && keep_is_selective(&context->settings->keep) ? 0 : index};
     if (!source) return change;
-    const struct origin *origin = &source->origin;
-    change.endpoint = endpoint_list(turn, cache, origin->endpoint, dictionary);
-    if (origin->is_left_out) {
+    const struct request_info *request = &source->request;
+    change.endpoint = endpoint_list(context, cache, request->endpoint, dictionary);
+    if (request->is_left_out) {
         change.link = 0;
     } else if (id_is_zero(link.trace_id, TRACE_ID_SIZE) || !id_number(link.root_id)) {
-        if (id_is_zero(link.trace_id, TRACE_ID_SIZE)) memcpy(link.trace_id, origin->trace_id, TRACE_ID_SIZE);
-        if (!id_number(link.root_id)) memcpy(link.root_id, &origin->root_id, SPAN_ID_SIZE);
+        if (id_is_zero(link.trace_id, TRACE_ID_SIZE)) memcpy(link.trace_id, request->trace_id, TRACE_ID_SIZE);
+        if (!id_number(link.root_id)) memcpy(link.root_id, &request->root_id, SPAN_ID_SIZE);
         uint32_t completed = dictionary_add_link(dictionary, &link);
         if (completed) change.link = completed;
     }
     return change;
 }
 
-void profile_apply_origins(const struct turn *turn, struct waiting_profile *profile) {
+void profile_complete_links(const struct jvm_context *context, struct waiting_profile *profile) {
     struct batch *batch = profile->message.batch;
     struct dictionary *dictionary = &batch->dictionary;
-    size_t count = profile->sources.count;
+    size_t count = profile->link_samples.count;
     struct link_change *changes = count ? calloc(count, sizeof *changes) : NULL;
     struct list_cache cache = {0};
     bool had_failed = dictionary->failed;
-    batch->innermost_profile_ids = turn->settings->profile_id == PROFILE_ID_INNERMOST;
+    batch->innermost_profile_ids = context->settings->profile_id == PROFILE_ID_INNERMOST;
     if (!changes) return;
     for (uint32_t i = 1; i < count; i++)
-        changes[i] = change_of(turn, &cache, profile->sources.items[i], i, dictionary);
+        changes[i] = change_of(context, &cache, profile->link_samples.items[i], i, dictionary);
     VECTOR_EACH(entry, &batch->profiles) {
         VECTOR_EACH(sample, &(*entry)->samples) {
             if (!sample->link || sample->link >= count) continue;

@@ -1,6 +1,6 @@
-/* processors/correlate/trails.h: what a JVM's chunks said about each span, kept until the span comes.
- * Ownership: a trail is counted. The table holds one reference, and so does each profile that waits for it
- * and each span that is being released. The count says nothing else. */
+/* processors/correlate/span_samples.h: what a JVM's chunks said about each span, kept until the span comes.
+ * Ownership: an entry of span samples is counted. The table holds one reference, and so does each profile
+ * that waits for it and each span that is being released. The count says nothing else. */
 #pragma once
 
 #include "processors/correlate/endpoints.h"
@@ -8,9 +8,9 @@
 
 #include <sys/queue.h>
 
-#define TRAIL_MOST_LOCK_WAITS 16
+#define SPAN_MOST_LOCK_WAITS 16
 /* A busy JVM's table outgrows the cache, so a loop over spans fetches this many ahead. */
-#define TRAILS_LOOK_AHEAD 8
+#define SPAN_TABLE_LOOK_AHEAD 8
 
 /* Times from outside are brought into this range, in which sums and differences cannot overflow. */
 #define LATEST_TIME_NS (INT64_MAX / 3)
@@ -20,10 +20,10 @@ static inline int64_t sane_time(int64_t time_ns) {
 }
 
 /* What the trace says about a span, for its samples. */
-struct origin {
+struct request_info {
     uint8_t trace_id[TRACE_ID_SIZE];
     uint64_t root_id; /* 0 if unknown. */
-    struct endpoint endpoint;
+    struct endpoint_id endpoint;
     bool is_known;
     bool is_left_out; /* By `keep`. */
 };
@@ -38,11 +38,11 @@ struct span_totals {
     int64_t cpu_ns, running_ns, asleep_ns, lock_ns, allocated_bytes;
 };
 
-struct trail {
-    TAILQ_ENTRY(trail) by_age;
+struct span_samples {
+    TAILQ_ENTRY(span_samples) by_age;
     uint64_t span_id;
     uint64_t root_id;                        /* As its label says, or 0. */
-    struct origin origin;                    /* Until it is known, only the trace ID may be set. */
+    struct request_info request;             /* Until it is known, only the trace ID may be set. */
     int64_t created_ns, touched_ns;          /* By the gateway's clock. */
     int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
     struct span_totals totals;
@@ -52,47 +52,51 @@ struct trail {
     uint32_t waiting_profiles; /* Held profiles that will take their samples' origin from it. */
     uint32_t thread;           /* Where it was first active. */
     uint32_t unwalked_samples;
-    uint16_t stream;
+    uint16_t recording;
     bool is_exact;      /* Its activations were recorded, not guessed from samples. */
     bool is_open;       /* Still active at the last cut. */
     bool is_overlong;   /* Past `max_span_duration`, so its runs are gone. */
     bool has_samples;   /* Of any kind. */
     bool roots_samples; /* It is the local root of a span that has. */
-    bool is_met;        /* Its span is here, and will take it along. */
+    bool is_matched;    /* Its span is here, and will take it along. */
     bool is_in_table;
 };
 
-struct trails {
+struct span_table {
     struct call_tree *tree;
     struct map by_span;
-    TAILQ_HEAD(, trail) by_age; /* The longest untouched first. */
-    size_t trail_bytes;
+    TAILQ_HEAD(, span_samples) by_age; /* The longest untouched first. */
+    size_t entry_bytes;
     int64_t expired_until_ns; /* By the recorder's clock: the end of the latest that expired. */
 };
 
-void trails_init(struct trails *trails, struct call_tree *tree);
-void trails_free(struct trails *trails);
-size_t trails_bytes(const struct trails *trails);
+void span_table_init(struct span_table *span_table, struct call_tree *tree);
+void span_table_free(struct span_table *span_table);
+size_t span_table_bytes(const struct span_table *span_table);
 
-static inline struct trail *trails_find(const struct trails *trails, uint64_t span_id) {
-    return map_get_pointer(&trails->by_span, span_id);
+static inline struct span_samples *span_table_find(const struct span_table *span_table, uint64_t span_id) {
+    return map_get_pointer(&span_table->by_span, span_id);
 }
 
 /* Finds or adds it, and restarts its retention. NULL when memory runs out. */
-struct trail *trails_touch(struct trails *trails, uint64_t span_id, int64_t now_ns);
+struct span_samples *span_table_touch(struct span_table *span_table, uint64_t span_id, int64_t now_ns);
 
-void trails_remove(struct trails *trails, struct trail *trail);  /* Does nothing the second time. */
-void trails_release(struct trails *trails, struct trail *trail); /* Accepts NULL. */
+void span_table_remove(struct span_table *span_table,
+                       struct span_samples *samples); /* Does nothing the second time. */
+void span_samples_release(struct span_table *span_table, struct span_samples *samples); /* Accepts NULL. */
 
 /* Removes those that were last touched at `until_ns` or before, except those that are met, or are open and
  * were created after `open_since_ns`. Gives their number. */
-size_t trails_expire(struct trails *trails, int64_t until_ns, int64_t open_since_ns, int64_t now_ns);
+size_t span_table_expire(struct span_table *span_table, int64_t until_ns, int64_t open_since_ns,
+                         int64_t now_ns);
 
-/* For a label that had no trace ID. Its local root's trail learns it too. */
-void trails_learn_trace(struct trails *trails, struct trail *trail, const uint8_t trace_id[TRACE_ID_SIZE]);
+/* For a label that had no trace ID. Its local root's span samples learns it too. */
+void span_samples_learn_trace(struct span_table *span_table, struct span_samples *samples,
+                              const uint8_t trace_id[TRACE_ID_SIZE]);
 
 /* When memory runs out, these two only lose the detail. */
-void trails_add_run(struct trails *trails, struct trail *trail, const struct call_run *run);
-void trails_add_lock_wait(struct trails *trails, struct trail *trail, int64_t start_ns, int64_t duration_ns,
-                          struct slice class_name);
-void trails_drop_runs(struct trails *trails, struct trail *trail);
+void span_samples_add_run(struct span_table *span_table, struct span_samples *samples,
+                          const struct call_run *run);
+void span_samples_add_lock_wait(struct span_table *span_table, struct span_samples *samples, int64_t start_ns,
+                                int64_t duration_ns, struct slice class_name);
+void span_samples_drop_runs(struct span_table *span_table, struct span_samples *samples);

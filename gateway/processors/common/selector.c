@@ -1,13 +1,12 @@
-#include "processors/common/selection.h"
+#include "processors/common/selector.h"
 
 #include "formats/otlp/span.h"
 #include "processors/common/actions.h"
-#include "processors/common/conditions.h"
 
 /* Works `answer` out only the first time. */
 #define REMEMBERED(memory, answer) (((memory) ? (memory) : ((memory) = (answer) ? 2 : 1)) == 2)
 
-static bool allows(struct selector *selector, const struct patterns *patterns, struct slice text) {
+static bool allows(struct selector *selector, const struct pattern_list *patterns, struct slice text) {
     return !patterns->items || patterns_match(patterns, text, &selector->matching);
 }
 
@@ -52,10 +51,10 @@ static void ask_items(struct selector *selector, struct block_state *state, cons
     }
 }
 
-enum selected selector_start(struct selector *selector, const struct selection *selection,
+enum selected selector_start(struct selector *selector, const struct match_rules *rules,
                              const struct message *message) {
     *selector = (struct selector){.message = message};
-    const struct conditions *include = selection->include, *exclude = selection->exclude;
+    const struct conditions *include = rules->include, *exclude = rules->exclude;
     if (include && !envelope_meets(selector, include)) return SELECTED_NONE;
     if (include) ask_items(selector, &selector->include, include);
     if (exclude && !(message->signal == SIGNAL_TRACES ? exclude->about_samples : exclude->about_spans) &&
@@ -108,7 +107,7 @@ static const struct dictionary *dictionary_of(const struct selector *selector) {
     return &selector->message->batch->dictionary;
 }
 
-static bool frame_meets(struct selector *selector, const struct patterns *patterns, uint32_t location) {
+static bool frame_meets(struct selector *selector, const struct pattern_list *patterns, uint32_t location) {
     selector->name.size = 0;
     dictionary_append_frame_name(dictionary_of(selector), location, &selector->name);
     return patterns_match(patterns, buffer_slice(&selector->name), &selector->matching);
@@ -137,7 +136,7 @@ static bool list_meets(struct selector *selector, const struct conditions *block
     return true;
 }
 
-static bool type_meets(struct selector *selector, const struct patterns *types,
+static bool type_meets(struct selector *selector, const struct pattern_list *types,
                        const struct profile_type *type) {
     for (size_t i = 0; i < types->texts.count; i++)
         if (profile_kinds_named(slice_of(types->texts.items[i])) & PROFILE_KIND_BIT(type->kind)) return true;
