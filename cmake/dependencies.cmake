@@ -8,7 +8,8 @@ pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 # libcurl 7.87 brought CURLOPT_CA_CACHE_TIMEOUT and CURLOPT_QUICK_EXIT.
-pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_openssl libevent_pthreads openssl libnghttp2 libcurl>=7.87.0 rdkafka)
+pkg_check_modules(NETWORK REQUIRED IMPORTED_TARGET libevent libevent_openssl libevent_pthreads openssl libnghttp2 libcurl>=7.87.0)
+pkg_check_modules(KAFKA REQUIRED IMPORTED_TARGET rdkafka)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED) # The C++ and Rust demanglers.
 

@@ -10,9 +10,8 @@ LEVELS = [
     ["base"],
     ["model"],
     ["settings"],
-    ["formats", "net", "viewer"],
-    ["store"],
-    ["pipeline"],
+    ["formats", "net", "sqlite", "viewer"],
+    ["kafka", "pipeline", "store"],
     ["receivers", "processors", "exporters", "extensions"],
     ["app"],
 ]

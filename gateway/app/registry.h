@@ -1,6 +1,6 @@
 /* app/registry.h: every component that this program has. */
 #pragma once
 
-#include "pipeline/graph.h"
+#include "pipeline/graph/graph.h"
 
 extern const struct registry registry;

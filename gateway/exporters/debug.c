@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/otlp/span.h"
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 
 #define MOST_SPANS_SHOWN 100
 #define MOST_METHODS_SHOWN 5

@@ -6,7 +6,7 @@
 #include "exporters/cutter.h"
 #include "formats/otlp/json.h"
 #include "formats/otlp/profiles_shape.h"
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 
 /* Both in the order of their setting's choices. */
 enum otlp_encoding { OTLP_ENCODING_PROTO, OTLP_ENCODING_JSON };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "net/auth.h"
-#include "net/http_client.h"
-#include "pipeline/exporter.h"
+#include "net/client/http_client.h"
+#include "pipeline/api/exporter.h"
 
 #define TENANT_HEADER "x-scope-orgid"
 #define REMOTE_PROXY_HELP                                                                                    \

@@ -4,8 +4,8 @@
 #include "extensions/htpasswd.h"
 #include "extensions/secret_file.h"
 #include "net/auth.h"
-#include "net/header_list.h"
-#include "pipeline/component.h"
+#include "net/client/header_list.h"
+#include "pipeline/api/component.h"
 
 #include <openssl/crypto.h>
 #include <pthread.h>

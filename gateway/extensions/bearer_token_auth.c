@@ -1,7 +1,7 @@
 /* extensions/bearer_token_auth.c: tokens that receivers ask for, or that exporters send. */
 #include "extensions/secret_file.h"
 #include "net/auth.h"
-#include "pipeline/component.h"
+#include "pipeline/api/component.h"
 
 #include <ctype.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* extensions/file_storage.c: a folder for durable queues, and for the journal. */
 #include "base/clock.h"
-#include "pipeline/component.h"
-#include "pipeline/storage.h"
+#include "pipeline/api/component.h"
+#include "pipeline/storage/storage.h"
 
 static const struct setting rows[] = {
     {.key = "directory",

@@ -1,7 +1,7 @@
 /* extensions/health_check.c: liveness and readiness over HTTP. It answers on the loop thread, which no
  * backend and no load of requests can hold up. */
-#include "net/server.h"
-#include "pipeline/gateway.h"
+#include "net/server/server.h"
+#include "pipeline/runtime/gateway.h"
 
 struct health_settings {
     const char *endpoint, *path, *liveness_path;

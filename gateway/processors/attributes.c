@@ -3,7 +3,7 @@
 #include "formats/common/indexed.h"
 #include "formats/otlp/span.h"
 #include "model/merge.h"
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 #include "processors/common/actions.h"
 #include "processors/common/selector.h"
 

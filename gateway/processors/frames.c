@@ -1,7 +1,7 @@
 /* processors/frames.c: rewrites stacks. No sample is added or removed, so totals stay. */
 #include "base/map.h"
 #include "model/merge.h"
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 #include "processors/common/pattern.h"
 
 #include <ctype.h>

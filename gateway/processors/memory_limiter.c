@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/text.h"
-#include "pipeline/memory.h"
-#include "pipeline/processor.h"
+#include "pipeline/api/memory.h"
+#include "pipeline/api/processor.h"
 
 #include <malloc.h>
 

@@ -1,5 +1,5 @@
 /* processors/resource.c: changes the attributes of resources. */
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 #include "processors/common/actions.h"
 
 struct resource_settings {

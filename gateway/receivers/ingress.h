@@ -3,8 +3,8 @@
  * into a reply. */
 #pragma once
 
-#include "pipeline/access.h"
-#include "pipeline/receiver.h"
+#include "pipeline/api/access.h"
+#include "pipeline/api/receiver.h"
 
 struct ingress_settings {
     const char *endpoint;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/jfr/jfr.h"
-#include "pipeline/receiver.h"
+#include "pipeline/api/receiver.h"
 
 struct recording_settings {
     struct setting_strings profile_types;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "base/wire.h"
-#include "net/server.h"
+#include "net/server/server.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -5,9 +5,9 @@
 #include "app/recordings/loader.h"
 #include "base/clock.h"
 #include "net/loop.h"
-#include "pipeline/exporter.h"
-#include "pipeline/gateway.h"
-#include "pipeline/receiver.h"
+#include "pipeline/api/exporter.h"
+#include "pipeline/api/receiver.h"
+#include "pipeline/runtime/gateway.h"
 #include "settings/node.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "net/grpc.h"
 #include "net/loop.h"
-#include "pipeline/gateway.h"
-#include "pipeline/memory.h"
+#include "pipeline/api/memory.h"
+#include "pipeline/runtime/gateway.h"
 #include "settings/node.h"
 
 #include <arpa/inet.h>

@@ -1,7 +1,7 @@
 /* Both clients against a resolver that the test steers. It answers with loopback addresses only. */
 #include "base/clock.h"
-#include "net/grpc_client.h"
-#include "net/http_client.h"
+#include "net/client/grpc_client.h"
+#include "net/client/http_client.h"
 #include "unit.h"
 
 #include <arpa/inet.h>

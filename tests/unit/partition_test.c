@@ -1,7 +1,7 @@
-#include "pipeline/partition.h"
+#include "pipeline/api/partition.h"
 
 #include "base/clock.h"
-#include "pipeline/ticket.h"
+#include "pipeline/api/ticket.h"
 #include "unit.h"
 
 #define START_MS INT64_C(1700000000000)

@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "base/machine.h"
-#include "pipeline/duplicates.h"
-#include "pipeline/fairness.h"
-#include "pipeline/jvms.h"
-#include "pipeline/memory.h"
-#include "pipeline/ticket.h"
+#include "pipeline/api/memory.h"
+#include "pipeline/api/ticket.h"
+#include "pipeline/ingest/duplicates.h"
+#include "pipeline/ingest/jvms.h"
+#include "pipeline/ingest/quotas.h"
 #include "unit.h"
 
 #include <ftw.h>

@@ -3,7 +3,7 @@
 #include "base/machine.h"
 #include "formats/otlp/span.h"
 #include "formats/otlp/traces.h"
-#include "pipeline/memory.h"
+#include "pipeline/api/memory.h"
 
 #include <sys/mman.h>
 

@@ -3,7 +3,7 @@
 
 #include "sketch.h"
 
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 
 struct rig {
     struct component *component;

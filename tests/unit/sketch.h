@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #include "formats/otlp/json.h"
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 
 /* A line is `TYPE root;..;leaf VALUE`, then any of `thread=NAME`, `span=NUMBER` and `KEY=TEXT`. TYPE is a
  * kind's sample type. The window is 10 s from `start_s`. */

@@ -1,5 +1,5 @@
-#include "net/header_list.h"
-#include "net/url.h"
+#include "net/client/header_list.h"
+#include "net/client/url.h"
 #include "unit.h"
 
 static void addresses_are_read_as_users_write_them(void **state) {

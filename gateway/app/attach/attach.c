@@ -3,7 +3,7 @@
 #include "app/attach/hotspot.h"
 #include "app/cli/exit_code.h"
 #include "base/text.h"
-#include "pipeline/jvm_flags.h"
+#include "pipeline/graph/jvm_flags.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -2,8 +2,8 @@
  * it, and kept. Threads: the loop's. */
 #pragma once
 
+#include "net/client/transport.h"
 #include "net/loop.h"
-#include "net/transport.h"
 
 #include <llhttp.h>
 #include <sys/socket.h>

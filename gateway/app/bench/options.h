@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/compression.h"
-#include "net/header_list.h"
+#include "net/client/header_list.h"
 
 struct bench_options {
     const char *endpoint, *spans_endpoint, *service, *ca_file;

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "net/server.h"
-#include "pipeline/jvm_flags.h"
+#include "net/server/server.h"
+#include "pipeline/graph/jvm_flags.h"
 #include "settings/describe.h"
 
 #include <pwd.h>

@@ -1,7 +1,7 @@
 /* app/gateway/built_in.h: the configuration that runs when no --config is given. */
 #pragma once
 
-#include "pipeline/graph.h"
+#include "pipeline/graph/graph.h"
 
 /* The settings of the listeners that are off, such as "receivers.jfr.endpoint", each with a NUL after it. */
 struct busy_ports {

@@ -4,9 +4,9 @@
 #include "app/gateway/configuration.h"
 #include "app/gateway/commands.h"
 #include "base/text.h"
-#include "pipeline/state.h"
-#include "pipeline/storage.h"
-#include "store/dead_letters.h"
+#include "pipeline/runtime/state.h"
+#include "pipeline/storage/dead_letters.h"
+#include "pipeline/storage/storage.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #include "app/gateway/commands.h"
 #include "base/file.h"
 #include "net/loop.h"
-#include "pipeline/gateway.h"
+#include "pipeline/runtime/gateway.h"
 
 #include <signal.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "net/deadline.h"
+#include "net/client/deadline.h"
 
 #include <errno.h>
 #include <fcntl.h>

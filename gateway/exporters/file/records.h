@@ -3,7 +3,7 @@
  * lies under the exporter's folder, and is empty for the formats that have one file. */
 #pragma once
 
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 
 /* In the order of the setting's choices. Stored, so never renumber. */
 enum file_format { FILE_JSON, FILE_PROTO, FILE_PPROF, FILE_COLLAPSED, FILE_JFR };

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "pipeline/thread.h"
+#include "base/thread.h"
 
 #include <poll.h>
 #include <stdlib.h>

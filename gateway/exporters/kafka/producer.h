@@ -4,7 +4,7 @@
 
 #include "exporters/kafka/settings.h"
 #include "formats/kafka/headers.h"
-#include "pipeline/blob.h"
+#include "pipeline/api/blob.h"
 
 /* What a message takes of a limit besides its value: its key, headers and framing, and its batch's. */
 #define KAFKA_MESSAGE_OVERHEAD 512

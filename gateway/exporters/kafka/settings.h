@@ -1,8 +1,8 @@
 /* exporters/kafka/settings.h: the settings of the kafka exporter. */
 #pragma once
 
-#include "net/kafka_client.h"
-#include "pipeline/message.h"
+#include "kafka/client.h"
+#include "pipeline/api/message.h"
 
 /* A batch of messages must fit a broker's limit too, and its refusal does not say which limit that is. */
 #define KAFKA_BATCH_SIZE (64 * KIB)

@@ -1,7 +1,7 @@
 /* exporters/otlp/otlp_grpc.c: OTLP over gRPC. Each sender thread has its own connection. */
 #include "base/clock.h"
 #include "exporters/otlp/export.h"
-#include "net/grpc_client.h"
+#include "net/client/grpc_client.h"
 
 #include <stdio.h>
 

@@ -2,8 +2,8 @@
  */
 #include "base/text.h"
 #include "exporters/otlp/export.h"
+#include "net/client/url.h"
 #include "net/grpc.h"
-#include "net/url.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * pieces that arrived. It is in memory only. Any thread may call. */
 #pragma once
 
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 
 #include <pthread.h>
 

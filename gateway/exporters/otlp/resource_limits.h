@@ -4,7 +4,7 @@
  * no name of an integer, such as process.pid, and refuses the profile. So integers go as strings. */
 #pragma once
 
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 
 /* Gives a new reference to the message's resource, or a copy that fits those limits. What it leaves out is
  * logged under `source`. The message has profiles and a resource. NULL when memory runs out. */

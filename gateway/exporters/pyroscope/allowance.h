@@ -9,7 +9,7 @@
  * Any thread may call. */
 #pragma once
 
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 
 #include <pthread.h>
 

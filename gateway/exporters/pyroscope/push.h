@@ -6,7 +6,7 @@
 #include "base/compression.h"
 #include "exporters/pyroscope/labels.h"
 #include "exporters/pyroscope/moments.h"
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 
 struct push_rules {
     struct label_rules labels;

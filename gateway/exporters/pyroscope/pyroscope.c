@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "exporters/pyroscope/delivery.h"
 #include "exporters/pyroscope/push.h"
-#include "net/url.h"
+#include "net/client/url.h"
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
 

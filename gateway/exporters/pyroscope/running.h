@@ -3,7 +3,7 @@
  * records only wall samples relies on that, and the server cannot do it for the pprof that we send. */
 #pragma once
 
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 
 /* Gives a new reference to the message's batch, or to a copy that has such a profile too. NULL when memory
  * runs out. */

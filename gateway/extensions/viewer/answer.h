@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "net/request.h"
+#include "net/server/request.h"
 
 #define ANSWER_MOST_BYTES (128 * MIB)
 

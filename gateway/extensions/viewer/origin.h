@@ -1,7 +1,7 @@
 /* extensions/viewer/origin.h: keeps other web sites from using a visitor's browser to reach the viewer. */
 #pragma once
 
-#include "net/request.h"
+#include "net/server/request.h"
 #include "settings/setting.h"
 
 /* `allowed_hosts` are patterns. `endpoint` is the viewer's own, whose host is allowed too. */

@@ -1,7 +1,7 @@
 #include "extensions/viewer/parameters.h"
 
 #include "base/text.h"
-#include "net/request.h"
+#include "net/server/request.h"
 #include "settings/node.h"
 
 #define BASE_PREFIX SLICE("base.")

@@ -5,7 +5,7 @@
 #include "extensions/viewer/answer.h"
 #include "extensions/viewer/parameters.h"
 #include "extensions/viewer/query_budget.h"
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 
 struct query;
 

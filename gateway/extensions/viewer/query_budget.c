@@ -1,7 +1,7 @@
 #include "extensions/viewer/query_budget.h"
 
 #include "base/text.h"
-#include "pipeline/memory.h"
+#include "pipeline/api/memory.h"
 
 #include <malloc.h>
 #include <stdatomic.h>

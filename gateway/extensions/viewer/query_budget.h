@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/heap_meter.h"
-#include "net/request.h"
+#include "net/server/request.h"
 
 enum query_shortage {
     SHORTAGE_NONE,

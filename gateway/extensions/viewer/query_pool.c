@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "pipeline/thread.h"
+#include "base/thread.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 #include "extensions/viewer/status.h"
 
 #include "extensions/viewer/answer.h"
-#include "pipeline/gateway.h"
-#include "pipeline/jvm_flags.h"
-#include "pipeline/queue.h"
-#include "pipeline/roster.h"
+#include "pipeline/api/jvm_table.h"
+#include "pipeline/delivery/queue.h"
+#include "pipeline/graph/jvm_flags.h"
+#include "pipeline/runtime/gateway.h"
 #include "settings/describe.h"
 
 #include <stdio.h>

@@ -4,9 +4,9 @@
 #include "extensions/viewer/origin.h"
 #include "extensions/viewer/query_pool.h"
 #include "extensions/viewer/status.h"
-#include "pipeline/access.h"
-#include "pipeline/gateway.h"
-#include "pipeline/roster.h"
+#include "pipeline/api/access.h"
+#include "pipeline/api/jvm_table.h"
+#include "pipeline/runtime/gateway.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* processors/common/actions.h: the Collector's actions on attributes, for `resource` and `attributes`. */
 #pragma once
 
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 #include "processors/common/pattern.h"
 
 extern const struct setting_group action_group; /* For a SETTING_GROUP_LIST. */

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "model/merge.h"
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 
 struct held_group {
     struct message message; /* Its ticket stands for all that went in. */

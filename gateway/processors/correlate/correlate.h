@@ -7,7 +7,7 @@
  * Whichever comes first waits for the other. docs/correlation.md says what users see. */
 #pragma once
 
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 
 extern const struct component_type correlate_processor;
 

@@ -1,7 +1,7 @@
 #include "processors/correlate/diagnosis.h"
 
 #include "base/log.h"
-#include "pipeline/roster.h"
+#include "pipeline/api/jvm_table.h"
 
 #define LOG_PAUSE_NS (600 * NS_PER_S)
 /* So much span time with nothing to show is no longer bad luck. */

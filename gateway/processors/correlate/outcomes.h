@@ -1,7 +1,7 @@
 /* processors/correlate/outcomes.h: what correlation counts. Every real span has exactly one outcome. */
 #pragma once
 
-#include "pipeline/metrics.h"
+#include "pipeline/api/metrics.h"
 
 enum correlate_outcome {
     OUTCOME_INFERRED,

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 #include "processors/correlate/settings.h"
 
 #include <pthread.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "pipeline/memory.h"
+#include "pipeline/api/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formats/kafka/assembly.h"
-#include "pipeline/source.h"
+#include "pipeline/api/pull_receiver.h"
 #include "receivers/kafka/delivery.h"
 #include "receivers/kafka/offsets.h"
 

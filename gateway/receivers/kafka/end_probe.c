@@ -1,6 +1,6 @@
 #include "receivers/kafka/end_probe.h"
 
-#include "pipeline/thread.h"
+#include "base/thread.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "pipeline/memory.h"
+#include "pipeline/api/memory.h"
 #include "receivers/kafka/end_probe.h"
 
 #define MOST_EVENTS_IN_A_TURN 8192

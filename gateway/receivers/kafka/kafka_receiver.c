@@ -4,7 +4,7 @@
  *     offsets.c says what may be committed           delivery.c  reads one message */
 #include "base/clock.h"
 #include "net/loop.h"
-#include "pipeline/metrics_page.h"
+#include "pipeline/api/metrics_page.h"
 #include "receivers/kafka/group.h"
 
 #include <event2/event.h>

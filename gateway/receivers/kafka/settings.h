@@ -1,7 +1,7 @@
 /* receivers/kafka/settings.h: the settings of the kafka receiver. */
 #pragma once
 
-#include "net/kafka_client.h"
+#include "kafka/client.h"
 #include "receivers/recording.h"
 
 struct kafka_source {

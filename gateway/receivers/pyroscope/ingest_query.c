@@ -1,7 +1,7 @@
 #include "receivers/pyroscope/ingest_query.h"
 
 #include "base/text.h"
-#include "net/request.h"
+#include "net/server/request.h"
 
 #define DEFAULT_SAMPLE_RATE 100
 #define SHOWN(text) SLICE_ARGS(utf8_head(text, 100))

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "model/batch.h"
-#include "store/database.h"
+#include "sqlite/database.h"
 
 #define STORE_VERSION 2 /* A file of version 1 is one of these, with no SUMMARY_LOWER_BOUNDS. */
 

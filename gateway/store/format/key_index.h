@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "store/database.h"
+#include "sqlite/database.h"
 
 struct keys {
     VECTOR(uint32_t) list;

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "model/resource.h"
-#include "store/database.h"
+#include "sqlite/database.h"
 
 bool redaction_apply(struct resource *resource); /* Says whether it removed anything. */
 

@@ -3,7 +3,7 @@
  * that are there already are passed over. One thread at a time. */
 #pragma once
 
-#include "store/database.h"
+#include "sqlite/database.h"
 
 struct salvage;
 

@@ -1,0 +1,145 @@
+/* The end of a pipeline: encodes a message once for each format, and queues it for each exporter. */
+#include "pipeline/delivery/queue.h"
+#include "pipeline/dispatch/dispatch.h"
+
+struct parcels {
+    const struct message *message;
+    VECTOR(struct parcel) list;
+    uint64_t dropped;
+    struct error why; /* Of `dropped`. */
+};
+
+bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format,
+                 struct error *err) {
+    const struct message *message = parcels->message;
+    struct parcel parcel = {.signal = message->signal,
+                            .item_kind = message_item_kind(message),
+                            .items = items,
+                            .format = format,
+                            .tenant = message->tenant,
+                            .body = blob_take(body)};
+    if (parcel.body && VECTOR_PUSH(&parcels->list, parcel)) return true;
+    blob_release(parcel.body);
+    return error_no_memory(err);
+}
+
+void parcels_drop(struct parcels *parcels, uint64_t items, const char *reason) {
+    parcels->dropped += items;
+    error_set(&parcels->why, ERROR_INPUT, "%s", reason);
+}
+
+static void parcels_free(struct parcels *parcels) {
+    VECTOR_EACH(parcel, &parcels->list) blob_release(parcel->body);
+    VECTOR_FREE(&parcels->list);
+}
+
+static void encode(struct instance *exporter, struct parcels *parcels) {
+    const struct message *message = parcels->message;
+    if (message->payload != PAYLOAD_JFR && instance_jfr_form(exporter) == JFR_RAW_ONLY)
+        return parcels_drop(parcels, message_items(message),
+                            "it takes raw JFR chunks, and these came in another format");
+    struct error err;
+    if (exporter->component.type->exporter->encode(&exporter->component, message, parcels, &err)) return;
+    parcels_free(parcels);
+    parcels->dropped = message_items(message);
+    parcels->why = err;
+}
+
+static bool another_works(const struct pipeline *pipeline, const struct instance *exporter,
+                          const struct traffic *traffic) {
+    for (size_t i = 0; i < pipeline->exporters.count; i++) {
+        const struct instance *other = pipeline->exporters.items[i]->instance;
+        if (other != exporter && queue_works(other->queue, traffic)) return true;
+    }
+    return false;
+}
+
+static void enqueue(const struct pipeline *pipeline, struct instance *exporter, const struct parcels *parcels,
+                    struct flow_trip *trip) {
+    struct component *component = &exporter->component;
+    const struct message *message = parcels->message;
+    enum item_kind kind = message_item_kind(message);
+    uint64_t items = message_items(message), accounted = parcels->dropped;
+    VECTOR_EACH(parcel, &parcels->list) accounted += parcel->items;
+    component_count(component, kind, FLOW_IN, items);
+    component_count(component, kind, accounted > items ? FLOW_CREATED : FLOW_MERGED,
+                    accounted > items ? accounted - items : items - accounted);
+    component_count(component, kind, FLOW_DROPPED, parcels->dropped);
+    if (parcels->dropped) flow_report(trip, component, kind, parcels->dropped, &parcels->why);
+
+    struct traffic traffic = {.signal = message->signal,
+                              .tenant = &message->tenant,
+                              .is_paced = ticket_is_paced(message->ticket),
+                              .is_awaited = ticket_is_awaited(message->ticket)};
+    bool may_evict = !traffic.is_paced && another_works(pipeline, exporter, &traffic);
+    struct error err;
+    VECTOR_EACH(parcel, &parcels->list)
+        if (!queue_push(exporter->queue, parcel, message->ticket, may_evict, &err))
+            flow_report(trip, component, kind, parcel->items, &err);
+}
+
+static const char *encoding_key(const struct instance *exporter) {
+    const struct exporter_ops *ops = exporter->component.type->exporter;
+    return ops->encoding_key ? ops->encoding_key(&exporter->component) : NULL;
+}
+
+static bool same_encoding(const struct instance *a, const struct instance *b) {
+    const char *first = encoding_key(a), *second = encoding_key(b);
+    return a == b ||
+           (first && second && !strcmp(first, second) && instance_jfr_form(a) == instance_jfr_form(b));
+}
+
+/* Serves the exporter at `position` and the later ones with its encoding, unless an earlier one has. */
+static void serve(const struct pipeline *pipeline, size_t position, const struct message *message,
+                  struct flow_trip *trip) {
+    struct slot **slots = pipeline->exporters.items;
+    for (size_t i = 0; i < position; i++)
+        if (same_encoding(slots[i]->instance, slots[position]->instance)) return;
+    struct parcels parcels = {.message = message};
+    encode(slots[position]->instance, &parcels);
+    for (size_t i = position; i < pipeline->exporters.count; i++)
+        if (same_encoding(slots[i]->instance, slots[position]->instance))
+            enqueue(pipeline, slots[i]->instance, &parcels, trip);
+    parcels_free(&parcels);
+}
+
+void flow_to_exporters(const struct pipeline *pipeline, struct message *message, struct flow_trip *trip) {
+    bool any_decoded = false;
+    for (size_t i = 0; i < pipeline->exporters.count; i++) {
+        bool decoded = instance_jfr_form(pipeline->exporters.items[i]->instance) == JFR_DECODED;
+        if (!decoded && message_items(message)) serve(pipeline, i, message, trip);
+        any_decoded |= decoded;
+    }
+    if (any_decoded && flow_decode(trip, message, true) && message_items(message))
+        for (size_t i = 0; i < pipeline->exporters.count; i++)
+            if (instance_jfr_form(pipeline->exporters.items[i]->instance) == JFR_DECODED)
+                serve(pipeline, i, message, trip);
+    message_release(message);
+}
+
+static enum pressure pressure_of(const struct pipeline *pipeline, const struct instance *exporter,
+                                 const struct traffic *traffic) {
+    unsigned percent = queue_percent_full(exporter->queue, traffic);
+    if (percent < 50) return PRESSURE_NONE;
+    if (!traffic->is_paced && queue_may_evict(exporter->queue, traffic) &&
+        another_works(pipeline, exporter, traffic))
+        return PRESSURE_NONE;
+    return percent < 100 ? PRESSURE_HIGH : PRESSURE_FULL;
+}
+
+enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, struct traffic traffic,
+                            struct error *why) {
+    enum pressure highest = PRESSURE_NONE;
+    GRAPH_EACH_PIPELINE(pipeline, graph) {
+        if (!pipeline_takes_from(pipeline, receiver, traffic.signal)) continue;
+        traffic.is_awaited = pipeline->is_awaited && !traffic.is_paced;
+        for (size_t i = 0; i < pipeline->exporters.count; i++) {
+            const struct instance *exporter = pipeline->exporters.items[i]->instance;
+            enum pressure pressure = pressure_of(pipeline, exporter, &traffic);
+            if (pressure <= highest) continue;
+            highest = pressure;
+            queue_explain_pressure(exporter->queue, &traffic, why);
+        }
+    }
+    return highest;
+}
