@@ -22,13 +22,13 @@ struct offline_correlation {
     void *context;
     struct map durations; /* By span ID, 1 + the duration. */
     uint64_t real_spans;
-    struct outlet outlet; /* Between calls, only spans. */
-    size_t outlet_spans;  /* So many of the outlet's first messages are known to be spans. */
+    struct processor_output output; /* Between calls, only spans. */
+    size_t output_spans;            /* So many of the outlet's first messages are known to be spans. */
 };
 
 static bool consume(struct offline_correlation *correlation, struct message *message, struct error *err) {
     bool ok = correlate_processor.processor->consume(correlation->shard, message, correlation->now_ns,
-                                                     &correlation->outlet, err);
+                                                     &correlation->output, err);
     message_release(message);
     return ok;
 }
@@ -146,30 +146,30 @@ void offline_correlation_close(struct offline_correlation *correlation) {
     if (!correlation) return;
     if (correlation->shard) correlate_processor.processor->shard_free(correlation->shard);
     component_close(correlation->component);
-    outlet_free(&correlation->outlet);
+    processor_output_free(&correlation->output);
     map_free(&correlation->durations);
     free(correlation);
 }
 
 static bool hand_over(struct offline_correlation *correlation, struct error *err) {
-    struct outlet *outlet = &correlation->outlet;
-    bool ok = (!outlet->lost[ITEM_SAMPLES] && !outlet->lost[ITEM_SPANS]) || error_no_memory(err);
-    for (size_t i = correlation->outlet_spans; i < outlet->messages.count; i++) {
-        struct message message = message_take(&outlet->messages.items[i]);
+    struct processor_output *output = &correlation->output;
+    bool ok = (!output->lost[ITEM_SAMPLES] && !output->lost[ITEM_SPANS]) || error_no_memory(err);
+    for (size_t i = correlation->output_spans; i < output->messages.count; i++) {
+        struct message message = message_take(&output->messages.items[i]);
         if (message.payload == PAYLOAD_SPANS)
-            outlet->messages.items[correlation->outlet_spans++] = message_take(&message);
+            output->messages.items[correlation->output_spans++] = message_take(&message);
         if (message.payload == PAYLOAD_PROFILES)
             ok = ok && correlation->on_batch(correlation->context, message.batch, err);
         message_release(&message);
     }
-    outlet->messages.count = correlation->outlet_spans;
+    output->messages.count = correlation->output_spans;
     return ok;
 }
 
 bool offline_correlation_add(struct offline_correlation *correlation, struct batch *batch,
                              struct error *err) {
     struct message message = {.signal = SIGNAL_PROFILES, .payload = PAYLOAD_PROFILES, .batch = batch};
-    correlate_processor.processor->tick(correlation->shard, correlation->now_ns, &correlation->outlet);
+    correlate_processor.processor->tick(correlation->shard, correlation->now_ns, &correlation->output);
     correlation->now_ns += MAX(0, MIN(sane_time(batch->end_ns) - sane_time(batch->start_ns), 60 * NS_PER_S));
     return consume(correlation, &message, err) && hand_over(correlation, err);
 }
@@ -191,9 +191,9 @@ static bool append_lines(const struct message *message, struct buffer *lines, st
 
 bool offline_correlation_finish(struct offline_correlation *correlation, struct buffer *lines,
                                 struct error *err) {
-    correlate_processor.processor->flush(correlation->shard, correlation->now_ns, &correlation->outlet);
+    correlate_processor.processor->flush(correlation->shard, correlation->now_ns, &correlation->output);
     bool ok = hand_over(correlation, err);
-    VECTOR_EACH(message, &correlation->outlet.messages)
+    VECTOR_EACH(message, &correlation->output.messages)
         ok = ok && (!lines || append_lines(message, lines, err));
     return ok;
 }

@@ -112,7 +112,7 @@ static void describe_spans(const struct span_list *list, struct buffer *out) {
     }
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err) {
     enum verbosity verbosity = ((const struct debug_settings *)self->settings)->verbosity;
     struct buffer out = {0};
@@ -131,10 +131,10 @@ static bool encode(struct component *self, const struct message *message, struct
         describe_profiles(message->batch, verbosity, &out);
     if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_SPANS)
         describe_spans(message->spans, &out);
-    return parcels_add(parcels, &out, message_items(message), 0, err);
+    return export_requests_add(parcels, &out, message_items(message), 0, err);
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
                         struct send_result *result) {
     (void)sender, (void)result;
     for (struct slice lines = parcel->body->bytes; lines.size;) {

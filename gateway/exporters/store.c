@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "model/merge.h"
 #include "model/units.h"
-#include "pipeline/exporter.h"
+#include "pipeline/api/exporter.h"
 #include "store/format/block.h"
 #include "store/write/writer.h"
 
@@ -96,7 +96,7 @@ static bool pack_profiles(const struct message *message, struct buffer *body, st
     return ok;
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err) {
     (void)self;
     size_t items = message_items(message);
@@ -107,7 +107,7 @@ static bool encode(struct component *self, const struct message *message, struct
         ok = (are_spans ? store_parcel_of_spans(message->resource, message->spans,
                                                 (struct span_range){first, count}, &body, err)
                         : pack_profiles(message, &body, err)) &&
-             parcels_add(parcels, &body, count, STORE_PARCEL_VERSION, err);
+             export_requests_add(parcels, &body, count, STORE_PARCEL_VERSION, err);
         buffer_free(&body);
     }
     return ok;
@@ -145,7 +145,7 @@ static void tend_for_a_while(struct component *self, void *sender) {
     while (tend(self) && clock_monotonic_ns() < until_ns) continue;
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
                         struct send_result *result) {
     (void)sender;
     struct store_state *own = self->state;

@@ -79,7 +79,7 @@ static void remove_first_items(struct message *message, size_t count) {
 }
 
 /* Emits pieces from the front, and leaves at most `most` items; more, if memory runs out. */
-static void cut(struct message *message, size_t most, struct outlet *outlet) {
+static void cut(struct message *message, size_t most, struct processor_output *output) {
     bool is_spans = message->payload == PAYLOAD_SPANS;
     size_t items = message_items(message), done = 0;
     struct error ignored;
@@ -94,7 +94,7 @@ static void cut(struct message *message, size_t most, struct outlet *outlet) {
             break;
         }
         piece.payload = message->payload;
-        outlet_emit(outlet, &piece);
+        processor_emit(output, &piece);
     }
     remove_first_items(message, done);
 }
@@ -117,12 +117,12 @@ static bool join(struct holder *holder, struct held_group *group, const struct m
     return ok || error_no_memory(err);
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct processor_output *output,
                     struct error *err) {
     struct holder *holder = shard;
     const struct batch_settings *own = holder->self->settings;
     if (message->payload == PAYLOAD_OPAQUE) {
-        outlet_emit(outlet, message);
+        processor_emit(output, message);
         return true;
     }
     struct held_group *group = holder_find(holder, message, 0);
@@ -130,13 +130,13 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         if (!join(holder, group, message, err)) return false;
         message_release(message);
     } else {
-        if (group) holder_emit(holder, group, outlet);
+        if (group) holder_emit(holder, group, output);
         group = holder_open(holder, message, 0, now_ns + own->timeout_ns);
         if (!group) return error_no_memory(err);
     }
     if (group->items < (size_t)own->send_batch_size && own->timeout_ns) return true;
-    cut(&group->message, (size_t)own->send_batch_max_size, outlet);
-    holder_emit(holder, group, outlet);
+    cut(&group->message, (size_t)own->send_batch_max_size, output);
+    holder_emit(holder, group, output);
     return true;
 }
 

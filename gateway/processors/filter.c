@@ -1,6 +1,6 @@
 /* processors/filter.c: keeps some spans and samples, and drops the rest. */
 #include "model/merge.h"
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 #include "processors/common/selector.h"
 
 static const struct setting rows[] = {

@@ -26,7 +26,7 @@ struct bench {
     struct load load;
     struct stage stage;
     VECTOR(struct buffer) requests; /* One JVM's spans of the current second, with no resource. */
-    struct buffer output;
+    struct buffer encoded;
     uint64_t spans_in, encoded_bytes;
     int64_t cpu_ns;
     double memory_ratio;
@@ -73,16 +73,16 @@ static void encode_requests(struct bench *bench) {
     }
 }
 
-static void encode_output(struct bench *bench, struct outlet *outlet) {
+static void encode_output(struct bench *bench, struct processor_output *output) {
     struct error err;
-    VECTOR_EACH(message, &outlet->messages) {
-        bench->output.size = 0;
+    VECTOR_EACH(message, &output->messages) {
+        bench->encoded.size = 0;
         if (message->payload == PAYLOAD_SPANS)
             assert_ok(
-                otlp_traces_write(message->resource, message->spans, SPAN_RANGE_ALL, &bench->output, &err),
+                otlp_traces_write(message->resource, message->spans, SPAN_RANGE_ALL, &bench->encoded, &err),
                 &err);
     }
-    outlet_free(outlet);
+    processor_output_free(output);
 }
 
 static struct message envelope_of(struct bench *bench, size_t jvm) {
@@ -95,12 +95,12 @@ static struct message envelope_of(struct bench *bench, size_t jvm) {
 }
 
 static void consume(struct bench *bench, struct message message) {
-    struct outlet outlet = {0};
+    struct processor_output output = {0};
     struct error err;
     assert_ok(correlate_processor.processor->consume(bench->stage.shard, &message, bench->stage.now_ns,
-                                                     &outlet, &err),
+                                                     &output, &err),
               &err);
-    encode_output(bench, &outlet);
+    encode_output(bench, &output);
 }
 
 static void send_spans(struct bench *bench, size_t jvm) {
@@ -171,7 +171,7 @@ static bool measure(struct load load) {
     scene_free(&bench.stage.scene);
     VECTOR_EACH(request, &bench.requests) buffer_free(request);
     VECTOR_FREE(&bench.requests);
-    buffer_free(&bench.output);
+    buffer_free(&bench.encoded);
     return holds;
 }
 

@@ -80,7 +80,7 @@ static void run_chunks(size_t count) {
     loop_run(bench.loop);
 }
 
-static void count_parcel(struct component *self, void *sender, const struct parcel *parcel,
+static void count_parcel(struct component *self, void *sender, const struct export_request *parcel,
                          struct send_result *result) {
     (void)self, (void)sender, (void)result;
     bench.samples_out += parcel->items;

@@ -125,11 +125,11 @@ static uint64_t offer(struct rig *rig, struct message message) {
     struct error err;
     uint64_t items = message_items(&message);
     rig->items_in += items;
-    bool ok = rig->shard ? rig->ops->consume(rig->shard, &message, 0, &rig->outlet, &err)
+    bool ok = rig->shard ? rig->ops->consume(rig->shard, &message, 0, &rig->output, &err)
                          : rig->ops->process(rig->component, &message, &err);
     if (!ok) assert_int_equal(err.kind, ERROR_SYSTEM);
     uint64_t given_up = rig->shard ? message_items(&message) : ok ? items - message_items(&message) : items;
-    if (ok && message.payload) outlet_emit(&rig->outlet, &message);
+    if (ok && message.payload) processor_emit(&rig->output, &message);
     message_release(&message);
     return given_up;
 }
@@ -142,16 +142,16 @@ static bool starve_processor(const struct component_type *type, const char *yaml
     countdown = nth;
     for (size_t i = 0; i < count; i++)
         if (type->signals & SIGNAL_BIT(inputs[i].signal)) accounted += offer(&rig, message_share(&inputs[i]));
-    if (rig.shard) rig.ops->flush(rig.shard, NS_PER_S, &rig.outlet);
+    if (rig.shard) rig.ops->flush(rig.shard, NS_PER_S, &rig.output);
     bool reached = disarm();
-    VECTOR_EACH(message, &rig.outlet.messages) {
+    VECTOR_EACH(message, &rig.output.messages) {
         accounted += message_items(message);
         if (message->payload == PAYLOAD_PROFILES && message->batch->dictionary.failed)
             NOTE_FAULT("%s: without allocation %ld, it emits a failed batch", type->name, nth);
     }
     for (enum item_kind kind = ITEM_SAMPLES; kind <= ITEM_SPANS; kind++) {
         const _Atomic uint64_t *flows = rig.component->flows[kind];
-        accounted += rig.outlet.lost[kind] + flows[FLOW_MERGED] + flows[FLOW_DROPPED] - flows[FLOW_CREATED];
+        accounted += rig.output.lost[kind] + flows[FLOW_MERGED] + flows[FLOW_DROPPED] - flows[FLOW_CREATED];
     }
     if (accounted != rig.items_in)
         NOTE_FAULT("%s: without allocation %ld, %ld items are not accounted for", type->name, nth,

@@ -29,16 +29,16 @@ static void shard_free(void *shard) {
     (void)shard;
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct processor_output *output,
                     struct error *err) {
-    (void)shard, (void)message, (void)now_ns, (void)outlet, (void)err;
+    (void)shard, (void)message, (void)now_ns, (void)output, (void)err;
     holder.entered++;
     sem_wait(&holder.may_go_on);
     return true;
 }
 
-static void shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet) {
-    (void)shard, (void)now_ns, (void)outlet;
+static void shed(void *shard, size_t bytes, int64_t now_ns, struct processor_output *output) {
+    (void)shard, (void)now_ns, (void)output;
     /* Lets the other workers see the same excess. Without it the test could only pass too easily. */
     usleep(50000);
     holder.sheds++;
@@ -160,7 +160,7 @@ static void workers_that_see_one_excess_shed_it_once(void **state) {
     sem_post(&holder.may_go_on);
     struct message message = {.payload = PAYLOAD_SPANS, .spans = span_list_new(), .resource = resource_new()};
     struct error err;
-    assert_ok(shards_consume(rig.processor.shards, &message, &(struct outlet){0}, &err), &err);
+    assert_ok(shards_consume(rig.processor.shards, &message, &(struct processor_output){0}, &err), &err);
 
     pthread_t workers[WORKERS];
     for (size_t i = 0; i < WORKERS; i++) pthread_create(&workers[i], NULL, keep_in_budget, NULL);

@@ -9,11 +9,11 @@ extern const struct component_type batch_processor, aggregate_processor;
 #define TWO "service.name=shop service.instance.id=2"
 
 static void tick(struct rig *rig, int64_t now_ns) {
-    rig->ops->tick(rig->shard, now_ns, &rig->outlet);
+    rig->ops->tick(rig->shard, now_ns, &rig->output);
 }
 
 static void flush(struct rig *rig) {
-    rig->ops->flush(rig->shard, 0, &rig->outlet);
+    rig->ops->flush(rig->shard, 0, &rig->output);
 }
 
 static void batch_joins_only_one_tenants_and_resources_spans_until_the_timeout(void **state) {
@@ -25,7 +25,7 @@ static void batch_joins_only_one_tenants_and_resources_spans_until_the_timeout(v
     rig_feed(&rig, sketch_spans("blue", "a=1", "three"), 2);
     rig_feed(&rig, sketch_spans("blue", "b=2 a=1", "four"), 3);
     tick(&rig, NS_PER_S - 1);
-    assert_int_equal(rig.outlet.messages.count, 0);
+    assert_int_equal(rig.output.messages.count, 0);
     tick(&rig, NS_PER_S + 1);
     assert_span_names(rig_output(&rig, 0, 2)->spans, "one four");
     assert_span_names(rig_output(&rig, 1, 2)->spans, "two");
@@ -136,7 +136,7 @@ static void windows_follow_the_datas_time_and_late_data_still_leaves(void **stat
     rig_feed(&rig, sketch_profiles("", TWO, 4000000000, "cpu a 2"), NS_PER_S);
     rig_feed(&rig, sketch_profiles("", ONE, 110, "cpu a 4"), 64 * NS_PER_S);
     tick(&rig, 65 * NS_PER_S - 1);
-    assert_int_equal(rig.outlet.messages.count, 0);
+    assert_int_equal(rig.output.messages.count, 0);
     tick(&rig, 65 * NS_PER_S);
     assert_batch(rig_output(&rig, 0, 1)->batch, "cpu a 5");
     rig_feed(&rig, sketch_profiles("", TWO, 70, "cpu a 8"), 100 * NS_PER_S);
@@ -178,7 +178,7 @@ static void a_window_with_nothing_to_merge_sends_nothing(void **state) {
     rig_feed(&rig, sketch_profiles("", ONE, 1, "cpu a 1 span=1"), 0);
     rig_feed(&rig, sketch_profiles("", ONE, 100, ""), 0);
     flush(&rig);
-    assert_int_equal(rig.outlet.messages.count, 1);
+    assert_int_equal(rig.output.messages.count, 1);
     rig_close(&rig);
 }
 
@@ -208,9 +208,9 @@ static void at_its_cap_a_window_leaves_early_with_exact_totals(void **state) {
     }
     flush(&rig);
     int64_t total = 0;
-    VECTOR_EACH(message, &rig.outlet.messages) total += profile_total(message->batch->profiles.items[0]);
+    VECTOR_EACH(message, &rig.output.messages) total += profile_total(message->batch->profiles.items[0]);
     assert_int_equal(total, 500500);
-    assert_in_range(rig.outlet.messages.count, 2, 30);
+    assert_in_range(rig.output.messages.count, 2, 30);
     rig_close(&rig);
 }
 
@@ -219,7 +219,7 @@ static void past_the_budget_the_oldest_window_leaves_first(void **state) {
     struct rig rig = rig_open(&aggregate_processor, "");
     rig_feed(&rig, sketch_profiles("", ONE, 200, "cpu first 1"), 0);
     rig_feed(&rig, sketch_profiles("", ONE, 100, "cpu second 1"), 1);
-    rig.ops->shed(rig.shard, 1, 2, &rig.outlet);
+    rig.ops->shed(rig.shard, 1, 2, &rig.output);
     assert_batch(rig_output(&rig, 0, 1)->batch, "cpu first 1");
     rig_close(&rig);
 }

@@ -22,8 +22,8 @@ static void assert_rewrites(const struct component_type *type, const struct rewr
         struct rig rig = rig_open(type, cases[i].yaml);
         struct message shared = sketch_profiles("blue", "service.name=shop zone=eu", 1, cases[i].before);
         rig_feed(&rig, message_share(&shared), 0);
-        assert_int_equal(rig.outlet.messages.count, cases[i].after != NULL);
-        if (cases[i].after) assert_batch(rig.outlet.messages.items->batch, cases[i].after);
+        assert_int_equal(rig.output.messages.count, cases[i].after != NULL);
+        if (cases[i].after) assert_batch(rig.output.messages.items->batch, cases[i].after);
         assert_batch(shared.batch, cases[i].before);
         message_release(&shared);
         rig_close(&rig);
@@ -201,8 +201,8 @@ static void filter_chooses_spans(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct rig rig = rig_open(&filter_processor, cases[i].yaml);
         rig_feed(&rig, two_spans(), 0);
-        assert_int_equal(rig.outlet.messages.count, cases[i].names != NULL);
-        if (cases[i].names) assert_span_names(rig.outlet.messages.items->spans, cases[i].names);
+        assert_int_equal(rig.output.messages.count, cases[i].names != NULL);
+        if (cases[i].names) assert_span_names(rig.output.messages.items->spans, cases[i].names);
         rig_close(&rig);
     }
 }

@@ -9,7 +9,7 @@ struct rig {
     struct component *component;
     const struct processor_ops *ops;
     void *shard;
-    struct outlet outlet; /* All that has left so far. */
+    struct processor_output output; /* All that has left so far. */
     uint64_t items_in;
 };
 

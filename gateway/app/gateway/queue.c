@@ -1,8 +1,8 @@
 /* `profgate queue`: what waits on disk, and another try for the dead letters. It works beside a running
  * gateway. */
-#include "pipeline/queue.h"
-#include "app/gateway/configuration.h"
+#include "pipeline/delivery/queue.h"
 #include "app/gateway/commands.h"
+#include "app/gateway/configuration.h"
 #include "base/text.h"
 #include "pipeline/runtime/state.h"
 #include "pipeline/storage/dead_letters.h"
@@ -80,7 +80,7 @@ static void list_storage(struct session *session, const char *directory) {
     queue_file_close(file);
     buffer_printf(&session->out, "%s%s\n", path, file && !session->backlogs.count ? ": empty" : "");
     VECTOR_EACH(backlog, &session->backlogs) {
-        buffer_text(&session->out, backlog->kind == RECORD_PARCEL ? "  queued for " : "  journaled from ");
+        buffer_text(&session->out, backlog->kind == RECORD_EXPORT ? "  queued for " : "  journaled from ");
         text_append_printable(&session->out, slice_of(backlog->owner));
         buffer_printf(&session->out, ": %zu requests, %s, since %s\n", backlog->records,
                       size_text(backlog->bytes).text, time_text(backlog->oldest_ns).text);
@@ -91,7 +91,7 @@ static void list_letter(struct session *session, const char *path, const struct 
     const struct record *record = &letter->record;
     struct buffer line = {0};
     buffer_printf(&line, "  %s %.*s: ", time_text(record->stored_ns).text, SLICE_ARGS(record->owner));
-    if (record->kind == RECORD_PARCEL)
+    if (record->kind == RECORD_EXPORT)
         buffer_printf(&line, "%" PRId64 " %s, ", record->items,
                       item_kind_name((enum item_kind)record->item_kind));
     buffer_text(&line, size_text(record->body.size).text);
@@ -152,11 +152,11 @@ static bool keep_refused_pieces(struct session *session, const char *path, const
 static void replay_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     struct send_result result = {.status = SEND_RETRY};
     error_set(&result.why, ERROR_INPUT, "a receiver could not read this, so no exporter can send it");
-    struct connection *connection = letter->record.kind == RECORD_PARCEL
+    struct connection *connection = letter->record.kind == RECORD_EXPORT
                                         ? connection_to(session, letter->record.owner, &result.why)
                                         : NULL;
-    struct parcel parcel;
-    if (connection && parcel_from_record(&letter->record, &parcel, &result.why)) {
+    struct export_request parcel;
+    if (connection && export_request_from_record(&letter->record, &parcel, &result.why)) {
         struct component *exporter = &connection->exporter->component;
         parcel.body = &(struct blob){.references = 1, .bytes = letter->record.body};
         result.status = SEND_OK;
@@ -180,10 +180,10 @@ static void visit_letter(void *context, const char *path) {
     struct session *session = context;
     struct buffer bytes = {0};
     struct dead_letter letter;
-    struct parcel checked;
+    struct export_request checked;
     struct error err;
     if (!dead_letter_read(path, &bytes, &letter, &err) ||
-        !parcel_from_record(&letter.record, &checked, &err)) {
+        !export_request_from_record(&letter.record, &checked, &err)) {
         session->letters++;
         complain(session, err.text);
     } else if (!session->only || slice_is(letter.record.owner, session->only)) {

@@ -165,7 +165,7 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err) {
     return records_encode(((const struct file_settings *)self->settings)->format, message, parcels, err);
 }
@@ -241,7 +241,7 @@ static void sweep_when_due(struct component *self, void *sender) {
     own->next_sweep_ns = clock_monotonic_ns() + SWEEP_INTERVAL_NS;
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
                         struct send_result *result) {
     const struct file_settings *settings = self->settings;
     if (parcel->format != settings->format) {

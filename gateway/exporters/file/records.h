@@ -17,5 +17,5 @@ static inline bool file_format_has_folders(enum file_format format) {
 #define GROWING_CHUNK_STEM "growing-"
 
 const char *file_format_extension(enum file_format format); /* Of those with folders: ".jfr" */
-bool records_encode(enum file_format format, const struct message *message, struct parcels *parcels,
+bool records_encode(enum file_format format, const struct message *message, struct export_requests *parcels,
                     struct error *err);

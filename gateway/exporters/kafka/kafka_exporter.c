@@ -19,7 +19,7 @@ struct kafka_exporter {
 };
 
 struct ahead {
-    const struct parcel *parcel;
+    const struct export_request *parcel;
     struct flight *flight;
     size_t message_limit;
 };
@@ -73,17 +73,17 @@ static enum kafka_kind kind_of(const struct message *message) {
 }
 
 static bool add_parcel(const char *key, struct slice value, uint32_t format, size_t items,
-                       struct parcels *parcels, struct error *err) {
+                       struct export_requests *parcels, struct error *err) {
     struct buffer body = {0};
     buffer_text(&body, key);
     bool ok =
         compression_pack(format & FORMAT_SHARED ? COMPRESSION_ZSTD : COMPRESSION_NONE, value, &body, err) &&
-        parcels_add(parcels, &body, items, format, err);
+        export_requests_add(parcels, &body, items, format, err);
     buffer_free(&body);
     return ok;
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err) {
     const struct kafka_exporter_settings *settings = self->settings;
     char key[KEY_SIZE + 1];
@@ -111,13 +111,13 @@ static bool encode(struct component *self, const struct message *message, struct
 }
 
 /* A stored parcel may be from other settings, or another type of exporter with this ID. */
-static bool is_sendable(const struct kafka_exporter_settings *settings, const struct parcel *parcel) {
+static bool is_sendable(const struct kafka_exporter_settings *settings, const struct export_request *parcel) {
     uint32_t kind = parcel->format & ~FORMAT_SHARED;
     return kind > KAFKA_UNNAMED && kind < KAFKA_KIND_COUNT && parcel->body->bytes.size >= KEY_SIZE &&
            !(parcel->format & FORMAT_SHARED) == !settings->shared_topic;
 }
 
-static struct ahead launch(struct component *self, const struct parcel *parcel) {
+static struct ahead launch(struct component *self, const struct export_request *parcel) {
     const struct kafka_exporter_settings *settings = self->settings;
     const struct kafka_exporter *own = self->state;
     size_t limit = own->message_limit;
@@ -132,7 +132,7 @@ static struct ahead launch(struct component *self, const struct parcel *parcel) 
     return (struct ahead){parcel, flight_start(own->producer, &record), limit};
 }
 
-static void send_ahead(struct component *self, void *state, const struct parcel *parcel) {
+static void send_ahead(struct component *self, void *state, const struct export_request *parcel) {
     struct kafka_sender *sender = state;
     if (sender->next == sender->ahead.count) sender->next = sender->ahead.count = 0;
     if (is_sendable(self->settings, parcel) && VECTOR_RESERVE(&sender->ahead, 1))
@@ -140,7 +140,7 @@ static void send_ahead(struct component *self, void *state, const struct parcel 
 }
 
 /* After a refusal of a message that kept to `tried`. False if there is no lower limit to try. */
-static bool lower_limit(struct component *self, const struct parcel *parcel, size_t tried) {
+static bool lower_limit(struct component *self, const struct export_request *parcel, size_t tried) {
     struct kafka_exporter *own = self->state;
     size_t size = MIN(tried, parcel->body->bytes.size + KAFKA_MESSAGE_OVERHEAD);
     size_t lower = MAX(size / 2, KAFKA_BATCH_SIZE);
@@ -156,7 +156,7 @@ static bool lower_limit(struct component *self, const struct parcel *parcel, siz
     return true;
 }
 
-static void explain(struct component *self, const struct parcel *parcel, rd_kafka_resp_err_t error,
+static void explain(struct component *self, const struct export_request *parcel, rd_kafka_resp_err_t error,
                     struct send_result *result) {
     const struct kafka_exporter *own = self->state;
     struct error trouble;
@@ -178,7 +178,7 @@ static void explain(struct component *self, const struct parcel *parcel, rd_kafk
     }
 }
 
-static void send_parcel(struct component *self, void *state, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *state, const struct export_request *parcel,
                         struct send_result *result) {
     const struct kafka_exporter_settings *settings = self->settings;
     struct kafka_sender *sender = state;

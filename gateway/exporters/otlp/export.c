@@ -83,19 +83,20 @@ struct tls_context *otlp_export_tls(const struct component *self) {
 }
 
 static bool add_parcel(const struct otlp_export_settings *settings, struct buffer *plain, size_t items,
-                       struct parcels *parcels, struct error *err) {
+                       struct export_requests *parcels, struct error *err) {
     uint32_t format = settings->compression | (settings->encoding == OTLP_ENCODING_JSON ? FORMAT_JSON : 0) |
                       (uint32_t)settings->profile_shape << FORMAT_SHAPE_SHIFT;
-    if (settings->compression == COMPRESSION_NONE) return parcels_add(parcels, plain, items, format, err);
+    if (settings->compression == COMPRESSION_NONE)
+        return export_requests_add(parcels, plain, items, format, err);
     struct buffer packed = {0};
     bool ok = compression_pack_request(settings->compression, buffer_slice(plain), &packed, err) &&
-              parcels_add(parcels, &packed, items, format, err);
+              export_requests_add(parcels, &packed, items, format, err);
     buffer_free(&packed);
     return ok;
 }
 
 static bool encode_shaped(const struct otlp_export_settings *settings, const struct message *message,
-                          struct parcels *parcels, struct error *err) {
+                          struct export_requests *parcels, struct error *err) {
     struct otlp_source source = {
         .message = message, .encoding = settings->encoding, .shape = settings->profile_shape};
     struct buffer plain = {0};
@@ -112,8 +113,8 @@ static bool encode_shaped(const struct otlp_export_settings *settings, const str
     return ok;
 }
 
-static bool encode_sums(struct component *self, const struct message *message, struct parcels *parcels,
-                        struct error *err) {
+static bool encode_sums(struct component *self, const struct message *message,
+                        struct export_requests *parcels, struct error *err) {
     struct message shaped = *message;
     shaped.resource = resource_within_label_limits(self->id, message);
     if (!shaped.resource) return error_no_memory(err);
@@ -122,22 +123,23 @@ static bool encode_sums(struct component *self, const struct message *message, s
     return ok;
 }
 
-static bool encode_for_elastic(struct component *self, const struct message *message, struct parcels *parcels,
-                               struct error *err) {
+static bool encode_for_elastic(struct component *self, const struct message *message,
+                               struct export_requests *parcels, struct error *err) {
     struct message shaped = *message;
     size_t other_rows;
     shaped.batch = otlp_batch_for_elastic(message->batch, &other_rows, err);
     if (!shaped.batch) return false;
     if (other_rows)
-        parcels_drop(parcels, other_rows,
-                     "Elastic takes only CPU profiles; leave the others out with profile_types or a filter");
+        export_requests_drop(
+            parcels, other_rows,
+            "Elastic takes only CPU profiles; leave the others out with profile_types or a filter");
     bool ok = encode_shaped(self->settings, &shaped, parcels, err);
     batch_release(shaped.batch);
     return ok;
 }
 
-bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels,
-                        struct error *err) {
+bool otlp_export_encode(struct component *self, const struct message *message,
+                        struct export_requests *parcels, struct error *err) {
     const struct otlp_export_settings *settings = self->settings;
     bool has_profiles = message->payload == PAYLOAD_PROFILES;
     if (has_profiles && settings->profile_shape == OTLP_PROFILE_ELASTIC)
@@ -202,7 +204,7 @@ static void try_once(struct component *self, struct otlp_sender *sender, struct 
 
 /* With no memory for it, the piece is only counted. */
 static void keep_refused(const struct otlp_attempt *attempt, size_t items, struct send_result *total) {
-    struct parcel piece = *attempt->parcel;
+    struct export_request piece = *attempt->parcel;
     piece.items = items;
     piece.body = blob_copy(attempt->body);
     if (piece.body && !VECTOR_PUSH(&total->refused, piece)) blob_release(piece.body);
@@ -280,7 +282,7 @@ static void send_in_pieces(struct component *self, struct otlp_sender *sender,
     buffer_free(&plain);
 }
 
-void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel,
+void otlp_export_send(struct component *self, void *sender, const struct export_request *parcel,
                       struct send_result *result) {
     const struct otlp_export *own = self->state;
     struct header_list headers = {0};

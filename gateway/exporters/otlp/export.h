@@ -18,7 +18,7 @@ extern const struct setting_group otlp_export_group;
 
 /* One request on its way. */
 struct otlp_attempt {
-    const struct parcel *parcel; /* `body` is all of it, or a piece. */
+    const struct export_request *parcel; /* `body` is all of it, or a piece. */
     enum signal signal;
     enum otlp_encoding encoding;
     enum compression compression;
@@ -40,10 +40,10 @@ struct otlp_sender {
 /* The hooks of both exporters. */
 bool otlp_export_start(struct component *self, bool with_tls, struct error *err);
 void otlp_export_destroy(struct component *self);
-bool otlp_export_encode(struct component *self, const struct message *message, struct parcels *parcels,
-                        struct error *err);
+bool otlp_export_encode(struct component *self, const struct message *message,
+                        struct export_requests *parcels, struct error *err);
 const char *otlp_export_key(const struct component *self);
-void otlp_export_send(struct component *self, void *sender, const struct parcel *parcel,
+void otlp_export_send(struct component *self, void *sender, const struct export_request *parcel,
                       struct send_result *result);
 
 struct tls_context *otlp_export_tls(const struct component *self);

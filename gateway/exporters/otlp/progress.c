@@ -3,7 +3,7 @@
 #include "base/hash.h"
 
 /* A parcel may be read from storage anew for each attempt, so it is known by its content. */
-static uint64_t hash_of(const struct parcel *parcel) {
+static uint64_t hash_of(const struct export_request *parcel) {
     return hash_pair(hash_bytes(parcel->body->bytes), hash_bytes(slice_of(parcel->tenant.name))) | 1;
 }
 
@@ -16,7 +16,7 @@ void progress_free(struct progress *progress) {
     pthread_mutex_destroy(&progress->lock);
 }
 
-void progress_keep(struct progress *progress, const struct parcel *parcel, struct place place) {
+void progress_keep(struct progress *progress, const struct export_request *parcel, struct place place) {
     uint64_t hash = hash_of(parcel);
     pthread_mutex_lock(&progress->lock);
     /* A free entry, or after a whole round the oldest. */
@@ -28,7 +28,7 @@ void progress_keep(struct progress *progress, const struct parcel *parcel, struc
     pthread_mutex_unlock(&progress->lock);
 }
 
-struct place progress_take(struct progress *progress, const struct parcel *parcel) {
+struct place progress_take(struct progress *progress, const struct export_request *parcel) {
     uint64_t hash = hash_of(parcel);
     struct place place = {0};
     pthread_mutex_lock(&progress->lock);

@@ -25,7 +25,7 @@ struct progress {
 void progress_init(struct progress *progress);
 void progress_free(struct progress *progress);
 
-void progress_keep(struct progress *progress, const struct parcel *parcel, struct place place);
+void progress_keep(struct progress *progress, const struct export_request *parcel, struct place place);
 
 /* Gives what was kept, or zeros, and forgets it. */
-struct place progress_take(struct progress *progress, const struct parcel *parcel);
+struct place progress_take(struct progress *progress, const struct export_request *parcel);

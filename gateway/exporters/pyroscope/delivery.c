@@ -16,7 +16,7 @@
 #define LEAST_WINDOW 8
 
 struct item {
-    const struct parcel *parcel;
+    const struct export_request *parcel;
     struct send_result *result;
     size_t charge; /* Against the server's rate limit. */
     bool is_timely;
@@ -116,7 +116,7 @@ static enum permit_outcome post_shared(const struct delivery *delivery, struct i
     struct http_client_call call = call_with(delivery, body);
     post(delivery->sender, &call, 1);
     struct send_result result = judge(delivery, &call);
-    bool failed[SEND_MANY_PARCELS] = {0};
+    bool failed[SEND_MANY_REQUESTS] = {0};
     bool is_listed = call.answered && find_failed_series(call.reply.body, failed, count);
     for (size_t i = 0; i < count; i++) {
         bool taken = result.status == SEND_OK || (is_listed && !failed[i]);
@@ -130,7 +130,7 @@ static enum permit_outcome post_shared(const struct delivery *delivery, struct i
 
 /* Settles the timely items, if they may share a request. */
 static void send_shared(const struct delivery *delivery, struct item *items, size_t count) {
-    struct item *sharing[SEND_MANY_PARCELS];
+    struct item *sharing[SEND_MANY_REQUESTS];
     size_t sharing_count = 0, charge = 0;
     for (size_t i = 0; i < count; i++) {
         if (!items[i].is_timely) continue;
@@ -197,11 +197,11 @@ static void send_apart(const struct delivery *delivery, struct item *items, size
     if (group_count) post_apart(delivery, group, group_count);
 }
 
-void push_deliver(struct push_sender *sender, const struct parcel *const *parcels, size_t count,
+void push_deliver(struct push_sender *sender, const struct export_request *const *parcels, size_t count,
                   struct send_result *results) {
-    assert(count >= 1 && count <= SEND_MANY_PARCELS);
+    assert(count >= 1 && count <= SEND_MANY_REQUESTS);
     struct delivery delivery = {.sender = sender, .tenant = &parcels[0]->tenant};
-    struct item items[SEND_MANY_PARCELS];
+    struct item items[SEND_MANY_REQUESTS];
     int64_t now_ns = clock_epoch_ns();
     for (size_t i = 0; i < count; i++) {
         int64_t age_ns = now_ns - push_parcel_start_ns(parcels[i]);

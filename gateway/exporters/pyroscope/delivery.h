@@ -18,5 +18,5 @@ struct push_sender {
 };
 
 /* As exporter_ops.send_many. */
-void push_deliver(struct push_sender *sender, const struct parcel *const *parcels, size_t count,
+void push_deliver(struct push_sender *sender, const struct export_request *const *parcels, size_t count,
                   struct send_result *results);

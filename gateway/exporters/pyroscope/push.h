@@ -17,7 +17,7 @@ struct push_rules {
 
 /* `source` is for the log. */
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
-                 const struct message *message, struct parcels *parcels, struct error *err);
+                 const struct message *message, struct export_requests *parcels, struct error *err);
 
-int64_t push_parcel_start_ns(const struct parcel *parcel);
-size_t push_parcel_plain_size(const struct parcel *parcel); /* With its pprof unpacked. */
+int64_t push_parcel_start_ns(const struct export_request *parcel);
+size_t push_parcel_plain_size(const struct export_request *parcel); /* With its pprof unpacked. */

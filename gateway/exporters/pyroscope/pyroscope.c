@@ -189,20 +189,20 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct parcels *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err) {
     const struct pyroscope_settings *settings = self->settings;
     struct pyroscope *own = self->state;
     return push_encode(self->id, &settings->rules, &own->moments, message, parcels, err);
 }
 
-static void send_many(struct component *self, void *sender, const struct parcel *const *parcels, size_t count,
-                      struct send_result *results) {
+static void send_many(struct component *self, void *sender, const struct export_request *const *parcels,
+                      size_t count, struct send_result *results) {
     (void)self;
     push_deliver(sender, parcels, count, results);
 }
 
-static void send_parcel(struct component *self, void *sender, const struct parcel *parcel,
+static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
                         struct send_result *result) {
     send_many(self, sender, &parcel, 1, result);
 }

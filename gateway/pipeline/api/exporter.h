@@ -8,7 +8,7 @@
 
 /* One request to a backend. It may be stored, and sent after a reload or a restart by an exporter of the same
  * ID and type but other settings, so `format` must say all that is needed to read `body`. */
-struct parcel {
+struct export_request {
     enum signal signal;
     enum item_kind item_kind;
     uint64_t items;
@@ -17,15 +17,15 @@ struct parcel {
     struct blob *body;
 };
 
-struct parcels; /* What one message becomes. */
+struct export_requests; /* What one message becomes. */
 
 /* Takes `body`, even on failure. The parcels' `items` should add up to message_items(): any fewer are counted
  * as merged. The signal and tenant are the message's. */
-bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format,
-                 struct error *err);
+bool export_requests_add(struct export_requests *parcels, struct buffer *body, uint64_t items,
+                         uint32_t format, struct error *err);
 
 /* Counts and logs items that this exporter cannot carry. */
-void parcels_drop(struct parcels *parcels, uint64_t items, const char *reason);
+void export_requests_drop(struct export_requests *parcels, uint64_t items, const char *reason);
 
 enum send_status {
     SEND_OK,
@@ -42,7 +42,7 @@ struct send_result {
     struct error why; /* Unless SEND_OK. */
     /* Where the exporter sent the parcel in pieces: those that were refused whole. With SEND_PARTIAL they
      * become dead letters. Whoever called send() frees them. */
-    VECTOR(struct parcel) refused;
+    VECTOR(struct export_request) refused;
 };
 
 static inline void send_result_free(struct send_result *result) {
@@ -50,12 +50,12 @@ static inline void send_result_free(struct send_result *result) {
     VECTOR_FREE(&result->refused);
 }
 
-#define SEND_MANY_PARCELS 256
+#define SEND_MANY_REQUESTS 256
 #define SEND_MANY_BYTES (4 * MIB) /* Of bodies. The first parcel goes whatever its size. */
 
 struct exporter_ops {
     /* Any worker, several at once. On failure, the whole message is counted as dropped. */
-    bool (*encode)(struct component *self, const struct message *message, struct parcels *parcels,
+    bool (*encode)(struct component *self, const struct message *message, struct export_requests *parcels,
                    struct error *err);
 
     /* Optional. Exporters that give the same text get the same parcels from one encode(), so name all that
@@ -69,19 +69,19 @@ struct exporter_ops {
     void (*sender_free)(void *sender);
 
     /* Blocks for one attempt, within the exporter's own timeout. `result` starts as SEND_OK. */
-    void (*send)(struct component *self, void *sender, const struct parcel *parcel,
+    void (*send)(struct component *self, void *sender, const struct export_request *parcel,
                  struct send_result *result);
 
     /* Optional, for a backend that takes many requests at once: starts a parcel's first attempt, and must not
      * block. Parcels come here in the queue's order. send() follows for each, in the same order and with the
      * same sender, and then only waits. It also gets parcels that did not come here. */
-    void (*send_ahead)(struct component *self, void *sender, const struct parcel *parcel);
+    void (*send_ahead)(struct component *self, void *sender, const struct export_request *parcel);
 
     /* Optional, for a backend that answers slowly but takes many parcels in one request. It gets parcels of
      * one tenant and signal that wait together, and blocks for one attempt. Each has its own result, which
      * starts as SEND_OK. A parcel that goes alone goes to send(). */
-    void (*send_many)(struct component *self, void *sender, const struct parcel *const *parcels, size_t count,
-                      struct send_result *results);
+    void (*send_many)(struct component *self, void *sender, const struct export_request *const *parcels,
+                      size_t count, struct send_result *results);
 
     /* Optional: about once a second, on a sender thread that has nothing to send. */
     void (*idle)(struct component *self, void *sender);

@@ -7,13 +7,13 @@
 
 /* Collects what a processor emits. Each message goes on in the pipeline of its signal, after the hook
  * returns. A zeroed outlet is ready. */
-struct outlet {
+struct processor_output {
     VECTOR(struct message) messages;
     uint64_t lost[ITEM_KIND_COUNT]; /* For want of memory. The pipeline counts and logs these as dropped. */
 };
 
-void outlet_emit(struct outlet *outlet, struct message *message); /* Takes the message. */
-void outlet_free(struct outlet *outlet);                          /* Releases what is in it. */
+void processor_emit(struct processor_output *output, struct message *message); /* Takes the message. */
+void processor_output_free(struct processor_output *output);                   /* Releases what is in it. */
 
 struct holdings {
     size_t bytes;
@@ -41,15 +41,15 @@ struct processor_ops {
     uint64_t (*shard_key)(const struct component *self, const struct message *message);
 
     /* Take the message to hold or emit it. After a failure, one that is still there is counted as dropped. */
-    bool (*consume)(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+    bool (*consume)(void *shard, struct message *message, int64_t now_ns, struct processor_output *output,
                     struct error *err);
-    void (*tick)(void *shard, int64_t now_ns, struct outlet *outlet); /* About every 50 ms. */
+    void (*tick)(void *shard, int64_t now_ns, struct processor_output *output); /* About every 50 ms. */
     void (*flush)(void *shard, int64_t now_ns,
-                  struct outlet *outlet); /* Emits all. The shard may be used again. */
+                  struct processor_output *output); /* Emits all. The shard may be used again. */
 
     /* Past the memory budget: emit or forget the oldest, about `bytes` of it. Without this hook, `flush`
      * runs. */
-    void (*shed)(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet);
+    void (*shed)(void *shard, size_t bytes, int64_t now_ns, struct processor_output *output);
     struct holdings (*holdings)(const void *shard); /* Asked after every call, so keep running totals. */
 
     /* One instance serves all the pipelines that name it, at most one of each signal; any other processor has

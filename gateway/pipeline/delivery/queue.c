@@ -54,7 +54,7 @@ bool queue_account(struct queue *queue, struct entry *entry) {
 }
 
 void queue_settle(struct queue *queue, struct entry *entry, uint64_t sent) {
-    const struct parcel *parcel = &entry->parcel;
+    const struct export_request *parcel = &entry->parcel;
     queue->paced -= entry->is_paced;
     load_subtract(&queue->load, entry);
     load_subtract(&entry->subqueue->load, entry);
@@ -85,8 +85,8 @@ bool entry_read_body(struct entry *entry, struct error *err) {
 }
 
 struct record entry_record(const struct queue *queue, const struct entry *entry) {
-    const struct parcel *parcel = &entry->parcel;
-    return (struct record){.kind = RECORD_PARCEL,
+    const struct export_request *parcel = &entry->parcel;
+    return (struct record){.kind = RECORD_EXPORT,
                            .signal = parcel->signal,
                            .item_kind = parcel->item_kind,
                            .items = (int64_t)parcel->items,
@@ -96,13 +96,14 @@ struct record entry_record(const struct queue *queue, const struct entry *entry)
                            .body = parcel->body->bytes};
 }
 
-bool parcel_from_record(const struct record *record, struct parcel *parcel, struct error *err) {
+bool export_request_from_record(const struct record *record, struct export_request *parcel,
+                                struct error *err) {
     if ((uint64_t)record->signal >= SIGNAL_COUNT || (uint64_t)record->item_kind >= ITEM_KIND_COUNT)
         return error_set(err, ERROR_DAMAGED, "a record has an unknown signal");
-    *parcel = (struct parcel){.signal = (enum signal)record->signal,
-                              .item_kind = (enum item_kind)record->item_kind,
-                              .items = (uint64_t)record->items,
-                              .format = (uint32_t)record->format};
+    *parcel = (struct export_request){.signal = (enum signal)record->signal,
+                                      .item_kind = (enum item_kind)record->item_kind,
+                                      .items = (uint64_t)record->items,
+                                      .format = (uint32_t)record->format};
     return tenant_set(&parcel->tenant, record->tenant, err);
 }
 
@@ -179,8 +180,8 @@ static bool push_in_memory(struct queue *queue, struct entry *entry, struct tick
     return ok;
 }
 
-bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool may_evict,
-                struct error *err) {
+bool queue_push(struct queue *queue, const struct export_request *parcel, struct ticket *ticket,
+                bool may_evict, struct error *err) {
     const struct queue_settings *settings = &queue->exporter->delivery->queue;
     bool is_paced = ticket_is_paced(ticket), is_awaited = ticket_is_awaited(ticket);
     struct entry *entry = malloc(sizeof *entry);

@@ -21,8 +21,8 @@ struct traffic {
 
 /* Takes references of its own. With `may_evict`, older parcels may be given up for room. A failure is already
  * counted. */
-bool queue_push(struct queue *queue, const struct parcel *parcel, struct ticket *ticket, bool may_evict,
-                struct error *err);
+bool queue_push(struct queue *queue, const struct export_request *parcel, struct ticket *ticket,
+                bool may_evict, struct error *err);
 
 unsigned queue_percent_full(struct queue *queue, const struct traffic *traffic); /* NULL for all traffic. */
 void queue_explain_pressure(struct queue *queue, const struct traffic *traffic, struct error *why);
@@ -73,4 +73,5 @@ bool queue_tend(struct queue *queue);
 void queue_free(struct queue *queue);
 
 /* The parcel has no body yet. False if the record's numbers are out of range. */
-bool parcel_from_record(const struct record *record, struct parcel *parcel, struct error *err);
+bool export_request_from_record(const struct record *record, struct export_request *parcel,
+                                struct error *err);

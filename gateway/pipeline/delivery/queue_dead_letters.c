@@ -54,7 +54,7 @@ static void *run_letter_writer(void *context) {
     uint64_t unsent[ITEM_KIND_COUNT] = {0};
     struct error fate = {0};
     for (struct entry *entry; (entry = entry_list_remove(&entries, NULL));) {
-        struct parcel parcel = entry->parcel;
+        struct export_request parcel = entry->parcel;
         bool was_evicted = entry->was_evicted;
         write_letter(queue, entry, &fate);
         if (was_evicted)

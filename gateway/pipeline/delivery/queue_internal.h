@@ -23,7 +23,7 @@
 struct entry {
     struct entry *next;
     struct subqueue *subqueue;
-    struct parcel parcel; /* A stored one may have no body until it is sent. */
+    struct export_request parcel; /* A stored one may have no body until it is sent. */
     size_t size, memory;
     uint64_t number;         /* In the order of arrival. */
     struct ticket *ticket;   /* If something else still has the data, and waits to hear of it. */
@@ -136,7 +136,8 @@ void queue_evict(struct queue *queue, struct subqueue *subqueue); /* Its oldest,
 void queue_watch_growth(struct queue *queue, int64_t now_ns);
 
 struct subqueue *subqueue_find(const struct queue *queue, enum signal signal, const struct tenant *tenant);
-struct subqueue *subqueue_for(struct queue *queue, const struct parcel *parcel); /* NULL without memory. */
+struct subqueue *subqueue_for(struct queue *queue,
+                              const struct export_request *parcel); /* NULL without memory. */
 void subqueue_free_if_empty(struct queue *queue, struct subqueue *subqueue);
 /* The one whose turn it is, or NULL. `due_ns`, unless NULL, is lowered to the time of the next retry. */
 struct subqueue *subqueue_next(const struct crew *crew, int64_t now_ns, int64_t *due_ns);

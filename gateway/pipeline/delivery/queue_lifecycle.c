@@ -66,9 +66,9 @@ struct loading {
 static bool list_entry(void *context, const struct record *record, struct error *err) {
     struct loading *loading = context;
     struct entry listed = {.size = record_size(record), .storage = loading->storage, .id = record->id};
-    if (record->kind != RECORD_PARCEL || !slice_is(record->owner, loading->queue->id)) return true;
+    if (record->kind != RECORD_EXPORT || !slice_is(record->owner, loading->queue->id)) return true;
     /* Damage shows when its body is read, and is counted there. */
-    if (!parcel_from_record(record, &listed.parcel, err)) listed.parcel = (struct parcel){0};
+    if (!export_request_from_record(record, &listed.parcel, err)) listed.parcel = (struct export_request){0};
     struct entry *entry = malloc(sizeof *entry);
     if (!entry) return error_no_memory(err);
     *entry = listed;

@@ -36,7 +36,7 @@ struct attempt {
     double spread; /* From -1 to 1. Its entries share it, so that they are retried together. */
 };
 
-static_assert(SEND_MANY_PARCELS <= MOST_SENT_AHEAD, "an attempt has room for either");
+static_assert(SEND_MANY_REQUESTS <= MOST_SENT_AHEAD, "an attempt has room for either");
 
 static bool connect_sender(struct sender *sender, struct error *err) {
     if (sender->state || !sender->ops->sender_new) return true;
@@ -48,7 +48,7 @@ static bool connect_sender(struct sender *sender, struct error *err) {
 static void take_entries(const struct sender *sender, struct subqueue *subqueue, struct attempt *attempt,
                          int64_t now_ns) {
     const struct crew *crew = sender->crew;
-    size_t most = sender->ops->send_many ? SEND_MANY_PARCELS : 1, bytes = 0;
+    size_t most = sender->ops->send_many ? SEND_MANY_REQUESTS : 1, bytes = 0;
     /* Bodies that are read back, and the request that joins them, are outside the queue's account. */
     size_t most_bytes = MAX(MIN(queue_memory_room() / crew->most, SEND_MANY_BYTES), LEAST_BYTES_AT_ONCE);
     attempt->count = 0;
@@ -83,8 +83,8 @@ static void send_entries_ahead(struct sender *sender, struct subqueue *subqueue,
     }
 }
 
-static void send_parcels(const struct sender *sender, const struct parcel *const *parcels, size_t count,
-                         struct send_result *results) {
+static void send_parcels(const struct sender *sender, const struct export_request *const *parcels,
+                         size_t count, struct send_result *results) {
     const struct exporter_ops *ops = sender->ops;
     if (ops->send_many && count > 1) {
         ops->send_many(sender->exporter, sender->state, parcels, count, results);
@@ -95,7 +95,7 @@ static void send_parcels(const struct sender *sender, const struct parcel *const
 
 /* Entries that cannot be sent move to the end, so that the results of the others lie side by side. */
 static void send_entries(struct sender *sender, struct attempt *attempt) {
-    const struct parcel *parcels[MOST_SENT_AHEAD];
+    const struct export_request *parcels[MOST_SENT_AHEAD];
     size_t ready = 0;
     for (size_t i = 0; i < attempt->count; i++) {
         struct entry *entry = attempt->entries[i];

@@ -16,7 +16,7 @@ struct subqueue *subqueue_find(const struct queue *queue, enum signal signal, co
     return map_get_pointer(&queue->subqueue_by_key, key_of(signal, tenant));
 }
 
-struct subqueue *subqueue_for(struct queue *queue, const struct parcel *parcel) {
+struct subqueue *subqueue_for(struct queue *queue, const struct export_request *parcel) {
     struct subqueue *subqueue = subqueue_find(queue, parcel->signal, &parcel->tenant);
     if (subqueue) return subqueue;
     subqueue = calloc(1, sizeof *subqueue);

@@ -30,12 +30,12 @@ bool flow_decode(struct flow_trip *trip, struct message *message, bool last) {
 }
 
 /* Sends on what a processor emitted, and empties the outlet. */
-static void pass_on(const struct slot *processor, struct outlet *outlet, struct flow_trip *trip) {
-    VECTOR_EACH(message, &outlet->messages) {
+static void pass_on(const struct slot *processor, struct processor_output *output, struct flow_trip *trip) {
+    VECTOR_EACH(message, &output->messages) {
         struct position next = processor->after[message->signal];
         if (next.pipeline) run_from(next, message, trip);
     }
-    outlet_free(outlet);
+    processor_output_free(output);
 }
 
 static void run_stateless(struct component *processor, struct message *message, struct flow_trip *trip) {
@@ -59,13 +59,13 @@ static void run_stateless(struct component *processor, struct message *message, 
 static void run_sharded(const struct slot *slot, struct message *message, struct flow_trip *trip) {
     enum item_kind kind = message_item_kind(message);
     size_t items = message_items(message);
-    struct outlet outlet = {0};
+    struct processor_output output = {0};
     struct error err;
     if (trip->before_waiting && shards_is_busy(slot->instance->shards, message))
         trip->before_waiting(trip->context, message);
-    if (!shards_consume(slot->instance->shards, message, &outlet, &err))
+    if (!shards_consume(slot->instance->shards, message, &output, &err))
         flow_report(trip, &slot->instance->component, kind, items, &err);
-    pass_on(slot, &outlet, trip);
+    pass_on(slot, &output, trip);
 }
 
 static void run_from(struct position position, struct message *message, struct flow_trip *trip) {
@@ -84,7 +84,7 @@ static void run_from(struct position position, struct message *message, struct f
 
 /* The largest holder gives way, so that one busy service does not cost the quiet ones their state. Gives that
  * processor, or NULL if there is nothing to shed. */
-static const struct slot *shed_excess(const struct graph *graph, struct outlet *outlet) {
+static const struct slot *shed_excess(const struct graph *graph, struct processor_output *output) {
     size_t limit = memory_limit(MEMORY_HELD), used = memory_used(MEMORY_HELD);
     if (used <= limit) return NULL;
     const struct slot *holder = NULL;
@@ -102,7 +102,7 @@ static const struct slot *shed_excess(const struct graph *graph, struct outlet *
         holder->instance->component.id,
         "held state is past its %s of service.memory_budget, so the oldest leaves early; raise the budget",
         size_text(limit).text);
-    shards_shed(holder->instance->shards, position, used - limit + limit / 64, outlet);
+    shards_shed(holder->instance->shards, position, used - limit + limit / 64, output);
     return holder;
 }
 
@@ -111,12 +111,12 @@ void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip 
     static pthread_mutex_t shedding = PTHREAD_MUTEX_INITIALIZER;
     for (size_t round = 0; round < MOST_SHEDS_IN_A_ROW; round++) {
         if (memory_used(MEMORY_HELD) <= memory_limit(MEMORY_HELD)) return;
-        struct outlet outlet = {0};
+        struct processor_output output = {0};
         pthread_mutex_lock(&shedding);
-        const struct slot *holder = shed_excess(graph, &outlet);
+        const struct slot *holder = shed_excess(graph, &output);
         pthread_mutex_unlock(&shedding);
         if (!holder) return;
-        pass_on(holder, &outlet, trip);
+        pass_on(holder, &output, trip);
     }
 }
 
@@ -140,10 +140,10 @@ void flow_from_receiver(const struct graph *graph, const struct slot *receiver, 
 static void tick_at(const struct graph *graph, size_t position) {
     VECTOR_EACH(slot, &graph->slots) {
         if (!(*slot)->instance->shards) continue;
-        struct outlet outlet = {0};
-        shards_tick((*slot)->instance->shards, position, &outlet);
-        if (outlet.messages.count) pass_on(*slot, &outlet, &(struct flow_trip){0});
-        outlet_free(&outlet);
+        struct processor_output output = {0};
+        shards_tick((*slot)->instance->shards, position, &output);
+        if (output.messages.count) pass_on(*slot, &output, &(struct flow_trip){0});
+        processor_output_free(&output);
     }
 }
 
@@ -171,10 +171,10 @@ static bool flush_processor(const struct slot *slot, const struct flush *flush) 
         return false;
     bool emitted = false;
     for (size_t i = flush->first; i < flush->end; i++) {
-        struct outlet outlet = {0};
-        (flush->clears ? shards_clear : shards_flush)(instance->shards, i, &outlet);
-        emitted |= outlet.messages.count > 0;
-        pass_on(slot, &outlet, &(struct flow_trip){0});
+        struct processor_output output = {0};
+        (flush->clears ? shards_clear : shards_flush)(instance->shards, i, &output);
+        emitted |= output.messages.count > 0;
+        pass_on(slot, &output, &(struct flow_trip){0});
     }
     return emitted;
 }

@@ -2,45 +2,45 @@
 #include "pipeline/delivery/queue.h"
 #include "pipeline/dispatch/dispatch.h"
 
-struct parcels {
+struct export_requests {
     const struct message *message;
-    VECTOR(struct parcel) list;
+    VECTOR(struct export_request) list;
     uint64_t dropped;
     struct error why; /* Of `dropped`. */
 };
 
-bool parcels_add(struct parcels *parcels, struct buffer *body, uint64_t items, uint32_t format,
-                 struct error *err) {
+bool export_requests_add(struct export_requests *parcels, struct buffer *body, uint64_t items,
+                         uint32_t format, struct error *err) {
     const struct message *message = parcels->message;
-    struct parcel parcel = {.signal = message->signal,
-                            .item_kind = message_item_kind(message),
-                            .items = items,
-                            .format = format,
-                            .tenant = message->tenant,
-                            .body = blob_take(body)};
+    struct export_request parcel = {.signal = message->signal,
+                                    .item_kind = message_item_kind(message),
+                                    .items = items,
+                                    .format = format,
+                                    .tenant = message->tenant,
+                                    .body = blob_take(body)};
     if (parcel.body && VECTOR_PUSH(&parcels->list, parcel)) return true;
     blob_release(parcel.body);
     return error_no_memory(err);
 }
 
-void parcels_drop(struct parcels *parcels, uint64_t items, const char *reason) {
+void export_requests_drop(struct export_requests *parcels, uint64_t items, const char *reason) {
     parcels->dropped += items;
     error_set(&parcels->why, ERROR_INPUT, "%s", reason);
 }
 
-static void parcels_free(struct parcels *parcels) {
+static void export_requests_free(struct export_requests *parcels) {
     VECTOR_EACH(parcel, &parcels->list) blob_release(parcel->body);
     VECTOR_FREE(&parcels->list);
 }
 
-static void encode(struct instance *exporter, struct parcels *parcels) {
+static void encode(struct instance *exporter, struct export_requests *parcels) {
     const struct message *message = parcels->message;
     if (message->payload != PAYLOAD_JFR && instance_jfr_form(exporter) == JFR_RAW_ONLY)
-        return parcels_drop(parcels, message_items(message),
-                            "it takes raw JFR chunks, and these came in another format");
+        return export_requests_drop(parcels, message_items(message),
+                                    "it takes raw JFR chunks, and these came in another format");
     struct error err;
     if (exporter->component.type->exporter->encode(&exporter->component, message, parcels, &err)) return;
-    parcels_free(parcels);
+    export_requests_free(parcels);
     parcels->dropped = message_items(message);
     parcels->why = err;
 }
@@ -54,8 +54,8 @@ static bool another_works(const struct pipeline *pipeline, const struct instance
     return false;
 }
 
-static void enqueue(const struct pipeline *pipeline, struct instance *exporter, const struct parcels *parcels,
-                    struct flow_trip *trip) {
+static void enqueue(const struct pipeline *pipeline, struct instance *exporter,
+                    const struct export_requests *parcels, struct flow_trip *trip) {
     struct component *component = &exporter->component;
     const struct message *message = parcels->message;
     enum item_kind kind = message_item_kind(message);
@@ -95,12 +95,12 @@ static void serve(const struct pipeline *pipeline, size_t position, const struct
     struct slot **slots = pipeline->exporters.items;
     for (size_t i = 0; i < position; i++)
         if (same_encoding(slots[i]->instance, slots[position]->instance)) return;
-    struct parcels parcels = {.message = message};
+    struct export_requests parcels = {.message = message};
     encode(slots[position]->instance, &parcels);
     for (size_t i = position; i < pipeline->exporters.count; i++)
         if (same_encoding(slots[i]->instance, slots[position]->instance))
             enqueue(pipeline, slots[i]->instance, &parcels, trip);
-    parcels_free(&parcels);
+    export_requests_free(&parcels);
 }
 
 void flow_to_exporters(const struct pipeline *pipeline, struct message *message, struct flow_trip *trip) {

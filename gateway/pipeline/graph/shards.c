@@ -46,7 +46,7 @@ static int64_t now_at(size_t position) {
                                   : partition_now_ns(partition_at(position - SHARD_COUNT));
 }
 
-static void leave(struct shards *shards, struct shard *shard, struct outlet *outlet) {
+static void leave(struct shards *shards, struct shard *shard, struct processor_output *output) {
     struct holdings now =
         shard->state && shards->ops->holdings ? shards->ops->holdings(shard->state) : (struct holdings){0};
     memory_charge(MEMORY_HELD, now.bytes);
@@ -54,12 +54,12 @@ static void leave(struct shards *shards, struct shard *shard, struct outlet *out
     for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++) shard->items[kind] = now.items[kind];
     pthread_mutex_unlock(&shard->lock);
 
-    VECTOR_EACH(message, &outlet->messages)
+    VECTOR_EACH(message, &output->messages)
         component_count(shards->processor, message_item_kind(message), FLOW_OUT, message_items(message));
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
-        if (!outlet->lost[kind]) continue;
-        component_count(shards->processor, kind, FLOW_DROPPED, outlet->lost[kind]);
-        log_error(shards->processor->id, "dropped %" PRIu64 " %s: out of memory", outlet->lost[kind],
+        if (!output->lost[kind]) continue;
+        component_count(shards->processor, kind, FLOW_DROPPED, output->lost[kind]);
+        log_error(shards->processor->id, "dropped %" PRIu64 " %s: out of memory", output->lost[kind],
                   item_kind_name(kind));
     }
 }
@@ -111,16 +111,16 @@ bool shards_is_busy(struct shards *shards, const struct message *message) {
     return false;
 }
 
-bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet,
+bool shards_consume(struct shards *shards, struct message *message, struct processor_output *output,
                     struct error *err) {
     component_count(shards->processor, message_item_kind(message), FLOW_IN, message_items(message));
     size_t position;
     struct shard *shard = enter_for(shards, message, &position);
     if (shard && !shard->state) shard->state = shards->ops->shard_new(shards->processor);
     bool ok = shard && shard->state
-                  ? shards->ops->consume(shard->state, message, now_at(position), outlet, err)
+                  ? shards->ops->consume(shard->state, message, now_at(position), output, err)
                   : error_no_memory(err);
-    if (shard) leave(shards, shard, outlet);
+    if (shard) leave(shards, shard, output);
     if (!ok)
         component_count(shards->processor, message_item_kind(message), FLOW_DROPPED, message_items(message));
     message_release(message);
@@ -137,35 +137,35 @@ static struct shard *enter(struct shards *shards, size_t position) {
     return NULL;
 }
 
-void shards_tick(struct shards *shards, size_t position, struct outlet *outlet) {
+void shards_tick(struct shards *shards, size_t position, struct processor_output *output) {
     struct shard *shard = shards->ops->tick ? enter(shards, position) : NULL;
     if (!shard) return;
-    shards->ops->tick(shard->state, now_at(position), outlet);
-    leave(shards, shard, outlet);
+    shards->ops->tick(shard->state, now_at(position), output);
+    leave(shards, shard, output);
 }
 
-void shards_flush(struct shards *shards, size_t position, struct outlet *outlet) {
+void shards_flush(struct shards *shards, size_t position, struct processor_output *output) {
     struct shard *shard = enter(shards, position);
     if (!shard) return;
-    shards->ops->flush(shard->state, now_at(position), outlet);
-    leave(shards, shard, outlet);
+    shards->ops->flush(shard->state, now_at(position), output);
+    leave(shards, shard, output);
 }
 
-void shards_clear(struct shards *shards, size_t position, struct outlet *outlet) {
+void shards_clear(struct shards *shards, size_t position, struct processor_output *output) {
     struct shard *shard = enter(shards, position);
     if (!shard) return;
-    shards->ops->flush(shard->state, now_at(position), outlet);
+    shards->ops->flush(shard->state, now_at(position), output);
     shards->ops->shard_free(shard->state);
     shard->state = NULL;
-    leave(shards, shard, outlet);
+    leave(shards, shard, output);
 }
 
-void shards_shed(struct shards *shards, size_t position, size_t bytes, struct outlet *outlet) {
-    if (!shards->ops->shed) return shards_flush(shards, position, outlet);
+void shards_shed(struct shards *shards, size_t position, size_t bytes, struct processor_output *output) {
+    if (!shards->ops->shed) return shards_flush(shards, position, output);
     struct shard *shard = enter(shards, position);
     if (!shard) return;
-    shards->ops->shed(shard->state, bytes, now_at(position), outlet);
-    leave(shards, shard, outlet);
+    shards->ops->shed(shard->state, bytes, now_at(position), output);
+    leave(shards, shard, output);
 }
 
 size_t shards_bytes_at(const struct shards *shards, size_t position) {

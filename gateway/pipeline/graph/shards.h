@@ -24,13 +24,14 @@ void shards_free(struct shards *shards);                /* Accepts NULL. */
 bool shards_is_busy(struct shards *shards, const struct message *message); /* Its shard, at this moment. */
 
 /* Takes the message, even on failure. */
-bool shards_consume(struct shards *shards, struct message *message, struct outlet *outlet, struct error *err);
-void shards_tick(struct shards *shards, size_t position, struct outlet *outlet);
-void shards_flush(struct shards *shards, size_t position, struct outlet *outlet);
-void shards_shed(struct shards *shards, size_t position, size_t bytes, struct outlet *outlet);
+bool shards_consume(struct shards *shards, struct message *message, struct processor_output *output,
+                    struct error *err);
+void shards_tick(struct shards *shards, size_t position, struct processor_output *output);
+void shards_flush(struct shards *shards, size_t position, struct processor_output *output);
+void shards_shed(struct shards *shards, size_t position, size_t bytes, struct processor_output *output);
 
 /* Flushes, and frees what the processor keeps beyond that. */
-void shards_clear(struct shards *shards, size_t position, struct outlet *outlet);
+void shards_clear(struct shards *shards, size_t position, struct processor_output *output);
 
 size_t shards_bytes_at(const struct shards *shards, size_t position);
 struct holdings shards_holdings(const struct shards *shards);

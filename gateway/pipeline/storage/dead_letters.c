@@ -118,7 +118,7 @@ static void encode(const struct dead_letter *letter, struct buffer *out) {
     wire_write_bytes(out, TENANT, record->tenant);
     wire_write_bytes(out, REASON, letter->reason);
     wire_write_bytes(out, BODY, record->body);
-    if (record->kind != RECORD_PARCEL) wire_write_varint(out, KIND, (uint64_t)record->kind);
+    if (record->kind != RECORD_EXPORT) wire_write_varint(out, KIND, (uint64_t)record->kind);
     wire_write_fixed64(out, CHECKSUM, record_checksum(record));
 }
 
@@ -148,7 +148,7 @@ bool dead_letter_read(const char *path, struct buffer *storage, struct dead_lett
     if (!file_read(path, GIB, storage, err)) return false;
     if (!slice_starts_with(buffer_slice(storage), SLICE(MAGIC)))
         return error_set(err, ERROR_INPUT, "%s is not a dead letter, or is from a newer profgate", path);
-    *letter = (struct dead_letter){.record.kind = RECORD_PARCEL};
+    *letter = (struct dead_letter){.record.kind = RECORD_EXPORT};
     struct record *record = &letter->record;
     uint64_t checksum = 0;
     struct cursor in = cursor_over(slice_skip(buffer_slice(storage), strlen(MAGIC)));

@@ -7,7 +7,7 @@
 
 enum record_kind {
     RECORD_NONE = 0,
-    RECORD_PARCEL = 1,  /* On its way to a backend. */
+    RECORD_EXPORT = 1,  /* On its way to a backend. */
     RECORD_REQUEST = 2, /* A receiver's request: in the journal, or unreadable among the dead letters. */
 };
 

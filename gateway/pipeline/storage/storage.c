@@ -229,7 +229,7 @@ static bool count_record(void *context, const struct record *record, struct erro
     struct storage *storage = context;
     storage->bytes += record_size(record);
     storage->committed_bytes += record_size(record);
-    if (record->kind == RECORD_PARCEL) storage->unqueued_bytes += (int64_t)record_size(record);
+    if (record->kind == RECORD_EXPORT) storage->unqueued_bytes += (int64_t)record_size(record);
     storage->last_id = record->id;
     return true;
 }

@@ -176,7 +176,7 @@ static bool pass_linked(struct sorting *sorting, struct message *passed) {
 
 /* `part` is a message whose batch holds the profiles that start in one window. */
 static bool add_to_window(struct holder *holder, const struct message *part, int64_t now_ns,
-                          struct outlet *outlet, struct error *err) {
+                          struct processor_output *output, struct error *err) {
     const struct aggregate_settings *own = holder->self->settings;
     struct sorting sorting = {.batch = part->batch, .pass_linked = own->pass_linked};
     struct message passed = message_envelope(part);
@@ -192,14 +192,14 @@ static bool add_to_window(struct holder *holder, const struct message *part, int
     if (ok && group) {
         component_count(holder->self, ITEM_SAMPLES, FLOW_MERGED,
                         message_items(part) - message_items(&passed) - (group->items - rows_before));
-        if (passed.payload) outlet_emit(outlet, &passed);
+        if (passed.payload) processor_emit(output, &passed);
         if (!group->items) {
             holder_discard(holder, group);
         } else if (group->bytes >= (size_t)own->max_size ||
                    group->message.batch->profiles.count > MOST_TYPES) {
             log_info(holder->self->id, "a window reached max_size (%s) or %d profile types, and leaves early",
                      size_text((uint64_t)own->max_size).text, MOST_TYPES);
-            holder_emit(holder, group, outlet);
+            holder_emit(holder, group, output);
         }
     }
     message_release(&passed);
@@ -223,7 +223,7 @@ static void take_window(struct batch *part, struct profile **sorted, size_t coun
 }
 
 /* The profiles of one OTLP resource each have a start of their own. */
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct processor_output *output,
                     struct error *err) {
     struct holder *holder = shard;
     const struct aggregate_settings *own = holder->self->settings;
@@ -239,7 +239,7 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
     bool ok = true;
     for (size_t first = 0; ok && first < sorted.count; first += part.profiles.count) {
         take_window(&part, sorted.items + first, sorted.count - first, own->interval_ns);
-        ok = add_to_window(holder, &borrowed, now_ns, outlet, err);
+        ok = add_to_window(holder, &borrowed, now_ns, output, err);
         part.lost_samples = 0;
     }
     VECTOR_FREE(&sorted);

@@ -103,10 +103,10 @@ void holder_discard(struct holder *holder, struct held_group *group) {
     message_release(&message);
 }
 
-void holder_emit(struct holder *holder, struct held_group *group, struct outlet *outlet) {
+void holder_emit(struct holder *holder, struct held_group *group, struct processor_output *output) {
     if (holder->before_emit) holder->before_emit(holder, group);
     struct message message = close_group(holder, group);
-    outlet_emit(outlet, &message);
+    processor_emit(output, &message);
 }
 
 bool holder_add_ticket(struct held_group *group, struct ticket *ticket) {
@@ -147,25 +147,26 @@ void holder_free(void *shard) {
 }
 
 /* Oldest first, while their time is up or more than `most_bytes` is held. */
-static void emit_oldest(struct holder *holder, int64_t now_ns, size_t most_bytes, struct outlet *outlet) {
+static void emit_oldest(struct holder *holder, int64_t now_ns, size_t most_bytes,
+                        struct processor_output *output) {
     for (struct held_group *group = holder->oldest, *newer; group; group = newer) {
         if (group->deadline_ns > now_ns && holder->holdings.bytes <= most_bytes) break;
         newer = group->newer;
-        holder_emit(holder, group, outlet);
+        holder_emit(holder, group, output);
     }
 }
 
-void holder_tick(void *shard, int64_t now_ns, struct outlet *outlet) {
-    emit_oldest(shard, now_ns, SIZE_MAX, outlet);
+void holder_tick(void *shard, int64_t now_ns, struct processor_output *output) {
+    emit_oldest(shard, now_ns, SIZE_MAX, output);
 }
 
-void holder_flush(void *shard, int64_t now_ns, struct outlet *outlet) {
-    emit_oldest(shard, now_ns, 0, outlet);
+void holder_flush(void *shard, int64_t now_ns, struct processor_output *output) {
+    emit_oldest(shard, now_ns, 0, output);
 }
 
-void holder_shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet) {
+void holder_shed(void *shard, size_t bytes, int64_t now_ns, struct processor_output *output) {
     size_t held = holder_holdings(shard).bytes;
-    emit_oldest(shard, now_ns, held - MIN(bytes, held), outlet);
+    emit_oldest(shard, now_ns, held - MIN(bytes, held), output);
 }
 
 struct holdings holder_holdings(const void *shard) {

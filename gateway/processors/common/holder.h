@@ -28,9 +28,9 @@ struct holder {
 /* Hooks of processor_ops. */
 void *holder_new(struct component *self);
 void holder_free(void *shard);
-void holder_tick(void *shard, int64_t now_ns, struct outlet *outlet);
-void holder_flush(void *shard, int64_t now_ns, struct outlet *outlet);
-void holder_shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet);
+void holder_tick(void *shard, int64_t now_ns, struct processor_output *output);
+void holder_flush(void *shard, int64_t now_ns, struct processor_output *output);
+void holder_shed(void *shard, size_t bytes, int64_t now_ns, struct processor_output *output);
 struct holdings holder_holdings(const void *shard);
 
 struct held_group *holder_find(const struct holder *holder, const struct message *like,
@@ -48,7 +48,7 @@ bool holder_merge(struct holder *holder, struct held_group *group, const struct 
 bool holder_add_ticket(struct held_group *group, struct ticket *ticket);
 void holder_recount(struct holder *holder, struct held_group *group); /* After any change to its message. */
 void holder_emit(struct holder *holder, struct held_group *group,
-                 struct outlet *outlet);                              /* Frees the group. */
+                 struct processor_output *output);                    /* Frees the group. */
 void holder_discard(struct holder *holder, struct held_group *group); /* Counts nothing. */
 
 uint64_t resource_hash(const struct resource *resource); /* In any order of attributes. Accepts NULL. */

@@ -4,7 +4,7 @@
  * not apply. */
 #pragma once
 
-#include "pipeline/message.h"
+#include "pipeline/api/message.h"
 #include "processors/common/conditions.h"
 
 enum selected { SELECTED_NONE, SELECTED_SOME, SELECTED_ALL };

@@ -68,8 +68,8 @@ static uint64_t shard_key(const struct component *self, const struct message *me
 }
 
 static struct jvm_context context_for(struct correlator *correlator, struct jvm_state *jvm, int64_t now_ns,
-                                      struct outlet *outlet) {
-    return (struct jvm_context){correlator, correlator->settings, jvm, now_ns, outlet};
+                                      struct processor_output *output) {
+    return (struct jvm_context){correlator, correlator->settings, jvm, now_ns, output};
 }
 
 static void notice_silence(const struct jvm_context *context) {
@@ -81,7 +81,7 @@ static void notice_silence(const struct jvm_context *context) {
 }
 
 static void emit_jvm_metrics(struct correlator *correlator, const struct message *chunk,
-                             struct outlet *outlet) {
+                             struct processor_output *output) {
     struct buffer request = {0};
     struct error err;
     unsigned from_sdk = sdk_metrics_of(sdk_metrics(correlator->self), correlator->settings, chunk);
@@ -95,20 +95,20 @@ static void emit_jvm_metrics(struct correlator *correlator, const struct message
         component_count(correlator->self, ITEM_METRIC_REQUESTS, FLOW_CREATED, 1);
         if (metrics.opaque) {
             metrics.ticket = ticket_retain(chunk->ticket);
-            outlet_emit(outlet, &metrics);
+            processor_emit(output, &metrics);
         } else {
-            outlet->lost[ITEM_METRIC_REQUESTS]++;
+            output->lost[ITEM_METRIC_REQUESTS]++;
         }
     }
     buffer_free(&request);
 }
 
-static bool consume(void *shard, struct message *message, int64_t now_ns, struct outlet *outlet,
+static bool consume(void *shard, struct message *message, int64_t now_ns, struct processor_output *output,
                     struct error *err) {
     struct correlator *correlator = shard;
     struct jvm_state *jvm = NULL;
     if (message->payload == PAYLOAD_PROFILES) {
-        if (correlator_serves(correlator, SIGNAL_METRICS)) emit_jvm_metrics(correlator, message, outlet);
+        if (correlator_serves(correlator, SIGNAL_METRICS)) emit_jvm_metrics(correlator, message, output);
         jvm = jvm_of_chunk(correlator, message, now_ns);
     } else if (message->payload == PAYLOAD_SPANS) {
         jvm = jvm_of_spans(correlator, message, now_ns);
@@ -117,10 +117,10 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         sdk_metrics_note(sdk_metrics(correlator->self), correlator->settings, message);
     }
     if (!jvm) {
-        outlet_emit(outlet, message);
+        processor_emit(output, message);
         return true;
     }
-    struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+    struct jvm_context context = context_for(correlator, jvm, now_ns, output);
     if (message->payload == PAYLOAD_PROFILES) {
         diagnosis_report_chunk(&context);
         profiles_add(&context, message);
@@ -157,22 +157,22 @@ static void tick_jvm(const struct jvm_context *context) {
         jvm_remove(context->correlator, jvm);
 }
 
-static void tick(void *shard, int64_t now_ns, struct outlet *outlet) {
+static void tick(void *shard, int64_t now_ns, struct processor_output *output) {
     struct correlator *correlator = shard;
     for (struct jvm_state *jvm = LIST_FIRST(&correlator->jvms), *next; jvm; jvm = next) {
         next = LIST_NEXT(jvm, in_shard);
-        struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+        struct jvm_context context = context_for(correlator, jvm, now_ns, output);
         tick_jvm(&context);
     }
     counts_publish(&correlator->counts, correlator->self->state);
 }
 
 /* Span samples stay, for spans that come after it. */
-static void flush(void *shard, int64_t now_ns, struct outlet *outlet) {
+static void flush(void *shard, int64_t now_ns, struct processor_output *output) {
     struct correlator *correlator = shard;
     struct jvm_state *jvm;
     LIST_FOREACH(jvm, &correlator->jvms, in_shard) {
-        struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+        struct jvm_context context = context_for(correlator, jvm, now_ns, output);
         holding_sweep(&context,
                       (struct sweep_order){.due_until_ns = INT64_MAX, .uncovered_outcome = OUTCOME_SHUTDOWN});
         profiles_emit(&context, INT64_MAX);
@@ -223,7 +223,7 @@ static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
 }
 
 /* Lets go of everything up to some age, and lowers that age step by step until enough is free. */
-static void shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outlet) {
+static void shed(void *shard, size_t bytes, int64_t now_ns, struct processor_output *output) {
     struct correlator *correlator = shard;
     size_t held = holdings(correlator).bytes, goal = held - MIN(bytes, held);
     int64_t oldest_ns = oldest_arrival(correlator, now_ns);
@@ -231,7 +231,7 @@ static void shed(void *shard, size_t bytes, int64_t now_ns, struct outlet *outle
         for (struct jvm_state *jvm = LIST_FIRST(&correlator->jvms), *next;
              jvm && holdings(correlator).bytes > goal; jvm = next) {
             next = LIST_NEXT(jvm, in_shard);
-            struct jvm_context context = context_for(correlator, jvm, now_ns, outlet);
+            struct jvm_context context = context_for(correlator, jvm, now_ns, output);
             shed_jvm(&context, oldest_ns + share_of(now_ns - oldest_ns, step, SHED_STEPS));
         }
     }

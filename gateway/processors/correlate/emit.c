@@ -43,7 +43,7 @@ static bool send_real(struct sweep *sweep, struct held_place place, const struct
     if (context->settings->mode == CORRELATE_INFERRED_ONLY) {
         sweep->absorbed++;
     } else if (!send_span(sweep, place.batch, span, place.batch->scopes[place.held->scope])) {
-        context->outlet->lost[ITEM_SPANS]++;
+        context->output->lost[ITEM_SPANS]++;
         return false;
     }
     return true;
@@ -244,7 +244,7 @@ void emit_node(struct sweep *sweep, const struct local_trace *trace, struct trac
 void sweep_finish(struct sweep *sweep) {
     struct correlator *correlator = sweep->context->correlator;
     VECTOR_EACH(output, &sweep->outputs) {
-        if (output->spans->spans.count) outlet_emit(sweep->context->outlet, output);
+        if (output->spans->spans.count) processor_emit(sweep->context->output, output);
         message_release(output);
     }
     correlator->counts.counters[COUNTER_INFERRED_SPANS] += sweep->created;

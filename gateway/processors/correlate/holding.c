@@ -123,7 +123,7 @@ static void pass_on(const struct jvm_context *context, struct message *message,
         duration_ns = clamped_add(duration_ns, MAX(span->end_ns - span->start_ns, 0));
     diagnosis_record(context, outcome, message->spans->spans.count, duration_ns);
     if (context->settings->mode == CORRELATE_FULL) {
-        outlet_emit(context->outlet, message);
+        processor_emit(context->output, message);
     } else {
         component_count(context->correlator->self, ITEM_SPANS, FLOW_MERGED, message->spans->spans.count);
         message_release(message);

@@ -171,7 +171,7 @@ void profiles_add(const struct jvm_context *context, struct message *message) {
         read_chunk(context, profile, 0, false);
         if (profile->awaits_labels) exchange_labels(context, profile);
     } else {
-        outlet_emit(context->outlet, message);
+        processor_emit(context->output, message);
     }
     if (recording == NO_POSITION) return;
     struct sweep_order order = holding_order(context);
@@ -225,7 +225,7 @@ size_t profiles_emit(const struct jvm_context *context, int64_t due_until_ns) {
             jvm->awaits_roots = false;
         profile->message.batch->activations.count = profile->own_activations;
         profile_complete_links(context, profile);
-        outlet_emit(context->outlet, &profile->message);
+        processor_emit(context->output, &profile->message);
         profile_remove(context->correlator, jvm, profile);
     }
     return due;

@@ -2,7 +2,7 @@
  * its shard, so that chunks which name no instance can meet the spans of any. One worker at a time. */
 #pragma once
 
-#include "pipeline/processor.h"
+#include "pipeline/api/processor.h"
 #include "processors/correlate/emitted_spans.h"
 #include "processors/correlate/outcomes.h"
 
@@ -76,7 +76,7 @@ struct jvm_context {
     const struct correlate_settings *settings;
     struct jvm_state *jvm;
     int64_t now_ns;
-    struct outlet *outlet;
+    struct processor_output *output;
 };
 
 static inline bool correlator_serves(const struct correlator *correlator, enum signal signal) {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "store/database.h"
+#include "sqlite/database.h"
 #include "store/salvage/interior_pages.h"
 
 /* It must not move while it is open. */

@@ -64,8 +64,8 @@ int stage_teardown(void **state) {
     return 0;
 }
 
-static void collect(struct stage *stage, struct outlet *outlet) {
-    VECTOR_EACH(message, &outlet->messages) {
+static void collect(struct stage *stage, struct processor_output *output) {
+    VECTOR_EACH(message, &output->messages) {
         if (message->payload == PAYLOAD_SPANS) {
             assert_true(span_list_add_all(stage->spans, message->spans));
             assert_true(VECTOR_PUSH(&stage->cuts, stage->spans->spans.count));
@@ -75,7 +75,7 @@ static void collect(struct stage *stage, struct outlet *outlet) {
             assert_true(VECTOR_PUSH(&stage->others, message_share(message)));
         }
     }
-    outlet_free(outlet);
+    processor_output_free(output);
 }
 
 struct message stage_envelope(const struct stage *stage) {
@@ -92,11 +92,11 @@ struct message stage_envelope(const struct stage *stage) {
 }
 
 void stage_consume(struct stage *stage, struct message message) {
-    struct outlet outlet = {0};
+    struct processor_output output = {0};
     struct error err;
-    assert_ok(ops()->consume(stage->shard, &message, stage->now_ns, &outlet, &err), &err);
+    assert_ok(ops()->consume(stage->shard, &message, stage->now_ns, &output, &err), &err);
     assert_int_equal(message.payload, PAYLOAD_NONE);
-    collect(stage, &outlet);
+    collect(stage, &output);
 }
 
 void stage_send_batch(struct stage *stage, struct batch *batch) {
@@ -134,24 +134,24 @@ void stage_send_spans(struct stage *stage) {
 }
 
 void stage_wait(struct stage *stage, int64_t ms) {
-    struct outlet outlet = {0};
+    struct processor_output output = {0};
     for (; ms > 0; ms -= TICK_MS) {
         stage->now_ns += MIN(ms, TICK_MS) * NS_PER_MS;
-        ops()->tick(stage->shard, stage->now_ns, &outlet);
+        ops()->tick(stage->shard, stage->now_ns, &output);
     }
-    collect(stage, &outlet);
+    collect(stage, &output);
 }
 
 void stage_flush(struct stage *stage) {
-    struct outlet outlet = {0};
-    ops()->flush(stage->shard, stage->now_ns, &outlet);
-    collect(stage, &outlet);
+    struct processor_output output = {0};
+    ops()->flush(stage->shard, stage->now_ns, &output);
+    collect(stage, &output);
 }
 
 void stage_shed(struct stage *stage, size_t bytes) {
-    struct outlet outlet = {0};
-    ops()->shed(stage->shard, bytes, stage->now_ns, &outlet);
-    collect(stage, &outlet);
+    struct processor_output output = {0};
+    ops()->shed(stage->shard, bytes, stage->now_ns, &output);
+    collect(stage, &output);
 }
 
 void stage_play(struct stage *stage, int64_t chunk_ms, int64_t end) {
