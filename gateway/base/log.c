@@ -1,5 +1,6 @@
 #include "base/log.h"
 
+#include "base/json_writer.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -36,11 +37,13 @@ static bool site_admits(struct log_site *site, uint64_t *held_back) {
 static void format_line(struct buffer *line, enum log_level level, const char *source, const char *message) {
     struct short_text now = time_text(clock_epoch_ns());
     if (use_json) {
-        buffer_printf(line, "{\"ts\":\"%s\",\"level\":\"%s\",\"component\":", now.text, level_names[level]);
-        text_append_json(line, slice_of(source));
-        buffer_text(line, ",\"msg\":");
-        text_append_json(line, slice_of(message));
-        buffer_text(line, "}\n");
+        json_open(line, NULL, '{');
+        json_text(line, "ts", slice_of(now.text));
+        json_text(line, "level", slice_of(level_names[level]));
+        json_text(line, "component", slice_of(source));
+        json_text(line, "msg", slice_of(message));
+        json_close(line, '}');
+        buffer_byte(line, '\n');
         return;
     }
     buffer_printf(line, "%s %-5s ", now.text, level_names[level]);
