@@ -1,10 +1,10 @@
+#include "app/analysis/convert.h"
+#include "app/analysis/query.h"
 #include "app/attach/attach.h"
 #include "app/bench/bench.h"
-#include "app/gateway/configuration.h"
-#include "app/analysis/convert.h"
 #include "app/gateway/commands.h"
+#include "app/gateway/configuration.h"
 #include "app/inspect/inspect.h"
-#include "app/analysis/query.h"
 
 #include <commit.h>
 #include <malloc.h>

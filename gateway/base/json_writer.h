@@ -1,6 +1,6 @@
-/* base/json_writer.h: writes JSON onto a buffer, which keeps any error. It sets the commas itself, by the byte
- * that the buffer ends with, so a document starts on an empty buffer or a new line.
- * Inside an object, `key` is one of our own names and needs no escaping. Anywhere else it is NULL. */
+/* base/json_writer.h: writes JSON onto a buffer, which keeps any error. It sets the commas itself, by the
+ * byte that the buffer ends with, so a document starts on an empty buffer or a new line. Inside an object,
+ * `key` is one of our own names and needs no escaping. Anywhere else it is NULL. */
 #pragma once
 
 #include "base/buffer.h"

@@ -44,7 +44,9 @@ enum profile_kind profile_kind_of_type(struct slice type, struct slice unit) {
 
 const char *profile_kind_lower_bound_reason(enum profile_kind kind) {
     switch (kind) {
-    case PROFILE_CPU: return "the JDK's recorder samples at most five threads at a time";
+    case PROFILE_CPU:
+        return "the JDK's recorder samples only Java code that it can walk, in at most five threads at a "
+               "time";
     case PROFILE_ALLOC_IN_TLAB:
     case PROFILE_ALLOC_OUTSIDE_TLAB:
         return "before Java 10, some compiled code allocates unseen, unless the JVM runs with "

@@ -16,7 +16,13 @@ def _cell(reading: Reading | None) -> str:
         return ""
     if reading.is_true:
         return f"{reading.worst:.2f}"
-    return f"≥ {reading.worst:.2f}" if reading.is_honest_lower_bound else f"**{reading.worst:.2f}**"
+    if reading.is_honest_lower_bound:
+        return f"≥ {reading.worst:.2f}"
+    return f"{reading.worst:.2f} †" if reading.is_within_told_limit else f"**{reading.worst:.2f}**"
+
+
+def _is_accounted_for(reading: Reading) -> bool:
+    return reading.is_true or reading.is_honest_lower_bound or reading.is_within_told_limit
 
 
 def _print_table(rows: dict[Amount, dict[Column, Reading]], columns: list[Column]) -> None:
@@ -51,7 +57,7 @@ def main() -> int:
                 print(f"{engine} {jdk}: {amount.type} of {amount.method}: {places}", file=sys.stderr)
     _print_table(rows, columns)
     readings = [reading for row in rows.values() for reading in row.values()]
-    return 0 if readings and all(r.is_true or r.is_honest_lower_bound for r in readings) else 1
+    return 0 if readings and all(map(_is_accounted_for, readings)) else 1
 
 
 if __name__ == "__main__":

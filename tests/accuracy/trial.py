@@ -12,6 +12,7 @@ from support.process import Process, environment
 from support.totals import collapsed_total
 
 TOLERANCE = 0.1
+TOLD_TOLERANCE = 0.5
 _SOURCES = paths.ROOT / "tests/workloads"
 _DEFAULT_INTERVALS_MS = {"cpu": 10, "wall": 20}
 _HEARD_TYPES = ("cpu", "wall", "alloc", "lock")
@@ -44,6 +45,7 @@ class Reading:
 
     ratios: dict[str, float]
     is_lower_bound: bool  # Both `convert` and `query` say so.
+    is_told: bool  # The agent's log names a limit that affects it.
 
     @property
     def worst(self) -> float:
@@ -56,6 +58,10 @@ class Reading:
     @property
     def is_honest_lower_bound(self) -> bool:
         return self.is_lower_bound and max(self.ratios.values()) <= 1 + TOLERANCE
+
+    @property
+    def is_within_told_limit(self) -> bool:
+        return self.is_told and abs(self.worst - 1) <= TOLD_TOLERANCE
 
 
 class Program(Process):
@@ -121,7 +127,9 @@ class Trial:
         if amount.type in _HEARD_TYPES:
             shown["listener"] = self.program.heard(amount) * self._unit(amount)
         true = self.program.true(amount)
-        return Reading({place: total / true for place, total in shown.items()}, convert_warns and query_warns)
+        ratios = {place: total / true for place, total in shown.items()}
+        is_told = bool(amount.limit) and amount.limit in self.program.log
+        return Reading(ratios, convert_warns and query_warns, is_told)
 
     def _unit(self, amount: Amount) -> int:
         """Listeners count time in intervals."""

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 ENGINES = ("async-profiler", "jfr")
 JDKS = (8, 17, 21, 25)
 
+SHORT_OF_CORES = "the wall time of short calls that compute may be up to a quarter too low"
+ROUGH_SHARES = "totals are right and each method's share is rough"
+
 
 @dataclasses.dataclass(frozen=True)
 class Amount:
@@ -16,6 +19,7 @@ class Amount:
     method: str
     measured_as: str = ""  # The program's own type, if it is another. A wait is measured as wall time.
     attribute: str = ""  # The span attribute that holds it, if one does.
+    limit: str = ""  # Words of the agent's log that say why this amount may be off.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +47,11 @@ def _lock(label: str, method: str) -> Amount:
 
 
 def _alloc(label: str, method: str) -> Amount:
-    return Amount(label, "alloc", method, attribute="profgate.allocated_bytes")
+    return Amount(label, "alloc", method, attribute="profgate.allocated_bytes", limit=ROUGH_SHARES)
+
+
+def _computing(label: str, method: str) -> Amount:
+    return Amount(label, "wall", method, limit=SHORT_OF_CORES)
 
 
 def _asleep(label: str, method: str) -> Amount:
@@ -66,7 +74,7 @@ _ALL = [
             _cpu("8 running threads", "Cpu.spinning"),
             _cpu("calls of 1 to 4 ms on busy cores", "Cpu.shortCall"),
             Amount("8 running threads", "wall", "Cpu.spinning"),
-            Amount("calls of 1 to 4 ms on busy cores", "wall", "Cpu.shortCall"),
+            _computing("calls of 1 to 4 ms on busy cores", "Cpu.shortCall"),
             Amount("sleeps on busy cores", "wall", "Cpu.sleeping"),
         ),
     ),
@@ -144,8 +152,8 @@ _ALL = [
         (
             _cpu("Spring Boot: 5 ms of computing", "Orders.computePrice"),
             _cpu("Spring Boot: Jackson", "Orders.writeReport"),
-            Amount("Spring Boot: 5 ms of computing", "wall", "Orders.computePrice"),
-            Amount("Spring Boot: a query through JPA", "wall", "Orders.loadHistory"),
+            _computing("Spring Boot: 5 ms of computing", "Orders.computePrice"),
+            _computing("Spring Boot: a query through JPA", "Orders.loadHistory"),
             Amount("Spring Boot: a downstream call", "wall", "Orders.askCarrier"),
             _asleep("Spring Boot: a wait of 1 s", "Orders.awaitExport"),
             _lock("Spring Boot: a contended lock", "Orders.lockShelf"),

@@ -1,10 +1,10 @@
 #include "app/analysis/convert.h"
 
 #include "app/analysis/collection.h"
-#include "app/cli/console.h"
-#include "app/recordings/contents.h"
 #include "app/analysis/output.h"
+#include "app/cli/console.h"
 #include "app/offline_correlation.h"
+#include "app/recordings/contents.h"
 #include "base/file.h"
 #include "base/text.h"
 

@@ -1,9 +1,9 @@
 #include "app/analysis/query.h"
 
 #include "app/analysis/collection.h"
-#include "app/cli/console.h"
 #include "app/analysis/output.h"
 #include "app/analysis/query_options.h"
+#include "app/cli/console.h"
 #include "base/clock.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "app/bench/bench.h"
 
 #include "app/bench/fleet.h"
-#include "app/gateway/configuration.h"
 #include "app/cli/console.h"
+#include "app/gateway/configuration.h"
 #include "app/recordings/loader.h"
 #include "base/file.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* `profgate components`: the reference of all settings, from their tables. It is also docs/settings.md. */
-#include "app/gateway/configuration.h"
 #include "app/gateway/commands.h"
+#include "app/gateway/configuration.h"
 #include "app/registry.h"
 #include "settings/describe.h"
 

@@ -1,8 +1,8 @@
 /* app/gateway/configuration.h: from --config and --set to a graph. */
 #pragma once
 
-#include "app/gateway/built_in.h"
 #include "app/cli/exit_code.h"
+#include "app/gateway/built_in.h"
 
 #define CONFIGURATION_OPTIONS_HELP                                                                           \
     "  --config FILE        A YAML file. Several are merged, and the later wins.\n"                          \

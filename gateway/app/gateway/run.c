@@ -1,6 +1,6 @@
 /* `profgate [--config FILE]`: the gateway, and its signals. */
-#include "app/gateway/configuration.h"
 #include "app/gateway/commands.h"
+#include "app/gateway/configuration.h"
 #include "base/file.h"
 #include "net/loop.h"
 #include "pipeline/runtime/gateway.h"

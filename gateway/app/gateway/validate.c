@@ -1,6 +1,6 @@
 /* `profgate validate` and `profgate print-config`. Neither starts a component. */
-#include "app/gateway/configuration.h"
 #include "app/gateway/commands.h"
+#include "app/gateway/configuration.h"
 
 static struct graph *load(int argc, char **argv, const char *usage, bool may_be_built_in, int *exit_code) {
     struct configuration configuration = {.may_be_built_in = may_be_built_in};

@@ -1,7 +1,7 @@
 #include "app/inspect/inspect.h"
 
-#include "app/cli/console.h"
 #include "app/analysis/output.h"
+#include "app/cli/console.h"
 #include "app/inspect/report.h"
 
 #include <stdio.h>

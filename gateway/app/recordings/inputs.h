@@ -1,4 +1,5 @@
-/* app/recordings/inputs.h: opens what a command-line argument names: a file, `-`, a zip archive or a folder. */
+/* app/recordings/inputs.h: opens what a command-line argument names: a file, `-`, a zip archive or a folder.
+ */
 #pragma once
 
 #include "base/stream.h"

@@ -1,7 +1,7 @@
 #include "app/recordings/loader.h"
 
-#include "app/recordings/chunk_pool.h"
 #include "app/cli/console.h"
+#include "app/recordings/chunk_pool.h"
 #include "base/text.h"
 #include "formats/jfr/leaks.h"
 

@@ -218,5 +218,6 @@ struct stated_sampling jfr_read_stated_sampling(struct jfr_chunk *chunk) {
         .lock_interval_ns = jfr_number(chunk, plan, events.slots, SAMPLING_LOCK_INTERVAL),
         .collected_until_ns = jfr_number(chunk, plan, events.slots, SAMPLING_COLLECTED_UNTIL),
         .java_version = jfr_number(chunk, plan, events.slots, SAMPLING_JAVA_VERSION),
-        .carrier_threads = jfr_number(chunk, plan, events.slots, SAMPLING_CARRIER_THREADS)};
+        .carrier_threads = jfr_number(chunk, plan, events.slots, SAMPLING_CARRIER_THREADS),
+        .allocation_permille = jfr_number(chunk, plan, events.slots, SAMPLING_ALLOCATION_PERMILLE)};
 }

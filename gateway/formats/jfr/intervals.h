@@ -48,7 +48,7 @@ struct intervals {
 struct stated_sampling {
     bool is_present;
     int64_t cpu_weight_ns, unsampled_cpu_ns, lock_interval_ns, collected_until_ns, java_version,
-        carrier_threads;
+        carrier_threads, allocation_permille;
 };
 
 struct stated_sampling jfr_read_stated_sampling(struct jfr_chunk *chunk);

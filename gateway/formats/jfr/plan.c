@@ -1,6 +1,6 @@
 #include "formats/jfr/plan.h"
 
-#define MOST_OWN_FIELDS 6
+#define MOST_OWN_FIELDS 7
 
 struct known_type {
     const char *name;
@@ -60,7 +60,7 @@ static const struct known_type known_types[] = {
     OTHER("io.opentelemetry.context.Scope", MEANS_SCOPE, "traceId", "spanId"),
     OTHER("profgate.Chunk", MEANS_AGENT, "agentVersion", "labelsComplete", "droppedActivations"),
     OTHER("profgate.Sampling", MEANS_SAMPLING, "cpuWeight", "unsampledCpuTime", "lockInterval",
-          "collectedUntil", "javaVersion", "carrierThreads"),
+          "collectedUntil", "javaVersion", "carrierThreads", "allocationPermille"),
     OTHER("profgate.ThreadSampling", MEANS_SAMPLING, "cpuWeight"),
     OTHER("jdk.ThreadAllocationStatistics", MEANS_COUNTER, "allocated"),
     OTHER("jdk.ExceptionStatistics", MEANS_COUNTER, "throwables"),

@@ -67,6 +67,7 @@ static void correct_weights(struct event_reader *reader) {
     weigh_cpu_time(reader);
     weigh_wall_time(reader);
     weigh_lock_waits(reader);
+    weigh_picked_allocations(reader);
     weigh_first_allocations(reader);
     weigh_live_objects(reader);
     weigh_throttled_events(reader);

@@ -1,7 +1,7 @@
 #include "store/format/block.h"
 
-#include "store/read/reader.h"
 #include "store/format/redaction.h"
+#include "store/read/reader.h"
 
 bool parcel_read(struct slice parcel, struct parcel_fields *fields) {
     *fields = (struct parcel_fields){0};

@@ -23,7 +23,8 @@ const struct database_format store_format = {
         "CREATE TABLE symbols (id INTEGER PRIMARY KEY, entries BLOB);"
         "CREATE TABLE recent_keys (id INTEGER PRIMARY KEY, keys BLOB);"
         "CREATE TABLE sorted_keys (id INTEGER PRIMARY KEY, keys BLOB)",
-    .pragmas = "PRAGMA synchronous = NORMAL",
+    /* The queue forgets a record once it is committed here, so a commit must outlast a power cut. */
+    .pragmas = "PRAGMA synchronous = FULL",
     .most_checked_bytes = 256 * MIB,
     .when_foreign = ERROR_INPUT,
 };

@@ -1,8 +1,8 @@
 #include "store/format/span_block.h"
 
 #include "formats/otlp/span.h"
-#include "store/format/key_index.h"
 #include "store/format/block.h"
+#include "store/format/key_index.h"
 
 static bool has_own_column(uint32_t tag) {
     return tag == WIRE_TAG(OTLP_SPAN_TRACE_ID, WIRE_BYTES) || tag == WIRE_TAG(OTLP_SPAN_ID, WIRE_BYTES) ||

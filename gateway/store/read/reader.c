@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "formats/otlp/attributes.h"
+#include "store/format/redaction.h"
 #include "store/read/matcher.h"
 #include "store/read/reader_state.h"
-#include "store/format/redaction.h"
 
 #include <limits.h>
 #include <stdio.h>

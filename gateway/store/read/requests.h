@@ -1,8 +1,8 @@
 /* store/read/requests.h: walks the local root spans that pass a filter. */
 #pragma once
 
-#include "store/read/reader_state.h"
 #include "store/format/span_block.h"
+#include "store/read/reader_state.h"
 
 /* One block's, until the visitor returns. */
 struct requests {

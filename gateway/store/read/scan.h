@@ -1,8 +1,8 @@
 /* store/read/scan.h: visits the samples that pass a filter, one stored profile at a time. */
 #pragma once
 
-#include "store/read/series.h"
 #include "store/read/sample_filter.h"
+#include "store/read/series.h"
 
 /* Until the visitor returns. */
 struct scanned {

@@ -1,8 +1,8 @@
 #include "store/salvage/salvage.h"
 
 #include "store/format/columns.h"
-#include "store/salvage/damaged_file.h"
 #include "store/format/format.h"
+#include "store/salvage/damaged_file.h"
 
 #define MOST_COLUMNS 9
 #define ROW_OVERHEAD_BYTES 128 /* Its numbers, and its entry in an index. */

@@ -22,7 +22,7 @@ _EVENTS = {
     "profiler.LiveObject": f"{_EVENT} objectClass:Class* allocationSize:bytes allocationTime:time",
     "profgate.Chunk": "startTime:time agentVersion:String labelsComplete:boolean",
     "profgate.Sampling": "startTime:time cpuWeight:long unsampledCpuTime:long lockInterval:long"
-    " collectedUntil:time javaVersion:long carrierThreads:long",
+    " collectedUntil:time javaVersion:long carrierThreads:long allocationPermille:long",
     "profgate.ThreadSampling": "startTime:time eventThread:Thread* cpuWeight:long",
 }
 _JDK_THREAD = {
@@ -262,6 +262,20 @@ def test_cpu_samples_weigh_what_the_agent_measured(shown):
 
     assert shown(chunk, "cpu")[0] == {"App.pooled": 26 * MS, "App.busy": 40 * MS, "[not sampled]": 90 * MS}
     assert sum(shown(chunk, "cpu", "--count")[0].values()) == 3
+
+
+@pytest.mark.parametrize(("unsampled_ms", "is_lower_bound"), [(5, False), (50, True)])
+def test_much_cpu_time_in_no_method_makes_each_method_a_lower_bound(shown, unsampled_ms, is_lower_bound):
+    chunk = agent_chunk().event("profgate.Sampling", cpuWeight=100 * MS, unsampledCpuTime=unsampled_ms * MS)
+
+    assert shown(chunk.sample("App.run"), "cpu")[1] == is_lower_bound
+
+
+def test_allocations_are_scaled_to_what_the_jvm_counted(shown):
+    chunk = agent_chunk(alloc=512 * KB).event("profgate.Sampling", allocationPermille=875, javaVersion=17)
+    add(chunk, "ObjectAllocationInNewTLAB", "App.write", allocationSize=16, tlabSize=512 * KB)
+
+    assert shown(chunk, "alloc") == ({"App.write": 448 * KB + 7}, False)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,14 @@
 #define JDK_THREADS_A_ROUND 5
 #define FEWEST_SAMPLES_OF_A_RUNNING_THREAD 10
 
+/* With more than a tenth of the time in no method, a method's own may be that much too low. */
+#define TOLERATED_UNSAMPLED_DIVISOR 10
+
 static void add_unsampled_time(struct event_reader *reader, struct profile *profile) {
+    int64_t total_ns = reader->stated.unsampled_cpu_ns;
+    VECTOR_EACH(sample, &profile->samples) total_ns = clamped_add(total_ns, sample->value);
+    if (reader->stated.unsampled_cpu_ns > total_ns / TOLERATED_UNSAMPLED_DIVISOR)
+        mark_lower_bound(reader, PROFILE_CPU);
     struct dictionary *dictionary = &reader->batch->dictionary;
     struct function function = {.name = dictionary_add_string(dictionary, SLICE(FRAME_NAME_NOT_SAMPLED))};
     struct location location = {.function = dictionary_add_function(dictionary, &function)};

@@ -52,6 +52,7 @@ final class JdkEngine implements Engine {
   private final EndedThreads endedThreads = new EndedThreads();
   private final Runnable chunkEndHook = this::prepareDump;
   private Set<Event> events;
+  private boolean hasToldLimits;
   private JdkStartGate gate;
   private Map<String, String> values;
   private JdkEvents chosen;
@@ -85,6 +86,7 @@ final class JdkEngine implements Engine {
     if (!FlightRecorder.isAvailable()) {
       throw new IOException("this JVM has no Flight Recorder");
     }
+    tellLimits();
     gate = new JdkStartGate(settings, instrumentation);
     if (gate.isOpen()) {
       begin();
@@ -150,6 +152,22 @@ final class JdkEngine implements Engine {
       }
     }
     JdkClock.mark();
+  }
+
+  /** No chunk shows these, so nothing behind the agent can say them. */
+  private void tellLimits() {
+    if (!hasToldLimits && events.contains(Event.ALLOC)) {
+      Log.info(
+          "the JDK's recorder gives a thread's allocations to whichever method it samples next, so"
+              + " totals are right and each method's share is rough; async-profiler has no such"
+              + " limit");
+    }
+    if (!hasToldLimits && events.contains(Event.CPU) && !JdkOptions.namesInlinedMethods()) {
+      Log.info(
+          "the JDK's recorder gives the time of inlined methods to their neighbours; start the JVM"
+              + " with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+    }
+    hasToldLimits = true;
   }
 
   private static void warnOfIgnored(Settings settings, boolean lacksEvents) {

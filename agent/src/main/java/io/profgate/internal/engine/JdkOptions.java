@@ -32,6 +32,19 @@ final class JdkOptions {
     return repositoryBase;
   }
 
+  /**
+   * Whether compiled code knows its methods between safepoints. It is a flag of the JVM's start.
+   */
+  static boolean namesInlinedMethods() {
+    try {
+      return ManagementFactory.getRuntimeMXBean()
+          .getInputArguments()
+          .contains("-XX:+DebugNonSafepoints");
+    } catch (LinkageError noManagementModule) {
+      return false;
+    }
+  }
+
   static void initializeRecorder(Settings settings, Instrumentation instrumentation)
       throws IOException {
     if (done) {

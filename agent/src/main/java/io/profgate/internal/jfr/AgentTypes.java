@@ -103,7 +103,8 @@ final class AgentTypes {
             .add(annotate(field("collectedUntil", "long"), "jdk.jfr.Timestamp", "TICKS"))
             .add(field("javaVersion", "long"))
             .add(nanos("cpuInterval"))
-            .add(field("carrierThreads", "long")));
+            .add(field("carrierThreads", "long"))
+            .add(field("allocationPermille", "long")));
     classes.add(
         event(threadSampling, Sampling.THREAD_EVENT, "Thread Sampling")
             .add(thread())

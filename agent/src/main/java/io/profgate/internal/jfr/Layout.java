@@ -31,6 +31,7 @@ final class Layout {
   final int timeSpan;
   final int stack;
   final int weight;
+  final int objectSize;
   final boolean isSample;
   final boolean isSetting;
   private final Role role;
@@ -51,6 +52,7 @@ final class Layout {
     boolean isPlain = Arrays.stream(type.fields).allMatch(field -> field.isVarint);
     role = isSample && isPlain ? roleOf(type.name) : Role.OTHER;
     weight = type.indexOf(role.weightField);
+    objectSize = type.indexOf("allocationSize");
     wallState = role == Role.CPU && !metadata.isFromJdk() ? type.indexOf("state") : -1;
   }
 

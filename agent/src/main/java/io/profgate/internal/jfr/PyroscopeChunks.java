@@ -75,6 +75,7 @@ public final class PyroscopeChunks {
       sampling.cpuWeightNanos = unitNanos;
       sampling.cpuWeightsByThread.clear();
       sampling.unsampledCpuNanos = 0;
+      sampling.allocationPermille = 0;
       sampling.write(out, chunk.metadata.find(Sampling.EVENT).id, 0, chunk.startTicks);
       weighed.samples.stream().filter(sample -> hasStack(sample.stack())).forEach(this::write);
       out.setFixed(JfrChunk.SIZE_AT, out.size());

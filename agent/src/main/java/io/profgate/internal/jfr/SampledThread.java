@@ -3,6 +3,7 @@ package io.profgate.internal.jfr;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.LongStream;
 
 /** One thread's samples in a chunk that is being edited. It holds those that may still change. */
 public final class SampledThread {
@@ -29,6 +30,9 @@ public final class SampledThread {
   private long[] firstAllocation;
   private Layout allocationLayout;
   private boolean ranNativeCode;
+  private final LongStream.Builder pickedSizes = LongStream.builder();
+  private int pickedObjects;
+  private long pickingInterval;
 
   SampledThread(long key, JfrChunk chunk) {
     this.key = key;
@@ -51,11 +55,23 @@ public final class SampledThread {
       case NATIVE_CODE:
         ranNativeCode = true;
         return false;
+      case ALLOCATION_IN_TLAB:
+        addPicked(values[layout.objectSize], values[layout.weight]);
+        return false;
       case ALLOCATION_SINCE_LAST:
         return holdIfFirst(layout, values, out);
       default:
         return false;
     }
+  }
+
+  /** async-profiler records the larger of the object's size and the interval as the TLAB's size. */
+  private void addPicked(long size, long tlabSize) {
+    if (tlabSize > size) {
+      pickingInterval = tlabSize;
+    }
+    pickedObjects++;
+    pickedSizes.add(size);
   }
 
   private void lendStack(Layout wall, long[] values) {
@@ -109,6 +125,23 @@ public final class SampledThread {
     Arrays.setAll(gaps, i -> ticks[i + 1] - ticks[i]);
     Arrays.sort(gaps);
     return chunk.toNanos(gaps[gaps.length / 4]);
+  }
+
+  public int pickedObjects() {
+    return pickedObjects;
+  }
+
+  /** The heap sampler's interval; 0 if all its picked objects are larger, and so do not tell. */
+  public long pickingInterval() {
+    return pickingInterval;
+  }
+
+  /** What the objects that the heap sampler picked stand for. It can be asked once. */
+  public double pickedBytes(long interval) {
+    return pickedSizes
+        .build()
+        .mapToDouble(size -> WeighedSamples.bytesOfPickedObject(size, interval))
+        .sum();
   }
 
   public boolean hasAllocationSample() {

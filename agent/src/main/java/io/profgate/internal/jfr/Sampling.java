@@ -19,12 +19,15 @@ public final class Sampling {
   public long collectedUntilTicks;
   public long carrierThreads;
 
+  /** The weight of the heap sampler's samples, in thousandths of their usual one. */
+  public long allocationPermille;
+
   /** Where the agent has thinned the JDK's lock events. */
   long lockIntervalNanos;
 
   long javaVersion = runningJavaVersion();
 
-  private static long runningJavaVersion() {
+  public static long runningJavaVersion() {
     String version = System.getProperty("java.specification.version", "");
     return version.matches("\\d{1,4}") ? Long.parseLong(version) : 8;
   }
@@ -38,7 +41,8 @@ public final class Sampling {
       "collectedUntil",
       "javaVersion",
       "cpuInterval",
-      "carrierThreads"
+      "carrierThreads",
+      "allocationPermille"
     };
     for (long[] row : chunk.numbers(EVENT, fields)) {
       stated.cpuWeightNanos = row[0];
@@ -48,6 +52,7 @@ public final class Sampling {
       stated.javaVersion = row[4];
       stated.cpuIntervalNanos = row[5];
       stated.carrierThreads = row[6];
+      stated.allocationPermille = row[7];
     }
     for (long[] row : chunk.numbers(THREAD_EVENT, "eventThread", "cpuWeight")) {
       stated.cpuWeightsByThread.put(row[0], row[1]);
@@ -65,7 +70,8 @@ public final class Sampling {
         collectedUntilTicks,
         javaVersion,
         cpuIntervalNanos,
-        carrierThreads);
+        carrierThreads,
+        allocationPermille);
     cpuWeightsByThread.forEach((key, weight) -> out.event(threadTypeId, ticks, key, weight));
   }
 }

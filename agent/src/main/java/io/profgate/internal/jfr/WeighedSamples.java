@@ -146,12 +146,17 @@ final class WeighedSamples {
     return sampling.cpuWeightNanos > 0 ? sampling.cpuWeightNanos : cpuIntervalNanos;
   }
 
-  /** From Java 11 on, the JVM picks an object with the chance 1 - e^(-size / interval). */
   private long bytesOfNewTlab(long recorded, long size) {
     long interval = allocBytes > 0 ? allocBytes : DEFAULT_PICKING_BYTES;
     if (chunk.metadata.isFromJdk() || recorded != Math.max(size, interval)) {
       return Math.max(recorded, allocBytes);
     }
-    return (long) (size / -Math.expm1(-(double) Math.max(size, 1) / interval));
+    double scale = sampling.allocationPermille > 0 ? sampling.allocationPermille / 1000.0 : 1;
+    return (long) (scale * bytesOfPickedObject(size, interval));
+  }
+
+  /** From Java 11 on, the JVM picks an object with the chance 1 - e^(-size / interval). */
+  static double bytesOfPickedObject(long size, long interval) {
+    return size / -Math.expm1(-(double) Math.max(size, 1) / interval);
   }
 }

@@ -12,18 +12,26 @@ import java.util.function.LongUnaryOperator;
  */
 public final class Calibration {
   private final UnrecordedAllocations unrecorded = new UnrecordedAllocations();
+  private final CoreShortage shortage = new CoreShortage();
+  private boolean isJdkRecorder;
+  private boolean samplesWallTime;
   private boolean correctsAllocations;
   private long cpuIntervalNanos;
   private CpuMeter meter;
   private CpuUse use;
+  private AllocationScale allocationScale;
   private CollectionWatch collections;
   private long collectedUntilNanos;
 
   /** Follows an engine's start. The JDK's recorder samples only Java threads. */
   public void start(Set<Event> events, boolean isJdkRecorder, long cpuInterval) {
+    this.isJdkRecorder = isJdkRecorder;
+    samplesWallTime = events.contains(Event.WALL);
     cpuIntervalNanos = cpuInterval;
     meter = events.contains(Event.CPU) ? new CpuMeter(isJdkRecorder) : null;
     collections = events.contains(Event.LIVE) ? new CollectionWatch() : null;
+    boolean usesHeapSampler = !isJdkRecorder && events.contains(Event.ALLOC);
+    allocationScale = usesHeapSampler && AllocationScale.isNeeded() ? new AllocationScale() : null;
     correctsAllocations = isJdkRecorder && events.contains(Event.ALLOC);
     if (correctsAllocations) {
       unrecorded.start();
@@ -39,6 +47,12 @@ public final class Calibration {
   /** Comes just before a cut, or a stop. */
   public void measure() {
     use = meter == null ? null : meter.read();
+    if (use != null && samplesWallTime) {
+      shortage.note(use);
+    }
+    if (allocationScale != null) {
+      allocationScale.measure();
+    }
     if (collections != null) {
       collectedUntilNanos = collections.collectedUntilNanos();
     }
@@ -65,8 +79,12 @@ public final class Calibration {
     sampling.carrierThreads = JavaCounters.carrierThreads();
     // With no clock to read, the gateway goes by the interval.
     if (use != null && !use.byThread.isEmpty()) {
-      new CpuWeights(draft.threads(), use.part(share), cpuIntervalNanos, durationNanos)
+      new CpuWeights(
+              draft.threads(), use.part(share), cpuIntervalNanos, durationNanos, isJdkRecorder)
           .stateIn(sampling);
+    }
+    if (allocationScale != null) {
+      allocationScale.stateIn(sampling, draft.threads(), share);
     }
     if (correctsAllocations) {
       draft.threads().forEach(unrecorded::correct);

@@ -21,20 +21,30 @@ final class CpuMeter {
   CpuUse read() {
     Map<Long, Long> byTask = Collections.emptyMap();
     long endedNanos = -1;
+    double waitingShare = 0;
     if (hasKernelClocks) {
       Map<Long, Long> earlierTasks = tasks;
       long earlierNanos = processNanos;
+      Map<Long, Long> earlierWaits = kernel.waits();
       tasks = kernel.threads();
       processNanos = kernel.process();
       byTask = JavaCounters.growth(earlierTasks, tasks);
-      long aliveNanos = byTask.values().stream().mapToLong(Long::longValue).sum();
+      long runningNanos = JavaCounters.sum(byTask);
+      long waitingNanos = JavaCounters.sum(JavaCounters.growth(earlierWaits, kernel.waits()));
+      waitingShare = (double) waitingNanos / Math.max(runningNanos, 1);
       if (processNanos >= 0 && earlierNanos >= 0) {
-        endedNanos = Math.max(0, processNanos - earlierNanos - aliveNanos);
+        endedNanos = Math.max(0, processNanos - earlierNanos - runningNanos);
       }
     }
-    if (usesNativeIds) {
-      return new CpuUse(byTask, true, Collections.emptyMap(), endedNanos);
-    }
+    CpuUse use =
+        usesNativeIds
+            ? new CpuUse(byTask, true, Collections.emptyMap(), endedNanos)
+            : readJavaThreads(endedNanos);
+    use.waitingShare = waitingShare;
+    return use;
+  }
+
+  private CpuUse readJavaThreads(long endedNanos) {
     Map<Long, Long> earlierThreads = javaThreads;
     javaThreads = JavaCounters.cpuNanos();
     return new CpuUse(

@@ -17,6 +17,9 @@ final class CpuUse {
   /** Of the threads that had ended by then; -1 if unknown. */
   final long endedNanos;
 
+  /** The time that threads waited for a core, over the time that they ran; 0 if unknown. */
+  double waitingShare;
+
   CpuUse(Map<Long, Long> byThread, boolean hasNativeIds, Map<Long, String> pools, long endedNanos) {
     this.pools = pools;
     this.byThread = byThread;
@@ -28,7 +31,9 @@ final class CpuUse {
   CpuUse part(double share) {
     Map<Long, Long> parts = new HashMap<>();
     byThread.forEach((id, nanos) -> parts.put(id, (long) (nanos * share)));
-    return new CpuUse(
-        parts, hasNativeIds, pools, endedNanos < 0 ? -1 : (long) (endedNanos * share));
+    CpuUse part =
+        new CpuUse(parts, hasNativeIds, pools, endedNanos < 0 ? -1 : (long) (endedNanos * share));
+    part.waitingShare = waitingShare;
+    return part;
   }
 }

@@ -31,6 +31,15 @@ final class CpuWeights {
 
   private static final int JDK_THREADS_A_ROUND = 5;
 
+  /** Chance and a sampler that waits for a core explain this much more time than samples. */
+  private static final double MOST_WEIGHT_IN_ROUNDS = 1.3;
+
+  /**
+   * The JDK's sampler must wait until its target has a core. Where threads wait for one this much
+   * longer than they run, its rounds take several times their period.
+   */
+  private static final double STALLING_WAITING_SHARE = 1.5;
+
   private static final class Group {
     final List<SampledThread> threads = new ArrayList<>();
     long nanos;
@@ -56,11 +65,21 @@ final class CpuWeights {
   private final Group ended = new Group();
   private final long usualWeight;
 
+  /** The most CPU time between a thread's turns with the JDK's sampler; 0 if unknown. */
+  private final long turnNanos;
+
   CpuWeights(
-      Collection<SampledThread> sampled, CpuUse use, long intervalNanos, long durationNanos) {
+      Collection<SampledThread> sampled,
+      CpuUse use,
+      long intervalNanos,
+      long durationNanos,
+      boolean isJdkRecorder) {
     this.use = use;
-    long usedNanos = use.byThread.values().stream().mapToLong(Long::longValue).sum();
-    takesTurns = usedNanos > JDK_THREADS_A_ROUND * durationNanos;
+    long usedNanos = JavaCounters.sum(use.byThread);
+    double roundsATurn = (double) usedNanos / Math.max(durationNanos, 1) / JDK_THREADS_A_ROUND;
+    takesTurns = roundsATurn > 1;
+    boolean keepsPace = isJdkRecorder && use.waitingShare < STALLING_WAITING_SHARE;
+    turnNanos = keepsPace ? (long) (intervalNanos * Math.max(1, roundsATurn)) : 0;
     for (SampledThread thread : sampled) {
       if (thread.cpuSamples() == 0) {
         continue;
@@ -103,7 +122,7 @@ final class CpuWeights {
    * for no more than the time until the sampler comes round again, and the rest is not sampled.
    */
   private long ownWeight(SampledThread thread, long nanos) {
-    long weight = Math.max(1, nanos / thread.cpuSamples());
+    long weight = share(nanos, thread.cpuSamples());
     long gap = thread.ranNativeCode() ? thread.shortCpuGapNanos() : 0;
     if (gap == 0) {
       return weight;
@@ -111,6 +130,15 @@ final class CpuWeights {
     // Threads that take turns in the rounds have gaps of two lengths, and this may be the shorter.
     long revisit = takesTurns ? 2 * gap : gap;
     return weight <= revisit * SAMPLER_DRIFT ? weight : revisit;
+  }
+
+  /**
+   * The JDK's sampler drops a sample whose stack it cannot walk, which in some code is most. Their
+   * time is not that of the methods whose samples are left.
+   */
+  private long share(long nanos, int samples) {
+    long weight = Math.max(1, nanos / samples);
+    return turnNanos > 0 && weight > MOST_WEIGHT_IN_ROUNDS * turnNanos ? turnNanos : weight;
   }
 
   void stateIn(Sampling sampling) {
@@ -154,10 +182,13 @@ final class CpuWeights {
     }
     long weight = ownWeight(thread, nanos);
     sampling.cpuWeightsByThread.put(thread.key, weight);
-    long left = nanos - weight * thread.cpuSamples();
+    stateRest(nanos - weight * thread.cpuSamples(), weight, sampling);
+  }
+
+  private static void stateRest(long nanos, long weight, Sampling sampling) {
     // Less than that is only rounding.
-    if (left >= weight) {
-      sampling.unsampledCpuNanos += left;
+    if (nanos >= weight) {
+      sampling.unsampledCpuNanos += nanos;
     }
   }
 
@@ -170,6 +201,8 @@ final class CpuWeights {
       sampling.unsampledCpuNanos += group.nanos;
       return usualWeight;
     }
-    return Math.max(1, group.nanos / samples);
+    long weight = share(group.nanos, samples);
+    stateRest(group.nanos - weight * samples, weight, sampling);
+    return weight;
   }
 }

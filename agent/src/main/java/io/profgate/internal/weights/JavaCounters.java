@@ -79,6 +79,10 @@ final class JavaCounters {
     return byThread;
   }
 
+  static long sum(Map<Long, Long> byThread) {
+    return byThread.values().stream().mapToLong(Long::longValue).sum();
+  }
+
   /** What each thread has added since an earlier reading. An ID that was reused starts at 0. */
   static Map<Long, Long> growth(Map<Long, Long> before, Map<Long, Long> now) {
     Map<Long, Long> added = new HashMap<>();

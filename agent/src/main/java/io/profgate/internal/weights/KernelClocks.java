@@ -5,6 +5,7 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -19,23 +20,31 @@ final class KernelClocks {
   private static final int USER_TIME_FIELD = 11;
 
   private final byte[] buffer = new byte[1024];
+  private Map<Long, Long> waits = Collections.emptyMap();
 
   /** False on other systems, and in sandboxes that leave the files out or empty. */
   boolean areAvailable() {
-    return firstNumber("/proc/self/schedstat") > 0;
+    return schedulerTimes("/proc/self/schedstat")[0] > 0;
   }
 
   /** Nanoseconds, by native thread ID. */
   Map<Long, Long> threads() {
     Map<Long, Long> times = new HashMap<>();
+    waits = new HashMap<>();
     String[] ids = new File(TASKS).list();
     for (int i = 0; ids != null && i < ids.length; i++) {
-      long nanos = firstNumber(TASKS + ids[i] + "/schedstat");
-      if (nanos > 0) {
-        times.put(Long.parseLong(ids[i]), nanos);
+      long[] nanos = schedulerTimes(TASKS + ids[i] + "/schedstat");
+      if (nanos[0] > 0) {
+        times.put(Long.parseLong(ids[i]), nanos[0]);
+        waits.put(Long.parseLong(ids[i]), nanos[1]);
       }
     }
     return times;
+  }
+
+  /** How long each had waited for a core, at the last call of {@link #threads}. */
+  Map<Long, Long> waits() {
+    return waits;
   }
 
   /** Nanoseconds of all threads, those that have ended included; -1 if unknown. */
@@ -50,10 +59,12 @@ final class KernelClocks {
     return ticks * NANOS_A_TICK;
   }
 
-  private long firstNumber(String path) {
-    String text = read(path);
-    int end = text.indexOf(' ');
-    return end > 0 ? Long.parseLong(text.substring(0, end)) : -1;
+  /** The time on a core, and that in its queue. Zeros if unknown. */
+  private long[] schedulerTimes(String path) {
+    String[] fields = read(path).split(" ");
+    return fields.length < 2
+        ? new long[2]
+        : new long[] {Long.parseLong(fields[0]), Long.parseLong(fields[1])};
   }
 
   /** Empty if the file is not there, as that of a thread which has just ended. */

@@ -37,8 +37,12 @@ final class CpuWeightsTest {
   }
 
   private void weigh(long endedMillis) {
+    weigh(endedMillis, false);
+  }
+
+  private void weigh(long endedMillis, boolean isJdkRecorder) {
     CpuUse use = new CpuUse(used, false, pools, endedMillis * MS);
-    new CpuWeights(sampled, use, 10 * MS, 10_000 * MS).stateIn(sampling);
+    new CpuWeights(sampled, use, 10 * MS, 10_000 * MS, isJdkRecorder).stateIn(sampling);
   }
 
   private double millisOf(long id) {
@@ -96,6 +100,30 @@ final class CpuWeightsTest {
 
     assertEquals(10, millisOf(1), 0.01);
     assertEquals(5000, (double) sampling.unsampledCpuNanos / MS, 1);
+  }
+
+  @Test
+  void timeOfSamplesThatTheJdkDroppedIsNotChargedToTheOthers() {
+    for (long id = 1; id <= 200; id++) {
+      thread(id, "pool", 25, 1);
+    }
+
+    weigh(0, true);
+
+    assertEquals(10, millisOf(1));
+    assertEquals(3000 * MS, sampling.unsampledCpuNanos);
+  }
+
+  @Test
+  void jdkSampleStandsForAWholeTurnWhereManyThreadsRun() {
+    for (long id = 1; id <= 200; id++) {
+      thread(id, "pool", 1000, 25);
+    }
+
+    weigh(0, true);
+
+    assertEquals(40, millisOf(1));
+    assertEquals(0, sampling.unsampledCpuNanos);
   }
 
   @Test
