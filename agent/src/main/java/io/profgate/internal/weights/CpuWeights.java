@@ -31,9 +31,6 @@ final class CpuWeights {
 
   private static final int JDK_THREADS_A_ROUND = 5;
 
-  /** Chance and a sampler that waits for a core explain this much more time than samples. */
-  private static final double MOST_WEIGHT_IN_ROUNDS = 1.3;
-
   /**
    * The JDK's sampler must wait until its target has a core. Where threads wait for one this much
    * longer than they run, its rounds take several times their period.
@@ -138,7 +135,7 @@ final class CpuWeights {
    */
   private long share(long nanos, int samples) {
     long weight = Math.max(1, nanos / samples);
-    return turnNanos > 0 && weight > MOST_WEIGHT_IN_ROUNDS * turnNanos ? turnNanos : weight;
+    return turnNanos > 0 && weight > SAMPLER_DRIFT * turnNanos ? turnNanos : weight;
   }
 
   void stateIn(Sampling sampling) {
