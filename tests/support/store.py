@@ -94,7 +94,7 @@ def fill(gate: Gateway, count: int) -> None:
 
 def post_lower_bound(gate: Gateway) -> None:
     """Gives the service "shop" a whole `cpu` profile, and a `lock` profile that is a lower bound."""
-    comment = pyroscope_wire.field(6, "lock is a lower bound: of a threshold") + pyroscope_wire.field(13, 6)
+    comment = pyroscope_wire.field(6, "lock is a lower bound: of a threshold") + pyroscope_wire.field(13, 7)
     for body in (
         pyroscope_wire.pprof({"cpu:nanoseconds": 5}),
         pyroscope_wire.pprof({"lock:nanoseconds": 5}) + comment,

@@ -143,7 +143,9 @@ static void write_spread_values(const struct sample *row, int64_t parts, struct 
     if (!at) return;
     int64_t share = row->value / parts;
     at = wire_put_varint(at, (uint64_t)(share + row->value % parts));
-    for (int64_t i = 1; i < parts; i++) at = wire_put_varint(at, (uint64_t)share);
+    uint8_t encoded[WIRE_LONGEST_VARINT] = {0};
+    size_t size = (size_t)(wire_put_varint(encoded, (uint64_t)share) - encoded);
+    for (int64_t i = 1; i < parts; i++, at += size) memcpy(at, encoded, sizeof encoded);
     buffer_end_at(out, at);
 }
 
@@ -151,9 +153,11 @@ static void write_spread_values(const struct sample *row, int64_t parts, struct 
 static int64_t write_spread_times(const struct sample *row, int64_t parts, struct buffer *out) {
     uint8_t *at = buffer_reserve(out, (size_t)parts * sizeof(int64_t));
     if (!at) return 0;
-    int64_t step_ns = parts > 1 ? MAX(row->span_ns, 0) / (parts - 1) : 0, time_ns = row->time_ns;
+    int64_t first_ns = row->time_ns, time_ns = first_ns;
+    int64_t span_ns = clamped_add(first_ns, MAX(row->span_ns, 0)) - first_ns;
+    int64_t step_ns = parts > 1 ? span_ns / (parts - 1) : 0;
     for (int64_t i = 0; i < parts; i++) {
-        time_ns = clamped_add(row->time_ns, i * step_ns);
+        time_ns = first_ns + i * step_ns;
         at = mempcpy(at, &time_ns, sizeof time_ns);
     }
     buffer_end_at(out, at);

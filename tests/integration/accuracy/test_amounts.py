@@ -43,7 +43,7 @@ def is_right(amount, reading):
         ("late", "jfr", 17, 2),
         ("native", "async-profiler", 17, 2),
         ("events", "jfr", 25, 5),
-        pytest.param("service", "async-profiler", 17, 30, marks=pytest.mark.timeout(600)),
+        pytest.param("service", "async-profiler", 17, 25, marks=pytest.mark.timeout(600)),
     ],
 )
 def test_each_amount_is_within_a_tenth_of_what_the_program_measured(
@@ -85,6 +85,15 @@ def test_pyroscopes_own_parser_finds_the_true_amounts(classes, new_folder, start
         )
         assert shown / jvm.true(amount) == pytest.approx(1, abs=TOLERANCE), amount
     assert pyroscope.refused() == pyroscope.losses() == []
+
+
+def test_every_chunk_states_its_intervals_also_with_a_listener(classes, new_folder):
+    amount = Amount("", "wall", "Locks.longWait")
+    workload = Workload("locks", 4, (), settings={"upload.interval": "1s"}, has_spans=False)
+
+    trial = Trial(new_folder("jvm"), classes, workload, "async-profiler", 17)
+
+    assert trial.read(amount).is_true
 
 
 @pytest.fixture

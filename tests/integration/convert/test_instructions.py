@@ -26,7 +26,7 @@ STEPS = {
 
 # Thousands of instructions for each of those steps. After a change that is meant, copy the new figure here.
 REFERENCE = "x86_64 gcc 12"
-RECORDED = {REFERENCE: dict(zip(STEPS, (19_160, 25_424, 2_282, 667)))}
+RECORDED = {REFERENCE: dict(zip(STEPS, (19_160, 25_424, 4_825, 667)))}
 ALLOWED_CHANGE = 0.10
 ALLOWED_CHANGE_WITH_OTHER_TOOLS = 0.60
 

@@ -142,7 +142,7 @@ def test_every_event_reads_as_the_jdk_reads_it(convert, profgate, jdk, tmp_path,
         theirs[name] = [event._replace(object_class="") for event in theirs[name]]
     # The JDK records an Error twice, the second time in Error's own constructor.
     thrown = theirs["jdk.JavaExceptionThrow"]
-    thrown[:] = [event for event in thrown if not event.stack[0].startswith("java.lang.Error.<init>")]
+    thrown[:] = [event for event in thrown if not event.frames[0].startswith("java.lang.Error.<init>")]
     executions = theirs.pop("jdk.ExecutionSample", [])
     if version < 25:
         theirs["jdk.ExecutionSample"] = [event._replace(value=10**7) for event in executions]

@@ -1,6 +1,7 @@
 """The store's file: its versions, its secrets, and who may use it at once."""
 
 import gzip
+import hashlib
 import re
 
 import pytest
@@ -12,6 +13,12 @@ from support.totals import collapsed_total, convert
 
 FORMAT = (paths.ROOT / "gateway/store/format/format.h").read_text()
 VERSION = int(re.search(r"#define STORE_VERSION (\d+)", FORMAT)[1])
+# Of the sorted lines that 0.1.0 answers for these files. Stored data keeps its values, though the same
+# recording is now weighed otherwise.
+ANSWER_DIGESTS = {
+    ("--type", "alloc", "--classes"): "5990c1a2b7c4de24",
+    ("--type", "cpu", "--lines", "--kinds", "--threads"): "d38555c49a5766ec",
+}
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
@@ -22,9 +29,9 @@ def test_a_file_of_each_version_is_read_and_added_to(gateway, store, version):
     slowest = max(otlp.true_spans(recording.truth), key=lambda span: span.duration_ns)
     assert store.ask("PRAGMA user_version") == version
 
-    for flags in ["--type", "alloc", "--classes"], ["--type", "cpu", "--lines", "--kinds", "--threads"]:
-        expected = convert(recording.path, "collapsed", *flags)
-        assert sorted(store.query(*flags).splitlines()) == sorted(expected.splitlines())
+    for flags, digest in ANSWER_DIGESTS.items():
+        lines = sorted(store.query(*flags).splitlines(keepends=True))
+        assert hashlib.sha256(b"".join(lines)).hexdigest().startswith(digest), lines
     in_span = store.total("--type", "wall", "--span", slowest.span_id)
     assert in_span == pytest.approx(slowest.duration_ns, rel=0.1)
     assert store.total("--type", "wall", "--slower-than", f"{slowest.duration_ns}ns") == in_span

@@ -57,7 +57,7 @@ public final class ChunkEditor {
       identifyThreads();
 
       // async-profiler states its intervals in the first chunk of a run only.
-      if (settingsSeen.size() > 0 || settingsMetadata != chunk.metadata) {
+      if (settingsSeen.size() > 0 || !chunk.metadata.hasSameTypes(settingsMetadata)) {
         settings = settingsSeen.toBytes();
         settingsMetadata = chunk.metadata;
       } else {

@@ -9,7 +9,8 @@ import java.util.Map;
 
 /** A chunk's types. Read-only once made, so chunks with the same bytes share one. */
 final class Metadata {
-  private static volatile Metadata latest;
+  /** Two, since a recorder's chunk and the agent's copy of it are read by turns. */
+  private static volatile Metadata[] latest = {};
 
   private final byte[] bytes;
   private final Map<Long, Type> byId = new HashMap<>();
@@ -36,12 +37,19 @@ final class Metadata {
 
   /** The metadata whose string table and tree are these bytes. */
   static Metadata of(byte[] bytes) {
-    Metadata known = latest;
-    if (known == null || !Arrays.equals(known.bytes, bytes)) {
-      known = new Metadata(bytes);
-      latest = known;
+    Metadata[] known = latest;
+    for (Metadata candidate : known) {
+      if (Arrays.equals(candidate.bytes, bytes)) {
+        return candidate;
+      }
     }
-    return known;
+    Metadata parsed = new Metadata(bytes);
+    latest = known.length == 0 ? new Metadata[] {parsed} : new Metadata[] {parsed, known[0]};
+    return parsed;
+  }
+
+  boolean hasSameTypes(Metadata other) {
+    return other != null && Arrays.equals(bytes, other.bytes);
   }
 
   /** A new copy of the tree, free to change. */
