@@ -91,6 +91,7 @@ struct batch {
     uint32_t lower_bounds;
     bool intervals_guessed;     /* The recording did not give its sampling intervals, so the usual ones were
                                    taken. */
+    bool is_aggregate;          /* It stands for many JVMs, of which other gateways may have more. */
     bool innermost_profile_ids; /* Pyroscope gets each link's span ID, not its local root's. */
 };
 

@@ -114,6 +114,7 @@ static void merge_summary(struct batch *into, const struct batch *from) {
     into->lost_samples = clamped_add(into->lost_samples, from->lost_samples);
     into->lost_activations = clamped_add(into->lost_activations, from->lost_activations);
     into->lower_bounds |= from->lower_bounds;
+    into->is_aggregate |= from->is_aggregate;
     into->intervals_guessed |= from->intervals_guessed;
     into->innermost_profile_ids |= from->innermost_profile_ids;
 }

@@ -8,12 +8,17 @@
 #include "formats/otlp/attributes.h"
 #include "formats/pprof/pprof_write.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
 enum { REQUEST_SERIES = 1 };
 enum { SERIES_LABELS = 1, SERIES_SAMPLES = 2 };
 enum { LABEL_NAME = 1, LABEL_VALUE = 2 };
 enum { SAMPLE_RAW_PROFILE = 1 };
 
 #define LOWER_BOUND_LABEL "profgate_lower_bound"
+#define GATEWAY_LABEL "profgate_gateway"
 #define FIXED_LABELS 3 /* __name__, service_name and __delta__. */
 #define GZIP_SIZE_BYTES 4
 
@@ -22,7 +27,7 @@ struct push {
     struct moments *moments;
     struct label_plan labels;
     uint64_t labels_hash; /* With the tenant. */
-    bool marks_lower_bounds;
+    bool marks_lower_bounds, names_gateway;
     /* Of the profile in hand: */
     const struct profile *profile;
     struct slice family;
@@ -73,6 +78,15 @@ static void write_label(struct buffer *out, struct slice name, struct slice valu
     wire_end(out, start);
 }
 
+/* The server keeps one profile for each series and millisecond, and the windows of two gateways start at
+ * nearly the same time. */
+static void write_gateway_label(struct buffer *out) {
+    char host[HOST_NAME_MAX + 1] = "", name[sizeof host + 16];
+    gethostname(host, HOST_NAME_MAX);
+    snprintf(name, sizeof name, "%s:%d", host, (int)getpid());
+    write_label(out, SLICE(GATEWAY_LABEL), slice_of(name));
+}
+
 static bool add_request(const struct push *push, struct slice pprof, size_t rows,
                         struct export_requests *parcels, struct error *err) {
     struct buffer out = {0};
@@ -81,6 +95,7 @@ static bool add_request(const struct push *push, struct slice pprof, size_t rows
     VECTOR_EACH(label, &push->labels.series) write_label(&out, label->name, label->value);
     if (push->marks_lower_bounds && profile_is_lower_bound(push->labels.batch, push->profile))
         write_label(&out, SLICE(LOWER_BOUND_LABEL), SLICE("true"));
+    if (push->names_gateway) write_gateway_label(&out);
     size_t sample = wire_begin(&out, SERIES_SAMPLES), raw = wire_begin(&out, SAMPLE_RAW_PROFILE);
     bool ok = compression_pack(push->rules->compression, pprof, &out, err);
     wire_end(&out, raw);
@@ -129,6 +144,9 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
     struct batch *batch = running_add_cpu_profile(message);
     if (!batch) return error_no_memory(err);
     struct label_rules label_rules = rules->labels;
+    push.names_gateway = batch->is_aggregate && label_rules.most_labels > FIXED_LABELS &&
+                         !resource_get(message->resource, SLICE(GATEWAY_LABEL));
+    label_rules.most_labels -= push.names_gateway;
     push.marks_lower_bounds = batch->lower_bounds && label_rules.most_labels > FIXED_LABELS &&
                               !resource_get(message->resource, SLICE(LOWER_BOUND_LABEL));
     label_rules.most_labels -= push.marks_lower_bounds;

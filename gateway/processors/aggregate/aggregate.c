@@ -118,6 +118,7 @@ static struct held_group *group_for(struct holder *holder, const struct message 
     struct held_group *group = ok ? holder_find(holder, &shared, window) : NULL;
     if (ok && !group && (shared.batch = batch_new())) {
         shared.payload = PAYLOAD_PROFILES;
+        shared.batch->is_aggregate = true;
         group = holder_open(holder, &shared, window, now_ns + own->interval_ns + own->grace_ns);
         if (group) group->merger.keep = own->keep;
     }

@@ -6,6 +6,7 @@ struct batch batch_view_heading(const struct batch *of) {
                           .end_ns = of->end_ns,
                           .labels = of->labels,
                           .lower_bounds = of->lower_bounds,
+                          .is_aggregate = of->is_aggregate,
                           .innermost_profile_ids = of->innermost_profile_ids};
 }
 

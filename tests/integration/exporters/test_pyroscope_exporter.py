@@ -34,6 +34,19 @@ def test_recording_is_accepted_with_totals_intact(gateway, pyroscope, backend, r
     assert_totals_intact(gateway, pyroscope, backend, recording(name).recent())
 
 
+def test_two_gateways_aggregates_of_one_moment_do_not_hide_each_other(gateway, pyroscope, recording):
+    chunk = recording("ap45-spans").recent()
+    exporters = {"pyroscope": {"endpoint": pyroscope.url}}
+
+    for instance in "ab":
+        gate = gateway(processors={"aggregate": {}}, exporters=exporters)
+        assert gate.post_jfr(chunk, {"service.name": "shop", "service.instance.id": instance}).ok
+        assert gate.stop() == 0
+
+    assert len({profile["labels"]["profgate_gateway"] for profile in pyroscope.accepted()}) == 2
+    assert not pyroscope.losses()
+
+
 def test_java_profile_has_the_frames_and_labels_that_grafanas_link_needs(gateway, pyroscope, recording):
     gate = gateway(exporters={"pyroscope": {"endpoint": pyroscope.url}})
     recorded = recording("ap45-spans")
