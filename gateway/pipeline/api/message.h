@@ -57,6 +57,7 @@ struct message {
     };
     bool opaque_is_json;
     struct resource *resource;
+    int64_t waited_ns; /* Only while a processor reroutes it: how long it has been held. */
     struct ticket *ticket;
     struct tenant tenant;
 };

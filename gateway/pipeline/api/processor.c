@@ -12,5 +12,7 @@ void processor_emit(struct processor_output *output, struct message *message) {
 void processor_output_free(struct processor_output *output) {
     VECTOR_EACH(message, &output->messages) message_release(message);
     VECTOR_FREE(&output->messages);
+    VECTOR_EACH(message, &output->rerouted) message_release(message);
+    VECTOR_FREE(&output->rerouted);
     *output = (struct processor_output){0};
 }

@@ -1,14 +1,16 @@
 /* pipeline/api/processor.h: a processor has either `process` alone, or shards. It owns no thread and reads no
- * clock, so `convert` and unit tests drive it with component_open(), these hooks and an outlet of their own.
+ * clock, so `convert` and unit tests drive it with component_open(), these hooks and an output of their own.
  */
 #pragma once
 
 #include "pipeline/api/component.h"
 
 /* Collects what a processor emits. Each message goes on in the pipeline of its signal, after the hook
- * returns. A zeroed outlet is ready. */
+ * returns. A zeroed one is ready. */
 struct processor_output {
     VECTOR(struct message) messages;
+    /* From `tick`: held messages whose key has changed. They are consumed anew, in the shard of that key. */
+    VECTOR(struct message) rerouted;
     uint64_t lost[ITEM_KIND_COUNT]; /* For want of memory. The pipeline counts and logs these as dropped. */
 };
 
@@ -37,7 +39,7 @@ struct processor_ops {
 
     /* Messages with equal keys reach the same shard; so do many others. Any worker. Without this hook the key
      * is message_jvm_key(). JFR is decoded before the shard is entered, and output is encoded after it is
-     * left, so a key as coarse as the service's name costs little. */
+     * left. */
     uint64_t (*shard_key)(const struct component *self, const struct message *message);
 
     /* Take the message to hold or emit it. After a failure, one that is still there is counted as dropped. */

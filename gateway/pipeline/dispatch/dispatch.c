@@ -162,6 +162,19 @@ struct flush {
     bool spares_joiners, clears;
 };
 
+/* Gives whether anything was emitted. */
+static bool run_on_shards(const struct slot *slot, const struct flush *flush,
+                          void (*step)(struct shards *, size_t, struct processor_output *)) {
+    bool emitted = false;
+    for (size_t i = flush->first; i < flush->end; i++) {
+        struct processor_output output = {0};
+        step(slot->instance->shards, i, &output);
+        emitted |= output.messages.count > 0;
+        pass_on(slot, &output, &(struct flow_trip){0});
+    }
+    return emitted;
+}
+
 static bool flush_processor(const struct slot *slot, const struct flush *flush) {
     struct instance *instance = slot->instance;
     const struct slot *heir =
@@ -169,13 +182,9 @@ static bool flush_processor(const struct slot *slot, const struct flush *flush) 
     if (!instance->shards || (heir && heir->instance == instance) ||
         (flush->spares_joiners && instance->component.type->processor->joins_pipelines))
         return false;
-    bool emitted = false;
-    for (size_t i = flush->first; i < flush->end; i++) {
-        struct processor_output output = {0};
-        (flush->clears ? shards_clear : shards_flush)(instance->shards, i, &output);
-        emitted |= output.messages.count > 0;
-        pass_on(slot, &output, &(struct flow_trip){0});
-    }
+    /* A last tick brings what is rerouted to its shard, before that is flushed. */
+    bool emitted = run_on_shards(slot, flush, shards_tick);
+    emitted |= run_on_shards(slot, flush, flush->clears ? shards_clear : shards_flush);
     return emitted;
 }
 

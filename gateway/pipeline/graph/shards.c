@@ -46,14 +46,16 @@ static int64_t now_at(size_t position) {
                                   : partition_now_ns(partition_at(position - SHARD_COUNT));
 }
 
-static void leave(struct shards *shards, struct shard *shard, struct processor_output *output) {
+static void leave(struct shards *shards, struct shard *shard) {
     struct holdings now =
         shard->state && shards->ops->holdings ? shards->ops->holdings(shard->state) : (struct holdings){0};
     memory_charge(MEMORY_HELD, now.bytes);
     memory_refund(MEMORY_HELD, atomic_exchange(&shard->bytes, now.bytes));
     for (size_t kind = 0; kind < ITEM_KIND_COUNT; kind++) shard->items[kind] = now.items[kind];
     pthread_mutex_unlock(&shard->lock);
+}
 
+static void count_output(const struct shards *shards, const struct processor_output *output) {
     VECTOR_EACH(message, &output->messages)
         component_count(shards->processor, message_item_kind(message), FLOW_OUT, message_items(message));
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++) {
@@ -111,19 +113,26 @@ bool shards_is_busy(struct shards *shards, const struct message *message) {
     return false;
 }
 
-bool shards_consume(struct shards *shards, struct message *message, struct processor_output *output,
+static bool consume(struct shards *shards, struct message *message, struct processor_output *output,
                     struct error *err) {
-    component_count(shards->processor, message_item_kind(message), FLOW_IN, message_items(message));
     size_t position;
     struct shard *shard = enter_for(shards, message, &position);
     if (shard && !shard->state) shard->state = shards->ops->shard_new(shards->processor);
     bool ok = shard && shard->state
                   ? shards->ops->consume(shard->state, message, now_at(position), output, err)
                   : error_no_memory(err);
-    if (shard) leave(shards, shard, output);
+    if (shard) leave(shards, shard);
     if (!ok)
         component_count(shards->processor, message_item_kind(message), FLOW_DROPPED, message_items(message));
     message_release(message);
+    return ok;
+}
+
+bool shards_consume(struct shards *shards, struct message *message, struct processor_output *output,
+                    struct error *err) {
+    component_count(shards->processor, message_item_kind(message), FLOW_IN, message_items(message));
+    bool ok = consume(shards, message, output, err);
+    count_output(shards, output);
     return ok;
 }
 
@@ -141,14 +150,21 @@ void shards_tick(struct shards *shards, size_t position, struct processor_output
     struct shard *shard = shards->ops->tick ? enter(shards, position) : NULL;
     if (!shard) return;
     shards->ops->tick(shard->state, now_at(position), output);
-    leave(shards, shard, output);
+    leave(shards, shard);
+    VECTOR_EACH(message, &output->rerouted) {
+        struct error err;
+        if (!consume(shards, message, output, &err))
+            log_error(shards->processor->id, "dropped held data: %s", err.text);
+    }
+    count_output(shards, output);
 }
 
 void shards_flush(struct shards *shards, size_t position, struct processor_output *output) {
     struct shard *shard = enter(shards, position);
     if (!shard) return;
     shards->ops->flush(shard->state, now_at(position), output);
-    leave(shards, shard, output);
+    leave(shards, shard);
+    count_output(shards, output);
 }
 
 void shards_clear(struct shards *shards, size_t position, struct processor_output *output) {
@@ -157,7 +173,8 @@ void shards_clear(struct shards *shards, size_t position, struct processor_outpu
     shards->ops->flush(shard->state, now_at(position), output);
     shards->ops->shard_free(shard->state);
     shard->state = NULL;
-    leave(shards, shard, output);
+    leave(shards, shard);
+    count_output(shards, output);
 }
 
 void shards_shed(struct shards *shards, size_t position, size_t bytes, struct processor_output *output) {
@@ -165,7 +182,8 @@ void shards_shed(struct shards *shards, size_t position, size_t bytes, struct pr
     struct shard *shard = enter(shards, position);
     if (!shard) return;
     shards->ops->shed(shard->state, bytes, now_at(position), output);
-    leave(shards, shard, output);
+    leave(shards, shard);
+    count_output(shards, output);
 }
 
 size_t shards_bytes_at(const struct shards *shards, size_t position) {

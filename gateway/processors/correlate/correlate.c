@@ -5,30 +5,26 @@
 #include "processors/correlate/diagnosis.h"
 #include "processors/correlate/holding.h"
 #include "processors/correlate/profiles.h"
-#include "processors/correlate/sdk_metrics.h"
 
 #define IDLE_JVM_NS (300 * NS_PER_S)
 #define SHED_STEPS 16
 
-/* What all shards share. */
-struct shared_state {
-    struct shared_counts counts; /* First, so that the state also points to it. */
-    struct sdk_metrics sdk_metrics;
-};
-
 static struct sdk_metrics *sdk_metrics(const struct component *self) {
-    return &((struct shared_state *)self->state)->sdk_metrics;
+    return &shared_state_of(self)->sdk_metrics;
 }
 
 static bool start(struct component *self, struct error *err) {
     self->state = calloc(1, sizeof(struct shared_state));
     if (!self->state) return error_no_memory(err);
     sdk_metrics_init(sdk_metrics(self));
+    directory_init(&shared_state_of(self)->directory);
     return true;
 }
 
 static void destroy(struct component *self) {
-    if (self->state) sdk_metrics_free(sdk_metrics(self));
+    if (!self->state) return;
+    sdk_metrics_free(sdk_metrics(self));
+    directory_free(&shared_state_of(self)->directory);
     free(self->state);
 }
 
@@ -58,13 +54,8 @@ static void shard_free(void *shard) {
         jvm_remove(correlator, jvm);
     }
     call_tree_free(&correlator->tree);
-    map_free(&correlator->services);
     map_free(&correlator->jvms_by_key);
     free(correlator);
-}
-
-static uint64_t shard_key(const struct component *self, const struct message *message) {
-    return service_key(self->settings, message);
 }
 
 static struct jvm_context context_for(struct correlator *correlator, struct jvm_state *jvm, int64_t now_ns,
@@ -128,8 +119,8 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         notice_silence(&context);
         holding_add(&context, message);
     }
-    profiles_emit(&context, now_ns - context.settings->wait_ns);
-    jvm_recount(correlator, jvm);
+    if (!jvm_is_crowded(&context)) profiles_emit(&context, now_ns - context.settings->wait_ns);
+    jvm_settle(correlator, jvm);
     counts_publish(&correlator->counts, correlator->self->state);
     return true;
 }
@@ -139,20 +130,41 @@ static bool holds_nothing(const struct jvm_state *jvm) {
            TAILQ_EMPTY(&jvm->span_table.by_age);
 }
 
+static bool holds_spans_from(const struct jvm_state *jvm, int64_t until_ns) {
+    return !TAILQ_EMPTY(&jvm->span_batches) && jvm->oldest_batch_ns <= until_ns;
+}
+
+/* Spans that came before their service's first anonymous chunk are in their own instance's shard. */
+static void reroute_if_anonymous(const struct jvm_context *context) {
+    struct jvm_state *jvm = context->jvm;
+    if (jvm_is_anonymous(jvm) || jvm_has_chunks(jvm) || TAILQ_EMPTY(&jvm->span_batches)) return;
+    struct directory *directory = &shared_state_of(context->correlator->self)->directory;
+    bool belongs_elsewhere = directory_route(directory, jvm->service->key, jvm->key) != jvm->key;
+    if (belongs_elsewhere && !jvm->has_rerouted) holding_reroute(context);
+    jvm->has_rerouted = belongs_elsewhere;
+}
+
 static void tick_jvm(const struct jvm_context *context) {
     const struct correlate_settings *settings = context->settings;
     struct jvm_state *jvm = context->jvm;
+    if (jvm_is_crowded(context)) {
+        if (context->now_ns < jvm->next_tick_ns &&
+            !holds_spans_from(jvm, context->now_ns - settings->wait_ns))
+            return;
+        jvm->next_tick_ns = context->now_ns + settings->wait_ns / CROWDED_SWEEPS_IN_WAIT;
+    }
     struct sweep_order order = holding_order(context);
     notice_silence(context);
-    if (jvm->needs_sweep || (!TAILQ_EMPTY(&jvm->span_batches) && jvm->oldest_batch_ns <= order.due_until_ns))
-        holding_sweep(context, order);
+    if (jvm->needs_sweep || holds_spans_from(jvm, order.due_until_ns)) holding_sweep(context, order);
+    reroute_if_anonymous(context);
     context->correlator->counts.counters[COUNTER_LABELS_EXPIRED] +=
         span_table_expire(&jvm->span_table, context->now_ns - settings->retention_ns,
                           context->now_ns - settings->max_span_duration_ns, context->now_ns);
-    profiles_emit(context, context->now_ns - settings->wait_ns);
+    profiles_emit(context,
+                  context->correlator->is_offline ? context->now_ns - settings->wait_ns : order.due_until_ns);
     diagnosis_report_spans(context);
     emitted_spans_age(&jvm->emitted_spans, settings->wait_ns, context->now_ns);
-    jvm_recount(context->correlator, jvm);
+    jvm_settle(context->correlator, jvm);
     if (holds_nothing(jvm) && context->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
         jvm_remove(context->correlator, jvm);
 }
@@ -177,7 +189,7 @@ static void flush(void *shard, int64_t now_ns, struct processor_output *output) 
                       (struct sweep_order){.due_until_ns = INT64_MAX, .uncovered_outcome = OUTCOME_SHUTDOWN});
         profiles_emit(&context, INT64_MAX);
         diagnosis_report_spans(&context);
-        jvm_recount(correlator, jvm);
+        jvm_settle(correlator, jvm);
     }
     counts_publish(&correlator->counts, correlator->self->state);
 }
@@ -206,7 +218,7 @@ static int64_t oldest_arrival(const struct correlator *correlator, int64_t now_n
 static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
     struct jvm_state *jvm = context->jvm;
     uint64_t *counters = context->correlator->counts.counters;
-    if (!TAILQ_EMPTY(&jvm->span_batches) && jvm->oldest_batch_ns <= until_ns)
+    if (holds_spans_from(jvm, until_ns))
         holding_sweep(context, (struct sweep_order){.due_until_ns = until_ns,
                                                     .uncovered_outcome = OUTCOME_MEMORY_LIMIT});
     counters[COUNTER_PROFILES_EARLY] += profiles_emit(context, until_ns);
@@ -218,7 +230,7 @@ static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
                  "at the memory limit, the samples of %zu spans of \"%s\" were not kept for inferred spans. "
                  "Give the gateway more memory, or lower retention",
                  forgotten, jvm->service->name);
-    jvm_recount(context->correlator, jvm);
+    jvm_settle(context->correlator, jvm);
     if (holds_nothing(jvm) && jvm->used_ns <= until_ns) jvm_remove(context->correlator, jvm);
 }
 
@@ -241,7 +253,7 @@ static void shed(void *shard, size_t bytes, int64_t now_ns, struct processor_out
 static const struct processor_ops ops = {
     .shard_new = shard_new,
     .shard_free = shard_free,
-    .shard_key = shard_key,
+    .shard_key = jvm_key_of,
     .consume = consume,
     .tick = tick,
     .flush = flush,

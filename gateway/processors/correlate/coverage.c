@@ -10,8 +10,9 @@ struct coverage coverage_of(const struct jvm_context *context) {
             coverage.horizon_ns = MIN(coverage.horizon_ns, reach_ns);
     }
     /* Offline, the next file may be another JVM's recording of the same time. */
-    coverage.horizon_ns =
-        context->correlator->is_offline ? INT64_MIN : MIN(coverage.horizon_ns, coverage.farthest_ns);
+    bool expects_more_jvms = context->correlator->is_offline ||
+                             (jvm_is_anonymous(context->jvm) && context->now_ns < context->jvm->all_heard_ns);
+    coverage.horizon_ns = expects_more_jvms ? INT64_MIN : MIN(coverage.horizon_ns, coverage.farthest_ns);
     return coverage;
 }
 

@@ -4,12 +4,6 @@
 
 #include "processors/correlate/state.h"
 
-/* By the spans' clock. */
-struct coverage {
-    int64_t farthest_ns; /* No recording covers anything later. */
-    int64_t horizon_ns;  /* Every recording that still sends has come this far. */
-};
-
 struct coverage coverage_of(const struct jvm_context *context);
 
 /* `recording` is the span's own, or NULL if that is unknown. */

@@ -6,25 +6,36 @@
 #define LOG_PAUSE_NS (600 * NS_PER_S)
 /* So much span time with nothing to show is no longer bad luck. */
 #define SUSPICIOUS_NS (200 * NS_PER_MS)
-#define MOST_SIBLINGS_SEARCHED 64
 
-/* An instance of the same service whose chunks have met no span. */
-static const struct jvm_state *find_unmatched(const struct jvm_state *jvm) {
-    const struct jvm_state *sibling = LIST_FIRST(&jvm->service->jvms);
-    for (size_t i = 0; sibling && i < MOST_SIBLINGS_SEARCHED; i++, sibling = LIST_NEXT(sibling, in_service))
-        if (jvm_has_chunks(sibling) && !sibling->has_spans) return sibling;
-    return NULL;
+/* Another JVM of the same service, whose chunks have met no span. */
+static struct unmatched_jvm find_unmatched(const struct jvm_state *jvm) {
+    pthread_mutex_lock(&jvm->service->lock);
+    struct unmatched_jvm unmatched = jvm->service->unmatched;
+    pthread_mutex_unlock(&jvm->service->lock);
+    return unmatched.key ? unmatched : (struct unmatched_jvm){0};
 }
 
 enum correlate_outcome diagnose_no_chunks(const struct jvm_state *jvm) {
-    const struct jvm_state *unmatched = find_unmatched(jvm);
-    if (!unmatched) return OUTCOME_NO_CHUNKS;
-    return jvm_is_anonymous(unmatched) ? OUTCOME_NO_LABELS : OUTCOME_INSTANCE_IDS_DIFFER;
+    uint64_t key = find_unmatched(jvm).key;
+    if (!key) return OUTCOME_NO_CHUNKS;
+    return key == jvm->service->key ? OUTCOME_NO_LABELS : OUTCOME_INSTANCE_IDS_DIFFER;
+}
+
+/* Gives false if another JVM of the service has logged this cause lately. */
+static bool take_turn_to_log(const struct jvm_context *context, enum correlate_outcome outcome) {
+    struct service *service = context->jvm->service;
+    pthread_mutex_lock(&service->lock);
+    bool may_log = context->now_ns >= service->may_log_at_ns[outcome];
+    if (may_log) service->may_log_at_ns[outcome] = context->now_ns + LOG_PAUSE_NS;
+    pthread_mutex_unlock(&service->lock);
+    return may_log;
 }
 
 static void explain(const struct jvm_context *context, enum correlate_outcome outcome, struct buffer *out) {
     const struct correlate_settings *settings = context->settings;
-    const struct jvm_state *unmatched = find_unmatched(context->jvm);
+    struct unmatched_jvm unmatched = find_unmatched(context->jvm);
+    bool runs_pyroscope =
+        jvm_has_chunks(context->jvm) ? context->jvm->runs_pyroscope : unmatched.runs_pyroscope;
     switch (outcome) {
     case OUTCOME_INFERRED: buffer_text(out, "they got inferred spans"); break;
     case OUTCOME_NOTHING_TO_ADD:
@@ -52,7 +63,7 @@ static void explain(const struct jvm_context *context, enum correlate_outcome ou
                       "instance IDs differ: spans have service.instance.id \"%s\", and chunks \"%s\". Give "
                       "both the same, "
                       "or set match_by: [service.name]",
-                      context->jvm->instance, unmatched ? unmatched->instance : "");
+                      context->jvm->instance, unmatched.instance);
         break;
     case OUTCOME_CHUNK_TOO_LATE:
         buffer_printf(
@@ -77,12 +88,11 @@ static void explain(const struct jvm_context *context, enum correlate_outcome ou
         break;
     case OUTCOME_NO_LABELS:
         buffer_text(out, "no labels: the chunks name no span. ");
-        buffer_text(out,
-                    (unmatched && !jvm_has_chunks(context->jvm) ? unmatched : context->jvm)->runs_pyroscope
-                        ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples "
-                          "PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
-                        : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that "
-                          "it sees the spans");
+        buffer_text(out, runs_pyroscope
+                             ? "pyroscope-java needs its OpenTelemetry extension, and for wall samples "
+                               "PYROSCOPE_AP_EXTRA_ARGUMENTS=nobatch"
+                             : "Load the agent with -Dotel.javaagent.extensions=profgate-agent.jar, so that "
+                               "it sees the spans");
         break;
     case OUTCOME_NO_WALL_SAMPLES:
         buffer_text(
@@ -111,16 +121,16 @@ void diagnosis_record(const struct jvm_context *context, enum correlate_outcome 
         jvm->quiet_until_ns = context->now_ns + LOG_PAUSE_NS;
         jvm->unexplained_ns = 0;
     }
-    if (outcome < OUTCOME_NO_CHUNKS || context->now_ns < jvm->service->may_log_at_ns[outcome]) return;
+    if (outcome < OUTCOME_NO_CHUNKS) return;
     if (outcome >= OUTCOME_NO_LABELS) {
         jvm->unexplained_ns = clamped_add(jvm->unexplained_ns, duration_ns);
         if (context->now_ns < jvm->quiet_until_ns || jvm->unexplained_ns < SUSPICIOUS_NS) return;
     }
-    jvm->service->may_log_at_ns[outcome] = context->now_ns + LOG_PAUSE_NS;
+    if (!take_turn_to_log(context, outcome)) return;
     struct buffer cause = {0};
     explain(context, outcome, &cause);
-    static struct log_site
-        sites[OUTCOME_COUNT]; /* So that many services with one cause do not hide another. */
+    /* So that many services with one cause do not hide another. */
+    static struct log_site sites[OUTCOME_COUNT];
     log_write(&sites[outcome], LOG_LEVEL_WARN, context->correlator->self->id,
               "spans of \"%s\" get no inferred spans (%s): %s", jvm->service->name, outcome_name(outcome),
               buffer_terminate(&cause));

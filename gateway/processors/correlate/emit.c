@@ -178,7 +178,8 @@ static enum correlate_outcome why_uncovered(const struct sweep *sweep) {
 static enum correlate_outcome why_none(const struct sweep *sweep, const struct local_trace *trace,
                                        const struct trace_node *node) {
     const struct span_samples *samples = node->samples;
-    const struct recording *recording = trace->recording;
+    const struct recording *recording =
+        trace->recording ? trace->recording : sweep->context->jvm->recordings.list.items;
     uint64_t sample_count = samples ? sweep->inference.samples : 0;
     if (samples && samples->is_overlong) return OUTCOME_SPAN_TOO_LONG;
     if (!node->is_covered) return why_uncovered(sweep);
@@ -211,7 +212,8 @@ static bool send_enriched(struct sweep *sweep, const struct local_trace *trace, 
                                   .has_profile_id = has_detail && gets_profile_id(sweep, trace, node),
                                   .samples = node->samples,
                                   .recording = trace->recording,
-                                  .offset_ns = trace->offset_ns};
+                                  .offset_ns = trace->offset_ns,
+                                  .own_time = trace->own_time};
     if (node->samples && settings->time_attributes)
         additions.hottest = inference_hottest(&sweep->inference, node->samples);
     if (!is_unsampled(&span) && real_span_write(&span, &additions, &sweep->bytes)) {

@@ -79,25 +79,38 @@ static bool may_have_key(struct slice attribute, struct slice key) {
     return attribute.data[1] == key.size && slice_starts_with(slice_skip(attribute, 2), key);
 }
 
-struct endpoint_id endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                    struct slice span, int64_t now_ns) {
-    struct endpoint_id endpoint = {0};
+static void set_key(struct endpoint_keys *keys, size_t position, struct value value) {
+    keys->values[position] = value;
+    keys->present |= 1U << position;
+}
+
+struct endpoint_keys endpoint_keys_of(const struct endpoint_settings *settings, struct slice span) {
+    struct endpoint_keys keys = {0};
     struct slice wanted[ENDPOINT_MOST_ATTRIBUTES], key;
-    size_t most = (size_t)settings->max_values;
-    if (!settings->enabled) return endpoint;
+    if (!settings->enabled) return keys;
     for (size_t i = 0; i < settings->attributes.count; i++)
         wanted[i] = slice_of(settings->attributes.items[i]);
     struct cursor in = cursor_over(span);
     for (struct wire_field field; wire_next(&in, &field);) {
-        if (field.tag == WIRE_TAG(OTLP_SPAN_NAME, WIRE_BYTES))
-            endpoint.values[0] = number_value(endpoints, 0, value_string(field.bytes), most, now_ns);
-        for (size_t i = 0;
-             field.tag == WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES) && i < settings->attributes.count; i++) {
+        if (field.tag == WIRE_TAG(OTLP_SPAN_NAME, WIRE_BYTES)) set_key(&keys, 0, value_string(field.bytes));
+        if (field.tag != WIRE_TAG(OTLP_SPAN_ATTRIBUTES, WIRE_BYTES)) continue;
+        for (size_t i = 0; i < settings->attributes.count; i++) {
             struct value value;
             if (may_have_key(field.bytes, wanted[i]) && otlp_attribute_read(field.bytes, &key, &value) &&
                 slice_equal(key, wanted[i]))
-                endpoint.values[i + 1] = number_value(endpoints, i + 1, value, most, now_ns);
+                set_key(&keys, i + 1, value);
         }
+    }
+    return keys;
+}
+
+struct endpoint_id endpoint_find(struct endpoints *endpoints, const struct endpoint_settings *settings,
+                                 const struct endpoint_keys *keys, int64_t now_ns) {
+    struct endpoint_id endpoint = {0};
+    for (size_t key = 0; key < ENDPOINT_KEYS; key++) {
+        if (keys->present & 1U << key)
+            endpoint.values[key] =
+                number_value(endpoints, key, keys->values[key], (size_t)settings->max_values, now_ns);
     }
     return endpoint;
 }

@@ -32,8 +32,15 @@ struct endpoints {
     struct endpoint_values keys[ENDPOINT_KEYS];
 };
 
-struct endpoint_id endpoint_of_span(struct endpoints *endpoints, const struct endpoint_settings *settings,
-                                    struct slice span, int64_t now_ns);
+/* A span's name, and then each of the chosen attributes. They borrow from the span. */
+struct endpoint_keys {
+    struct value values[ENDPOINT_KEYS];
+    unsigned present; /* A bit for each. */
+};
+
+struct endpoint_keys endpoint_keys_of(const struct endpoint_settings *settings, struct slice span);
+struct endpoint_id endpoint_find(struct endpoints *endpoints, const struct endpoint_settings *settings,
+                                 const struct endpoint_keys *keys, int64_t now_ns); /* Or adds it. */
 bool endpoint_is_capped(struct endpoint_id endpoint); /* One of its values was one too many. */
 
 /* As an attribute list of the dictionary. */

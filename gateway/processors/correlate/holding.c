@@ -4,12 +4,15 @@
 #include "processors/correlate/diagnosis.h"
 #include "processors/correlate/local_trace.h"
 
+#include <assert.h>
+
 #define MOST_SCOPES (1 << 24)
 /* A sweep reads every held span. Past this many for each new one, it waits for the next tick. */
 #define SWEEP_RATIO 16
 #define CACHE_LINE 64
 #define MOST_PREFETCHED KIB
 #define PREFETCH_DISTANCE 3
+#define MATCHED_AT_ONCE 32
 
 enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_BE_READY = 3 };
 
@@ -89,7 +92,7 @@ static void span_batch_add(const struct jvm_context *context, struct span_batch 
     struct span_batch *last = jvm->newest_batch;
     batch->envelope = message_envelope(message);
     batch->resource_key = resource_key_of(message->resource);
-    batch->arrived_ns = context->now_ns;
+    batch->arrived_ns = context->now_ns - message->waited_ns;
     /* A resource is larger than most spans, so messages share one. */
     if (last && last->resource_key == batch->resource_key && last->envelope.resource) {
         resource_release(batch->envelope.resource);
@@ -97,7 +100,8 @@ static void span_batch_add(const struct jvm_context *context, struct span_batch 
     } else if (message->resource) {
         batch->bytes += resource_bytes(message->resource);
     }
-    if (TAILQ_EMPTY(&jvm->span_batches)) jvm->oldest_batch_ns = context->now_ns;
+    if (TAILQ_EMPTY(&jvm->span_batches) || batch->arrived_ns < jvm->oldest_batch_ns)
+        jvm->oldest_batch_ns = batch->arrived_ns;
     TAILQ_INSERT_TAIL(&jvm->span_batches, batch, in_jvm);
     jvm->newest_batch = batch;
     jvm->held_bytes += batch->bytes;
@@ -108,8 +112,11 @@ static void span_batch_add(const struct jvm_context *context, struct span_batch 
 static void span_batch_remove(struct correlator *correlator, struct jvm_state *jvm,
                               struct span_batch *batch) {
     TAILQ_REMOVE(&jvm->span_batches, batch, in_jvm);
+    for (size_t i = 0; jvm->batches_by_root.count && i < batch->count; i++)
+        if (batch->spans[i].flags & HELD_INDEXED) map_remove(&jvm->batches_by_root, batch->spans[i].span_id);
     if (jvm->newest_batch == batch) jvm->newest_batch = NULL;
     jvm->held_bytes -= batch->bytes;
+    assert(correlator->held_spans >= batch->held_count && batch->held_count <= batch->count);
     jvm->batched_spans -= batch->count;
     correlator->held_spans -= batch->held_count;
     message_release(&batch->envelope);
@@ -153,6 +160,25 @@ static bool classify(const struct jvm_context *context, const struct coverage *c
            ((held->flags & HELD_MATCHED) || held->end_ns <= coverage->farthest_ns);
 }
 
+/* One root in so many is enough to find a batch. */
+static bool is_indexed(uint64_t span_id) {
+    return hash_pair(span_id, 1) % 8 == 0;
+}
+
+/* An SDK exports spans in the order of their ends. */
+static void index_batch(struct jvm_state *jvm, struct span_batch *batch, const struct span_list *list) {
+    int64_t first_end_ns = INT64_MAX;
+    VECTOR_EACH(span, &list->spans) first_end_ns = MIN(first_end_ns, span->end_ns);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct held_span *held = &batch->spans[i];
+        if (list->spans.items[i].start_ns <= first_end_ns) held->flags |= HELD_MAY_BE_SPLIT;
+        if ((held->flags & HELD_ROOT) && is_indexed(held->span_id) &&
+            !map_get(&jvm->batches_by_root, held->span_id) &&
+            map_put_pointer(&jvm->batches_by_root, held->span_id, batch))
+            held->flags |= HELD_INDEXED;
+    }
+}
+
 void holding_add(const struct jvm_context *context, struct message *message) {
     struct jvm_state *jvm = context->jvm;
     const struct span_list *list = message->spans;
@@ -170,33 +196,51 @@ void holding_add(const struct jvm_context *context, struct message *message) {
         return;
     }
     span_batch_add(context, batch, message);
-    struct coverage coverage = coverage_of(context);
+    struct coverage coverage = jvm_is_crowded(context) ? jvm->swept_coverage : coverage_of(context);
     bool may_be_ready = jvm->is_silent;
     for (size_t i = 0; i < batch->count; i++)
         may_be_ready |= classify(context, &coverage, batch, &batch->spans[i], &list->spans.items[i]);
+    if (jvm_is_crowded(context)) index_batch(jvm, batch, list);
     message_release(message);
     jvm->needs_sweep |= may_be_ready;
-    if (may_be_ready && jvm->batched_spans <= SWEEP_RATIO * (batch->count + 16))
-        holding_sweep(context, holding_order(context));
+    bool is_cheap =
+        !jvm_is_crowded(context) && jvm->batched_spans <= SWEEP_RATIO * (batch->count + SWEEP_RATIO);
+    if (may_be_ready && is_cheap) holding_sweep(context, holding_order(context));
 }
 
 struct sweep_order holding_order(const struct jvm_context *context) {
-    return (struct sweep_order){.due_until_ns = context->correlator->is_offline
-                                                    ? INT64_MIN
-                                                    : context->now_ns - context->settings->wait_ns,
+    int64_t wait_ns = context->settings->wait_ns;
+    /* What would be due before the next sweep is due now. */
+    if (jvm_is_crowded(context)) wait_ns -= wait_ns / CROWDED_SWEEPS_IN_WAIT;
+    return (struct sweep_order){.due_until_ns =
+                                    context->correlator->is_offline ? INT64_MIN : context->now_ns - wait_ns,
                                 .uncovered_outcome = OUTCOME_CHUNK_TOO_LATE};
 }
 
+static void prefetch(const void *start, size_t size) {
+    for (size_t at = 0; at < MIN(size, MOST_PREFETCHED); at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)start + at);
+}
+
 static void match_new_samples(const struct jvm_context *context) {
+    const struct span_table *table = &context->jvm->span_table;
     struct span_batch *batch;
-    if (!context->jvm->span_table.by_span.count) return;
     TAILQ_FOREACH(batch, &context->jvm->span_batches, in_jvm) {
-        for (size_t i = 0; i < batch->count; i++) {
-            if (i + SPAN_TABLE_LOOK_AHEAD < batch->count)
-                map_prefetch(&context->jvm->span_table.by_span,
-                             batch->spans[i + SPAN_TABLE_LOOK_AHEAD].span_id);
-            if (!(batch->spans[i].flags & (HELD_MATCHED | HELD_EMITTED)))
-                match(context, batch, &batch->spans[i]);
+        for (size_t first = 0; table->by_span.count && first < batch->count; first += MATCHED_AT_ONCE) {
+            /* In three passes, so that the waits for memory overlap. */
+            struct held_span *unmatched[MATCHED_AT_ONCE];
+            size_t count = 0;
+            for (size_t i = first; i < MIN(first + MATCHED_AT_ONCE, batch->count); i++) {
+                struct held_span *held = &batch->spans[i];
+                if (held->flags & (HELD_MATCHED | HELD_EMITTED)) continue;
+                map_prefetch(&table->by_span, held->span_id);
+                unmatched[count++] = held;
+            }
+            for (size_t i = 0; i < count; i++) {
+                const struct span_samples *samples = span_table_find(table, unmatched[i]->span_id);
+                if (samples) prefetch(samples, sizeof *samples);
+            }
+            for (size_t i = 0; i < count; i++) match(context, batch, unmatched[i]);
         }
     }
 }
@@ -218,6 +262,7 @@ static unsigned mark_of(const struct sweep *sweep, const struct span_batch *batc
     const struct jvm_state *jvm = sweep->context->jvm;
     if (jvm->is_silent || batch->arrived_ns <= sweep->order.due_until_ns) return TRACE_MAY_BE_READY;
     if (held->end_ns > sweep->coverage.farthest_ns) return 0;
+    if (sweep->order.is_partial && (held->flags & HELD_MAY_BE_SPLIT)) return 0;
     unsigned mark = held->flags & HELD_HEAD ? TRACE_HAS_HEAD : 0;
     if (held->end_ns <= sweep->coverage.horizon_ns) return mark ? TRACE_MAY_BE_READY : 0;
     const struct span_samples *samples =
@@ -276,11 +321,6 @@ static bool list_candidates(struct sweep_candidates *candidates, struct jvm_stat
     return true;
 }
 
-static void prefetch(const void *start, size_t size) {
-    for (size_t at = 0; at < MIN(size, MOST_PREFETCHED); at += CACHE_LINE)
-        __builtin_prefetch((const uint8_t *)start + at);
-}
-
 /* Spans and span samples have long left the cache, and waiting for them would be much of the work. */
 static void prefetch_ahead(const struct sweep_candidates *candidates, const struct span_table *span_table,
                            size_t position) {
@@ -332,6 +372,7 @@ static void remove_empty_batches(const struct jvm_context *context) {
     for (struct span_batch *batch = TAILQ_FIRST(&jvm->span_batches), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, in_jvm);
         batch->output = 0;
+        batch->is_chosen = false;
         if (batch->held_count) {
             jvm->oldest_batch_ns = MIN(jvm->oldest_batch_ns, batch->arrived_ns);
         } else {
@@ -340,14 +381,14 @@ static void remove_empty_batches(const struct jvm_context *context) {
     }
 }
 
-void holding_sweep(const struct jvm_context *context, struct sweep_order order) {
-    context->jvm->needs_sweep = false;
-    if (TAILQ_EMPTY(&context->jvm->span_batches)) return;
-    if (order.has_new_samples) match_new_samples(context);
-    struct sweep sweep = {.context = context, .order = order, .coverage = coverage_of(context)};
+static void sweep_batches(const struct jvm_context *context, struct sweep_order order,
+                          struct coverage coverage) {
+    struct jvm_state *jvm = context->jvm;
+    if (TAILQ_EMPTY(&jvm->span_batches)) return;
+    struct sweep sweep = {.context = context, .order = order, .coverage = coverage};
     struct sweep_candidates candidates = {0};
-    bool ok = mark_traces(&candidates, &sweep) &&
-              (!candidates.traces.count || list_candidates(&candidates, context->jvm));
+    bool ok =
+        mark_traces(&candidates, &sweep) && (!candidates.traces.count || list_candidates(&candidates, jvm));
     map_free(&candidates.traces);
     if (!ok || !emit_candidates(&candidates, &sweep)) emit_singly(&sweep);
     VECTOR_FREE(&candidates.spans);
@@ -356,20 +397,62 @@ void holding_sweep(const struct jvm_context *context, struct sweep_order order) 
     remove_empty_batches(context);
 }
 
-void holding_adopt(const struct jvm_context *context) {
-    struct jvm_state *jvm = context->jvm, *sibling;
-    LIST_FOREACH(sibling, &jvm->service->jvms, in_service) {
-        if (jvm_has_chunks(sibling) || TAILQ_EMPTY(&sibling->span_batches)) continue;
-        jvm->oldest_batch_ns = TAILQ_EMPTY(&jvm->span_batches)
-                                   ? sibling->oldest_batch_ns
-                                   : MIN(jvm->oldest_batch_ns, sibling->oldest_batch_ns);
-        TAILQ_CONCAT(&jvm->span_batches, &sibling->span_batches, in_jvm);
-        jvm->has_spans = true;
-        jvm->held_bytes += sibling->held_bytes;
-        jvm->batched_spans += sibling->batched_spans;
-        sibling->held_bytes = sibling->batched_spans = 0;
-        sibling->newest_batch = NULL;
-        jvm_recount(context->correlator, sibling);
+void holding_sweep(const struct jvm_context *context, struct sweep_order order) {
+    struct jvm_state *jvm = context->jvm;
+    if (jvm->has_new_samples) match_new_samples(context);
+    jvm->needs_sweep = jvm->has_new_samples = false;
+    jvm->swept_coverage = coverage_of(context);
+    sweep_batches(context, order, jvm->swept_coverage);
+}
+
+void holding_sweep_for_chunk(const struct jvm_context *context, const struct batch *chunk) {
+    struct jvm_state *jvm = context->jvm;
+    TAILQ_HEAD(, span_batch) others = TAILQ_HEAD_INITIALIZER(others);
+    int64_t oldest_ns = jvm->oldest_batch_ns;
+    TAILQ_CONCAT(&others, &jvm->span_batches, in_jvm);
+    VECTOR_EACH(link, &chunk->dictionary.links) {
+        uint64_t span_id = id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+        struct span_batch *batch =
+            is_indexed(span_id) ? map_get_pointer(&jvm->batches_by_root, span_id) : NULL;
+        if (!batch || batch->is_chosen) continue;
+        batch->is_chosen = true;
+        TAILQ_REMOVE(&others, batch, in_jvm);
+        TAILQ_INSERT_TAIL(&jvm->span_batches, batch, in_jvm);
+    }
+    match_new_samples(context);
+    sweep_batches(context, (struct sweep_order){.due_until_ns = INT64_MIN, .is_partial = true},
+                  (struct coverage){.farthest_ns = INT64_MAX, .horizon_ns = INT64_MIN});
+    TAILQ_CONCAT(&jvm->span_batches, &others, in_jvm);
+    jvm->oldest_batch_ns = oldest_ns;
+}
+
+/* NULL when memory runs out. */
+static struct span_list *list_held_spans(const struct span_batch *batch) {
+    struct span_list *list = span_list_new();
+    for (const struct held_span *held = batch->spans; list && held < batch->spans + batch->count; held++) {
+        if (held->flags & HELD_EMITTED) continue;
+        struct span span;
+        otlp_span_parse(held_span_bytes(batch, held), &span);
+        if (span_list_add(list, &span, batch->scopes[held->scope])) continue;
+        span_list_release(list);
+        return NULL;
+    }
+    return list;
+}
+
+void holding_reroute(const struct jvm_context *context) {
+    struct processor_output *output = context->output;
+    for (struct span_batch *batch = TAILQ_FIRST(&context->jvm->span_batches), *next; batch; batch = next) {
+        next = TAILQ_NEXT(batch, in_jvm);
+        struct span_list *list = VECTOR_RESERVE(&output->rerouted, 1) ? list_held_spans(batch) : NULL;
+        if (!list) return;
+        struct message *message = &output->rerouted.items[output->rerouted.count++];
+        *message = message_take(&batch->envelope);
+        message->signal = SIGNAL_TRACES;
+        message->payload = PAYLOAD_SPANS;
+        message->spans = list;
+        message->waited_ns = context->now_ns - batch->arrived_ns;
+        span_batch_remove(context->correlator, context->jvm, batch);
     }
 }
 

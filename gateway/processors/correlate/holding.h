@@ -10,7 +10,9 @@ enum held_flag {
     HELD_HEAD = 2,    /* Waits for no parent: it is a local root, or its parent has left. */
     HELD_MATCHED = 4, /* It has an entry of span samples. */
     HELD_EMITTED = 8,
-    HELD_SHARED = 16, /* Its span samples knows what it says. */
+    HELD_SHARED = 16,       /* Its entry in the span table knows what it says. */
+    HELD_INDEXED = 32,      /* Its JVM's `batches_by_root` has it. */
+    HELD_MAY_BE_SPLIT = 64, /* A head that began early enough to have children in an earlier batch. */
 };
 
 /* All that a held span costs besides its bytes. There is no index: a sweep reads these in a row. */
@@ -29,7 +31,8 @@ struct span_batch {
     uint64_t resource_key;
     int64_t arrived_ns;
     size_t bytes, count, held_count;
-    size_t output; /* During a sweep: 1 + the position of the message that its spans go to, or 0. */
+    size_t output;  /* During a sweep: 1 + the position of the message that its spans go to, or 0. */
+    bool is_chosen; /* For the partial sweep under way. */
     const struct slice *scopes;
     const uint8_t *data;
     struct held_span spans[];
@@ -45,8 +48,8 @@ static inline struct time_window span_time(const struct span *span) {
 
 struct sweep_order {
     int64_t due_until_ns;                     /* Spans that arrived by then leave, whatever is missing. */
+    bool is_partial;                          /* Only some span batches take part. */
     enum correlate_outcome uncovered_outcome; /* Why, for those that no chunk covers. */
-    bool has_new_samples;
 };
 
 /* Takes the message: holds its spans, or sends them on. */
@@ -56,8 +59,12 @@ void holding_add(const struct jvm_context *context, struct message *message);
 struct sweep_order holding_order(const struct jvm_context *context);
 void holding_sweep(const struct jvm_context *context, struct sweep_order order);
 
-/* Hands the spans of its service's instances that send no chunks to the JVM, which names no instance. */
-void holding_adopt(const struct jvm_context *context);
+/* For a crowded state: sweeps only the span batches that are seen to hold this chunk's spans, while its
+ * entries are in the cache. What that misses is left to the next whole sweep. */
+void holding_sweep_for_chunk(const struct jvm_context *context, const struct batch *chunk);
+
+/* Hands all held spans back to the pipeline, which routes them anew. If memory runs out, the rest stay. */
+void holding_reroute(const struct jvm_context *context);
 
 void holding_discard(struct correlator *correlator, struct jvm_state *jvm);
 

@@ -11,10 +11,15 @@ struct request_info request_of_root(const struct jvm_context *context, const str
                                     bool has_failure) {
     const struct keep_settings *keep = &context->settings->keep;
     bool is_slow = keep->slower_than_ns && root->end_ns - root->start_ns >= keep->slower_than_ns;
+    struct service *service = context->jvm->service;
+    struct endpoint_keys keys = endpoint_keys_of(&context->settings->endpoints, root->bytes);
+    pthread_mutex_lock(&service->lock);
+    struct endpoint_id endpoint =
+        endpoint_find(&service->endpoints, &context->settings->endpoints, &keys, context->now_ns);
+    pthread_mutex_unlock(&service->lock);
     struct request_info request = {
         .root_id = id_number(root->span_id),
-        .endpoint = endpoint_of_span(&context->jvm->service->endpoints, &context->settings->endpoints,
-                                     root->bytes, context->now_ns),
+        .endpoint = endpoint,
         .is_known = true,
         .is_left_out = keep_is_selective(keep) && !is_slow && !(keep->failed && has_failure),
     };
@@ -100,6 +105,19 @@ static void list_subtree(struct sweep *sweep, uint32_t top) {
     }
 }
 
+static struct time_window find_own_time(const struct sweep *sweep, const struct recording *recording) {
+    if (recording->is_one_jvm) return (struct time_window){INT64_MIN, INT64_MAX};
+    struct time_window own = {INT64_MAX, INT64_MIN};
+    VECTOR_EACH(at, &sweep->subtree) {
+        const struct span_samples *samples = sweep->nodes.items[*at].samples;
+        if (!samples || &sweep->context->jvm->recordings.list.items[samples->recording] != recording)
+            continue;
+        own.start_ns = MIN(own.start_ns, samples->recorded_from_ns);
+        own.end_ns = MAX(own.end_ns, samples->active_until_ns);
+    }
+    return own;
+}
+
 /* An SDK sets its clock once for each local root, so one span that fits its labels gives the offset for all.
  */
 static struct local_trace find_clock(const struct sweep *sweep) {
@@ -116,10 +134,12 @@ static struct local_trace find_clock(const struct sweep *sweep) {
                                      &trace.offset_ns))
             break;
     }
-    if (!trace.recording && recordings->list.count == 1 && !sweep->context->correlator->is_offline) {
+    /* With no label, only an instance ID can tell whose recording it is. */
+    if (!trace.recording && recordings->list.count && !jvm_is_anonymous(sweep->context->jvm)) {
         trace.recording = recordings->list.items;
         trace.offset_ns = trace.recording->offset_ns;
     }
+    if (trace.recording) trace.own_time = find_own_time(sweep, trace.recording);
     return trace;
 }
 

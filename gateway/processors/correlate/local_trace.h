@@ -26,6 +26,8 @@ struct local_trace {
     struct request_info request;
     const struct recording *recording; /* NULL if unknown. */
     int64_t offset_ns;
+    struct time_window
+        own_time;            /* By the recorder's clock: when the recording is surely of this trace's JVM. */
     bool has_linked_samples; /* Some sample carries the root's ID to Pyroscope. */
 };
 

@@ -137,11 +137,14 @@ static uint32_t enter_recording(const struct jvm_context *context, const struct 
     if (recording == NO_POSITION) return recording;
     recordings_add_chunk(&jvm->recordings, recording, message->batch, settings->max_span_duration_ns,
                          context->now_ns);
+    jvm->recordings.list.items[recording].is_one_jvm =
+        context->correlator->is_offline || resource_get(message->resource, SLICE(INSTANCE_ATTRIBUTE));
     jvm->chunk_heard_ns = context->now_ns;
+    int64_t length_ns = sane_time(message->batch->end_ns) - sane_time(message->batch->start_ns);
+    if (!jvm->all_heard_ns) jvm->all_heard_ns = context->now_ns + MIN(length_ns, settings->wait_ns / 2);
     jvm->is_silent = false;
     jvm->runs_pyroscope = resource_get(message->resource, SLICE("pyroscope_spy"));
     jvm->is_labelled |= message->batch->dictionary.links.count > 1;
-    if (jvm->is_labelled && jvm_is_anonymous(jvm)) holding_adopt(context);
     return recording;
 }
 
@@ -174,9 +177,12 @@ void profiles_add(const struct jvm_context *context, struct message *message) {
         processor_emit(context->output, message);
     }
     if (recording == NO_POSITION) return;
-    struct sweep_order order = holding_order(context);
-    order.has_new_samples = true;
-    holding_sweep(context, order);
+    jvm->has_new_samples = jvm->needs_sweep = true;
+    if (!jvm_is_crowded(context)) {
+        holding_sweep(context, holding_order(context));
+    } else if (profile) {
+        holding_sweep_for_chunk(context, profile->message.batch);
+    }
 }
 
 static bool is_awaited(const struct jvm_context *context, const struct waiting_profile *profile,

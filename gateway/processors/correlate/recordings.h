@@ -31,6 +31,7 @@ struct recording {
     uint64_t reading_count;
     uint32_t wanted_readings; /* Until the next chunk. */
     uint32_t kinds;           /* PROFILE_KIND_BIT()s of what it has recorded. */
+    bool is_one_jvm;          /* Else a chunk may have been taken for the successor of another JVM's. */
     bool labels_may_follow;
     bool has_sure_reading;       /* From then on, mere bounds are not read. */
     VECTOR(struct pause) pauses; /* In order. */

@@ -17,8 +17,10 @@ static uint32_t endpoint_list(const struct jvm_context *context, struct list_cac
     uint64_t key = hash_bytes(slice_from(&endpoint, sizeof endpoint));
     uint32_t list = (uint32_t)map_get(&cache->by_endpoint, key);
     if (list) return list;
-    list = endpoint_attributes(&context->jvm->service->endpoints, &context->settings->endpoints, endpoint,
-                               dictionary);
+    struct service *service = context->jvm->service;
+    pthread_mutex_lock(&service->lock);
+    list = endpoint_attributes(&service->endpoints, &context->settings->endpoints, endpoint, dictionary);
+    pthread_mutex_unlock(&service->lock);
     if (list) map_put(&cache->by_endpoint, key, list);
     return list;
 }

@@ -45,6 +45,7 @@ struct span_samples {
     struct request_info request;             /* Until it is known, only the trace ID may be set. */
     int64_t created_ns, touched_ns;          /* By the gateway's clock. */
     int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
+    int64_t recorded_from_ns; /* The start of the first chunk of `recording` that has labelled it. */
     struct span_totals totals;
     struct call_runs runs;
     VECTOR(struct lock_wait) lock_waits;

@@ -177,7 +177,9 @@ struct hits {
 static struct hits find_hits(const struct additions *additions, struct time_window span) {
     const struct recording *recording = additions->recording;
     if (!recording || !recording->pauses.count || span.end_ns <= span.start_ns) return (struct hits){0};
-    int64_t start_ns = span.start_ns - additions->offset_ns, end_ns = span.end_ns - additions->offset_ns;
+    int64_t start_ns = MAX(span.start_ns - additions->offset_ns, additions->own_time.start_ns);
+    int64_t end_ns = MIN(span.end_ns - additions->offset_ns, additions->own_time.end_ns);
+    if (end_ns <= start_ns) return (struct hits){0};
     struct hits hits = {.pauses = recording->pauses.items + recording_pause_after(recording, start_ns)};
     for (const struct pause *pause = hits.pauses;
          pause < recording->pauses.items + recording->pauses.count && pause->start_ns < end_ns; pause++) {

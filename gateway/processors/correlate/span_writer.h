@@ -23,6 +23,7 @@ struct additions {
     const struct call *hottest;         /* Or NULL. */
     const struct recording *recording;  /* Or NULL. */
     int64_t offset_ns;
+    struct time_window own_time; /* Only pauses within this count. By the recorder's clock. */
 };
 
 /* Replaces what is in `out` with the changed span. False if there is nothing to add, or memory ran out. */

@@ -1,6 +1,6 @@
 #include "processors/correlate/state.h"
 
-#include "base/text.h"
+#include <assert.h>
 
 uint64_t service_key(const struct correlate_settings *settings, const struct message *message) {
     return message_key(message, settings->service_attributes.items, settings->service_attributes.count);
@@ -14,60 +14,56 @@ uint64_t resource_key_of(const struct resource *resource) {
     return key;
 }
 
-static void copy_name(char name[NAME_LONGEST + 1], const struct resource *resource, const char *key) {
-    struct slice text = utf8_head(resource_text(resource, key), NAME_LONGEST);
-    if (text.size) memcpy(name, text.data, text.size);
+static struct directory *directory_of(const struct component *self) {
+    return &shared_state_of(self)->directory;
 }
 
-static uint64_t instance_key(const struct correlator *correlator, const struct message *message,
+static uint64_t instance_key(const struct correlate_settings *settings, const struct message *message,
                              uint64_t service) {
     const struct value *instance = resource_get(message->resource, SLICE(INSTANCE_ATTRIBUTE));
-    bool is_named = instance && correlator->settings->matches_instance &&
-                    !(value_has_bytes(*instance) && !instance->text.size);
+    bool is_named =
+        instance && settings->matches_instance && !(value_has_bytes(*instance) && !instance->text.size);
     return is_named ? hash_pair(service, value_hash(*instance)) : service;
+}
+
+uint64_t jvm_key_of(const struct component *self, const struct message *message) {
+    uint64_t service = service_key(self->settings, message);
+    uint64_t instance = instance_key(self->settings, message, service);
+    return message->payload == PAYLOAD_SPANS ? directory_route(directory_of(self), service, instance)
+                                             : instance;
 }
 
 static struct jvm_state *add_jvm(struct correlator *correlator, const struct message *message,
                                  uint64_t service_id, uint64_t key, int64_t now_ns) {
-    struct service *known = map_get_pointer(&correlator->services, service_id);
-    struct service *service = known ? known : calloc(1, sizeof *service);
-    struct jvm_state *jvm = malloc(sizeof *jvm);
-    if (!service || !jvm || !map_reserve(&correlator->services, 1) ||
-        !map_put_pointer(&correlator->jvms_by_key, key, jvm)) {
-        if (!known) free(service);
+    struct jvm_state *jvm = map_reserve(&correlator->jvms_by_key, 1) ? malloc(sizeof *jvm) : NULL;
+    struct service *service =
+        jvm ? directory_retain(directory_of(correlator->self), service_id, message) : NULL;
+    if (!service) {
         free(jvm);
         return NULL;
-    }
-    if (!known) {
-        service->key = service_id;
-        service->tenant = message->tenant;
-        copy_name(service->name, message->resource, "service.name");
-        map_put_pointer(&correlator->services, service_id, service);
     }
     *jvm = (struct jvm_state){.key = key,
                               .service = service,
                               .chunk_heard_ns = now_ns,
                               .awaits_roots = true,
                               .emitted_spans.young_since_ns = now_ns};
-    if (key != service_id) copy_name(jvm->instance, message->resource, INSTANCE_ATTRIBUTE);
+    if (key != service_id) name_copy(jvm->instance, message->resource, INSTANCE_ATTRIBUTE);
     span_table_init(&jvm->span_table, &correlator->tree);
     TAILQ_INIT(&jvm->span_batches);
     TAILQ_INIT(&jvm->profiles);
-    LIST_INSERT_HEAD(&service->jvms, jvm, in_service);
+    map_put_pointer(&correlator->jvms_by_key, key, jvm);
     LIST_INSERT_HEAD(&correlator->jvms, jvm, in_shard);
     return jvm;
 }
 
 static struct jvm_state *find_jvm(struct correlator *correlator, const struct message *message,
                                   bool may_borrow, int64_t now_ns) {
-    uint64_t service = service_key(correlator->settings, message),
-             key = instance_key(correlator, message, service);
-    struct jvm_state *jvm = map_get_pointer(&correlator->jvms_by_key, key);
-    if (may_borrow && !(jvm && jvm_has_chunks(jvm))) {
-        struct jvm_state *anonymous = map_get_pointer(&correlator->jvms_by_key, service);
-        if (anonymous && anonymous->is_labelled && !anonymous->is_silent) jvm = anonymous;
-        if (anonymous && anonymous->span_table.by_span.count) jvm = anonymous;
-    }
+    uint64_t service = service_key(correlator->settings, message);
+    uint64_t key = instance_key(correlator->settings, message, service);
+    struct jvm_state *anonymous = may_borrow ? map_get_pointer(&correlator->jvms_by_key, service) : NULL;
+    bool borrows = anonymous && anonymous->is_profiled &&
+                   directory_route(directory_of(correlator->self), service, key) == service;
+    struct jvm_state *jvm = borrows ? anonymous : map_get_pointer(&correlator->jvms_by_key, key);
     if (!jvm) jvm = add_jvm(correlator, message, service, key, now_ns);
     if (jvm) jvm->used_ns = now_ns;
     return jvm;
@@ -81,32 +77,56 @@ struct jvm_state *jvm_of_spans(struct correlator *correlator, const struct messa
     return find_jvm(correlator, message, true, now_ns);
 }
 
-static void recount(struct correlator *correlator, size_t *counted, size_t bytes) {
-    correlator->jvm_bytes += bytes - *counted;
-    *counted = bytes;
+static bool awaits_spans(const struct jvm_state *jvm) {
+    if (!jvm_is_anonymous(jvm)) return jvm_has_chunks(jvm);
+    return (jvm->is_labelled && !jvm->is_silent) || jvm->span_table.by_span.count;
 }
 
-void jvm_recount(struct correlator *correlator, struct jvm_state *jvm) {
-    recount(correlator, &jvm->counted_bytes,
-            sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes + span_table_bytes(&jvm->span_table) +
-                emitted_spans_bytes(&jvm->emitted_spans));
-    recount(correlator, &jvm->service->counted_bytes,
-            sizeof *jvm->service + endpoints_bytes(&jvm->service->endpoints));
+static void set_profiled(struct correlator *correlator, struct jvm_state *jvm, bool is_profiled) {
+    if (is_profiled != jvm->is_profiled &&
+        directory_set_profiled(directory_of(correlator->self), jvm->service, jvm->key, is_profiled))
+        jvm->is_profiled = is_profiled;
+}
+
+/* Gives the bytes of the service, if this JVM is the one that counts them. */
+static size_t update_service(const struct jvm_state *jvm, bool is_leaving) {
+    struct service *service = jvm->service;
+    bool is_unmatched = !is_leaving && jvm_has_chunks(jvm) && !jvm->has_spans;
+    pthread_mutex_lock(&service->lock);
+    if (is_unmatched && !service->unmatched.key) {
+        service->unmatched = (struct unmatched_jvm){.key = jvm->key, .runs_pyroscope = jvm->runs_pyroscope};
+        memcpy(service->unmatched.instance, jvm->instance, sizeof jvm->instance);
+    } else if (!is_unmatched && service->unmatched.key == jvm->key) {
+        service->unmatched.key = 0;
+    }
+    if (!service->payer || service->payer == jvm) service->payer = is_leaving ? NULL : jvm;
+    size_t bytes = service->payer == jvm ? sizeof *service + endpoints_bytes(&service->endpoints) : 0;
+    pthread_mutex_unlock(&service->lock);
+    return bytes;
+}
+
+void jvm_settle(struct correlator *correlator, struct jvm_state *jvm) {
+    set_profiled(correlator, jvm, awaits_spans(jvm));
+    size_t bytes = sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes +
+                   span_table_bytes(&jvm->span_table) +
+                   jvm->batches_by_root.capacity * sizeof(struct map_entry) +
+                   emitted_spans_bytes(&jvm->emitted_spans) + update_service(jvm, false);
+    correlator->jvm_bytes += bytes - jvm->counted_bytes;
+    jvm->counted_bytes = bytes;
 }
 
 void jvm_remove(struct correlator *correlator, struct jvm_state *jvm) {
-    struct service *service = jvm->service;
-    recount(correlator, &jvm->counted_bytes, 0);
+    assert(TAILQ_EMPTY(&jvm->span_batches) && TAILQ_EMPTY(&jvm->profiles));
+    assert(!jvm->held_bytes && !jvm->batched_spans);
+    set_profiled(correlator, jvm, false);
+    update_service(jvm, true);
+    directory_release(directory_of(correlator->self), jvm->service);
+    correlator->jvm_bytes -= jvm->counted_bytes;
     map_remove(&correlator->jvms_by_key, jvm->key);
-    LIST_REMOVE(jvm, in_service);
     LIST_REMOVE(jvm, in_shard);
+    map_free(&jvm->batches_by_root);
     recordings_free(&jvm->recordings);
     span_table_free(&jvm->span_table);
     emitted_spans_free(&jvm->emitted_spans);
     free(jvm);
-    if (!LIST_EMPTY(&service->jvms)) return;
-    recount(correlator, &service->counted_bytes, 0);
-    map_remove(&correlator->services, service->key);
-    endpoints_free(&service->endpoints);
-    free(service);
 }

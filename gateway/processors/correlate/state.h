@@ -1,46 +1,57 @@
-/* processors/correlate/state.h: what one shard keeps. It serves services, and a service's JVMs never leave
- * its shard, so that chunks which name no instance can meet the spans of any. One worker at a time. */
+/* processors/correlate/state.h: what one shard keeps of its JVMs. One worker at a time. */
 #pragma once
 
 #include "pipeline/api/processor.h"
+#include "processors/correlate/directory.h"
 #include "processors/correlate/emitted_spans.h"
-#include "processors/correlate/outcomes.h"
+#include "processors/correlate/sdk_metrics.h"
 
-#define NAME_LONGEST 127
 #define TRACE_BUDGET_SLOTS 1024
 
-struct service {
-    uint64_t key;
-    LIST_HEAD(, jvm_state) jvms;
-    struct endpoints endpoints;
-    size_t counted_bytes;
-    int64_t may_log_at_ns[OUTCOME_COUNT];
-    struct tenant tenant;
-    char name[NAME_LONGEST + 1];
+/* An anonymous state with more recordings than this is crowded: a sweep for each chunk would mostly read the
+ * spans of other JVMs. It is swept whole only so many times in `wait`, which delays a span by little. */
+#define MOST_UNCROWDED_RECORDINGS 8
+#define CROWDED_SWEEPS_IN_WAIT 8
+
+/* What all shards share. */
+struct shared_state {
+    struct shared_counts counts; /* First, so that the component's state also points to it. */
+    struct sdk_metrics sdk_metrics;
+    struct directory directory;
+};
+
+/* How far a JVM's chunks reach, by the spans' clock. */
+struct coverage {
+    int64_t farthest_ns; /* No recording covers anything later. */
+    int64_t horizon_ns;  /* Every recording that still sends has come this far. */
 };
 
 /* Times are by the gateway's clock. */
 struct jvm_state {
     uint64_t key; /* Its service's, if it stands for all JVMs that name no instance. */
     struct service *service;
-    LIST_ENTRY(jvm_state) in_service, in_shard;
+    LIST_ENTRY(jvm_state) in_shard;
     char instance[NAME_LONGEST + 1];
 
     struct recordings recordings;
     struct span_table span_table;
     struct emitted_spans emitted_spans;
     TAILQ_HEAD(, span_batch) span_batches;
+    struct map batches_by_root;             /* While it is crowded: some of each batch's local roots. */
     struct span_batch *newest_batch;        /* Or NULL. */
     TAILQ_HEAD(, waiting_profile) profiles; /* The oldest first. */
     size_t batched_spans;                   /* With those that have left a span batch that has not. */
     size_t held_bytes;                      /* Of span batches and profiles. */
     size_t counted_bytes;
     int64_t oldest_batch_ns;
+    struct coverage swept_coverage; /* As of the last sweep. */
+    int64_t next_tick_ns;           /* While it is crowded. */
 
     int64_t chunk_heard_ns; /* Before its first chunk, when the JVM was first heard of. */
+    int64_t all_heard_ns;   /* One chunk's length after its first chunk: every JVM that runs has sent one. */
     int64_t used_ns;
-    int64_t
-        quiet_until_ns; /* It got inferred spans lately, so the odd span with none is not worth a warning. */
+    /* It got inferred spans lately, so the odd span with none is not worth a warning. */
+    int64_t quiet_until_ns;
     int64_t unexplained_ns;             /* Span time since its last inferred span. */
     uint64_t unreported[OUTCOME_COUNT]; /* Spans that the roster has not been told of. */
     bool has_unreported;
@@ -49,6 +60,9 @@ struct jvm_state {
     bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */
     bool awaits_roots; /* Its spans have been coming in time for its profiles. */
     bool needs_sweep;
+    bool has_new_samples; /* Held spans have not yet been looked up in the span table. */
+    bool is_profiled;     /* As the directory knows it. */
+    bool has_rerouted;    /* Once is enough: spans that come back have nowhere else to go. */
 };
 
 /* Inferred spans given to a trace lately. A collision starts the count anew. */
@@ -62,7 +76,7 @@ struct correlator {
     const struct correlate_settings *settings;
     bool is_offline; /* All spans are here from the start, and wait for as long as chunks come. */
     struct call_tree tree;
-    struct map services, jvms_by_key;
+    struct map jvms_by_key;
     LIST_HEAD(, jvm_state) jvms;
     size_t jvm_bytes; /* With their services'. */
     uint64_t held_spans, held_rows;
@@ -91,7 +105,19 @@ static inline bool jvm_is_anonymous(const struct jvm_state *jvm) {
     return jvm->key == jvm->service->key;
 }
 
+static inline bool jvm_is_crowded(const struct jvm_context *context) {
+    return context->jvm->recordings.list.count > MOST_UNCROWDED_RECORDINGS &&
+           !context->correlator->is_offline;
+}
+
+static inline struct shared_state *shared_state_of(const struct component *self) {
+    return self->state;
+}
+
 uint64_t service_key(const struct correlate_settings *settings, const struct message *message);
+
+/* Of the JVM that a chunk or spans go to. Any thread may call. */
+uint64_t jvm_key_of(const struct component *self, const struct message *message);
 
 /* Equal for equal resources. Accepts NULL. */
 uint64_t resource_key_of(const struct resource *resource);
@@ -101,6 +127,8 @@ uint64_t resource_key_of(const struct resource *resource);
 struct jvm_state *jvm_of_chunk(struct correlator *correlator, const struct message *message, int64_t now_ns);
 struct jvm_state *jvm_of_spans(struct correlator *correlator, const struct message *message, int64_t now_ns);
 
-void jvm_recount(struct correlator *correlator, struct jvm_state *jvm); /* Its memory, after any change. */
-void jvm_remove(struct correlator *correlator,
-                struct jvm_state *jvm); /* It must hold no spans or profiles. */
+/* After any change: counts its memory, and tells the directory what other shards need to know. */
+void jvm_settle(struct correlator *correlator, struct jvm_state *jvm);
+
+/* It must hold no spans or profiles. */
+void jvm_remove(struct correlator *correlator, struct jvm_state *jvm);

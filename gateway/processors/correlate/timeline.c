@@ -51,6 +51,8 @@ struct span_samples *chunk_samples_of(const struct chunk_input *chunk, const str
     struct span_samples *samples =
         span_id && !link->unsampled ? span_table_touch(chunk->span_table, span_id, chunk->now_ns) : NULL;
     if (!samples) return NULL;
+    if (!samples->recorded_from_ns || samples->recording != chunk->recording)
+        samples->recorded_from_ns = sane_time(chunk->batch->start_ns);
     samples->recording = chunk->recording;
     if (!samples->root_id) samples->root_id = id_number(link->root_id);
     if (id_is_zero(samples->request.trace_id, TRACE_ID_SIZE))

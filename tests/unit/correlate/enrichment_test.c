@@ -102,8 +102,9 @@ static void a_new_endpoint_takes_the_place_of_one_that_has_long_been_unused(void
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         struct buffer span = {0};
         wire_write_bytes(&span, OTLP_SPAN_NAME, slice_of(requests[i].name));
+        struct endpoint_keys keys = endpoint_keys_of(&settings, buffer_slice(&span));
         struct endpoint_id endpoint =
-            endpoint_of_span(&endpoints, &settings, buffer_slice(&span), requests[i].minute * 60 * NS_PER_S);
+            endpoint_find(&endpoints, &settings, &keys, requests[i].minute * 60 * NS_PER_S);
         buffer_free(&span);
         uint32_t list = endpoint_attributes(&endpoints, &settings, endpoint, &dictionary);
         assert_text(dictionary_list_get(&dictionary, list, SLICE("span.name"))->text, requests[i].label);

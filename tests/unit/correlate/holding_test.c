@@ -151,12 +151,78 @@ static void chunks_with_no_instance_id_meet_the_spans_of_many_instances(void **s
         for (int64_t i = 2; i >= 0; i--)
             stage_send_batch(stage, scene_chunk(&scenes[i], round ? round * 1000 + i * 300 : 0,
                                                 round * 1000 + 1000 + i * 300));
+        stage_wait(stage, 50);
     }
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_tree(stage, 100 * i + 3, "Shop#load 1900-2000, Shop#store 2000-2200 (child)");
         assert_int_equal(stage_linked_total(stage, 100 * i + 3, 100 * i + 3, 100 * i + 3), 300);
         scene_free(&scenes[i]);
     }
+}
+
+static void add_pause(struct scene *scene, int64_t start, int64_t length) {
+    scene_add_event(scene, (struct scene_event){PROFILE_OTHER, 0, start, length, "G1 Young"});
+}
+
+static void an_unprofiled_instance_gets_no_pause_of_another_jvm(void **state) {
+    struct stage *stage = with_request(state);
+    struct scene *profiled = &stage->scene, unprofiled = {.first_id = 100};
+    add_pause(profiled, 150, 100);
+    uint64_t other = add_request(&unprofiled, 100, 1);
+    stage->instance = NULL;
+    stage_send_chunk(stage, 0, 1000);
+    stage->instance = "profiled";
+    stage_send_spans(stage);
+    stage->instance = "unprofiled";
+    struct span_list *list = span_list_new();
+    scene_encode_span(&unprofiled, other, list);
+    stage_send_list(stage, list);
+    stage_wait(stage, 20000);
+
+    assert_string_equal(stage_attribute(stage, stage_span(stage, ROOT), "profgate.gc_pause_ms"), "100");
+    assert_string_equal(stage_attribute(stage, stage_span(stage, other), "profgate.gc_pause_ms"), "");
+    assert_string_equal(stage_events(stage, stage_span(stage, other)), "");
+    scene_free(&unprofiled);
+}
+
+/* One JVM's chunk starts just where another's ended, and so passes for its successor. */
+static void a_span_gets_no_pause_from_a_chunk_that_does_not_label_it(void **state) {
+    struct stage *stage = *state;
+    struct scene paused = {.first_id = 100};
+    add_request(&paused, 100, 1);
+    add_pause(&paused, 920, 60);
+    uint64_t root = add_request(&stage->scene, 900, 1);
+    stage->instance = NULL;
+    stage_send_batch(stage, scene_chunk(&paused, 0, 1000));
+    stage_send_chunk(stage, 1000, 2000);
+    stage_send_spans(stage);
+
+    assert_string_equal(stage_events(stage, stage_span(stage, root)), "");
+    scene_free(&paused);
+}
+
+static void a_crowd_of_anonymous_jvms_is_correlated_well_within_the_wait(void **state) {
+    struct stage *stage = *state;
+    struct scene scenes[40] = {0};
+    stage->instance = NULL;
+    for (size_t i = 0; i < COUNT_OF(scenes); i++) {
+        scenes[i].first_id = 100 * i;
+        add_request(&scenes[i], 0, 1);
+        stage->scene = scenes[i];
+        stage_send_spans(stage);
+    }
+    stage->scene = (struct scene){0};
+    for (size_t i = 0; i < COUNT_OF(scenes); i++) {
+        stage_send_batch(stage, scene_chunk(&scenes[i], 0, 10000));
+        stage_wait(stage, 200);
+    }
+    stage_wait(stage, 2500);
+
+    for (size_t i = 0; i < COUNT_OF(scenes); i++) {
+        assert_tree(stage, 100 * i + ROOT, TREE);
+        scene_free(&scenes[i]);
+    }
+    assert_int_equal(stage_holdings(stage).items[ITEM_SAMPLES], 0);
 }
 
 static void spans_from_behind_a_tail_sampler_are_correlated_and_profiles_do_not_wait_for_them(void **state) {
@@ -312,6 +378,9 @@ int main(void) {
         STAGE_TEST(spans_of_another_language_never_wait),
         STAGE_TEST(tenants_and_instances_keep_apart),
         STAGE_TEST(match_by_can_leave_the_instance_out),
+        STAGE_TEST(an_unprofiled_instance_gets_no_pause_of_another_jvm),
+        STAGE_TEST(a_span_gets_no_pause_from_a_chunk_that_does_not_label_it),
+        STAGE_TEST(a_crowd_of_anonymous_jvms_is_correlated_well_within_the_wait),
         STAGE_TEST(chunks_with_no_instance_id_meet_the_spans_of_many_instances),
         STAGE_TEST(spans_from_behind_a_tail_sampler_are_correlated_and_profiles_do_not_wait_for_them),
         STAGE_TEST(a_span_past_the_longest_duration_is_counted),

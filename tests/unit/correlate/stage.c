@@ -138,6 +138,8 @@ void stage_wait(struct stage *stage, int64_t ms) {
     for (; ms > 0; ms -= TICK_MS) {
         stage->now_ns += MIN(ms, TICK_MS) * NS_PER_MS;
         ops()->tick(stage->shard, stage->now_ns, &output);
+        VECTOR_EACH(message, &output.rerouted) stage_consume(stage, message_take(message));
+        output.rerouted.count = 0;
     }
     collect(stage, &output);
 }
