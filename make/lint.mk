@@ -26,10 +26,11 @@ lint-layers: venv
 lint-c-format: lint-tools
 	@clang-format --dry-run --Werror $(call sources,'*.c' '*.h')
 
-# After the build, which generates some headers. This also shows clang's own warnings.
+# After the build, which generates some headers. This also shows clang's own warnings, and with -Wcomma
+# refuses two acts in one expression.
 lint-c: lint-tools build/profgate
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet \
-		--extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option \
+		--extra-arg=-Wcomma --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option \
 		--extra-arg=-Wno-ignored-optimization-argument
 
 # Clang finds its warnings before it optimises, so the quickest build shows them all.

@@ -1,5 +1,6 @@
 .PHONY: test test-tools test-unit test-unit-address test-scenarios test-scenarios-alone \
-	test-scenarios-address test-scenarios-thread test-shared check-recordings check-correlation ci
+	test-scenarios-address test-scenarios-thread test-shared check-recordings check-correlation \
+	test-sanitized test-main-address test-main-thread test-public-recordings totals
 
 # Scenarios mostly wait, so more of them run at once than there are cores.
 SCENARIO_JOBS ?= 3
@@ -8,14 +9,24 @@ CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 300 --ou
 STAGES = $(PYTHON) scripts/stages.py build/results
 SCENARIO_STAGES := test-scenarios test-scenarios-alone
 
-# The checks that need recordings which we may not copy. They run where ../shared is present.
-SHARED_STAGES := $(if $(wildcard ../shared/checks),test-shared check-recordings check-correlation)
+# What CI runs under the sanitizers. test-scenarios-address and test-scenarios-thread run all of the gateway's.
+MAIN_SCENARIOS := $(addprefix tests/integration/,correlate processors viewer/test_api.py \
+	store/test_store_queries.py receivers/test_http.py exporters/test_otlp_answers.py gateway/test_reload.py \
+	gateway/test_no_loss_by_default.py gateway/test_storage.py gateway/test_wait_for_result.py)
 
 test: all build/shop.jar test-tools
 	@$(STAGES) $(TEST_STAGES) $(SCENARIO_STAGES)
 
-ci: venv
-	@$(STAGES) all test-tools $(LINT_STAGES) $(TEST_STAGES) $(SCENARIO_STAGES) $(SHARED_STAGES)
+test-sanitized: venv
+	@$(STAGES) test-main-address test-main-thread
+
+# These need recordings that we may not copy, from ../shared.
+test-public-recordings: venv
+	@$(STAGES) test-shared check-recordings check-correlation
+
+# Of all the stages that have run.
+totals: venv
+	@$(STAGES)
 
 test-tools: packages venv
 	@scripts/setup packages test
@@ -47,6 +58,9 @@ test-scenarios-address: all build-address/profgate build/shop.jar venv
 test-scenarios-thread: all build-thread/profgate build/shop.jar venv
 	@PROFGATE_BINARY=build-thread/profgate $(SCENARIOS) tests/integration --ignore tests/integration/kafka \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
+
+test-main-address test-main-thread: test-main-%: all build-%/profgate build/shop.jar venv
+	@PROFGATE_BINARY=build-$*/profgate $(SCENARIOS) $(MAIN_SCENARIOS) -m 'not slow and not alone and not release_build'
 
 test-shared: all venv
 	@$(SCENARIOS) tests/shared

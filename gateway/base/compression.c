@@ -64,11 +64,6 @@ enum compression compression_sniff(struct slice bytes) {
     return COMPRESSION_NONE;
 }
 
-const char *compression_name(enum compression kind) {
-    static const char *const names[] = {"none", "gzip", "zstd", "deflate", "lz4", "zip"};
-    return names[kind];
-}
-
 /* ISA-L takes less than half of libdeflate's time at its fastest, for a twentieth more bytes. */
 static bool pack_gzip_member(struct deflater *deflater, struct slice plain, struct buffer *out) {
     size_t bound = plain.size + plain.size / KIB + KIB; /* What does not shrink is stored. */

@@ -3,18 +3,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-
-enum compression {
-    COMPRESSION_NONE,
-    COMPRESSION_GZIP,
-    COMPRESSION_ZSTD,
-    COMPRESSION_ZLIB, /* HTTP's "deflate". Never sniffed: its first bytes are too common. */
-    COMPRESSION_LZ4,
-    COMPRESSION_ZIP,
-};
+#include "base/compression_kind.h"
 
 enum compression compression_sniff(struct slice bytes);
-const char *compression_name(enum compression kind);
 
 /* Appends to `out`. `kind` is none, gzip or zstd. The level is chosen for speed. */
 bool compression_pack(enum compression kind, struct slice plain, struct buffer *out, struct error *err);

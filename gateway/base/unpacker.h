@@ -1,7 +1,9 @@
 /* base/unpacker.h: unpacks gzip, zlib, zstd or lz4 piece by piece, in bounded memory. */
 #pragma once
 
-#include "base/compression.h"
+#include "base/buffer.h"
+#include "base/compression_kind.h"
+#include "base/error.h"
 
 struct unpacker;
 

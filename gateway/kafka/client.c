@@ -30,8 +30,8 @@ struct kafka_client {
 void kafka_set(struct kafka_options *options, const char *name, const char *text) {
     char why[256];
     if (options->failed || !text || !*text) return;
-    if (rd_kafka_conf_set(options->conf, name, text, why, sizeof why) != RD_KAFKA_CONF_OK)
-        options->failed = !error_set(&options->why, ERROR_INPUT, "librdkafka: %s", why);
+    options->failed = rd_kafka_conf_set(options->conf, name, text, why, sizeof why) != RD_KAFKA_CONF_OK;
+    if (options->failed) error_set(&options->why, ERROR_INPUT, "librdkafka: %s", why);
 }
 
 void kafka_set_number(struct kafka_options *options, const char *name, int64_t number) {
@@ -58,7 +58,8 @@ struct kafka_options kafka_options_new(const struct kafka_client_settings *setti
     for (size_t i = 0; i < settings->brokers.count; i++)
         buffer_printf(&brokers, "%s%s", i ? "," : "", settings->brokers.items[i]);
     kafka_set(&options, "bootstrap.servers", buffer_terminate(&brokers));
-    if (brokers.failed) options.failed = !error_no_memory(&options.why);
+    if (brokers.failed) error_no_memory(&options.why);
+    options.failed |= brokers.failed;
     buffer_free(&brokers);
     kafka_set(&options, "client.id", settings->client_id);
     kafka_set_number(&options, "topic.metadata.refresh.interval.ms",

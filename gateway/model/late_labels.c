@@ -3,17 +3,20 @@
 #include "model/importer.h"
 #include "model/labelling.h"
 
-static void pass_back(struct held_batch *earlier, const struct batch *later) {
-    struct batch *batch = earlier->batch;
-    struct importer importer;
-    bool ok = importer_init(&importer, &batch->dictionary, &later->dictionary);
-    VECTOR_EACH(activation, &later->activations) {
-        if (!ok || activation->start_ns >= batch->end_ns || activation->end_ns < batch->start_ns) continue;
-        ok = VECTOR_PUSH(&batch->activations, import_activation(&importer, *activation));
-        earlier->has_new_labels = true;
+size_t late_labels_pass_back(struct batch *earlier, const struct batch *later, size_t count) {
+    size_t before = earlier->activations.count;
+    struct importer importer = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        struct activation activation = later->activations.items[i];
+        if (activation.start_ns >= MIN(earlier->end_ns, later->start_ns) || activation.end_ns < earlier->start_ns)
+            continue;
+        ok = (importer.into || importer_init(&importer, &earlier->dictionary, &later->dictionary)) &&
+             VECTOR_PUSH(&earlier->activations, import_activation(&importer, activation));
     }
     importer_free(&importer);
-    batch->dictionary.failed |= !ok;
+    earlier->dictionary.failed |= !ok;
+    return earlier->activations.count - before;
 }
 
 bool late_labels_add(struct late_labels *labels, struct batch *batch) {
@@ -30,7 +33,7 @@ bool late_labels_add(struct late_labels *labels, struct batch *batch) {
         struct held_batch *earlier = &labels->held.items[i - 1];
         if (earlier->batch->end_ns <= earliest_ns || earlier->batch->start_ns >= next_start_ns) break;
         next_start_ns = earlier->batch->start_ns;
-        pass_back(earlier, batch);
+        earlier->has_new_labels |= late_labels_pass_back(earlier->batch, batch, batch->activations.count) > 0;
     }
     struct held_batch held = {.batch = batch, .bytes = batch_bytes(batch)};
     if (!VECTOR_PUSH(&labels->held, held)) {

@@ -6,6 +6,10 @@
 
 #define LATE_LABELS_MOST_BYTES (48 * MIB)
 
+/* Copies those of `later`'s first `count` activations that began before it and overlap `earlier`. Gives how
+ * many. A failed allocation sets the flag of `earlier`'s dictionary. */
+size_t late_labels_pass_back(struct batch *earlier, const struct batch *later, size_t count);
+
 struct held_batch {
     struct batch *batch;
     size_t bytes;

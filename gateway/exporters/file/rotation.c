@@ -26,7 +26,7 @@ static struct stamp stamp_at(int64_t epoch_ms, bool local) {
     struct tm parts;
     struct stamp stamp;
     size_t size = strftime(stamp.text, sizeof stamp.text, "-%Y-%m-%dT%H-%M-%S",
-                           (local ? localtime_r : gmtime_r)(&seconds, &parts));
+                           local ? localtime_r(&seconds, &parts) : gmtime_r(&seconds, &parts));
     snprintf(stamp.text + size, sizeof stamp.text - size, ".%03u", (unsigned)(epoch_ms % 1000));
     return stamp;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "formats/jfr/metadata.h"
+#include "formats/jfr/types.h"
 
 #define JFR_DEEPEST_STRUCT 32
 

@@ -5,24 +5,11 @@
 #include "base/error.h"
 #include "base/wire.h"
 #include "model/resource.h"
+#include "formats/otlp/shape.h"
 
 /* An array, a map, bytes or an empty value comes out as VALUE_ENCODED, checked to its full depth. */
 bool otlp_value_read(struct slice any_value, struct value *value);
 bool otlp_attribute_read(struct slice key_value, struct slice *key, struct value *value);
-
-/* Nearly every KeyValue is a key and then a value, each under 128 bytes. False for any other, sound or not.
- */
-static inline bool otlp_split_short_attribute(struct slice key_value, struct slice *key,
-                                              struct slice *any_value) {
-    const uint8_t *at = key_value.data;
-    if (key_value.size < 4 || at[0] != WIRE_TAG(1, WIRE_BYTES) || at[1] >= 0x80 ||
-        key_value.size < 4U + at[1])
-        return false;
-    *key = slice_from(at + 2, at[1]);
-    at += 2 + key->size;
-    *any_value = slice_from(at + 2, key_value.size - key->size - 4);
-    return at[0] == WIRE_TAG(2, WIRE_BYTES) && at[1] < 0x80 && at[1] == any_value->size;
-}
 
 /* Goes on to the next KeyValue in the field `number` of a message. False at the end, and on bad bytes, which
  * set `in->failed`. */

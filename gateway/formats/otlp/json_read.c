@@ -132,7 +132,10 @@ static void read_array(struct transcoding *self, const ProtobufCFieldDescriptor 
     bool packed = schema_wire_type(field) != WIRE_BYTES;
     size_t start = packed ? wire_begin(self->out, field->id) : 0;
     do {
-        (packed ? read_number : read_value)(self, field);
+        if (packed)
+ read_number(self, field);
+ else
+ read_value(self, field);
     } while (scanner_more(&self->json, '['));
     if (packed) wire_end(self->out, start);
 }

@@ -1,7 +1,14 @@
 /* formats/otlp/numbering.h: tells from a profiles request which release of OTLP numbered its fields. */
 #pragma once
 
-#include "formats/otlp/profiles_read.h"
+#include "base/error.h"
+#include "base/slice.h"
+
+/* OTLP 1.10 (Collector 0.148) gave the fields of a sample other numbers, under the same path. */
+enum otlp_numbering {
+    OTLP_NUMBERING_CURRENT, /* 1.10 and later. */
+    OTLP_NUMBERING_OLDER,   /* 1.8 and 1.9. Anything before those is refused by name. */
+};
 
 struct numbering_verdict {
     enum otlp_numbering numbering;

@@ -1,7 +1,7 @@
 #include "formats/otlp/profiles_encoder.h"
 
 #include "base/hash.h"
-#include "formats/otlp/profiles_write.h"
+#include "formats/otlp/profiles_shape.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,7 @@
 #include "formats/otlp/profiles_read.h"
 
 #include "formats/otlp/attributes.h"
-#include "formats/otlp/numbering.h"
-#include "formats/otlp/profiles_write.h"
+#include "formats/otlp/profiles_shape.h"
 #include "formats/otlp/shape.h"
 #include "formats/otlp/tables.h"
 #include "formats/otlp/traces.h"

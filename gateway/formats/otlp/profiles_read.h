@@ -3,15 +3,10 @@
 
 #include "model/batch.h"
 #include "model/resource.h"
+#include "formats/otlp/numbering.h"
 
 /* Of one resource. Merging looks a profile up among the others, and pprof has tables for each. */
 #define OTLP_MOST_PROFILES 1024
-
-/* OTLP 1.10 (Collector 0.148) gave the fields of a sample other numbers, under the same path. */
-enum otlp_numbering {
-    OTLP_NUMBERING_CURRENT, /* 1.10 and later. */
-    OTLP_NUMBERING_OLDER,   /* 1.8 and 1.9. Anything before those is refused by name. */
-};
 
 struct resource_profiles {
     struct resource *resource;

@@ -3,6 +3,19 @@
 
 #include "model/batch.h"
 
+/* Location attributes: the convention's coarse type (jvm, native, kernel), and our frame_kind_name(). */
+#define OTLP_FRAME_TYPE_KEY "profile.frame.type"
+#define OTLP_FRAME_KIND_KEY "profgate.frame.kind"
+
+/* The specification wants a build ID on every mapping, and JFR knows only a library's name. Such a mapping
+ * gets an ID that is a hash of its name, after "profgate" in hex. */
+#define OTLP_BUILD_ID_KEY "process.executable.build_id.gnu"
+#define OTLP_ASSUMED_BUILD_ID "70726f6667617465"
+
+/* What OTLP_PROFILE_SUMS gives a profile that has no period. With no period type, its sample type is one. */
+#define OTLP_ASSUMED_PERIOD 1
+#define OTLP_ASSUMED_PERIOD_UNIT "event"
+
 /* In the order of the setting's choices. Parcels store these numbers. */
 enum otlp_profile_shape {
     /* Each event has a value and a timestamp. This loses nothing. */

@@ -1,6 +1,5 @@
 #include "formats/otlp/shape.h"
 
-#include "formats/otlp/attributes.h"
 #include "formats/otlp/nesting.h"
 #include "model/dictionary.h"
 

@@ -1,7 +1,7 @@
 #include "formats/otlp/tables.h"
 
 #include "formats/otlp/attributes.h"
-#include "formats/otlp/profiles_write.h"
+#include "formats/otlp/profiles_shape.h"
 #include "formats/otlp/shape.h"
 
 enum { ANY_STRING = 1, ANY_ARRAY = 5, ANY_MAP = 6, ANY_STRING_POSITION = 8 };

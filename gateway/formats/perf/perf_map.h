@@ -5,6 +5,12 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+/* A /tmp/perf-PID.map, which names the code that a JIT compiler made. */
+struct perf_map_file {
+    const char *path; /* For errors, and for the PID in it. */
+    struct slice text;
+};
+
 struct perf_symbol {
     uint64_t start, end;
     struct slice name;

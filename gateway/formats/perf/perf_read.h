@@ -2,14 +2,9 @@
 #pragma once
 
 #include "model/batch.h"
+#include "formats/perf/perf_map.h"
 
 #define PERF_MOST_EVENTS 1024
-
-/* A /tmp/perf-PID.map, which names the code that a JIT compiler made. */
-struct perf_map_file {
-    const char *path; /* For errors, and for the PID in it. */
-    struct slice text;
-};
 
 bool perf_sniff(struct slice head);
 

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "formats/perf/perf_line.h"
 #include "formats/perf/perf_map.h"
-#include "formats/perf/perf_read.h"
+#include "model/batch.h"
 
 struct process_map {
     struct perf_map map;

@@ -4,7 +4,7 @@
 
 #include "base/wire.h"
 #include "formats/common/numbering.h"
-#include "formats/pprof/pprof_write.h"
+#include "formats/pprof/pprof_options.h"
 
 struct pprof_string {
     struct slice text;

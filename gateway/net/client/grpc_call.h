@@ -1,7 +1,7 @@
 /* net/client/grpc_call.h: one unary call on a client's nghttp2 session, without I/O. */
 #pragma once
 
-#include "net/client/grpc_client.h"
+#include "net/client/grpc_request.h"
 
 #include <nghttp2/nghttp2.h>
 

@@ -1,6 +1,7 @@
 /* From `host:port` to listening sockets. */
 #include "base/text.h"
 #include "net/server/listener.h"
+#include "net/server/server.h"
 
 #include <errno.h>
 #include <netdb.h>

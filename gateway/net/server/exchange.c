@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "net/grpc.h"
+#include "net/server/server.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -370,4 +371,13 @@ void exchange_expire(struct exchange *exchange) {
     else
         exchange_refuse(exchange, 503, "the body did not arrive within read_timeout (%s)",
                         duration_text((binding ? &binding->settings : limits)->read_timeout_ns).text);
+}
+
+struct slice request_header(const struct request *request, const char *name) {
+    struct slice rest = buffer_slice(&((const struct exchange *)request)->head);
+    while (rest.size) {
+        struct slice found = slice_split(&rest, 0), value = slice_split(&rest, 0);
+        if (slice_is_ignoring_case(found, name)) return slice_trim(value);
+    }
+    return (struct slice){0};
 }

@@ -1,7 +1,7 @@
 /* net/server/listener.h: the server's insides, shared by server.c, connection.c and the two protocols. */
 #pragma once
 
-#include "net/server/server.h"
+#include "net/server/route.h"
 
 #include <sys/queue.h>
 #include <sys/socket.h>

@@ -1,14 +1,5 @@
 #include "base/text.h"
-#include "net/server/exchange.h"
-
-struct slice request_header(const struct request *request, const char *name) {
-    struct slice rest = buffer_slice(&((const struct exchange *)request)->head);
-    while (rest.size) {
-        struct slice found = slice_split(&rest, 0), value = slice_split(&rest, 0);
-        if (slice_is_ignoring_case(found, name)) return slice_trim(value);
-    }
-    return (struct slice){0};
-}
+#include "net/server/request.h"
 
 struct slice request_media_type(const struct request *request) {
     struct slice type = request_header(request, "content-type");

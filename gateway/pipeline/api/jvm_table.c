@@ -1,7 +1,7 @@
 #include "pipeline/api/jvm_table.h"
 
 #include "base/text.h"
-#include "pipeline/runtime/runtime.h"
+#include "base/clock.h"
 
 void roster_init(struct roster *roster) {
     pthread_mutex_init(&roster->lock, NULL);
@@ -17,15 +17,6 @@ static void entry_free(struct roster_entry *entry) {
 void roster_free(struct roster *roster) {
     MAP_EACH(entry, &roster->by_key) entry_free(entry->pointer);
     map_free(&roster->by_key);
-}
-
-void roster_watch(const struct component *self) {
-    self->instance->gateway->roster.watched = true;
-}
-
-struct roster *roster_of(const struct component *self) {
-    struct gateway *gateway = self->instance ? self->instance->gateway : NULL;
-    return gateway && gateway->roster.watched ? &gateway->roster : NULL;
 }
 
 static struct slice keep(uint8_t **room, struct slice text) {
@@ -71,7 +62,10 @@ void roster_note_chunk(struct roster *roster, struct jvm_name name) {
     if (!roster) return;
     pthread_mutex_lock(&roster->lock);
     struct roster_entry *entry = hear_from(roster, name);
-    if (entry) entry->chunks++, entry->last_chunk_ns = clock_epoch_ns();
+    if (entry) {
+ entry->chunks++;
+ entry->last_chunk_ns = clock_epoch_ns();
+}
     pthread_mutex_unlock(&roster->lock);
 }
 

@@ -2,12 +2,13 @@
 
 #include "base/vector.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 /* Both kinds of reference share one counter, so that one read sees them at the same moment. */
 #define COMMIT_REFERENCE (UINT64_C(1) << 32)
 
-/* Either a request's own, or a bundle of those. Bundles never nest, so a release never goes deep. */
+/* Either a request's own, or a merged one that stands for several. Those never nest, so a release never goes deep. */
 struct ticket {
     _Atomic uint64_t references;
     void (*settled)(void *context);
@@ -35,7 +36,10 @@ struct ticket *ticket_retain_for_commit(struct ticket *ticket) {
 }
 
 static void release(struct ticket *ticket, uint64_t reference) {
-    if (!ticket || atomic_fetch_sub(&ticket->references, reference) > reference) return;
+    if (!ticket) return;
+    uint64_t before = atomic_fetch_sub(&ticket->references, reference);
+    assert(before >= reference);
+    if (before > reference) return;
     if (ticket->settled) ticket->settled(ticket->context);
     VECTOR_EACH(member, &ticket->members) ticket_release(*member);
     VECTOR_FREE(&ticket->members);
@@ -59,6 +63,7 @@ bool ticket_is_shared(const struct ticket *ticket) {
 }
 
 void ticket_mark_paced(struct ticket *ticket) {
+    assert(!ticket_is_shared(ticket));
     if (ticket) ticket->paced = true;
 }
 
@@ -90,18 +95,18 @@ const struct partition *ticket_partition(const struct ticket *ticket) {
     return ticket ? ticket->partition : NULL;
 }
 
-static bool bundle_add(struct ticket *bundle, struct ticket *ticket) {
+static bool add_members(struct ticket *merged, struct ticket *ticket) {
     bool many = ticket->members.count;
     size_t count = many ? ticket->members.count : 1;
-    if (!VECTOR_RESERVE(&bundle->members, count)) return false;
-    bundle->paced |= ticket->paced;
-    bundle->awaited |= ticket->awaited;
-    bundle->partition =
-        !bundle->members.count || bundle->partition == ticket->partition ? ticket->partition : NULL;
+    if (!VECTOR_RESERVE(&merged->members, count)) return false;
+    merged->paced |= ticket->paced;
+    merged->awaited |= ticket->awaited;
+    merged->partition =
+        !merged->members.count || merged->partition == ticket->partition ? ticket->partition : NULL;
     for (size_t i = 0; i < count; i++) {
         struct ticket *member = many ? ticket->members.items[i] : ticket;
-        bool repeats = bundle->members.count && bundle->members.items[bundle->members.count - 1] == member;
-        if (!repeats) bundle->members.items[bundle->members.count++] = ticket_retain(member);
+        bool repeats = merged->members.count && merged->members.items[merged->members.count - 1] == member;
+        if (!repeats) merged->members.items[merged->members.count++] = ticket_retain(member);
     }
     return true;
 }
@@ -109,11 +114,11 @@ static bool bundle_add(struct ticket *bundle, struct ticket *ticket) {
 bool ticket_merge(struct ticket **into, struct ticket *other) {
     if (!other || *into == other) return true;
     if (!*into) return *into = ticket_retain(other), true;
-    if ((*into)->members.count && !ticket_is_shared(*into)) return bundle_add(*into, other);
-    struct ticket *bundle = ticket_new(NULL, NULL);
-    if (!bundle || !bundle_add(bundle, *into) || !bundle_add(bundle, other))
-        return ticket_release(bundle), false;
+    if ((*into)->members.count && !ticket_is_shared(*into)) return add_members(*into, other);
+    struct ticket *merged = ticket_new(NULL, NULL);
+    if (!merged || !add_members(merged, *into) || !add_members(merged, other))
+        return ticket_release(merged), false;
     ticket_release(*into);
-    *into = bundle;
+    *into = merged;
     return true;
 }

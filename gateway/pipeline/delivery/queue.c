@@ -1,5 +1,8 @@
 #include "pipeline/api/memory.h"
 #include "pipeline/delivery/queue_internal.h"
+#include "pipeline/delivery/queue.h"
+
+#include <assert.h>
 
 #define MOST_BODIES_IN_MEMORY (16 * MIB) /* Of those that are stored as well. */
 
@@ -55,6 +58,7 @@ bool queue_account(struct queue *queue, struct entry *entry) {
 
 void queue_settle(struct queue *queue, struct entry *entry, uint64_t sent) {
     const struct export_request *parcel = &entry->parcel;
+    assert(queue->paced >= entry->is_paced);
     queue->paced -= entry->is_paced;
     load_subtract(&queue->load, entry);
     load_subtract(&entry->subqueue->load, entry);

@@ -6,6 +6,7 @@
 #include "pipeline/graph/instance.h"
 #include "pipeline/storage/dead_letter_place.h"
 #include "pipeline/storage/record.h"
+#include "pipeline/delivery/queue_figures.h"
 
 struct queue;
 struct storage;
@@ -29,14 +30,6 @@ void queue_explain_pressure(struct queue *queue, const struct traffic *traffic, 
 bool queue_works(struct queue *queue, const struct traffic *traffic); /* It has room, and is not failing. */
 bool queue_may_evict(struct queue *queue,
                      const struct traffic *traffic); /* When full; else it pushes back. */
-
-struct queue_figures {
-    uint64_t size, capacity; /* In the unit of its `sizer`. */
-    uint64_t memory, retries, dead_letters;
-    uint64_t held[ITEM_KIND_COUNT], send_failed[ITEM_KIND_COUNT], enqueue_failed[ITEM_KIND_COUNT];
-    bool is_durable, failing;
-    struct error failure; /* The last, while it is failing. */
-};
 
 struct queue_figures queue_figures(struct queue *queue);
 

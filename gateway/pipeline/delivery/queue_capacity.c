@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "pipeline/api/memory.h"
 #include "pipeline/delivery/queue_internal.h"
+#include "pipeline/delivery/queue.h"
 
 #include <inttypes.h>
 

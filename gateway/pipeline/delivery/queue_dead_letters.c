@@ -2,6 +2,7 @@
  * thread of their own, which holds up neither the loop nor a worker. */
 #include "pipeline/api/memory.h"
 #include "pipeline/delivery/queue_internal.h"
+#include "pipeline/delivery/queue.h"
 
 #include <inttypes.h>
 

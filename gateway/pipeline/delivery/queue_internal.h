@@ -1,18 +1,32 @@
-/* The inside of a queue.
+/* pipeline/delivery/queue_internal.h: how an exporter's queue works.
  *
- *     queue.c         takes parcels in              subqueue.c   says which go next
- *     queue_room.c    says when it is full          sender.c     sends them
- *     queue_life.c    starts, reloads and ends it   queue_dead_letters.c   keeps what is given up
+ *     queue.c             takes export requests in      subqueue.c             says which go next
+ *     queue_capacity.c    says when it is full          sender.c               sends them
+ *     queue_lifecycle.c   starts, reloads and ends it   queue_dead_letters.c   keeps what is given up
  *
- * An entry is in one place at a time: with the storage's thread until it is committed, in its subqueue's
- * `waiting`, with a sender, in its subqueue's `delayed` after a failure, or in `given_up`.
- * All of a queue, its subqueues and its crews is under the queue's lock. The storage's lock may be taken
- * under it, and never the other way round. */
+ * States. An entry is in one place at a time, and is counted in its queue's load from the first to the last:
+ *
+ *     committing -> waiting -> with a sender -> settled
+ *                      ^             |     \
+ *                   delayed <--------+      given up -> a dead letter
+ *
+ * Only a stored entry is ever committing, with the storage's thread. A delayed one has failed, and waits for its
+ * backoff. One is given up when the backend refuses it for good, or when it is evicted for room.
+ *
+ * Costs. Pushing and settling take constant time. A sender that looks for work passes over the subqueues, of
+ * which there is one for each signal and tenant that has entries.
+ *
+ * Threads. Workers push, the sender pool's threads send, and the loop starts, reloads and ends the queue. All of
+ * a queue, its subqueues and its sender pools is under the queue's lock, which is never held during a send. The
+ * storage's lock may be taken under it, and never the other way round. */
 #pragma once
 
 #include "base/map.h"
 #include "base/thread.h"
-#include "pipeline/delivery/queue.h"
+#include "pipeline/api/exporter.h"
+#include "pipeline/delivery/queue_figures.h"
+#include "pipeline/graph/instance.h"
+#include "pipeline/storage/dead_letter_place.h"
 #include "pipeline/storage/storage.h"
 
 #include <limits.h>

@@ -3,6 +3,7 @@
 #include "net/background.h"
 #include "pipeline/delivery/queue_internal.h"
 #include "pipeline/runtime/runtime.h"
+#include "pipeline/delivery/queue.h"
 
 /* A send that is cut short may still have arrived, and would then arrive twice. */
 #define HANDOVER_NS (2 * NS_PER_S)

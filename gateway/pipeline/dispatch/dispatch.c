@@ -130,8 +130,10 @@ void flow_from_receiver(const struct graph *graph, const struct slot *receiver, 
         /* The last pipeline gets the only reference, so that it can change the data without a copy. */
         trip->more_pipelines = --left;
         struct message own = left ? message_share(message) : message_take(message);
-        if (pipeline->is_awaited && !ticket_merge(&own.ticket, trip->awaited))
-            trip->failed = !error_no_memory(&trip->why);
+        if (pipeline->is_awaited && !ticket_merge(&own.ticket, trip->awaited)) {
+            error_no_memory(&trip->why);
+            trip->failed = true;
+        }
         run_from((struct position){pipeline, 0}, &own, trip);
     }
     message_release(message);

@@ -43,7 +43,7 @@ void flow_tick(const struct graph *graph, size_t shard);
 /* Before a partition's next message: a backlog moves its clock much faster than the ticks come. */
 void flow_catch_up(const struct graph *graph, struct partition *partition);
 
-/* As their namesakes in source.h. Workers may run meanwhile. */
+/* For pull_flush(). Workers may run meanwhile. */
 void flow_close_partition(const struct graph *graph, struct partition *partition);
 void flow_flush_shared(const struct graph *graph, bool without_partition);
 

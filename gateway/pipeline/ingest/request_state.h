@@ -1,4 +1,4 @@
-/* pipeline/ingest/request_state.h: an upload, as upload.c (the loop's side), intake.c (a worker's) and
+/* pipeline/ingest/request_state.h: a request, as request.c (the loop's side), parse_context.c (a worker's) and
  * journal.c see it. */
 #pragma once
 

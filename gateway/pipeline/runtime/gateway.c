@@ -5,6 +5,8 @@
 #include "pipeline/api/memory.h"
 #include "pipeline/dispatch/dispatch.h"
 #include "pipeline/runtime/runtime.h"
+#include "pipeline/runtime/gateway.h"
+#include "pipeline/runtime/state.h"
 
 #include <malloc.h>
 
@@ -308,4 +310,13 @@ const char *gateway_state_failure(const struct component *self) {
 
 int64_t gateway_uptime_ns(const struct component *self) {
     return clock_monotonic_ns() - self->instance->gateway->started_ns;
+}
+
+void roster_watch(const struct component *self) {
+    self->instance->gateway->roster.watched = true;
+}
+
+struct roster *roster_of(const struct component *self) {
+    struct gateway *gateway = self->instance ? self->instance->gateway : NULL;
+    return gateway && gateway->roster.watched ? &gateway->roster : NULL;
 }

@@ -8,8 +8,18 @@
 #include "pipeline/ingest/duplicates.h"
 #include "pipeline/ingest/jvms.h"
 #include "pipeline/ingest/quotas.h"
-#include "pipeline/runtime/gateway.h"
-#include "pipeline/runtime/state.h"
+#include "pipeline/graph/graph.h"
+#include "pipeline/storage/state_folder.h"
+
+/* The storage in the state folder. A zeroed one is ready. */
+struct state {
+    struct storage *storage; /* NULL if none is needed, or none could be had. */
+    bool has_failed;
+    struct error failure;
+    struct state_identity identity;
+    bool seeks_former;
+    struct storage *former; /* Of an earlier run that was still stopping when this one started. */
+};
 
 struct gateway {
     struct loop *loop;

@@ -1,5 +1,7 @@
 #include "base/clock.h"
 #include "pipeline/runtime/runtime.h"
+#include "pipeline/runtime/gateway.h"
+#include "pipeline/runtime/state.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 

@@ -8,17 +8,7 @@
 #define STATE_NAME "state" /* Its name in the log and the metrics. */
 
 struct gateway;
-struct storage;
-
-/* A zeroed one is ready. */
-struct state {
-    struct storage *storage; /* NULL if none is needed, or none could be had. */
-    bool has_failed;
-    struct error failure;
-    struct state_identity identity;
-    bool seeks_former;
-    struct storage *former; /* Of an earlier run that was still stopping when this one started. */
-};
+struct state;
 
 struct state_identity state_identity_of(const struct graph *graph);
 

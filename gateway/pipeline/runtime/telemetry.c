@@ -6,6 +6,8 @@
 #include "pipeline/graph/shards.h"
 #include "pipeline/runtime/runtime.h"
 #include "pipeline/storage/storage.h"
+#include "pipeline/runtime/gateway.h"
+#include "pipeline/runtime/state.h"
 
 #include <stdio.h>
 

@@ -4,6 +4,20 @@
 
 #include <math.h>
 
+/* Fewer streaks than this say nothing of how their lengths are spread. */
+#define LEAST_RANDOM_STREAKS 3
+/* Of the number of streaks that chance would make. Real calls make far fewer, and a small count is noisy. */
+#define LEAST_SHARE_OF_EXPECTED_STREAKS 0.6
+/* Chance makes many short streaks, so the shortest has at most so many samples. */
+#define MOST_SAMPLES_OF_SHORTEST 3
+/* Repeated real calls are about equally long. Streaks differ by at least these factors. */
+#define RANDOM_SPREAD 2
+#define LOOP_SPREAD 3
+/* A loop's own code takes so little that its body has at least this many samples for each stray one. */
+#define LEAST_SAMPLES_BETWEEN_STRAYS 4
+/* A streak that chance would make in less than one parent of a hundred is taken for a real call. */
+#define LEAST_EXPECTED_LIKE_STREAKS 0.01
+
 /* One execution, sorted beside the others of its method and call site within the same parent. */
 struct repeat {
     uint32_t parent, position;
@@ -28,14 +42,15 @@ static void mark_repeats(struct execution *list, const struct repeat *repeats, s
         longest = MAX(longest, repeats[i].samples);
     }
     double share = (double)samples / (double)parent_samples;
-    bool looks_random = count >= 3 && (double)count >= 0.6 * (double)samples * (1 - share) && shortest <= 3 &&
-                        longest >= 2 * shortest;
+    double expected_streaks = (double)samples * (1 - share);
+    bool looks_random = count >= LEAST_RANDOM_STREAKS && (double)count >= LEAST_SHARE_OF_EXPECTED_STREAKS * expected_streaks && shortest <= MOST_SAMPLES_OF_SHORTEST &&
+                        longest >= RANDOM_SPREAD * shortest;
     /* Single samples in the caller itself, and nothing else between: the loop's own code. */
-    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= 4 * count &&
-                        (count == 2 || longest >= 3 * shortest);
+    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= LEAST_SAMPLES_BETWEEN_STRAYS * count &&
+                        (count == 2 || longest >= LOOP_SPREAD * shortest);
     for (size_t i = 0; i < count; i++) {
         struct execution *execution = &list[repeats[i].position];
-        bool is_likely_streak = (double)parent_samples * pow(share, (double)execution->samples) > 0.01;
+        bool is_likely_streak = (double)parent_samples * pow(share, (double)execution->samples) > LEAST_EXPECTED_LIKE_STREAKS;
         execution->is_chance = !execution->is_certain && (is_loop_body || (looks_random && is_likely_streak));
     }
 }

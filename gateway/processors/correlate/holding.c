@@ -16,15 +16,6 @@
 
 enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_BE_READY = 3 };
 
-struct span_samples *holding_samples_of(const struct jvm_state *jvm, const struct span *span) {
-    struct span_samples *samples = span_table_find(&jvm->span_table, id_number(span->span_id));
-    if (!samples) return NULL;
-    const uint8_t *labelled = samples->request.trace_id;
-    return id_is_zero(labelled, TRACE_ID_SIZE) || memcmp(labelled, span->trace_id, TRACE_ID_SIZE) == 0
-               ? samples
-               : NULL;
-}
-
 /* A span and its span samples are both here. Its bytes are read only when its recording's clock needs a
  * reading. */
 static void match(const struct jvm_context *context, const struct span_batch *batch, struct held_span *held) {
@@ -37,7 +28,7 @@ static void match(const struct jvm_context *context, const struct span_batch *ba
     struct recording *recording = &context->jvm->recordings.list.items[samples->recording];
     struct span span;
     if (recording->wanted_readings && otlp_span_parse(held_span_bytes(batch, held), &span) &&
-        holding_samples_of(context->jvm, &span))
+        samples_of_span(context->jvm, &span))
         recording_measure(recording, samples, span_time(&span));
 }
 
@@ -47,7 +38,7 @@ static void share_with_profiles(const struct jvm_context *context, const struct 
     struct span span;
     held->flags |= HELD_SHARED;
     struct span_samples *samples =
-        otlp_span_parse(held_span_bytes(batch, held), &span) ? holding_samples_of(context->jvm, &span) : NULL;
+        otlp_span_parse(held_span_bytes(batch, held), &span) ? samples_of_span(context->jvm, &span) : NULL;
     if (!samples) return;
     span_samples_learn_trace(&context->jvm->span_table, samples, span.trace_id);
     if (!(held->flags & HELD_ROOT)) return;

@@ -4,9 +4,22 @@
 #include "processors/correlate/naming.h"
 #include "processors/correlate/sorting.h"
 
+/* These and the constants of chance.c decide which spans exist. `make compare-inferred-spans` scores them. */
+
+/* One sample shows that a method ran, and says nothing of how long. */
 #define LEAST_SAMPLES 2
+/* A call that takes this much of its span would only repeat the span. The rest is the sampler's error at both
+ * edges. */
 #define FILL_PERCENT 85
+/* A busy wall sampler skips a few turns. A longer gap means that it was stopped, and is left empty. */
 #define MOST_SKIPPED_SAMPLES 6
+/* A caller's own code between its calls gets about this few of the samples. */
+#define SAMPLES_FOR_EACH_STRAY 50
+/* In a segment with fewer samples, one outside the call is a real part of the time, and no stray. */
+#define LEAST_SAMPLES_FOR_STRAYS 16
+/* CPU samples that account for this share of a call's length show a stretch of computing. The rest allows for
+ * waits for a core. */
+#define BUSY_SHARE 0.75
 
 struct execution_role {
     uint32_t inferred; /* The span that its time goes to, or NO_POSITION. */
@@ -93,7 +106,7 @@ static bool prepare_runs(struct inference *inference, const struct inference_inp
 
 /* A stray sample in the caller does not make a call any less the whole of it. */
 static bool has_same_samples(uint64_t inner, uint64_t outer, uint64_t least_for_strays) {
-    return inner + (outer < least_for_strays ? 0 : 1 + outer / 50) >= outer;
+    return inner + (outer < least_for_strays ? 0 : 1 + outer / SAMPLES_FOR_EACH_STRAY) >= outer;
 }
 
 struct segment_facts {
@@ -108,10 +121,10 @@ struct segment_facts {
 static bool fills_segment(const struct execution *execution, const struct call_run *run,
                           struct segment_facts segment, struct time_window span) {
     if (!segment.is_main) return execution->call->depth <= segment.outer_depth;
-    if (!has_same_samples(execution->samples, segment.samples, 16))
+    if (!has_same_samples(execution->samples, segment.samples, LEAST_SAMPLES_FOR_STRAYS))
         return !run->from_cpu && execution->call->depth <= segment.shared_depth;
     int64_t length_ns = execution->end_ns - execution->start_ns;
-    bool is_busy = (double)execution->samples * run->interval_ns >= 0.75 * (double)length_ns;
+    bool is_busy = (double)execution->samples * run->interval_ns >= BUSY_SHARE * (double)length_ns;
     return !run->from_cpu || !is_busy || fills(length_ns + 2 * (int64_t)run->interval_ns, span);
 }
 

@@ -78,7 +78,7 @@ static void link_nodes(struct sweep *sweep) {
         bool is_copy = i && compare_nodes(node - 1, node) == 0;
         node->samples = is_copy || !(node->place.held->flags & HELD_MATCHED)
                             ? NULL
-                            : holding_samples_of(sweep->context->jvm, &node->span);
+                            : samples_of_span(sweep->context->jvm, &node->span);
         if (node->samples) node->samples->references++;
         if (node->place.held->flags & HELD_ROOT) continue;
         const struct trace_node *parent =

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "processors/correlate/coverage.h"
-#include "processors/correlate/holding.h"
+#include "processors/correlate/span_batch.h"
 #include "processors/correlate/inference.h"
 
 struct held_place {

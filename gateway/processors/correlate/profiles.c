@@ -1,7 +1,7 @@
 #include "processors/correlate/profiles.h"
 
 #include "base/log.h"
-#include "model/importer.h"
+#include "model/late_labels.h"
 #include "model/labelling.h"
 #include "model/merge.h"
 #include "processors/correlate/holding.h"
@@ -88,21 +88,12 @@ static void read_chunk(const struct jvm_context *context, struct waiting_profile
 static void relabel(const struct jvm_context *context, struct waiting_profile *earlier,
                     const struct waiting_profile *later) {
     struct batch *batch = earlier->message.batch;
-    const struct batch *source = later->message.batch;
     if (later->labels_from_ns >= batch->end_ns) return;
     size_t first = batch->activations.count, rows = batch_sample_rows(batch);
-    struct importer importer = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < later->own_activations; i++) {
-        struct activation activation = source->activations.items[i];
-        if (activation.start_ns >= batch->end_ns || activation.start_ns >= source->start_ns) continue;
-        ok = (importer.into || importer_init(&importer, &batch->dictionary, &source->dictionary)) &&
-             VECTOR_PUSH(&batch->activations, import_activation(&importer, activation));
-    }
-    importer_free(&importer);
+    late_labels_pass_back(batch, later->message.batch, later->own_activations);
     struct error err;
-    if (!ok || batch->dictionary.failed) batch->activations.count = first;
-    if (!ok || !batch_check(batch, &err) ||
+    if (batch->dictionary.failed) batch->activations.count = first;
+    if (!batch_check(batch, &err) ||
         (first < batch->activations.count && !batch_label_samples(batch, &err)))
         log_warn(context->correlator->self->id, "out of memory: some samples of \"%s\" stay unlabelled",
                  context->jvm->service->name);

@@ -13,8 +13,7 @@ def workload(watch, new_folder, classes, backend):
     """workload("Plain busy", engine="jfr") sends short chunks to `backend`. None leaves a setting out."""
 
     def start(main, **settings):
-        patient = {"upload_timeout": "2m", "shutdown_timeout": "2m"}
-        given = {"endpoint": backend.url, "upload_interval": "300ms", **patient, **settings}
+        given = {"endpoint": backend.url, "upload_interval": "300ms", **settings}
         given = {key: value for key, value in given.items() if value is not None}
         return watch(agent_jvm.Workload(new_folder("jvm"), classes, main, **given))
 

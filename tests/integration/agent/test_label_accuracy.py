@@ -62,6 +62,7 @@ def run(workload, backend, events):
     return score
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("engine", ENGINES)
 def test_labels_are_right_at_100_000_activations_a_second(run, engine):
     def rates(jvm):
@@ -72,7 +73,6 @@ def test_labels_are_right_at_100_000_activations_a_second(run, engine):
         until=lambda jvm: len(rates(jvm)) >= 3,
         engine=engine,
         options=["-XX:TieredStopAtLevel=4", "-Xmx1g"],
-        label_buffer_size="128m",  # On a loaded machine the agent's thread can stall for seconds.
     )
 
     print("activations a second:", rates(jvm))
