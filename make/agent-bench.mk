@@ -1,4 +1,4 @@
-# The agent's benchmarks and its soak. docs/agent-overhead.md has their method and figures.
+# The agent's benchmarks and its soak. docs/benchmarks.md has their method and figures.
 
 AGENT_BENCH_USUAL := throughput unsampled activation
 AGENT_BENCH_PARTS := $(AGENT_BENCH_USUAL) events

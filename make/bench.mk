@@ -1,4 +1,4 @@
-# docs/performance.md has the method and the figures. BENCH="kafka" takes only those recordings, and
+# docs/benchmarks.md has the method and the figures. BENCH="kafka" takes only those recordings, and
 # ROWS="spans workers" only those rows of the gateway.
 .PHONY: bench bench-transcode bench-gateway bench-gateway-tools bench-tools bench-convert
 

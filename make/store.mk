@@ -1,4 +1,4 @@
-# docs/store.md has the method and the figures. HOURS=1 leaves out the large store, which takes 4 GB.
+# docs/benchmarks.md has the method and the figures. HOURS=1 leaves out the large store, which takes 4 GB.
 .PHONY: bench-store
 
 bench-store: build/profgate venv

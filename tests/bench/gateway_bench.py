@@ -1,4 +1,4 @@
-"""The whole gateway beside its peers and its targets. docs/performance.md has the method."""
+"""The whole gateway beside its peers and its targets. docs/benchmarks.md has the method."""
 
 import argparse
 import dataclasses

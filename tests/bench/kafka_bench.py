@@ -1,4 +1,4 @@
-"""What a JVM costs on its way through an edge, a real broker and a worker. docs/scaling.md has the method.
+"""What a JVM costs on its way through an edge, a real broker and a worker. docs/benchmarks.md has the method.
 
 Rows: `fleet` and `backlog`. `--seconds` sets the fleet's length.
 """

@@ -1,5 +1,5 @@
 /* Adds one hour of 20 JVMs of one service to a store, as the exporter would, for store_bench.py.
- * docs/store.md says how the data is made. It prints the hour's totals as JSON. */
+ * docs/benchmarks.md says how the data is made. It prints the hour's totals as JSON. */
 #include "unit.h"
 
 #include "app/bench/traces.h"
