@@ -1,5 +1,5 @@
 # An edge: takes chunks and spans from JVMs, and writes them to Kafka unparsed. It keeps no state, so run as
-# many as you like behind any load balancer. kafka-worker.yaml reads the topic; docs/kafka.md explains both.
+# many as you like behind any load balancer. kafka-worker.yaml reads the topic; docs/scaling.md explains both.
 #
 #   KAFKA_BROKERS=kafka-1:9092,kafka-2:9092 profgate --config config/kafka-edge.yaml
 

@@ -1,5 +1,5 @@
 # A worker: reads what kafka-edge.yaml wrote, joins each JVM's chunks with its spans, and merges each service's
-# profiles. Run up to one for each partition. docs/kafka.md explains both.
+# profiles. Run up to one for each partition. docs/scaling.md explains both.
 #
 #   KAFKA_BROKERS=kafka-1:9092,kafka-2:9092 OTLP_BACKEND=collector:4317 profgate --config config/kafka-worker.yaml
 

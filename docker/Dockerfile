@@ -1,5 +1,5 @@
 # docker build -f docker/Dockerfile -t profgate .
-# The steps are the same on x64 and arm64. docs/deploying.md says how to run the image.
+# The steps are the same on x64 and arm64. docs/install.md says how to run the image.
 
 FROM debian:12-slim AS build
 WORKDIR /src

@@ -1,4 +1,4 @@
-"""The embedded store's size and speed, with an hour of 20 JVMs and with ten. docs/benchmarks.md has the method.
+"""The embedded store's size and speed, with an hour of 20 JVMs and with ten. See docs/benchmarks.md.
 
 Usage: store_bench.py FOLDER [HOURS...]. Stores that an earlier run left in the folder are used again.
 """

@@ -1,4 +1,4 @@
-# On each node. docs/kafka.md has the keys for TLS and SASL.
+# On each node. docs/scaling.md has the keys for TLS and SASL.
 receivers:
   jfr: {endpoint: ":4319"}
   otlp:

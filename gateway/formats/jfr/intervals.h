@@ -43,7 +43,7 @@ struct intervals {
     uint32_t recorded, thresholded, throttled;
 };
 
-/* What our agent says of how it sampled. docs/agent-protocol.md explains each. All is 0 where it says
+/* What our agent says of how it sampled. docs/formats.md explains each. All is 0 where it says
  * nothing. */
 struct stated_sampling {
     bool is_present;

@@ -1,5 +1,5 @@
-/* formats/kafka/headers.h: the headers of our Kafka messages. docs/kafka.md has the format, which is stored.
- */
+/* formats/kafka/headers.h: the headers of our Kafka messages. docs/formats.md has the format, which is
+ * stored. */
 #pragma once
 
 #include "base/error.h"
