@@ -1,4 +1,4 @@
-# What a release promises. docs/compatibility.md explains both.
+# What a release promises. docs/contributing.md explains both.
 .PHONY: surface capture-agent
 
 surface: all venv

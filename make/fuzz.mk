@@ -1,4 +1,4 @@
-# `make fuzz` runs every target for FUZZ_SECONDS; `make fuzz-jfr` runs one. docs/fuzzing.md has the rest.
+# `make fuzz` runs every target for FUZZ_SECONDS; `make fuzz-jfr` runs one. docs/contributing.md has the rest.
 .PHONY: fuzz
 
 FUZZ_SECONDS ?= 600
