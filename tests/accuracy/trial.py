@@ -162,6 +162,8 @@ def _command(
     classes: Path, workload: Workload, jdk: int, spans_url: str, settings: dict[str, str]
 ) -> list[str | Path]:
     options = [f"-Dprofgate.{key}={value}" for key, value in {**settings, **workload.settings}.items()]
+    # Before JDK 25, the JIT's debug data gives part of an inlined loop to the methods inlined beside it.
+    options += ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,com/example/measured/Work.compute"]
     if workload.has_spans:
         options += jvm.opentelemetry_options(spans_url, service=workload.name)
         options += [f"-Dotel.javaagent.extensions={paths.agent_jar()}"]

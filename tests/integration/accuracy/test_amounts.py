@@ -32,15 +32,15 @@ def is_right(amount, reading):
 @pytest.mark.parametrize(
     ("name", "engine", "jdk", "seconds"),
     [
-        ("requests", "async-profiler", 17, 6),
-        ("busy", "async-profiler", 25, 6),
+        ("requests", "async-profiler", 17, 8),
+        ("busy", "async-profiler", 25, 9),
         ("busy", "jfr", 17, 6),
         ("ctimer", "async-profiler", 8, 4),
         ("locks", "async-profiler", 8, 5),
         ("locks", "jfr", 25, 5),
         ("virtual", "async-profiler", 25, 2),
         ("allocations", "async-profiler", 17, 4),
-        ("late", "jfr", 17, 2),
+        ("late", "jfr", 25, 2),
         ("native", "async-profiler", 17, 2),
         ("events", "jfr", 25, 5),
         pytest.param("service", "async-profiler", 17, 25, marks=pytest.mark.timeout(600)),
@@ -92,6 +92,15 @@ def test_every_chunk_states_its_intervals_also_with_a_listener(classes, new_fold
     workload = Workload("locks", 4, (), settings={"upload.interval": "1s"}, has_spans=False)
 
     trial = Trial(new_folder("jvm"), classes, workload, "async-profiler", 17)
+
+    assert trial.read(amount).is_true
+
+
+def test_the_jdk_does_not_count_allocations_again_after_each_cut(classes, new_folder):
+    amount = Amount("", "alloc", "Memory.smallObjects")
+    workload = Workload("allocations", 4, (), settings={"upload.interval": "1s"}, has_spans=False)
+
+    trial = Trial(new_folder("jvm"), classes, workload, "jfr", 25)
 
     assert trial.read(amount).is_true
 

@@ -29,6 +29,7 @@ public final class SampledThread {
   private Layout cpuLayout;
   private long[] firstAllocation;
   private Layout allocationLayout;
+  private long allocatedBytes;
   private boolean ranNativeCode;
   private final LongStream.Builder pickedSizes = LongStream.builder();
   private int pickedObjects;
@@ -59,6 +60,7 @@ public final class SampledThread {
         addPicked(values[layout.objectSize], values[layout.weight]);
         return false;
       case ALLOCATION_SINCE_LAST:
+        allocatedBytes += values[layout.weight];
         return holdIfFirst(layout, values, out);
       default:
         return false;
@@ -144,14 +146,18 @@ public final class SampledThread {
         .sum();
   }
 
-  public boolean hasAllocationSample() {
-    return firstAllocation != null;
+  /** The weight of the first of the JDK's allocation samples; 0 if it has none. */
+  public long firstAllocationBytes() {
+    return firstAllocation == null ? 0 : firstAllocation[allocationLayout.weight];
   }
 
-  /** A sample that weighs less cannot hold them: the JDK or another recording has left them out. */
+  /** The weight of all of them. */
+  public long allocatedBytes() {
+    return allocatedBytes;
+  }
+
   public void reduceFirstAllocation(long bytes) {
-    if (firstAllocation[allocationLayout.weight] >= bytes) {
-      firstAllocation[allocationLayout.weight] -= bytes;
-    }
+    firstAllocation[allocationLayout.weight] -= bytes;
+    allocatedBytes -= bytes;
   }
 }

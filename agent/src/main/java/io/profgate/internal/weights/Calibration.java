@@ -53,6 +53,9 @@ public final class Calibration {
     if (allocationScale != null) {
       allocationScale.measure();
     }
+    if (correctsAllocations) {
+      unrecorded.measure();
+    }
     if (collections != null) {
       collectedUntilNanos = collections.collectedUntilNanos();
     }
@@ -76,7 +79,7 @@ public final class Calibration {
       ChunkEditor.Draft draft, long durationNanos, double share, LongUnaryOperator toTicks) {
     Sampling sampling = draft.sampling();
     sampling.cpuIntervalNanos = cpuIntervalNanos;
-    sampling.carrierThreads = JavaCounters.carrierThreads();
+    sampling.carrierThreads = JavaCounters.carrierIds().length;
     // With no clock to read, the gateway goes by the interval.
     if (use != null && !use.byThread.isEmpty()) {
       new CpuWeights(
@@ -87,7 +90,7 @@ public final class Calibration {
       allocationScale.stateIn(sampling, draft.threads(), share);
     }
     if (correctsAllocations) {
-      draft.threads().forEach(unrecorded::correct);
+      unrecorded.correct(draft.threads());
     }
     if (collections != null) {
       sampling.collectedUntilTicks = toTicks.applyAsLong(collectedUntilNanos);

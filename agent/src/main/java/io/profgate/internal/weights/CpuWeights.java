@@ -35,7 +35,7 @@ final class CpuWeights {
    * The JDK's sampler must wait until its target has a core. Where threads wait for one this much
    * longer than they run, its rounds take several times their period.
    */
-  private static final double STALLING_WAITING_SHARE = 1.5;
+  private static final double STALLING_WAITING_SHARE = 2.5;
 
   private static final class Group {
     final List<SampledThread> threads = new ArrayList<>();

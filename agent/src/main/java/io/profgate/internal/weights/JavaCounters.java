@@ -49,8 +49,12 @@ final class JavaCounters {
     return pools;
   }
 
-  static long carrierThreads() {
-    return liveThreads().stream().filter(JavaCounters::isCarrier).count();
+  @SuppressWarnings("deprecation") // threadId() needs Java 19.
+  static long[] carrierIds() {
+    return liveThreads().stream()
+        .filter(JavaCounters::isCarrier)
+        .mapToLong(Thread::getId)
+        .toArray();
   }
 
   private static boolean isCarrier(Thread thread) {
