@@ -49,10 +49,14 @@ int main(int argc, char **argv) {
     keep_freed_memory();
     if (argc < 2) return run_command(argc, argv);
     const char *first = argv[1];
-    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help"))
-        return print_usage(stdout), EXIT_SUCCESS;
-    if (!strcmp(first, "--version") || !strcmp(first, "version"))
-        return puts("profgate " PROFGATE_VERSION " (commit " PROFGATE_COMMIT ")"), EXIT_SUCCESS;
+    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (!strcmp(first, "--version") || !strcmp(first, "version")) {
+        puts("profgate " PROFGATE_VERSION " (commit " PROFGATE_COMMIT ")");
+        return EXIT_SUCCESS;
+    }
     if (first[0] == '-') return run_command(argc, argv);
     struct guess guess = {.typed = first};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {

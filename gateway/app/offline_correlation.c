@@ -23,7 +23,7 @@ struct offline_correlation {
     struct map durations; /* By span ID, 1 + the duration. */
     uint64_t real_spans;
     struct processor_output output; /* Between calls, only spans. */
-    size_t output_spans;            /* So many of the outlet's first messages are known to be spans. */
+    size_t output_spans;            /* So many of the output's first messages are known to be spans. */
 };
 
 static bool consume(struct offline_correlation *correlation, struct message *message, struct error *err) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
 #include "base/compression_kind.h"
+#include "base/error.h"
 
 enum compression compression_sniff(struct slice bytes);
 

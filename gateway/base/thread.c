@@ -15,7 +15,10 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *contex
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int cause = pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause) return errno = cause, error_errno(err, "cannot start a %s thread", name);
+    if (cause) {
+        errno = cause;
+        return error_errno(err, "cannot start a %s thread", name);
+    }
     pthread_setname_np(*thread, name);
     return true;
 }

@@ -21,7 +21,7 @@ struct unpacker {
     LZ4F_dctx *lz4;
 };
 
-struct step {
+struct unpack_step {
     size_t taken, given;
     bool frame_ended, out_of_memory;
     const char *fault;
@@ -56,22 +56,23 @@ void unpacker_free(struct unpacker *unpacker) {
     free(unpacker);
 }
 
-static struct step step_zlib(struct unpacker *unpacker, struct slice packed, uint8_t *room, size_t most) {
+static struct unpack_step step_zlib(struct unpacker *unpacker, struct slice packed, uint8_t *room,
+                                    size_t most) {
     z_stream *zlib = &unpacker->zlib;
     /* Tape and block devices pad a gzip file with zeros. */
     size_t padding = 0;
     while (unpacker->between_frames && padding < packed.size && !packed.data[padding]) padding++;
-    if (padding) return (struct step){.taken = padding, .frame_ended = true};
+    if (padding) return (struct unpack_step){.taken = padding, .frame_ended = true};
     uInt offered = (uInt)MIN(packed.size, (size_t)INT_MAX), space = (uInt)MIN(most, (size_t)INT_MAX);
     zlib->next_in = packed.data;
     zlib->avail_in = offered;
     zlib->next_out = room;
     zlib->avail_out = space;
     int status = inflate(zlib, Z_NO_FLUSH);
-    struct step step = {.taken = offered - zlib->avail_in,
-                        .given = space - zlib->avail_out,
-                        .frame_ended = status == Z_STREAM_END,
-                        .out_of_memory = status == Z_MEM_ERROR};
+    struct unpack_step step = {.taken = offered - zlib->avail_in,
+                               .given = space - zlib->avail_out,
+                               .frame_ended = status == Z_STREAM_END,
+                               .out_of_memory = status == Z_MEM_ERROR};
     if (step.frame_ended) {
         inflateReset(zlib);
     } else if (status != Z_OK && status != Z_BUF_ERROR) {
@@ -80,32 +81,32 @@ static struct step step_zlib(struct unpacker *unpacker, struct slice packed, uin
     return step;
 }
 
-static struct step step_zstd(struct unpacker *unpacker, struct slice packed, void *room, size_t most) {
+static struct unpack_step step_zstd(struct unpacker *unpacker, struct slice packed, void *room, size_t most) {
     ZSTD_inBuffer in = {packed.data, packed.size, 0};
     ZSTD_outBuffer out = {room, most, 0};
     size_t status = ZSTD_decompressStream(unpacker->zstd, &out, &in);
-    return (struct step){.taken = in.pos,
-                         .given = out.pos,
-                         .frame_ended = status == 0,
-                         .out_of_memory = ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation,
-                         .fault = ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL};
+    return (struct unpack_step){.taken = in.pos,
+                                .given = out.pos,
+                                .frame_ended = status == 0,
+                                .out_of_memory = ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation,
+                                .fault = ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL};
 }
 
-static struct step step_lz4(struct unpacker *unpacker, struct slice packed, void *room, size_t most) {
-    struct step step = {.taken = packed.size, .given = most};
+static struct unpack_step step_lz4(struct unpacker *unpacker, struct slice packed, void *room, size_t most) {
+    struct unpack_step step = {.taken = packed.size, .given = most};
     size_t status = LZ4F_decompress(unpacker->lz4, room, &step.given, packed.size ? packed.data : room,
                                     &step.taken, NULL);
     step.frame_ended = status == 0;
-    return LZ4F_isError(status) ? (struct step){.fault = LZ4F_getErrorName(status)} : step;
+    return LZ4F_isError(status) ? (struct unpack_step){.fault = LZ4F_getErrorName(status)} : step;
 }
 
 bool unpacker_step(struct unpacker *unpacker, struct slice *packed, size_t most, struct buffer *out,
                    struct error *err) {
     uint8_t *room = buffer_reserve(out, most);
     if (!room) return error_no_memory(err);
-    struct step step = unpacker->zstd  ? step_zstd(unpacker, *packed, room, most)
-                       : unpacker->lz4 ? step_lz4(unpacker, *packed, room, most)
-                                       : step_zlib(unpacker, *packed, room, most);
+    struct unpack_step step = unpacker->zstd  ? step_zstd(unpacker, *packed, room, most)
+                              : unpacker->lz4 ? step_lz4(unpacker, *packed, room, most)
+                                              : step_zlib(unpacker, *packed, room, most);
     *packed = slice_skip(*packed, step.taken);
     out->size += step.given;
     unpacker->taken += step.taken;

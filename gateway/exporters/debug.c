@@ -16,10 +16,7 @@ struct debug_settings {
 static const char *const verbosities[] = {"basic", "normal", "detailed", NULL};
 
 static const struct setting rows[] = {
-    {.key = "verbosity",
-     .type = SETTING_ENUM,
-     .offset = offsetof(struct debug_settings, verbosity),
-     .choices = verbosities,
+    {SETTING("verbosity", SETTING_ENUM, struct debug_settings, verbosity), .choices = verbosities,
      .preset = "basic",
      .help = "basic is a line a batch. normal adds a line for each profile and for the first 100 spans. "
              "detailed adds "
@@ -27,7 +24,7 @@ static const struct setting rows[] = {
     {0},
 };
 
-/* A parcel is lines, each ended by a NUL, which printable text cannot hold. */
+/* An export request is lines, each ended by a NUL, which printable text cannot hold. */
 static void end_line(struct buffer *out) {
     buffer_byte(out, '\0');
 }
@@ -112,7 +109,7 @@ static void describe_spans(const struct span_list *list, struct buffer *out) {
     }
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err) {
     enum verbosity verbosity = ((const struct debug_settings *)self->settings)->verbosity;
     struct buffer out = {0};
@@ -131,19 +128,19 @@ static bool encode(struct component *self, const struct message *message, struct
         describe_profiles(message->batch, verbosity, &out);
     if (verbosity > VERBOSITY_BASIC && message->payload == PAYLOAD_SPANS)
         describe_spans(message->spans, &out);
-    return export_requests_add(parcels, &out, message_items(message), 0, err);
+    return export_requests_add(exports, &out, message_items(message), 0, err);
 }
 
-static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
+static void send_export(struct component *self, void *sender, const struct export_request *outgoing,
                         struct send_result *result) {
     (void)sender, (void)result;
-    for (struct slice lines = parcel->body->bytes; lines.size;) {
+    for (struct slice lines = outgoing->body->bytes; lines.size;) {
         struct slice line = slice_split(&lines, '\0');
         log_write(NULL, LOG_LEVEL_INFO, self->id, "%.*s", SLICE_ARGS(line));
     }
 }
 
-static const struct exporter_ops ops = {.encode = encode, .send = send_parcel, .sends_in_order = true};
+static const struct exporter_ops ops = {.encode = encode, .send = send_export, .sends_in_order = true};
 
 const struct component_type debug_exporter = {
     .kind = COMPONENT_EXPORTER,

@@ -25,25 +25,16 @@ static const struct setting_group tls_group = {tls_client_settings, sizeof(struc
                                                validate_tls};
 static const struct setting_group auth_group = {auth_settings_table, sizeof(struct auth_settings), NULL};
 
-#define AT(field) .offset = offsetof(struct remote_settings, field)
 static const struct setting rows[] = {
-    {.key = "headers", .type = SETTING_MAP, AT(headers), .secret = true, .help = "Headers of every request."},
-    {.key = "forward_tenant",
-     .type = SETTING_BOOL,
-     AT(forward_tenant),
-     .preset = "true",
+    {SETTING("headers", SETTING_MAP, struct remote_settings, headers), .secret = true,
+     .help = "Headers of every request."},
+    {SETTING("forward_tenant", SETTING_BOOL, struct remote_settings, forward_tenant), .preset = "true",
      .help =
          "Data that arrived with a tenant leaves with it, in X-Scope-OrgID. If false, all data goes to the "
          "tenant that is configured here, or to none."},
-    {.key = "auth",
-     .type = SETTING_GROUP,
-     AT(auth),
-     .group = &auth_group,
+    {SETTING("auth", SETTING_GROUP, struct remote_settings, auth), .group = &auth_group,
      .help = "Credentials from an extension."},
-    {.key = "tls",
-     .type = SETTING_GROUP,
-     AT(tls),
-     .group = &tls_group,
+    {SETTING("tls", SETTING_GROUP, struct remote_settings, tls), .group = &tls_group,
      .help = "The peer's certificate and host name are verified by default."},
     {0},
 };

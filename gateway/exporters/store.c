@@ -23,15 +23,9 @@ struct store_state {
 };
 
 static const struct setting retention_rows[] = {
-    {.key = "max_age",
-     .type = SETTING_DURATION,
-     .offset = offsetof(struct store_retention, max_age_ns),
-     .preset = "168h",
+    {SETTING("max_age", SETTING_DURATION, struct store_retention, max_age_ns), .preset = "168h",
      .help = "Data is deleted this long after it arrived; 0 for never."},
-    {.key = "max_size",
-     .type = SETTING_SIZE,
-     .offset = offsetof(struct store_retention, max_size),
-     .preset = "2GiB",
+    {SETTING("max_size", SETTING_SIZE, struct store_retention, max_size), .preset = "2GiB",
      .help = "The oldest data is deleted to keep all the store's files this small, or smaller if the disk "
              "is; 0 for "
              "no limit but the disk."},
@@ -49,15 +43,9 @@ static const struct setting_group retention_group = {retention_rows, sizeof(stru
                                                      validate_retention};
 
 static const struct setting rows[] = {
-    {.key = "path",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct store_settings, path),
-     .required = true,
+    {SETTING("path", SETTING_STRING, struct store_settings, path), .required = true,
      .help = "The SQLite file, on a local disk. It and its folder are made if they are not there."},
-    {.key = "retention",
-     .type = SETTING_GROUP,
-     .offset = offsetof(struct store_settings, retention),
-     .group = &retention_group,
+    {SETTING("retention", SETTING_GROUP, struct store_settings, retention), .group = &retention_group,
      .help = "Whichever limit is reached first."},
     {0},
 };
@@ -96,7 +84,7 @@ static bool pack_profiles(const struct message *message, struct buffer *body, st
     return ok;
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err) {
     (void)self;
     size_t items = message_items(message);
@@ -107,7 +95,7 @@ static bool encode(struct component *self, const struct message *message, struct
         ok = (are_spans ? store_parcel_of_spans(message->resource, message->spans,
                                                 (struct span_range){first, count}, &body, err)
                         : pack_profiles(message, &body, err)) &&
-             export_requests_add(parcels, &body, count, STORE_PARCEL_VERSION, err);
+             export_requests_add(exports, &body, count, STORE_PARCEL_VERSION, err);
         buffer_free(&body);
     }
     return ok;
@@ -133,27 +121,27 @@ static bool tend(struct component *self) {
     struct store_state *own = self->state;
     struct store_upkeep upkeep = {0};
     struct error err;
-    bool ok = store_writer_tend(own->writer, clock_epoch_ns(), &upkeep, &err);
+    bool ok = store_writer_poll(own->writer, clock_epoch_ns(), &upkeep, &err);
     record(own, &upkeep);
     if (!ok) log_warn(self->id, "%s; will try again", err.text);
     return ok && upkeep.is_behind;
 }
 
-static void tend_for_a_while(struct component *self, void *sender) {
+static void poll_for_a_while(struct component *self, void *sender) {
     (void)sender;
     int64_t until_ns = clock_monotonic_ns() + NS_PER_S / 2;
     while (tend(self) && clock_monotonic_ns() < until_ns) continue;
 }
 
-static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
+static void send_export(struct component *self, void *sender, const struct export_request *outgoing,
                         struct send_result *result) {
     (void)sender;
     struct store_state *own = self->state;
     struct store_upkeep upkeep = {0};
-    if (parcel->format > STORE_PARCEL_VERSION) {
+    if (outgoing->format > STORE_PARCEL_VERSION) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "a newer profgate queued it; run that one");
-    } else if (!store_writer_add(own->writer, slice_of(parcel->tenant.name), parcel->body->bytes,
+    } else if (!store_writer_add(own->writer, slice_of(outgoing->tenant.name), outgoing->body->bytes,
                                  clock_epoch_ns(), &upkeep, &result->why)) {
         bool is_for_good = result->why.kind == ERROR_INPUT || result->why.kind == ERROR_TOO_LARGE;
         result->status = is_for_good ? SEND_PERMANENT : SEND_RETRY;
@@ -183,8 +171,8 @@ static void collect(struct component *self, struct metrics_page *page) {
 static const struct exporter_ops ops = {
     .encode = encode,
     .encoding_key = encoding_key,
-    .send = send_parcel,
-    .idle = tend_for_a_while,
+    .send = send_export,
+    .idle = poll_for_a_while,
     .sends_in_order = true,
 };
 

@@ -43,14 +43,9 @@ struct basic {
 };
 
 static const struct setting htpasswd_rows[] = {
-    {.key = "file",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct htpasswd_settings, file),
+    {SETTING("file", SETTING_STRING, struct htpasswd_settings, file),
      .help = "A file of user:hash lines, as htpasswd writes them. A change takes effect within a second."},
-    {.key = "inline",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct htpasswd_settings, text),
-     .secret = true,
+    {SETTING("inline", SETTING_STRING, struct htpasswd_settings, text), .secret = true,
      .help = "Such lines, or user:password. They win over the file's."},
     {0},
 };
@@ -64,15 +59,9 @@ static bool validate_htpasswd(void *settings, struct arena *arena, struct error 
 }
 
 static const struct setting client_rows[] = {
-    {.key = "username",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct client_settings, username),
-     .required = true,
+    {SETTING("username", SETTING_STRING, struct client_settings, username), .required = true,
      .help = "The user's name."},
-    {.key = "password",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct client_settings, password),
-     .secret = true,
+    {SETTING("password", SETTING_STRING, struct client_settings, password), .secret = true,
      .help = "The user's password."},
     {0},
 };
@@ -89,15 +78,9 @@ static const struct setting_group client_group = {client_rows, sizeof(struct cli
                                                   validate_client};
 
 static const struct setting rows[] = {
-    {.key = "htpasswd",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct basic_settings, htpasswd),
-     .group = &htpasswd_group,
+    {SETTING("htpasswd", SETTING_SECTION, struct basic_settings, htpasswd), .group = &htpasswd_group,
      .help = "The users that receivers let in."},
-    {.key = "client_auth",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct basic_settings, client),
-     .group = &client_group,
+    {SETTING("client_auth", SETTING_SECTION, struct basic_settings, client), .group = &client_group,
      .help = "What exporters send."},
     {0},
 };
@@ -120,7 +103,7 @@ static struct slice entry_of(const struct basic *basic, const struct slice *user
     return entry.size ? entry : htpasswd_find(buffer_slice(&basic->file.text), user);
 }
 
-static bool judge(struct basic *basic, struct slice credentials, struct error *err) {
+static bool check_credentials(struct basic *basic, struct slice credentials, struct error *err) {
     if (secret_file_refresh(&basic->file)) basic->accepted.count = 0;
     struct digest digest;
     if (!secret_digest(credentials, digest.bytes)) return error_no_memory(err);
@@ -149,7 +132,8 @@ static bool verify(struct authenticator *self, struct slice value, struct error 
         (secret_after_scheme(value, "Basic", &encoded) && base64_append_decoded(&credentials, encoded)) ||
         error_set(err, ERROR_INPUT, "the header authorization must be Basic, then user:password in base64");
     pthread_mutex_lock(&basic->lock);
-    ok = ok && (!credentials.failed || error_no_memory(err)) && judge(basic, buffer_slice(&credentials), err);
+    ok = ok && (!credentials.failed || error_no_memory(err)) &&
+         check_credentials(basic, buffer_slice(&credentials), err);
     pthread_mutex_unlock(&basic->lock);
     buffer_free(&credentials);
     return ok;

@@ -18,28 +18,16 @@ struct bearer {
     struct secret_file file;
 };
 
-#define AT(field) offsetof(struct bearer_settings, field)
-
 static const struct setting rows[] = {
-    {.key = "token", .type = SETTING_STRING, .offset = AT(token), .secret = true, .help = "The one token."},
-    {.key = "tokens",
-     .type = SETTING_STRINGS,
-     .offset = AT(tokens),
-     .secret = true,
+    {SETTING("token", SETTING_STRING, struct bearer_settings, token), .secret = true,
+     .help = "The one token."},
+    {SETTING("tokens", SETTING_STRINGS, struct bearer_settings, tokens), .secret = true,
      .help = "Receivers take any of these. Exporters send the first."},
-    {.key = "filename",
-     .type = SETTING_STRING,
-     .offset = AT(filename),
+    {SETTING("filename", SETTING_STRING, struct bearer_settings, filename),
      .help = "A file of tokens, one a line. A change takes effect within a second."},
-    {.key = "scheme",
-     .type = SETTING_STRING,
-     .offset = AT(scheme),
-     .preset = "Bearer",
+    {SETTING("scheme", SETTING_STRING, struct bearer_settings, scheme), .preset = "Bearer",
      .help = "The word before the token. It may be empty."},
-    {.key = "header",
-     .type = SETTING_STRING,
-     .offset = AT(header),
-     .preset = "Authorization",
+    {SETTING("header", SETTING_STRING, struct bearer_settings, header), .preset = "Authorization",
      .help = "The header that holds the token."},
     {0},
 };

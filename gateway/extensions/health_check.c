@@ -13,20 +13,11 @@ struct health {
 };
 
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct health_settings, endpoint),
-     .preset = "localhost:13133",
+    {SETTING("endpoint", SETTING_STRING, struct health_settings, endpoint), .preset = "localhost:13133",
      .help = "The address to listen on. Kubernetes probes need `0.0.0.0:13133`."},
-    {.key = "path",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct health_settings, path),
-     .preset = "/",
+    {SETTING("path", SETTING_STRING, struct health_settings, path), .preset = "/",
      .help = "Readiness: 200 while the gateway wants data, and 503 while it starts or shuts down."},
-    {.key = "liveness_path",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct health_settings, liveness_path),
-     .preset = "/livez",
+    {SETTING("liveness_path", SETTING_STRING, struct health_settings, liveness_path), .preset = "/livez",
      .help = "Liveness: 200 for as long as the gateway listens."},
     {0},
 };

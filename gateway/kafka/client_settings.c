@@ -26,23 +26,12 @@ static bool validate_tls(void *settings, struct arena *arena, struct error *err)
 static const struct setting_group tls_group = {tls_rows, sizeof(struct tls_settings), validate_tls};
 
 static const struct setting sasl_rows[] = {
-    {.key = "username",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct kafka_sasl_settings, username),
-     .required = true,
+    {SETTING("username", SETTING_STRING, struct kafka_sasl_settings, username), .required = true,
      .help = "The user to log in as."},
-    {.key = "password",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct kafka_sasl_settings, password),
-     .required = true,
-     .secret = true,
-     .help = "With PLAIN and no `tls`, it crosses the network in the clear."},
-    {.key = "mechanism",
-     .type = SETTING_ENUM,
-     .offset = offsetof(struct kafka_sasl_settings, mechanism),
-     .required = true,
-     .choices = kafka_mechanisms,
-     .help = "SCRAM with Kafka 4 needs librdkafka 2.6.1 or later."},
+    {SETTING("password", SETTING_STRING, struct kafka_sasl_settings, password), .required = true,
+     .secret = true, .help = "With PLAIN and no `tls`, it crosses the network in the clear."},
+    {SETTING("mechanism", SETTING_ENUM, struct kafka_sasl_settings, mechanism), .required = true,
+     .choices = kafka_mechanisms, .help = "SCRAM with Kafka 4 needs librdkafka 2.6.1 or later."},
     {0},
 };
 
@@ -69,21 +58,17 @@ static const struct setting metadata_rows[] = {
 
 static const struct setting_group metadata_group = {metadata_rows, sizeof(int64_t), NULL};
 
-#define AT(field) .offset = offsetof(struct kafka_client_settings, field)
 static const struct setting rows[] = {
-    {.key = "brokers",
-     .type = SETTING_STRINGS,
-     AT(brokers),
+    {SETTING("brokers", SETTING_STRINGS, struct kafka_client_settings, brokers),
      .preset = "['localhost:9092']",
      .help = "The brokers to ask first, as HOST:PORT. An entry may list several, with commas."},
-    {.key = "client_id",
-     .type = SETTING_STRING,
-     AT(client_id),
-     .preset = "profgate",
+    {SETTING("client_id", SETTING_STRING, struct kafka_client_settings, client_id), .preset = "profgate",
      .help = "Our name in the brokers' logs and quotas."},
-    {.key = "tls", .type = SETTING_SECTION, AT(tls), .group = &tls_group, .help = "Turns TLS on."},
-    {.key = "auth", .type = SETTING_GROUP, AT(sasl), .group = &auth_group},
-    {.key = "metadata", .type = SETTING_GROUP, AT(refresh_interval_ns), .group = &metadata_group},
+    {SETTING("tls", SETTING_SECTION, struct kafka_client_settings, tls), .group = &tls_group,
+     .help = "Turns TLS on."},
+    {SETTING("auth", SETTING_GROUP, struct kafka_client_settings, sasl), .group = &auth_group},
+    {SETTING("metadata", SETTING_GROUP, struct kafka_client_settings, refresh_interval_ns),
+     .group = &metadata_group},
     {0},
 };
 

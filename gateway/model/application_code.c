@@ -71,7 +71,7 @@ bool class_is_generated(struct slice class_name) {
     return false;
 }
 
-enum class_verdict class_usual_verdict(struct slice class_name) {
+enum class_choice class_usual_choice(struct slice class_name) {
     if (has_prefix(class_name, platform_prefixes)) return CLASS_OF_PLATFORM;
     /* Spring has one each for MVC, WebFlux and messaging. */
     if (text_matches(class_name, SLICE("org.springframework.*.InvocableHandlerMethod")))
@@ -87,7 +87,7 @@ static struct slice project_of(struct slice name) {
     return (struct slice){0};
 }
 
-bool handler_search_next(struct handler_search *search, struct slice method, enum class_verdict class) {
+bool handler_search_next(struct handler_search *search, struct slice method, enum class_choice class) {
     if (class == CLASS_OF_PLATFORM) {
         if (search->place == IN_DISPATCHER && slice_is(method, "java.lang.reflect.Method.invoke"))
             search->place = IN_REFLECTION;

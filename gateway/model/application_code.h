@@ -3,7 +3,7 @@
 
 #include "base/slice.h"
 
-enum class_verdict {
+enum class_choice {
     CLASS_SHOWN = 1,
     CLASS_HIDDEN,
     CLASS_OF_PLATFORM,  /* Hidden, as the JDK's. */
@@ -12,7 +12,7 @@ enum class_verdict {
 };
 
 bool class_is_generated(struct slice class_name);
-enum class_verdict class_usual_verdict(struct slice class_name);
+enum class_choice class_usual_choice(struct slice class_name);
 
 /* Finds an application that lives in a framework's packages. Zero it for each stack. */
 struct handler_search {
@@ -21,4 +21,4 @@ struct handler_search {
 };
 
 /* Takes a stack's Java methods from its root, and says which are the application's. It borrows `method`. */
-bool handler_search_next(struct handler_search *search, struct slice method, enum class_verdict class);
+bool handler_search_next(struct handler_search *search, struct slice method, enum class_choice class);

@@ -9,7 +9,8 @@ size_t late_labels_pass_back(struct batch *earlier, const struct batch *later, s
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         struct activation activation = later->activations.items[i];
-        if (activation.start_ns >= MIN(earlier->end_ns, later->start_ns) || activation.end_ns < earlier->start_ns)
+        if (activation.start_ns >= MIN(earlier->end_ns, later->start_ns) ||
+            activation.end_ns < earlier->start_ns)
             continue;
         ok = (importer.into || importer_init(&importer, &earlier->dictionary, &later->dictionary)) &&
              VECTOR_PUSH(&earlier->activations, import_activation(&importer, activation));

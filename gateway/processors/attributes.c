@@ -15,12 +15,8 @@ struct attributes_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "actions",
-     .type = SETTING_GROUP_LIST,
-     .offset = offsetof(struct attributes_settings, actions),
-     .required = true,
-     .group = &action_group,
-     .help = "Applied in this order."},
+    {SETTING("actions", SETTING_GROUP_LIST, struct attributes_settings, actions), .required = true,
+     .group = &action_group, .help = "Applied in this order."},
     {.type = SETTING_INLINE,
      .offset = offsetof(struct attributes_settings, rules),
      .group = &match_rules_group},

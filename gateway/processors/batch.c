@@ -12,21 +12,11 @@ struct batch_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "timeout",
-     .type = SETTING_DURATION,
-     .offset = offsetof(struct batch_settings, timeout_ns),
-     .preset = "200ms",
-     .max = 3600 * NS_PER_S,
-     .help = "The longest that data waits for more. 0 holds nothing."},
-    {.key = "send_batch_size",
-     .type = SETTING_INT,
-     .offset = offsetof(struct batch_settings, send_batch_size),
-     .preset = "8192",
+    {SETTING("timeout", SETTING_DURATION, struct batch_settings, timeout_ns), .preset = "200ms",
+     .max = 3600 * NS_PER_S, .help = "The longest that data waits for more. 0 holds nothing."},
+    {SETTING("send_batch_size", SETTING_INT, struct batch_settings, send_batch_size), .preset = "8192",
      .help = "With this many spans or samples, a batch leaves at once. 0 holds nothing."},
-    {.key = "send_batch_max_size",
-     .type = SETTING_INT,
-     .offset = offsetof(struct batch_settings, send_batch_max_size),
-     .preset = "0",
+    {SETTING("send_batch_max_size", SETTING_INT, struct batch_settings, send_batch_max_size), .preset = "0",
      .help = "A larger batch is cut into pieces of this many spans or samples. 0 cuts none."},
     {0},
 };

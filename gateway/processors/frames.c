@@ -37,14 +37,9 @@ static bool validate_renaming(void *settings, struct arena *arena, struct error 
 }
 
 static const struct setting renaming_rows[] = {
-    {.key = "pattern",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct renaming, pattern_text),
-     .required = true,
+    {SETTING("pattern", SETTING_STRING, struct renaming, pattern_text), .required = true,
      .help = "A regular expression."},
-    {.key = "replacement",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct renaming, replacement),
+    {SETTING("replacement", SETTING_STRING, struct renaming, replacement),
      .help = "What takes the place of each match; nothing, if not given. \\1 to \\9 stand for the groups."},
     {0},
 };
@@ -52,31 +47,16 @@ static const struct setting_group renaming_group = {
     .rows = renaming_rows, .size = sizeof(struct renaming), .validate = validate_renaming};
 
 static const struct setting rows[] = {
-    {.key = "drop",
-     .type = SETTING_STRINGS,
-     .offset = offsetof(struct frames_settings, drop),
+    {SETTING("drop", SETTING_STRINGS, struct frames_settings, drop),
      .help = "Frames to take out of every stack. Their own time goes to their callers."},
     MATCH_TYPE_SETTING(struct frames_settings),
-    {.key = "rename",
-     .type = SETTING_GROUP_LIST,
-     .offset = offsetof(struct frames_settings, renamings),
-     .group = &renaming_group,
+    {SETTING("rename", SETTING_GROUP_LIST, struct frames_settings, renamings), .group = &renaming_group,
      .help = "Applied in this order to the name of each frame that stays."},
-    {.key = "fold_recursion",
-     .type = SETTING_BOOL,
-     .offset = offsetof(struct frames_settings, fold_recursion),
-     .preset = "false",
+    {SETTING("fold_recursion", SETTING_BOOL, struct frames_settings, fold_recursion), .preset = "false",
      .help = "Keeps one round of a cycle of up to 16 functions that repeats."},
-    {.key = "max_depth",
-     .type = SETTING_INT,
-     .offset = offsetof(struct frames_settings, max_depth),
-     .preset = "0",
-     .max = 1 << 20,
+    {SETTING("max_depth", SETTING_INT, struct frames_settings, max_depth), .preset = "0", .max = 1 << 20,
      .help = "Frames kept, counted from the innermost, under a [truncated] root. 0 keeps all."},
-    {.key = "thread_pool",
-     .type = SETTING_ENUM,
-     .offset = offsetof(struct frames_settings, thread_pool),
-     .preset = "none",
+    {SETTING("thread_pool", SETTING_ENUM, struct frames_settings, thread_pool), .preset = "none",
      .choices = pool_forms,
      .help =
          "Where to put the thread's name less its last number: in a root frame, or in the attribute " POOL_KEY

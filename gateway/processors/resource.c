@@ -7,12 +7,8 @@ struct resource_settings {
 };
 
 static const struct setting rows[] = {
-    {.key = "attributes",
-     .type = SETTING_GROUP_LIST,
-     .offset = offsetof(struct resource_settings, actions),
-     .required = true,
-     .group = &action_group,
-     .help = "The actions, applied in this order."},
+    {SETTING("attributes", SETTING_GROUP_LIST, struct resource_settings, actions), .required = true,
+     .group = &action_group, .help = "The actions, applied in this order."},
     {0},
 };
 

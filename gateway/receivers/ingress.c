@@ -7,13 +7,13 @@
 #include <stdio.h>
 
 /* A request between its headers and its reply. A reload may close the ingress meanwhile. */
-struct visit {
+struct ingress_visit {
     struct request *request;
     const struct ingress_route *route;
-    struct upload *upload; /* NULL once submitted. */
+    struct ingest_request *incoming; /* NULL once submitted. */
     size_t charged;
     bool submitted, over_budget;
-    struct verdict refusal; /* The budget's, if it refused the body. */
+    struct response refusal; /* The budget's, if it refused the body. */
 };
 
 static const struct ingress_route *route_for(const struct ingress *ingress, const struct request *request) {
@@ -22,72 +22,72 @@ static const struct ingress_route *route_for(const struct ingress *ingress, cons
     return route;
 }
 
-static int status_of(const struct verdict *verdict) {
+static int status_of(const struct response *response) {
     static const int statuses[] = {
-        [VERDICT_OK] = 200,          [VERDICT_PARTIAL] = 200,     [VERDICT_BAD_INPUT] = 400,
-        [VERDICT_TOO_LARGE] = 413,   [VERDICT_NO_PIPELINE] = 404, [VERDICT_THROTTLED] = 429,
-        [VERDICT_UNAVAILABLE] = 503,
+        [RESPONSE_OK] = 200,          [RESPONSE_PARTIAL] = 200,     [RESPONSE_BAD_INPUT] = 400,
+        [RESPONSE_TOO_LARGE] = 413,   [RESPONSE_NO_PIPELINE] = 404, [RESPONSE_THROTTLED] = 429,
+        [RESPONSE_UNAVAILABLE] = 503,
     };
-    return statuses[verdict->status];
+    return statuses[response->status];
 }
 
-void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply,
+void ingress_word_plainly(const struct request *request, const struct response *response, struct reply *reply,
                           struct buffer *storage) {
-    (void)request, (void)verdict;
+    (void)request, (void)response;
     buffer_append(storage, reply->body);
     if (storage->size) buffer_byte(storage, '\n');
     reply->body = buffer_slice(storage);
 }
 
 bool ingress_has_read_body(const struct request *request) {
-    return request->account && ((const struct visit *)request->account)->submitted;
+    return request->account && ((const struct ingress_visit *)request->account)->submitted;
 }
 
-static void answer(const struct ingress_route *route, struct request *request, const struct verdict *verdict,
-                   struct reply reply) {
+static void answer(const struct ingress_route *route, struct request *request,
+                   const struct response *response, struct reply reply) {
     struct buffer text = {0}, storage = {0};
-    if (verdict->status != VERDICT_OK) utf8_append_repaired(&text, slice_of(verdict->text));
+    if (response->status != RESPONSE_OK) utf8_append_repaired(&text, slice_of(response->text));
     reply.body = buffer_slice(&text);
     if (reply.status == 429 || reply.status == 503)
-        reply.retry_after_ns = verdict->retry_after_ns ? verdict->retry_after_ns : NS_PER_S;
-    if (!request->is_grpc || reply.status == 200) route->word(request, verdict, &reply, &storage);
+        reply.retry_after_ns = response->retry_after_ns ? response->retry_after_ns : NS_PER_S;
+    if (!request->is_grpc || reply.status == 200) route->word(request, response, &reply, &storage);
     request_reply(request, &reply);
     buffer_free(&text);
     buffer_free(&storage);
 }
 
-static void on_verdict(void *context, const struct verdict *verdict) {
-    const struct visit *visit = context;
-    answer(visit->route, visit->request, verdict, (struct reply){.status = status_of(verdict)});
+static void on_response(void *context, const struct response *response) {
+    const struct ingress_visit *visit = context;
+    answer(visit->route, visit->request, response, (struct reply){.status = status_of(response)});
 }
 
 static void turn_away(const struct ingress *ingress, struct request *request, struct reply reply,
                       const char *text) {
     const struct ingress_route *route = route_for(ingress, request);
-    struct verdict verdict = {.status = VERDICT_BAD_INPUT};
-    snprintf(verdict.text, sizeof verdict.text, "%s", text);
+    struct response response = {.status = RESPONSE_BAD_INPUT};
+    snprintf(response.text, sizeof response.text, "%s", text);
     receiver_refused(ingress->owner, route->signal, request->peer, text);
-    answer(route, request, &verdict, reply);
+    answer(route, request, &response, reply);
 }
 
-static void drop_upload(struct visit *visit) {
-    upload_cancel(visit->upload);
-    visit->upload = NULL;
+static void drop_upload(struct ingress_visit *visit) {
+    ingest_cancel(visit->incoming);
+    visit->incoming = NULL;
 }
 
 static void refuse(void *context, struct request *request, int status, const char *text) {
-    struct visit *visit = request->account;
+    struct ingress_visit *visit = request->account;
     if (visit) drop_upload(visit);
     if (visit && visit->over_budget)
-        on_verdict(visit, &visit->refusal);
+        on_response(visit, &visit->refusal);
     else
         turn_away(context, request, (struct reply){.status = status}, text);
 }
 
 static bool charge(struct request *request, size_t extra) {
-    struct visit *visit = request->account;
+    struct ingress_visit *visit = request->account;
     visit->charged += extra;
-    visit->over_budget = !upload_reserve(visit->upload, visit->charged, &visit->refusal);
+    visit->over_budget = !ingest_reserve(visit->incoming, visit->charged, &visit->refusal);
     return !visit->over_budget;
 }
 
@@ -123,12 +123,12 @@ static int find_compression(const struct request *request, enum compression *com
     return 415;
 }
 
-static int fill_upload(const struct visit *visit, struct error *err) {
-    struct upload *upload = visit->upload;
-    int status = find_compression(visit->request, &upload->compression, err);
-    if (status == 200) status = visit->route->prepare(visit->request, upload, err);
-    if (visit->request->is_grpc) upload->format |= INGRESS_GRPC;
-    if (status != 200 || !upload->parameters.failed) return status;
+static int fill_upload(const struct ingress_visit *visit, struct error *err) {
+    struct ingest_request *incoming = visit->incoming;
+    int status = find_compression(visit->request, &incoming->compression, err);
+    if (status == 200) status = visit->route->prepare(visit->request, incoming, err);
+    if (visit->request->is_grpc) incoming->format |= INGRESS_GRPC;
+    if (status != 200 || !incoming->parameters.failed) return status;
     error_no_memory(err);
     return 503;
 }
@@ -143,7 +143,7 @@ static bool admit(void *context, struct request *request) {
         turn_away(ingress, request, (struct reply){.status = status}, err.text);
         return false;
     }
-    struct visit *visit = calloc(1, sizeof *visit);
+    struct ingress_visit *visit = calloc(1, sizeof *visit);
     if (!visit) {
         turn_away(ingress, request, (struct reply){.status = 503}, "out of memory");
         return false;
@@ -153,14 +153,14 @@ static bool admit(void *context, struct request *request) {
     request->account = visit;
     request->charge = charge;
     request->settle = settle;
-    struct upload_head head = {.signal = visit->route->signal,
+    struct ingest_head head = {.signal = visit->route->signal,
                                .sender = request->peer,
                                .tenant = &tenant,
                                .size = (size_t)MAX(request->declared_size, 0),
                                .is_from_client = true};
-    visit->upload = upload_begin(ingress->owner, head, &visit->refusal);
-    if (!visit->upload) {
-        on_verdict(visit, &visit->refusal);
+    visit->incoming = ingest_begin(ingress->owner, head, &visit->refusal);
+    if (!visit->incoming) {
+        on_response(visit, &visit->refusal);
         return false;
     }
     status = fill_upload(visit, &err);
@@ -170,13 +170,13 @@ static bool admit(void *context, struct request *request) {
 
 static void handle(void *context, struct request *request) {
     (void)context;
-    struct visit *visit = request->account;
-    struct upload *upload = visit->upload;
-    visit->upload = NULL;
+    struct ingress_visit *visit = request->account;
+    struct ingest_request *incoming = visit->incoming;
+    visit->incoming = NULL;
     visit->submitted = true;
-    upload->body = request->body;
+    incoming->body = request->body;
     request->body = (struct buffer){0};
-    upload_submit(upload, on_verdict, visit);
+    ingest_submit(incoming, on_response, visit);
 }
 
 struct ingress *ingress_open(struct component *owner, const struct ingress_settings *settings,
@@ -188,7 +188,7 @@ struct ingress *ingress_open_with_fallbacks(struct component *owner, const struc
                                             const struct ingress_route *routes, size_t own_count,
                                             struct error *err) {
     struct authenticator *authenticator;
-    if (!access_find_judge(owner, &settings->auth, &authenticator, err)) return NULL;
+    if (!access_find_authenticator(owner, &settings->auth, &authenticator, err)) return NULL;
     struct ingress *ingress = malloc(sizeof *ingress);
     if (!ingress) {
         error_no_memory(err);

@@ -1,5 +1,5 @@
 /* receivers/ingress.h: what every network receiver does around its own parsing: it listens, checks
- * credentials, finds the tenant, pays the memory budget, hands the body to a worker, and turns the verdict
+ * credentials, finds the tenant, pays the memory budget, hands the body to a worker, and turns the response
  * into a reply. */
 #pragma once
 
@@ -25,10 +25,10 @@ struct ingress_route {
     enum signal signal;
     /* Before the body is read: sets the upload's format, parameters and order key. Gives 200, or the status
      * of a refusal whose text is in `err`. */
-    int (*prepare)(const struct request *request, struct upload *upload, struct error *err);
-    /* Gives `reply` the protocol's form. It comes with the status, and the verdict's text as its body. It is
+    int (*prepare)(const struct request *request, struct ingest_request *incoming, struct error *err);
+    /* Gives `reply` the protocol's form. It comes with the status, and the response's text as its body. It is
      * not called for a failed gRPC call. A new body goes into `storage`. */
-    void (*word)(const struct request *request, const struct verdict *verdict, struct reply *reply,
+    void (*word)(const struct request *request, const struct response *response, struct reply *reply,
                  struct buffer *storage);
 };
 
@@ -57,21 +57,21 @@ void ingress_close(struct ingress *ingress);
 void ingress_stop_component(struct component *self);
 
 /* A `word`: the text as a line. */
-void ingress_word_plainly(const struct request *request, const struct verdict *verdict, struct reply *reply,
+void ingress_word_plainly(const struct request *request, const struct response *response, struct reply *reply,
                           struct buffer *storage);
 
 /* For a `word`: false if the request was refused for its headers. */
 bool ingress_has_read_body(const struct request *request);
 
-/* Inside parse(). Both give errors as intake_unpack(), with the limit named. */
-bool ingress_body(const struct ingress_settings *settings, const struct upload *upload, struct intake *intake,
-                  struct slice *plain, struct error *err);
+/* Inside parse(). Both give errors as parse_unpack(), with the limit named. */
+bool ingress_body(const struct ingress_settings *settings, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct slice *plain, struct error *err);
 /* For a part of a body, which may be compressed by itself. What it inflates to is taken off `*room`. */
-bool ingress_part(const struct ingress_settings *settings, struct intake *intake, struct slice packed,
+bool ingress_part(const struct ingress_settings *settings, struct parse_context *parsing, struct slice packed,
                   size_t *room, struct slice *plain, struct error *err);
 
 /* Sets `sender_attribute`, unless the resource has it. */
-bool ingress_stamp(const struct ingress_settings *settings, const struct upload *upload,
+bool ingress_stamp(const struct ingress_settings *settings, const struct ingest_request *incoming,
                    struct resource *resource, struct error *err);
 
 /* resource_set() for text, with an error that names the limit. */

@@ -3,12 +3,13 @@
 #include "net/grpc.h"
 #include "receivers/ingress.h"
 
-static bool unpack(const struct ingress_settings *settings, struct intake *intake, enum compression kind,
-                   struct slice packed, size_t *room, struct slice *plain, struct error *err) {
+static bool unpack(const struct ingress_settings *settings, struct parse_context *parsing,
+                   enum compression kind, struct slice packed, size_t *room, struct slice *plain,
+                   struct error *err) {
     if (kind == COMPRESSION_NONE) kind = compression_sniff(packed);
     *plain = kind == COMPRESSION_NONE ? packed : (struct slice){0};
     if (!plain->size && packed.size) {
-        bool ok = intake_unpack(intake, kind, packed, *room, plain, err);
+        bool ok = parse_unpack(parsing, kind, packed, *room, plain, err);
         *room -= MIN(plain->size, *room);
         if (!ok && err->kind == ERROR_TOO_LARGE)
             return error_wrap(err, "the body is too large to unpack (max_inflated_size is %s)",
@@ -18,25 +19,25 @@ static bool unpack(const struct ingress_settings *settings, struct intake *intak
     return true;
 }
 
-bool ingress_body(const struct ingress_settings *settings, const struct upload *upload, struct intake *intake,
-                  struct slice *plain, struct error *err) {
-    struct slice packed = buffer_slice(&upload->body);
+bool ingress_body(const struct ingress_settings *settings, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct slice *plain, struct error *err) {
+    struct slice packed = buffer_slice(&incoming->body);
     bool compressed = true;
     *plain = (struct slice){0};
-    if (upload->format & INGRESS_GRPC) {
+    if (incoming->format & INGRESS_GRPC) {
         if (!grpc_unframe(packed, &packed, &compressed, err)) return false;
-        if (compressed && upload->compression == COMPRESSION_NONE)
+        if (compressed && incoming->compression == COMPRESSION_NONE)
             return error_set(err, ERROR_INPUT,
                              "the gRPC message is compressed, but the call has no grpc-encoding");
     }
     size_t room = (size_t)settings->max_inflated_size;
-    return unpack(settings, intake, compressed ? upload->compression : COMPRESSION_NONE, packed, &room, plain,
-                  err);
+    return unpack(settings, parsing, compressed ? incoming->compression : COMPRESSION_NONE, packed, &room,
+                  plain, err);
 }
 
-bool ingress_part(const struct ingress_settings *settings, struct intake *intake, struct slice packed,
+bool ingress_part(const struct ingress_settings *settings, struct parse_context *parsing, struct slice packed,
                   size_t *room, struct slice *plain, struct error *err) {
-    return unpack(settings, intake, COMPRESSION_NONE, packed, room, plain, err);
+    return unpack(settings, parsing, COMPRESSION_NONE, packed, room, plain, err);
 }
 
 bool ingress_set_attribute(struct resource *resource, struct slice key, struct value value,
@@ -46,9 +47,9 @@ bool ingress_set_attribute(struct resource *resource, struct slice key, struct v
     return error_set(err, ERROR_INPUT, "a resource may have %d attributes at most", RESOURCE_MOST_ATTRIBUTES);
 }
 
-bool ingress_stamp(const struct ingress_settings *settings, const struct upload *upload,
+bool ingress_stamp(const struct ingress_settings *settings, const struct ingest_request *incoming,
                    struct resource *resource, struct error *err) {
     struct slice key = slice_of(settings->sender_attribute);
     return !key.size || resource_get(resource, key) ||
-           ingress_set_attribute(resource, key, value_string(slice_of(upload->sender)), err);
+           ingress_set_attribute(resource, key, value_string(slice_of(incoming->sender)), err);
 }

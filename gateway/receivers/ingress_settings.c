@@ -1,35 +1,18 @@
 #include "receivers/ingress.h"
 
-#define AT(field) offsetof(struct ingress_settings, field)
-
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     .offset = AT(endpoint),
+    {SETTING("endpoint", SETTING_STRING, struct ingress_settings, endpoint),
      .help = "Where it listens, as host:port. With no host, on every interface. Receivers may share one."},
-    {.key = "auth",
-     .type = SETTING_GROUP,
-     .offset = AT(auth),
-     .group = &auth_group,
+    {SETTING("auth", SETTING_GROUP, struct ingress_settings, auth), .group = &auth_group,
      .help = "Asks each request for credentials."},
-    {.key = "tenant",
-     .type = SETTING_GROUP,
-     .offset = AT(tenant),
-     .group = &tenant_group,
+    {SETTING("tenant", SETTING_GROUP, struct ingress_settings, tenant), .group = &tenant_group,
      .help = "Whose data a request holds."},
-    {.key = "sender_attribute",
-     .type = SETTING_STRING,
-     .offset = AT(sender_attribute),
+    {SETTING("sender_attribute", SETTING_STRING, struct ingress_settings, sender_attribute),
      .help = "A resource attribute, such as k8s.pod.ip, that gets the sender's IP address unless it is set "
              "already."},
-    {.key = "max_inflated_size",
-     .type = SETTING_SIZE,
-     .offset = AT(max_inflated_size),
-     .preset = "128MiB",
-     .min = 1,
-     .max = 4 * GIB,
-     .help = "The most that a compressed body may unpack to."},
-    {.type = SETTING_INLINE, .offset = AT(server), .group = &server_group},
+    {SETTING("max_inflated_size", SETTING_SIZE, struct ingress_settings, max_inflated_size),
+     .preset = "128MiB", .min = 1, .max = 4 * GIB, .help = "The most that a compressed body may unpack to."},
+    {.type = SETTING_INLINE, .offset = offsetof(struct ingress_settings, server), .group = &server_group},
     {0},
 };
 

@@ -19,28 +19,28 @@ static const struct setting rows[] = {
     {0},
 };
 
-static int prepare(const struct request *request, struct upload *upload, struct error *err) {
+static int prepare(const struct request *request, struct ingest_request *incoming, struct error *err) {
     if (slice_is_ignoring_case(request_media_type(request), "multipart/form-data")) {
         error_set(err, ERROR_INPUT,
                   "send the recording as the body itself (curl --data-binary), and not as a form");
         return 400;
     }
-    buffer_append(&upload->parameters, request->query);
-    upload->order_key = hash_pair(hash_bytes(request->query), hash_bytes(slice_of(request->peer)));
+    buffer_append(&incoming->parameters, request->query);
+    incoming->order_key = hash_pair(hash_bytes(request->query), hash_bytes(slice_of(request->peer)));
     return 200;
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
-                  struct error *err) {
+static bool parse(struct component *self, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct error *err) {
     const struct jfr_receiver_settings *own = self->settings;
-    struct resource *resource = recording_resource(buffer_slice(&upload->parameters), err);
-    bool ok = resource && ingress_stamp(&own->ingress, upload, resource, err);
+    struct resource *resource = recording_resource(buffer_slice(&incoming->parameters), err);
+    bool ok = resource && ingress_stamp(&own->ingress, incoming, resource, err);
     if (ok) {
-        struct recording recording = {.journaled = upload};
+        struct received_recording recording = {.journaled = incoming};
         struct error damage;
-        if (!ingress_body(&own->ingress, upload, intake, &recording.bytes, &damage))
+        if (!ingress_body(&own->ingress, incoming, parsing, &recording.bytes, &damage))
             recording.damage = &damage;
-        ok = recording_emit(&own->recording, &own->recording.options, intake, resource, &recording, err);
+        ok = recording_emit(&own->recording, &own->recording.options, parsing, resource, &recording, err);
     }
     resource_release(resource);
     return ok;

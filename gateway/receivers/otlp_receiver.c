@@ -1,6 +1,6 @@
 /* receivers/otlp_receiver.c: OTLP over gRPC and HTTP. */
 #include "base/log.h"
-#include "receivers/otlp_intake.h"
+#include "receivers/otlp_parse.h"
 #include "receivers/otlp_routes.h"
 
 struct otlp_protocols {
@@ -19,11 +19,8 @@ struct otlp_receiver_state {
 
 static const struct setting grpc_rows[] = {
     {.type = SETTING_INLINE, .group = &ingress_group, .preset = "{endpoint: 'localhost:4317'}"},
-    {.key = "max_recv_msg_size_mib",
-     .type = SETTING_INT,
-     .offset = offsetof(struct ingress_settings, server.max_grpc_message_mib),
-     .max = 4095,
-     .help = "The Collector's name for max_request_body_size, in MiB. If set, it wins."},
+    {SETTING("max_recv_msg_size_mib", SETTING_INT, struct ingress_settings, server.max_grpc_message_mib),
+     .max = 4095, .help = "The Collector's name for max_request_body_size, in MiB. If set, it wins."},
     {0},
 };
 
@@ -36,15 +33,9 @@ static const struct setting_group grpc_group = {.rows = grpc_rows, .size = sizeo
 static const struct setting_group http_group = {.rows = http_rows, .size = sizeof(struct ingress_settings)};
 
 static const struct setting protocol_rows[] = {
-    {.key = "grpc",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct otlp_protocols, grpc),
-     .group = &grpc_group,
+    {SETTING("grpc", SETTING_SECTION, struct otlp_protocols, grpc), .group = &grpc_group,
      .help = "Turns OTLP over gRPC on."},
-    {.key = "http",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct otlp_protocols, http),
-     .group = &http_group,
+    {SETTING("http", SETTING_SECTION, struct otlp_protocols, http), .group = &http_group,
      .help = "Turns OTLP over HTTP on, as protobuf and as JSON."},
     {0},
 };
@@ -53,16 +44,10 @@ static const struct setting_group protocols_group = {.rows = protocol_rows,
                                                      .size = sizeof(struct otlp_protocols)};
 
 static const struct setting rows[] = {
-    {.key = "protocols",
-     .type = SETTING_GROUP,
-     .offset = offsetof(struct otlp_receiver_settings, protocols),
-     .group = &protocols_group,
+    {SETTING("protocols", SETTING_GROUP, struct otlp_receiver_settings, protocols), .group = &protocols_group,
      .help = "At least one must be named."},
-    {.key = "ambiguous_profiles",
-     .type = SETTING_ENUM,
-     .offset = offsetof(struct otlp_receiver_settings, ambiguous_profiles),
-     .preset = "current",
-     .choices = (const char *const[]){"current", "older", NULL},
+    {SETTING("ambiguous_profiles", SETTING_ENUM, struct otlp_receiver_settings, ambiguous_profiles),
+     .preset = "current", .choices = (const char *const[]){"current", "older", NULL},
      .help = "How to read profiles that fit both the field numbers of OTLP 1.10 and later (current) and "
              "those of 1.8 and 1.9 (older)."},
     {0},
@@ -91,27 +76,27 @@ static const struct ingress_route grpc_routes[] = {
     {0},
 };
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
-                  struct error *err) {
+static bool parse(struct component *self, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct error *err) {
     const struct otlp_receiver_settings *own = self->settings;
     struct otlp_receiver_state *state = self->state;
     /* An upload from the journal may have come by a protocol that is now off. */
-    bool by_grpc = own->protocols.grpc && (upload->format & INGRESS_GRPC || !own->protocols.http);
-    struct otlp_intake job = {
+    bool by_grpc = own->protocols.grpc && (incoming->format & INGRESS_GRPC || !own->protocols.http);
+    struct otlp_parse received = {
         .settings = by_grpc ? own->protocols.grpc : own->protocols.http,
-        .upload = upload,
-        .intake = intake,
-        .is_json = upload->format & OTLP_FORMAT_JSON,
+        .incoming = incoming,
+        .parsing = parsing,
+        .is_json = incoming->format & OTLP_FORMAT_JSON,
         .when_ambiguous = (enum otlp_numbering)own->ambiguous_profiles,
     };
     struct slice request;
-    bool ok =
-        ingress_body(job.settings, upload, intake, &request, err) && otlp_intake_run(&job, request, err);
-    if (job.was_ambiguous && !atomic_exchange(&state->told_of_ambiguity, true))
+    bool ok = ingress_body(received.settings, incoming, parsing, &request, err) &&
+              otlp_parse_run(&received, request, err);
+    if (received.was_ambiguous && !atomic_exchange(&state->told_of_ambiguity, true))
         log_warn(self->id,
                  "profiles from %s fit the field numbers of both OTLP 1.10 and 1.9; reading such requests as "
                  "%s, as ambiguous_profiles says",
-                 upload->sender, own->ambiguous_profiles == OTLP_NUMBERING_OLDER ? "older" : "current");
+                 incoming->sender, own->ambiguous_profiles == OTLP_NUMBERING_OLDER ? "older" : "current");
     return ok;
 }
 

@@ -9,10 +9,10 @@ static bool is_json(const struct request *request) {
     return slice_is_ignoring_case(request_media_type(request), "application/json");
 }
 
-int otlp_prepare_http(const struct request *request, struct upload *upload, struct error *err) {
+int otlp_prepare_http(const struct request *request, struct ingest_request *incoming, struct error *err) {
     struct slice type = request_media_type(request);
-    upload->format = is_json(request) ? OTLP_FORMAT_JSON : 0;
-    if (upload->format || slice_is_ignoring_case(type, "application/x-protobuf") ||
+    incoming->format = is_json(request) ? OTLP_FORMAT_JSON : 0;
+    if (incoming->format || slice_is_ignoring_case(type, "application/x-protobuf") ||
         slice_is_ignoring_case(type, "application/protobuf"))
         return 200;
     error_set(err, ERROR_INPUT,
@@ -21,8 +21,8 @@ int otlp_prepare_http(const struct request *request, struct upload *upload, stru
     return 415;
 }
 
-int otlp_prepare_grpc(const struct request *request, struct upload *upload, struct error *err) {
-    (void)upload;
+int otlp_prepare_grpc(const struct request *request, struct ingest_request *incoming, struct error *err) {
+    (void)incoming;
     if (request->is_grpc) return 200;
     error_set(err, ERROR_INPUT,
               "this path takes only gRPC, which needs HTTP/2 and the Content-Type application/grpc");
@@ -35,12 +35,12 @@ static enum otlp_message response_for(struct slice path) {
     return slice_ends_with(path, SLICE("logs")) ? OTLP_LOGS_RESPONSE : OTLP_PROFILES_RESPONSE;
 }
 
-void otlp_word(const struct request *request, const struct verdict *verdict, struct reply *reply,
+void otlp_word(const struct request *request, const struct response *response, struct reply *reply,
                struct buffer *storage) {
     bool ok = reply->status == 200, as_json = is_json(request);
     struct buffer protobuf = {0}, *out = as_json ? &protobuf : storage;
     if (ok)
-        otlp_response_write(out, (int64_t)verdict->rejected, reply->body);
+        otlp_response_write(out, (int64_t)response->rejected, reply->body);
     else
         grpc_status_write(out, &(struct grpc_status){grpc_code_for_http(reply->status), reply->body,
                                                      reply->retry_after_ns > 0, reply->retry_after_ns});

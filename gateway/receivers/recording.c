@@ -10,22 +10,13 @@ struct event_settings {
 };
 
 static const struct setting event_rows[] = {
-    {.key = "name",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct event_settings, name),
-     .required = true,
+    {SETTING("name", SETTING_STRING, struct event_settings, name), .required = true,
      .help = "An event type that has a stack, such as jdk.ThreadSleep."},
-    {.key = "weight",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct event_settings, weight),
+    {SETTING("weight", SETTING_STRING, struct event_settings, weight),
      .help = "The numeric field that a sample weighs, such as duration. Without it, events are counted."},
-    {.key = "type",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct event_settings, type),
+    {SETTING("type", SETTING_STRING, struct event_settings, type),
      .help = "The profile's sample type. Without it, the event's name."},
-    {.key = "attributes",
-     .type = SETTING_STRINGS,
-     .offset = offsetof(struct event_settings, attributes),
+    {SETTING("attributes", SETTING_STRINGS, struct event_settings, attributes),
      .help = "Fields of the event to keep as sample attributes."},
     {0},
 };
@@ -38,69 +29,34 @@ static bool validate_event(void *settings, struct arena *arena, struct error *er
 
 static const struct setting_group event_group = {event_rows, sizeof(struct event_settings), validate_event};
 
-#define AT(field) offsetof(struct recording_settings, field)
-
 static const struct setting rows[] = {
-    {.key = "profile_types",
-     .type = SETTING_STRINGS,
-     .offset = AT(profile_types),
+    {SETTING("profile_types", SETTING_STRINGS, struct recording_settings, profile_types),
      .help =
          "The profiles to make from JFR. Without it, all but native-live. The names are " PROFILE_KIND_NAMES
          "."},
-    {.key = "events",
-     .type = SETTING_GROUP_LIST,
-     .offset = AT(events),
-     .group = &event_group,
+    {SETTING("events", SETTING_GROUP_LIST, struct recording_settings, events), .group = &event_group,
      .help = "Other JFR events to make profiles from."},
-    {.key = "native_leaks",
-     .type = SETTING_BOOL,
-     .offset = AT(native_leaks),
-     .preset = "false",
+    {SETTING("native_leaks", SETTING_BOOL, struct recording_settings, native_leaks), .preset = "false",
      .help = "Adds the native-live profile: native allocations that are not freed yet. It keeps state for "
              "each JVM."},
-    {.key = "native_leak_min_size",
-     .type = SETTING_SIZE,
-     .offset = AT(native_leak_floor),
-     .preset = "0",
-     .help = "Leaves smaller allocations out of native-live."},
-    {.key = "raw_names",
-     .type = SETTING_BOOL,
-     .offset = AT(raw_names),
-     .preset = "false",
+    {SETTING("native_leak_min_size", SETTING_SIZE, struct recording_settings, native_leak_floor),
+     .preset = "0", .help = "Leaves smaller allocations out of native-live."},
+    {SETTING("raw_names", SETTING_BOOL, struct recording_settings, raw_names), .preset = "false",
      .help = "Keeps mangled names, and the per-run suffixes of lambdas and other generated classes."},
-    {.key = "keep_secrets",
-     .type = SETTING_BOOL,
-     .offset = AT(keep_secrets),
-     .preset = "false",
+    {SETTING("keep_secrets", SETTING_BOOL, struct recording_settings, keep_secrets), .preset = "false",
      .help =
          "Leaves a recording's environment, properties, command lines and exception messages in its chunks, "
          "and so in the journal, in Kafka and in raw files."},
-    {.key = "max_chunks",
-     .type = SETTING_INT,
-     .offset = AT(max_chunks),
-     .preset = "1000",
-     .min = 1,
+    {SETTING("max_chunks", SETTING_INT, struct recording_settings, max_chunks), .preset = "1000", .min = 1,
      .help = "The most JFR chunks in one request."},
-    {.key = "max_stack_depth",
-     .type = SETTING_INT,
-     .offset = AT(max_stack_depth),
-     .preset = DIGITS_OF(JFR_DEFAULT_MAX_STACK_DEPTH),
-     .min = 1,
-     .max = 1000000,
+    {SETTING("max_stack_depth", SETTING_INT, struct recording_settings, max_stack_depth),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_STACK_DEPTH), .min = 1, .max = 1000000,
      .help = "A deeper stack in a chunk loses its root end, and is marked [truncated]."},
-    {.key = "max_pool_entries",
-     .type = SETTING_INT,
-     .offset = AT(max_pool_entries),
-     .preset = DIGITS_OF(JFR_DEFAULT_MAX_POOL_ENTRIES),
-     .min = 1,
-     .max = 1000000000,
+    {SETTING("max_pool_entries", SETTING_INT, struct recording_settings, max_pool_entries),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_POOL_ENTRIES), .min = 1, .max = 1000000000,
      .help = "A chunk with more entries in its constant pools is refused."},
-    {.key = "max_metadata_depth",
-     .type = SETTING_INT,
-     .offset = AT(max_metadata_depth),
-     .preset = DIGITS_OF(JFR_DEFAULT_MAX_METADATA_DEPTH),
-     .min = 1,
-     .max = 256,
+    {SETTING("max_metadata_depth", SETTING_INT, struct recording_settings, max_metadata_depth),
+     .preset = DIGITS_OF(JFR_DEFAULT_MAX_METADATA_DEPTH), .min = 1, .max = 256,
      .help = "A chunk whose metadata nests deeper is refused."},
     {0},
 };
@@ -142,9 +98,9 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
 
 const struct setting_group recording_group = {rows, sizeof(struct recording_settings), validate};
 
-static bool redact(struct intake *intake, const struct jfr_options *options, struct slice bytes,
+static bool redact(struct parse_context *parsing, const struct jfr_options *options, struct slice bytes,
                    struct jfr_redaction *result, struct error *err) {
-    return jfr_redact(intake_jfr_reader(intake), options, (uint8_t *)bytes.data, bytes.size, result, err);
+    return jfr_redact(parse_jfr_reader(parsing), options, (uint8_t *)bytes.data, bytes.size, result, err);
 }
 
 static bool lies_in(struct slice part, struct slice whole) {
@@ -153,7 +109,7 @@ static bool lies_in(struct slice part, struct slice whole) {
 
 /* The journal keeps a request's body. One that came compressed, or has unreadable parts, still holds secrets.
  */
-static bool body_holds_secrets(const struct recording *recording, struct jfr_redaction redaction) {
+static bool body_holds_secrets(const struct received_recording *recording, struct jfr_redaction redaction) {
     if (!recording->journaled) return false;
     bool is_redacted_in_body = lies_in(recording->bytes, buffer_slice(&recording->journaled->body));
     return recording->damage || redaction.has_unreadable || (redaction.is_changed && !is_redacted_in_body);
@@ -161,10 +117,10 @@ static bool body_holds_secrets(const struct recording *recording, struct jfr_red
 
 /* Leaves out what is unreadable, and compresses the rest again. So it is about as large as the body whose
  * place it takes, which the budget has been charged for. */
-static bool write_clean_body(struct intake *intake, const struct recording *recording, bool is_whole,
-                             struct buffer *body, struct error *err) {
+static bool write_clean_body(struct parse_context *parsing, const struct received_recording *recording,
+                             bool is_whole, struct buffer *body, struct error *err) {
     struct buffer readable = {0};
-    if (!is_whole) jfr_append_readable(intake_jfr_reader(intake), recording->bytes, &readable);
+    if (!is_whole) jfr_append_readable(parse_jfr_reader(parsing), recording->bytes, &readable);
     buffer_append(body, recording->before);
     bool ok = compression_pack_request(COMPRESSION_ZSTD,
                                        is_whole ? recording->bytes : buffer_slice(&readable), body, err);
@@ -174,30 +130,30 @@ static bool write_clean_body(struct intake *intake, const struct recording *reco
     return ok;
 }
 
-static bool replace_journaled_body(struct intake *intake, const struct recording *recording, bool is_whole,
-                                   struct error *err) {
+static bool replace_journaled_body(struct parse_context *parsing, const struct received_recording *recording,
+                                   bool is_whole, struct error *err) {
     struct buffer body = {0};
-    if (!write_clean_body(intake, recording, is_whole, &body, err)) {
+    if (!write_clean_body(parsing, recording, is_whole, &body, err)) {
         buffer_free(&body);
         /* Memory ran out, and the sender will try again. */
         memset(recording->journaled->body.data, 0, recording->journaled->body.size);
         return false;
     }
-    intake_replace_body(intake, &body);
+    parse_replace_body(parsing, &body);
     return true;
 }
 
-static bool remove_secrets(struct intake *intake, struct jfr_options *options, struct slice bytes,
+static bool remove_secrets(struct parse_context *parsing, struct jfr_options *options, struct slice bytes,
                            struct jfr_redaction *redaction, struct error *err) {
     /* The first chunk travels to Kafka with each later one. */
-    if (!redact(intake, options, options->first_chunk, redaction, err)) return false;
+    if (!redact(parsing, options, options->first_chunk, redaction, err)) return false;
     if (redaction->has_unreadable) options->first_chunk = (struct slice){0};
-    return redact(intake, options, bytes, redaction, err);
+    return redact(parsing, options, bytes, redaction, err);
 }
 
 bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
-                    struct intake *intake, struct resource *resource, const struct recording *recording,
-                    struct error *err) {
+                    struct parse_context *parsing, struct resource *resource,
+                    const struct received_recording *recording, struct error *err) {
     const struct error *damage = recording->damage;
     if (damage && (damage->kind != ERROR_DAMAGED || !recording->bytes.size)) {
         *err = *damage;
@@ -206,10 +162,11 @@ bool recording_emit(const struct recording_settings *settings, const struct jfr_
     struct jfr_options own_options = *options;
     struct jfr_redaction redaction = {0};
     bool redacts = !settings->keep_secrets;
-    if (redacts && !remove_secrets(intake, &own_options, recording->bytes, &redaction, err)) return false;
-    bool ok = intake_jfr(intake, resource, recording->bytes, &own_options, (size_t)settings->max_chunks, err);
-    if (redacts && body_holds_secrets(recording, redaction) && intake_is_journaled(intake) &&
-        !replace_journaled_body(intake, recording, !redaction.has_unreadable, err))
+    if (redacts && !remove_secrets(parsing, &own_options, recording->bytes, &redaction, err)) return false;
+    bool ok =
+        parse_emit_jfr(parsing, resource, recording->bytes, &own_options, (size_t)settings->max_chunks, err);
+    if (redacts && body_holds_secrets(recording, redaction) && parse_is_journaled(parsing) &&
+        !replace_journaled_body(parsing, recording, !redaction.has_unreadable, err))
         return false;
     if (!damage) return ok;
     if (!ok) return error_wrap(err, "%s", damage->text);

@@ -15,10 +15,10 @@ struct recording_settings {
 extern const struct setting_group recording_group;
 
 /* An unpacked recording, and where it came from. */
-struct recording {
+struct received_recording {
     struct slice bytes;         /* In the request's own memory, since its secrets are overwritten there. */
     const struct error *damage; /* NULL, or the failure that cut its unpacking short. */
-    const struct upload
+    const struct ingest_request
         *journaled;             /* Its request; NULL if the source holds the data, and so no journal does. */
     struct slice before, after; /* What surrounds it in the unpacked body, if that is a form. */
 };
@@ -26,8 +26,8 @@ struct recording {
 /* Emits the recording's chunks, without their secrets. After damage, the chunks before it are still emitted,
  * and the error names both. `options->first_chunk` must lie in the request's own memory too. */
 bool recording_emit(const struct recording_settings *settings, const struct jfr_options *options,
-                    struct intake *intake, struct resource *resource, const struct recording *recording,
-                    struct error *err);
+                    struct parse_context *parsing, struct resource *resource,
+                    const struct received_recording *recording, struct error *err);
 
 /* A new resource from a query of attributes, with a service.name. NULL after an error. */
 struct resource *recording_resource(struct slice query, struct error *err);

@@ -10,7 +10,7 @@ struct anchor {
     struct node *node;
 };
 
-struct reader {
+struct yaml_reader {
     struct document *document;
     const char *file;
     struct slice source;
@@ -24,12 +24,12 @@ struct entries {
     VECTOR(struct node *) merged;
 };
 
-static struct node place_at(const struct reader *reader, size_t line_from_0) {
+static struct node place_at(const struct yaml_reader *reader, size_t line_from_0) {
     bool is_argument = strcmp(reader->file, "--set") == 0;
     return (struct node){.file = reader->file, .line = is_argument ? 0 : line_from_0 + 1};
 }
 
-static bool refuse(struct reader *reader, const char *text) {
+static bool refuse(struct yaml_reader *reader, const char *text) {
     struct node place = place_at(reader, reader->event.start_mark.line);
     return document_problem(reader->document, &place, NULL, "%s", text);
 }
@@ -48,7 +48,7 @@ static const char *hint_for(struct slice line, const char *problem) {
     return "";
 }
 
-static bool explain_syntax_error(struct reader *reader) {
+static bool explain_syntax_error(struct yaml_reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     if (parser->error == YAML_MEMORY_ERROR || !parser->problem) return refuse(reader, "out of memory");
     bool bad_bytes = parser->error == YAML_READER_ERROR;
@@ -70,7 +70,7 @@ static bool explain_syntax_error(struct reader *reader) {
 }
 
 /* Text that was copied from a web page has these, and YAML takes them for letters. */
-static bool check_spaces(struct reader *reader) {
+static bool check_spaces(struct yaml_reader *reader) {
     struct slice rest = reader->source;
     for (size_t number = 0; rest.size; number++) {
         struct slice line = slice_split(&rest, '\n');
@@ -86,23 +86,26 @@ static bool check_spaces(struct reader *reader) {
     return true;
 }
 
-static bool advance(struct reader *reader) {
+static bool advance(struct yaml_reader *reader) {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) || explain_syntax_error(reader);
 }
 
-static struct node *node_here(struct reader *reader, enum node_kind kind) {
+static struct node *node_here(struct yaml_reader *reader, enum node_kind kind) {
     return node_new(reader->document, kind, reader->file,
                     place_at(reader, reader->event.start_mark.line).line);
 }
 
-static struct node *read_scalar(struct reader *reader) {
+static struct node *read_scalar(struct yaml_reader *reader) {
     const yaml_event_t *event = &reader->event;
     struct slice text = slice_from(event->data.scalar.value, event->data.scalar.length);
     const char *tag = (const char *)event->data.scalar.tag;
     bool quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE || (tag && !strcmp(tag, YAML_STR_TAG));
     bool is_null = !quoted && (!text.size || slice_is(text, "~") || slice_is_ignoring_case(text, "null"));
-    if (memchr(text.data, 0, text.size)) return refuse(reader, "a value holds a NUL character"), NULL;
+    if (memchr(text.data, 0, text.size)) {
+        refuse(reader, "a value holds a NUL character");
+        return NULL;
+    }
     struct node *node = node_here(reader, is_null ? NODE_NULL : NODE_SCALAR);
     if (!node) return NULL;
     node->quoted = quoted;
@@ -111,7 +114,7 @@ static struct node *read_scalar(struct reader *reader) {
     return node->text ? node : (refuse(reader, "out of memory"), NULL);
 }
 
-static struct node *read_alias(struct reader *reader) {
+static struct node *read_alias(struct yaml_reader *reader) {
     const char *name = (const char *)reader->event.data.alias.anchor;
     for (size_t i = reader->anchors.count; i--;)
         if (strcmp(reader->anchors.items[i].name, name) == 0) return reader->anchors.items[i].node;
@@ -127,7 +130,7 @@ static bool refuse_depth(struct document *document, const struct node *node) {
                             document_most_depth(document));
 }
 
-static bool add_weight(struct reader *reader, struct node *parent, const struct node *child) {
+static bool add_weight(struct yaml_reader *reader, struct node *parent, const struct node *child) {
     struct document *document = reader->document;
     size_t most_nodes = document->most_nodes ? document->most_nodes : DOCUMENT_DEFAULT_NODES;
     parent->weight += child->weight;
@@ -146,14 +149,15 @@ static struct node_entry *find_entry(struct entries *entries, const char *key) {
     return node_find(&map, key);
 }
 
-static bool push_pair(struct reader *reader, struct entries *entries, struct node_entry entry) {
+static bool push_pair(struct yaml_reader *reader, struct entries *entries, struct node_entry entry) {
     if (entries->own.count == DOCUMENT_MOST_KEYS)
         return document_problem(reader->document, entry.key, NULL, "more than %d keys in one map",
                                 DOCUMENT_MOST_KEYS);
     return VECTOR_PUSH(&entries->own, entry) || refuse(reader, "out of memory");
 }
 
-static bool add_pair(struct reader *reader, struct entries *entries, struct node *key, struct node *value) {
+static bool add_pair(struct yaml_reader *reader, struct entries *entries, struct node *key,
+                     struct node *value) {
     if (key->kind == NODE_MAP || key->kind == NODE_LIST)
         return document_problem(reader->document, key, NULL,
                                 "a key must be plain text; put {{...}} in quotes");
@@ -176,7 +180,7 @@ static bool add_pair(struct reader *reader, struct entries *entries, struct node
 }
 
 /* A map's own keys win over merged ones, and an earlier merge over a later. */
-static bool apply_merges(struct reader *reader, struct entries *entries) {
+static bool apply_merges(struct yaml_reader *reader, struct entries *entries) {
     VECTOR_EACH(source, &entries->merged)
         for (size_t i = 0; i < (*source)->count; i++) {
             struct node_entry entry = (*source)->entries[i];
@@ -185,9 +189,10 @@ static bool apply_merges(struct reader *reader, struct entries *entries) {
     return true;
 }
 
-static struct node *read_node(struct reader *reader, size_t depth);
+static struct node *read_node(struct yaml_reader *reader, size_t depth);
 
-static bool read_entries(struct reader *reader, struct node *node, struct entries *entries, size_t depth) {
+static bool read_entries(struct yaml_reader *reader, struct node *node, struct entries *entries,
+                         size_t depth) {
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT || reader->event.type == YAML_MAPPING_END_EVENT)
             return apply_merges(reader, entries);
@@ -205,7 +210,7 @@ static bool read_entries(struct reader *reader, struct node *node, struct entrie
     return false;
 }
 
-static struct node *read_collection(struct reader *reader, enum node_kind kind, size_t depth) {
+static struct node *read_collection(struct yaml_reader *reader, enum node_kind kind, size_t depth) {
     struct node *node = node_here(reader, kind);
     if (!node) return NULL;
     struct entries entries = {0};
@@ -221,7 +226,7 @@ static struct node *read_collection(struct reader *reader, enum node_kind kind, 
     return ok ? node : NULL;
 }
 
-static struct node *read_node(struct reader *reader, size_t depth) {
+static struct node *read_node(struct yaml_reader *reader, size_t depth) {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT) return read_alias(reader);
     bool is_scalar = event->type == YAML_SCALAR_EVENT, is_list = event->type == YAML_SEQUENCE_START_EVENT;
@@ -230,7 +235,10 @@ static struct node *read_node(struct reader *reader, size_t depth) {
                                          : event->data.mapping_start.anchor;
     struct anchor anchor = {
         .name = label ? arena_text(&reader->document->arena, slice_of((const char *)label)) : ""};
-    if (!anchor.name) return refuse(reader, "out of memory"), NULL;
+    if (!anchor.name) {
+        refuse(reader, "out of memory");
+        return NULL;
+    }
     anchor.node =
         is_scalar ? read_scalar(reader) : read_collection(reader, is_list ? NODE_LIST : NODE_MAP, depth);
     if (!anchor.node || !*anchor.name) return anchor.node;
@@ -242,7 +250,7 @@ static struct node *read_node(struct reader *reader, size_t depth) {
 }
 
 /* Empty documents are passed over, since templates leave a --- at either end. */
-static struct node *read_stream(struct reader *reader) {
+static struct node *read_stream(struct yaml_reader *reader) {
     struct node *root = node_here(reader, NODE_NULL);
     while (root && advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT) return root;
@@ -261,8 +269,11 @@ static struct node *read_stream(struct reader *reader) {
 }
 
 struct node *document_parse(struct document *document, const char *file, struct slice yaml) {
-    struct reader reader = {.document = document, .file = file, .source = yaml};
-    if (!yaml_parser_initialize(&reader.parser)) return refuse(&reader, "out of memory"), NULL;
+    struct yaml_reader reader = {.document = document, .file = file, .source = yaml};
+    if (!yaml_parser_initialize(&reader.parser)) {
+        refuse(&reader, "out of memory");
+        return NULL;
+    }
     yaml_parser_set_input_string(&reader.parser, yaml.data ? yaml.data : (const uint8_t *)"", yaml.size);
     struct node *root = check_spaces(&reader) ? read_stream(&reader) : NULL;
     yaml_event_delete(&reader.event);

@@ -10,7 +10,10 @@
 static bool parse_bool(struct slice text, bool *value) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (slice_is_ignoring_case(text, words[i])) return *value = i % 2, true;
+        if (slice_is_ignoring_case(text, words[i])) {
+            *value = i % 2;
+            return true;
+        }
     return false;
 }
 
@@ -38,7 +41,10 @@ static bool parse_whole(struct slice text, int64_t *value) {
 
 static bool parse_choice(const struct setting *row, struct slice text, int *value) {
     for (int i = 0; row->choices[i]; i++)
-        if (slice_is_ignoring_case(text, row->choices[i])) return *value = i, true;
+        if (slice_is_ignoring_case(text, row->choices[i])) {
+            *value = i;
+            return true;
+        }
     return false;
 }
 

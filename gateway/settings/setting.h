@@ -84,6 +84,9 @@ struct setting {
     const char *help; /* Whole sentences, for the reference page. */
 };
 
+/* Starts a row: its key, its type, and the field of `owner` that gets its value. */
+#define SETTING(name, kind, owner, field) .key = (name), .type = (kind), .offset = offsetof(owner, field)
+
 /* For tests and commands: fills `settings` (group->size bytes) from YAML text, or with the presets alone from
  * "". The values lie in `arena`. */
 bool settings_from_text(const struct setting_group *group, const char *yaml, struct arena *arena,

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-struct writer {
+struct values_writer {
     struct buffer *out;
     bool masked;
 };
@@ -45,7 +45,7 @@ static bool is_plain(const char *text) {
     return isalpha((uint8_t)*text) || *text == '/';
 }
 
-static void write_text(struct writer *writer, const char *text, bool secret) {
+static void write_text(struct values_writer *writer, const char *text, bool secret) {
     if (secret && writer->masked) text = SETTING_MASK;
     if (is_plain(text)) return buffer_text(writer->out, text);
     buffer_byte(writer->out, '"');
@@ -68,7 +68,7 @@ static void write_text(struct writer *writer, const char *text, bool secret) {
     buffer_byte(writer->out, '"');
 }
 
-static void write_strings(struct writer *writer, const struct setting_strings *strings, bool secret) {
+static void write_strings(struct values_writer *writer, const struct setting_strings *strings, bool secret) {
     buffer_byte(writer->out, '[');
     for (size_t i = 0; i < strings->count; i++) {
         buffer_text(writer->out, i ? ", " : "");
@@ -77,7 +77,7 @@ static void write_strings(struct writer *writer, const struct setting_strings *s
     buffer_byte(writer->out, ']');
 }
 
-static void write_map(struct writer *writer, const struct setting_map *map, bool secret) {
+static void write_map(struct values_writer *writer, const struct setting_map *map, bool secret) {
     buffer_byte(writer->out, '{');
     for (size_t i = 0; i < map->count; i++) {
         buffer_text(writer->out, i ? ", " : "");
@@ -88,7 +88,7 @@ static void write_map(struct writer *writer, const struct setting_map *map, bool
     buffer_byte(writer->out, '}');
 }
 
-static void write_value(struct writer *writer, const struct setting *row, const void *field) {
+static void write_value(struct values_writer *writer, const struct setting *row, const void *field) {
     const struct setting_scalar *scalar = field;
     switch (row->type) {
     case SETTING_BOOL: return buffer_text(writer->out, *(const bool *)field ? "true" : "false");
@@ -122,7 +122,7 @@ static bool is_unset(const struct setting *row, const void *field) {
     }
 }
 
-static void write_list(struct writer *writer, const struct setting_group *group,
+static void write_list(struct values_writer *writer, const struct setting_group *group,
                        const struct setting_list *list, int indent) {
     if (!list->count) buffer_text(writer->out, " []");
     for (size_t i = 0; i < list->count; i++) {
@@ -137,7 +137,7 @@ static void write_list(struct writer *writer, const struct setting_group *group,
     }
 }
 
-static void write_rows(struct writer *writer, const struct setting_group *group, const void *settings,
+static void write_rows(struct values_writer *writer, const struct setting_group *group, const void *settings,
                        int indent) {
     for (const struct setting *row = group->rows; row && row->type; row++) {
         const void *field = (const char *)settings + row->offset;
@@ -159,7 +159,7 @@ static void write_rows(struct writer *writer, const struct setting_group *group,
 void settings_write_yaml(struct buffer *out, const struct setting_group *group, const void *settings,
                          int indent, bool masked) {
     size_t start = out->size;
-    write_rows(&(struct writer){out, masked}, group, settings, indent);
+    write_rows(&(struct values_writer){out, masked}, group, settings, indent);
     if (out->size == start) buffer_text(out, " {}");
 }
 

@@ -31,9 +31,14 @@ void database_roll_back(struct database *database) {
 sqlite3_stmt *database_statement(struct database *database, const char *sql, struct error *err) {
     sqlite3_stmt *statement = map_get_pointer(&database->statements, (uintptr_t)sql);
     if (statement) return statement;
-    if (!map_reserve(&database->statements, 1)) return error_no_memory(err), NULL;
-    if (sqlite3_prepare_v2(database->db, sql, -1, &statement, NULL) != SQLITE_OK)
-        return database_fail(database, err), NULL;
+    if (!map_reserve(&database->statements, 1)) {
+        error_no_memory(err);
+        return NULL;
+    }
+    if (sqlite3_prepare_v2(database->db, sql, -1, &statement, NULL) != SQLITE_OK) {
+        database_fail(database, err);
+        return NULL;
+    }
     map_put_pointer(&database->statements, (uintptr_t)sql, statement);
     return statement;
 }

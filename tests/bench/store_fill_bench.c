@@ -207,7 +207,7 @@ static void store(struct fleet *fleet, struct buffer *parcel) {
     struct store_upkeep upkeep = {0};
     assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &upkeep,
                                &fleet->err) &&
-                  store_writer_tend(fleet->writer, clock_epoch_ns(), &upkeep, &fleet->err),
+                  store_writer_poll(fleet->writer, clock_epoch_ns(), &upkeep, &fleet->err),
               &fleet->err);
     assert_false(upkeep.duplicate_blocks);
     buffer_free(parcel);
@@ -243,8 +243,10 @@ static void add_period(struct fleet *fleet, const struct resource *resource, int
 
 int main(int argc, char **argv) {
     int64_t start_ns;
-    if (argc != 4 || !text_parse_instant(slice_of(argv[3]), &start_ns))
-        return fputs("Usage: store_fill_bench RECORDING STORE START\n", stderr), 2;
+    if (argc != 4 || !text_parse_instant(slice_of(argv[3]), &start_ns)) {
+        fputs("Usage: store_fill_bench RECORDING STORE START\n", stderr);
+        return 2;
+    }
     static struct fleet fleet;
     fleet.random = hash_stable(slice_of(argv[3]), 0) | 1;
     load(&fleet, argv[1]);

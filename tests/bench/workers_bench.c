@@ -1,6 +1,6 @@
 /* The gateway with no sockets: `workers_bench WORKERS CHUNKS FILE...`. The loop thread submits gzipped chunks
- * to the jfr receiver, and the OTLP exporter's senders count its zstd parcels instead of sending them. It
- * prints the wall and CPU seconds for CHUNKS of them, and their samples, as JSON. */
+ * to the jfr receiver, and the OTLP exporter's senders count its zstd export requests instead of sending
+ * them. It prints the wall and CPU seconds for CHUNKS of them, and their samples, as JSON. */
 #include "app/bench/tape.h"
 #include "app/recordings/loader.h"
 #include "base/clock.h"
@@ -50,9 +50,9 @@ static void fail_on_fault(void *context, const char *input, const struct error *
 
 static void submit(void);
 
-static void on_verdict(void *context, const struct verdict *verdict) {
+static void on_response(void *context, const struct response *response) {
     (void)context;
-    require(verdict->status == VERDICT_OK, verdict->text);
+    require(response->status == RESPONSE_OK, response->text);
     if (bench.submitted < bench.wanted) submit();
     if (++bench.answered == bench.wanted) loop_stop(bench.loop);
 }
@@ -60,18 +60,18 @@ static void on_verdict(void *context, const struct verdict *verdict) {
 static void submit(void) {
     size_t number = bench.submitted++;
     struct tape *tape = &bench.tapes.items[number % bench.tapes.count];
-    struct verdict refusal;
+    struct response refusal;
     struct error err;
-    struct upload *upload = upload_begin(
+    struct ingest_request *incoming = ingest_begin(
         bench.receiver,
-        (struct upload_head){.signal = SIGNAL_PROFILES, .sender = "bench", .size = tape->packed_middle.size},
+        (struct ingest_head){.signal = SIGNAL_PROFILES, .sender = "bench", .size = tape->packed_middle.size},
         &refusal);
-    require(upload, refusal.text);
-    buffer_printf(&upload->parameters, "service.name=bench&service.instance.id=%zu", number % JVMS);
-    require(tape_play(tape, &(struct play){clock_epoch_ns(), random_number()}, &upload->body, &err),
+    require(incoming, refusal.text);
+    buffer_printf(&incoming->parameters, "service.name=bench&service.instance.id=%zu", number % JVMS);
+    require(tape_play(tape, &(struct play){clock_epoch_ns(), random_number()}, &incoming->body, &err),
             err.text);
     bench.samples_in += tape->samples;
-    upload_submit(upload, on_verdict, NULL);
+    ingest_submit(incoming, on_response, NULL);
 }
 
 static void run_chunks(size_t count) {
@@ -80,10 +80,10 @@ static void run_chunks(size_t count) {
     loop_run(bench.loop);
 }
 
-static void count_parcel(struct component *self, void *sender, const struct export_request *parcel,
+static void count_export(struct component *self, void *sender, const struct export_request *outgoing,
                          struct send_result *result) {
     (void)self, (void)sender, (void)result;
-    bench.samples_out += parcel->items;
+    bench.samples_out += outgoing->items;
 }
 
 static bool listen_nowhere(struct component *self, struct error *err) {
@@ -99,7 +99,7 @@ static struct graph *build_graph(const char *workers) {
     receiver = jfr_receiver;
     receiver.start = listen_nowhere;
     exporter = otlp_http_exporter;
-    counting = (struct exporter_ops){.encode = exporter.exporter->encode, .send = count_parcel};
+    counting = (struct exporter_ops){.encode = exporter.exporter->encode, .send = count_export};
     exporter.exporter = &counting;
     char yaml[400];
     snprintf(yaml, sizeof yaml,

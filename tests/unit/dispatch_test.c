@@ -50,12 +50,12 @@ static struct holdings holdings(const void *shard) {
     return (struct holdings){.bytes = holder.bytes};
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
+static bool parse(struct component *self, const struct ingest_request *upload, struct parse_context *parsing,
                   struct error *err) {
     (void)self;
     struct resource *resource = resource_new();
     struct jfr_options options = {.kinds = UINT32_MAX};
-    bool ok = intake_jfr(intake, resource, buffer_slice(&upload->body), &options, SIZE_MAX, err);
+    bool ok = parse_emit_jfr(parsing, resource, buffer_slice(&upload->body), &options, SIZE_MAX, err);
     resource_release(resource);
     return ok;
 }
@@ -87,7 +87,7 @@ static int set_up(void **state) {
     holder.bytes = 0;
     sem_init(&holder.may_go_on, 0, 0);
     rig = (struct rig){
-        .gateway = {.graph = &rig.graph, .jvms = JVMS_EMPTY, .duplicates = DUPLICATES_EMPTY},
+        .gateway = {.graph = &rig.graph, .histories = JFR_HISTORIES_EMPTY, .duplicates = DUPLICATES_EMPTY},
         .graph = {.slots = {rig.slot_list, 2, 2}, .pipelines = &rig.pipeline, .pipeline_count = 1},
         .receiver.component = {.type = &receiver_type, .id = "receiver"},
         .processor.component = {.type = &processor_type, .id = "holder"},
@@ -108,19 +108,19 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
     (void)state;
     shards_free(rig.processor.shards);
-    jvms_free(&rig.gateway.jvms);
+    jfr_histories_free(&rig.gateway.histories);
     buffer_free(&rig.chunk);
     return memory_used(MEMORY_REQUESTS) || memory_used(MEMORY_HELD);
 }
 
 static void *take_in_a_chunk(void *context) {
-    struct job job = {.upload = {.signal = SIGNAL_PROFILES, .body = rig.chunk},
-                      .gateway = &rig.gateway,
-                      .receiver = &rig.receiver};
+    struct request_state pending = {.incoming = {.signal = SIGNAL_PROFILES, .body = rig.chunk},
+                                    .gateway = &rig.gateway,
+                                    .receiver = &rig.receiver};
     struct jfr_reader *reader = jfr_reader_new();
-    job_take_in(&job, &rig.slots[0], reader);
+    request_state_parse(&pending, &rig.slots[0], reader);
     jfr_reader_free(reader);
-    VECTOR_FREE(&job.digests);
+    VECTOR_FREE(&pending.digests);
     return context;
 }
 
@@ -150,7 +150,7 @@ static void a_worker_that_waits_for_a_shard_has_returned_its_loan(void **state) 
 }
 
 static void *keep_in_budget(void *context) {
-    flow_keep_held_state_in_budget(&rig.graph, &(struct flow_trip){0});
+    dispatch_keep_held_state_in_budget(&rig.graph, &(struct dispatch){0});
     return context;
 }
 

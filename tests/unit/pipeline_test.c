@@ -3,7 +3,7 @@
 #include "pipeline/api/memory.h"
 #include "pipeline/api/ticket.h"
 #include "pipeline/ingest/duplicates.h"
-#include "pipeline/ingest/jvms.h"
+#include "pipeline/ingest/jfr_histories.h"
 #include "pipeline/ingest/quotas.h"
 #include "unit.h"
 
@@ -34,7 +34,7 @@ static void a_merged_ticket_settles_each_request_once_and_only_at_the_end(void *
     assert_int_equal(settled, COUNT);
 }
 
-static void a_parcel_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it(void **state) {
+static void a_request_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it(void **state) {
     (void)state;
     int settled = 0;
     struct ticket *ticket = ticket_new(count_up, &settled);
@@ -95,10 +95,10 @@ static void note_taken(struct work *work) {
     taken[taken_count++] = work;
 }
 
-static void workers_serve_lanes_in_turn(void **state) {
+static void workers_serve_clients_in_turn(void **state) {
     (void)state;
     struct workers *workers = workers_new();
-    struct lane noisy = {0}, quiet = {0};
+    struct client_queue noisy = {0}, quiet = {0};
     struct work work[5];
     for (size_t i = 0; i < COUNT_OF(work); i++) {
         work[i].cancel = note_taken;
@@ -113,32 +113,32 @@ static void workers_serve_lanes_in_turn(void **state) {
 
 static void a_sender_that_has_gone_is_forgotten(void **state) {
     (void)state;
-    struct ledger ledger = {0};
-    struct account *account = ledger_enter(&ledger, "10.0.0.1");
-    assert_int_equal(ledger_charge(&ledger, account, 0, MIB), CHARGE_OK);
-    ledger_leave(&ledger, account, MIB, true);
+    struct quotas quotas = {0};
+    struct client_quota *quota = quotas_enter(&quotas, "10.0.0.1");
+    assert_int_equal(quotas_charge(&quotas, quota, 0, MIB), CHARGE_OK);
+    quotas_leave(&quotas, quota, MIB, true);
     assert_int_equal(memory_used(MEMORY_REQUESTS), 0);
-    assert_false(ledger_is_noisy(&ledger, account));
-    for (int second = 0; second < 21; second++) ledger_age(&ledger);
-    assert_int_equal(ledger.accounts.count, 0);
-    ledger_free(&ledger);
+    assert_false(quotas_is_noisy(&quotas, quota));
+    for (int second = 0; second < 21; second++) quotas_age(&quotas);
+    assert_int_equal(quotas.by_client.count, 0);
+    quotas_free(&quotas);
 }
 
 static void state_for_jvms_and_digests_stays_in_its_share_and_keeps_the_newest(void **state) {
     (void)state;
     enum { COUNT = 50000 };
     memory_set_budget(16 * MIB);
-    struct jvms jvms = JVMS_EMPTY;
+    struct jfr_histories histories = JFR_HISTORIES_EMPTY;
     struct duplicates duplicates = DUPLICATES_EMPTY;
     for (int i = 1; i <= COUNT; i++) {
-        jvms_give_back(&jvms, jvms_borrow(&jvms, (uint64_t)i), i);
+        jfr_histories_give_back(&histories, jfr_histories_borrow(&histories, (uint64_t)i), i);
         duplicates_add(&duplicates, (uint64_t)i);
     }
     assert_in_range(memory_used(MEMORY_HELD), 1, memory_limit(MEMORY_HELD) / 2);
     assert_true(duplicates_contain(&duplicates, COUNT - 8000) && !duplicates_contain(&duplicates, 1));
-    jvms_expire(&jvms, COUNT - 2);
-    assert_int_equal(jvms_count(&jvms), 3);
-    jvms_free(&jvms);
+    jfr_histories_expire(&histories, COUNT - 2);
+    assert_int_equal(jfr_histories_count(&histories), 3);
+    jfr_histories_free(&histories);
     duplicates_free(&duplicates);
     assert_int_equal(memory_used(MEMORY_HELD), 0);
 }
@@ -146,9 +146,9 @@ static void state_for_jvms_and_digests_stays_in_its_share_and_keeps_the_newest(v
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_merged_ticket_settles_each_request_once_and_only_at_the_end),
-        cmocka_unit_test(a_parcel_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it),
+        cmocka_unit_test(a_request_that_awaits_its_commit_keeps_a_ticket_but_does_not_hold_it),
         cmocka_unit_test(the_lowest_limit_of_a_cgroup_and_its_parents_counts),
-        cmocka_unit_test(workers_serve_lanes_in_turn),
+        cmocka_unit_test(workers_serve_clients_in_turn),
         cmocka_unit_test(a_sender_that_has_gone_is_forgotten),
         cmocka_unit_test(state_for_jvms_and_digests_stays_in_its_share_and_keeps_the_newest),
     };

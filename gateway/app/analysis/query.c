@@ -141,7 +141,10 @@ static enum exit_code run(struct query_options *options, int argc, char **argv) 
         console_say("%s (see `profgate query --help`)", err.text);
         return EXIT_WRONG_USAGE;
     }
-    if (options->output.wants_help) return fputs(query_help, stdout), EXIT_ALL_READ;
+    if (options->output.wants_help) {
+        fputs(query_help, stdout);
+        return EXIT_ALL_READ;
+    }
     struct store_reader *reader = store_reader_open(options->path, &err);
     enum exit_code code = reader ? answer(reader, options) : fail(&err, EXIT_NOTHING_USABLE);
     store_reader_close(reader);

@@ -53,8 +53,14 @@ static void write_contents(struct buffer *out) {
 
 int components_command(int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : NULL;
-    if (name && (!strcmp(name, "--help") || !strcmp(name, "-h"))) return fputs(usage, stdout), EXIT_SUCCESS;
-    if (argc > 2) return fputs(usage, stderr), EXIT_WRONG_USAGE;
+    if (name && (!strcmp(name, "--help") || !strcmp(name, "-h"))) {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+    if (argc > 2) {
+        fputs(usage, stderr);
+        return EXIT_WRONG_USAGE;
+    }
     struct buffer text = {0};
     struct guess guess = {.typed = name ? name : ""};
     bool any_exporter = false;

@@ -62,7 +62,8 @@ bool configuration_from_arguments(struct configuration *configuration, int argc,
         struct argument argument = next_argument(configuration, &position);
         if (slice_is(argument.name, "--help") || slice_is(argument.name, "-h")) {
             fputs(usage, stdout);
-            return *exit_code = EXIT_SUCCESS, false;
+            *exit_code = EXIT_SUCCESS;
+            return false;
         }
         bool known = take_option(common, argument, &guess) || take_option(extra, argument, &guess);
         if (guess.typed[0] != '-')

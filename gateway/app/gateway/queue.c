@@ -118,16 +118,20 @@ static struct connection *connection_to(struct session *session, struct slice id
         if (slice_is(id, connection->exporter->component.id)) return connection;
     const char *name = arena_text(&session->arena, id);
     const struct slot *slot = name ? graph_find(session->graph, COMPONENT_EXPORTER, name, "") : NULL;
-    if (!slot)
-        return error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id)), NULL;
+    if (!slot) {
+        error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id));
+        return NULL;
+    }
     struct connection connection = {.exporter = slot->instance};
     const struct exporter_ops *ops = slot->instance->component.type->exporter;
     slot->instance->component.signals = slot->signals;
     if (!start_exporter(slot->instance, err)) return NULL;
     if (!VECTOR_RESERVE(&session->connections, 1) ||
         (ops->sender_new &&
-         !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd))))
-        return error_no_memory(err), NULL;
+         !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd)))) {
+        error_no_memory(err);
+        return NULL;
+    }
     session->connections.items[session->connections.count] = connection;
     return &session->connections.items[session->connections.count++];
 }
@@ -155,12 +159,12 @@ static void replay_letter(struct session *session, const char *path, const struc
     struct connection *connection = letter->record.kind == RECORD_EXPORT
                                         ? connection_to(session, letter->record.owner, &result.why)
                                         : NULL;
-    struct export_request parcel;
-    if (connection && export_request_from_record(&letter->record, &parcel, &result.why)) {
+    struct export_request outgoing;
+    if (connection && export_request_from_record(&letter->record, &outgoing, &result.why)) {
         struct component *exporter = &connection->exporter->component;
-        parcel.body = &(struct blob){.references = 1, .bytes = letter->record.body};
+        outgoing.body = &(struct blob){.references = 1, .bytes = letter->record.body};
         result.status = SEND_OK;
-        exporter->type->exporter->send(exporter, connection->sender, &parcel, &result);
+        exporter->type->exporter->send(exporter, connection->sender, &outgoing, &result);
     }
     bool taken = result.status == SEND_OK || result.status == SEND_PARTIAL;
     if (result.status == SEND_PARTIAL)
@@ -237,7 +241,10 @@ static void session_free(struct session *session) {
 int queue_command(int argc, char **argv) {
     bool replays = argc > 1 && !strcmp(argv[1], "replay"),
          named = replays || (argc > 1 && !strcmp(argv[1], "list"));
-    if (argc > 1 && !named && argv[1][0] != '-') return fputs(usage, stderr), EXIT_WRONG_USAGE;
+    if (argc > 1 && !named && argv[1][0] != '-') {
+        fputs(usage, stderr);
+        return EXIT_WRONG_USAGE;
+    }
     struct session session = {.handle = replays ? replay_letter : list_letter};
     const struct command_option options[] = {{"--exporter", &session.only}, {0}};
     struct configuration configuration = {.may_be_built_in = true};

@@ -82,7 +82,10 @@ int run_command(int argc, char **argv) {
     if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code))
         return exit_code;
     struct graph *graph = load(&state.configuration);
-    if (!graph) return buffer_free(&state.configuration.busy.keys), EXIT_FAILURE;
+    if (!graph) {
+        buffer_free(&state.configuration.busy.keys);
+        return EXIT_FAILURE;
+    }
     struct error err;
     bool started = start(&state, graph, &err);
     if (started) {

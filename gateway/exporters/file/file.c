@@ -32,32 +32,17 @@ struct file_state {
     int64_t next_sweep_ns;
 };
 
-#define AT(field) .offset = offsetof(struct rotation, field)
 static const struct setting rotation_rows[] = {
-    {.key = "max_megabytes",
-     .type = SETTING_DOUBLE,
-     AT(max_megabytes),
-     .preset = "100",
+    {SETTING("max_megabytes", SETTING_DOUBLE, struct rotation, max_megabytes), .preset = "100",
      .help = "A file is set aside before it grows past this many MiB."},
-    {.key = "max_backups",
-     .type = SETTING_INT,
-     AT(max_backups),
-     .preset = "100",
+    {SETTING("max_backups", SETTING_INT, struct rotation, max_backups), .preset = "100",
      .help = "How many older files of one name are kept; 0 for all."},
-    {.key = "max_days",
-     .type = SETTING_INT,
-     AT(max_days),
-     .preset = "0",
-     .max = 36500,
+    {SETTING("max_days", SETTING_INT, struct rotation, max_days), .preset = "0", .max = 36500,
      .help = "Older files are deleted; 0 for never."},
-    {.key = "localtime",
-     .type = SETTING_BOOL,
-     AT(localtime),
-     .preset = "false",
+    {SETTING("localtime", SETTING_BOOL, struct rotation, localtime), .preset = "false",
      .help = "Local time in names, not UTC."},
     {0},
 };
-#undef AT
 
 static bool validate_rotation(void *pointer, struct arena *arena, struct error *err) {
     (void)arena;
@@ -69,35 +54,18 @@ static const struct setting_group rotation_group = {rotation_rows, sizeof(struct
                                                     validate_rotation};
 static const char *const formats[] = {"json", "proto", "pprof", "collapsed", "jfr", NULL};
 
-#define AT(field) .offset = offsetof(struct file_settings, field)
 static const struct setting rows[] = {
-    {.key = "path",
-     .type = SETTING_STRING,
-     AT(path),
-     .required = true,
+    {SETTING("path", SETTING_STRING, struct file_settings, path), .required = true,
      .help = "A file for json and proto, and a folder for the other formats."},
-    {.key = "format",
-     .type = SETTING_ENUM,
-     AT(format),
-     .choices = formats,
-     .preset = "json",
+    {SETTING("format", SETTING_ENUM, struct file_settings, format), .choices = formats, .preset = "json",
      .help = "json is an OTLP request a line. proto has each request's size before it. The others hold only "
              "profiles."},
-    {.key = "compression",
-     .type = SETTING_ENUM,
-     AT(compression),
-     .choices = exporter_compressions,
-     .preset = "none",
+    {SETTING("compression", SETTING_ENUM, struct file_settings, compression),
+     .choices = exporter_compressions, .preset = "none",
      .help = "Each record is compressed by itself, so zcat or zstdcat can read a file while it grows."},
-    {.key = "append",
-     .type = SETTING_BOOL,
-     AT(append),
-     .preset = "true",
+    {SETTING("append", SETTING_BOOL, struct file_settings, append), .preset = "true",
      .help = "If false, a json or proto file is emptied when the gateway starts, but not at a reload."},
-    {.key = "rotation",
-     .type = SETTING_SECTION,
-     AT(rotation),
-     .group = &rotation_group,
+    {SETTING("rotation", SETTING_SECTION, struct file_settings, rotation), .group = &rotation_group,
      .help = "Without it, files grow and stay for ever."},
     {0},
 };
@@ -165,9 +133,9 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err) {
-    return records_encode(((const struct file_settings *)self->settings)->format, message, parcels, err);
+    return records_encode(((const struct file_settings *)self->settings)->format, message, exports, err);
 }
 
 static const char *encoding_key(const struct component *self) {
@@ -241,17 +209,17 @@ static void sweep_when_due(struct component *self, void *sender) {
     own->next_sweep_ns = clock_monotonic_ns() + SWEEP_INTERVAL_NS;
 }
 
-static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
+static void send_export(struct component *self, void *sender, const struct export_request *outgoing,
                         struct send_result *result) {
     const struct file_settings *settings = self->settings;
-    if (parcel->format != settings->format) {
+    if (outgoing->format != settings->format) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "it was queued before the format became %s",
                   formats[settings->format]);
         return;
     }
     sweep_when_due(self, sender);
-    struct slice plain = parcel->body->bytes, name = slice_split(&plain, '\0'), record = plain;
+    struct slice plain = outgoing->body->bytes, name = slice_split(&plain, '\0'), record = plain;
     struct buffer packed = {0};
     bool ok = true;
     if (settings->compression != COMPRESSION_NONE) {
@@ -272,7 +240,7 @@ static const struct exporter_ops ops = {
     .encode = encode,
     .encoding_key = encoding_key,
     .sender_new = sender_new,
-    .send = send_parcel,
+    .send = send_export,
     .idle = sweep_when_due,
     .sends_in_order = true,
 };

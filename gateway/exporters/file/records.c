@@ -48,7 +48,7 @@ static void append_name(struct buffer *out, enum file_format format, const struc
 }
 
 static bool encode_request(enum file_format format, const struct message *message,
-                           struct export_requests *parcels, struct error *err) {
+                           struct export_requests *exports, struct error *err) {
     struct otlp_source source = {.message = message,
                                  .encoding = format == FILE_JSON ? OTLP_ENCODING_JSON : OTLP_ENCODING_PROTO};
     struct buffer out = {0};
@@ -63,13 +63,13 @@ static bool encode_request(enum file_format format, const struct message *messag
         size = htonl((uint32_t)(out.size - start));
         memcpy(out.data + start - sizeof size, &size, sizeof size);
     }
-    ok = ok && export_requests_add(parcels, &out, message_items(message), format, err);
+    ok = ok && export_requests_add(exports, &out, message_items(message), format, err);
     buffer_free(&out);
     return ok;
 }
 
 static bool encode_profile(enum file_format format, const struct message *message,
-                           const struct profile *profile, struct export_requests *parcels,
+                           const struct profile *profile, struct export_requests *exports,
                            struct error *err) {
     const struct batch *batch = message->batch;
     struct buffer out = {0};
@@ -79,12 +79,12 @@ static bool encode_profile(enum file_format format, const struct message *messag
     bool ok = format == FILE_PPROF
                   ? pprof_write(batch, profile, &whole, &out, NULL, err)
                   : collapsed_write(batch, profile, &(struct collapsed_options){0}, &out, err);
-    ok = ok && export_requests_add(parcels, &out, profile->samples.count, format, err);
+    ok = ok && export_requests_add(exports, &out, profile->samples.count, format, err);
     buffer_free(&out);
     return ok;
 }
 
-static bool encode_chunk(const struct message *message, struct export_requests *parcels, struct error *err) {
+static bool encode_chunk(const struct message *message, struct export_requests *exports, struct error *err) {
     const struct raw_chunk *chunk = message->chunk;
     char stem[LONGEST_PART] = "recording";
     struct jfr_header header;
@@ -93,15 +93,15 @@ static bool encode_chunk(const struct message *message, struct export_requests *
     struct buffer out = {0};
     append_name(&out, FILE_JFR, message, slice_of(stem));
     buffer_append(&out, chunk->bytes);
-    return export_requests_add(parcels, &out, 1, FILE_JFR, err);
+    return export_requests_add(exports, &out, 1, FILE_JFR, err);
 }
 
-bool records_encode(enum file_format format, const struct message *message, struct export_requests *parcels,
+bool records_encode(enum file_format format, const struct message *message, struct export_requests *exports,
                     struct error *err) {
-    if (!file_format_has_folders(format)) return encode_request(format, message, parcels, err);
-    if (format == FILE_JFR) return encode_chunk(message, parcels, err);
+    if (!file_format_has_folders(format)) return encode_request(format, message, exports, err);
+    if (format == FILE_JFR) return encode_chunk(message, exports, err);
     VECTOR_EACH(profile, &message->batch->profiles)
-        if ((*profile)->samples.count && !encode_profile(format, message, *profile, parcels, err))
+        if ((*profile)->samples.count && !encode_profile(format, message, *profile, exports, err))
             return false;
     return true;
 }

@@ -1,6 +1,6 @@
 /* exporters/file/records.h: a message as the bytes to write, each with the file that they belong in.
- * A parcel's `format` is its enum file_format. Its body is a name, a NUL and the uncompressed bytes. The name
- * lies under the exporter's folder, and is empty for the formats that have one file. */
+ * An export request's `format` is its enum file_format. Its body is a name, a NUL and the uncompressed bytes.
+ * The name lies under the exporter's folder, and is empty for the formats that have one file. */
 #pragma once
 
 #include "pipeline/api/exporter.h"
@@ -17,5 +17,5 @@ static inline bool file_format_has_folders(enum file_format format) {
 #define GROWING_CHUNK_STEM "growing-"
 
 const char *file_format_extension(enum file_format format); /* Of those with folders: ".jfr" */
-bool records_encode(enum file_format format, const struct message *message, struct export_requests *parcels,
+bool records_encode(enum file_format format, const struct message *message, struct export_requests *exports,
                     struct error *err);

@@ -1,5 +1,5 @@
 /* exporters/kafka/kafka_exporter.c: one Kafka message for each resource or chunk, keyed by its JVM.
- * A parcel's body is the key and then the value. */
+ * An export request's body is the key and then the value. */
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "formats/kafka/chunk.h"
 
 #define KEY_SIZE 16
-/* A parcel's `format`: its enum kafka_kind, and this bit if it is for a shared topic. */
+/* An export request's `format`: its enum kafka_kind, and this bit if it is for a shared topic. */
 #define FORMAT_SHARED 0x10U
 /* librdkafka looks for expired messages once a second. */
 #define TIMEOUT_SLACK_NS (2 * NS_PER_S)
@@ -19,7 +19,7 @@ struct kafka_exporter {
 };
 
 struct ahead {
-    const struct export_request *parcel;
+    const struct export_request *outgoing;
     struct flight *flight;
     size_t message_limit;
 };
@@ -72,18 +72,18 @@ static enum kafka_kind kind_of(const struct message *message) {
     return message->payload == PAYLOAD_JFR ? KAFKA_JFR : kinds[message->signal];
 }
 
-static bool add_parcel(const char *key, struct slice value, uint32_t format, size_t items,
-                       struct export_requests *parcels, struct error *err) {
+static bool add_export(const char *key, struct slice value, uint32_t format, size_t items,
+                       struct export_requests *exports, struct error *err) {
     struct buffer body = {0};
     buffer_text(&body, key);
     bool ok =
         compression_pack(format & FORMAT_SHARED ? COMPRESSION_ZSTD : COMPRESSION_NONE, value, &body, err) &&
-        export_requests_add(parcels, &body, items, format, err);
+        export_requests_add(exports, &body, items, format, err);
     buffer_free(&body);
     return ok;
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err) {
     const struct kafka_exporter_settings *settings = self->settings;
     char key[KEY_SIZE + 1];
@@ -98,53 +98,54 @@ static bool encode(struct component *self, const struct message *message, struct
         ok = (message->payload == PAYLOAD_JFR ? kafka_chunk_write(message->resource, message->chunk->bytes,
                                                                   message->chunk->options, &value, err)
                                               : otlp_request_write(&source, &value, err)) &&
-             add_parcel(key, buffer_slice(&value), format, message_items(message), parcels, err);
+             add_export(key, buffer_slice(&value), format, message_items(message), exports, err);
     } else {
         const struct kafka_exporter *own = self->state;
         struct cutter cutter = otlp_cutter(&source, own->message_limit - KAFKA_MESSAGE_OVERHEAD);
         for (size_t count; ok && cutter.next < cutter.total;)
             ok = cutter_next(&cutter, &value, &count, err) &&
-                 add_parcel(key, buffer_slice(&value), format, count, parcels, err);
+                 add_export(key, buffer_slice(&value), format, count, exports, err);
     }
     buffer_free(&value);
     return ok;
 }
 
-/* A stored parcel may be from other settings, or another type of exporter with this ID. */
-static bool is_sendable(const struct kafka_exporter_settings *settings, const struct export_request *parcel) {
-    uint32_t kind = parcel->format & ~FORMAT_SHARED;
-    return kind > KAFKA_UNNAMED && kind < KAFKA_KIND_COUNT && parcel->body->bytes.size >= KEY_SIZE &&
-           !(parcel->format & FORMAT_SHARED) == !settings->shared_topic;
+/* A stored export request may be from other settings, or another type of exporter with this ID. */
+static bool is_sendable(const struct kafka_exporter_settings *settings,
+                        const struct export_request *outgoing) {
+    uint32_t kind = outgoing->format & ~FORMAT_SHARED;
+    return kind > KAFKA_UNNAMED && kind < KAFKA_KIND_COUNT && outgoing->body->bytes.size >= KEY_SIZE &&
+           !(outgoing->format & FORMAT_SHARED) == !settings->shared_topic;
 }
 
-static struct ahead launch(struct component *self, const struct export_request *parcel) {
+static struct ahead launch(struct component *self, const struct export_request *outgoing) {
     const struct kafka_exporter_settings *settings = self->settings;
     const struct kafka_exporter *own = self->state;
     size_t limit = own->message_limit;
     struct kafka_record record = {
         .topic =
-            settings->shared_topic ? settings->shared_topic : settings->destinations[parcel->signal].topic,
-        .headers = {.kind = parcel->format & ~FORMAT_SHARED, .tenant = slice_of(parcel->tenant.name)},
-        .key = slice_head(parcel->body->bytes, KEY_SIZE),
-        .value = slice_skip(parcel->body->bytes, KEY_SIZE),
-        .storage = parcel->body,
+            settings->shared_topic ? settings->shared_topic : settings->destinations[outgoing->signal].topic,
+        .headers = {.kind = outgoing->format & ~FORMAT_SHARED, .tenant = slice_of(outgoing->tenant.name)},
+        .key = slice_head(outgoing->body->bytes, KEY_SIZE),
+        .value = slice_skip(outgoing->body->bytes, KEY_SIZE),
+        .storage = outgoing->body,
         .part_size = settings->shared_topic ? limit - KAFKA_MESSAGE_OVERHEAD : SIZE_MAX};
-    return (struct ahead){parcel, flight_start(own->producer, &record), limit};
+    return (struct ahead){outgoing, flight_start(own->producer, &record), limit};
 }
 
-static void send_ahead(struct component *self, void *state, const struct export_request *parcel) {
+static void send_ahead(struct component *self, void *state, const struct export_request *outgoing) {
     struct kafka_sender *sender = state;
     if (sender->next == sender->ahead.count) sender->next = sender->ahead.count = 0;
-    if (is_sendable(self->settings, parcel) && VECTOR_RESERVE(&sender->ahead, 1))
-        sender->ahead.items[sender->ahead.count++] = launch(self, parcel);
+    if (is_sendable(self->settings, outgoing) && VECTOR_RESERVE(&sender->ahead, 1))
+        sender->ahead.items[sender->ahead.count++] = launch(self, outgoing);
 }
 
 /* After a refusal of a message that kept to `tried`. False if there is no lower limit to try. */
-static bool lower_limit(struct component *self, const struct export_request *parcel, size_t tried) {
+static bool lower_limit(struct component *self, const struct export_request *outgoing, size_t tried) {
     struct kafka_exporter *own = self->state;
-    size_t size = MIN(tried, parcel->body->bytes.size + KAFKA_MESSAGE_OVERHEAD);
+    size_t size = MIN(tried, outgoing->body->bytes.size + KAFKA_MESSAGE_OVERHEAD);
     size_t lower = MAX(size / 2, KAFKA_BATCH_SIZE);
-    if (lower >= size || parcel->body->bytes.size / (lower - KAFKA_MESSAGE_OVERHEAD) >= KAFKA_MOST_PARTS)
+    if (lower >= size || outgoing->body->bytes.size / (lower - KAFKA_MESSAGE_OVERHEAD) >= KAFKA_MOST_PARTS)
         return false;
     if (lower < own->message_limit) {
         own->message_limit = lower;
@@ -156,7 +157,7 @@ static bool lower_limit(struct component *self, const struct export_request *par
     return true;
 }
 
-static void explain(struct component *self, const struct export_request *parcel, rd_kafka_resp_err_t error,
+static void explain(struct component *self, const struct export_request *outgoing, rd_kafka_resp_err_t error,
                     struct send_result *result) {
     const struct kafka_exporter *own = self->state;
     struct error trouble;
@@ -166,7 +167,7 @@ static void explain(struct component *self, const struct export_request *parcel,
         error_set(&result->why, ERROR_TOO_LARGE,
                   "a message of %s is too large; raise the topic's max.message.bytes and "
                   "producer.max_message_bytes",
-                  size_text(parcel->body->bytes.size).text);
+                  size_text(outgoing->body->bytes.size).text);
     } else if (error != RD_KAFKA_RESP_ERR__MSG_TIMED_OUT) {
         if (error == RD_KAFKA_RESP_ERR_INVALID_RECORD) result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_RETRYABLE, "Kafka refuses it: %s", rd_kafka_err2str(error));
@@ -178,18 +179,19 @@ static void explain(struct component *self, const struct export_request *parcel,
     }
 }
 
-static void send_parcel(struct component *self, void *state, const struct export_request *parcel,
+static void send_export(struct component *self, void *state, const struct export_request *outgoing,
                         struct send_result *result) {
     const struct kafka_exporter_settings *settings = self->settings;
     struct kafka_sender *sender = state;
-    if (!is_sendable(settings, parcel)) {
+    if (!is_sendable(settings, outgoing)) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "it was queued before `topic` was set or removed");
         return;
     }
-    bool is_ahead = sender->next < sender->ahead.count && sender->ahead.items[sender->next].parcel == parcel;
-    for (struct ahead attempt = is_ahead ? sender->ahead.items[sender->next++] : launch(self, parcel);;
-         attempt = launch(self, parcel)) {
+    bool is_ahead =
+        sender->next < sender->ahead.count && sender->ahead.items[sender->next].outgoing == outgoing;
+    for (struct ahead attempt = is_ahead ? sender->ahead.items[sender->next++] : launch(self, outgoing);;
+         attempt = launch(self, outgoing)) {
         if (!attempt.flight) {
             result->status = SEND_RETRY;
             error_no_memory(&result->why);
@@ -200,8 +202,8 @@ static void send_parcel(struct component *self, void *state, const struct export
         flight_release(attempt.flight);
         if (!error) return;
         if (error != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
-            !lower_limit(self, parcel, attempt.message_limit) || !settings->shared_topic)
-            return explain(self, parcel, error, result);
+            !lower_limit(self, outgoing, attempt.message_limit) || !settings->shared_topic)
+            return explain(self, outgoing, error, result);
     }
 }
 
@@ -232,7 +234,7 @@ const struct component_type kafka_exporter = {
     .exporter = &(const struct exporter_ops){.encode = encode,
                                              .sender_new = sender_new,
                                              .sender_free = sender_free,
-                                             .send = send_parcel,
+                                             .send = send_export,
                                              .send_ahead = send_ahead,
                                              .waits_for_result = true},
 };

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* A parcel's `format`: its compression, a bit for JSON, and the shape of its profiles. */
+/* An export request's `format`: its compression, a bit for JSON, and the shape of its profiles. */
 #define FORMAT_COMPRESSION 0x0fU
 #define FORMAT_JSON 0x10U
 #define FORMAT_SHAPE_SHIFT 5
@@ -21,36 +21,21 @@ struct otlp_export {
     char key[64];
 };
 
-#define AT(field) .offset = offsetof(struct otlp_export_settings, field)
 static const struct setting rows[] = {
-    {.key = "compression",
-     .type = SETTING_ENUM,
-     AT(compression),
-     .choices = exporter_compressions,
-     .preset = "gzip",
+    {SETTING("compression", SETTING_ENUM, struct otlp_export_settings, compression),
+     .choices = exporter_compressions, .preset = "gzip",
      .help = "Of requests. gzip costs the gateway less CPU, and zstd the peer."},
-    {.key = "timeout",
-     .type = SETTING_DURATION,
-     AT(timeout_ns),
-     .preset = "5s",
-     .min = NS_PER_MS,
-     .help = "The longest that one attempt may take, connecting included."},
-    {.key = "max_request_size",
-     .type = SETTING_SIZE,
-     AT(max_request_size),
-     .preset = "4MiB",
-     .min = SMALLEST_LIMIT,
-     .max = LARGEST_LIMIT,
+    {SETTING("timeout", SETTING_DURATION, struct otlp_export_settings, timeout_ns), .preset = "5s",
+     .min = NS_PER_MS, .help = "The longest that one attempt may take, connecting included."},
+    {SETTING("max_request_size", SETTING_SIZE, struct otlp_export_settings, max_request_size),
+     .preset = "4MiB", .min = SMALLEST_LIMIT, .max = LARGEST_LIMIT,
      .help = "The peer's limit, before compression. Profiles and spans are split to fit it."},
-    {.key = "profile_shape",
-     .type = SETTING_ENUM,
-     AT(profile_shape),
-     .choices = (const char *const[]){"timestamps", "sums", "elastic", NULL},
-     .preset = "sums",
+    {SETTING("profile_shape", SETTING_ENUM, struct otlp_export_settings, profile_shape),
+     .choices = (const char *const[]){"timestamps", "sums", "elastic", NULL}, .preset = "sums",
      .help =
          "sums: one value for each sample, within Pyroscope's limits. timestamps: each event's time too, for "
          "another gateway. elastic: only CPU profiles, as Elastic takes them."},
-    {.type = SETTING_INLINE, AT(remote), .group = &remote_group},
+    {.type = SETTING_INLINE, .offset = offsetof(struct otlp_export_settings, remote), .group = &remote_group},
     {0},
 };
 
@@ -82,71 +67,71 @@ struct tls_context *otlp_export_tls(const struct component *self) {
     return ((const struct otlp_export *)self->state)->remote.tls;
 }
 
-static bool add_parcel(const struct otlp_export_settings *settings, struct buffer *plain, size_t items,
-                       struct export_requests *parcels, struct error *err) {
+static bool add_export(const struct otlp_export_settings *settings, struct buffer *plain, size_t items,
+                       struct export_requests *exports, struct error *err) {
     uint32_t format = settings->compression | (settings->encoding == OTLP_ENCODING_JSON ? FORMAT_JSON : 0) |
                       (uint32_t)settings->profile_shape << FORMAT_SHAPE_SHIFT;
     if (settings->compression == COMPRESSION_NONE)
-        return export_requests_add(parcels, plain, items, format, err);
+        return export_requests_add(exports, plain, items, format, err);
     struct buffer packed = {0};
     bool ok = compression_pack_request(settings->compression, buffer_slice(plain), &packed, err) &&
-              export_requests_add(parcels, &packed, items, format, err);
+              export_requests_add(exports, &packed, items, format, err);
     buffer_free(&packed);
     return ok;
 }
 
 static bool encode_shaped(const struct otlp_export_settings *settings, const struct message *message,
-                          struct export_requests *parcels, struct error *err) {
+                          struct export_requests *exports, struct error *err) {
     struct otlp_source source = {
         .message = message, .encoding = settings->encoding, .shape = settings->profile_shape};
     struct buffer plain = {0};
     bool ok = true;
     if (message->payload == PAYLOAD_OPAQUE) {
-        ok = otlp_request_write(&source, &plain, err) && add_parcel(settings, &plain, 1, parcels, err);
+        ok = otlp_request_write(&source, &plain, err) && add_export(settings, &plain, 1, exports, err);
     } else {
         struct cutter cutter = otlp_cutter(&source, (size_t)settings->max_request_size);
         for (size_t count; ok && cutter.next < cutter.total; source.pieces++)
             ok = cutter_next(&cutter, &plain, &count, err) &&
-                 add_parcel(settings, &plain, count, parcels, err);
+                 add_export(settings, &plain, count, exports, err);
     }
     buffer_free(&plain);
     return ok;
 }
 
 static bool encode_sums(struct component *self, const struct message *message,
-                        struct export_requests *parcels, struct error *err) {
+                        struct export_requests *exports, struct error *err) {
     struct message shaped = *message;
     shaped.resource = resource_within_label_limits(self->id, message);
     if (!shaped.resource) return error_no_memory(err);
-    bool ok = encode_shaped(self->settings, &shaped, parcels, err);
+    bool ok = encode_shaped(self->settings, &shaped, exports, err);
     resource_release(shaped.resource);
     return ok;
 }
 
 static bool encode_for_elastic(struct component *self, const struct message *message,
-                               struct export_requests *parcels, struct error *err) {
+                               struct export_requests *exports, struct error *err) {
     struct message shaped = *message;
     size_t other_rows;
     shaped.batch = otlp_batch_for_elastic(message->batch, &other_rows, err);
     if (!shaped.batch) return false;
     if (other_rows)
         export_requests_drop(
-            parcels, other_rows,
+            exports, other_rows,
             "Elastic takes only CPU profiles; leave the others out with profile_types or a filter");
-    bool ok = encode_shaped(self->settings, &shaped, parcels, err);
+    bool ok = encode_shaped(self->settings, &shaped, exports, err);
     batch_release(shaped.batch);
     return ok;
 }
 
 bool otlp_export_encode(struct component *self, const struct message *message,
-                        struct export_requests *parcels, struct error *err) {
+                        struct export_requests *exports, struct error *err) {
     const struct otlp_export_settings *settings = self->settings;
     bool has_profiles = message->payload == PAYLOAD_PROFILES;
     if (has_profiles && settings->profile_shape == OTLP_PROFILE_ELASTIC)
-        return encode_for_elastic(self, message, parcels, err);
+        return encode_for_elastic(self, message, exports, err);
     if (has_profiles && settings->profile_shape == OTLP_PROFILE_SUMS && message->resource)
-        return encode_sums(self, message, parcels, err);
-    return encode_shaped(settings, message, parcels, err);
+        return encode_sums(self, message, exports, err);
+    return encode_shaped(settings, message, exports, err);
 }
 
 /* Free both, also after a failure. */
@@ -204,7 +189,7 @@ static void try_once(struct component *self, struct otlp_sender *sender, struct 
 
 /* With no memory for it, the piece is only counted. */
 static void keep_refused(const struct otlp_attempt *attempt, size_t items, struct send_result *total) {
-    struct export_request piece = *attempt->parcel;
+    struct export_request piece = *attempt->outgoing;
     piece.items = items;
     piece.body = blob_copy(attempt->body);
     if (piece.body && !VECTOR_PUSH(&total->refused, piece)) blob_release(piece.body);
@@ -217,8 +202,10 @@ static bool send_piece(struct component *self, struct otlp_sender *sender, struc
     size_t count = 0;
     struct send_result result = {.status = SEND_RETRY};
     bool is_cut = cutter_next(cutter, &plain, &count, &result.why);
-    /* The parcel may have had more rows than were read back from it, since like ones were added up. */
-    int64_t all = (int64_t)attempt.parcel->items, read = (int64_t)cutter->total, end = (int64_t)cutter->next;
+    /* The export request may have had more rows than were read back from it, since like ones were added up.
+     */
+    int64_t all = (int64_t)attempt.outgoing->items, read = (int64_t)cutter->total,
+            end = (int64_t)cutter->next;
     size_t items = (size_t)(share_of(all, end, read) - share_of(all, end - (int64_t)count, read));
     if (is_cut && compression_pack(attempt.compression, buffer_slice(&plain), &packed, &result.why)) {
         attempt.body = buffer_slice(&packed);
@@ -248,7 +235,7 @@ static void send_pieces(struct component *self, struct otlp_sender *sender,
                         const struct otlp_attempt *attempt, struct otlp_source *source, struct cutter *cutter,
                         struct send_result *result) {
     struct otlp_export *own = self->state;
-    struct place arrived = progress_take(&own->progress, attempt->parcel);
+    struct place arrived = progress_take(&own->progress, attempt->outgoing);
     cutter->next = arrived.items;
     source->pieces = arrived.pieces;
     *result = (struct send_result){.status = SEND_OK};
@@ -257,8 +244,8 @@ static void send_pieces(struct component *self, struct otlp_sender *sender,
         if (!result->rejected) arrived = (struct place){cutter->next, source->pieces};
     }
     if (result->status == SEND_RETRY && arrived.items)
-        progress_keep(&own->progress, attempt->parcel, arrived);
-    /* Nothing arrived, so the parcel can be kept whole, as a dead letter. */
+        progress_keep(&own->progress, attempt->outgoing, arrived);
+    /* Nothing arrived, so the export request can be kept whole, as a dead letter. */
     if (result->status == SEND_PARTIAL && result->rejected >= attempt->items) result->status = SEND_PERMANENT;
 }
 
@@ -282,23 +269,23 @@ static void send_in_pieces(struct component *self, struct otlp_sender *sender,
     buffer_free(&plain);
 }
 
-void otlp_export_send(struct component *self, void *sender, const struct export_request *parcel,
+void otlp_export_send(struct component *self, void *sender, const struct export_request *outgoing,
                       struct send_result *result) {
     const struct otlp_export *own = self->state;
     struct header_list headers = {0};
-    struct otlp_attempt attempt = {.parcel = parcel,
-                                   .signal = parcel->signal,
-                                   .encoding = parcel->format & FORMAT_JSON ? OTLP_ENCODING_JSON
-                                                                            : OTLP_ENCODING_PROTO,
-                                   .compression = (enum compression)(parcel->format & FORMAT_COMPRESSION),
-                                   .shape = (enum otlp_profile_shape)(parcel->format >> FORMAT_SHAPE_SHIFT),
-                                   .items = parcel->items,
-                                   .body = parcel->body->bytes,
+    struct otlp_attempt attempt = {.outgoing = outgoing,
+                                   .signal = outgoing->signal,
+                                   .encoding = outgoing->format & FORMAT_JSON ? OTLP_ENCODING_JSON
+                                                                              : OTLP_ENCODING_PROTO,
+                                   .compression = (enum compression)(outgoing->format & FORMAT_COMPRESSION),
+                                   .shape = (enum otlp_profile_shape)(outgoing->format >> FORMAT_SHAPE_SHIFT),
+                                   .items = outgoing->items,
+                                   .body = outgoing->body->bytes,
                                    .headers = &headers};
-    if (remote_headers(&own->remote, &parcel->tenant, &headers, &result->why)) {
+    if (remote_headers(&own->remote, &outgoing->tenant, &headers, &result->why)) {
         try_once(self, sender, &attempt, result);
         if (attempt.too_large) send_in_pieces(self, sender, &attempt, result);
-        result->rejected = MIN(result->rejected, parcel->items);
+        result->rejected = MIN(result->rejected, outgoing->items);
     } else {
         send_result_fail(result);
     }

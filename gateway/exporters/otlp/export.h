@@ -18,7 +18,7 @@ extern const struct setting_group otlp_export_group;
 
 /* One request on its way. */
 struct otlp_attempt {
-    const struct export_request *parcel; /* `body` is all of it, or a piece. */
+    const struct export_request *outgoing; /* `body` is all of it, or a piece. */
     enum signal signal;
     enum otlp_encoding encoding;
     enum compression compression;
@@ -41,9 +41,9 @@ struct otlp_sender {
 bool otlp_export_start(struct component *self, bool with_tls, struct error *err);
 void otlp_export_destroy(struct component *self);
 bool otlp_export_encode(struct component *self, const struct message *message,
-                        struct export_requests *parcels, struct error *err);
+                        struct export_requests *exports, struct error *err);
 const char *otlp_export_key(const struct component *self);
-void otlp_export_send(struct component *self, void *sender, const struct export_request *parcel,
+void otlp_export_send(struct component *self, void *sender, const struct export_request *outgoing,
                       struct send_result *result);
 
 struct tls_context *otlp_export_tls(const struct component *self);

@@ -29,47 +29,25 @@ static const char *const paths[SIGNAL_COUNT] = {
     [SIGNAL_LOGS] = "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
 };
 
-#define AT(field) .offset = offsetof(struct keepalive_settings, field)
 static const struct setting keepalive_rows[] = {
-    {.key = "time",
-     .type = SETTING_DURATION,
-     AT(time_ns),
-     .preset = "10s",
-     .min = NS_PER_MS,
+    {SETTING("time", SETTING_DURATION, struct keepalive_settings, time_ns), .preset = "10s", .min = NS_PER_MS,
      .help = "The peer is pinged after this long with no word from it."},
-    {.key = "timeout",
-     .type = SETTING_DURATION,
-     AT(timeout_ns),
-     .preset = "10s",
-     .min = NS_PER_MS,
-     .help = "The connection is closed if a ping has no answer for this long."},
-    {.key = "permit_without_stream",
-     .type = SETTING_BOOL,
-     AT(permit_without_stream),
-     .preset = "false",
-     .help = "Also ping between requests. The server must allow that."},
+    {SETTING("timeout", SETTING_DURATION, struct keepalive_settings, timeout_ns), .preset = "10s",
+     .min = NS_PER_MS, .help = "The connection is closed if a ping has no answer for this long."},
+    {SETTING("permit_without_stream", SETTING_BOOL, struct keepalive_settings, permit_without_stream),
+     .preset = "false", .help = "Also ping between requests. The server must allow that."},
     {0},
 };
-#undef AT
 
 static const struct setting_group keepalive_group = {keepalive_rows, sizeof(struct keepalive_settings), NULL};
 
-#define AT(field) .offset = offsetof(struct grpc_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     AT(endpoint),
-     .required = true,
+    {SETTING("endpoint", SETTING_STRING, struct grpc_settings, endpoint), .required = true,
      .help = "host:port. It uses TLS unless tls.insecure is true, or the address starts with http://."},
-    {.type = SETTING_INLINE, AT(export), .group = &otlp_export_group},
-    {.key = "authority",
-     .type = SETTING_STRING,
-     AT(authority),
+    {.type = SETTING_INLINE, .offset = offsetof(struct grpc_settings, export), .group = &otlp_export_group},
+    {SETTING("authority", SETTING_STRING, struct grpc_settings, authority),
      .help = "The :authority header, if it differs from the endpoint."},
-    {.key = "keepalive",
-     .type = SETTING_SECTION,
-     AT(keepalive),
-     .group = &keepalive_group,
+    {SETTING("keepalive", SETTING_SECTION, struct grpc_settings, keepalive), .group = &keepalive_group,
      .help = "Turns HTTP/2 pings on. TCP keep-alive is always on."},
     {0},
 };
@@ -111,8 +89,8 @@ static bool is_retryable(const struct grpc_status *status) {
     }
 }
 
-static void judge_refusal(struct otlp_attempt *attempt, const struct grpc_status *status,
-                          struct send_result *result) {
+static void classify_refusal(struct otlp_attempt *attempt, const struct grpc_status *status,
+                             struct send_result *result) {
     /* Some servers call a message that is too large OUT_OF_RANGE, which a retry would never cure. */
     attempt->too_large = (status->code == GRPC_RESOURCE_EXHAUSTED || status->code == GRPC_OUT_OF_RANGE) &&
                          !status->has_retry_info && otlp_export_says_too_large(status->message);
@@ -139,7 +117,7 @@ static void post(struct component *self, struct otlp_sender *base, struct otlp_a
     } else if (reply.status.code == GRPC_OK) {
         otlp_export_accepted(attempt, reply.message, result);
     } else {
-        judge_refusal(attempt, &reply.status, result);
+        classify_refusal(attempt, &reply.status, result);
     }
     if (result->status != SEND_OK) error_wrap(&result->why, "%s", settings->peer.authority);
 }
@@ -169,7 +147,7 @@ static void *sender_new(struct component *self, int cancel_fd) {
 static void idle(struct component *self, void *pointer) {
     const struct grpc_settings *settings = self->settings;
     struct grpc_sender *sender = pointer;
-    grpc_client_tend(sender->client, settings->keepalive && settings->keepalive->permit_without_stream);
+    grpc_client_poll(sender->client, settings->keepalive && settings->keepalive->permit_without_stream);
 }
 
 static const struct exporter_ops ops = {

@@ -28,39 +28,25 @@ static const char *const paths[SIGNAL_COUNT] = {
 
 static const char *const encodings[] = {"proto", "json", NULL};
 
-#define AT(field) .offset = offsetof(struct http_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     AT(endpoint),
+    {SETTING("endpoint", SETTING_STRING, struct http_settings, endpoint),
      .help = "The base URL, such as http://collector:4318. Each signal's path is added to it."},
-    {.key = "profiles_endpoint",
-     .type = SETTING_STRING,
-     AT(urls[SIGNAL_PROFILES]),
+    {SETTING("profiles_endpoint", SETTING_STRING, struct http_settings, urls[SIGNAL_PROFILES]),
      .help = "The whole URL for profiles."},
-    {.key = "traces_endpoint",
-     .type = SETTING_STRING,
-     AT(urls[SIGNAL_TRACES]),
+    {SETTING("traces_endpoint", SETTING_STRING, struct http_settings, urls[SIGNAL_TRACES]),
      .help = "The whole URL for traces."},
-    {.key = "metrics_endpoint",
-     .type = SETTING_STRING,
-     AT(urls[SIGNAL_METRICS]),
+    {SETTING("metrics_endpoint", SETTING_STRING, struct http_settings, urls[SIGNAL_METRICS]),
      .help = "The whole URL for metrics."},
-    {.key = "logs_endpoint",
-     .type = SETTING_STRING,
-     AT(urls[SIGNAL_LOGS]),
+    {SETTING("logs_endpoint", SETTING_STRING, struct http_settings, urls[SIGNAL_LOGS]),
      .help = "The whole URL for logs."},
-    {.key = "encoding",
-     .type = SETTING_ENUM,
-     AT(export.encoding),
-     .choices = encodings,
-     .preset = "proto",
-     .help = "Of requests."},
+    {SETTING("encoding", SETTING_ENUM, struct http_settings, export.encoding), .choices = encodings,
+     .preset = "proto", .help = "Of requests."},
     {.type = SETTING_INLINE,
-     AT(export),
+     .offset = offsetof(struct http_settings, export),
      .group = &otlp_export_group,
      .preset = "{timeout: 30s, max_request_size: 20MiB}"},
-    {.key = "proxy_url", .type = SETTING_STRING, AT(proxy_url), .secret = true, .help = REMOTE_PROXY_HELP},
+    {SETTING("proxy_url", SETTING_STRING, struct http_settings, proxy_url), .secret = true,
+     .help = REMOTE_PROXY_HELP},
     {0},
 };
 
@@ -105,8 +91,8 @@ static struct slice body_as_protobuf(const struct http_client_reply *reply, enum
     return buffer_slice(storage);
 }
 
-static void judge_refusal(struct otlp_attempt *attempt, const struct http_client_reply *reply,
-                          struct slice protobuf, struct send_result *result) {
+static void classify_refusal(struct otlp_attempt *attempt, const struct http_client_reply *reply,
+                             struct slice protobuf, struct send_result *result) {
     struct grpc_status status = {0};
     if (!grpc_status_read(protobuf, &status) || !status.message.size)
         status.message = utf8_is_valid(reply->body) ? reply->body : (struct slice){0};
@@ -146,7 +132,7 @@ static void post(struct component *self, struct otlp_sender *base, struct otlp_a
         otlp_export_accepted(attempt, body_as_protobuf(&reply, otlp_response_of(attempt->signal), &storage),
                              result);
     } else {
-        judge_refusal(attempt, &reply, body_as_protobuf(&reply, OTLP_STATUS, &storage), result);
+        classify_refusal(attempt, &reply, body_as_protobuf(&reply, OTLP_STATUS, &storage), result);
     }
     buffer_free(&storage);
     if (result->status != SEND_OK) error_wrap(&result->why, "%s", settings->peers[attempt->signal].authority);

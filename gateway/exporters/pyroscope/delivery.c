@@ -16,7 +16,7 @@
 #define LEAST_WINDOW 8
 
 struct item {
-    const struct export_request *parcel;
+    const struct export_request *outgoing;
     struct send_result *result;
     size_t charge; /* Against the server's rate limit. */
     bool is_timely;
@@ -49,7 +49,7 @@ static bool read_message(struct slice body, struct buffer *message) {
     return text.size > 0;
 }
 
-static struct send_result judge(const struct delivery *delivery, const struct http_client_call *call) {
+static struct send_result result_of(const struct delivery *delivery, const struct http_client_call *call) {
     struct send_result result = {.status = SEND_OK};
     int status = call->reply.status;
     if (!call->answered) {
@@ -110,12 +110,12 @@ static bool find_failed_series(struct slice body, bool *failed, size_t count) {
     return is_listed;
 }
 
-/* Protobuf messages in a row are one message, so the parcels' bodies are simply joined. */
+/* Protobuf messages in a row are one message, so the export requests' bodies are simply joined. */
 static enum permit_outcome post_shared(const struct delivery *delivery, struct item **items, size_t count,
                                        struct slice body) {
     struct http_client_call call = call_with(delivery, body);
     post(delivery->sender, &call, 1);
-    struct send_result result = judge(delivery, &call);
+    struct send_result result = result_of(delivery, &call);
     bool failed[SEND_MANY_REQUESTS] = {0};
     bool is_listed = call.answered && find_failed_series(call.reply.body, failed, count);
     for (size_t i = 0; i < count; i++) {
@@ -141,7 +141,7 @@ static void send_shared(const struct delivery *delivery, struct item *items, siz
     struct permit permit;
     if (sharing_count < 2 || !allowance_take_shared(allowances, delivery->tenant, charge, &permit)) return;
     struct buffer body = {0};
-    for (size_t i = 0; i < sharing_count; i++) buffer_append(&body, sharing[i]->parcel->body->bytes);
+    for (size_t i = 0; i < sharing_count; i++) buffer_append(&body, sharing[i]->outgoing->body->bytes);
     enum permit_outcome outcome = PERMIT_UNKNOWN;
     if (!body.failed) outcome = post_shared(delivery, sharing, sharing_count, buffer_slice(&body));
     allowance_return(allowances, &permit, outcome);
@@ -154,7 +154,7 @@ static const struct send_result *post_apart(const struct delivery *delivery, str
     struct http_client_call calls[HTTP_CLIENT_MOST_CALLS];
     size_t charge = 0;
     for (size_t i = 0; i < count; i++) {
-        calls[i] = call_with(delivery, items[i]->parcel->body->bytes);
+        calls[i] = call_with(delivery, items[i]->outgoing->body->bytes);
         charge += items[i]->charge;
     }
     struct permit permit = allowance_take_apart(delivery->sender->allowances, delivery->tenant, charge);
@@ -164,7 +164,7 @@ static const struct send_result *post_apart(const struct delivery *delivery, str
     size_t taken = 0;
     for (size_t i = 0; i < count; i++) {
         struct send_result *result = items[i]->result;
-        *result = judge(delivery, &calls[i]);
+        *result = result_of(delivery, &calls[i]);
         taken += result->status == SEND_OK;
         if (result->status == SEND_RETRY) put_off = result;
         if (met_a_limit(&calls[i]) && (items[i]->is_timely || result->status == SEND_RETRY))
@@ -197,17 +197,17 @@ static void send_apart(const struct delivery *delivery, struct item *items, size
     if (group_count) post_apart(delivery, group, group_count);
 }
 
-void push_deliver(struct push_sender *sender, const struct export_request *const *parcels, size_t count,
+void push_deliver(struct push_sender *sender, const struct export_request *const *exports, size_t count,
                   struct send_result *results) {
     assert(count >= 1 && count <= SEND_MANY_REQUESTS);
-    struct delivery delivery = {.sender = sender, .tenant = &parcels[0]->tenant};
+    struct delivery delivery = {.sender = sender, .tenant = &exports[0]->tenant};
     struct item items[SEND_MANY_REQUESTS];
     int64_t now_ns = clock_epoch_ns();
     for (size_t i = 0; i < count; i++) {
-        int64_t age_ns = now_ns - push_parcel_start_ns(parcels[i]);
-        items[i] = (struct item){.parcel = parcels[i],
+        int64_t age_ns = now_ns - push_start_ns(exports[i]);
+        items[i] = (struct item){.outgoing = exports[i],
                                  .result = &results[i],
-                                 .charge = push_parcel_plain_size(parcels[i]),
+                                 .charge = push_plain_size(exports[i]),
                                  .is_timely = age_ns < SURELY_NOT_TOO_OLD_NS && -age_ns < SURELY_NOT_AHEAD_NS,
                                  .goes_apart = true};
     }

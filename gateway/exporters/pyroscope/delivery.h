@@ -1,5 +1,6 @@
-/* exporters/pyroscope/delivery.h: sends many parcels within one wait for the server, which answers only when
- * it flushes. They share a request, or each has its own at the same time, as allowance.h decides. */
+/* exporters/pyroscope/delivery.h: sends many export requests within one wait for the server, which answers
+ * only when it flushes. They share a request, or each has its own at the same time, as allowance.h decides.
+ */
 #pragma once
 
 #include "exporters/pyroscope/allowance.h"
@@ -18,5 +19,5 @@ struct push_sender {
 };
 
 /* As exporter_ops.send_many. */
-void push_deliver(struct push_sender *sender, const struct export_request *const *parcels, size_t count,
+void push_deliver(struct push_sender *sender, const struct export_request *const *exports, size_t count,
                   struct send_result *results);

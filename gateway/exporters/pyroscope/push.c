@@ -88,7 +88,7 @@ static void write_gateway_label(struct buffer *out) {
 }
 
 static bool add_request(const struct push *push, struct slice pprof, size_t rows,
-                        struct export_requests *parcels, struct error *err) {
+                        struct export_requests *exports, struct error *err) {
     struct buffer out = {0};
     size_t series = wire_begin(&out, REQUEST_SERIES);
     write_label(&out, SLICE("__name__"), push->family);
@@ -102,12 +102,12 @@ static bool add_request(const struct push *push, struct slice pprof, size_t rows
     wire_end(&out, sample);
     wire_end(&out, series);
     int64_t start_s = clamped_add(push->profile->start_ns, push->options.time_shift_ns) / NS_PER_S;
-    ok = ok && export_requests_add(parcels, &out, rows, (uint32_t)MIN(start_s, UINT32_MAX), err);
+    ok = ok && export_requests_add(exports, &out, rows, (uint32_t)MIN(start_s, UINT32_MAX), err);
     buffer_free(&out);
     return ok;
 }
 
-static bool encode_profile(struct push *push, const struct profile *profile, struct export_requests *parcels,
+static bool encode_profile(struct push *push, const struct profile *profile, struct export_requests *exports,
                            struct error *err) {
     push->profile = profile;
     push->family = family_of(push, &profile->type);
@@ -128,9 +128,9 @@ static bool encode_profile(struct push *push, const struct profile *profile, str
         ok = cutter_next(&cutter, &pprof, &rows, err);
         if (ok && pprof.size > cutter.most_bytes) {
             /* The server might answer 429 for ever, as if it were only busy. */
-            export_requests_drop(parcels, rows, "one stack alone is larger than max_profile_size");
+            export_requests_drop(exports, rows, "one stack alone is larger than max_profile_size");
         } else {
-            ok = ok && add_request(push, buffer_slice(&pprof), rows, parcels, err);
+            ok = ok && add_request(push, buffer_slice(&pprof), rows, exports, err);
         }
     }
     buffer_free(&pprof);
@@ -138,7 +138,7 @@ static bool encode_profile(struct push *push, const struct profile *profile, str
 }
 
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
-                 const struct message *message, struct export_requests *parcels, struct error *err) {
+                 const struct message *message, struct export_requests *exports, struct error *err) {
     struct push push = {
         .rules = rules, .moments = moments, .labels_hash = hash_bytes(slice_of(message->tenant.name))};
     struct batch *batch = running_add_cpu_profile(message);
@@ -170,17 +170,17 @@ bool push_encode(const char *source, const struct push_rules *rules, struct mome
                                           .slashed_packages = true,
                                           .max_depth = (size_t)rules->most_frames};
     VECTOR_EACH(profile, &push.labels.batch->profiles)
-        ok = ok && encode_profile(&push, *profile, parcels, err);
+        ok = ok && encode_profile(&push, *profile, exports, err);
     label_plan_free(&push.labels);
     return ok;
 }
 
-int64_t push_parcel_start_ns(const struct export_request *parcel) {
-    return (int64_t)parcel->format * NS_PER_S;
+int64_t push_start_ns(const struct export_request *outgoing) {
+    return (int64_t)outgoing->format * NS_PER_S;
 }
 
-size_t push_parcel_plain_size(const struct export_request *parcel) {
-    struct slice request = parcel->body->bytes;
+size_t push_plain_size(const struct export_request *outgoing) {
+    struct slice request = outgoing->body->bytes;
     struct slice sample = otlp_field_bytes(otlp_field_bytes(request, REQUEST_SERIES), SERIES_SAMPLES);
     struct slice pprof = otlp_field_bytes(sample, SAMPLE_RAW_PROFILE);
     if (pprof.size < GZIP_SIZE_BYTES || compression_sniff(pprof) != COMPRESSION_GZIP) return request.size;

@@ -1,6 +1,6 @@
 /* exporters/pyroscope/push.h: a batch as requests of Pyroscope's push API.
- * A parcel is a request of one series with one pprof, since the server takes or refuses each by itself. Its
- * `format` is the profile's start in Unix seconds, or 0 if that is not known. */
+ * An export request is a request of one series with one pprof, since the server takes or refuses each by
+ * itself. Its `format` is the profile's start in Unix seconds, or 0 if that is not known. */
 #pragma once
 
 #include "base/compression.h"
@@ -17,7 +17,7 @@ struct push_rules {
 
 /* `source` is for the log. */
 bool push_encode(const char *source, const struct push_rules *rules, struct moments *moments,
-                 const struct message *message, struct export_requests *parcels, struct error *err);
+                 const struct message *message, struct export_requests *exports, struct error *err);
 
-int64_t push_parcel_start_ns(const struct export_request *parcel);
-size_t push_parcel_plain_size(const struct export_request *parcel); /* With its pprof unpacked. */
+int64_t push_start_ns(const struct export_request *outgoing);
+size_t push_plain_size(const struct export_request *outgoing); /* With its pprof unpacked. */

@@ -27,16 +27,9 @@ struct pyroscope {
 };
 
 static const struct setting basic_auth_rows[] = {
-    {.key = "username",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct basic_auth, username),
-     .required = true,
+    {SETTING("username", SETTING_STRING, struct basic_auth, username), .required = true,
      .help = "On Grafana Cloud, the instance's ID."},
-    {.key = "password",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct basic_auth, password),
-     .required = true,
-     .secret = true,
+    {SETTING("password", SETTING_STRING, struct basic_auth, password), .required = true, .secret = true,
      .help = "On Grafana Cloud, an access token."},
     {0},
 };
@@ -44,30 +37,16 @@ static const struct setting basic_auth_rows[] = {
 static const struct setting_group basic_auth_group = {basic_auth_rows, sizeof(struct basic_auth), NULL};
 static const char *const compressions[] = {"none", "gzip", NULL};
 
-#define AT(field) .offset = offsetof(struct pyroscope_settings, field)
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     AT(endpoint),
-     .required = true,
+    {SETTING("endpoint", SETTING_STRING, struct pyroscope_settings, endpoint), .required = true,
      .help = "The server's base URL, such as http://pyroscope:4040."},
-    {.key = "tenant_id",
-     .type = SETTING_STRING,
-     AT(tenant_id),
+    {SETTING("tenant_id", SETTING_STRING, struct pyroscope_settings, tenant_id),
      .help = "The tenant of data that arrived with none."},
-    {.key = "basic_auth",
-     .type = SETTING_SECTION,
-     AT(basic_auth),
-     .group = &basic_auth_group,
-     .help = "HTTP basic auth."},
-    {.key = "bearer_token",
-     .type = SETTING_STRING,
-     AT(bearer_token),
-     .secret = true,
+    {SETTING("basic_auth", SETTING_SECTION, struct pyroscope_settings, basic_auth),
+     .group = &basic_auth_group, .help = "HTTP basic auth."},
+    {SETTING("bearer_token", SETTING_STRING, struct pyroscope_settings, bearer_token), .secret = true,
      .help = "A fixed token. For one that rotates, use auth with a bearertokenauth extension."},
-    {.key = "resource_labels",
-     .type = SETTING_STRINGS,
-     AT(rules.labels.resource_keys),
+    {SETTING("resource_labels", SETTING_STRINGS, struct pyroscope_settings, rules.labels.resource_keys),
      .preset =
          "[service.namespace, service.instance.id, service.version, service.repository, service.git.ref, "
          "deployment.environment.name, deployment.environment, host.name, k8s.cluster.name, "
@@ -76,63 +55,32 @@ static const struct setting rows[] = {
      .help = "The resource attributes that become labels, besides service.name and a Pyroscope client's own "
              "labels. "
              "`*` matches any text."},
-    {.key = "sample_labels",
-     .type = SETTING_STRINGS,
-     AT(rules.labels.sample_keys),
+    {SETTING("sample_labels", SETTING_STRINGS, struct pyroscope_settings, rules.labels.sample_keys),
      .preset = "['*']",
      .help = "The sample attributes that become labels. `*` matches any text, but thread.name, thread.state, "
              "object.class and numbers must be named in full."},
-    {.key = "utf8_label_names",
-     .type = SETTING_BOOL,
-     AT(rules.labels.utf8_names),
-     .preset = "false",
-     .help = "Keep dots and other characters in label names, which needs Pyroscope 2."},
-    {.key = "trace_id_label",
-     .type = SETTING_BOOL,
-     AT(rules.trace_ids),
-     .preset = "false",
+    {SETTING("utf8_label_names", SETTING_BOOL, struct pyroscope_settings, rules.labels.utf8_names),
+     .preset = "false", .help = "Keep dots and other characters in label names, which needs Pyroscope 2."},
+    {SETTING("trace_id_label", SETTING_BOOL, struct pyroscope_settings, rules.trace_ids), .preset = "false",
      .help = "Label samples with their trace_id, which needs Pyroscope 2.1. An older one makes a series for "
              "each trace."},
-    {.key = "max_labels",
-     .type = SETTING_INT,
-     AT(rules.labels.most_labels),
-     .preset = "30",
-     .min = 3,
-     .max = 256,
+    {SETTING("max_labels", SETTING_INT, struct pyroscope_settings, rules.labels.most_labels), .preset = "30",
+     .min = 3, .max = 256,
      .help = "The server's limit for a series, sample labels included. The rest are left out."},
-    {.key = "max_profile_size",
-     .type = SETTING_SIZE,
-     AT(rules.most_bytes),
-     .preset = "1MiB",
-     .min = 16 * KIB,
-     .max = GIB,
+    {SETTING("max_profile_size", SETTING_SIZE, struct pyroscope_settings, rules.most_bytes), .preset = "1MiB",
+     .min = 16 * KIB, .max = GIB,
      .help = "A larger pprof is split. Keep it below the server's burst size, 2 MiB by default."},
-    {.key = "max_samples",
-     .type = SETTING_INT,
-     AT(rules.most_samples),
-     .preset = "16000",
-     .min = 1,
-     .help = "A pprof with more samples is split."},
-    {.key = "max_stack_depth",
-     .type = SETTING_INT,
-     AT(rules.most_frames),
-     .preset = "1000",
-     .min = 2,
-     .help = "A deeper stack keeps its leaf end, under a [truncated] root."},
-    {.key = "compression",
-     .type = SETTING_ENUM,
-     AT(rules.compression),
-     .choices = compressions,
-     .preset = "gzip",
-     .help = "Of each pprof."},
-    {.key = "timeout",
-     .type = SETTING_DURATION,
-     AT(timeout_ns),
-     .preset = "30s",
-     .min = NS_PER_MS,
-     .help = "The longest that one attempt may take, connecting included."},
-    {.type = SETTING_INLINE, AT(remote), .group = &remote_group},
-    {.key = "proxy_url", .type = SETTING_STRING, AT(proxy_url), .secret = true, .help = REMOTE_PROXY_HELP},
+    {SETTING("max_samples", SETTING_INT, struct pyroscope_settings, rules.most_samples), .preset = "16000",
+     .min = 1, .help = "A pprof with more samples is split."},
+    {SETTING("max_stack_depth", SETTING_INT, struct pyroscope_settings, rules.most_frames), .preset = "1000",
+     .min = 2, .help = "A deeper stack keeps its leaf end, under a [truncated] root."},
+    {SETTING("compression", SETTING_ENUM, struct pyroscope_settings, rules.compression),
+     .choices = compressions, .preset = "gzip", .help = "Of each pprof."},
+    {SETTING("timeout", SETTING_DURATION, struct pyroscope_settings, timeout_ns), .preset = "30s",
+     .min = NS_PER_MS, .help = "The longest that one attempt may take, connecting included."},
+    {.type = SETTING_INLINE, .offset = offsetof(struct pyroscope_settings, remote), .group = &remote_group},
+    {SETTING("proxy_url", SETTING_STRING, struct pyroscope_settings, proxy_url), .secret = true,
+     .help = REMOTE_PROXY_HELP},
     {0},
 };
 
@@ -189,22 +137,22 @@ static void destroy(struct component *self) {
     free(own);
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *parcels,
+static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err) {
     const struct pyroscope_settings *settings = self->settings;
     struct pyroscope *own = self->state;
-    return push_encode(self->id, &settings->rules, &own->moments, message, parcels, err);
+    return push_encode(self->id, &settings->rules, &own->moments, message, exports, err);
 }
 
-static void send_many(struct component *self, void *sender, const struct export_request *const *parcels,
+static void send_many(struct component *self, void *sender, const struct export_request *const *exports,
                       size_t count, struct send_result *results) {
     (void)self;
-    push_deliver(sender, parcels, count, results);
+    push_deliver(sender, exports, count, results);
 }
 
-static void send_parcel(struct component *self, void *sender, const struct export_request *parcel,
+static void send_export(struct component *self, void *sender, const struct export_request *outgoing,
                         struct send_result *result) {
-    send_many(self, sender, &parcel, 1, result);
+    send_many(self, sender, &outgoing, 1, result);
 }
 
 static void *sender_new(struct component *self, int cancel_fd) {
@@ -236,7 +184,7 @@ static const struct exporter_ops ops = {
     .encode = encode,
     .sender_new = sender_new,
     .sender_free = sender_free,
-    .send = send_parcel,
+    .send = send_export,
     .send_many = send_many,
 };
 

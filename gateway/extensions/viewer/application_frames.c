@@ -6,8 +6,8 @@
 #include <ctype.h>
 
 struct method {
-    struct slice name;        /* With dots, and without its line. */
-    enum class_verdict class; /* 0 if it is no Java method. */
+    struct slice name;       /* With dots, and without its line. */
+    enum class_choice class; /* 0 if it is no Java method. */
 };
 
 /* By its looks, since pprof and collapsed stacks do not say which frames are Java's. */
@@ -25,7 +25,7 @@ static bool read_method(struct arena *arena, struct slice frame, struct method *
     struct slice class_name = slice_head(method->name, class_size);
     size_t dot = slice_find_last(class_name, '.');
     uint8_t initial = method->name.data[dot == SLICE_NOT_FOUND ? 0 : dot + 1];
-    if (isupper(initial) || initial > 0x7f) method->class = class_usual_verdict(class_name);
+    if (isupper(initial) || initial > 0x7f) method->class = class_usual_choice(class_name);
     return true;
 }
 

@@ -45,7 +45,10 @@ static bool has_room(size_t count, struct error *err) {
 
 static bool parse_instant(struct slice text, int64_t now_ns, int64_t *ns, struct error *err) {
     int64_t ago_ns;
-    if (duration_parse(text, &ago_ns) && ago_ns >= 0) return *ns = MAX(now_ns - ago_ns, 1), true;
+    if (duration_parse(text, &ago_ns) && ago_ns >= 0) {
+        *ns = MAX(now_ns - ago_ns, 1);
+        return true;
+    }
     return (text_parse_instant(text, ns) && *ns > 0) ||
            refuse(text,
                   "a time; write 2026-01-31T12:00:00Z, a whole count of seconds, ms, us or ns since 1970, or "
@@ -103,8 +106,14 @@ static bool apply(const struct pairs *pairs, struct parameters *out, enum parame
     if (out->given & parameter & ~REPEATABLE) return error_set(err, ERROR_INPUT, "give it only once");
     out->given |= parameter;
     switch (parameter) {
-    case PARAMETER_SERVICE: return filter->service = text, true;
-    case PARAMETER_ENDPOINT: return filter->endpoint = text, true;
+    case PARAMETER_SERVICE: {
+        filter->service = text;
+        return true;
+    }
+    case PARAMETER_ENDPOINT: {
+        filter->endpoint = text;
+        return true;
+    }
     case PARAMETER_FROM: return parse_instant(text, pairs->now_ns, &filter->from_ns, err);
     case PARAMETER_TO: return parse_instant(text, pairs->now_ns, &filter->to_ns, err);
     case PARAMETER_ATTRIBUTE: return add_match(out, text, err);
@@ -129,7 +138,10 @@ static bool apply(const struct pairs *pairs, struct parameters *out, enum parame
     case PARAMETER_CLASSES: return parse_flag(text, &frames->classes, err);
     case PARAMETER_KINDS: return parse_flag(text, &frames->kinds, err);
     case PARAMETER_NO_LABELS: return parse_flag(text, &out->no_labels, err);
-    case PARAMETER_TITLE: return out->encoding.title = text, true;
+    case PARAMETER_TITLE: {
+        out->encoding.title = text;
+        return true;
+    }
     case PARAMETER_THREAD: return add_pattern(NULL, &out->selection.threads, text, err);
     case PARAMETER_INCLUDE: return add_pattern(pairs->arena, &out->selection.includes, text, err);
     default: return add_pattern(pairs->arena, &out->selection.excludes, text, err);

@@ -21,8 +21,10 @@ static bool find_stored_type(struct query *query, struct store_type *found, stru
     if (!store_services(query->reader, &at_any_time, &services, &count, err)) return false;
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < services[i].type_count; j++)
-            if (!query->own.type.size || slice_equal(services[i].types[j].name, query->own.type))
-                return *found = services[i].types[j], true;
+            if (!query->own.type.size || slice_equal(services[i].types[j].name, query->own.type)) {
+                *found = services[i].types[j];
+                return true;
+            }
     return true;
 }
 

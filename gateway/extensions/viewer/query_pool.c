@@ -157,15 +157,20 @@ static void *run(void *context) {
 struct query_pool *query_pool_new(const char *name, const struct query_settings *settings,
                                   struct error *err) {
     struct query_pool *pool = malloc(sizeof *pool);
-    if (!pool) return error_no_memory(err), NULL;
+    if (!pool) {
+        error_no_memory(err);
+        return NULL;
+    }
     *pool = (struct query_pool){.name = name,
                                 .settings = settings,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .work = PTHREAD_COND_INITIALIZER,
                                 .running = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     for (; pool->thread_count < (size_t)settings->concurrency; pool->thread_count++)
-        if (!thread_start(&pool->threads[pool->thread_count], "query", run, pool, err))
-            return query_pool_free(pool), NULL;
+        if (!thread_start(&pool->threads[pool->thread_count], "query", run, pool, err)) {
+            query_pool_free(pool);
+            return NULL;
+        }
     return pool;
 }
 

@@ -79,7 +79,7 @@ static void write_components(struct buffer *out, const struct graph *graph, enum
     buffer_byte(out, ']');
 }
 
-static void write_jvm(void *out, const struct roster_entry *jvm) {
+static void write_jvm(void *out, const struct jvm_entry *jvm) {
     uint64_t spans = 0, correlated = 0;
     answer_open(out, NULL, '{');
     answer_text(out, "service", jvm->name.service);
@@ -119,7 +119,7 @@ void status_write(const struct component *viewer, struct slice tenant, const cha
     write_components(out, graph, COMPONENT_RECEIVER, write_receiver);
     write_components(out, graph, COMPONENT_EXPORTER, write_exporter);
     answer_open(out, "jvms", '[');
-    bool has_all = roster_visit(roster_of(viewer), tenant, MOST_JVMS, write_jvm, out);
+    bool has_all = jvm_table_visit(jvm_table_of(viewer), tenant, MOST_JVMS, write_jvm, out);
     buffer_byte(out, ']');
     answer_flag(out, "truncated", !has_all);
     buffer_byte(out, '}');

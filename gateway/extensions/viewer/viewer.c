@@ -22,66 +22,34 @@ struct viewer_settings {
 };
 
 static const struct setting query_rows[] = {
-    {.key = "concurrency",
-     .type = SETTING_INT,
-     .offset = offsetof(struct query_settings, concurrency),
-     .preset = "2",
-     .min = 1,
-     .max = QUERY_POOL_MOST_THREADS,
-     .help = "How many run at once. Up to 64 more wait."},
-    {.key = "timeout",
-     .type = SETTING_DURATION,
-     .offset = offsetof(struct query_settings, timeout_ns),
-     .preset = "30s",
-     .min = 1,
+    {SETTING("concurrency", SETTING_INT, struct query_settings, concurrency), .preset = "2", .min = 1,
+     .max = QUERY_POOL_MOST_THREADS, .help = "How many run at once. Up to 64 more wait."},
+    {SETTING("timeout", SETTING_DURATION, struct query_settings, timeout_ns), .preset = "30s", .min = 1,
      .help = "The longest that one may wait and run."},
-    {.key = "max_samples",
-     .type = SETTING_INT,
-     .offset = offsetof(struct query_settings, max_samples),
-     .preset = "2000000",
-     .min = 1,
-     .max = STORE_MOST_PROFILE_ROWS,
-     .help = "The most distinct samples that one may hold in memory."},
+    {SETTING("max_samples", SETTING_INT, struct query_settings, max_samples), .preset = "2000000", .min = 1,
+     .max = STORE_MOST_PROFILE_ROWS, .help = "The most distinct samples that one may hold in memory."},
     {0},
 };
 
 static const struct setting_group query_group = {query_rows, sizeof(struct query_settings), NULL};
 
-#define AT(field) offsetof(struct viewer_settings, field)
-
 static const struct setting rows[] = {
-    {.key = "endpoint",
-     .type = SETTING_STRING,
-     .offset = AT(endpoint),
-     .preset = "localhost:4320",
+    {SETTING("endpoint", SETTING_STRING, struct viewer_settings, endpoint), .preset = "localhost:4320",
      .help = "Where it listens, as host:port. With no host, on every interface."},
-    {.key = "store",
-     .type = SETTING_STRING,
-     .offset = AT(store),
+    {SETTING("store", SETTING_STRING, struct viewer_settings, store),
      .help = "The ID of the `store` exporter to show. By default, the first in the pipelines."},
-    {.key = "allowed_hosts",
-     .type = SETTING_STRINGS,
-     .offset = AT(allowed_hosts),
+    {SETTING("allowed_hosts", SETTING_STRINGS, struct viewer_settings, allowed_hosts),
      .help = "Names that the Host header may give, besides localhost, IP addresses and the endpoint's own. "
              "`*` matches any text."},
-    {.key = "auth",
-     .type = SETTING_GROUP,
-     .offset = AT(auth),
-     .group = &auth_group,
+    {SETTING("auth", SETTING_GROUP, struct viewer_settings, auth), .group = &auth_group,
      .help = "Asks each request for credentials. A browser can give those of `basicauth`."},
-    {.key = "tenant",
-     .type = SETTING_GROUP,
-     .offset = AT(tenant),
-     .group = &tenant_group,
+    {SETTING("tenant", SETTING_GROUP, struct viewer_settings, tenant), .group = &tenant_group,
      .help = "Whose data a request sees."},
-    {.key = "queries",
-     .type = SETTING_GROUP,
-     .offset = AT(queries),
-     .group = &query_group,
+    {SETTING("queries", SETTING_GROUP, struct viewer_settings, queries), .group = &query_group,
      .help = "Limits on the requests that read the store."},
     /* No route reads a body. */
     {.type = SETTING_INLINE,
-     .offset = AT(server),
+     .offset = offsetof(struct viewer_settings, server),
      .group = &server_group,
      .preset = "{max_request_body_size: 1KiB}"},
     {0},
@@ -106,7 +74,7 @@ static const struct query_route api_routes[] = {
 struct viewer {
     struct component *self;
     const struct viewer_settings *settings;
-    struct authenticator *judge;
+    struct authenticator *authenticator;
     struct query_pool *pool;
     struct binding *binding;
     struct route routes[COUNT_OF(api_routes) + 3];
@@ -121,7 +89,7 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
 static bool turn_away(const struct viewer *viewer, struct request *request, struct reply reply,
                       const char *text) {
     /* A browser always tries without credentials first. */
-    bool is_first_try = reply.header_name && !request_header(request, viewer->judge->header).size;
+    bool is_first_try = reply.header_name && !request_header(request, viewer->authenticator->header).size;
     if (!is_first_try) log_warn(viewer->self->id, "refused a request from %s: %s", request->peer, text);
     answer_refuse(request, reply, text);
     return false;
@@ -138,7 +106,7 @@ static bool let_in(const struct viewer *viewer, struct request *request, struct 
     struct reply denial = {.status = 403};
     struct error err;
     return (origin_check(request, own->endpoint, &own->allowed_hosts, &err) &&
-            access_check_credentials(viewer->judge, request, &denial, &err) &&
+            access_check_credentials(viewer->authenticator, request, &denial, &err) &&
             (denial.status = access_find_tenant(&own->tenant, request, tenant, &err)) == 200) ||
            turn_away(viewer, request, denial, err.text);
 }
@@ -224,9 +192,9 @@ static bool start(struct component *self, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(api_routes); i++)
         *route++ = (struct route){
             .method = "GET", .path = api_routes[i].path, .handle = serve_query, .refuse = refuse};
-    roster_watch(self);
+    jvm_table_watch(self);
     struct binding_options options = {self->id, own->endpoint, &own->server, viewer->routes, viewer};
-    return access_find_judge(self, &own->auth, &viewer->judge, err) &&
+    return access_find_authenticator(self, &own->auth, &viewer->authenticator, err) &&
            (viewer->pool = query_pool_new(self->id, &own->queries, err)) &&
            (viewer->binding = server_bind(self->server, &options, err));
 }

@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <math.h>
 
-struct reader {
+struct collapsed_reader {
     struct batch *batch;
     struct profile *profile;
     struct collapsed_meaning meaning;
@@ -115,7 +115,8 @@ static struct slice take_frame(struct slice *text) {
 }
 
 /* bcc's tools copy a perf map's `Lcom/example/Cart;::total` as it is, so that semicolon ends no frame. */
-static struct slice join_java_method(struct reader *reader, struct slice *callers, struct slice name) {
+static struct slice join_java_method(struct collapsed_reader *reader, struct slice *callers,
+                                     struct slice name) {
     if (name.data[0] != '.' && !slice_starts_with(name, SLICE("::"))) return name;
     struct slice rest = *callers, class = take_frame(&rest);
     if (!slice_starts_with(class, SLICE("L")) || slice_find(class, SLICE("/")) == SLICE_NOT_FOUND)
@@ -126,7 +127,7 @@ static struct slice join_java_method(struct reader *reader, struct slice *caller
     return buffer_slice(&reader->name);
 }
 
-static uint32_t read_stack(struct reader *reader, struct slice text) {
+static uint32_t read_stack(struct collapsed_reader *reader, struct slice text) {
     struct dictionary *dictionary = &reader->batch->dictionary;
     if (slice_is(text, FRAME_NAME_NO_STACK)) return 0;
     reader->frames.count = 0;
@@ -141,7 +142,7 @@ static uint32_t read_stack(struct reader *reader, struct slice text) {
     return add_limited_stack(dictionary, reader->frames.items, reader->frames.count);
 }
 
-static void read_line(struct reader *reader, struct slice line) {
+static void read_line(struct collapsed_reader *reader, struct slice line) {
     struct slice stack = slice_trim(line);
     int64_t number = 1, period = reader->meaning.period;
     if (!stack.size || slice_starts_with(stack, SLICE("# "))) return;
@@ -172,7 +173,7 @@ static struct collapsed_meaning plain_samples(struct batch *batch) {
 
 bool collapsed_read(struct slice text, const struct collapsed_meaning *meaning, struct batch *batch,
                     struct error *err) {
-    struct reader reader = {.batch = batch, .meaning = meaning ? *meaning : plain_samples(batch)};
+    struct collapsed_reader reader = {.batch = batch, .meaning = meaning ? *meaning : plain_samples(batch)};
     if (!reader.meaning.unnumbered && has_several_columns(text))
         return error_set(
             err, ERROR_INPUT,

@@ -5,13 +5,13 @@
 #include <inttypes.h>
 
 /* Lines are compared frame by frame, and spelled out only once they are merged and in order. */
-struct line {
+struct collapsed_line {
     const struct slice **frames; /* Root first. */
     size_t depth;
     int64_t value;
 };
 
-struct writer {
+struct collapsed_writer {
     const struct dictionary *dictionary;
     const struct collapsed_options *options;
     struct arena arena;
@@ -19,11 +19,11 @@ struct writer {
     struct dictionary names; /* Makes equal names one slice. */
     const struct slice **by_location;
     VECTOR(struct slice *) by_name;
-    VECTOR(struct line) lines;
+    VECTOR(struct collapsed_line) lines;
 };
 
 /* Takes the name in `writer->text`. NULL when memory runs out. */
-static const struct slice *finish_name(struct writer *writer) {
+static const struct slice *finish_name(struct collapsed_writer *writer) {
     for (size_t i = 0; i < writer->text.size; i++) {
         uint8_t *byte = &writer->text.data[i];
         *byte = *byte == ';' ? ':' : *byte == '\n' || *byte == '\r' ? ' ' : *byte;
@@ -38,7 +38,7 @@ static const struct slice *finish_name(struct writer *writer) {
     return writer->by_name.items[string];
 }
 
-static const struct slice *frame_name(struct writer *writer, uint32_t index) {
+static const struct slice *frame_name(struct collapsed_writer *writer, uint32_t index) {
     static const char *const suffixes[FRAME_KIND_COUNT] = {
         [FRAME_JAVA] = "_[j]",     [FRAME_INTERPRETED] = "_[0]", [FRAME_C1] = "_[1]",
         [FRAME_COMPILED] = "_[j]", [FRAME_INLINED] = "_[i]",     [FRAME_JAVA_NATIVE] = "_[j]",
@@ -52,7 +52,7 @@ static const struct slice *frame_name(struct writer *writer, uint32_t index) {
     return writer->by_location[index] = finish_name(writer);
 }
 
-static const struct slice *thread_name(struct writer *writer, uint32_t index) {
+static const struct slice *thread_name(struct collapsed_writer *writer, uint32_t index) {
     const struct thread *thread = &writer->dictionary->threads.items[index];
     struct slice name = dictionary_string(writer->dictionary, thread->name);
     buffer_byte(&writer->text, '[');
@@ -63,10 +63,11 @@ static const struct slice *thread_name(struct writer *writer, uint32_t index) {
     return finish_name(writer);
 }
 
-static bool add_line(struct writer *writer, const struct group *group) {
+static bool add_line(struct collapsed_writer *writer, const struct group *group) {
     struct indices frames = dictionary_stack(writer->dictionary, group->key.stack);
-    struct line line = {.frames = arena_alloc(&writer->arena, (frames.count + 3) * sizeof(struct slice *)),
-                        .value = writer->options->counts ? group->count : group->value};
+    struct collapsed_line line = {
+        .frames = arena_alloc(&writer->arena, (frames.count + 3) * sizeof(struct slice *)),
+        .value = writer->options->counts ? group->count : group->value};
     if (!line.frames) return false;
     if (group->key.thread) line.frames[line.depth++] = thread_name(writer, group->key.thread);
     for (size_t i = frames.count; i > 0; i--)
@@ -87,16 +88,16 @@ static bool add_line(struct writer *writer, const struct group *group) {
 }
 
 static int compare_lines(const void *left, const void *right) {
-    const struct line *a = left, *b = right;
+    const struct collapsed_line *a = left, *b = right;
     for (size_t i = 0; i < MIN(a->depth, b->depth); i++)
         if (a->frames[i] != b->frames[i]) return slice_compare(*a->frames[i], *b->frames[i]);
     return COMPARE(a->depth, b->depth);
 }
 
-static void write_lines(struct writer *writer, struct buffer *out) {
+static void write_lines(struct collapsed_writer *writer, struct buffer *out) {
     VECTOR_SORT(&writer->lines, compare_lines);
     for (size_t first = 0, end; first < writer->lines.count; first = end) {
-        struct line line = writer->lines.items[first];
+        struct collapsed_line line = writer->lines.items[first];
         for (end = first + 1;
              end < writer->lines.count && compare_lines(&line, &writer->lines.items[end]) == 0; end++)
             line.value = clamped_add(line.value, writer->lines.items[end].value);
@@ -110,7 +111,7 @@ static void write_lines(struct writer *writer, struct buffer *out) {
 
 bool collapsed_write(const struct batch *batch, const struct profile *profile,
                      const struct collapsed_options *options, struct buffer *out, struct error *err) {
-    struct writer writer = {.dictionary = &batch->dictionary, .options = options};
+    struct collapsed_writer writer = {.dictionary = &batch->dictionary, .options = options};
     struct groups groups = {0};
     writer.by_location = ARENA_NEW(&writer.arena, const struct slice *, batch->dictionary.locations.count);
     bool ok = dictionary_init(&writer.names) && writer.by_location;

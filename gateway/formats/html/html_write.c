@@ -50,7 +50,7 @@ struct view {
     VECTOR(struct row) rows;
 };
 
-struct writer {
+struct html_writer {
     const struct batch *batch;
     const struct dictionary *dictionary;
     struct stack_tree tree;
@@ -73,7 +73,7 @@ static int64_t first_second(const struct batch *batch) {
     return first_ns == INT64_MAX ? 0 : first_ns / NS_PER_S;
 }
 
-static struct view *view_for(struct writer *writer, struct profile_type type) {
+static struct view *view_for(struct html_writer *writer, struct profile_type type) {
     struct view wanted = {.type = slice_of(profile_kind_info(type.kind)->name),
                           .unit = dictionary_string(writer->dictionary, type.unit),
                           .kind = type.kind};
@@ -85,7 +85,7 @@ static struct view *view_for(struct writer *writer, struct profile_type type) {
     return VECTOR_PUSH(&writer->views, wanted) ? &writer->views.items[writer->views.count - 1] : NULL;
 }
 
-static bool add_profile(struct writer *writer, const struct profile *profile, struct error *err) {
+static bool add_profile(struct html_writer *writer, const struct profile *profile, struct error *err) {
     struct view *view = view_for(writer, profile->type);
     if (!view || !VECTOR_RESERVE(&view->rows, profile->samples.count)) return error_no_memory(err);
     if (profile_is_lower_bound(writer->batch, profile))
@@ -166,7 +166,7 @@ static void write_view(struct buffer *out, struct view *view) {
 
 static bool write_data(const struct batch *batch, const struct html_options *options, struct buffer *out,
                        struct error *err) {
-    struct writer writer = {
+    struct html_writer writer = {
         .batch = batch, .dictionary = &batch->dictionary, .start_second = first_second(batch)};
     bool ok = stack_tree_init(&writer.tree, &batch->dictionary, options->lines) || error_no_memory(err);
     VECTOR_EACH(profile, &batch->profiles)

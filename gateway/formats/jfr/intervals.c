@@ -10,13 +10,13 @@
 #define DEFAULT_JDK_PERIOD_NS (20 * NS_PER_MS)
 
 /* One chunk's settings replace those of an earlier run, which may share the file or the JVM. */
-struct reading {
+struct settings_reading {
     struct jfr_settings *settings;
     bool saw_profiler, saw_period;
     uint32_t recorded, thresholded, throttled; /* The JDK repeats these in each chunk. */
 };
 
-static void note_period(struct reading *reading, int64_t time_ns, struct slice text) {
+static void note_period(struct settings_reading *reading, int64_t time_ns, struct slice text) {
     struct jfr_settings *settings = reading->settings;
     int64_t period_ns;
     if (!duration_parse(text, &period_ns) || period_ns <= 0) return;
@@ -38,7 +38,7 @@ static int64_t positive_number(struct slice text) {
     return text_parse_integer(text, &number) ? MAX(number, 0) : 0;
 }
 
-static void begin_profiler_run(struct reading *reading) {
+static void begin_profiler_run(struct settings_reading *reading) {
     struct jfr_settings *settings = reading->settings;
     reading->saw_profiler = true;
     settings->known = true;
@@ -48,7 +48,7 @@ static void begin_profiler_run(struct reading *reading) {
     settings->native_memory = settings->native_lock = 0;
 }
 
-static void note_profiler_setting(struct reading *reading, struct slice name, struct slice text) {
+static void note_profiler_setting(struct settings_reading *reading, struct slice name, struct slice text) {
     struct jfr_settings *settings = reading->settings;
     const struct {
         struct slice name;
@@ -75,7 +75,7 @@ static void note_profiler_setting(struct reading *reading, struct slice name, st
 }
 
 /* If a setting changes inside the chunk, the one that leaves events out counts. */
-static void note_jdk_setting(struct reading *reading, enum profile_kind kind, struct slice name,
+static void note_jdk_setting(struct settings_reading *reading, enum profile_kind kind, struct slice name,
                              struct slice text) {
     bool starts_with_amount = text.size && text.data[0] >= '1' && text.data[0] <= '9';
     if (slice_is(name, "enabled") && slice_is(text, "true")) reading->recorded |= PROFILE_KIND_BIT(kind);
@@ -97,7 +97,7 @@ static void read_java_version(struct jfr_chunk *chunk, struct jfr_settings *sett
     settings->java_version = positive_number(slice_head(text, 2));
 }
 
-static void read_settings(struct jfr_chunk *chunk, struct reading *reading) {
+static void read_settings(struct jfr_chunk *chunk, struct settings_reading *reading) {
     struct jfr_settings *settings = reading->settings;
     bool is_jdk = chunk->metadata->producer == PRODUCER_JDK;
     struct jfr_events_of events = {.type = jfr_type_named(chunk->metadata, SLICE("jdk.ActiveSetting"))};
@@ -185,7 +185,7 @@ static struct intervals profiler_intervals(const struct jfr_settings *settings) 
 }
 
 struct intervals jfr_read_intervals(struct jfr_chunk *chunk, struct jfr_settings *settings) {
-    struct reading reading = {.settings = settings};
+    struct settings_reading reading = {.settings = settings};
     read_settings(chunk, &reading);
     if (chunk->metadata->producer == PRODUCER_ASYNC_PROFILER) read_java_version(chunk, settings);
     if (chunk->metadata->producer == PRODUCER_DATADOG)

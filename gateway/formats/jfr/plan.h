@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/jfr/jfr.h"
+#include "formats/jfr/metadata.h"
 #include "formats/jfr/value.h"
 
 /* Where a plan puts a field. A type with a meaning of its own uses SLOT_OWN and up, as plan.c lists. */

@@ -2,7 +2,7 @@
 
 #include "formats/otlp/attributes.h"
 
-enum field { RESOURCE = 1, CHUNK, LABEL_SNAPSHOT, FIRST_CHUNK, RESUME_OFFSET, RESUME_NS, IS_GROWING };
+enum chunk_field { RESOURCE = 1, CHUNK, LABEL_SNAPSHOT, FIRST_CHUNK, RESUME_OFFSET, RESUME_NS, IS_GROWING };
 
 bool kafka_chunk_write(const struct resource *resource, struct slice chunk, const struct jfr_options *options,
                        struct buffer *out, struct error *err) {

@@ -25,7 +25,10 @@ static bool read_version(struct slice value, struct error *err) {
 
 static bool read_kind(struct slice value, enum kafka_kind *kind, struct error *err) {
     for (enum kafka_kind known = KAFKA_JFR; known < KAFKA_KIND_COUNT; known++)
-        if (slice_is(value, kind_names[known])) return *kind = known, true;
+        if (slice_is(value, kind_names[known])) {
+            *kind = known;
+            return true;
+        }
     return error_set(err, ERROR_INPUT, "its " KIND_HEADER " is \"%.*s\", which this gateway does not know",
                      SLICE_ARGS(slice_head(value, LONGEST_QUOTED)));
 }

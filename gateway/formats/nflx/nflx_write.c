@@ -24,7 +24,7 @@ struct tick {
     uint32_t node, thread_id;
 };
 
-struct writer {
+struct nflx_writer {
     struct stack_tree tree;
     VECTOR(struct tick) ticks; /* In time order. */
 };
@@ -37,8 +37,8 @@ static int compare_ticks(const void *a, const void *b) {
     return COMPARE(((const struct tick *)a)->time_ns, ((const struct tick *)b)->time_ns);
 }
 
-static bool collect_ticks(struct writer *writer, const struct batch *batch, const struct profile *profile,
-                          struct error *err) {
+static bool collect_ticks(struct nflx_writer *writer, const struct batch *batch,
+                          const struct profile *profile, struct error *err) {
     int64_t total = 0;
     VECTOR_EACH(sample, &profile->samples) {
         if (sample->time_ns <= 0)
@@ -72,7 +72,7 @@ static double seconds(int64_t ns) {
     return (double)ns / NS_PER_S;
 }
 
-static void write_ticks(struct buffer *out, const struct writer *writer, int64_t origin_ns) {
+static void write_ticks(struct buffer *out, const struct nflx_writer *writer, int64_t origin_ns) {
     size_t field = wire_begin(out, NFLX_SAMPLES);
     VECTOR_EACH(tick, &writer->ticks) wire_write_packed(out, tick->node);
     wire_end(out, field);
@@ -125,7 +125,7 @@ static void write_node(struct buffer *out, const struct stack_tree *tree, const 
     wire_end(out, entry);
 }
 
-static void write_nodes(struct buffer *out, const struct writer *writer) {
+static void write_nodes(struct buffer *out, const struct nflx_writer *writer) {
     const struct stack_tree *tree = &writer->tree;
     struct node_links *links = calloc(tree->nodes.count, sizeof *links);
     out->failed |= !links;
@@ -149,7 +149,7 @@ static void write_flag(struct buffer *out, const char *name) {
 
 bool nflx_write(const struct batch *batch, const struct profile *profile, bool lines, struct buffer *out,
                 struct error *err) {
-    struct writer writer = {0};
+    struct nflx_writer writer = {0};
     bool ok = (stack_tree_init(&writer.tree, &batch->dictionary, lines) || error_no_memory(err)) &&
               collect_ticks(&writer, batch, profile, err);
     if (ok) {

@@ -1,6 +1,5 @@
 #include "formats/otlp/attributes.h"
 
-
 enum { ANY_STRING = 1, ANY_BOOL = 2, ANY_INT = 3, ANY_DOUBLE = 4 };
 enum { ATTRIBUTE_KEY = 1, ATTRIBUTE_VALUE = 2 };
 

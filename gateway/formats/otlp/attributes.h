@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/wire.h"
-#include "model/resource.h"
 #include "formats/otlp/shape.h"
+#include "model/resource.h"
 
 /* An array, a map, bytes or an empty value comes out as VALUE_ENCODED, checked to its full depth. */
 bool otlp_value_read(struct slice any_value, struct value *value);

@@ -10,7 +10,7 @@
 
 #define LONGEST_NUMBER 128
 
-struct transcoding {
+struct json_reading {
     struct scanner json;
     struct buffer *out;
     const ProtobufCFieldDescriptor *faulty_field;
@@ -84,7 +84,7 @@ static const char *parse_number(const ProtobufCFieldDescriptor *field, struct sl
 }
 
 /* With no tag. */
-static void read_number(struct transcoding *self, const ProtobufCFieldDescriptor *field) {
+static void read_number(struct json_reading *self, const ProtobufCFieldDescriptor *field) {
     uint64_t bits = 0;
     const char *fault = parse_number(field, scanner_scalar(&self->json), &bits);
     if (fault) scanner_fail(&self->json, fault);
@@ -95,7 +95,7 @@ static void read_number(struct transcoding *self, const ProtobufCFieldDescriptor
         buffer_append(self->out, slice_from(&bits, type == WIRE_FIXED64 ? 8 : 4));
 }
 
-static void read_bytes(struct transcoding *self, const ProtobufCFieldDescriptor *field) {
+static void read_bytes(struct json_reading *self, const ProtobufCFieldDescriptor *field) {
     struct slice text = scanner_string(&self->json);
     if (field->type == PROTOBUF_C_TYPE_STRING) {
         utf8_append_repaired(self->out, text);
@@ -110,9 +110,9 @@ static void read_bytes(struct transcoding *self, const ProtobufCFieldDescriptor 
     }
 }
 
-static void read_message(struct transcoding *self, const ProtobufCMessageDescriptor *message);
+static void read_message(struct json_reading *self, const ProtobufCMessageDescriptor *message);
 
-static void read_value(struct transcoding *self, const ProtobufCFieldDescriptor *field) {
+static void read_value(struct json_reading *self, const ProtobufCFieldDescriptor *field) {
     enum wire_type type = schema_wire_type(field);
     if (type != WIRE_BYTES) {
         wire_write_packed(self->out, WIRE_TAG(field->id, type));
@@ -127,20 +127,20 @@ static void read_value(struct transcoding *self, const ProtobufCFieldDescriptor 
     wire_end(self->out, start);
 }
 
-static void read_array(struct transcoding *self, const ProtobufCFieldDescriptor *field) {
+static void read_array(struct json_reading *self, const ProtobufCFieldDescriptor *field) {
     if (!scanner_enter(&self->json, '[')) return;
     bool packed = schema_wire_type(field) != WIRE_BYTES;
     size_t start = packed ? wire_begin(self->out, field->id) : 0;
     do {
         if (packed)
- read_number(self, field);
- else
- read_value(self, field);
+            read_number(self, field);
+        else
+            read_value(self, field);
     } while (scanner_more(&self->json, '['));
     if (packed) wire_end(self->out, start);
 }
 
-static void read_message(struct transcoding *self, const ProtobufCMessageDescriptor *message) {
+static void read_message(struct json_reading *self, const ProtobufCMessageDescriptor *message) {
     struct scanner *json = &self->json;
     for (bool more = scanner_enter(json, '{'); more; more = scanner_more(json, '{')) {
         struct slice key = scanner_key(json);
@@ -161,7 +161,7 @@ static struct slice without_byte_order_mark(struct slice json) {
     return slice_starts_with(json, SLICE("\xef\xbb\xbf")) ? slice_from(json.data + 3, json.size - 3) : json;
 }
 
-static bool explain(const struct transcoding *self, struct slice json, struct error *err) {
+static bool explain(const struct json_reading *self, struct slice json, struct error *err) {
     size_t offset = (size_t)((uintptr_t)self->json.fault_at - (uintptr_t)json.data);
     if (self->json.too_deep)
         return error_set(
@@ -179,7 +179,7 @@ static bool explain(const struct transcoding *self, struct slice json, struct er
     return false;
 }
 
-static bool finish(struct transcoding *self, struct slice json, struct error *err) {
+static bool finish(struct json_reading *self, struct slice json, struct error *err) {
     scanner_peek(&self->json);
     if (cursor_left(&self->json.in)) scanner_fail(&self->json, "more text follows the message");
     bool ok =
@@ -189,7 +189,7 @@ static bool finish(struct transcoding *self, struct slice json, struct error *er
 }
 
 bool otlp_from_json(enum otlp_message message, struct slice json, struct buffer *out, struct error *err) {
-    struct transcoding self = {.json = {.in = cursor_over(without_byte_order_mark(json))}, .out = out};
+    struct json_reading self = {.json = {.in = cursor_over(without_byte_order_mark(json))}, .out = out};
     size_t before = out->size;
     read_message(&self, schema_of(message));
     bool ok = finish(&self, json, err);
@@ -199,7 +199,7 @@ bool otlp_from_json(enum otlp_message message, struct slice json, struct buffer 
 }
 
 bool otlp_json_check(struct slice json, struct error *err) {
-    struct transcoding self = {.json = {.in = cursor_over(without_byte_order_mark(json))}};
+    struct json_reading self = {.json = {.in = cursor_over(without_byte_order_mark(json))}};
     if (scanner_peek(&self.json) != '{') scanner_fail(&self.json, "the body is not a JSON object");
     scanner_skip_value(&self.json);
     return finish(&self, json, err);

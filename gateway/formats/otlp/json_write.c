@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <math.h>
 
-struct transcoding {
+struct json_writing {
     struct buffer *out;
     struct error *err;
     size_t merge_budget; /* In bytes. */
@@ -19,7 +19,7 @@ struct occurrences {
     const uint8_t *first, *last, *end;
 };
 
-static bool malformed(struct transcoding *self, const char *name) {
+static bool malformed(struct json_writing *self, const char *name) {
     return error_set(self->err, ERROR_INPUT, "the protobuf of %s is malformed or cut short", name);
 }
 
@@ -72,11 +72,11 @@ static void append_bytes(struct buffer *out, const ProtobufCFieldDescriptor *fie
     buffer_byte(out, '"');
 }
 
-static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message,
+static bool write_message(struct json_writing *self, const ProtobufCMessageDescriptor *message,
                           struct slice bytes, const char *name);
 
 /* One value, or several if they are packed. Each is followed by a comma. */
-static bool write_values(struct transcoding *self, const ProtobufCFieldDescriptor *field,
+static bool write_values(struct json_writing *self, const ProtobufCFieldDescriptor *field,
                          const struct wire_field *wire) {
     enum wire_type type = schema_wire_type(field);
     if (type != WIRE_BYTES && (wire->tag & 7) == WIRE_BYTES && field->label == PROTOBUF_C_LABEL_REPEATED) {
@@ -109,7 +109,7 @@ static void close_with(struct buffer *out, uint8_t bracket) {
 }
 
 /* Protobuf joins the pieces of a message that comes more than once. */
-static bool write_merged(struct transcoding *self, const ProtobufCFieldDescriptor *field, struct cursor in) {
+static bool write_merged(struct json_writing *self, const ProtobufCFieldDescriptor *field, struct cursor in) {
     struct buffer joined = {0};
     struct wire_field wire;
     while (wire_next(&in, &wire))
@@ -123,7 +123,7 @@ static bool write_merged(struct transcoding *self, const ProtobufCFieldDescripto
     return ok;
 }
 
-static bool write_field(struct transcoding *self, const ProtobufCFieldDescriptor *field,
+static bool write_field(struct json_writing *self, const ProtobufCFieldDescriptor *field,
                         const struct occurrences *found) {
     bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
     buffer_byte(self->out, '"');
@@ -154,7 +154,7 @@ static bool is_overridden(const ProtobufCMessageDescriptor *message, unsigned in
     return false;
 }
 
-static bool write_message(struct transcoding *self, const ProtobufCMessageDescriptor *message,
+static bool write_message(struct json_writing *self, const ProtobufCMessageDescriptor *message,
                           struct slice bytes, const char *name) {
     if (++self->depth > OTLP_HIGHEST_JSON_DEPTH)
         return error_set(self->err, ERROR_TOO_LARGE, "the protobuf is nested deeper than the limit of %d",
@@ -182,7 +182,7 @@ static bool write_message(struct transcoding *self, const ProtobufCMessageDescri
 }
 
 bool otlp_to_json(enum otlp_message message, struct slice protobuf, struct buffer *out, struct error *err) {
-    struct transcoding self = {.out = out, .err = err, .merge_budget = 2 * protobuf.size};
+    struct json_writing self = {.out = out, .err = err, .merge_budget = 2 * protobuf.size};
     size_t before = out->size;
     bool ok = write_message(&self, schema_of(message), protobuf, "the message") &&
               (!out->failed || error_no_memory(err));

@@ -66,22 +66,21 @@ static void weigh_level(struct slice message, int level, struct evidence *eviden
 }
 
 bool otlp_numbering_of(struct slice request, size_t attribute_count, size_t link_count,
-                       enum otlp_numbering when_ambiguous, struct numbering_verdict *verdict,
-                       struct error *err) {
+                       enum otlp_numbering when_ambiguous, struct numbering_guess *guess, struct error *err) {
     struct evidence evidence = {.attribute_count = attribute_count, .link_count = link_count};
     weigh_level(request, 0, &evidence);
     if (evidence.before_1_8)
         return error_set(err, ERROR_INPUT,
                          "these profiles have the layout of OTLP 1.7 or older, with no stack table; upgrade "
                          "the sender to OTLP 1.8 or later");
-    *verdict = (struct numbering_verdict){.numbering = OTLP_NUMBERING_CURRENT};
+    *guess = (struct numbering_guess){.numbering = OTLP_NUMBERING_CURRENT};
     if (evidence.current) return true; /* A field that a later release adds must not look like an old one. */
-    verdict->before_1_9 = evidence.before_1_9;
+    guess->before_1_9 = evidence.before_1_9;
     if (evidence.older || evidence.before_1_9 || (evidence.overruns && !evidence.counts_differ)) {
-        verdict->numbering = OTLP_NUMBERING_OLDER;
+        guess->numbering = OTLP_NUMBERING_OLDER;
     } else if (evidence.field_2_matters && !evidence.counts_differ) {
-        verdict->numbering = when_ambiguous;
-        verdict->ambiguous = true;
+        guess->numbering = when_ambiguous;
+        guess->ambiguous = true;
     }
     return true;
 }

@@ -10,7 +10,7 @@ enum otlp_numbering {
     OTLP_NUMBERING_OLDER,   /* 1.8 and 1.9. Anything before those is refused by name. */
 };
 
-struct numbering_verdict {
+struct numbering_guess {
     enum otlp_numbering numbering;
     bool ambiguous;
     bool before_1_9; /* A Profile's attributes are field 12, not 11. */
@@ -18,5 +18,4 @@ struct numbering_verdict {
 
 /* `attribute_count` is the size of the request's attribute table. Fails for a release that we cannot read. */
 bool otlp_numbering_of(struct slice request, size_t attribute_count, size_t link_count,
-                       enum otlp_numbering when_ambiguous, struct numbering_verdict *verdict,
-                       struct error *err);
+                       enum otlp_numbering when_ambiguous, struct numbering_guess *guess, struct error *err);

@@ -20,9 +20,9 @@ static const struct sample_numbers {
     uint32_t attributes, link, values;
 } sample_numbers[] = {[OTLP_NUMBERING_CURRENT] = {2, 3, 4}, [OTLP_NUMBERING_OLDER] = {3, 4, 2}};
 
-struct reader {
+struct otlp_profiles_reader {
     struct otlp_tables tables;
-    struct numbering_verdict verdict;
+    struct numbering_guess guess;
     struct buffer expanded;
     VECTOR(int64_t) values, times; /* Of the sample being read. */
     struct slice service;          /* Of the resource being read. */
@@ -31,7 +31,7 @@ struct reader {
     struct error first_fault;
 };
 
-static void read_values(struct reader *reader, const struct wire_field *field) {
+static void read_values(struct otlp_profiles_reader *reader, const struct wire_field *field) {
     struct cursor in = indexed_numbers(field);
     while (cursor_left(&in)) {
         int64_t value = (int64_t)wire_varint(&in);
@@ -40,7 +40,7 @@ static void read_values(struct reader *reader, const struct wire_field *field) {
     indexed_end(&reader->tables.base, &in);
 }
 
-static void read_times(struct reader *reader, const struct wire_field *field) {
+static void read_times(struct otlp_profiles_reader *reader, const struct wire_field *field) {
     struct cursor in =
         cursor_over((field->tag & 7) == WIRE_FIXED64 ? slice_from(&field->value, 8) : field->bytes);
     while (cursor_left(&in)) {
@@ -51,7 +51,7 @@ static void read_times(struct reader *reader, const struct wire_field *field) {
 }
 
 /* One row for each timestamp; with none, one for all the values. */
-static void add_rows(struct reader *reader, struct profile *profile, struct sample row,
+static void add_rows(struct otlp_profiles_reader *reader, struct profile *profile, struct sample row,
                      int64_t value_per_count) {
     struct indexed_reading *reading = &reader->tables.base;
     size_t values = reader->values.count, times = reader->times.count;
@@ -73,7 +73,7 @@ static void add_rows(struct reader *reader, struct profile *profile, struct samp
 }
 
 /* Our own writer may repeat the resource's service on each sample. */
-static void drop_repeated_service(struct reader *reader, struct indexed_labels *labels) {
+static void drop_repeated_service(struct otlp_profiles_reader *reader, struct indexed_labels *labels) {
     struct indexed_reading *reading = &reader->tables.base;
     const struct attribute *service =
         indexed_take_label(reading, labels, SLICE("service.name"), VALUE_STRING);
@@ -81,10 +81,10 @@ static void drop_repeated_service(struct reader *reader, struct indexed_labels *
         indexed_add_label(reading, labels, (uint32_t)(service - reading->batch->dictionary.attributes.items));
 }
 
-static void read_sample(struct reader *reader, struct slice bytes, struct profile *profile,
+static void read_sample(struct otlp_profiles_reader *reader, struct slice bytes, struct profile *profile,
                         int64_t value_per_count) {
     struct otlp_tables *tables = &reader->tables;
-    const struct sample_numbers *numbers = &sample_numbers[reader->verdict.numbering];
+    const struct sample_numbers *numbers = &sample_numbers[reader->guess.numbering];
     struct sample row = {0};
     struct indexed_labels labels;
     labels.count = reader->values.count = reader->times.count = 0;
@@ -118,7 +118,7 @@ static void forget_assumed_period(const struct dictionary *dictionary, struct pr
 }
 
 /* All but the samples. */
-static struct profile read_heading(struct reader *reader, struct slice bytes, uint32_t scope,
+static struct profile read_heading(struct otlp_profiles_reader *reader, struct slice bytes, uint32_t scope,
                                    bool *is_lower_bound) {
     struct indexed_reading *reading = &reader->tables.base;
     struct profile heading = {.type.scope = scope};
@@ -135,7 +135,7 @@ static struct profile read_heading(struct reader *reader, struct slice bytes, ui
         if (field.tag >> 3 == PROFILE_TIME) heading.start_ns = number;
         if (field.tag >> 3 == PROFILE_DURATION) duration_ns = number;
         if (field.tag >> 3 == PROFILE_PERIOD) heading.period = MAX(0, (int64_t)field.value);
-        if (field.tag >> 3 == (uint32_t)PROFILE_ATTRIBUTES + reader->verdict.before_1_9)
+        if (field.tag >> 3 == (uint32_t)PROFILE_ATTRIBUTES + reader->guess.before_1_9)
             otlp_tables_labels(&reader->tables, &field, &labels);
     }
     indexed_end(reading, &in);
@@ -150,7 +150,7 @@ static struct profile read_heading(struct reader *reader, struct slice bytes, ui
 }
 
 /* False if the whole request must fail. */
-static bool reject_if_faulty(struct reader *reader, size_t profiles, struct error *err) {
+static bool reject_if_faulty(struct otlp_profiles_reader *reader, size_t profiles, struct error *err) {
     if (indexed_check(&reader->tables.base, err)) return true;
     if (err->kind != ERROR_INPUT) return false;
     if (!reader->rejected) reader->first_fault = *err;
@@ -159,7 +159,8 @@ static bool reject_if_faulty(struct reader *reader, size_t profiles, struct erro
     return true;
 }
 
-static bool read_profile(struct reader *reader, struct slice bytes, uint32_t scope, struct error *err) {
+static bool read_profile(struct otlp_profiles_reader *reader, struct slice bytes, uint32_t scope,
+                         struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
     _Static_assert(OTLP_MOST_PROFILES == 1024, "the message names the limit");
     if (reading->batch->profiles.count == OTLP_MOST_PROFILES)
@@ -195,7 +196,7 @@ static size_t count_members(struct indexed_reading *reading, struct slice messag
     return count;
 }
 
-static bool read_scope(struct reader *reader, struct slice bytes, struct error *err) {
+static bool read_scope(struct otlp_profiles_reader *reader, struct slice bytes, struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
     const char *fault = otlp_shape_fault(SHAPE_SCOPE_GROUP, bytes);
     reader->expanded.size = 0;
@@ -217,7 +218,7 @@ static bool read_scope(struct reader *reader, struct slice bytes, struct error *
 }
 
 /* NULL after a fault, which the reading keeps. */
-static struct resource *read_resource(struct reader *reader, struct slice group) {
+static struct resource *read_resource(struct otlp_profiles_reader *reader, struct slice group) {
     struct indexed_reading *reading = &reader->tables.base;
     struct buffer *plain = &reader->expanded;
     plain->size = 0;
@@ -243,8 +244,8 @@ static struct resource *read_resource(struct reader *reader, struct slice group)
     return resource;
 }
 
-static bool read_group(struct reader *reader, struct slice group, struct otlp_profiles *profiles,
-                       struct error *err) {
+static bool read_group(struct otlp_profiles_reader *reader, struct slice group,
+                       struct otlp_profiles *profiles, struct error *err) {
     struct indexed_reading *reading = &reader->tables.base;
     size_t count = count_members(reading, group, 2);
     if (reading->fault || !count) return indexed_check(reading, err);
@@ -283,7 +284,7 @@ static void drop_parts_from(struct otlp_profiles *profiles, size_t first) {
     }
 }
 
-static bool read_dictionary(struct reader *reader, struct slice request, struct error *err) {
+static bool read_dictionary(struct otlp_profiles_reader *reader, struct slice request, struct error *err) {
     size_t groups = 0, dictionaries = 0;
     struct cursor in = cursor_over(request);
     for (struct wire_field field; wire_next(&in, &field);) {
@@ -303,12 +304,12 @@ static bool read_dictionary(struct reader *reader, struct slice request, struct 
 
 bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous,
                         struct otlp_profiles *profiles, struct error *err) {
-    struct reader reader = {.keeps_units = profiles->keeps_units};
+    struct otlp_profiles_reader reader = {.keeps_units = profiles->keeps_units};
     size_t first = profiles->parts.count;
     indexed_init(&reader.tables.base, request.size);
     bool ok = read_dictionary(&reader, request, err) &&
               otlp_numbering_of(request, reader.tables.attributes.entries.count,
-                                reader.tables.links.entries.count, when_ambiguous, &reader.verdict, err);
+                                reader.tables.links.entries.count, when_ambiguous, &reader.guess, err);
     struct cursor in = cursor_over(request);
     for (struct wire_field field; ok && wire_next(&in, &field);)
         if (field.tag == FIRST_TAG) ok = read_group(&reader, field.bytes, profiles, err);
@@ -320,8 +321,8 @@ bool otlp_profiles_read(struct slice request, enum otlp_numbering when_ambiguous
         drop_parts_from(profiles, first);
         return error_wrap(err, "cannot read the OTLP profiles request");
     }
-    profiles->numbering = reader.verdict.numbering;
-    profiles->ambiguous = reader.verdict.ambiguous;
+    profiles->numbering = reader.guess.numbering;
+    profiles->ambiguous = reader.guess.ambiguous;
     profiles->rejected += reader.rejected;
     return !reader.rejected || error_set(err, ERROR_DAMAGED, "%zu profile%s rejected: %s", reader.rejected,
                                          reader.rejected == 1 ? " was" : "s were", reader.first_fault.text);

@@ -1,9 +1,9 @@
 /* formats/otlp/profiles_read.h: an OTLP ExportProfilesServiceRequest to batches. */
 #pragma once
 
+#include "formats/otlp/numbering.h"
 #include "model/batch.h"
 #include "model/resource.h"
-#include "formats/otlp/numbering.h"
 
 /* Of one resource. Merging looks a profile up among the others, and pprof has tables for each. */
 #define OTLP_MOST_PROFILES 1024

@@ -16,7 +16,7 @@
 #define OTLP_ASSUMED_PERIOD 1
 #define OTLP_ASSUMED_PERIOD_UNIT "event"
 
-/* In the order of the setting's choices. Parcels store these numbers. */
+/* In the order of the setting's choices. Export requests store these numbers. */
 enum otlp_profile_shape {
     /* Each event has a value and a timestamp. This loses nothing. */
     OTLP_PROFILE_TIMESTAMPS,

@@ -20,7 +20,7 @@ enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 #define PYROSCOPE_MOST_SAMPLES 16000
 #define PYROSCOPE_MOST_BYTES (1.5 * MIB)
 
-struct writer {
+struct otlp_profiles_writer {
     struct otlp_encoder encoder;
     const struct batch *batch;
     const struct otlp_profiles_options *options;
@@ -36,7 +36,7 @@ static void write_value_type(struct otlp_encoder *encoder, uint32_t number, uint
     wire_end(out, start);
 }
 
-static void write_window(const struct writer *writer, const struct profile *profile,
+static void write_window(const struct otlp_profiles_writer *writer, const struct profile *profile,
                          const struct written_samples *samples, bool is_continued) {
     int64_t start_ns = profile->start_ns, end_ns = profile->end_ns;
     /* Timestamps must lie inside the window, and a wait may have begun before its chunk. */
@@ -54,7 +54,7 @@ static void write_window(const struct writer *writer, const struct profile *prof
 
 /* Pyroscope names a profile after its period type, and refuses one that has no period, unless it is off_cpu.
  */
-static void write_assumed_period(struct writer *writer, const struct profile *profile) {
+static void write_assumed_period(struct otlp_profiles_writer *writer, const struct profile *profile) {
     const struct profile_type *type = &profile->type;
     struct otlp_encoder *encoder = &writer->encoder;
     if (type->period_type && type->period_type == type->type && type->period_unit == type->unit) {
@@ -76,7 +76,7 @@ static void write_assumed_period(struct writer *writer, const struct profile *pr
     wire_write_varint(writer->out, PROFILE_PERIOD, OTLP_ASSUMED_PERIOD);
 }
 
-static void write_period(struct writer *writer, const struct profile *profile) {
+static void write_period(struct otlp_profiles_writer *writer, const struct profile *profile) {
     const struct profile_type *type = &profile->type;
     bool is_off_cpu = slice_is(dictionary_string(writer->encoder.dictionary, type->type), "off_cpu");
     if (writer->options->shape == OTLP_PROFILE_SUMS && !(profile->period && type->period_type) && !is_off_cpu)
@@ -87,7 +87,8 @@ static void write_period(struct writer *writer, const struct profile *profile) {
     if (profile->period) wire_write_varint(writer->out, PROFILE_PERIOD, (uint64_t)profile->period);
 }
 
-static bool write_profile(struct writer *writer, const struct profile *profile, struct sample_rows rows) {
+static bool write_profile(struct otlp_profiles_writer *writer, const struct profile *profile,
+                          struct sample_rows rows) {
     struct otlp_encoder *encoder = &writer->encoder;
     struct buffer *out = writer->out;
     size_t start = wire_begin_large(out, SCOPE_PROFILE);
@@ -116,7 +117,7 @@ static size_t begin_scope(const struct dictionary *dictionary, uint32_t scope, s
     return start;
 }
 
-static bool write_scopes(struct writer *writer) {
+static bool write_scopes(struct otlp_profiles_writer *writer) {
     const struct batch *batch = writer->batch;
     struct buffer *out = writer->out;
     struct sample_range range = writer->options->rows;
@@ -146,7 +147,7 @@ static size_t likely_size(const struct batch *batch) {
 
 /* Pyroscope makes a pprof of each profile, with the symbols that it uses. Few symbols are in more than two.
  */
-static double pyroscope_load(const struct writer *writer, size_t table_bytes) {
+static double pyroscope_load(const struct otlp_profiles_writer *writer, size_t table_bytes) {
     size_t bytes = writer->pprof_bytes + MIN(writer->profiles, 2) * table_bytes;
     return MAX((double)writer->most_samples / PYROSCOPE_MOST_SAMPLES, (double)bytes / PYROSCOPE_MOST_BYTES);
 }
@@ -154,7 +155,7 @@ static double pyroscope_load(const struct writer *writer, size_t table_bytes) {
 bool otlp_profiles_write_shaped(const struct resource *resource, const struct batch *batch,
                                 const struct otlp_profiles_options *options, struct buffer *out, double *load,
                                 struct error *err) {
-    struct writer writer = {.batch = batch, .options = options, .out = out};
+    struct otlp_profiles_writer writer = {.batch = batch, .options = options, .out = out};
     bool ok = otlp_encoder_init(&writer.encoder, &batch->dictionary, options->shape);
     *load = 0;
     if (ok) {

@@ -5,7 +5,7 @@
 #define GROUP_TAG WIRE_TAG(1, WIRE_BYTES)
 #define MEMBER_TAG WIRE_TAG(2, WIRE_BYTES) /* A group's scopes, and a scope's spans. */
 
-struct reading {
+struct traces_reading {
     struct otlp_traces *traces;
     struct buffer scope;
     size_t rejected;
@@ -16,7 +16,7 @@ struct census {
     size_t spans, bytes;
 };
 
-static void reject(struct reading *reading, size_t spans, const struct error *why) {
+static void reject(struct traces_reading *reading, size_t spans, const struct error *why) {
     if (!reading->rejected) reading->first_fault = *why;
     reading->rejected += spans;
 }
@@ -37,7 +37,7 @@ static bool count_spans(struct slice group, struct census *census) {
     return !scopes.failed;
 }
 
-static bool read_scope(struct reading *reading, struct slice bytes, struct span_list *list) {
+static bool read_scope(struct traces_reading *reading, struct slice bytes, struct span_list *list) {
     size_t spans = 0;
     reading->scope.size = 0;
     struct cursor in = cursor_over(bytes);
@@ -84,7 +84,7 @@ static bool not_a_request(struct error *err) {
                      "this is not a whole OTLP traces request: its protobuf is malformed or cut short");
 }
 
-static bool read_group(struct reading *reading, struct slice group, struct error *err) {
+static bool read_group(struct traces_reading *reading, struct slice group, struct error *err) {
     struct census census = {0};
     if (!count_spans(group, &census)) return not_a_request(err);
     if (!census.spans) return true;
@@ -118,7 +118,7 @@ static void drop_parts_from(struct otlp_traces *traces, size_t first) {
 }
 
 bool otlp_traces_read(struct slice request, struct otlp_traces *traces, struct error *err) {
-    struct reading reading = {.traces = traces};
+    struct traces_reading reading = {.traces = traces};
     struct buffer unknown = {0};
     size_t first = traces->parts.count;
     bool ok = true;

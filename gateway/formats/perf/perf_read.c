@@ -8,7 +8,7 @@
 #define LOST_RECORD SLICE("PERF_RECORD_LOST")
 #define SHORTEST_USUAL_ADDRESS 4 /* In digits. A numbered list has fewer. */
 
-struct reader {
+struct perf_reader {
     struct batch *batch;
     struct lines lines;
     struct perf_symbols symbols;
@@ -69,7 +69,7 @@ static bool parse_only_frame(struct slice text, struct perf_frame *frame) {
     return perf_parse_frame(text, frame);
 }
 
-static void finish_sample(struct reader *reader) {
+static void finish_sample(struct perf_reader *reader) {
     struct profile *profile = reader->profile;
     if (!profile) return;
     const struct perf_heading *heading = &reader->heading;
@@ -94,7 +94,7 @@ static void finish_sample(struct reader *reader) {
 }
 
 /* --show-task-events and the like print records that are not samples. */
-static bool read_record(struct reader *reader, const struct perf_heading *heading) {
+static bool read_record(struct perf_reader *reader, const struct perf_heading *heading) {
     struct slice rest = heading->rest;
     int64_t lost;
     if (slice_starts_with(rest, LOST_RECORD) && text_parse_integer(take_last_word(&rest), &lost) && lost > 0)
@@ -102,7 +102,7 @@ static bool read_record(struct reader *reader, const struct perf_heading *headin
     return slice_starts_with(heading->event.size ? heading->event : heading->rest, SLICE("PERF_RECORD_"));
 }
 
-static void start_sample(struct reader *reader, const struct perf_heading *heading) {
+static void start_sample(struct perf_reader *reader, const struct perf_heading *heading) {
     struct batch *batch = reader->batch;
     finish_sample(reader);
     if (read_record(reader, heading)) return;
@@ -116,7 +116,7 @@ static void start_sample(struct reader *reader, const struct perf_heading *headi
 }
 
 /* -F +srcline prints `file:line` under a frame, or `library[address]` if it knows none. */
-static bool read_source_line(struct reader *reader, struct slice text) {
+static bool read_source_line(struct perf_reader *reader, struct slice text) {
     size_t colon = slice_find_last(text, ':');
     if (colon == SLICE_NOT_FOUND) return slice_ends_with(text, SLICE("]"));
     struct slice after = slice_skip(text, colon + 1), number = take_word(&after);
@@ -136,7 +136,7 @@ static bool read_source_line(struct reader *reader, struct slice text) {
 
 /* A frame such as `1234 Builtin: add` has a number and a word with a colon too, but no command before them.
  */
-static bool starts_sample(const struct reader *reader, struct slice line, struct perf_heading *heading) {
+static bool starts_sample(const struct perf_reader *reader, struct slice line, struct perf_heading *heading) {
     struct slice text = without_indent(line);
     bool is_indented = text.size < line.size;
     /* This spares most frames the search for a time and an event. */
@@ -150,7 +150,7 @@ static bool starts_sample(const struct reader *reader, struct slice line, struct
     return !heading->rest.size || (perf_parse_frame(heading->rest, &frame) && frame.symbol.size);
 }
 
-static void read_line_of_stack(struct reader *reader, struct slice line) {
+static void read_line_of_stack(struct perf_reader *reader, struct slice line) {
     struct slice text = without_indent(line);
     bool is_indented = text.size < line.size;
     if (perf_symbols_add_line(&reader->symbols, text)) return;
@@ -161,7 +161,7 @@ static void read_line_of_stack(struct reader *reader, struct slice line) {
     if (is_indented) perf_symbols_add_frame(&reader->symbols, &(struct perf_frame){0});
 }
 
-static void read_line(struct reader *reader, struct slice line) {
+static void read_line(struct perf_reader *reader, struct slice line) {
     struct slice text = without_indent(line);
     if (!text.size) {
         /* A heading whose frames are still to come outlasts an empty line. */
@@ -187,7 +187,7 @@ static void read_line(struct reader *reader, struct slice line) {
     }
 }
 
-static void finish_profiles(const struct reader *reader) {
+static void finish_profiles(const struct perf_reader *reader) {
     struct batch *batch = reader->batch;
     perf_events_finish(batch, reader->first_profile);
     for (size_t i = reader->first_profile; i < batch->profiles.count; i++) {
@@ -200,7 +200,7 @@ static void finish_profiles(const struct reader *reader) {
     }
 }
 
-static bool read_script(struct reader *reader, struct slice text, struct error *err) {
+static bool read_script(struct perf_reader *reader, struct slice text, struct error *err) {
     lines_open(&reader->lines, text);
     while (!reader->batch->dictionary.failed && lines_next(&reader->lines))
         read_line(reader, reader->lines.line);
@@ -212,7 +212,7 @@ static bool read_script(struct reader *reader, struct slice text, struct error *
 
 bool perf_read(struct slice text, const struct perf_map_file *maps, size_t map_count, struct batch *batch,
                struct error *err) {
-    struct reader reader = {
+    struct perf_reader reader = {
         .batch = batch, .symbols.dictionary = &batch->dictionary, .first_profile = batch->profiles.count};
     bool whole = true;
     for (size_t i = 0; i < map_count && (whole || err->kind == ERROR_DAMAGED); i++)

@@ -1,8 +1,8 @@
 /* formats/perf/perf_read.h: reads the text of `perf script`. common/lines.h has the limits. */
 #pragma once
 
-#include "model/batch.h"
 #include "formats/perf/perf_map.h"
+#include "model/batch.h"
 
 #define PERF_MOST_EVENTS 1024
 

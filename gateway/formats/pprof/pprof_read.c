@@ -32,7 +32,7 @@ struct id_table {
     struct map positions; /* From 1. */
 };
 
-struct column {
+struct pprof_column {
     struct profile_type type;
     struct profile *profile; /* NULL for the counts of another column. */
     int counted_by;          /* A column, or -1. */
@@ -41,11 +41,11 @@ struct column {
     int64_t value_per_count;
 };
 
-struct reader {
+struct pprof_reader {
     struct indexed_reading base; /* First, so that callbacks can get back here. */
     struct id_table mappings, locations, functions;
     struct map text_labels; /* From a key and a text to an attribute. */
-    struct column columns[PPROF_MOST_SAMPLE_TYPES];
+    struct pprof_column columns[PPROF_MOST_SAMPLE_TYPES];
     int column_count;
 };
 
@@ -64,7 +64,7 @@ static struct numbers numbers_in(struct indexed_reading *reading, struct slice m
     return numbers;
 }
 
-static void add_entry(struct reader *reader, struct id_table *ids, struct slice bytes) {
+static void add_entry(struct pprof_reader *reader, struct id_table *ids, struct slice bytes) {
     uint64_t id = numbers_in(&reader->base, bytes).of[1];
     if (!id || map_get(&ids->positions, id))
         indexed_fail(&reader->base, "a mapping, location or function has no ID of its own");
@@ -72,7 +72,7 @@ static void add_entry(struct reader *reader, struct id_table *ids, struct slice 
     reader->base.no_memory |= !reader->base.fault && !map_put(&ids->positions, id, ids->table.entries.count);
 }
 
-static uint32_t resolve(struct reader *reader, struct id_table *ids, uint64_t id,
+static uint32_t resolve(struct pprof_reader *reader, struct id_table *ids, uint64_t id,
                         uint32_t (*read)(struct indexed_reading *reading, struct slice bytes)) {
     uint64_t position = map_get(&ids->positions, id);
     if (!position) return indexed_fail(&reader->base, "it names a location or function that is not there");
@@ -84,7 +84,7 @@ static uint32_t read_function(struct indexed_reading *reading, struct slice byte
 }
 
 static uint32_t function_of(struct indexed_reading *reading, uint64_t id) {
-    struct reader *reader = (struct reader *)reading;
+    struct pprof_reader *reader = (struct pprof_reader *)reading;
     return id ? resolve(reader, &reader->functions, id, read_function) : 0;
 }
 
@@ -105,7 +105,7 @@ static uint32_t read_mapping(struct indexed_reading *reading, struct slice bytes
 }
 
 static uint32_t read_location(struct indexed_reading *reading, struct slice bytes) {
-    struct reader *reader = (struct reader *)reading;
+    struct pprof_reader *reader = (struct pprof_reader *)reading;
     struct numbers fields = numbers_in(reading, bytes);
     struct location place = {.address = fields.of[LOCATION_ADDRESS]};
     /* The pprof tool lets a missing mapping pass, so writers have come to rely on that. */
@@ -114,7 +114,7 @@ static uint32_t read_location(struct indexed_reading *reading, struct slice byte
     return indexed_lines(reading, bytes, LOCATION_LINES, place, function_of);
 }
 
-static uint32_t read_label(struct reader *reader, struct slice bytes) {
+static uint32_t read_label(struct pprof_reader *reader, struct slice bytes) {
     struct indexed_reading *reading = &reader->base;
     struct numbers fields = numbers_in(reading, bytes);
     uint64_t key = fields.of[LABEL_KEY], text = fields.of[LABEL_TEXT];
@@ -152,9 +152,9 @@ static uint32_t take_link(struct indexed_reading *reading, struct indexed_labels
     return dictionary_add_link(&reading->batch->dictionary, &link);
 }
 
-static void add_rows(struct reader *reader, struct sample sample, const int64_t *values) {
+static void add_rows(struct pprof_reader *reader, struct sample sample, const int64_t *values) {
     for (int i = 0; i < reader->column_count; i++) {
-        const struct column *column = &reader->columns[i];
+        const struct pprof_column *column = &reader->columns[i];
         int64_t counted = column->counted_by < 0 ? 0 : MAX(0, values[column->counted_by]);
         if (!column->profile || (!values[i] && !counted)) continue;
         sample.value = clamped_multiply(values[i], column->factor);
@@ -164,7 +164,7 @@ static void add_rows(struct reader *reader, struct sample sample, const int64_t 
     }
 }
 
-static void read_sample(struct reader *reader, struct slice bytes) {
+static void read_sample(struct pprof_reader *reader, struct slice bytes) {
     struct indexed_reading *reading = &reader->base;
     struct indexed_labels labels;
     int64_t values[PPROF_MOST_SAMPLE_TYPES] = {0};
@@ -194,13 +194,13 @@ static void read_sample(struct reader *reader, struct slice bytes) {
     add_rows(reader, sample, values);
 }
 
-static bool string_is(const struct reader *reader, uint32_t string, const char *text) {
+static bool string_is(const struct pprof_reader *reader, uint32_t string, const char *text) {
     return slice_is(dictionary_string(&reader->base.batch->dictionary, string), text);
 }
 
 /* Pyroscope calls both kinds of waiting `delay`. Go's own profiles of that name have another period type, and
  * stay as they are. */
-static void name_delay(struct reader *reader, struct profile_type *type) {
+static void name_delay(struct pprof_reader *reader, struct profile_type *type) {
     if (!string_is(reader, type->type, "delay") || !string_is(reader, type->unit, "nanoseconds")) return;
     for (enum profile_kind kind = PROFILE_LOCK; kind <= PROFILE_PARK; kind++) {
         const struct profile_kind_info *info = profile_kind_info(kind);
@@ -209,12 +209,12 @@ static void name_delay(struct reader *reader, struct profile_type *type) {
     }
 }
 
-static void pair_with_counts(struct reader *reader, struct column *column) {
+static void pair_with_counts(struct pprof_reader *reader, struct pprof_column *column) {
     const char *count_type = profile_kind_info(column->type.kind)->count_type;
     /* In Pyroscope this column is a profile type of its own, which must come out again. */
     if (column->type.family && strcmp(count_type, "samples") == 0) return;
     for (int i = 0; *count_type && i < reader->column_count; i++) {
-        struct column *other = &reader->columns[i];
+        struct pprof_column *other = &reader->columns[i];
         if (other == column || other->is_counts || !string_is(reader, other->type.type, count_type) ||
             !string_is(reader, other->type.unit, "count"))
             continue;
@@ -224,9 +224,9 @@ static void pair_with_counts(struct reader *reader, struct column *column) {
     }
 }
 
-static void add_profiles(struct reader *reader, int64_t period) {
-    struct column *columns = reader->columns, *end = columns + reader->column_count;
-    for (struct column *column = columns; column < end; column++) {
+static void add_profiles(struct pprof_reader *reader, int64_t period) {
+    struct pprof_column *columns = reader->columns, *end = columns + reader->column_count;
+    for (struct pprof_column *column = columns; column < end; column++) {
         struct profile_type *type = &column->type;
         name_delay(reader, type);
         type->kind = indexed_kind(&reader->base, type);
@@ -235,7 +235,7 @@ static void add_profiles(struct reader *reader, int64_t period) {
             type->kind = PROFILE_CPU_COUNTER;
         pair_with_counts(reader, column);
     }
-    for (struct column *column = columns; column < end; column++) {
+    for (struct pprof_column *column = columns; column < end; column++) {
         column->profile = column->is_counts ? NULL : batch_add_profile(reader->base.batch, column->type);
         if (!column->profile) continue;
         column->profile->period = MAX(0, period);
@@ -243,7 +243,7 @@ static void add_profiles(struct reader *reader, int64_t period) {
     }
 }
 
-static void index_tables(struct reader *reader, struct slice bytes) {
+static void index_tables(struct pprof_reader *reader, struct slice bytes) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; !reader->base.fault && wire_next(&in, &field);) {
         if (field.tag == WIRE_TAG(MAPPINGS, WIRE_BYTES)) add_entry(reader, &reader->mappings, field.bytes);
@@ -257,7 +257,8 @@ static void index_tables(struct reader *reader, struct slice bytes) {
     indexed_end(&reader->base, &in);
 }
 
-static void read_header(struct reader *reader, struct slice bytes, const struct pprof_read_options *options) {
+static void read_header(struct pprof_reader *reader, struct slice bytes,
+                        const struct pprof_read_options *options) {
     _Static_assert(PPROF_MOST_SAMPLE_TYPES == 32, "a message names the limit");
     struct indexed_reading *reading = &reader->base;
     struct batch *batch = reading->batch;
@@ -281,8 +282,8 @@ static void read_header(struct reader *reader, struct slice bytes, const struct 
     bool keeps_units = options->family.size;
     int64_t period_factor = keeps_units ? 1 : unit_make_base(&batch->dictionary, &shared.period_unit);
     for (int i = 0; i < count; i++) {
-        struct column *column = &reader->columns[reader->column_count++];
-        *column = (struct column){.type = shared, .counted_by = -1};
+        struct pprof_column *column = &reader->columns[reader->column_count++];
+        *column = (struct pprof_column){.type = shared, .counted_by = -1};
         indexed_measure(reading, measures[i], &column->type.type, &column->type.unit);
         column->factor = keeps_units ? 1 : unit_make_base(&batch->dictionary, &column->type.unit);
     }
@@ -314,7 +315,7 @@ static void free_table(struct id_table *ids) {
 bool pprof_read(struct slice bytes, const struct pprof_read_options *options, struct batch **batch,
                 struct error *err) {
     static const struct pprof_read_options defaults;
-    struct reader reader = {0};
+    struct pprof_reader reader = {0};
     indexed_init(&reader.base, bytes.size);
     if (indexed_new_batch(&reader.base)) {
         index_tables(&reader, bytes);

@@ -1,3 +1,5 @@
+#include "formats/pprof/pprof_write.h"
+
 #include "base/map.h"
 #include "base/text.h"
 #include "formats/common/groups.h"

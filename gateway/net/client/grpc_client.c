@@ -147,7 +147,7 @@ static bool catch_up(struct grpc_client *client, struct error *err) {
     return true;
 }
 
-void grpc_client_tend(struct grpc_client *client, bool may_ping) {
+void grpc_client_poll(struct grpc_client *client, bool may_ping) {
     struct error ignored;
     if (client->session &&
         !(catch_up(client, &ignored) && nghttp2_session_check_request_allowed(client->session) &&
@@ -187,7 +187,7 @@ static bool run_call(struct grpc_client *client, const struct deadline *deadline
 bool grpc_client_call(struct grpc_client *client, const struct grpc_client_request *request,
                       const struct deadline *deadline, struct grpc_client_reply *reply, struct error *err) {
     struct grpc_call *call = &client->call;
-    grpc_client_tend(client, false);
+    grpc_client_poll(client, false);
     for (int tries = 1;; tries++) {
         if (!client->session && !connect_afresh(client, deadline, err)) return false;
         bool ended = grpc_call_submit(call, client->session, &client->options, request, deadline, err) &&

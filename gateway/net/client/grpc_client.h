@@ -15,4 +15,4 @@ bool grpc_client_call(struct grpc_client *client, const struct grpc_client_reque
 
 /* Between calls: answers the peer's pings, and closes a connection that it has given up. With `may_ping`,
  * also sends ours. Never blocks. */
-void grpc_client_tend(struct grpc_client *client, bool may_ping);
+void grpc_client_poll(struct grpc_client *client, bool may_ping);

@@ -303,7 +303,8 @@ static bool submit_plain(struct http2 *http, struct exchange *exchange) {
 
 static void reply(struct connection *connection, struct exchange *exchange) {
     exchange->deadline_ns = deadline_in(connection->listener->limits.write_timeout_ns);
-    bool ok = exchange->request.is_grpc ? submit_grpc(connection->state, exchange) : submit_plain(connection->state, exchange);
+    bool ok = exchange->request.is_grpc ? submit_grpc(connection->state, exchange)
+                                        : submit_plain(connection->state, exchange);
     if (!ok) connection_fail(connection);
     if (connection->surplus) go_away(connection, NGHTTP2_NO_ERROR, "max_connections");
 }

@@ -1,5 +1,5 @@
-#include "base/text.h"
 #include "net/server/request.h"
+#include "base/text.h"
 
 struct slice request_media_type(const struct request *request) {
     struct slice type = request_header(request, "content-type");

@@ -1,5 +1,5 @@
-#include "net/server/connection.h"
 #include "net/server/server.h"
+#include "net/server/connection.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -8,19 +8,11 @@ static bool validate_tenant(void *settings, struct arena *arena, struct error *e
 }
 
 static const struct setting tenant_rows[] = {
-    {.key = "header",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct tenant_settings, header),
-     .preset = "X-Scope-OrgID",
+    {SETTING("header", SETTING_STRING, struct tenant_settings, header), .preset = "X-Scope-OrgID",
      .help = "The header that names a request's tenant."},
-    {.key = "required",
-     .type = SETTING_BOOL,
-     .offset = offsetof(struct tenant_settings, required),
-     .preset = "false",
+    {SETTING("required", SETTING_BOOL, struct tenant_settings, required), .preset = "false",
      .help = "Refuses a request that names no tenant."},
-    {.key = "fixed",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct tenant_settings, fixed),
+    {SETTING("fixed", SETTING_STRING, struct tenant_settings, fixed),
      .help = "The tenant of every request. One that names another is refused."},
     {0},
 };
@@ -30,22 +22,24 @@ const struct setting_group server_group = {.rows = server_settings_table,
                                            .size = sizeof(struct server_settings)};
 const struct setting_group auth_group = {.rows = auth_settings_table, .size = sizeof(struct auth_settings)};
 
-bool access_find_judge(const struct component *owner, const struct auth_settings *settings,
-                       struct authenticator **judge, struct error *err) {
+bool access_find_authenticator(const struct component *owner, const struct auth_settings *settings,
+                               struct authenticator **authenticator, struct error *err) {
     const struct component *extension = component_extension(owner, settings->authenticator);
-    *judge = extension ? extension->state : NULL;
-    return !*judge || (*judge)->verify ||
+    *authenticator = extension ? extension->state : NULL;
+    return !*authenticator || (*authenticator)->verify ||
            error_set(err, ERROR_INPUT,
                      "auth.authenticator: %s is set up for exporters only; give it htpasswd", extension->id);
 }
 
-bool access_check_credentials(struct authenticator *judge, const struct request *request,
+bool access_check_credentials(struct authenticator *authenticator, const struct request *request,
                               struct reply *denial, struct error *err) {
-    if (!judge || judge->verify(judge, request_header(request, judge->header), err)) return true;
+    if (!authenticator ||
+        authenticator->verify(authenticator, request_header(request, authenticator->header), err))
+        return true;
     *denial = (struct reply){.status = 503};
     if (err->kind == ERROR_INPUT)
         *denial = (struct reply){
-            .status = 401, .header_name = "www-authenticate", .header_value = judge->challenge};
+            .status = 401, .header_name = "www-authenticate", .header_value = authenticator->challenge};
     return false;
 }
 

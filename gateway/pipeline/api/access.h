@@ -13,11 +13,11 @@ struct tenant_settings {
 extern const struct setting_group tenant_group, auth_group, server_group;
 
 /* `*judge` is NULL if `settings` names no authenticator. */
-bool access_find_judge(const struct component *owner, const struct auth_settings *settings,
-                       struct authenticator **judge, struct error *err);
+bool access_find_authenticator(const struct component *owner, const struct auth_settings *settings,
+                               struct authenticator **authenticator, struct error *err);
 
 /* Accepts a NULL judge. After a false, `denial` has the reply's status and header, and `err` its text. */
-bool access_check_credentials(struct authenticator *judge, const struct request *request,
+bool access_check_credentials(struct authenticator *authenticator, const struct request *request,
                               struct reply *denial, struct error *err);
 
 /* Gives 200, or the status of a refusal whose text is in `err`. */

@@ -4,7 +4,10 @@
 
 struct blob *blob_take(struct buffer *buffer) {
     struct blob *blob = buffer->failed ? NULL : malloc(sizeof *blob);
-    if (!blob) return buffer_free(buffer), NULL;
+    if (!blob) {
+        buffer_free(buffer);
+        return NULL;
+    }
     buffer_shrink(buffer);
     *blob = (struct blob){.references = 1, .bytes = buffer_slice(buffer)};
     *buffer = (struct buffer){0};

@@ -19,13 +19,13 @@ struct export_request {
 
 struct export_requests; /* What one message becomes. */
 
-/* Takes `body`, even on failure. The parcels' `items` should add up to message_items(): any fewer are counted
- * as merged. The signal and tenant are the message's. */
-bool export_requests_add(struct export_requests *parcels, struct buffer *body, uint64_t items,
+/* Takes `body`, even on failure. The export requests' `items` should add up to message_items(): any fewer are
+ * counted as merged. The signal and tenant are the message's. */
+bool export_requests_add(struct export_requests *exports, struct buffer *body, uint64_t items,
                          uint32_t format, struct error *err);
 
 /* Counts and logs items that this exporter cannot carry. */
-void export_requests_drop(struct export_requests *parcels, uint64_t items, const char *reason);
+void export_requests_drop(struct export_requests *exports, uint64_t items, const char *reason);
 
 enum send_status {
     SEND_OK,
@@ -40,8 +40,8 @@ struct send_result {
     uint64_t rejected;
     int64_t retry_after_ns;
     struct error why; /* Unless SEND_OK. */
-    /* Where the exporter sent the parcel in pieces: those that were refused whole. With SEND_PARTIAL they
-     * become dead letters. Whoever called send() frees them. */
+    /* Where the exporter sent the export request in pieces: those that were refused whole. With SEND_PARTIAL
+     * they become dead letters. Whoever called send() frees them. */
     VECTOR(struct export_request) refused;
 };
 
@@ -51,15 +51,15 @@ static inline void send_result_free(struct send_result *result) {
 }
 
 #define SEND_MANY_REQUESTS 256
-#define SEND_MANY_BYTES (4 * MIB) /* Of bodies. The first parcel goes whatever its size. */
+#define SEND_MANY_BYTES (4 * MIB) /* Of bodies. The first export request goes whatever its size. */
 
 struct exporter_ops {
     /* Any worker, several at once. On failure, the whole message is counted as dropped. */
-    bool (*encode)(struct component *self, const struct message *message, struct export_requests *parcels,
+    bool (*encode)(struct component *self, const struct message *message, struct export_requests *exports,
                    struct error *err);
 
-    /* Optional. Exporters that give the same text get the same parcels from one encode(), so name all that
-     * shapes them: "otlp/proto/gzip/4194304". */
+    /* Optional. Exporters that give the same text get the same export requests from one encode(), so name all
+     * that shapes them: "otlp/proto/gzip/4194304". */
     const char *(*encoding_key)(const struct component *self);
 
     /* Optional: one sender thread's connection, made on that thread before its first send. Threads start as
@@ -69,18 +69,19 @@ struct exporter_ops {
     void (*sender_free)(void *sender);
 
     /* Blocks for one attempt, within the exporter's own timeout. `result` starts as SEND_OK. */
-    void (*send)(struct component *self, void *sender, const struct export_request *parcel,
+    void (*send)(struct component *self, void *sender, const struct export_request *outgoing,
                  struct send_result *result);
 
-    /* Optional, for a backend that takes many requests at once: starts a parcel's first attempt, and must not
-     * block. Parcels come here in the queue's order. send() follows for each, in the same order and with the
-     * same sender, and then only waits. It also gets parcels that did not come here. */
-    void (*send_ahead)(struct component *self, void *sender, const struct export_request *parcel);
+    /* Optional, for a backend that takes many requests at once: starts an export request's first attempt, and
+     * must not block. Export requests come here in the queue's order. send() follows for each, in the same
+     * order and with the same sender, and then only waits. It also gets export requests that did not come
+     * here. */
+    void (*send_ahead)(struct component *self, void *sender, const struct export_request *outgoing);
 
-    /* Optional, for a backend that answers slowly but takes many parcels in one request. It gets parcels of
-     * one tenant and signal that wait together, and blocks for one attempt. Each has its own result, which
-     * starts as SEND_OK. A parcel that goes alone goes to send(). */
-    void (*send_many)(struct component *self, void *sender, const struct export_request *const *parcels,
+    /* Optional, for a backend that answers slowly but takes many export requests in one request. It gets
+     * export requests of one tenant and signal that wait together, and blocks for one attempt. Each has its
+     * own result, which starts as SEND_OK. An export request that goes alone goes to send(). */
+    void (*send_many)(struct component *self, void *sender, const struct export_request *const *exports,
                       size_t count, struct send_result *results);
 
     /* Optional: about once a second, on a sender thread that has nothing to send. */

@@ -1,22 +1,22 @@
 #include "pipeline/api/jvm_table.h"
 
-#include "base/text.h"
 #include "base/clock.h"
+#include "base/text.h"
 
-void roster_init(struct roster *roster) {
-    pthread_mutex_init(&roster->lock, NULL);
-    TAILQ_INIT(&roster->entries);
+void jvm_table_init(struct jvm_table *jvm_table) {
+    pthread_mutex_init(&jvm_table->lock, NULL);
+    TAILQ_INIT(&jvm_table->entries);
 }
 
-static void entry_free(struct roster_entry *entry) {
+static void entry_free(struct jvm_entry *entry) {
     VECTOR_EACH(outcome, &entry->outcomes) free((void *)outcome->explanation);
     VECTOR_FREE(&entry->outcomes);
     free(entry);
 }
 
-void roster_free(struct roster *roster) {
-    MAP_EACH(entry, &roster->by_key) entry_free(entry->pointer);
-    map_free(&roster->by_key);
+void jvm_table_free(struct jvm_table *jvm_table) {
+    MAP_EACH(entry, &jvm_table->by_key) entry_free(entry->pointer);
+    map_free(&jvm_table->by_key);
 }
 
 static struct slice keep(uint8_t **room, struct slice text) {
@@ -25,16 +25,19 @@ static struct slice keep(uint8_t **room, struct slice text) {
     return slice_from(*room - text.size, text.size);
 }
 
-static struct roster_entry *add(struct roster *roster, struct jvm_name name, uint64_t key) {
-    if (roster->by_key.count >= ROSTER_MOST_JVMS) {
-        struct roster_entry *oldest = TAILQ_LAST(&roster->entries, roster_list);
-        TAILQ_REMOVE(&roster->entries, oldest, by_age);
-        map_remove(&roster->by_key, oldest->key);
+static struct jvm_entry *add(struct jvm_table *jvm_table, struct jvm_name name, uint64_t key) {
+    if (jvm_table->by_key.count >= JVM_TABLE_MOST_JVMS) {
+        struct jvm_entry *oldest = TAILQ_LAST(&jvm_table->entries, jvm_table_list);
+        TAILQ_REMOVE(&jvm_table->entries, oldest, by_age);
+        map_remove(&jvm_table->by_key, oldest->key);
         entry_free(oldest);
     }
-    struct roster_entry *entry =
+    struct jvm_entry *entry =
         calloc(1, sizeof *entry + name.tenant.size + name.service.size + name.instance.size);
-    if (!entry || !map_put_pointer(&roster->by_key, key, entry)) return free(entry), NULL;
+    if (!entry || !map_put_pointer(&jvm_table->by_key, key, entry)) {
+        free(entry);
+        return NULL;
+    }
     uint8_t *room = entry->text;
     entry->key = key;
     entry->name.tenant = keep(&room, name.tenant);
@@ -44,32 +47,32 @@ static struct roster_entry *add(struct roster *roster, struct jvm_name name, uin
 }
 
 /* With the lock. NULL when memory runs out. */
-static struct roster_entry *hear_from(struct roster *roster, struct jvm_name name) {
-    name.service = utf8_head(name.service, ROSTER_LONGEST_NAME);
-    name.instance = utf8_head(name.instance, ROSTER_LONGEST_NAME);
+static struct jvm_entry *hear_from(struct jvm_table *jvm_table, struct jvm_name name) {
+    name.service = utf8_head(name.service, JVM_TABLE_LONGEST_NAME);
+    name.instance = utf8_head(name.instance, JVM_TABLE_LONGEST_NAME);
     uint64_t key =
         hash_pair(hash_pair(hash_bytes(name.tenant), hash_bytes(name.service)), hash_bytes(name.instance));
-    struct roster_entry *entry = map_get_pointer(&roster->by_key, key);
+    struct jvm_entry *entry = map_get_pointer(&jvm_table->by_key, key);
     if (entry)
-        TAILQ_REMOVE(&roster->entries, entry, by_age);
+        TAILQ_REMOVE(&jvm_table->entries, entry, by_age);
     else
-        entry = add(roster, name, key);
-    if (entry) TAILQ_INSERT_HEAD(&roster->entries, entry, by_age);
+        entry = add(jvm_table, name, key);
+    if (entry) TAILQ_INSERT_HEAD(&jvm_table->entries, entry, by_age);
     return entry;
 }
 
-void roster_note_chunk(struct roster *roster, struct jvm_name name) {
-    if (!roster) return;
-    pthread_mutex_lock(&roster->lock);
-    struct roster_entry *entry = hear_from(roster, name);
+void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name) {
+    if (!jvm_table) return;
+    pthread_mutex_lock(&jvm_table->lock);
+    struct jvm_entry *entry = hear_from(jvm_table, name);
     if (entry) {
- entry->chunks++;
- entry->last_chunk_ns = clock_epoch_ns();
-}
-    pthread_mutex_unlock(&roster->lock);
+        entry->chunks++;
+        entry->last_chunk_ns = clock_epoch_ns();
+    }
+    pthread_mutex_unlock(&jvm_table->lock);
 }
 
-static void add_outcome(struct roster_entry *entry, const struct span_outcome *news) {
+static void add_outcome(struct jvm_entry *entry, const struct span_outcome *news) {
     size_t at = 0;
     while (at < entry->outcomes.count && strcmp(entry->outcomes.items[at].name, news->name) != 0) at++;
     if (at == entry->outcomes.count && !VECTOR_PUSH(&entry->outcomes, (struct span_outcome){0})) return;
@@ -80,24 +83,25 @@ static void add_outcome(struct roster_entry *entry, const struct span_outcome *n
     *known = sum;
 }
 
-void roster_note_spans(struct roster *roster, struct jvm_name name, const struct span_outcome *outcome) {
-    if (!roster) return;
-    pthread_mutex_lock(&roster->lock);
-    struct roster_entry *entry = hear_from(roster, name);
+void jvm_table_note_spans(struct jvm_table *jvm_table, struct jvm_name name,
+                          const struct span_outcome *outcome) {
+    if (!jvm_table) return;
+    pthread_mutex_lock(&jvm_table->lock);
+    struct jvm_entry *entry = hear_from(jvm_table, name);
     if (entry) add_outcome(entry, outcome);
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&jvm_table->lock);
 }
 
-bool roster_visit(struct roster *roster, struct slice tenant, size_t most,
-                  void (*visit)(void *context, const struct roster_entry *entry), void *context) {
+bool jvm_table_visit(struct jvm_table *jvm_table, struct slice tenant, size_t most,
+                     void (*visit)(void *context, const struct jvm_entry *entry), void *context) {
     size_t seen = 0;
-    pthread_mutex_lock(&roster->lock);
-    const struct roster_entry *entry;
-    TAILQ_FOREACH(entry, &roster->entries, by_age) {
+    pthread_mutex_lock(&jvm_table->lock);
+    const struct jvm_entry *entry;
+    TAILQ_FOREACH(entry, &jvm_table->entries, by_age) {
         if (!slice_equal(entry->name.tenant, tenant)) continue;
         if (++seen > most) break;
         visit(context, entry);
     }
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&jvm_table->lock);
     return seen <= most;
 }

@@ -9,8 +9,8 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#define ROSTER_MOST_JVMS 10000 /* Past it, the one that has been silent for longest is forgotten. */
-#define ROSTER_LONGEST_NAME 127
+#define JVM_TABLE_MOST_JVMS 10000 /* Past it, the one that has been silent for longest is forgotten. */
+#define JVM_TABLE_LONGEST_NAME 127
 
 struct jvm_name {
     struct slice tenant, service, instance;
@@ -23,33 +23,35 @@ struct span_outcome {
     const char *explanation;
 };
 
-struct roster_entry {
+struct jvm_entry {
     struct jvm_name name;
     uint64_t key, chunks;
     int64_t last_chunk_ns; /* Since 1970, by the gateway's clock; or 0. */
     VECTOR(struct span_outcome) outcomes;
-    TAILQ_ENTRY(roster_entry) by_age;
+    TAILQ_ENTRY(jvm_entry) by_age;
     uint8_t text[];
 };
 
-struct roster {
+struct jvm_table {
     pthread_mutex_t lock;
     atomic_bool watched;
     struct map by_key;
-    TAILQ_HEAD(roster_list, roster_entry) entries; /* The one last heard from first. */
+    TAILQ_HEAD(jvm_table_list, jvm_entry) entries; /* The one last heard from first. */
 };
 
-void roster_init(struct roster *roster);
-void roster_free(struct roster *roster);
+void jvm_table_init(struct jvm_table *jvm_table);
+void jvm_table_free(struct jvm_table *jvm_table);
 
 /* Of the gateway that the component is in. */
-void roster_watch(const struct component *self);
-struct roster *roster_of(const struct component *self); /* NULL outside a gateway, or if nobody watches. */
+void jvm_table_watch(const struct component *self);
+struct jvm_table *
+jvm_table_of(const struct component *self); /* NULL outside a gateway, or if nobody watches. */
 
-/* Both accept a NULL roster, and copy what they keep. The second adds to the outcome of that name. */
-void roster_note_chunk(struct roster *roster, struct jvm_name name);
-void roster_note_spans(struct roster *roster, struct jvm_name name, const struct span_outcome *outcome);
+/* Both accept a NULL JVM table, and copy what they keep. The second adds to the outcome of that name. */
+void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name);
+void jvm_table_note_spans(struct jvm_table *jvm_table, struct jvm_name name,
+                          const struct span_outcome *outcome);
 
 /* Visits a tenant's newest `most`, under the lock. False if it has more. */
-bool roster_visit(struct roster *roster, struct slice tenant, size_t most,
-                  void (*visit)(void *context, const struct roster_entry *entry), void *context);
+bool jvm_table_visit(struct jvm_table *jvm_table, struct slice tenant, size_t most,
+                     void (*visit)(void *context, const struct jvm_entry *entry), void *context);

@@ -6,16 +6,17 @@
 #include "pipeline/api/partition.h"
 #include "pipeline/api/receiver.h"
 
-/* Whether an upload would be taken now. Unlike a refusal, a false is neither counted nor logged. */
-bool source_may_submit(struct component *self, enum signal signal, const struct tenant *tenant,
-                       struct error *why);
+/* Whether a request would be taken now. Unlike a refusal, a false is neither counted nor logged. */
+bool pull_may_submit(struct component *self, enum signal signal, const struct tenant *tenant,
+                     struct error *why);
 
-/* With upload_on_settled(). Submit a partition's uploads one at a time, each after the last one's verdict. */
-void upload_set_partition(struct upload *upload, struct partition *partition);
+/* With ingest_on_settled(). Submit a partition's requests one at a time, each after the last one's response.
+ */
+void ingest_set_partition(struct ingest_request *incoming, struct partition *partition);
 
-struct source_flush {
-    /* All that processors hold of these is sent on, and they are closed. None of their uploads may lack a
-     * verdict. */
+struct pull_flush {
+    /* All that processors hold of these is sent on, and they are closed. None of their requests may lack a
+     * response. */
     struct partition *const *partitions;
     size_t partition_count;
     /* Then what may be held outside a partition's shards. Processors that join signals hold none that came
@@ -23,10 +24,10 @@ struct source_flush {
     bool shared, without_partition;
 };
 
-/* A worker does it soon, and the uploads then settle. False when memory runs out. */
-bool source_flush(struct component *self, struct source_flush flush);
+/* A worker does it soon, and the requests then settle. False when memory runs out. */
+bool pull_flush(struct component *self, struct pull_flush flush);
 
-struct source_letter {
+struct pull_dead_letter {
     enum signal signal;
     struct slice body;
     const char *reason;
@@ -36,4 +37,4 @@ struct source_letter {
 
 /* Has a worker keep a message that cannot be read as a dead letter, and log it. It copies the texts. When
  * memory runs out, it only logs, and gives false. */
-bool source_keep_dead_letter(struct component *self, struct source_letter letter);
+bool pull_keep_dead_letter(struct component *self, struct pull_dead_letter letter);

@@ -8,7 +8,8 @@
 /* Both kinds of reference share one counter, so that one read sees them at the same moment. */
 #define COMMIT_REFERENCE (UINT64_C(1) << 32)
 
-/* Either a request's own, or a merged one that stands for several. Those never nest, so a release never goes deep. */
+/* Either a request's own, or a merged one that stands for several. Those never nest, so a release never goes
+ * deep. */
 struct ticket {
     _Atomic uint64_t references;
     void (*settled)(void *context);
@@ -113,11 +114,16 @@ static bool add_members(struct ticket *merged, struct ticket *ticket) {
 
 bool ticket_merge(struct ticket **into, struct ticket *other) {
     if (!other || *into == other) return true;
-    if (!*into) return *into = ticket_retain(other), true;
+    if (!*into) {
+        *into = ticket_retain(other);
+        return true;
+    }
     if ((*into)->members.count && !ticket_is_shared(*into)) return add_members(*into, other);
     struct ticket *merged = ticket_new(NULL, NULL);
-    if (!merged || !add_members(merged, *into) || !add_members(merged, other))
-        return ticket_release(merged), false;
+    if (!merged || !add_members(merged, *into) || !add_members(merged, other)) {
+        ticket_release(merged);
+        return false;
+    }
     ticket_release(*into);
     *into = merged;
     return true;

@@ -1,16 +1,17 @@
 /* pipeline/api/ticket.h: says when all the data of a request has left.
  *
- * A request gets a ticket if something waits for that: the journal, a source that keeps its place, or a reply.
- * Whatever holds the request's data, or data made from it, keeps a reference until that is sent, durably queued
- * or counted as dropped. Where data is merged, so are its tickets.
+ * A request gets a ticket if something waits for that: the journal, a source that keeps its place, or a
+ * reply. Whatever holds the request's data, or data made from it, keeps a reference until that is sent,
+ * durably queued or counted as dropped. Where data is merged, so are its tickets.
  *
- * States. A ticket is held while a processor or a queue in memory has a reference. It is committing while only
- * writes to a queue file have one. It settles at the last release, exactly once.
+ * States. A ticket is held while a processor or a queue in memory has a reference. It is committing while
+ * only writes to a queue file have one. It settles at the last release, exactly once.
  *
  * Costs. A reference is one atomic addition. A merge adds a pointer for each request that it stands for.
  *
  * Threads. Any thread may call, and there is no lock. The `settled` hook may run under a shard's or a queue's
- * lock, so it only posts a task. Every function accepts NULL, which is the ticket of data that nobody tracks. */
+ * lock, so it only posts a task. Every function accepts NULL, which is the ticket of data that nobody tracks.
+ */
 #pragma once
 
 #include "base/error.h"

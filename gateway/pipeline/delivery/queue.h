@@ -3,10 +3,10 @@
 #pragma once
 
 #include "pipeline/api/exporter.h"
+#include "pipeline/delivery/queue_figures.h"
 #include "pipeline/graph/instance.h"
 #include "pipeline/storage/dead_letter_place.h"
 #include "pipeline/storage/record.h"
-#include "pipeline/delivery/queue_figures.h"
 
 struct queue;
 struct storage;
@@ -20,9 +20,9 @@ struct traffic {
 
 /* Any thread. */
 
-/* Takes references of its own. With `may_evict`, older parcels may be given up for room. A failure is already
- * counted. */
-bool queue_push(struct queue *queue, const struct export_request *parcel, struct ticket *ticket,
+/* Takes references of its own. With `may_evict`, older export requests may be given up for room. A failure is
+ * already counted. */
+bool queue_push(struct queue *queue, const struct export_request *outgoing, struct ticket *ticket,
                 bool may_evict, struct error *err);
 
 unsigned queue_percent_full(struct queue *queue, const struct traffic *traffic); /* NULL for all traffic. */
@@ -60,11 +60,11 @@ void queue_forget_storage(struct queue *queue, struct storage *storage);
 void queue_finish(struct queue *queue, int64_t deadline_ns, int64_t patience_ns);
 
 /* Keeps deadlines and joins threads. True once a queue has finished. */
-bool queue_tend(struct queue *queue);
+bool queue_poll(struct queue *queue);
 
 /* Once it has finished, or if it never had an exporter. Logs what is left, and where. Accepts NULL. */
 void queue_free(struct queue *queue);
 
-/* The parcel has no body yet. False if the record's numbers are out of range. */
-bool export_request_from_record(const struct record *record, struct export_request *parcel,
+/* The export request has no body yet. False if the record's numbers are out of range. */
+bool export_request_from_record(const struct record *record, struct export_request *outgoing,
                                 struct error *err);

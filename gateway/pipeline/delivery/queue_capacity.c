@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "pipeline/api/memory.h"
-#include "pipeline/delivery/queue_internal.h"
 #include "pipeline/delivery/queue.h"
+#include "pipeline/delivery/queue_internal.h"
 
 #include <inttypes.h>
 
@@ -153,7 +153,7 @@ void queue_evict(struct queue *queue, struct subqueue *subqueue) {
         } else {
             entry_list_remove(&subqueue->waiting, previous);
             entry->was_evicted = true;
-            queue->figures.enqueue_failed[entry->parcel.item_kind] += entry->parcel.items;
+            queue->figures.enqueue_failed[entry->outgoing.item_kind] += entry->outgoing.items;
             queue_give_up(queue, entry);
         }
         entry = next;

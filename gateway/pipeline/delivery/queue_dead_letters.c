@@ -1,8 +1,8 @@
 /* What a queue gives up. A letter waits for the disk, so those of a full or a stopped queue are written on a
  * thread of their own, which holds up neither the loop nor a worker. */
 #include "pipeline/api/memory.h"
-#include "pipeline/delivery/queue_internal.h"
 #include "pipeline/delivery/queue.h"
+#include "pipeline/delivery/queue_internal.h"
 
 #include <inttypes.h>
 
@@ -55,7 +55,7 @@ static void *run_letter_writer(void *context) {
     uint64_t unsent[ITEM_KIND_COUNT] = {0};
     struct error fate = {0};
     for (struct entry *entry; (entry = entry_list_remove(&entries, NULL));) {
-        struct export_request parcel = entry->parcel;
+        struct export_request outgoing = entry->outgoing;
         bool was_evicted = entry->was_evicted;
         write_letter(queue, entry, &fate);
         if (was_evicted)
@@ -63,9 +63,9 @@ static void *run_letter_writer(void *context) {
                      "dropped the oldest %" PRIu64
                      " %s: the queue is full, and the pipeline's other exporters "
                      "must go on unless sending_queue.block_on_overflow is set. %s",
-                     parcel.items, item_kind_name(parcel.item_kind), fate.text);
+                     outgoing.items, item_kind_name(outgoing.item_kind), fate.text);
         else
-            unsent[parcel.item_kind] += parcel.items;
+            unsent[outgoing.item_kind] += outgoing.items;
     }
     for (enum item_kind kind = 0; kind < ITEM_KIND_COUNT; kind++)
         if (unsent[kind])
@@ -79,7 +79,7 @@ static void *run_letter_writer(void *context) {
     return NULL;
 }
 
-bool queue_tend_dead_letters(struct queue *queue) {
+bool queue_poll_dead_letters(struct queue *queue) {
     if (queue->letter_writer_state == WRITER_RUNNING) return false;
     if (queue->letter_writer_state == WRITER_ENDED) pthread_join(queue->letter_writer, NULL);
     queue->letter_writer_state = WRITER_NONE;

@@ -10,15 +10,15 @@
  *                      ^             |     \
  *                   delayed <--------+      given up -> a dead letter
  *
- * Only a stored entry is ever committing, with the storage's thread. A delayed one has failed, and waits for its
- * backoff. One is given up when the backend refuses it for good, or when it is evicted for room.
+ * Only a stored entry is ever committing, with the storage's thread. A delayed one has failed, and waits for
+ * its backoff. One is given up when the backend refuses it for good, or when it is evicted for room.
  *
  * Costs. Pushing and settling take constant time. A sender that looks for work passes over the subqueues, of
  * which there is one for each signal and tenant that has entries.
  *
- * Threads. Workers push, the sender pool's threads send, and the loop starts, reloads and ends the queue. All of
- * a queue, its subqueues and its sender pools is under the queue's lock, which is never held during a send. The
- * storage's lock may be taken under it, and never the other way round. */
+ * Threads. Workers push, the sender pool's threads send, and the loop starts, reloads and ends the queue. All
+ * of a queue, its subqueues and its sender pools is under the queue's lock, which is never held during a
+ * send. The storage's lock may be taken under it, and never the other way round. */
 #pragma once
 
 #include "base/map.h"
@@ -37,7 +37,7 @@
 struct entry {
     struct entry *next;
     struct subqueue *subqueue;
-    struct export_request parcel; /* A stored one may have no body until it is sent. */
+    struct export_request outgoing; /* A stored one may have no body until it is sent. */
     size_t size, memory;
     uint64_t number;         /* In the order of arrival. */
     struct ticket *ticket;   /* If something else still has the data, and waits to hear of it. */
@@ -77,8 +77,8 @@ struct subqueue {
 };
 
 /* The threads of one exporter instance. */
-struct crew {
-    struct crew *next;
+struct sender_pool {
+    struct sender_pool *next;
     struct queue *queue;
     struct instance *exporter;
     int cancel_fd;
@@ -103,7 +103,7 @@ struct queue {
     pthread_cond_t work;
     char *id; /* The exporter's. */
     struct instance *exporter;
-    struct crew *crews; /* The current one first. */
+    struct sender_pool *pools; /* The current one first. */
     struct storage *storage;
     VECTOR(struct storage *) storages; /* Every one that an entry may point to. */
     LIST_HEAD(, subqueue) subqueues;
@@ -124,7 +124,7 @@ struct queue {
     enum { WRITER_NONE, WRITER_RUNNING, WRITER_ENDED } letter_writer_state;
     struct dead_letter_place dead_letters;
 
-    struct crew *prepared_crew;
+    struct sender_pool *prepared_pool;
 };
 
 extern atomic_size_t queue_count; /* They split their share of the budget evenly. */
@@ -151,30 +151,30 @@ void queue_watch_growth(struct queue *queue, int64_t now_ns);
 
 struct subqueue *subqueue_find(const struct queue *queue, enum signal signal, const struct tenant *tenant);
 struct subqueue *subqueue_for(struct queue *queue,
-                              const struct export_request *parcel); /* NULL without memory. */
+                              const struct export_request *outgoing); /* NULL without memory. */
 void subqueue_free_if_empty(struct queue *queue, struct subqueue *subqueue);
 /* The one whose turn it is, or NULL. `due_ns`, unless NULL, is lowered to the time of the next retry. */
-struct subqueue *subqueue_next(const struct crew *crew, int64_t now_ns, int64_t *due_ns);
+struct subqueue *subqueue_next(const struct sender_pool *pool, int64_t now_ns, int64_t *due_ns);
 /* The entry that may go now, or NULL if there is none of at most `most_bytes`. */
-struct entry *subqueue_take(struct subqueue *subqueue, const struct crew *crew, int64_t now_ns,
+struct entry *subqueue_take(struct subqueue *subqueue, const struct sender_pool *pool, int64_t now_ns,
                             size_t most_bytes);
 void subqueue_delay(struct subqueue *subqueue, struct entry *entry, int64_t now_ns);
 void subqueue_put_back(struct subqueue *subqueue, struct entry *entry);
 void subqueue_hasten(struct subqueue *subqueue, int64_t due_ns); /* But for those that the backend put off. */
 void subqueue_reset(struct subqueue *subqueue);                  /* Its delayed entries wait again. */
 
-void crew_wake(struct crew *crew); /* Starts a thread if none is free. */
-void crew_dismiss(struct crew *crew, int64_t cancel_ns);
-bool crew_tend(struct crew *crew); /* True once all its threads have left. */
+void sender_pool_wake(struct sender_pool *pool); /* Starts a thread if none is free. */
+void sender_pool_dismiss(struct sender_pool *pool, int64_t cancel_ns);
+bool sender_pool_poll(struct sender_pool *pool); /* True once all its threads have left. */
 
-bool queue_tend_dead_letters(struct queue *queue); /* The loop thread. True if none is left to write. */
+bool queue_poll_dead_letters(struct queue *queue); /* The loop thread. True if none is left to write. */
 
 /* Without it. */
 
 void entry_free(struct entry *entry, bool remove_stored);
 bool entry_read_body(struct entry *entry, struct error *err); /* From the storage, unless it has it. */
-struct crew *crew_new(struct queue *queue, struct instance *exporter, struct error *err);
-void crew_free(struct crew *crew);
+struct sender_pool *sender_pool_new(struct queue *queue, struct instance *exporter, struct error *err);
+void sender_pool_free(struct sender_pool *pool);
 
 /* Writes a dead letter if there is a folder for them. `fate` gets a sentence for the log. */
 void queue_write_dead_letter(struct queue *queue, const struct entry *entry, const char *reason,

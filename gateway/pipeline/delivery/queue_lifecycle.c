@@ -1,9 +1,9 @@
 /* A queue from its first exporter, through reloads, to its end. */
 #include "base/clock.h"
 #include "net/background.h"
+#include "pipeline/delivery/queue.h"
 #include "pipeline/delivery/queue_internal.h"
 #include "pipeline/runtime/runtime.h"
-#include "pipeline/delivery/queue.h"
 
 /* A send that is cut short may still have arrived, and would then arrive twice. */
 #define HANDOVER_NS (2 * NS_PER_S)
@@ -29,12 +29,12 @@ const char *queue_exporter_id(const struct queue *queue) {
 }
 
 bool queue_prepare(struct queue *queue, struct instance *exporter, struct error *err) {
-    crew_free(queue->prepared_crew);
-    queue->prepared_crew = NULL;
+    sender_pool_free(queue->prepared_pool);
+    queue->prepared_pool = NULL;
     if (!exporter || exporter == queue->exporter) return true;
-    queue->prepared_crew = crew_new(queue, exporter, err);
+    queue->prepared_pool = sender_pool_new(queue, exporter, err);
     /* So that queue_load() cannot fail to keep the exporter's own storage. */
-    return queue->prepared_crew && (VECTOR_RESERVE(&queue->storages, 1) || error_no_memory(err));
+    return queue->prepared_pool && (VECTOR_RESERVE(&queue->storages, 1) || error_no_memory(err));
 }
 
 void queue_assign(struct queue *queue, struct instance *exporter,
@@ -42,34 +42,35 @@ void queue_assign(struct queue *queue, struct instance *exporter,
     pthread_mutex_lock(&queue->lock);
     if (exporter != queue->exporter) {
         if (queue->exporter) instance_inherit_counters(exporter, queue->exporter);
-        if (queue->crews) crew_dismiss(queue->crews, clock_monotonic_ns() + HANDOVER_NS);
-        queue->prepared_crew->next = queue->crews;
-        queue->crews = queue->prepared_crew;
-        queue->prepared_crew = NULL;
+        if (queue->pools) sender_pool_dismiss(queue->pools, clock_monotonic_ns() + HANDOVER_NS);
+        queue->prepared_pool->next = queue->pools;
+        queue->pools = queue->prepared_pool;
+        queue->prepared_pool = NULL;
         queue->exporter = exporter;
         queue->finishing = false;
         queue->give_up_ns = 0;
         struct subqueue *subqueue;
         LIST_FOREACH(subqueue, &queue->subqueues, link) subqueue_reset(subqueue);
-        crew_wake(queue->crews);
+        sender_pool_wake(queue->pools);
     }
     queue->storage = exporter->storage;
     dead_letter_place_find(&queue->dead_letters, dead_letters, queue->storage);
     pthread_mutex_unlock(&queue->lock);
 }
 
-struct loading {
+struct queue_loading {
     struct queue *queue;
     struct storage *storage;
     struct entry_list entries;
 };
 
 static bool list_entry(void *context, const struct record *record, struct error *err) {
-    struct loading *loading = context;
+    struct queue_loading *loading = context;
     struct entry listed = {.size = record_size(record), .storage = loading->storage, .id = record->id};
     if (record->kind != RECORD_EXPORT || !slice_is(record->owner, loading->queue->id)) return true;
     /* Damage shows when its body is read, and is counted there. */
-    if (!export_request_from_record(record, &listed.parcel, err)) listed.parcel = (struct export_request){0};
+    if (!export_request_from_record(record, &listed.outgoing, err))
+        listed.outgoing = (struct export_request){0};
     struct entry *entry = malloc(sizeof *entry);
     if (!entry) return error_no_memory(err);
     *entry = listed;
@@ -78,7 +79,7 @@ static bool list_entry(void *context, const struct record *record, struct error 
 }
 
 static void load_entries(void *context) {
-    struct loading *loading = context;
+    struct queue_loading *loading = context;
     struct queue *queue = loading->queue;
     struct error err;
     bool ok = storage_list(loading->storage, (struct record_visitor){list_entry, loading}, &err);
@@ -89,8 +90,8 @@ static void load_entries(void *context) {
         pthread_mutex_lock(&queue->lock);
         if (queue_account(queue, entry)) {
             storage_add_unqueued(entry->storage, -(int64_t)entry->size);
-            component_count(&queue->exporter->component, entry->parcel.item_kind, FLOW_CREATED,
-                            entry->parcel.items);
+            component_count(&queue->exporter->component, entry->outgoing.item_kind, FLOW_CREATED,
+                            entry->outgoing.items);
             entry_list_append(&entry->subqueue->waiting, entry);
         } else {
             ok = error_no_memory(&err);
@@ -112,8 +113,9 @@ void queue_load(struct queue *queue, struct storage *storage) {
     if (queue_has_loaded(queue, storage) || !VECTOR_PUSH(&queue->storages, storage)) return;
     storage_retain(storage);
     if (!storage_bytes(storage)) return;
-    background_run(queue->exporter->component.loop, load_entries, &(struct loading){queue, storage, {0}});
-    queue_tend(queue);
+    background_run(queue->exporter->component.loop, load_entries,
+                   &(struct queue_loading){queue, storage, {0}});
+    queue_poll(queue);
 }
 
 void queue_forget_storage(struct queue *queue, struct storage *storage) {
@@ -174,32 +176,32 @@ static bool should_stop(const struct queue *queue, int64_t now_ns) {
            (queue->give_up_ns && now_ns >= queue->give_up_ns);
 }
 
-bool queue_tend(struct queue *queue) {
-    struct crew *gone = NULL;
+bool queue_poll(struct queue *queue) {
+    struct sender_pool *gone = NULL;
     int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&queue->lock);
-    struct crew *current = queue->crews;
+    struct sender_pool *current = queue->pools;
     if (queue->finishing && should_stop(queue, now_ns))
-        crew_dismiss(current, MIN(now_ns + HANDOVER_NS, queue->deadline_ns));
-    crew_wake(current);
-    for (struct crew **link = &current->next, *crew; (crew = *link);) {
-        if (!crew_tend(crew)) {
-            link = &crew->next;
+        sender_pool_dismiss(current, MIN(now_ns + HANDOVER_NS, queue->deadline_ns));
+    sender_pool_wake(current);
+    for (struct sender_pool **link = &current->next, *pool; (pool = *link);) {
+        if (!sender_pool_poll(pool)) {
+            link = &pool->next;
             continue;
         }
-        *link = crew->next;
-        crew->next = gone;
-        gone = crew;
+        *link = pool->next;
+        pool->next = gone;
+        gone = pool;
     }
-    bool finished = crew_tend(current) && !current->next && !queue->committing;
+    bool finished = sender_pool_poll(current) && !current->next && !queue->committing;
     if (finished && !queue->has_stopped) give_up_unsent(queue);
     queue->has_stopped = finished;
-    finished &= queue_tend_dead_letters(queue);
+    finished &= queue_poll_dead_letters(queue);
     queue_watch_growth(queue, now_ns);
     pthread_mutex_unlock(&queue->lock);
-    for (struct crew *next; gone; gone = next) {
+    for (struct sender_pool *next; gone; gone = next) {
         next = gone->next;
-        crew_free(gone);
+        sender_pool_free(gone);
     }
     return finished;
 }
@@ -236,9 +238,9 @@ static void report_left(struct queue *queue) {
 
 void queue_free(struct queue *queue) {
     if (!queue) return;
-    crew_free(queue->prepared_crew);
+    sender_pool_free(queue->prepared_pool);
     report_left(queue);
-    crew_free(queue->crews);
+    sender_pool_free(queue->pools);
     VECTOR_EACH(storage, &queue->storages) storage_release(*storage);
     VECTOR_FREE(&queue->storages);
     map_free(&queue->subqueue_by_key);

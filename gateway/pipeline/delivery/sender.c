@@ -18,7 +18,7 @@
 #define LEAST_BYTES_AT_ONCE (256 * KIB)
 
 struct sender {
-    struct crew *crew;
+    struct sender_pool *pool;
     struct component *exporter;
     const struct exporter_ops *ops;
     void *state;
@@ -40,37 +40,37 @@ static_assert(SEND_MANY_REQUESTS <= MOST_SENT_AHEAD, "an attempt has room for ei
 
 static bool connect_sender(struct sender *sender, struct error *err) {
     if (sender->state || !sender->ops->sender_new) return true;
-    sender->state = sender->ops->sender_new(sender->exporter, sender->crew->cancel_fd);
+    sender->state = sender->ops->sender_new(sender->exporter, sender->pool->cancel_fd);
     return sender->state || error_no_memory(err);
 }
 
 /* With the lock. */
 static void take_entries(const struct sender *sender, struct subqueue *subqueue, struct attempt *attempt,
                          int64_t now_ns) {
-    const struct crew *crew = sender->crew;
+    const struct sender_pool *pool = sender->pool;
     size_t most = sender->ops->send_many ? SEND_MANY_REQUESTS : 1, bytes = 0;
     /* Bodies that are read back, and the request that joins them, are outside the queue's account. */
-    size_t most_bytes = MAX(MIN(queue_memory_room() / crew->most, SEND_MANY_BYTES), LEAST_BYTES_AT_ONCE);
+    size_t most_bytes = MAX(MIN(queue_memory_room() / pool->most, SEND_MANY_BYTES), LEAST_BYTES_AT_ONCE);
     attempt->count = 0;
     while (attempt->count < most && bytes < most_bytes) {
         struct entry *entry =
-            subqueue_take(subqueue, crew, now_ns, attempt->count ? most_bytes - bytes : SIZE_MAX);
+            subqueue_take(subqueue, pool, now_ns, attempt->count ? most_bytes - bytes : SIZE_MAX);
         if (!entry) break;
         attempt->entries[attempt->count++] = entry;
         bytes += entry->size;
     }
 }
 
-/* With the lock, which makes parcels start in the order of arrival, across all subqueues and threads. While
- * the backend fails, what will be retried goes alone, with its backoff. */
+/* With the lock, which makes export requests start in the order of arrival, across all subqueues and threads.
+ * While the backend fails, what will be retried goes alone, with its backoff. */
 static void send_entries_ahead(struct sender *sender, struct subqueue *subqueue, struct attempt *attempt,
                                int64_t now_ns) {
     struct error ignored;
     attempt->count = 0;
     while (subqueue && attempt->count < MOST_SENT_AHEAD) {
         if (attempt->count && subqueue->delayed.count) return;
-        struct entry *entry = subqueue_take(subqueue, sender->crew, now_ns, SIZE_MAX);
-        bool goes_alone = !entry->parcel.body || (subqueue->failing && !entry->is_awaited) ||
+        struct entry *entry = subqueue_take(subqueue, sender->pool, now_ns, SIZE_MAX);
+        bool goes_alone = !entry->outgoing.body || (subqueue->failing && !entry->is_awaited) ||
                           !connect_sender(sender, &ignored);
         if (goes_alone && attempt->count) {
             subqueue_put_back(subqueue, entry);
@@ -78,24 +78,24 @@ static void send_entries_ahead(struct sender *sender, struct subqueue *subqueue,
         }
         attempt->entries[attempt->count++] = entry;
         if (goes_alone) return;
-        sender->ops->send_ahead(sender->exporter, sender->state, &entry->parcel);
-        subqueue = subqueue_next(sender->crew, now_ns, NULL);
+        sender->ops->send_ahead(sender->exporter, sender->state, &entry->outgoing);
+        subqueue = subqueue_next(sender->pool, now_ns, NULL);
     }
 }
 
-static void send_parcels(const struct sender *sender, const struct export_request *const *parcels,
+static void send_exports(const struct sender *sender, const struct export_request *const *exports,
                          size_t count, struct send_result *results) {
     const struct exporter_ops *ops = sender->ops;
     if (ops->send_many && count > 1) {
-        ops->send_many(sender->exporter, sender->state, parcels, count, results);
+        ops->send_many(sender->exporter, sender->state, exports, count, results);
         return;
     }
-    for (size_t i = 0; i < count; i++) ops->send(sender->exporter, sender->state, parcels[i], &results[i]);
+    for (size_t i = 0; i < count; i++) ops->send(sender->exporter, sender->state, exports[i], &results[i]);
 }
 
 /* Entries that cannot be sent move to the end, so that the results of the others lie side by side. */
 static void send_entries(struct sender *sender, struct attempt *attempt) {
-    const struct export_request *parcels[MOST_SENT_AHEAD];
+    const struct export_request *exports[MOST_SENT_AHEAD];
     size_t ready = 0;
     for (size_t i = 0; i < attempt->count; i++) {
         struct entry *entry = attempt->entries[i];
@@ -109,9 +109,9 @@ static void send_entries(struct sender *sender, struct attempt *attempt) {
         *result = attempt->results[ready];
         attempt->entries[ready] = entry;
         attempt->results[ready] = (struct send_result){.status = SEND_OK};
-        parcels[ready++] = &entry->parcel;
+        exports[ready++] = &entry->outgoing;
     }
-    send_parcels(sender, parcels, ready, attempt->results);
+    send_exports(sender, exports, ready, attempt->results);
 }
 
 static bool is_taken(const struct send_result *result) {
@@ -153,18 +153,18 @@ static void keep_refused_pieces(const struct sender *sender, struct send_result 
     struct error fate = {0};
     VECTOR_EACH(piece, &result->refused) {
         if (result->status == SEND_PARTIAL)
-            queue_write_dead_letter(sender->crew->queue, &(struct entry){.parcel = *piece}, result->why.text,
-                                    &fate);
+            queue_write_dead_letter(sender->pool->queue, &(struct entry){.outgoing = *piece},
+                                    result->why.text, &fate);
     }
     send_result_free(result);
     if (*fate.text) log_warn(sender->exporter->id, "the backend refused pieces of a request. %s", fate.text);
 }
 
 static void report(const struct sender *sender, const struct entry *entry, const struct send_result *result) {
-    const char *id = sender->exporter->id, *kind = item_kind_name(entry->parcel.item_kind);
-    uint64_t items = entry->parcel.items, rejected = MIN(result->rejected, items);
+    const char *id = sender->exporter->id, *kind = item_kind_name(entry->outgoing.item_kind);
+    uint64_t items = entry->outgoing.items, rejected = MIN(result->rejected, items);
     if (result->status == SEND_PERMANENT &&
-        queue_waits_for_result(&sender->crew->exporter->delivery->queue)) {
+        queue_waits_for_result(&sender->pool->exporter->delivery->queue)) {
         /* An entry that is not awaited as a whole may have an awaited request merged into it. */
         struct error why = result->why;
         error_wrap(&why, "%s", id);
@@ -175,7 +175,8 @@ static void report(const struct sender *sender, const struct entry *entry, const
                  result->why.text);
     } else if (result->status == SEND_PERMANENT) {
         struct error fate = {.text = "They cannot be read back"};
-        if (entry->parcel.body) queue_write_dead_letter(sender->crew->queue, entry, result->why.text, &fate);
+        if (entry->outgoing.body)
+            queue_write_dead_letter(sender->pool->queue, entry, result->why.text, &fate);
         log_error(id, "dropped %" PRIu64 " %s: %s. %s", items, kind, result->why.text, fate.text);
     } else if (result->status == SEND_PARTIAL && rejected) {
         log_warn(id, "dropped %" PRIu64 " of %" PRIu64 " %s, which the backend rejected: %s", rejected, items,
@@ -196,7 +197,7 @@ static void conclude(const struct sender *sender, struct attempt *attempt, bool 
         keep_refused_pieces(sender, result);
         result->retry_after_ns = MIN(MAX(result->retry_after_ns, 0), LONGEST_RETRY_AFTER_NS);
         if (result->status == SEND_RETRY && !is_leaving)
-            limit_retries(&sender->crew->exporter->delivery->retry, attempt, attempt->entries[i], result);
+            limit_retries(&sender->pool->exporter->delivery->retry, attempt, attempt->entries[i], result);
         report(sender, attempt->entries[i], result);
     }
 }
@@ -233,8 +234,8 @@ static void count_retry(struct queue *queue, const struct send_result *result, i
 
 static void delay(const struct sender *sender, struct attempt *attempt, struct entry *entry,
                   const struct send_result *result) {
-    struct queue *queue = sender->crew->queue;
-    const struct retry_settings *retry = &sender->crew->exporter->delivery->retry;
+    struct queue *queue = sender->pool->queue;
+    const struct retry_settings *retry = &sender->pool->exporter->delivery->retry;
     /* The backend takes others, so one of these may be at fault. Apart, it no longer holds up the rest. */
     if (entry->interval_ns && !entry->subqueue->unanswered && !attempt->any_taken)
         attempt->spread = random_spread();
@@ -251,10 +252,10 @@ static void delay(const struct sender *sender, struct attempt *attempt, struct e
 }
 
 static void settle(struct queue *queue, struct entry *entry, const struct send_result *result) {
-    uint64_t items = entry->parcel.items, failed = 0;
+    uint64_t items = entry->outgoing.items, failed = 0;
     if (result->status == SEND_PERMANENT) failed = items;
     if (result->status == SEND_PARTIAL) failed = MIN(result->rejected, items);
-    queue->figures.send_failed[entry->parcel.item_kind] += failed;
+    queue->figures.send_failed[entry->outgoing.item_kind] += failed;
     queue_settle(queue, entry, items - failed);
     entry_free(entry, true);
 }
@@ -262,24 +263,24 @@ static void settle(struct queue *queue, struct entry *entry, const struct send_r
 /* A body that was read back for the attempt is not in the queue's account. */
 static void unload(struct entry *entry) {
     if (!entry->storage || entry->memory > sizeof *entry) return;
-    blob_release(entry->parcel.body);
-    entry->parcel.body = NULL;
+    blob_release(entry->outgoing.body);
+    entry->outgoing.body = NULL;
 }
 
 static void file_entries(const struct sender *sender, struct attempt *attempt) {
-    struct crew *crew = sender->crew;
+    struct sender_pool *pool = sender->pool;
     struct entry *unsent = NULL; /* The newest first. */
-    if (!crew->leaving) note_health(crew->queue, attempt);
+    if (!pool->leaving) note_health(pool->queue, attempt);
     for (size_t i = 0; i < attempt->count; i++) {
         struct entry *entry = attempt->entries[i];
         if (attempt->results[i].status != SEND_RETRY) {
-            settle(crew->queue, entry, &attempt->results[i]);
+            settle(pool->queue, entry, &attempt->results[i]);
             continue;
         }
         unload(entry);
         /* Of those that were sent ahead, the oldest is retried, and the others keep their order behind it. */
         bool is_behind = sender->ops->send_ahead && attempt->any_retried;
-        if (crew->leaving || is_behind) {
+        if (pool->leaving || is_behind) {
             entry->next = unsent;
             unsent = entry;
         } else {
@@ -293,8 +294,8 @@ static void file_entries(const struct sender *sender, struct attempt *attempt) {
 }
 
 static void send_from(struct sender *sender, struct subqueue *subqueue, int64_t now_ns) {
-    struct crew *crew = sender->crew;
-    struct queue *queue = crew->queue;
+    struct sender_pool *pool = sender->pool;
+    struct queue *queue = pool->queue;
     struct attempt *attempt = sender->attempt;
     if (sender->ops->send_ahead)
         send_entries_ahead(sender, subqueue, attempt, now_ns);
@@ -303,25 +304,25 @@ static void send_from(struct sender *sender, struct subqueue *subqueue, int64_t 
     for (size_t i = 0; i < attempt->count; i++)
         if (!attempt->entries[i]->first_attempt_ns) attempt->entries[i]->first_attempt_ns = now_ns;
     subqueue->sending++;
-    crew->sending++;
-    if (crew->sending == (size_t)crew->exporter->delivery->queue.num_consumers) crew->all_busy_ns = now_ns;
-    crew_wake(crew);
+    pool->sending++;
+    if (pool->sending == (size_t)pool->exporter->delivery->queue.num_consumers) pool->all_busy_ns = now_ns;
+    sender_pool_wake(pool);
     pthread_mutex_unlock(&queue->lock);
     send_entries(sender, attempt);
-    conclude(sender, attempt, crew->leaving);
+    conclude(sender, attempt, pool->leaving);
     pthread_mutex_lock(&queue->lock);
     subqueue->sending--;
-    crew->sending--;
+    pool->sending--;
     file_entries(sender, attempt);
     sender->idle_due_ns = attempt->ended_ns + IDLE_NS;
-    if (crew->leaving) crew_wake(queue->crews);
+    if (pool->leaving) sender_pool_wake(queue->pools);
 }
 
 static void rest(struct sender *sender, int64_t until_ns) {
-    struct queue *queue = sender->crew->queue;
-    sender->crew->idle++;
+    struct queue *queue = sender->pool->queue;
+    sender->pool->idle++;
     condition_wait_until(&queue->work, &queue->lock, until_ns);
-    sender->crew->idle--;
+    sender->pool->idle--;
     if (clock_monotonic_ns() < sender->idle_due_ns) return;
     if (sender->ops->idle && (sender->state || !sender->ops->sender_new)) {
         pthread_mutex_unlock(&queue->lock);
@@ -332,26 +333,26 @@ static void rest(struct sender *sender, int64_t until_ns) {
 }
 
 /* One that sends in order waits until its forerunner has closed its file. */
-static bool may_send(const struct crew *crew) {
-    for (const struct crew *older = crew->next;
-         older && crew->exporter->component.type->exporter->sends_in_order; older = older->next)
+static bool may_send(const struct sender_pool *pool) {
+    for (const struct sender_pool *older = pool->next;
+         older && pool->exporter->component.type->exporter->sends_in_order; older = older->next)
         if (older->running) return false;
     return true;
 }
 
 static void *run_sender(void *context) {
-    struct crew *crew = context;
-    struct queue *queue = crew->queue;
-    struct sender sender = {.crew = crew,
-                            .exporter = &crew->exporter->component,
-                            .ops = crew->exporter->component.type->exporter,
+    struct sender_pool *pool = context;
+    struct queue *queue = pool->queue;
+    struct sender sender = {.pool = pool,
+                            .exporter = &pool->exporter->component,
+                            .ops = pool->exporter->component.type->exporter,
                             .idle_due_ns = clock_monotonic_ns() + IDLE_NS};
     pthread_mutex_lock(&queue->lock);
-    sender.attempt = &crew->attempts[crew->attempts_taken++];
-    crew->idle--;
-    while (!crew->leaving) {
+    sender.attempt = &pool->attempts[pool->attempts_taken++];
+    pool->idle--;
+    while (!pool->leaving) {
         int64_t now_ns = clock_monotonic_ns(), due_ns = sender.idle_due_ns;
-        struct subqueue *subqueue = may_send(crew) ? subqueue_next(crew, now_ns, &due_ns) : NULL;
+        struct subqueue *subqueue = may_send(pool) ? subqueue_next(pool, now_ns, &due_ns) : NULL;
         if (subqueue)
             send_from(&sender, subqueue, now_ns);
         else
@@ -360,65 +361,68 @@ static void *run_sender(void *context) {
     pthread_mutex_unlock(&queue->lock);
     if (sender.state && sender.ops->sender_free) sender.ops->sender_free(sender.state);
     pthread_mutex_lock(&queue->lock);
-    crew->running--;
-    crew_wake(queue->crews);
+    pool->running--;
+    sender_pool_wake(queue->pools);
     pthread_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-void crew_wake(struct crew *crew) {
-    struct queue *queue = crew->queue;
-    /* Upkeep, such as deleting old data, must not wait for the first parcel. */
-    bool needs_upkeep = !crew->started && crew->exporter->component.type->exporter->idle;
-    if (crew->leaving || (!needs_upkeep && !subqueue_next(crew, clock_monotonic_ns(), NULL))) return;
+void sender_pool_wake(struct sender_pool *pool) {
+    struct queue *queue = pool->queue;
+    /* Upkeep, such as deleting old data, must not wait for the first export request. */
+    bool needs_upkeep = !pool->started && pool->exporter->component.type->exporter->idle;
+    if (pool->leaving || (!needs_upkeep && !subqueue_next(pool, clock_monotonic_ns(), NULL))) return;
     pthread_cond_signal(&queue->work);
-    if (crew->idle || crew->started == crew->most) return;
+    if (pool->idle || pool->started == pool->most) return;
     struct error err;
-    if (!thread_start(&crew->threads[crew->started], "sender", run_sender, crew, &err)) {
-        log_warn(crew->exporter->component.id, "%s; will try again", err.text);
+    if (!thread_start(&pool->threads[pool->started], "sender", run_sender, pool, &err)) {
+        log_warn(pool->exporter->component.id, "%s; will try again", err.text);
         return;
     }
-    crew->started++;
-    crew->running++;
-    crew->idle++;
+    pool->started++;
+    pool->running++;
+    pool->idle++;
 }
 
-void crew_dismiss(struct crew *crew, int64_t cancel_ns) {
-    crew->cancel_ns = crew->leaving ? MIN(crew->cancel_ns, cancel_ns) : cancel_ns;
-    crew->leaving = true;
-    pthread_cond_broadcast(&crew->queue->work);
+void sender_pool_dismiss(struct sender_pool *pool, int64_t cancel_ns) {
+    pool->cancel_ns = pool->leaving ? MIN(pool->cancel_ns, cancel_ns) : cancel_ns;
+    pool->leaving = true;
+    pthread_cond_broadcast(&pool->queue->work);
 }
 
-bool crew_tend(struct crew *crew) {
-    if (crew->leaving && crew->running && clock_monotonic_ns() >= crew->cancel_ns)
-        eventfd_write(crew->cancel_fd, 1);
-    return crew->leaving && !crew->running;
+bool sender_pool_poll(struct sender_pool *pool) {
+    if (pool->leaving && pool->running && clock_monotonic_ns() >= pool->cancel_ns)
+        eventfd_write(pool->cancel_fd, 1);
+    return pool->leaving && !pool->running;
 }
 
-struct crew *crew_new(struct queue *queue, struct instance *exporter, struct error *err) {
+struct sender_pool *sender_pool_new(struct queue *queue, struct instance *exporter, struct error *err) {
     /* Beyond `num_consumers`, threads serve only a signal or tenant that would have none. */
     size_t most = 2 * (size_t)exporter->delivery->queue.num_consumers;
     if (exporter->component.type->exporter->sends_in_order) most = 1;
-    struct crew *crew = malloc(sizeof *crew);
-    if (!crew) return error_no_memory(err), NULL;
-    *crew = (struct crew){.queue = queue,
-                          .exporter = instance_retain(exporter),
-                          .most = most,
-                          .threads = calloc(most, sizeof(pthread_t)),
-                          .attempts = malloc(most * sizeof(struct attempt))};
-    crew->cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (crew->threads && crew->attempts && crew->cancel_fd >= 0) return crew;
+    struct sender_pool *pool = malloc(sizeof *pool);
+    if (!pool) {
+        error_no_memory(err);
+        return NULL;
+    }
+    *pool = (struct sender_pool){.queue = queue,
+                                 .exporter = instance_retain(exporter),
+                                 .most = most,
+                                 .threads = calloc(most, sizeof(pthread_t)),
+                                 .attempts = malloc(most * sizeof(struct attempt))};
+    pool->cancel_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (pool->threads && pool->attempts && pool->cancel_fd >= 0) return pool;
     error_errno(err, "cannot make the queue of %s", exporter->component.id);
-    crew_free(crew);
+    sender_pool_free(pool);
     return NULL;
 }
 
-void crew_free(struct crew *crew) {
-    if (!crew) return;
-    for (size_t i = 0; i < crew->started; i++) pthread_join(crew->threads[i], NULL);
-    if (crew->cancel_fd >= 0) close(crew->cancel_fd);
-    instance_release(crew->exporter);
-    free(crew->threads);
-    free(crew->attempts);
-    free(crew);
+void sender_pool_free(struct sender_pool *pool) {
+    if (!pool) return;
+    for (size_t i = 0; i < pool->started; i++) pthread_join(pool->threads[i], NULL);
+    if (pool->cancel_fd >= 0) close(pool->cancel_fd);
+    instance_release(pool->exporter);
+    free(pool->threads);
+    free(pool->attempts);
+    free(pool);
 }

@@ -16,12 +16,12 @@ struct subqueue *subqueue_find(const struct queue *queue, enum signal signal, co
     return map_get_pointer(&queue->subqueue_by_key, key_of(signal, tenant));
 }
 
-struct subqueue *subqueue_for(struct queue *queue, const struct export_request *parcel) {
-    struct subqueue *subqueue = subqueue_find(queue, parcel->signal, &parcel->tenant);
+struct subqueue *subqueue_for(struct queue *queue, const struct export_request *outgoing) {
+    struct subqueue *subqueue = subqueue_find(queue, outgoing->signal, &outgoing->tenant);
     if (subqueue) return subqueue;
     subqueue = calloc(1, sizeof *subqueue);
     if (!subqueue) return NULL;
-    subqueue->key = key_of(parcel->signal, &parcel->tenant);
+    subqueue->key = key_of(outgoing->signal, &outgoing->tenant);
     if (!map_put_pointer(&queue->subqueue_by_key, subqueue->key, subqueue)) {
         free(subqueue);
         return NULL;
@@ -37,43 +37,43 @@ void subqueue_free_if_empty(struct queue *queue, struct subqueue *subqueue) {
     free(subqueue);
 }
 
-static bool keeps_order(const struct crew *crew) {
-    return crew->exporter->component.type->exporter->sends_in_order;
+static bool keeps_order(const struct sender_pool *pool) {
+    return pool->exporter->component.type->exporter->sends_in_order;
 }
 
-static size_t consumers(const struct crew *crew) {
-    return (size_t)crew->exporter->delivery->queue.num_consumers;
+static size_t consumers(const struct sender_pool *pool) {
+    return (size_t)pool->exporter->delivery->queue.num_consumers;
 }
 
 static bool has_due_retry(const struct subqueue *subqueue, int64_t now_ns) {
     return subqueue->delayed.count && subqueue->due_ns <= now_ns;
 }
 
-static bool is_held_back(const struct subqueue *subqueue, const struct crew *crew) {
-    if (keeps_order(crew)) return subqueue->delayed.count;
-    return subqueue->unanswered && subqueue->unanswered + subqueue->sending >= consumers(crew);
+static bool is_held_back(const struct subqueue *subqueue, const struct sender_pool *pool) {
+    if (keeps_order(pool)) return subqueue->delayed.count;
+    return subqueue->unanswered && subqueue->unanswered + subqueue->sending >= consumers(pool);
 }
 
-static bool may_send_new(const struct subqueue *subqueue, const struct crew *crew, int64_t now_ns) {
+static bool may_send_new(const struct subqueue *subqueue, const struct sender_pool *pool, int64_t now_ns) {
     if (!subqueue->waiting.count) return false;
-    return !is_held_back(subqueue, crew) || (!keeps_order(crew) && now_ns >= subqueue->probe_ns);
+    return !is_held_back(subqueue, pool) || (!keeps_order(pool) && now_ns >= subqueue->probe_ns);
 }
 
 /* Sends that hang for one signal or tenant must leave a way for the others. */
-static bool has_consumer(const struct subqueue *subqueue, const struct crew *crew, int64_t now_ns) {
-    if (crew->sending < consumers(crew)) return true;
-    return now_ns - crew->all_busy_ns > HANGING_NS && !subqueue->sending && !subqueue->failing;
+static bool has_consumer(const struct subqueue *subqueue, const struct sender_pool *pool, int64_t now_ns) {
+    if (pool->sending < consumers(pool)) return true;
+    return now_ns - pool->all_busy_ns > HANGING_NS && !subqueue->sending && !subqueue->failing;
 }
 
-struct subqueue *subqueue_next(const struct crew *crew, int64_t now_ns, int64_t *due_ns) {
+struct subqueue *subqueue_next(const struct sender_pool *pool, int64_t now_ns, int64_t *due_ns) {
     struct subqueue *best = NULL, *subqueue;
     uint64_t oldest = 0;
     size_t fewest = 0;
-    bool sends_ahead = crew->exporter->component.type->exporter->send_ahead;
-    LIST_FOREACH(subqueue, &crew->queue->subqueues, link) {
+    bool sends_ahead = pool->exporter->component.type->exporter->send_ahead;
+    LIST_FOREACH(subqueue, &pool->queue->subqueues, link) {
         bool retries = has_due_retry(subqueue, now_ns);
         if (due_ns && subqueue->delayed.count && !retries) *due_ns = MIN(*due_ns, subqueue->due_ns);
-        if (!has_consumer(subqueue, crew, now_ns) || !(retries || may_send_new(subqueue, crew, now_ns)))
+        if (!has_consumer(subqueue, pool, now_ns) || !(retries || may_send_new(subqueue, pool, now_ns)))
             continue;
         uint64_t number = retries ? subqueue->delayed.first->number : subqueue->waiting.first->number;
         size_t sending = sends_ahead ? 0 : subqueue->sending;
@@ -104,11 +104,11 @@ static struct entry *take_retry(struct subqueue *subqueue, int64_t now_ns, size_
     return entry;
 }
 
-struct entry *subqueue_take(struct subqueue *subqueue, const struct crew *crew, int64_t now_ns,
+struct entry *subqueue_take(struct subqueue *subqueue, const struct sender_pool *pool, int64_t now_ns,
                             size_t most_bytes) {
     if (has_due_retry(subqueue, now_ns)) return take_retry(subqueue, now_ns, most_bytes);
-    if (!may_send_new(subqueue, crew, now_ns) || subqueue->waiting.first->size > most_bytes) return NULL;
-    if (is_held_back(subqueue, crew)) subqueue->probe_ns = now_ns + (now_ns - subqueue->failing_since_ns);
+    if (!may_send_new(subqueue, pool, now_ns) || subqueue->waiting.first->size > most_bytes) return NULL;
+    if (is_held_back(subqueue, pool)) subqueue->probe_ns = now_ns + (now_ns - subqueue->failing_since_ns);
     return entry_list_remove(&subqueue->waiting, NULL);
 }
 

@@ -9,43 +9,48 @@
 
 #define MOST_SHEDS_IN_A_ROW 8
 
-static void run_from(struct position position, struct message *message, struct flow_trip *trip);
+static void run_from(struct position position, struct message *message, struct dispatch *dispatch);
 
-void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items,
-                 const struct error *why) {
+void dispatch_report(struct dispatch *dispatch, const struct component *component, enum item_kind kind,
+                     size_t items, const struct error *why) {
     log_error(component->id, "dropped %zu %s: %s", items, item_kind_name(kind), why->text);
     if (why->kind != ERROR_SYSTEM && why->kind != ERROR_RETRYABLE) return;
-    trip->failed = true;
-    trip->why = *why;
+    dispatch->failed = true;
+    dispatch->why = *why;
 }
 
-bool flow_decode(struct flow_trip *trip, struct message *message, bool last) {
+bool dispatch_decode(struct dispatch *dispatch, struct message *message, bool last) {
     if (message->payload != PAYLOAD_JFR) return true;
-    assert(trip->decode); /* A processor cannot hold a raw chunk, so only a receiver's trip has one. */
-    struct batch *batch = trip->decode(trip->context, message, last && !trip->more_pipelines);
-    if (!batch) return message_release(message), false;
+    assert(
+        dispatch->decode); /* A processor cannot hold a raw chunk, so only a receiver's dispatch has one. */
+    struct batch *batch = dispatch->decode(dispatch->context, message, last && !dispatch->more_pipelines);
+    if (!batch) {
+        message_release(message);
+        return false;
+    }
     message->payload = PAYLOAD_PROFILES;
     message->batch = batch;
     return true;
 }
 
-/* Sends on what a processor emitted, and empties the outlet. */
-static void pass_on(const struct slot *processor, struct processor_output *output, struct flow_trip *trip) {
+/* Sends on what a processor emitted, and empties the output. */
+static void pass_on(const struct slot *processor, struct processor_output *output,
+                    struct dispatch *dispatch) {
     VECTOR_EACH(message, &output->messages) {
         struct position next = processor->after[message->signal];
-        if (next.pipeline) run_from(next, message, trip);
+        if (next.pipeline) run_from(next, message, dispatch);
     }
     processor_output_free(output);
 }
 
-static void run_stateless(struct component *processor, struct message *message, struct flow_trip *trip) {
+static void run_stateless(struct component *processor, struct message *message, struct dispatch *dispatch) {
     const struct processor_ops *ops = processor->type->processor;
     enum item_kind kind = message_item_kind(message);
     size_t before = message_items(message);
     struct error err;
     if (!ops->process(processor, message, &err)) {
         message_release(message);
-        flow_report(trip, processor, kind, before, &err);
+        dispatch_report(dispatch, processor, kind, before, &err);
     }
     size_t after = message_items(message);
     enum flow difference = after > before                    ? FLOW_CREATED
@@ -56,29 +61,29 @@ static void run_stateless(struct component *processor, struct message *message, 
     component_count(processor, kind, FLOW_OUT, after);
 }
 
-static void run_sharded(const struct slot *slot, struct message *message, struct flow_trip *trip) {
+static void run_sharded(const struct slot *slot, struct message *message, struct dispatch *dispatch) {
     enum item_kind kind = message_item_kind(message);
     size_t items = message_items(message);
     struct processor_output output = {0};
     struct error err;
-    if (trip->before_waiting && shards_is_busy(slot->instance->shards, message))
-        trip->before_waiting(trip->context, message);
+    if (dispatch->before_waiting && shards_is_busy(slot->instance->shards, message))
+        dispatch->before_waiting(dispatch->context, message);
     if (!shards_consume(slot->instance->shards, message, &output, &err))
-        flow_report(trip, &slot->instance->component, kind, items, &err);
-    pass_on(slot, &output, trip);
+        dispatch_report(dispatch, &slot->instance->component, kind, items, &err);
+    pass_on(slot, &output, dispatch);
 }
 
-static void run_from(struct position position, struct message *message, struct flow_trip *trip) {
+static void run_from(struct position position, struct message *message, struct dispatch *dispatch) {
     struct slots processors = position.pipeline->processors;
     for (size_t step = position.step; step < processors.count && message->payload; step++) {
         struct instance *instance = processors.items[step]->instance;
         if ((instance->shards || instance_jfr_form(instance) == JFR_DECODED) &&
-            !flow_decode(trip, message, true))
+            !dispatch_decode(dispatch, message, true))
             return;
-        if (instance->shards) return run_sharded(processors.items[step], message, trip);
-        run_stateless(&instance->component, message, trip);
+        if (instance->shards) return run_sharded(processors.items[step], message, dispatch);
+        run_stateless(&instance->component, message, dispatch);
     }
-    if (message->payload) flow_to_exporters(position.pipeline, message, trip);
+    if (message->payload) dispatch_to_exporters(position.pipeline, message, dispatch);
     message_release(message);
 }
 
@@ -106,7 +111,7 @@ static const struct slot *shed_excess(const struct graph *graph, struct processo
     return holder;
 }
 
-void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip) {
+void dispatch_keep_held_state_in_budget(const struct graph *graph, struct dispatch *dispatch) {
     /* Workers that see the same excess must shed it once. It is taken before a shard's lock. */
     static pthread_mutex_t shedding = PTHREAD_MUTEX_INITIALIZER;
     for (size_t round = 0; round < MOST_SHEDS_IN_A_ROW; round++) {
@@ -116,25 +121,25 @@ void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip 
         const struct slot *holder = shed_excess(graph, &output);
         pthread_mutex_unlock(&shedding);
         if (!holder) return;
-        pass_on(holder, &output, trip);
+        pass_on(holder, &output, dispatch);
     }
 }
 
-void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
-                        struct flow_trip *trip) {
+void dispatch_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
+                            struct dispatch *dispatch) {
     size_t left = 0;
     enum signal signal = message->signal;
     GRAPH_EACH_PIPELINE(pipeline, graph) left += pipeline_takes_from(pipeline, receiver, signal);
     GRAPH_EACH_PIPELINE(pipeline, graph) {
         if (!pipeline_takes_from(pipeline, receiver, signal)) continue;
         /* The last pipeline gets the only reference, so that it can change the data without a copy. */
-        trip->more_pipelines = --left;
+        dispatch->more_pipelines = --left;
         struct message own = left ? message_share(message) : message_take(message);
-        if (pipeline->is_awaited && !ticket_merge(&own.ticket, trip->awaited)) {
-            error_no_memory(&trip->why);
-            trip->failed = true;
+        if (pipeline->is_awaited && !ticket_merge(&own.ticket, dispatch->awaited)) {
+            error_no_memory(&dispatch->why);
+            dispatch->failed = true;
         }
-        run_from((struct position){pipeline, 0}, &own, trip);
+        run_from((struct position){pipeline, 0}, &own, dispatch);
     }
     message_release(message);
 }
@@ -144,18 +149,18 @@ static void tick_at(const struct graph *graph, size_t position) {
         if (!(*slot)->instance->shards) continue;
         struct processor_output output = {0};
         shards_tick((*slot)->instance->shards, position, &output);
-        if (output.messages.count) pass_on(*slot, &output, &(struct flow_trip){0});
+        if (output.messages.count) pass_on(*slot, &output, &(struct dispatch){0});
         processor_output_free(&output);
     }
 }
 
-void flow_tick(const struct graph *graph, size_t shard) {
+void dispatch_tick(const struct graph *graph, size_t shard) {
     for (size_t position = shard; position < shards_in_use(); position += SHARD_COUNT)
         tick_at(graph, position);
 }
 
-void flow_catch_up(const struct graph *graph, struct partition *partition) {
-    if (partition_take_step(partition, FLOW_TICK_NS)) tick_at(graph, shard_of_partition(partition));
+void dispatch_catch_up(const struct graph *graph, struct partition *partition) {
+    if (partition_take_step(partition, DISPATCH_TICK_NS)) tick_at(graph, shard_of_partition(partition));
 }
 
 struct flush {
@@ -172,7 +177,7 @@ static bool run_on_shards(const struct slot *slot, const struct flush *flush,
         struct processor_output output = {0};
         step(slot->instance->shards, i, &output);
         emitted |= output.messages.count > 0;
-        pass_on(slot, &output, &(struct flow_trip){0});
+        pass_on(slot, &output, &(struct dispatch){0});
     }
     return emitted;
 }
@@ -208,16 +213,16 @@ static void flush_in_order(const struct graph *graph, const struct flush *flush)
     }
 }
 
-void flow_flush(const struct graph *graph, const struct graph *successor) {
+void dispatch_flush(const struct graph *graph, const struct graph *successor) {
     flush_in_order(graph, &(struct flush){.end = shards_in_use(), .successor = successor});
 }
 
-void flow_flush_shared(const struct graph *graph, bool without_partition) {
+void dispatch_flush_shared(const struct graph *graph, bool without_partition) {
     flush_in_order(graph, &(struct flush){.end = SHARD_COUNT, .spares_joiners = !without_partition});
 }
 
 /* It stays open for the first round, in which its data moves from one of its shards to the next. */
-void flow_close_partition(const struct graph *graph, struct partition *partition) {
+void dispatch_close_partition(const struct graph *graph, struct partition *partition) {
     struct flush flush = {.first = shard_of_partition(partition), .end = shard_of_partition(partition) + 1};
     flush_in_order(graph, &flush);
     partition_close(partition);
@@ -225,14 +230,14 @@ void flow_close_partition(const struct graph *graph, struct partition *partition
     flush_in_order(graph, &flush);
 }
 
-bool flow_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal) {
+bool dispatch_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal) {
     GRAPH_EACH_PIPELINE(pipeline, graph)
     if (pipeline->is_awaited && pipeline_takes_from(pipeline, receiver, signal)) return true;
     return false;
 }
 
-bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
-                           struct error *why) {
+bool dispatch_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                               struct error *why) {
     GRAPH_EACH_PIPELINE(pipeline, graph)
     for (size_t i = 0; i < pipeline->processors.count && pipeline_takes_from(pipeline, receiver, signal);
          i++) {

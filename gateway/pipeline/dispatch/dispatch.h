@@ -7,10 +7,10 @@
 #include "pipeline/delivery/queue.h"
 #include "pipeline/graph/graph.h"
 
-#define FLOW_TICK_NS (50 * NS_PER_MS)
+#define DISPATCH_TICK_NS (50 * NS_PER_MS)
 
-/* One trip. Zero it, and set `decode` if the message may be a raw chunk. */
-struct flow_trip {
+/* One dispatch. Zero it, and set `decode` if the message may be a raw chunk. */
+struct dispatch {
     /* Gives the chunk's batch, with a reference for the caller, or NULL. `last` if nobody will ask again. */
     struct batch *(*decode)(void *context, const struct message *message, bool last);
     /* Optional: the message is about to wait for a shard that another worker is in. */
@@ -23,42 +23,43 @@ struct flow_trip {
 };
 
 /* Both take the message. */
-void flow_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
-                        struct flow_trip *trip);
-void flow_to_exporters(const struct pipeline *pipeline, struct message *message, struct flow_trip *trip);
+void dispatch_from_receiver(const struct graph *graph, const struct slot *receiver, struct message *message,
+                            struct dispatch *dispatch);
+void dispatch_to_exporters(const struct pipeline *pipeline, struct message *message,
+                           struct dispatch *dispatch);
 
-/* After a trip from a receiver, once its chunk's memory is returned. */
-void flow_keep_held_state_in_budget(const struct graph *graph, struct flow_trip *trip);
+/* After a dispatch from a receiver, once its chunk's memory is returned. */
+void dispatch_keep_held_state_in_budget(const struct graph *graph, struct dispatch *dispatch);
 
 /* Swaps a raw chunk for its profiles. If it cannot be read, releases the message and gives false. */
-bool flow_decode(struct flow_trip *trip, struct message *message, bool last);
+bool dispatch_decode(struct dispatch *dispatch, struct message *message, bool last);
 
 /* Logs a drop that is already counted. */
-void flow_report(struct flow_trip *trip, const struct component *component, enum item_kind kind, size_t items,
-                 const struct error *why);
+void dispatch_report(struct dispatch *dispatch, const struct component *component, enum item_kind kind,
+                     size_t items, const struct error *why);
 
 /* Ticks that shared shard, and an even share of the partitions' shards. */
-void flow_tick(const struct graph *graph, size_t shard);
+void dispatch_tick(const struct graph *graph, size_t shard);
 
 /* Before a partition's next message: a backlog moves its clock much faster than the ticks come. */
-void flow_catch_up(const struct graph *graph, struct partition *partition);
+void dispatch_catch_up(const struct graph *graph, struct partition *partition);
 
 /* For pull_flush(). Workers may run meanwhile. */
-void flow_close_partition(const struct graph *graph, struct partition *partition);
-void flow_flush_shared(const struct graph *graph, bool without_partition);
+void dispatch_close_partition(const struct graph *graph, struct partition *partition);
+void dispatch_flush_shared(const struct graph *graph, bool without_partition);
 
 /* Empties the processors that `successor` does not keep: all of them, if that is NULL. */
-void flow_flush(const struct graph *graph, const struct graph *successor);
+void dispatch_flush(const struct graph *graph, const struct graph *successor);
 
 enum pressure { PRESSURE_NONE, PRESSURE_HIGH, PRESSURE_FULL };
 
 /* How near the receiver's exporters are to pushing back. Unless there is no pressure, `why` names the cause.
  */
-enum pressure flow_pressure(const struct graph *graph, const struct slot *receiver, struct traffic traffic,
-                            struct error *why);
-bool flow_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal);
-bool flow_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
-                           struct error *why);
+enum pressure dispatch_pressure(const struct graph *graph, const struct slot *receiver,
+                                struct traffic traffic, struct error *why);
+bool dispatch_is_awaited(const struct graph *graph, const struct slot *receiver, enum signal signal);
+bool dispatch_processors_admit(const struct graph *graph, const struct slot *receiver, enum signal signal,
+                               struct error *why);
 
 static inline bool pipeline_takes_from(const struct pipeline *pipeline, const struct slot *receiver,
                                        enum signal signal) {

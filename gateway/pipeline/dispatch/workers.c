@@ -20,8 +20,8 @@ struct workers {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     const struct graph *graph;
-    struct lane *first, *last;      /* Those with work. */
-    atomic_size_t waiting, backlog; /* Pieces of work; and how many count as a backlog. */
+    struct client_queue *first, *last; /* Those with work. */
+    atomic_size_t waiting, backlog;    /* Pieces of work; and how many count as a backlog. */
     size_t shards_to_tick;
     bool stopping;
     size_t count;
@@ -43,19 +43,19 @@ void workers_free(struct workers *workers) {
     free(workers);
 }
 
-static void line_up(struct workers *workers, struct lane *lane) {
-    lane->next = NULL;
-    *(workers->last ? &workers->last->next : &workers->first) = lane;
-    workers->last = lane;
+static void line_up(struct workers *workers, struct client_queue *client_queue) {
+    client_queue->next = NULL;
+    *(workers->last ? &workers->last->next : &workers->first) = client_queue;
+    workers->last = client_queue;
 }
 
 static struct work *take(struct workers *workers) {
-    struct lane *lane = workers->first;
-    if (!lane) return NULL;
-    if (!(workers->first = lane->next)) workers->last = NULL;
+    struct client_queue *client_queue = workers->first;
+    if (!client_queue) return NULL;
+    if (!(workers->first = client_queue->next)) workers->last = NULL;
     workers->waiting--;
-    struct work *work = lane->first;
-    if ((lane->first = work->next)) line_up(workers, lane);
+    struct work *work = client_queue->first;
+    if ((client_queue->first = work->next)) line_up(workers, client_queue);
     return work;
 }
 
@@ -73,7 +73,7 @@ static void *run_worker(void *context) {
         }
         pthread_mutex_unlock(&workers->lock);
         if (ticks)
-            flow_tick(workers->graph, shard);
+            dispatch_tick(workers->graph, shard);
         else
             work->run(work, worker->reader);
         pthread_mutex_lock(&workers->lock);
@@ -109,12 +109,12 @@ void workers_stop(struct workers *workers) {
     while (workers->count) pthread_join(workers->all[--workers->count].thread, NULL);
 }
 
-void workers_submit(struct workers *workers, struct lane *lane, struct work *work) {
+void workers_submit(struct workers *workers, struct client_queue *client_queue, struct work *work) {
     work->next = NULL;
     pthread_mutex_lock(&workers->lock);
-    if (!lane->first) line_up(workers, lane);
-    *(lane->first ? &lane->last->next : &lane->first) = work;
-    lane->last = work;
+    if (!client_queue->first) line_up(workers, client_queue);
+    *(client_queue->first ? &client_queue->last->next : &client_queue->first) = work;
+    client_queue->last = work;
     workers->waiting++;
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_signal(&workers->wake);

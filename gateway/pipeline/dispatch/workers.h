@@ -1,5 +1,5 @@
-/* pipeline/dispatch/workers.h: the threads that parse, process and encode. They serve lanes in turn, so a
- * sender with a thousand requests waiting delays another's by one. Threads: the loop's. */
+/* pipeline/dispatch/workers.h: the threads that parse, process and encode. They serve client queues in turn,
+ * so a sender with a thousand requests waiting delays another's by one. Threads: the loop's. */
 #pragma once
 
 #include "base/error.h"
@@ -12,10 +12,10 @@ struct work {
     struct work *next;
 };
 
-/* The workers' own while work is in it. A zeroed lane is ready. */
-struct lane {
+/* The workers' own while work is in it. A zeroed client queue is ready. */
+struct client_queue {
     struct work *first, *last;
-    struct lane *next;
+    struct client_queue *next;
 };
 
 struct workers;
@@ -30,7 +30,7 @@ bool workers_start(struct workers *workers, const struct graph *graph, size_t co
  */
 void workers_stop(struct workers *workers);
 
-void workers_submit(struct workers *workers, struct lane *lane, struct work *work);
+void workers_submit(struct workers *workers, struct client_queue *client_queue, struct work *work);
 void workers_cancel(struct workers *workers); /* All that waits. Only while stopped. */
 /* Any thread. Whether what waits would keep them busy through a commit, and bring more for it. */
 bool workers_have_backlog(const struct workers *workers);

@@ -15,7 +15,10 @@ struct lone_component {
 struct component *component_open(const struct component_type *type, const char *yaml, unsigned signals,
                                  struct error *err) {
     struct lone_component *lone = calloc(1, sizeof *lone);
-    if (!lone) return error_no_memory(err), NULL;
+    if (!lone) {
+        error_no_memory(err);
+        return NULL;
+    }
     void *settings = arena_zeroed(&lone->arena, 1, type->settings.size + 1);
     if (settings ? settings_from_text(&type->settings, yaml, &lone->arena, settings, err)
                  : error_no_memory(err)) {

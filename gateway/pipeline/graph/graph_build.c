@@ -51,7 +51,10 @@ static struct instance *instance_for(struct builder *builder, struct declaration
         catalog_link_extensions(&builder->catalog, declaration, instance);
     declaration->used = true;
     const char *copy = arena_text(&instance->arena, slice_of(pipeline));
-    if (copy) return instance->pipeline = copy, instance;
+    if (copy) {
+        instance->pipeline = copy;
+        return instance;
+    }
     document_problem(builder->document, NULL, NULL, "out of memory");
     instance_release(instance);
     return NULL;
@@ -295,7 +298,10 @@ struct graph *graph_build(const struct registry *registry, struct document *docu
     struct builder builder = {.catalog = {.registry = registry, .binder = {.document = document}},
                               .document = document,
                               .graph = calloc(1, sizeof(struct graph))};
-    if (!builder.graph) return document_problem(document, NULL, NULL, "out of memory"), NULL;
+    if (!builder.graph) {
+        document_problem(document, NULL, NULL, "out of memory");
+        return NULL;
+    }
     check_keys(&builder, document->root, "", sections, NULL);
     catalog_read(&builder.catalog);
     read_service(&builder);
@@ -307,7 +313,10 @@ struct graph *graph_build(const struct registry *registry, struct document *docu
                     declaration->path,
                     declaration->kind == COMPONENT_EXTENSION ? "service.extensions" : "service.pipelines");
     catalog_free(&builder.catalog);
-    if (document->problem_count) return graph_free(builder.graph), NULL;
+    if (document->problem_count) {
+        graph_free(builder.graph);
+        return NULL;
+    }
     sort_for_start(builder.graph);
     return builder.graph;
 }

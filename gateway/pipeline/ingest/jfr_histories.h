@@ -1,5 +1,5 @@
-/* pipeline/ingest/jvms.h: what the JFR reader remembers of each JVM, until it expires or memory is short.
- * Any thread may call. */
+/* pipeline/ingest/jfr_histories.h: what the JFR reader remembers of each JVM, until it expires or memory is
+ * short. Any thread may call. */
 #pragma once
 
 #include "base/map.h"
@@ -7,27 +7,28 @@
 
 #include <pthread.h>
 
-struct jvm {
+struct history_entry {
     struct jfr_history history;
     uint64_t key;
     int64_t used_ns;
     size_t bytes;
-    struct jvm *older, *newer;
+    struct history_entry *older, *newer;
 };
 
-struct jvms {
+struct jfr_histories {
     pthread_mutex_t lock;
     struct map by_key;
-    struct jvm *oldest, *newest;
+    struct history_entry *oldest, *newest;
     size_t bytes;
 };
 
-#define JVMS_EMPTY ((struct jvms){.lock = PTHREAD_MUTEX_INITIALIZER})
+#define JFR_HISTORIES_EMPTY ((struct jfr_histories){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* It is the caller's alone until it is given back. NULL when memory runs out. */
-struct jvm *jvms_borrow(struct jvms *jvms, uint64_t key);
-void jvms_give_back(struct jvms *jvms, struct jvm *jvm, int64_t now_ns); /* Accepts NULL. */
+struct history_entry *jfr_histories_borrow(struct jfr_histories *histories, uint64_t key);
+void jfr_histories_give_back(struct jfr_histories *histories, struct history_entry *jvm,
+                             int64_t now_ns); /* Accepts NULL. */
 
-void jvms_expire(struct jvms *jvms, int64_t unused_since_ns);
-size_t jvms_count(struct jvms *jvms);
-void jvms_free(struct jvms *jvms);
+void jfr_histories_expire(struct jfr_histories *histories, int64_t unused_since_ns);
+size_t jfr_histories_count(struct jfr_histories *histories);
+void jfr_histories_free(struct jfr_histories *histories);

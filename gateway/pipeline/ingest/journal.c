@@ -25,43 +25,44 @@ struct journal_plan journal_plan(const struct graph *graph, const struct slot *r
 }
 
 static void on_committed(void *context, const struct error *failure) {
-    struct job *job = context;
+    struct request_state *pending = context;
     if (failure) {
-        verdict_from_error(&job->verdict, &(struct error){.kind = ERROR_RETRYABLE});
-        snprintf(job->verdict.text, sizeof job->verdict.text, "%s", failure->text);
-        job->digests.count = 0; /* The sender's next try must not pass for a duplicate. */
-    } else if (job->write.record.kind) {
-        job->receipt->journal_id = job->write.record.id;
-        job->receipt->journal_size = record_size(&job->write.record);
+        response_from_error(&pending->response, &(struct error){.kind = ERROR_RETRYABLE});
+        snprintf(pending->response.text, sizeof pending->response.text, "%s", failure->text);
+        pending->digests.count = 0; /* The sender's next try must not pass for a duplicate. */
+    } else if (pending->write.record.kind) {
+        pending->completion->journal_id = pending->write.record.id;
+        pending->completion->journal_size = record_size(&pending->write.record);
     }
-    loop_post(job->gateway->loop, &job->finish);
+    loop_post(pending->gateway->loop, &pending->finish);
 }
 
-/* Parcels for the job's own storage are committed before the job is, so they alone need no journal. */
-bool journal_keeps(const struct job *job) {
-    if (!job->plan.storage) return false;
-    if (job->plan.has_other_storages || job->plan.storage != job->receipt->storage)
-        return ticket_is_shared(job->ticket);
-    return job->plan.holds && ticket_is_held(job->ticket);
+/* Export requests for the request's own storage are committed before the request is, so they alone need no
+ * journal. */
+bool journal_keeps(const struct request_state *pending) {
+    if (!pending->plan.storage) return false;
+    if (pending->plan.has_other_storages || pending->plan.storage != pending->completion->storage)
+        return ticket_is_shared(pending->ticket);
+    return pending->plan.holds && ticket_is_held(pending->ticket);
 }
 
-void journal_commit(struct job *job, uint64_t epoch) {
-    const struct upload *upload = &job->upload;
-    job->write = (struct storage_write){.digests = job->digests.items,
-                                        .digest_count = job->digests.count,
-                                        .epoch = epoch,
-                                        .is_urgent = !workers_have_backlog(job->gateway->workers),
-                                        .done = on_committed,
-                                        .context = job};
-    if (!job->is_left_out_of_journal && journal_keeps(job))
-        job->write.record = (struct record){.kind = RECORD_REQUEST,
-                                            .signal = upload->signal,
-                                            .format = upload->format,
-                                            .compression = upload->compression,
-                                            .owner = slice_of(job->receiver->component.id),
-                                            .tenant = slice_of(upload->tenant.name),
-                                            .sender = slice_of(upload->sender),
-                                            .parameters = buffer_slice(&upload->parameters),
-                                            .body = buffer_slice(&upload->body)};
-    storage_submit(job->receipt->storage, &job->write);
+void journal_commit(struct request_state *pending, uint64_t epoch) {
+    const struct ingest_request *incoming = &pending->incoming;
+    pending->write = (struct storage_write){.digests = pending->digests.items,
+                                            .digest_count = pending->digests.count,
+                                            .epoch = epoch,
+                                            .is_urgent = !workers_have_backlog(pending->gateway->workers),
+                                            .done = on_committed,
+                                            .context = pending};
+    if (!pending->is_left_out_of_journal && journal_keeps(pending))
+        pending->write.record = (struct record){.kind = RECORD_REQUEST,
+                                                .signal = incoming->signal,
+                                                .format = incoming->format,
+                                                .compression = incoming->compression,
+                                                .owner = slice_of(pending->receiver->component.id),
+                                                .tenant = slice_of(incoming->tenant.name),
+                                                .sender = slice_of(incoming->sender),
+                                                .parameters = buffer_slice(&incoming->parameters),
+                                                .body = buffer_slice(&incoming->body)};
+    storage_submit(pending->completion->storage, &pending->write);
 }

@@ -4,33 +4,33 @@
 #include "pipeline/ingest/request_state.h"
 #include "pipeline/ingest/task.h"
 
-bool source_may_submit(struct component *self, enum signal signal, const struct tenant *tenant,
-                       struct error *why) {
+bool pull_may_submit(struct component *self, enum signal signal, const struct tenant *tenant,
+                     struct error *why) {
     const struct gateway *gateway = self->instance->gateway;
     if (gateway->closed) return error_set(why, ERROR_RETRYABLE, "the gateway is shutting down");
     if (gateway->is_reloading) return error_set(why, ERROR_RETRYABLE, "the gateway is reloading");
     const struct slot *slot = graph_find(gateway->graph, COMPONENT_RECEIVER, self->id, "");
     struct traffic traffic = {.signal = signal, .tenant = tenant, .is_paced = true};
-    return !slot || (flow_pressure(gateway->graph, slot, traffic, why) != PRESSURE_FULL &&
-                     flow_processors_admit(gateway->graph, slot, signal, why));
+    return !slot || (dispatch_pressure(gateway->graph, slot, traffic, why) != PRESSURE_FULL &&
+                     dispatch_processors_admit(gateway->graph, slot, signal, why));
 }
 
-void upload_set_partition(struct upload *upload, struct partition *partition) {
-    ((struct job *)upload)->partition = partition;
+void ingest_set_partition(struct ingest_request *incoming, struct partition *partition) {
+    ((struct request_state *)incoming)->partition = partition;
 }
 
 struct flush_task {
     struct task task;
-    struct source_flush flush;
+    struct pull_flush flush;
     struct partition *partitions[];
 };
 
 static void run_flush(struct task *task, struct jfr_reader *reader) {
     (void)reader;
-    const struct source_flush *flush = &((struct flush_task *)task)->flush;
+    const struct pull_flush *flush = &((struct flush_task *)task)->flush;
     for (size_t i = 0; i < flush->partition_count; i++)
-        flow_close_partition(task->gateway->graph, flush->partitions[i]);
-    if (flush->shared) flow_flush_shared(task->gateway->graph, flush->without_partition);
+        dispatch_close_partition(task->gateway->graph, flush->partitions[i]);
+    if (flush->shared) dispatch_flush_shared(task->gateway->graph, flush->without_partition);
 }
 
 static void end_flush(struct task *task, bool has_run) {
@@ -40,7 +40,7 @@ static void end_flush(struct task *task, bool has_run) {
     free(own);
 }
 
-bool source_flush(struct component *self, struct source_flush flush) {
+bool pull_flush(struct component *self, struct pull_flush flush) {
     struct gateway *gateway = self->instance->gateway;
     /* A shutdown flushes everything by itself, and then takes the graph apart. */
     if (gateway->closed) return true;
@@ -58,7 +58,7 @@ bool source_flush(struct component *self, struct source_flush flush) {
 struct letter_task {
     struct task task;
     struct instance *receiver;
-    struct source_letter letter;
+    struct pull_dead_letter letter;
     char texts[]; /* The reason, and then the body. */
 };
 
@@ -92,7 +92,7 @@ static void end_letter(struct task *task, bool has_run) {
     free(own);
 }
 
-bool source_keep_dead_letter(struct component *self, struct source_letter letter) {
+bool pull_keep_dead_letter(struct component *self, struct pull_dead_letter letter) {
     struct gateway *gateway = self->instance->gateway;
     if (gateway->closed) return true;
     size_t reason_size = strlen(letter.reason) + 1;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-size_t ledger_body_room(void) {
+size_t quotas_body_room(void) {
     return memory_limit(MEMORY_REQUESTS) / 2;
 }
 
@@ -14,78 +14,80 @@ static size_t most_of(size_t free_bytes) {
     return free_bytes / 4 * 3;
 }
 
-size_t ledger_largest_body(void) {
-    return most_of(ledger_body_room());
+size_t quotas_largest_body(void) {
+    return most_of(quotas_body_room());
 }
 
-struct account *ledger_enter(struct ledger *ledger, const char *sender) {
+struct client_quota *quotas_enter(struct quotas *quotas, const char *sender) {
     uint64_t key = hash_bytes(slice_of(sender));
-    struct account *account = map_get_pointer(&ledger->accounts, key);
-    if (!account) {
-        account = calloc(1, sizeof *account);
-        if (!account || !map_put_pointer(&ledger->accounts, key, account)) return free(account), NULL;
-        account->key = key;
+    struct client_quota *quota = map_get_pointer(&quotas->by_client, key);
+    if (!quota) {
+        quota = calloc(1, sizeof *quota);
+        if (!quota || !map_put_pointer(&quotas->by_client, key, quota)) {
+            free(quota);
+            return NULL;
+        }
+        quota->key = key;
     }
-    account->uploads++;
-    return account;
+    quota->requests++;
+    return quota;
 }
 
-enum charge ledger_charge(struct ledger *ledger, struct account *account, size_t had, size_t wanted) {
-    size_t room = ledger_body_room(), extra = wanted - had;
-    if (wanted > ledger_largest_body()) return CHARGE_NEVER;
-    if (wanted > most_of(room - MIN(room, ledger->bytes - had))) return CHARGE_NO_ROOM;
+enum charge quotas_charge(struct quotas *quotas, struct client_quota *quota, size_t had, size_t wanted) {
+    size_t room = quotas_body_room(), extra = wanted - had;
+    if (wanted > quotas_largest_body()) return CHARGE_NEVER;
+    if (wanted > most_of(room - MIN(room, quotas->bytes - had))) return CHARGE_NO_ROOM;
     /* A sender may hold as much as it leaves free: one gets half, two get a third each, and a newcomer finds
      * room. */
-    if (account->uploads > 1 && account->bytes + extra > room - ledger->bytes - extra)
-        return CHARGE_OVER_SHARE;
+    if (quota->requests > 1 && quota->bytes + extra > room - quotas->bytes - extra) return CHARGE_OVER_SHARE;
     if (!memory_try_charge(MEMORY_REQUESTS, extra)) return CHARGE_NO_ROOM;
-    ledger->bytes += extra;
-    account->bytes += extra;
+    quotas->bytes += extra;
+    quota->bytes += extra;
     return CHARGE_OK;
 }
 
-void ledger_refund(struct ledger *ledger, struct account *account, size_t bytes) {
+void quotas_refund(struct quotas *quotas, struct client_quota *quota, size_t bytes) {
     memory_refund(MEMORY_REQUESTS, bytes);
-    ledger->bytes -= bytes;
-    account->bytes -= bytes;
+    quotas->bytes -= bytes;
+    quota->bytes -= bytes;
 }
 
-void ledger_leave(struct ledger *ledger, struct account *account, size_t charged, bool taken) {
-    ledger_refund(ledger, account, charged);
+void quotas_leave(struct quotas *quotas, struct client_quota *quota, size_t charged, bool taken) {
+    quotas_refund(quotas, quota, charged);
     if (taken) {
-        ledger->active += !account->recent && charged;
-        ledger->recent += charged;
-        account->recent += charged;
+        quotas->active += !quota->recent && charged;
+        quotas->recent += charged;
+        quota->recent += charged;
     }
-    if (--account->uploads || account->recent) return;
-    map_remove(&ledger->accounts, account->key);
-    free(account);
+    if (--quota->requests || quota->recent) return;
+    map_remove(&quotas->by_client, quota->key);
+    free(quota);
 }
 
-bool ledger_is_noisy(const struct ledger *ledger, const struct account *account) {
-    return ledger->active > 1 &&
-           account->recent > 4 * ((ledger->recent - account->recent) / (ledger->active - 1));
+bool quotas_is_noisy(const struct quotas *quotas, const struct client_quota *quota) {
+    return quotas->active > 1 &&
+           quota->recent > 4 * ((quotas->recent - quota->recent) / (quotas->active - 1));
 }
 
-void ledger_age(struct ledger *ledger) {
+void quotas_age(struct quotas *quotas) {
     struct map kept = {0};
-    if (ledger->accounts.count && !map_reserve(&kept, ledger->accounts.count)) return;
-    ledger->recent = ledger->active = 0;
-    MAP_EACH(entry, &ledger->accounts) {
-        struct account *account = entry->pointer;
-        account->recent /= 2;
-        ledger->recent += account->recent;
-        ledger->active += account->recent > 0;
-        if (account->recent || account->uploads)
-            map_put_pointer(&kept, account->key, account);
+    if (quotas->by_client.count && !map_reserve(&kept, quotas->by_client.count)) return;
+    quotas->recent = quotas->active = 0;
+    MAP_EACH(entry, &quotas->by_client) {
+        struct client_quota *quota = entry->pointer;
+        quota->recent /= 2;
+        quotas->recent += quota->recent;
+        quotas->active += quota->recent > 0;
+        if (quota->recent || quota->requests)
+            map_put_pointer(&kept, quota->key, quota);
         else
-            free(account);
+            free(quota);
     }
-    map_free(&ledger->accounts);
-    ledger->accounts = kept;
+    map_free(&quotas->by_client);
+    quotas->by_client = kept;
 }
 
-void ledger_free(struct ledger *ledger) {
-    MAP_EACH(entry, &ledger->accounts) free(entry->pointer);
-    map_free(&ledger->accounts);
+void quotas_free(struct quotas *quotas) {
+    MAP_EACH(entry, &quotas->by_client) free(entry->pointer);
+    map_free(&quotas->by_client);
 }

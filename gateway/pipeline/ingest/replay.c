@@ -28,7 +28,7 @@ struct replay {
     size_t orphans;
     bool is_submitted;
     size_t job_count;
-    struct job jobs[REQUESTS_IN_A_TASK]; /* For the requests from `next` on. */
+    struct request_state jobs[REQUESTS_IN_A_TASK]; /* For the requests from `next` on. */
 };
 
 static bool has_owner(const struct replay *replay, const struct record *record, const struct slot *slot) {
@@ -76,67 +76,68 @@ static void read_journal(void *context) {
 }
 
 static bool load_upload(void *context, const struct record *record, struct error *err) {
-    struct upload *upload = context;
-    upload->signal = (enum signal)record->signal;
-    upload->format = (uint32_t)record->format;
-    upload->compression = (enum compression)record->compression;
-    snprintf(upload->sender, sizeof upload->sender, "%.*s", SLICE_ARGS(record->sender));
-    buffer_append(&upload->parameters, record->parameters);
-    buffer_append(&upload->body, record->body);
-    return upload->parameters.failed || upload->body.failed
+    struct ingest_request *incoming = context;
+    incoming->signal = (enum signal)record->signal;
+    incoming->format = (uint32_t)record->format;
+    incoming->compression = (enum compression)record->compression;
+    snprintf(incoming->sender, sizeof incoming->sender, "%.*s", SLICE_ARGS(record->sender));
+    buffer_append(&incoming->parameters, record->parameters);
+    buffer_append(&incoming->body, record->body);
+    return incoming->parameters.failed || incoming->body.failed
                ? error_no_memory(err)
-               : tenant_set(&upload->tenant, record->tenant, err);
+               : tenant_set(&incoming->tenant, record->tenant, err);
 }
 
-static bool take_in(const struct replay *replay, struct job *job, int64_t id, struct jfr_reader *reader,
-                    struct error *err) {
-    if (!storage_get(replay->storage, id, (struct record_visitor){load_upload, &job->upload}, err))
+static bool take_in(const struct replay *replay, struct request_state *pending, int64_t id,
+                    struct jfr_reader *reader, struct error *err) {
+    if (!storage_get(replay->storage, id, (struct record_visitor){load_upload, &pending->incoming}, err))
         return false;
     const struct slot *slot =
-        graph_find(replay->gateway->graph, COMPONENT_RECEIVER, job->receiver->component.id, "");
-    if (!slot || !(slot->signals & SIGNAL_BIT(job->upload.signal)))
+        graph_find(replay->gateway->graph, COMPONENT_RECEIVER, pending->receiver->component.id, "");
+    if (!slot || !(slot->signals & SIGNAL_BIT(pending->incoming.signal)))
         return error_set(err, ERROR_RETRYABLE, "a reload has removed its receiver or its pipeline");
-    job_take_in(job, slot, reader);
+    request_state_parse(pending, slot, reader);
     return true;
 }
 
 static void run_jobs(struct task *task, struct jfr_reader *reader) {
     struct replay *replay = (struct replay *)task;
     for (size_t i = 0; i < replay->job_count; i++) {
-        struct job *job = &replay->jobs[i];
+        struct request_state *pending = &replay->jobs[i];
         struct error err;
-        if (!take_in(replay, job, replay->requests.items[replay->next + i].id, reader, &err))
-            verdict_from_error(&job->verdict, &err);
-        job_free_buffers(job);
+        if (!take_in(replay, pending, replay->requests.items[replay->next + i].id, reader, &err))
+            response_from_error(&pending->response, &err);
+        request_state_free_buffers(pending);
     }
-    /* Parcels that wait for their commit are in memory. */
+    /* Export requests that wait for their commit are in memory. */
     if (replay->gateway->state.storage) storage_wait(replay->gateway->state.storage);
     storage_wait(replay->storage);
 }
 
 /* False if the request is put off. */
-static bool conclude(struct replay *replay, struct job *job, struct journaled request) {
+static bool conclude(struct replay *replay, struct request_state *pending, struct journaled request) {
     const char *source = storage_name(replay->storage);
-    if (job->verdict.retry_after_ns) {
+    if (pending->response.retry_after_ns) {
         if (++request.tries == MOST_TRIES || !VECTOR_PUSH(&replay->requests, request))
-            log_error(source, "put off a journaled request until the next start: %s", job->verdict.text);
+            log_error(source, "put off a journaled request until the next start: %s", pending->response.text);
         return false;
     }
-    if (job->verdict.status > VERDICT_PARTIAL)
-        log_error(source, "dropped a journaled request: %s", job->verdict.text);
-    job->receipt->journal_id = request.id;
-    job->receipt->journal_size = request.size;
+    if (pending->response.status > RESPONSE_PARTIAL)
+        log_error(source, "dropped a journaled request: %s", pending->response.text);
+    pending->completion->journal_id = request.id;
+    pending->completion->journal_size = request.size;
     return true;
 }
 
 static void submit(struct replay *replay) {
     size_t count = MIN(replay->requests.count - replay->next, REQUESTS_IN_A_TASK);
     for (replay->job_count = 0; replay->job_count < count; replay->job_count++) {
-        struct job *job = &replay->jobs[replay->job_count];
-        *job = (struct job){.gateway = replay->gateway,
-                            .receiver = replay->requests.items[replay->next + replay->job_count].receiver,
-                            .replayed = true};
-        if (!job_issue_ticket(job, replay->storage)) break;
+        struct request_state *pending = &replay->jobs[replay->job_count];
+        *pending = (struct request_state){
+            .gateway = replay->gateway,
+            .receiver = replay->requests.items[replay->next + replay->job_count].receiver,
+            .replayed = true};
+        if (!request_state_issue_ticket(pending, replay->storage)) break;
     }
     replay->is_submitted = replay->job_count;
     if (replay->is_submitted) task_submit(replay->gateway, &replay->task);
@@ -193,7 +194,7 @@ void journal_replay(struct gateway *gateway, struct storage *storage) {
     submit(replay);
 }
 
-void journal_tend_replays(struct gateway *gateway) {
+void journal_poll_replays(struct gateway *gateway) {
     for (size_t i = gateway->replays.count; i--;) {
         struct replay *replay = gateway->replays.items[i];
         if (!replay->is_submitted && !gateway->closed) submit(replay);

@@ -1,5 +1,5 @@
-/* pipeline/ingest/request_state.h: a request, as request.c (the loop's side), parse_context.c (a worker's) and
- * journal.c see it. */
+/* pipeline/ingest/request_state.h: a request, as request.c (the loop's side), parse_context.c (a worker's)
+ * and journal.c see it. */
 #pragma once
 
 #include "pipeline/api/partition.h"
@@ -8,7 +8,7 @@
 #include "pipeline/storage/storage.h"
 
 /* What to do when the last of a request's data has left. Its ticket owns it. */
-struct receipt {
+struct completion {
     struct gateway *gateway;
     struct loop_task task;
     struct instance *receiver; /* Retained, as are the next two. */
@@ -26,22 +26,22 @@ struct journal_plan {
     bool holds; /* A processor may still have data when the reply is due. */
 };
 
-struct job {
-    struct upload upload;
+struct request_state {
+    struct ingest_request incoming;
     struct gateway *gateway;
     struct instance *receiver;
-    struct account *account;
+    struct client_quota *quota;
     size_t charged;
-    size_t replacement_charged; /* For a body from intake_replace_body(). */
+    size_t replacement_charged; /* For a body from parse_replace_body(). */
     struct work work;
-    struct job *follower; /* With the same order key. */
+    struct request_state *follower; /* With the same order key. */
 
-    void (*on_verdict)(void *context, const struct verdict *verdict);
+    void (*on_response)(void *context, const struct response *response);
     void (*on_settled)(void *context);
-    void *verdict_context, *settled_context;
+    void *response_context, *settled_context;
 
     struct ticket *ticket;
-    struct receipt *receipt;
+    struct completion *completion;
     struct partition *partition;
     struct ticket *awaited; /* Of the data that must be sent before the reply. */
     atomic_bool is_undelivered;
@@ -51,23 +51,25 @@ struct job {
     bool is_left_out_of_journal; /* Its receiver has been told so. */
     VECTOR(uint64_t) digests;    /* Of the chunks that were taken. */
     struct storage_write write;
-    struct verdict verdict;
+    struct response response;
     struct loop_task finish;
 };
 
-/* Loop thread. Gives the job a ticket, if anything needs to know when its data has left. */
-bool job_issue_ticket(struct job *job, struct storage *storage);
+/* Loop thread. Gives the request a ticket, if anything needs to know when its data has left. */
+bool request_state_issue_ticket(struct request_state *pending, struct storage *storage);
 
-/* Parses the upload and runs it through the pipelines. Sets the verdict; true if any data was taken. */
-bool job_take_in(struct job *job, const struct slot *receiver, struct jfr_reader *reader);
+/* Parses the request and runs it through the pipelines. Sets the response; true if any data was taken. */
+bool request_state_parse(struct request_state *pending, const struct slot *receiver,
+                         struct jfr_reader *reader);
 
-void job_free_buffers(struct job *job);
+void request_state_free_buffers(struct request_state *pending);
 
-void verdict_from_error(struct verdict *verdict, const struct error *why);
+void response_from_error(struct response *response, const struct error *why);
 
 struct journal_plan journal_plan(const struct graph *graph, const struct slot *receiver, enum signal signal);
 
-bool journal_keeps(const struct job *job); /* Worker. Whether its data is not all in a queue file or gone. */
+bool journal_keeps(
+    const struct request_state *pending); /* Worker. Whether its data is not all in a queue file or gone. */
 
-/* Worker. Posts `job->finish` once all that the job put in is committed, or has failed to be. */
-void journal_commit(struct job *job, uint64_t epoch);
+/* Worker. Posts `request->finish` once all that the request put in is committed, or has failed to be. */
+void journal_commit(struct request_state *pending, uint64_t epoch);

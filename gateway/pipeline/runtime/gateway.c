@@ -1,11 +1,11 @@
 /* Starting a graph, and swapping it for another. A start is a reload from nothing. */
+#include "pipeline/runtime/gateway.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "net/background.h"
 #include "pipeline/api/memory.h"
 #include "pipeline/dispatch/dispatch.h"
 #include "pipeline/runtime/runtime.h"
-#include "pipeline/runtime/gateway.h"
 #include "pipeline/runtime/state.h"
 
 #include <malloc.h>
@@ -131,17 +131,17 @@ void gateway_stop_workers(struct gateway *gateway) {
     background_run(gateway->loop, stop_workers, gateway->workers);
 }
 
-struct flush {
+struct flush_work {
     const struct graph *graph, *successor;
 };
 
 static void flush_graph(void *context) {
-    const struct flush *flush = context;
-    flow_flush(flush->graph, flush->successor);
+    const struct flush_work *flush = context;
+    dispatch_flush(flush->graph, flush->successor);
 }
 
 void gateway_flush(struct gateway *gateway, const struct graph *successor) {
-    background_run(gateway->loop, flush_graph, &(struct flush){gateway->graph, successor});
+    background_run(gateway->loop, flush_graph, &(struct flush_work){gateway->graph, successor});
 }
 
 /* A journal's orphans are known only once every queue has its records. */
@@ -213,20 +213,20 @@ bool gateway_reload(struct gateway *gateway, struct graph *graph, struct error *
     return ok;
 }
 
-static void tend_queues(struct gateway *gateway) {
+static void poll_queues(struct gateway *gateway) {
     for (size_t i = gateway->retiring.count; i--;) {
         /* A reload may be about to call it back. */
-        if (gateway->is_reloading || !queue_tend(gateway->retiring.items[i])) continue;
+        if (gateway->is_reloading || !queue_poll(gateway->retiring.items[i])) continue;
         queue_free(gateway->retiring.items[i]);
         gateway->retiring.items[i] = gateway->retiring.items[--gateway->retiring.count];
     }
     VECTOR_EACH(slot, &gateway->graph->slots)
-        if ((*slot)->instance->queue) queue_tend((*slot)->instance->queue);
+        if ((*slot)->instance->queue) queue_poll((*slot)->instance->queue);
 }
 
 /* Freed memory stays in the heap for the next batch, unless it is needed elsewhere or the work has ended. */
 static void give_memory_back(struct gateway *gateway, int64_t now_ns) {
-    if (gateway->ledger.accounts.count) gateway->busy_ns = now_ns;
+    if (gateway->quotas.by_client.count) gateway->busy_ns = now_ns;
     bool quiet = now_ns - gateway->busy_ns > QUIET_BEFORE_TRIM_NS;
     if (quiet ? !gateway->trimmed : machine_memory_resident() > memory_budget() / 10 * 9) malloc_trim(0);
     gateway->trimmed = quiet;
@@ -238,25 +238,25 @@ static void tick(void *context) {
     bool any_shards = false;
     VECTOR_EACH(slot, &graph->slots) any_shards |= (*slot)->instance->shards != NULL;
     if (any_shards) workers_tick(gateway->workers);
-    tend_queues(gateway);
+    poll_queues(gateway);
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns < gateway->upkeep_ns) return;
     gateway->upkeep_ns = now_ns + UPKEEP_NS;
     give_memory_back(gateway, now_ns);
-    ledger_age(&gateway->ledger);
-    jvms_expire(&gateway->jvms, now_ns - graph->service.jvm_expiry_ns);
+    quotas_age(&gateway->quotas);
+    jfr_histories_expire(&gateway->histories, now_ns - graph->service.jvm_expiry_ns);
     duplicates_expire(&gateway->duplicates, now_ns, graph->service.duplicate_window_ns);
     if (gateway->closed || gateway->is_reloading) return;
     struct error err;
     workers_start(gateway->workers, graph, 1, &err); /* In case a reload could start none. */
-    journal_tend_replays(gateway);
+    journal_poll_replays(gateway);
     gateway->state_is_due = gateway->state.seeks_former;
     if (gateway->state_is_due) loop_stop(gateway->loop);
 }
 
 void gateway_run(struct gateway *gateway) {
     loop_run(gateway->loop);
-    if (gateway->state_is_due && gateway->state.seeks_former) state_tend(gateway);
+    if (gateway->state_is_due && gateway->state.seeks_former) state_poll(gateway);
     gateway->state_is_due = false;
 }
 
@@ -266,7 +266,11 @@ static void wake(void *context) {
 
 struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct error *err) {
     struct gateway *gateway = malloc(sizeof *gateway);
-    if (!gateway) return graph_free(graph), error_no_memory(err), NULL;
+    if (!gateway) {
+        graph_free(graph);
+        error_no_memory(err);
+        return NULL;
+    }
     int64_t now_ns = clock_monotonic_ns();
     *gateway = (struct gateway){.loop = loop,
                                 .server = server_new(loop),
@@ -275,16 +279,16 @@ struct gateway *gateway_start(struct loop *loop, struct graph *graph, struct err
                                 .waker = timer_new(loop, wake, loop),
                                 .started_ns = now_ns,
                                 .busy_ns = now_ns,
-                                .jvms = JVMS_EMPTY,
+                                .histories = JFR_HISTORIES_EMPTY,
                                 .duplicates = DUPLICATES_EMPTY};
-    roster_init(&gateway->roster);
+    jvm_table_init(&gateway->jvm_table);
     service_apply_limits(&graph->service);
     bool has_workers = false;
     if (!gateway->server || !gateway->workers || !gateway->ticker || !gateway->waker) {
         graph_free(graph);
         error_no_memory(err);
     } else if (change_graph(gateway, graph, &has_workers, err) && has_workers) {
-        timer_every(gateway->ticker, FLOW_TICK_NS);
+        timer_every(gateway->ticker, DISPATCH_TICK_NS);
         gateway->ready = true;
         log_info(NULL, "profgate " PROFGATE_VERSION " is ready, with %zu workers and a memory budget of %s",
                  service_workers(&graph->service), size_text(memory_budget()).text);
@@ -312,11 +316,11 @@ int64_t gateway_uptime_ns(const struct component *self) {
     return clock_monotonic_ns() - self->instance->gateway->started_ns;
 }
 
-void roster_watch(const struct component *self) {
-    self->instance->gateway->roster.watched = true;
+void jvm_table_watch(const struct component *self) {
+    self->instance->gateway->jvm_table.watched = true;
 }
 
-struct roster *roster_of(const struct component *self) {
+struct jvm_table *jvm_table_of(const struct component *self) {
     struct gateway *gateway = self->instance ? self->instance->gateway : NULL;
-    return gateway && gateway->roster.watched ? &gateway->roster : NULL;
+    return gateway && gateway->jvm_table.watched ? &gateway->jvm_table : NULL;
 }

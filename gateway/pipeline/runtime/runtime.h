@@ -5,10 +5,10 @@
 #include "net/server/server.h"
 #include "pipeline/api/jvm_table.h"
 #include "pipeline/delivery/queue.h"
-#include "pipeline/ingest/duplicates.h"
-#include "pipeline/ingest/jvms.h"
-#include "pipeline/ingest/quotas.h"
 #include "pipeline/graph/graph.h"
+#include "pipeline/ingest/duplicates.h"
+#include "pipeline/ingest/jfr_histories.h"
+#include "pipeline/ingest/quotas.h"
 #include "pipeline/storage/state_folder.h"
 
 /* The storage in the state folder. A zeroed one is ready. */
@@ -33,14 +33,14 @@ struct gateway {
     VECTOR(struct queue *) retiring; /* Of exporters that a reload removed. */
     struct state state;
     VECTOR(struct replay *) replays;
-    struct lane tasks;
+    struct client_queue tasks;
 
-    struct ledger ledger;
-    struct map last_in_order; /* From an order key to the newest job that has it. */
-    size_t submitted;         /* Jobs that have no verdict yet, and tasks. */
-    size_t awaiting;          /* Jobs that no longer count there, and wait only for an exporter. */
-    struct jvms jvms;
-    struct roster roster;
+    struct quotas quotas;
+    struct map last_in_order; /* From an order key to the newest request that has it. */
+    size_t submitted;         /* Requests that have no response yet, and tasks. */
+    size_t awaiting;          /* Requests that no longer count there, and wait only for an exporter. */
+    struct jfr_histories histories;
+    struct jvm_table jvm_table;
     struct duplicates duplicates;
     _Atomic uint64_t duplicate_chunks;
     uint64_t reloads, failed_reloads;
@@ -53,7 +53,7 @@ struct gateway {
 
 /* From outside loop_run(). */
 void gateway_stop_workers(struct gateway *gateway);
-void gateway_flush(struct gateway *gateway, const struct graph *successor); /* As flow_flush(). */
+void gateway_flush(struct gateway *gateway, const struct graph *successor); /* As dispatch_flush(). */
 
 /* Moves the metrics page to where `graph` wants it. After a failure it stays where it was. */
 bool telemetry_bind(struct gateway *gateway, const struct graph *graph, struct error *err);
@@ -61,4 +61,4 @@ void telemetry_unbind(struct gateway *gateway);
 
 /* Starts to run the storage's journal again, unless that has been done. From outside loop_run(). */
 void journal_replay(struct gateway *gateway, struct storage *storage);
-void journal_tend_replays(struct gateway *gateway); /* Resumes those that were put off, and frees the done. */
+void journal_poll_replays(struct gateway *gateway); /* Resumes those that were put off, and frees the done. */

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "pipeline/runtime/runtime.h"
 #include "pipeline/runtime/gateway.h"
+#include "pipeline/runtime/runtime.h"
 #include "pipeline/runtime/state.h"
 
 #define POLL_NS (2 * NS_PER_MS)
@@ -26,14 +26,14 @@ static void finish_requests(struct gateway *gateway, int64_t deadline_ns) {
     gateway_stop_workers(gateway);
     for (workers_cancel(gateway->workers); gateway->submitted; workers_cancel(gateway->workers))
         turn_loop(gateway);
-    journal_tend_replays(gateway);
+    journal_poll_replays(gateway);
     VECTOR_EACH(slot, &gateway->graph->slots)
         if (instance_kind((*slot)->instance) == COMPONENT_RECEIVER) instance_stop((*slot)->instance);
 }
 
 static bool finish_queue(struct gateway *gateway, struct queue *queue, int64_t deadline_ns, bool announce) {
     if (announce) queue_finish(queue, deadline_ns, gateway->graph->service.drain_retry_ns);
-    return queue_tend(queue);
+    return queue_poll(queue);
 }
 
 static void finish_queues(struct gateway *gateway, int64_t deadline_ns) {
@@ -81,10 +81,10 @@ void gateway_shut_down(struct gateway *gateway) {
     timer_free(gateway->ticker);
     timer_free(gateway->waker);
     VECTOR_FREE(&gateway->retiring);
-    ledger_free(&gateway->ledger);
+    quotas_free(&gateway->quotas);
     map_free(&gateway->last_in_order);
-    roster_free(&gateway->roster);
-    jvms_free(&gateway->jvms);
+    jvm_table_free(&gateway->jvm_table);
+    jfr_histories_free(&gateway->histories);
     duplicates_free(&gateway->duplicates);
     free(gateway);
 }

@@ -96,7 +96,7 @@ static void let_go_of_former(struct gateway *gateway) {
     state->former = NULL;
 }
 
-void state_tend(struct gateway *gateway) {
+void state_poll(struct gateway *gateway) {
     struct state *state = &gateway->state;
     if (state->former && !storage_bytes(state->former)) let_go_of_former(gateway);
     if (state->former) return;

@@ -20,6 +20,6 @@ void state_open(struct gateway *gateway, const struct graph *graph);
 void state_load(struct gateway *gateway);
 
 /* About once a second while `seeks_former`: sends on what a former folder holds, and then lets go of it. */
-void state_tend(struct gateway *gateway);
+void state_poll(struct gateway *gateway);
 
 void state_close(struct state *state);

@@ -4,10 +4,10 @@
 #include "pipeline/api/memory.h"
 #include "pipeline/api/metrics_page.h"
 #include "pipeline/graph/shards.h"
-#include "pipeline/runtime/runtime.h"
-#include "pipeline/storage/storage.h"
 #include "pipeline/runtime/gateway.h"
+#include "pipeline/runtime/runtime.h"
 #include "pipeline/runtime/state.h"
+#include "pipeline/storage/storage.h"
 
 #include <stdio.h>
 
@@ -152,7 +152,7 @@ static void add_process(struct metrics_page *page, struct gateway *gateway) {
                      (double)server_connection_count(gateway->server));
     metrics_page_add(page,
                      GAUGE("profgate_jvms", "JVMs whose chunks were decoded within service.jvm_expiry."),
-                     NULL, (double)jvms_count(&gateway->jvms));
+                     NULL, (double)jfr_histories_count(&gateway->histories));
     metrics_page_add(page, COUNTER("profgate_duplicate_chunks", "JFR chunks that had already arrived."), NULL,
                      (double)gateway->duplicate_chunks);
     const struct metric *reloads = COUNTER("profgate_reloads", "Reloads of the configuration.");
@@ -193,14 +193,20 @@ bool telemetry_bind(struct gateway *gateway, const struct graph *graph, struct e
     static const struct route routes[] = {{.method = "GET", .path = "/metrics", .handle = serve_page}, {0}};
     const struct metrics_settings *settings = &graph->service.telemetry.metrics;
     const char *wanted = settings->address ? settings->address : METRICS_DEFAULT_ADDRESS;
-    if (settings->level == METRICS_NONE) return telemetry_unbind(gateway), true;
+    if (settings->level == METRICS_NONE) {
+        telemetry_unbind(gateway);
+        return true;
+    }
     if (gateway->metrics_binding && strcmp(wanted, gateway->metrics_address) == 0) return true;
     char *address = strdup(wanted);
     if (!address) return error_no_memory(err);
     struct binding_options options = {
         .name = "service.telemetry.metrics", .endpoint = address, .routes = routes, .context = gateway};
     struct binding *binding = server_bind(gateway->server, &options, err);
-    if (!binding && settings->address) return free(address), error_wrap(err, "service.telemetry.metrics");
+    if (!binding && settings->address) {
+        free(address);
+        return error_wrap(err, "service.telemetry.metrics");
+    }
     /* A Collector on the same host has the same default. */
     if (!binding)
         log_warn(NULL, "the metrics page is off: %s. Set service.telemetry.metrics.address", err->text);

@@ -28,9 +28,9 @@ bool dead_letter_keep(const struct dead_letter_place *place, const char *source,
     if (removed)
         log_warn(source, "removed the %zu oldest dead letters, to stay within service.dead_letters.max_size",
                  removed);
-    bool is_parcel = letter.record.kind == RECORD_EXPORT;
-    if (!kept) return error_wrap(fate, "%s could not be kept as a dead letter", is_parcel ? "They" : "It");
-    if (is_parcel)
+    bool is_export = letter.record.kind == RECORD_EXPORT;
+    if (!kept) return error_wrap(fate, "%s could not be kept as a dead letter", is_export ? "They" : "It");
+    if (is_export)
         error_set(fate, ERROR_INPUT, "They are kept in %s, for `profgate queue replay`", place->folder);
     else
         error_set(fate, ERROR_INPUT, "It is kept in %s", place->folder);

@@ -22,7 +22,7 @@
 #define BLOCK_SIZE (4 * KIB)
 #define RECOUNT_NS (10 * NS_PER_S)
 
-enum field {
+enum letter_field {
     SIGNAL = 1,
     ITEM_KIND,
     ITEMS,

@@ -47,7 +47,10 @@ static sqlite3_stmt *statement(struct queue_file *file, enum statement which, st
 
 struct queue_file *queue_file_open(const char *path, struct error *err) {
     struct queue_file *file = calloc(1, sizeof *file);
-    if (!file) return error_no_memory(err), NULL;
+    if (!file) {
+        error_no_memory(err);
+        return NULL;
+    }
     bool ok = database_open(&file->database, path, &format, err);
     for (enum statement which = 0; ok && which < STATEMENT_COUNT; which++) ok = statement(file, which, err);
     if (ok) return file;
@@ -57,7 +60,10 @@ struct queue_file *queue_file_open(const char *path, struct error *err) {
 
 struct queue_file *queue_file_inspect(const char *path, struct error *err) {
     struct queue_file *file = calloc(1, sizeof *file);
-    if (!file) return error_no_memory(err), NULL;
+    if (!file) {
+        error_no_memory(err);
+        return NULL;
+    }
     if (database_inspect(&file->database, path, &format, err)) return file;
     free(file);
     return NULL;
@@ -201,7 +207,7 @@ bool queue_file_digests(struct queue_file *file, int64_t since_ns,
     return ok;
 }
 
-struct salvage {
+struct queue_salvage {
     struct queue_file *into, *damaged;
     size_t count;
 };
@@ -212,14 +218,14 @@ static bool copy_whole(void *context, const struct record *record, struct error 
 
 /* A record that was copied on the way up is refused as a duplicate on the way down. */
 static bool copy_listed(void *context, const struct record *record, struct error *err) {
-    struct salvage *salvage = context;
+    struct queue_salvage *salvage = context;
     salvage->count +=
         queue_file_get(salvage->damaged, record->id, (struct record_visitor){copy_whole, salvage->into}, err);
     return true;
 }
 
 size_t queue_file_salvage(struct queue_file *into, struct queue_file *damaged) {
-    struct salvage salvage = {into, damaged, 0};
+    struct queue_salvage salvage = {into, damaged, 0};
     struct record_visitor visitor = {copy_listed, &salvage};
     struct error err;
     if (!queue_file_begin(into, &err)) return 0;

@@ -16,7 +16,10 @@
 
 int queue_folder_lock(const char *folder, int64_t wait_ns, struct error *err) {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) return error_errno(err, "cannot open %s", folder), -1;
+    if (fd < 0) {
+        error_errno(err, "cannot open %s", folder);
+        return -1;
+    }
     int64_t deadline_ns = clock_monotonic_ns() + wait_ns;
     while (flock(fd, LOCK_EX | LOCK_NB)) {
         if (errno == EWOULDBLOCK && clock_monotonic_ns() < deadline_ns) {
@@ -37,7 +40,10 @@ static struct queue_file *replace_damaged(const char *path, const char *source, 
     struct error damage = *err, ignored;
     struct buffer name = {0};
     struct queue_file *file = database_set_aside(path, &name, err) ? queue_file_open(path, err) : NULL;
-    if (!file) return buffer_free(&name), NULL;
+    if (!file) {
+        buffer_free(&name);
+        return NULL;
+    }
     const char *aside = buffer_terminate(&name);
     struct queue_file *damaged = queue_file_inspect(aside, &ignored);
     size_t saved = damaged ? queue_file_salvage(file, damaged) : 0;

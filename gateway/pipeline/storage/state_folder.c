@@ -21,16 +21,16 @@
 #define LONGEST_ROOT (PATH_MAX - 256) /* Leaves room for the names below it. */
 #define CLAIM_WAIT_NS (5 * NS_PER_S)  /* For other gateways that are starting at the same moment. */
 
-struct candidate {
+struct folder_candidate {
     int64_t number;
     struct state_identity identity;
     unsigned fit;
     bool is_same_gateway;
 };
 
-struct survey {
+struct folder_survey {
     char root[LONGEST_ROOT];
-    VECTOR(struct candidate) candidates; /* The best first. */
+    VECTOR(struct folder_candidate) candidates; /* The best first. */
     int64_t highest_number;
 };
 
@@ -51,7 +51,8 @@ static bool find_root(char root[LONGEST_ROOT], struct error *err) {
     return size < LONGEST_ROOT || error_set(err, ERROR_INPUT, "the path %.60s... is too long", root);
 }
 
-static void path_of(const struct survey *survey, int64_t number, const char *suffix, char path[PATH_MAX]) {
+static void path_of(const struct folder_survey *survey, int64_t number, const char *suffix,
+                    char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/%" PRId64 "%s", survey->root, number, suffix);
 }
 
@@ -80,24 +81,26 @@ static bool read_mark(const char *path, struct state_identity *identity) {
 }
 
 /* The fit is 0 for another gateway's folder, whose data must not reach our backends. */
-static struct candidate compare(const struct state_identity *ours, const struct state_identity *theirs) {
+static struct folder_candidate compare(const struct state_identity *ours,
+                                       const struct state_identity *theirs) {
     bool files = ours->files == theirs->files, edition = ours->edition == theirs->edition;
     bool listeners = ours->listeners == theirs->listeners, exporters = ours->exporters == theirs->exporters;
     /* Files that are unchanged, and yet give other addresses all round, are shared by several gateways. */
     bool was_edited = files && (!edition || listeners || exporters);
     bool was_moved = ours->listeners && listeners && exporters;
-    if (!was_edited && !was_moved) return (struct candidate){0};
-    return (struct candidate){.fit = 8U * files + 4U * listeners + 2U * exporters + edition,
-                              .is_same_gateway = files && listeners && (ours->listeners || exporters)};
+    if (!was_edited && !was_moved) return (struct folder_candidate){0};
+    return (struct folder_candidate){.fit = 8U * files + 4U * listeners + 2U * exporters + edition,
+                                     .is_same_gateway = files && listeners && (ours->listeners || exporters)};
 }
 
 static int best_first(const void *first, const void *second) {
-    const struct candidate *a = first, *b = second;
+    const struct folder_candidate *a = first, *b = second;
     if (a->fit != b->fit) return a->fit > b->fit ? -1 : 1;
     return a->number < b->number ? -1 : 1;
 }
 
-static bool list_candidates(struct survey *survey, const struct state_identity *identity, struct error *err) {
+static bool list_candidates(struct folder_survey *survey, const struct state_identity *identity,
+                            struct error *err) {
     DIR *root = opendir(survey->root);
     if (!root) return errno == ENOENT || error_errno(err, "cannot list %s", survey->root);
     bool ok = true;
@@ -109,7 +112,7 @@ static bool list_candidates(struct survey *survey, const struct state_identity *
         path_of(survey, number, "/" MARK_NAME, path);
         struct state_identity theirs;
         if (!read_mark(path, &theirs)) continue;
-        struct candidate candidate = compare(identity, &theirs);
+        struct folder_candidate candidate = compare(identity, &theirs);
         candidate.number = number;
         candidate.identity = theirs;
         ok = VECTOR_PUSH(&survey->candidates, candidate) || error_no_memory(err);
@@ -119,7 +122,7 @@ static bool list_candidates(struct survey *survey, const struct state_identity *
     return ok;
 }
 
-static bool try_lock(const struct survey *survey, int64_t number, struct state_folder *folder) {
+static bool try_lock(const struct folder_survey *survey, int64_t number, struct state_folder *folder) {
     struct error ignored;
     path_of(survey, number, "", folder->path);
     folder->fd = queue_folder_lock(folder->path, 0, &ignored);
@@ -133,7 +136,7 @@ static bool note_record(void *context, const struct record *record, struct error
 }
 
 /* It may be ours after all, if the configuration has both moved and changed. */
-static void warn_if_unsent(const struct survey *survey, int64_t number) {
+static void warn_if_unsent(const struct folder_survey *survey, int64_t number) {
     struct state_folder folder;
     if (!try_lock(survey, number, &folder)) return;
     char path[PATH_MAX];
@@ -151,7 +154,7 @@ static void warn_if_unsent(const struct survey *survey, int64_t number) {
                  folder.path);
 }
 
-static bool create(const struct survey *survey, struct state_folder *folder, struct error *err) {
+static bool create(const struct folder_survey *survey, struct state_folder *folder, struct error *err) {
     VECTOR_EACH(candidate, &survey->candidates)
         if (!candidate->fit) warn_if_unsent(survey, candidate->number);
     path_of(survey, survey->highest_number + 1, "", folder->path);
@@ -161,7 +164,7 @@ static bool create(const struct survey *survey, struct state_folder *folder, str
 }
 
 /* The former folders of the one that is taken must still be found under the edited configuration. */
-static void mark_former(const struct survey *survey, const struct candidate *taken,
+static void mark_former(const struct folder_survey *survey, const struct folder_candidate *taken,
                         const struct state_identity *identity) {
     VECTOR_EACH(other, &survey->candidates) {
         struct state_folder former;
@@ -174,7 +177,7 @@ static void mark_former(const struct survey *survey, const struct candidate *tak
     }
 }
 
-static bool choose(const struct survey *survey, const struct state_identity *identity, bool may_create,
+static bool choose(const struct folder_survey *survey, const struct state_identity *identity, bool may_create,
                    struct state_folder *folder, struct error *err) {
     bool own_is_busy = false;
     VECTOR_EACH(candidate, &survey->candidates) {
@@ -190,7 +193,7 @@ static bool choose(const struct survey *survey, const struct state_identity *ide
 
 bool state_folder_claim(const struct state_identity *identity, bool may_create, struct state_folder *folder,
                         struct error *err) {
-    struct survey survey = {0};
+    struct folder_survey survey = {0};
     folder->fd = -1;
     if (!find_root(survey.root, err)) return false;
     if (may_create && !file_make_folders(survey.root, 0700, err)) return false;
@@ -209,7 +212,7 @@ bool state_folder_claim(const struct state_identity *identity, bool may_create, 
 
 bool state_folder_claim_former(const struct state_identity *identity, const char *own_path,
                                struct state_folder *folder) {
-    struct survey survey = {0};
+    struct folder_survey survey = {0};
     struct error ignored;
     folder->fd = -1;
     bool is_listed = find_root(survey.root, &ignored) && list_candidates(&survey, identity, &ignored);
@@ -228,7 +231,7 @@ bool state_folder_claim_former(const struct state_identity *identity, const char
 
 bool state_folder_each(const struct state_identity *identity, void (*visit)(void *context, const char *path),
                        void *context, struct error *err) {
-    struct survey survey = {0};
+    struct folder_survey survey = {0};
     bool ok = find_root(survey.root, err) && list_candidates(&survey, identity, err);
     VECTOR_EACH(candidate, &survey.candidates) {
         bool is_best = candidate->fit && candidate->fit == survey.candidates.items[0].fit;

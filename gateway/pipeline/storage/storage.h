@@ -33,11 +33,13 @@ void storage_delete_when_closed(struct storage *storage); /* Its file, if it is 
 const char *storage_directory(const struct storage *storage);
 const char *storage_name(const struct storage *storage); /* The `source` that it was opened with. */
 size_t storage_bytes(const struct storage *storage);
-/* What counts against its size. One that follows the disk leaves out the parcels that no queue has: a removed
- * exporter's backlog takes room as another program's files do, and must not keep the storage full for good.
+/* What counts against its size. One that follows the disk leaves out the export requests that no queue has: a
+ * removed exporter's backlog takes room as another program's files do, and must not keep the storage full for
+ * good.
  */
 size_t storage_used(const struct storage *storage);
-void storage_add_unqueued(struct storage *storage, int64_t bytes); /* At first, all parcels are unqueued. */
+void storage_add_unqueued(struct storage *storage,
+                          int64_t bytes); /* At first, all export requests are unqueued. */
 size_t storage_max_size(const struct storage *storage);
 bool storage_follows_disk(const struct storage *storage);
 

@@ -1,14 +1,9 @@
 #include "processors/common/conditions.h"
 
 static const struct setting attribute_rows[] = {
-    {.key = "key",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct attribute_condition, key),
-     .required = true,
+    {SETTING("key", SETTING_STRING, struct attribute_condition, key), .required = true,
      .help = "The attribute must be there."},
-    {.key = "value",
-     .type = SETTING_SCALAR,
-     .offset = offsetof(struct attribute_condition, value),
+    {SETTING("value", SETTING_SCALAR, struct attribute_condition, value),
      .help =
          "If given, its value must match: a string as match_type says, and anything else by being equal."},
     {0},
@@ -17,14 +12,9 @@ static const struct setting_group attribute_group = {.rows = attribute_rows,
                                                      .size = sizeof(struct attribute_condition)};
 
 static const struct setting library_rows[] = {
-    {.key = "name",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct library_condition, name),
-     .required = true,
+    {SETTING("name", SETTING_STRING, struct library_condition, name), .required = true,
      .help = "The instrumentation scope's name."},
-    {.key = "version",
-     .type = SETTING_STRING,
-     .offset = offsetof(struct library_condition, version),
+    {SETTING("version", SETTING_STRING, struct library_condition, version),
      .help = "Its version; any, if not given."},
     {0},
 };
@@ -118,15 +108,9 @@ static const struct setting_group conditions_group = {
     .rows = rows, .size = sizeof(struct conditions), .validate = validate};
 
 static const struct setting match_rules_rows[] = {
-    {.key = "include",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct match_rules, include),
-     .group = &conditions_group,
+    {SETTING("include", SETTING_SECTION, struct match_rules, include), .group = &conditions_group,
      .help = "Only what meets all of these conditions."},
-    {.key = "exclude",
-     .type = SETTING_SECTION,
-     .offset = offsetof(struct match_rules, exclude),
-     .group = &conditions_group,
+    {SETTING("exclude", SETTING_SECTION, struct match_rules, exclude), .group = &conditions_group,
      .help = "Of that, only what does not meet all of these."},
     {0},
 };

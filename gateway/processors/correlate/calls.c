@@ -3,8 +3,8 @@
 #define LONGEST_NAME 1024
 
 struct method_verdict {
-    uint64_t name_hash;       /* 0 until it is needed. */
-    enum class_verdict class; /* 0 until it is judged. */
+    uint64_t name_hash;      /* 0 until it is needed. */
+    enum class_choice class; /* 0 until it is judged. */
 };
 
 size_t call_tree_bytes(const struct call_tree *tree) {
@@ -65,16 +65,16 @@ static struct slice method_name(const struct path_reader *reader, uint32_t index
     return dictionary_string(reader->dictionary, reader->dictionary->functions.items[index].name);
 }
 
-static enum class_verdict classify_method(struct path_reader *reader, uint32_t index) {
-    struct method_verdict *verdict = &reader->methods[index];
-    if (verdict->class) return verdict->class;
+static enum class_choice classify_method(struct path_reader *reader, uint32_t index) {
+    struct method_verdict *choice = &reader->methods[index];
+    if (choice->class) return choice->class;
     size_t class_size = reader->dictionary->functions.items[index].class_size;
     struct slice name = method_name(reader, index);
     bool is_method = class_size && class_size < name.size && name.size <= LONGEST_NAME &&
                      !slice_starts_with(slice_skip(name, class_size), SLICE(".access$"));
-    verdict->class =
+    choice->class =
         is_method ? class_filter_classify(&reader->tree->filter, slice_head(name, class_size)) : CLASS_HIDDEN;
-    return verdict->class;
+    return choice->class;
 }
 
 /* Gives a new reference, or NULL when memory runs out. */
@@ -122,7 +122,7 @@ static struct path read_stack(struct path_reader *reader, struct indices frames)
         const struct location *location = &dictionary->locations.items[frames.items[i]];
         if (!frame_kind_is_java(location->kind)) continue;
         if (!path.base) path.base = location->function;
-        enum class_verdict class = classify_method(reader, location->function);
+        enum class_choice class = classify_method(reader, location->function);
         if (!handler_search_next(&search, method_name(reader, location->function), class)) continue;
         struct call *callee = call_from(reader, path.call, site, location->function);
         call_release(reader->tree, path.call);

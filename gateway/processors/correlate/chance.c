@@ -19,21 +19,21 @@
 #define LEAST_EXPECTED_LIKE_STREAKS 0.01
 
 /* One execution, sorted beside the others of its method and call site within the same parent. */
-struct repeat {
+struct repeated_call {
     uint32_t parent, position;
     const struct call *call;
     uint64_t samples;
 };
 
 static int compare_repeats(const void *left, const void *right) {
-    const struct repeat *a = left, *b = right;
+    const struct repeated_call *a = left, *b = right;
     return a->parent != b->parent ? COMPARE(a->parent, b->parent)
                                   : COMPARE((uintptr_t)a->call, (uintptr_t)b->call);
 }
 
 /* Samples that fall into a method independently, with probability `share`, make streaks of uneven length, and
  * about samples * (1 - share) of them. Calls longer than the interval make fewer, or even ones. */
-static void mark_repeats(struct execution *list, const struct repeat *repeats, size_t count,
+static void mark_repeats(struct execution *list, const struct repeated_call *repeats, size_t count,
                          uint64_t parent_samples, bool is_only_callee) {
     uint64_t samples = 0, shortest = UINT64_MAX, longest = 0;
     for (size_t i = 0; i < count; i++) {
@@ -43,14 +43,17 @@ static void mark_repeats(struct execution *list, const struct repeat *repeats, s
     }
     double share = (double)samples / (double)parent_samples;
     double expected_streaks = (double)samples * (1 - share);
-    bool looks_random = count >= LEAST_RANDOM_STREAKS && (double)count >= LEAST_SHARE_OF_EXPECTED_STREAKS * expected_streaks && shortest <= MOST_SAMPLES_OF_SHORTEST &&
-                        longest >= RANDOM_SPREAD * shortest;
+    bool looks_random = count >= LEAST_RANDOM_STREAKS &&
+                        (double)count >= LEAST_SHARE_OF_EXPECTED_STREAKS * expected_streaks &&
+                        shortest <= MOST_SAMPLES_OF_SHORTEST && longest >= RANDOM_SPREAD * shortest;
     /* Single samples in the caller itself, and nothing else between: the loop's own code. */
-    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 && samples >= LEAST_SAMPLES_BETWEEN_STRAYS * count &&
+    bool is_loop_body = is_only_callee && parent_samples - samples < count + 1 &&
+                        samples >= LEAST_SAMPLES_BETWEEN_STRAYS * count &&
                         (count == 2 || longest >= LOOP_SPREAD * shortest);
     for (size_t i = 0; i < count; i++) {
         struct execution *execution = &list[repeats[i].position];
-        bool is_likely_streak = (double)parent_samples * pow(share, (double)execution->samples) > LEAST_EXPECTED_LIKE_STREAKS;
+        bool is_likely_streak =
+            (double)parent_samples * pow(share, (double)execution->samples) > LEAST_EXPECTED_LIKE_STREAKS;
         execution->is_chance = !execution->is_certain && (is_loop_body || (looks_random && is_likely_streak));
     }
 }
@@ -66,10 +69,10 @@ bool chance_mark(struct executions *executions, uint64_t segment_samples) {
     struct execution *list = executions->list.items;
     size_t count = executions->list.count;
     if (count < 2 || !has_siblings(executions)) return true;
-    struct repeat *repeats = malloc(count * sizeof *repeats);
+    struct repeated_call *repeats = malloc(count * sizeof *repeats);
     if (!repeats) return false;
     for (uint32_t i = 0; i < count; i++)
-        repeats[i] = (struct repeat){list[i].parent, i, list[i].call, list[i].samples};
+        repeats[i] = (struct repeated_call){list[i].parent, i, list[i].call, list[i].samples};
     sort_nearly_sorted(repeats, count, sizeof *repeats, compare_repeats);
     for (size_t first = 0, end; first < count; first = end) {
         uint32_t parent = repeats[first].parent;

@@ -10,25 +10,25 @@ static bool matches_any(struct slice name, const char *const *patterns, size_t c
     return false;
 }
 
-static enum class_verdict classify(const struct correlate_settings *settings, struct slice name) {
+static enum class_choice classify(const struct correlate_settings *settings, struct slice name) {
     bool is_excluded = matches_any(name, settings->exclude.items, settings->exclude.count);
     if (settings->include.count)
         return !is_excluded && !class_is_generated(name) &&
                        matches_any(name, settings->include.items, settings->include.count)
                    ? CLASS_SHOWN
                    : CLASS_HIDDEN;
-    enum class_verdict usual = class_usual_verdict(name);
+    enum class_choice usual = class_usual_choice(name);
     return is_excluded && usual != CLASS_OF_PLATFORM && usual != CLASS_OF_DISPATCHER ? CLASS_HIDDEN : usual;
 }
 
-enum class_verdict class_filter_classify(struct class_filter *filter, struct slice class_name) {
-    uint64_t key = hash_bytes(class_name), verdict = map_get(&filter->verdicts, key);
-    if (!verdict) {
-        verdict = classify(filter->settings, class_name);
+enum class_choice class_filter_classify(struct class_filter *filter, struct slice class_name) {
+    uint64_t key = hash_bytes(class_name), choice = map_get(&filter->verdicts, key);
+    if (!choice) {
+        choice = classify(filter->settings, class_name);
         if (filter->verdicts.count == MOST_VERDICTS) map_clear(&filter->verdicts);
-        map_put(&filter->verdicts, key, verdict);
+        map_put(&filter->verdicts, key, choice);
     }
-    return (enum class_verdict)verdict;
+    return (enum class_choice)choice;
 }
 
 void class_filter_free(struct class_filter *filter) {

@@ -11,5 +11,5 @@ struct class_filter {
     struct map verdicts; /* By a class name's hash, since every chunk asks about the same classes. */
 };
 
-enum class_verdict class_filter_classify(struct class_filter *filter, struct slice class_name);
+enum class_choice class_filter_classify(struct class_filter *filter, struct slice class_name);
 void class_filter_free(struct class_filter *filter);

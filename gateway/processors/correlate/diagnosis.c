@@ -143,22 +143,22 @@ static struct jvm_name name_of(const struct jvm_state *jvm) {
 }
 
 void diagnosis_report_chunk(const struct jvm_context *context) {
-    roster_note_chunk(roster_of(context->correlator->self), name_of(context->jvm));
+    jvm_table_note_chunk(jvm_table_of(context->correlator->self), name_of(context->jvm));
 }
 
 void diagnosis_report_spans(const struct jvm_context *context) {
     struct jvm_state *jvm = context->jvm;
     if (!jvm->has_unreported) return;
-    struct roster *roster = roster_of(context->correlator->self);
+    struct jvm_table *jvm_table = jvm_table_of(context->correlator->self);
     enum correlate_outcome problems_end =
         context->now_ns < jvm->quiet_until_ns ? OUTCOME_NO_LABELS : OUTCOME_COUNT;
     struct buffer cause = {0};
-    for (enum correlate_outcome outcome = 0; roster && outcome < OUTCOME_COUNT; outcome++) {
+    for (enum correlate_outcome outcome = 0; jvm_table && outcome < OUTCOME_COUNT; outcome++) {
         if (!jvm->unreported[outcome]) continue;
         cause.size = 0;
         explain(context, outcome, &cause);
-        roster_note_spans(
-            roster, name_of(jvm),
+        jvm_table_note_spans(
+            jvm_table, name_of(jvm),
             &(struct span_outcome){.name = outcome_name(outcome),
                                    .spans = jvm->unreported[outcome],
                                    .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,

@@ -12,6 +12,6 @@ enum correlate_outcome diagnose_no_chunks(const struct jvm_state *jvm);
 void diagnosis_record(const struct jvm_context *context, enum correlate_outcome outcome, size_t spans,
                       int64_t duration_ns);
 
-/* Both tell the roster: of a chunk, and of the spans counted since the last call. */
+/* Both tell the JVM table: of a chunk, and of the spans counted since the last call. */
 void diagnosis_report_chunk(const struct jvm_context *context);
 void diagnosis_report_spans(const struct jvm_context *context);

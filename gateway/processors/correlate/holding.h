@@ -19,4 +19,3 @@ void holding_sweep_for_chunk(const struct jvm_context *context, const struct bat
 void holding_reroute(const struct jvm_context *context);
 
 void holding_discard(struct correlator *correlator, struct jvm_state *jvm);
-

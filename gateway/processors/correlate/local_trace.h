@@ -3,8 +3,8 @@
 #pragma once
 
 #include "processors/correlate/coverage.h"
-#include "processors/correlate/span_batch.h"
 #include "processors/correlate/inference.h"
+#include "processors/correlate/span_batch.h"
 
 struct held_place {
     struct span_batch *batch;

@@ -1,8 +1,8 @@
 #include "processors/correlate/profiles.h"
 
 #include "base/log.h"
-#include "model/late_labels.h"
 #include "model/labelling.h"
+#include "model/late_labels.h"
 #include "model/merge.h"
 #include "processors/correlate/holding.h"
 #include "processors/correlate/timeline.h"
@@ -93,8 +93,7 @@ static void relabel(const struct jvm_context *context, struct waiting_profile *e
     late_labels_pass_back(batch, later->message.batch, later->own_activations);
     struct error err;
     if (batch->dictionary.failed) batch->activations.count = first;
-    if (!batch_check(batch, &err) ||
-        (first < batch->activations.count && !batch_label_samples(batch, &err)))
+    if (!batch_check(batch, &err) || (first < batch->activations.count && !batch_label_samples(batch, &err)))
         log_warn(context->correlator->self->id, "out of memory: some samples of \"%s\" stay unlabelled",
                  context->jvm->service->name);
     batch->dictionary.failed = false; /* Its stacks and values are untouched. */

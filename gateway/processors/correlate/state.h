@@ -53,7 +53,7 @@ struct jvm_state {
     /* It got inferred spans lately, so the odd span with none is not worth a warning. */
     int64_t quiet_until_ns;
     int64_t unexplained_ns;             /* Span time since its last inferred span. */
-    uint64_t unreported[OUTCOME_COUNT]; /* Spans that the roster has not been told of. */
+    uint64_t unreported[OUTCOME_COUNT]; /* Spans that the JVM table has not been told of. */
     bool has_unreported;
     bool has_spans, is_labelled;
     bool runs_pyroscope;

@@ -48,14 +48,14 @@ uint64_t follow_identify(int fd, const struct stat *status, struct slice folder)
     return hash_stable(start, seed) >> 1 | 1;
 }
 
-static struct step skip_rubbish(int fd, struct step step) {
+static struct follow_step skip_rubbish(int fd, struct follow_step step) {
     uint8_t room[SEARCHED_IN_A_STEP];
     struct slice ahead = read_at(fd, step.offset + 1, room, sizeof room);
     size_t found = slice_find(ahead, MAGIC);
     if (found == SLICE_NOT_FOUND) found = ahead.size == sizeof room ? ahead.size - MAGIC.size : ahead.size;
     step.kind = STEP_RUBBISH;
     step.size = 1 + found;
-    step.to = (struct place){.chunk_offset = step.offset + step.size};
+    step.to = (struct file_place){.chunk_offset = step.offset + step.size};
     return step;
 }
 
@@ -67,9 +67,9 @@ static uint64_t first_chunk_needed(int fd, uint64_t offset) {
     return number_at(room, SIZE_AT) <= offset ? number_at(room, SIZE_AT) : 0;
 }
 
-struct step follow_plan(int fd, const struct stat *status, struct place place) {
+struct follow_step follow_plan(int fd, const struct stat *status, struct file_place place) {
     uint64_t file_size = (uint64_t)status->st_size;
-    struct step step = {.kind = STEP_NONE, .offset = place.chunk_offset, .from = place};
+    struct follow_step step = {.kind = STEP_NONE, .offset = place.chunk_offset, .from = place};
     if (step.offset >= file_size) return step;
     step.kind = STEP_WAIT;
     /* Read twice, since the writer may be changing it. */
@@ -78,7 +78,7 @@ struct step follow_plan(int fd, const struct stat *status, struct place place) {
     if (header.size < JFR_HEADER_SIZE || !slice_equal(header, read_at(fd, step.offset, again, sizeof again)))
         return step;
     if (!step.offset && compression_sniff(header) != COMPRESSION_NONE)
-        return (struct step){.kind = STEP_PACKED, .size = file_size, .to.chunk_offset = file_size};
+        return (struct follow_step){.kind = STEP_PACKED, .size = file_size, .to.chunk_offset = file_size};
     if (!slice_starts_with(header, MAGIC)) return skip_rubbish(fd, step);
     step.size = number_at(step.header, SIZE_AT);
     uint8_t state = step.header[STATE_AT];
@@ -94,7 +94,7 @@ struct step follow_plan(int fd, const struct stat *status, struct place place) {
         int64_t until_ns = clamped_add((int64_t)number_at(step.header, START_NS_AT),
                                        (int64_t)number_at(step.header, DURATION_AT));
         step.kind = STEP_LIVE;
-        step.to = (struct place){step.offset, step.size, MAX(until_ns, 0)};
+        step.to = (struct file_place){step.offset, step.size, MAX(until_ns, 0)};
     }
     return step;
 }
@@ -109,7 +109,7 @@ static bool read_all(int fd, uint64_t offset, uint8_t *room, size_t size, struct
     return true;
 }
 
-bool follow_read(int fd, const struct step *step, struct buffer *out, struct error *err) {
+bool follow_read(int fd, const struct follow_step *step, struct buffer *out, struct error *err) {
     uint8_t *first = buffer_reserve(out, step->first_size + step->size);
     if (!first) return error_no_memory(err);
     uint8_t *chunk = first + step->first_size;

@@ -19,14 +19,14 @@ enum step_kind {
     STEP_RUBBISH, /* Bytes that are no chunk. */
 };
 
-struct step {
+struct follow_step {
     enum step_kind kind;
     uint64_t offset, size;
     uint64_t first_size; /* If not 0, the file's first chunk is read too: async-profiler names its intervals
                             only there. */
-    struct place from, to;
+    struct file_place from, to;
     uint8_t header[68]; /* As it was when the step was planned. */
 };
 
-struct step follow_plan(int fd, const struct stat *status, struct place place);
-bool follow_read(int fd, const struct step *step, struct buffer *out, struct error *err);
+struct follow_step follow_plan(int fd, const struct stat *status, struct file_place place);
+bool follow_read(int fd, const struct follow_step *step, struct buffer *out, struct error *err);

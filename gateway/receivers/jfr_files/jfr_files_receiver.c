@@ -38,54 +38,33 @@ struct files {
     size_t position;     /* In this round. */
     bool in_round, skipping;
     int64_t round_start_ns;
-    struct advance *sent; /* Its verdict is awaited. No scan runs meanwhile. */
+    struct advance *sent; /* Its response is awaited. No scan runs meanwhile. */
     const char *sent_path;
 };
 
-#define AT(field) offsetof(struct files_settings, field)
-
 static const struct setting rows[] = {
-    {.key = "directory",
-     .type = SETTING_STRING,
-     .offset = AT(directory),
-     .required = true,
+    {SETTING("directory", SETTING_STRING, struct files_settings, directory), .required = true,
      .help = "The folder to watch, with its direct subfolders: a JDK's repository, or wherever recordings "
              "are put."},
-    {.key = "include",
-     .type = SETTING_STRINGS,
-     .offset = AT(include),
+    {SETTING("include", SETTING_STRINGS, struct files_settings, include),
      .preset = "['*.jfr', '*.jfr.gz', '*.jfr.zst', '*.jfr.lz4']",
      .help = "Patterns, as in a shell, for the names of the files to read."},
-    {.key = "resource",
-     .type = SETTING_MAP,
-     .offset = AT(resource),
+    {SETTING("resource", SETTING_MAP, struct files_settings, resource),
      .help = "Resource attributes, such as service.name. A subfolder's name is the service.instance.id of "
              "its files, unless that is set here."},
-    {.key = "tenant", .type = SETTING_STRING, .offset = AT(tenant), .help = "The tenant of what is read."},
-    {.key = "poll_interval",
-     .type = SETTING_DURATION,
-     .offset = AT(poll_interval_ns),
-     .preset = "10s",
+    {SETTING("tenant", SETTING_STRING, struct files_settings, tenant), .help = "The tenant of what is read."},
+    {SETTING("poll_interval", SETTING_DURATION, struct files_settings, poll_interval_ns), .preset = "10s",
      .min = 10 * NS_PER_MS,
      .help = "How often the folder is looked at, and so how long a profile of a running JVM is."},
-    {.key = "start_at",
-     .type = SETTING_ENUM,
-     .offset = AT(start_at),
-     .preset = "beginning",
+    {SETTING("start_at", SETTING_ENUM, struct files_settings, start_at), .preset = "beginning",
      .choices = (const char *const[]){"beginning", "end", NULL},
      .help = "Whether the very first start reads what is there already."},
-    {.key = "state_file",
-     .type = SETTING_STRING,
-     .offset = AT(state_file),
+    {SETTING("state_file", SETTING_STRING, struct files_settings, state_file),
      .help = "Where it remembers its place. Without it, a hidden file in the directory."},
-    {.key = "max_chunk_size",
-     .type = SETTING_SIZE,
-     .offset = AT(max_chunk_size),
-     .preset = "128MiB",
-     .min = 1,
-     .max = 4 * GIB,
+    {SETTING("max_chunk_size", SETTING_SIZE, struct files_settings, max_chunk_size), .preset = "128MiB",
+     .min = 1, .max = 4 * GIB,
      .help = "A larger chunk is skipped, as is a compressed file that unpacks to more."},
-    {.type = SETTING_INLINE, .offset = AT(recording), .group = &recording_group},
+    {.type = SETTING_INLINE, .offset = offsetof(struct files_settings, recording), .group = &recording_group},
     {0},
 };
 
@@ -103,8 +82,8 @@ static void write_pair(struct buffer *out, struct slice key, struct slice value)
     buffer_byte(out, '&');
 }
 
-static void write_parameters(const struct files *files, const struct watched *file, const struct step *step,
-                             struct buffer *out) {
+static void write_parameters(const struct files *files, const struct watched *file,
+                             const struct follow_step *step, struct buffer *out) {
     buffer_printf(out, "%" PRIu64 " %" PRIu64 " %" PRId64 " %d\n", step->first_size, step->from.inner_offset,
                   step->from.until_ns, step->kind == STEP_LIVE);
     if (file->folder.size) write_pair(out, SLICE("service.instance.id"), file->folder);
@@ -113,27 +92,27 @@ static void write_parameters(const struct files *files, const struct watched *fi
         write_pair(out, slice_of(resource.items[i].key), slice_of(resource.items[i].value));
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
-                  struct error *err) {
+static bool parse(struct component *self, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct error *err) {
     const struct files_settings *own = self->settings;
     struct jfr_options options = own->recording.options;
-    struct slice query = buffer_slice(&upload->parameters), bytes = {0};
+    struct slice query = buffer_slice(&incoming->parameters), bytes = {0};
     int64_t first_size = 0, offset = 0;
     text_parse_integer(slice_split(&query, ' '), &first_size);
     text_parse_integer(slice_split(&query, ' '), &offset);
     text_parse_integer(slice_split(&query, ' '), &options.resume_ns);
     options.is_growing = slice_is(slice_split(&query, '\n'), "1");
     options.resume_offset = (uint64_t)offset;
-    options.first_chunk = slice_head(buffer_slice(&upload->body), (size_t)first_size);
-    struct slice packed = slice_skip(buffer_slice(&upload->body), (size_t)first_size);
+    options.first_chunk = slice_head(buffer_slice(&incoming->body), (size_t)first_size);
+    struct slice packed = slice_skip(buffer_slice(&incoming->body), (size_t)first_size);
     struct resource *resource = recording_resource(query, err);
     if (!resource) return false;
     struct error damage;
     bool whole =
-        intake_unpack(intake, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
+        parse_unpack(parsing, COMPRESSION_NONE, packed, (size_t)own->max_chunk_size, &bytes, &damage);
     if (!whole && damage.kind == ERROR_TOO_LARGE) error_wrap(&damage, "max_chunk_size");
-    struct recording recording = {.bytes = bytes, .damage = whole ? NULL : &damage};
-    bool ok = recording_emit(&own->recording, &options, intake, resource, &recording, err);
+    struct received_recording recording = {.bytes = bytes, .damage = whole ? NULL : &damage};
+    bool ok = recording_emit(&own->recording, &options, parsing, resource, &recording, err);
     resource_release(resource);
     return ok;
 }
@@ -145,26 +124,26 @@ static void end_round(struct files *files) {
                files->round_start_ns + files->settings->poll_interval_ns - clock_monotonic_ns());
 }
 
-static bool will_pass(const struct verdict *verdict) {
-    return verdict->status == VERDICT_THROTTLED || verdict->status == VERDICT_UNAVAILABLE ||
-           verdict->status == VERDICT_NO_PIPELINE;
+static bool will_pass(const struct response *response) {
+    return response->status == RESPONSE_THROTTLED || response->status == RESPONSE_UNAVAILABLE ||
+           response->status == RESPONSE_NO_PIPELINE;
 }
 
-static void on_verdict(void *context, const struct verdict *verdict) {
+static void on_response(void *context, const struct response *response) {
     struct files *files = context;
-    if (will_pass(verdict)) advance_undo(files->sent);
+    if (will_pass(response)) advance_undo(files->sent);
     files->sent = NULL;
     if (!files->timer) return;
-    if (will_pass(verdict))
+    if (will_pass(response))
         files->position = SIZE_MAX;
-    else if (verdict->status != VERDICT_OK)
-        log_warn(files->self->id, "%s: %s", files->sent_path, verdict->text);
+    else if (response->status != RESPONSE_OK)
+        log_warn(files->self->id, "%s: %s", files->sent_path, response->text);
     timer_once(files->timer, 0);
 }
 
 enum outcome { LOOK_AGAIN, LOOK_AT_NEXT, LOOK_LATER };
 
-static enum outcome pass_over(struct files *files, const struct watched *file, const struct step *step,
+static enum outcome pass_over(struct files *files, const struct watched *file, const struct follow_step *step,
                               const char *why) {
     struct advance *advance = advance_begin(files->places, file->recording, step->to);
     if (!advance) return LOOK_LATER;
@@ -177,36 +156,37 @@ static enum outcome pass_over(struct files *files, const struct watched *file, c
     return LOOK_AGAIN;
 }
 
-static enum outcome send_step(struct files *files, const struct watched *file, const struct step *step) {
-    struct verdict refusal;
+static enum outcome send_step(struct files *files, const struct watched *file,
+                              const struct follow_step *step) {
+    struct response refusal;
     struct error err;
     struct tenant tenant;
     if (!tenant_set(&tenant, slice_of(files->settings->tenant), &err))
         return pass_over(files, file, step, err.text);
-    struct upload_head head = {.signal = SIGNAL_PROFILES,
+    struct ingest_head head = {.signal = SIGNAL_PROFILES,
                                .sender = SENDER,
                                .tenant = &tenant,
                                .size = step->first_size + step->size};
-    struct upload *upload = upload_begin(files->self, head, &refusal);
-    if (!upload) return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
-    write_parameters(files, file, step, &upload->parameters);
-    upload->order_key = hash_bytes(file->folder);
-    bool ok = follow_read(file->fd, step, &upload->body, &err) &&
-              ((!upload->parameters.failed &&
+    struct ingest_request *incoming = ingest_begin(files->self, head, &refusal);
+    if (!incoming) return will_pass(&refusal) ? LOOK_LATER : pass_over(files, file, step, refusal.text);
+    write_parameters(files, file, step, &incoming->parameters);
+    incoming->order_key = hash_bytes(file->folder);
+    bool ok = follow_read(file->fd, step, &incoming->body, &err) &&
+              ((!incoming->parameters.failed &&
                 (files->sent = advance_begin(files->places, file->recording, step->to))) ||
                error_no_memory(&err));
     if (!ok) {
         log_warn(files->self->id, "%s: %s", file->path, err.text);
-        upload_cancel(upload);
+        ingest_cancel(incoming);
         return LOOK_AT_NEXT;
     }
     files->sent_path = file->path;
-    upload_on_settled(upload, advance_settle, files->sent);
-    upload_submit(upload, on_verdict, files);
+    ingest_on_settled(incoming, advance_settle, files->sent);
+    ingest_submit(incoming, on_response, files);
     return step->kind == STEP_LIVE ? LOOK_AT_NEXT : LOOK_AGAIN;
 }
 
-static enum outcome leave(struct files *files, struct watched *file, const struct step *step,
+static enum outcome leave(struct files *files, struct watched *file, const struct follow_step *step,
                           const struct stat *status) {
     uint64_t read = step->offset + step->from.inner_offset;
     if (step->kind == STEP_WAIT && file->is_gone && read < (uint64_t)status->st_size)
@@ -227,7 +207,7 @@ static enum outcome look_at(struct files *files, struct watched *file) {
         return LOOK_AT_NEXT;
     }
     file->recording = follow_identify(file->fd, &status, file->folder);
-    struct step step = {.kind = STEP_WAIT};
+    struct follow_step step = {.kind = STEP_WAIT};
     if (file->recording) step = follow_plan(file->fd, &status, places_get(files->places, file->recording));
     /* A compressed file does not say whether it is complete. */
     bool is_still = file->is_gone || (file->is_still && status.st_size == file->status.st_size);

@@ -16,16 +16,16 @@
 #define LARGEST_FILE (64 * MIB)
 #define ROUNDS_REMEMBERED 100 /* A folder may be away for a while. */
 
-struct entry {
+struct place_entry {
     uint64_t recording, seen_round;
-    struct place read, saved;
+    struct file_place read, saved;
     TAILQ_HEAD(, advance) unsettled; /* Oldest first. */
 };
 
 struct advance {
     struct places *places;
-    struct entry *entry;
-    struct place from, to;
+    struct place_entry *entry;
+    struct file_place from, to;
     bool settled;
     TAILQ_ENTRY(advance) link;
 };
@@ -41,8 +41,8 @@ struct places {
 
 static LIST_HEAD(, places) all_open;
 
-static struct entry *entry_for(struct places *places, uint64_t recording) {
-    struct entry *entry = map_get_pointer(&places->entries, recording);
+static struct place_entry *entry_for(struct places *places, uint64_t recording) {
+    struct place_entry *entry = map_get_pointer(&places->entries, recording);
     if (entry || !(entry = calloc(1, sizeof *entry))) return entry;
     entry->recording = recording;
     entry->seen_round = places->round;
@@ -66,9 +66,10 @@ static bool read_lines(struct places *places, struct slice text, struct error *e
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             sound = sound && text_parse_integer(slice_split(&line, ' '), &numbers[i]) && numbers[i] >= 0;
         if (!sound) break;
-        struct entry *entry = entry_for(places, (uint64_t)numbers[0]);
+        struct place_entry *entry = entry_for(places, (uint64_t)numbers[0]);
         if (!entry) return error_no_memory(err);
-        entry->read = entry->saved = (struct place){(uint64_t)numbers[1], (uint64_t)numbers[2], numbers[3]};
+        entry->read = entry->saved =
+            (struct file_place){(uint64_t)numbers[1], (uint64_t)numbers[2], numbers[3]};
     }
     if (!sound) log_warn(places->source, "%s is damaged, so some recordings may be read again", places->path);
     return true;
@@ -105,7 +106,7 @@ void places_save(struct places *places) {
     struct buffer text = {0};
     buffer_printf(&text, HEADING " %d\n", VERSION);
     MAP_EACH(slot, &places->entries) {
-        const struct entry *entry = slot->pointer;
+        const struct place_entry *entry = slot->pointer;
         buffer_printf(&text, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRId64 "\n", entry->recording,
                       entry->saved.chunk_offset, entry->saved.inner_offset, entry->saved.until_ns);
     }
@@ -130,19 +131,19 @@ void places_release(struct places *places) {
     free(places);
 }
 
-struct place places_get(struct places *places, uint64_t recording) {
-    struct entry *entry = map_get_pointer(&places->entries, recording);
-    if (!entry) return (struct place){0};
+struct file_place places_get(struct places *places, uint64_t recording) {
+    struct place_entry *entry = map_get_pointer(&places->entries, recording);
+    if (!entry) return (struct file_place){0};
     entry->seen_round = places->round;
     return entry->read;
 }
 
 void places_end_round(struct places *places) {
-    struct entry *gone[256];
+    struct place_entry *gone[256];
     size_t count = 0;
     places->round++;
     MAP_EACH(slot, &places->entries) {
-        struct entry *entry = slot->pointer;
+        struct place_entry *entry = slot->pointer;
         if (count < COUNT_OF(gone) && places->round - entry->seen_round > ROUNDS_REMEMBERED &&
             TAILQ_EMPTY(&entry->unsettled))
             gone[count++] = entry;
@@ -154,8 +155,8 @@ void places_end_round(struct places *places) {
     }
 }
 
-struct advance *advance_begin(struct places *places, uint64_t recording, struct place to) {
-    struct entry *entry = entry_for(places, recording);
+struct advance *advance_begin(struct places *places, uint64_t recording, struct file_place to) {
+    struct place_entry *entry = entry_for(places, recording);
     struct advance *advance = entry ? malloc(sizeof *advance) : NULL;
     if (!advance) return NULL;
     *advance = (struct advance){.places = places, .entry = entry, .from = entry->read, .to = to};
@@ -166,7 +167,7 @@ struct advance *advance_begin(struct places *places, uint64_t recording, struct 
 }
 
 void advance_undo(struct advance *advance) {
-    struct entry *entry = advance->entry;
+    struct place_entry *entry = advance->entry;
     /* Around a reload, the new receiver may have gone on already. Its steps must not be saved past this gap.
      */
     for (struct advance *next, *later = advance; later; later = next) {
@@ -179,7 +180,7 @@ void advance_undo(struct advance *advance) {
 void advance_settle(void *context) {
     struct advance *advance = context;
     struct places *places = advance->places;
-    struct entry *entry = advance->entry;
+    struct place_entry *entry = advance->entry;
     advance->settled = true;
     for (struct advance *next, *oldest = TAILQ_FIRST(&entry->unsettled); oldest && oldest->settled;
          oldest = next) {

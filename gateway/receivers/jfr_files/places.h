@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-struct place {
+struct file_place {
     uint64_t chunk_offset; /* Of the first chunk that is not read to its end. */
     uint64_t inner_offset; /* What is read of that chunk, while it is still being written. */
     int64_t until_ns;      /* The time that this part reaches. */
@@ -21,13 +21,13 @@ void places_release(struct places *places); /* Accepts NULL. The last release sa
 void places_save(struct places *places);    /* If anything changed. */
 
 /* Also notes that the recording still exists. */
-struct place places_get(struct places *places, uint64_t recording);
+struct file_place places_get(struct places *places, uint64_t recording);
 
 /* Forgets the recordings that nobody asked for in the last several rounds. */
 void places_end_round(struct places *places);
 
 /* One move of a place. Gives NULL when memory runs out. */
 struct advance;
-struct advance *advance_begin(struct places *places, uint64_t recording, struct place to);
+struct advance *advance_begin(struct places *places, uint64_t recording, struct file_place to);
 void advance_undo(struct advance *advance); /* Its data was refused for now. */
 void advance_settle(void *advance);         /* Its data has left. Call it after an undo too: it frees. */

@@ -11,20 +11,20 @@
 
 #define MOST_FILES 100000
 
-struct scan {
+struct folder_scan {
     const char *directory;
     struct setting_strings patterns;
     struct watch found;
 };
 
-static bool is_wanted(const struct scan *scan, const char *name) {
+static bool is_wanted(const struct folder_scan *scan, const char *name) {
     for (size_t i = 0; i < scan->patterns.count; i++)
         if (fnmatch(scan->patterns.items[i], name, 0) == 0) return true;
     return false;
 }
 
-static bool add_file(struct scan *scan, const char *folder, const char *name, const struct stat *status,
-                     struct error *err) {
+static bool add_file(struct folder_scan *scan, const char *folder, const char *name,
+                     const struct stat *status, struct error *err) {
     if (scan->found.files.count == MOST_FILES)
         return error_set(err, ERROR_TOO_LARGE, "%s has more than %d recordings; remove the old ones",
                          scan->directory, MOST_FILES);
@@ -38,7 +38,7 @@ static bool add_file(struct scan *scan, const char *folder, const char *name, co
 }
 
 /* Takes `fd`. Links are not followed: whoever writes recordings must not choose what else we read. */
-static bool scan_folder(struct scan *scan, int fd, const char *folder, struct error *err) {
+static bool scan_folder(struct folder_scan *scan, int fd, const char *folder, struct error *err) {
     DIR *listing = fdopendir(fd);
     if (!listing) {
         close(fd);
@@ -104,7 +104,7 @@ static bool carry_over(struct watch *old, struct watch *found, struct error *err
 
 bool watch_scan(struct watch *watch, const char *directory, struct setting_strings patterns,
                 struct error *err) {
-    struct scan scan = {.directory = directory, .patterns = patterns};
+    struct folder_scan scan = {.directory = directory, .patterns = patterns};
     /* A folder that is missing holds no recordings, and those that it held are gone. */
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool ok = (fd >= 0 ? scan_folder(&scan, fd, "", err)

@@ -12,7 +12,7 @@
 #define PARTS_WAIT_NS (120 * NS_PER_S) /* Twice an exporter's longest `timeout`. */
 #define MOST_UNFINISHED 1024
 
-struct claim *claim_new(struct reader *reader, const char *topic, int32_t number) {
+struct claim *claim_new(struct kafka_reader *reader, const char *topic, int32_t number) {
     struct claim *claim = malloc(sizeof *claim);
     if (!claim) return NULL;
     *claim = (struct claim){.reader = reader,
@@ -26,8 +26,8 @@ struct claim *claim_new(struct reader *reader, const char *topic, int32_t number
     return claim;
 }
 
-static struct delivery *take_from_inbox(struct claim *claim) {
-    struct delivery *delivery = claim->first;
+static struct kafka_delivery *take_from_inbox(struct claim *claim) {
+    struct kafka_delivery *delivery = claim->first;
     claim->first = delivery->next;
     claim->inbox_bytes -= delivery_bytes(delivery);
     return delivery;
@@ -66,7 +66,7 @@ static void set_paused(struct claim *claim, bool paused) {
 }
 
 void claim_accept(struct claim *claim, const rd_kafka_message_t *message) {
-    struct delivery *delivery = delivery_new(claim->reader->self->settings, claim->signal, message);
+    struct kafka_delivery *delivery = delivery_new(claim->reader->self->settings, claim->signal, message);
     if (!delivery) {
         log_warn(claim->reader->self->id, "out of memory; will fetch a message again");
         rd_kafka_seek(message->rkt, claim->number, message->offset, 0);
@@ -88,15 +88,15 @@ static void on_letter_written(void *context) {
 }
 
 /* Its offset is not committed before the letter is on disk. */
-static void bury(struct claim *claim, struct mark *mark, enum signal signal, struct slice value,
-                 const char *why) {
+static void write_dead_letter(struct claim *claim, struct mark *mark, enum signal signal, struct slice value,
+                              const char *why) {
     struct error reason;
     error_set(&reason, ERROR_INPUT, "the message at offset %" PRId64 " of %s/%" PRId32 ": %s", mark->offset,
               claim->topic, claim->number, why);
     claim->reader->unreadable++;
-    struct source_letter letter = {
+    struct pull_dead_letter letter = {
         .signal = signal, .body = value, .reason = reason.text, .done = on_letter_written, .context = mark};
-    if (!source_keep_dead_letter(claim->reader->self, letter)) {
+    if (!pull_keep_dead_letter(claim->reader->self, letter)) {
         mark_release(mark);
         return;
     }
@@ -107,7 +107,8 @@ static void bury(struct claim *claim, struct mark *mark, enum signal signal, str
 /* `fault` is NULL if the pipelines took it. */
 static void finish_current(struct claim *claim, const char *fault) {
     if (fault)
-        bury(claim, claim->current_mark, claim->current->signal, buffer_slice(&claim->current->value), fault);
+        write_dead_letter(claim, claim->current_mark, claim->current->signal,
+                          buffer_slice(&claim->current->value), fault);
     else
         mark_release(claim->current_mark);
     delivery_free(claim->current);
@@ -142,7 +143,8 @@ static void expire_unfinished(struct claim *claim) {
             is_late ? "no more within two minutes. If its exporter failed or its partition moved in between, "
                       "a whole copy has been read"
                     : "there is no room for more; raise service.memory_budget");
-        bury(claim, oldest->mark, oldest->signal, buffer_slice(&oldest->assembly.bytes), why.text);
+        write_dead_letter(claim, oldest->mark, oldest->signal, buffer_slice(&oldest->assembly.bytes),
+                          why.text);
         bytes -= oldest->assembly.bytes.size;
         remove_unfinished(claim, oldest);
     }
@@ -150,7 +152,7 @@ static void expire_unfinished(struct claim *claim) {
 
 /* The current message is a part. It becomes the whole, or is used up. False when memory runs out. */
 static bool assemble(struct claim *claim) {
-    struct delivery *delivery = claim->current;
+    struct kafka_delivery *delivery = claim->current;
     struct unfinished fresh = {
         .mark = claim->current_mark, .signal = delivery->signal, .since_ns = now_of(claim)};
     if (!VECTOR_RESERVE(&claim->unfinished, 1)) return false;
@@ -164,7 +166,10 @@ static bool assemble(struct claim *claim) {
     claim->unfinished.count += own == end;
     struct buffer whole = {0};
     bool is_whole = kafka_assembly_is_whole(&own->assembly);
-    if (is_whole && !kafka_assembly_join(&own->assembly, &whole)) return buffer_free(&whole), false;
+    if (is_whole && !kafka_assembly_join(&own->assembly, &whole)) {
+        buffer_free(&whole);
+        return false;
+    }
     if (own->mark != claim->current_mark) mark_release(claim->current_mark);
     if (is_whole) {
         buffer_free(&delivery->value);
@@ -189,16 +194,19 @@ static void wait_for_room(struct claim *claim, const char *why) {
 }
 
 /* False if the same message must be tried again. */
-static bool judge(struct claim *claim, const struct verdict *verdict) {
-    if (verdict->retry_after_ns) return wait_for_room(claim, verdict->text), false;
-    finish_current(claim, verdict->status <= VERDICT_PARTIAL ? NULL : verdict->text);
+static bool accept_response(struct claim *claim, const struct response *response) {
+    if (response->retry_after_ns) {
+        wait_for_room(claim, response->text);
+        return false;
+    }
+    finish_current(claim, response->status <= RESPONSE_PARTIAL ? NULL : response->text);
     return true;
 }
 
-static void on_verdict(void *context, const struct verdict *verdict) {
+static void on_response(void *context, const struct response *response) {
     struct claim *claim = context;
     claim->is_submitted = false;
-    if (judge(claim, verdict)) claim_run(claim);
+    if (accept_response(claim, response)) claim_run(claim);
 }
 
 static void on_settled(void *context) {
@@ -209,29 +217,34 @@ static void on_settled(void *context) {
 
 /* True if the current message is done with at once. */
 static bool submit(struct claim *claim) {
-    const struct delivery *delivery = claim->current;
+    const struct kafka_delivery *delivery = claim->current;
     struct component *self = claim->reader->self;
     struct error why;
-    if (!source_may_submit(self, delivery->signal, &delivery->tenant, &why))
-        return wait_for_room(claim, why.text), false;
+    if (!pull_may_submit(self, delivery->signal, &delivery->tenant, &why)) {
+        wait_for_room(claim, why.text);
+        return false;
+    }
     char sender[SENDER_LONGEST + 1];
     snprintf(sender, sizeof sender, "%.50s/%" PRId32, claim->topic, claim->number);
-    struct verdict refusal;
-    struct upload_head head = {.signal = delivery->signal,
+    struct response refusal;
+    struct ingest_head head = {.signal = delivery->signal,
                                .sender = sender,
                                .tenant = &delivery->tenant,
                                .size = delivery->value.size};
-    struct upload *upload = upload_begin(self, head, &refusal);
-    if (!upload) return judge(claim, &refusal);
-    upload->format = delivery->format;
-    buffer_append(&upload->body, buffer_slice(&delivery->value));
-    if (upload->body.failed) return upload_cancel(upload), false;
+    struct ingest_request *incoming = ingest_begin(self, head, &refusal);
+    if (!incoming) return accept_response(claim, &refusal);
+    incoming->format = delivery->format;
+    buffer_append(&incoming->body, buffer_slice(&delivery->value));
+    if (incoming->body.failed) {
+        ingest_cancel(incoming);
+        return false;
+    }
     claim->is_submitted = true;
     claim->unsettled++;
     claim->current_mark->holds++;
-    upload_set_partition(upload, claim->partition);
-    upload_on_settled(upload, on_settled, claim->current_mark);
-    upload_submit(upload, on_verdict, claim);
+    ingest_set_partition(incoming, claim->partition);
+    ingest_on_settled(incoming, on_settled, claim->current_mark);
+    ingest_submit(incoming, on_response, claim);
     return false;
 }
 
@@ -244,7 +257,10 @@ static bool step(struct claim *claim) {
         claim->current = take_from_inbox(claim);
         if (claim->partition) partition_reach(claim->partition, claim->current->stamp_ns);
     }
-    if (claim->current->fault) return finish_current(claim, claim->current->fault), true;
+    if (claim->current->fault) {
+        finish_current(claim, claim->current->fault);
+        return true;
+    }
     return claim->current->part.count ? assemble(claim) : submit(claim);
 }
 
@@ -260,7 +276,7 @@ static void store_offset(struct claim *claim) {
         claim->stored = claim->offsets.safe;
 }
 
-void claim_tend(struct claim *claim, int64_t idle_ns) {
+void claim_poll(struct claim *claim, int64_t idle_ns) {
     store_offset(claim);
     if (claim->state != CLAIM_READING) return;
     int64_t start, end;
@@ -273,7 +289,7 @@ void claim_tend(struct claim *claim, int64_t idle_ns) {
 }
 
 int64_t claim_lag(const struct claim *claim) {
-    const struct delivery *next = claim->current ? claim->current : claim->first;
+    const struct kafka_delivery *next = claim->current ? claim->current : claim->first;
     if (claim->fetched < 0) return -1;
     return MAX(claim->end, claim->fetched) - (next ? next->offset : claim->fetched);
 }

@@ -8,7 +8,7 @@
 #include "receivers/kafka/offsets.h"
 
 /* What a receiver's claims share. */
-struct reader {
+struct kafka_reader {
     struct component *self;
     rd_kafka_t *handle;
     size_t inbox_room; /* Of each claim. */
@@ -17,7 +17,7 @@ struct reader {
 
 enum claim_state {
     CLAIM_READING,
-    CLAIM_LEAVING, /* It reads no more, and waits for its last upload's verdict. */
+    CLAIM_LEAVING, /* It reads no more, and waits for its last upload's response. */
     CLAIM_FLUSHED, /* It waits for its data to be exported. */
     CLAIM_GONE,    /* It is another's, and lives only for its uploads that have not settled. */
 };
@@ -31,16 +31,16 @@ struct unfinished {
 
 struct claim {
     struct offsets offsets; /* First, so that a mark leads to its claim. */
-    struct reader *reader;
+    struct kafka_reader *reader;
     char topic[KAFKA_LONGEST_TOPIC + 1];
     int32_t number;
     enum signal signal;          /* Of its topic. */
     struct partition *partition; /* NULL unless its topic is shared. */
     enum claim_state state;
 
-    struct delivery *first, *last;
+    struct kafka_delivery *first, *last;
     size_t inbox_bytes;
-    struct delivery *current; /* Out of the inbox and whole, but not taken yet. */
+    struct kafka_delivery *current; /* Out of the inbox and whole, but not taken yet. */
     struct mark *current_mark;
     VECTOR(struct unfinished) unfinished;
 
@@ -52,14 +52,15 @@ struct claim {
     int64_t stored;
 };
 
-struct claim *claim_new(struct reader *reader, const char *topic, int32_t number); /* NULL without memory. */
-void claim_free(struct claim *claim); /* Once no upload of it can settle any more. */
+struct claim *claim_new(struct kafka_reader *reader, const char *topic,
+                        int32_t number); /* NULL without memory. */
+void claim_free(struct claim *claim);    /* Once no upload of it can settle any more. */
 
 void claim_accept(struct claim *claim, const rd_kafka_message_t *message);
 void claim_run(struct claim *claim); /* Submits the next message if it can, and pauses or resumes fetching. */
 
 /* About every 50 ms. `idle_ns` counts for the partition's clock if nothing is left to read. */
-void claim_tend(struct claim *claim, int64_t idle_ns);
+void claim_poll(struct claim *claim, int64_t idle_ns);
 int64_t claim_lag(const struct claim *claim); /* In messages; negative while unknown. */
 
 void claim_leave(struct claim *claim);

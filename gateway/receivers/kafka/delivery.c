@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "formats/kafka/chunk.h"
-#include "receivers/otlp_intake.h"
+#include "receivers/otlp_parse.h"
 
 enum format { FORMAT_PROTOBUF, FORMAT_JSON, FORMAT_CHUNK };
 
@@ -21,7 +21,7 @@ static bool read_headers(const rd_kafka_message_t *message, struct kafka_headers
 }
 
 static bool classify(const struct kafka_receiver_settings *settings, enum signal topic_signal,
-                     const rd_kafka_message_t *message, struct delivery *delivery, struct error *err) {
+                     const rd_kafka_message_t *message, struct kafka_delivery *delivery, struct error *err) {
     static const enum signal signals[KAFKA_KIND_COUNT] = {
         [KAFKA_JFR] = SIGNAL_PROFILES,    [KAFKA_PROFILES] = SIGNAL_PROFILES, [KAFKA_TRACES] = SIGNAL_TRACES,
         [KAFKA_METRICS] = SIGNAL_METRICS, [KAFKA_LOGS] = SIGNAL_LOGS,
@@ -43,14 +43,14 @@ static bool classify(const struct kafka_receiver_settings *settings, enum signal
     return true;
 }
 
-struct delivery *delivery_new(const struct kafka_receiver_settings *settings, enum signal signal,
-                              const rd_kafka_message_t *message) {
-    struct delivery *delivery = malloc(sizeof *delivery);
+struct kafka_delivery *delivery_new(const struct kafka_receiver_settings *settings, enum signal signal,
+                                    const rd_kafka_message_t *message) {
+    struct kafka_delivery *delivery = malloc(sizeof *delivery);
     if (!delivery) return NULL;
     /* One from the future would keep the partition's clock still until that time. */
     int64_t stamp_ns = clamped_multiply(MAX(rd_kafka_message_timestamp(message, NULL), 0), NS_PER_MS);
     int64_t now_ns = clock_epoch_ns();
-    *delivery = (struct delivery){.offset = message->offset, .stamp_ns = MIN(stamp_ns, now_ns)};
+    *delivery = (struct kafka_delivery){.offset = message->offset, .stamp_ns = MIN(stamp_ns, now_ns)};
     buffer_append(&delivery->value, slice_from(message->payload, message->len));
     struct error why;
     if (!delivery->value.failed &&
@@ -60,36 +60,36 @@ struct delivery *delivery_new(const struct kafka_receiver_settings *settings, en
     return NULL;
 }
 
-void delivery_free(struct delivery *delivery) {
+void delivery_free(struct kafka_delivery *delivery) {
     if (!delivery) return;
     buffer_free(&delivery->value);
     free(delivery->fault);
     free(delivery);
 }
 
-static bool parse_chunk(const struct recording_settings *settings, struct slice value, struct intake *intake,
-                        struct error *err) {
+static bool parse_chunk(const struct recording_settings *settings, struct slice value,
+                        struct parse_context *parsing, struct error *err) {
     struct jfr_options options = settings->options;
     struct slice chunk;
     struct resource *resource = kafka_chunk_read(value, &chunk, &options, err);
-    bool ok = resource &&
-              recording_emit(settings, &options, intake, resource, &(struct recording){.bytes = chunk}, err);
+    bool ok = resource && recording_emit(settings, &options, parsing, resource,
+                                         &(struct received_recording){.bytes = chunk}, err);
     resource_release(resource);
     return ok;
 }
 
-bool delivery_parse(struct component *self, const struct upload *upload, struct intake *intake,
-                    struct error *err) {
+bool delivery_parse(struct component *self, const struct ingest_request *incoming,
+                    struct parse_context *parsing, struct error *err) {
     static const struct ingress_settings adds_nothing;
     const struct kafka_receiver_settings *settings = self->settings;
     struct slice value;
-    if (!intake_unpack(intake, COMPRESSION_NONE, buffer_slice(&upload->body),
-                       (size_t)settings->max_inflated_size, &value, err))
+    if (!parse_unpack(parsing, COMPRESSION_NONE, buffer_slice(&incoming->body),
+                      (size_t)settings->max_inflated_size, &value, err))
         return false;
-    if (upload->format == FORMAT_CHUNK) return parse_chunk(&settings->recording, value, intake, err);
-    struct otlp_intake job = {.settings = &adds_nothing,
-                              .upload = upload,
-                              .intake = intake,
-                              .is_json = upload->format == FORMAT_JSON};
-    return otlp_intake_run(&job, value, err);
+    if (incoming->format == FORMAT_CHUNK) return parse_chunk(&settings->recording, value, parsing, err);
+    struct otlp_parse job = {.settings = &adds_nothing,
+                             .incoming = incoming,
+                             .parsing = parsing,
+                             .is_json = incoming->format == FORMAT_JSON};
+    return otlp_parse_run(&job, value, err);
 }

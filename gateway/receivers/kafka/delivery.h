@@ -4,8 +4,8 @@
 #include "formats/kafka/headers.h"
 #include "receivers/kafka/settings.h"
 
-struct delivery {
-    struct delivery *next;
+struct kafka_delivery {
+    struct kafka_delivery *next;
     int64_t offset, stamp_ns; /* 0 for no timestamp. */
     enum signal signal;
     uint32_t format; /* Of its upload. */
@@ -17,14 +17,14 @@ struct delivery {
 
 /* Copies the message, which would else keep all of its fetch in memory. `signal` is its topic's. NULL when
  * memory runs out. */
-struct delivery *delivery_new(const struct kafka_receiver_settings *settings, enum signal signal,
-                              const rd_kafka_message_t *message);
-void delivery_free(struct delivery *delivery); /* Accepts NULL. */
+struct kafka_delivery *delivery_new(const struct kafka_receiver_settings *settings, enum signal signal,
+                                    const rd_kafka_message_t *message);
+void delivery_free(struct kafka_delivery *delivery); /* Accepts NULL. */
 
-static inline size_t delivery_bytes(const struct delivery *delivery) {
+static inline size_t delivery_bytes(const struct kafka_delivery *delivery) {
     return sizeof *delivery + delivery->value.size;
 }
 
 /* The hook of receiver_ops. */
-bool delivery_parse(struct component *self, const struct upload *upload, struct intake *intake,
-                    struct error *err);
+bool delivery_parse(struct component *self, const struct ingest_request *incoming,
+                    struct parse_context *parsing, struct error *err);

@@ -37,11 +37,11 @@ static struct kafka_options consumer_options(const struct kafka_receiver_setting
     return options;
 }
 
-bool group_open(struct group *group, struct component *self, int wake_fd, struct error *err) {
+bool group_open(struct consumer_group *group, struct component *self, int wake_fd, struct error *err) {
     group->settings = self->settings;
     struct kafka_options options = consumer_options(group->settings);
     if (!(group->client = kafka_client_open(RD_KAFKA_CONSUMER, &options, self->id, err))) return false;
-    group->reader = (struct reader){.self = self, .handle = kafka_handle(group->client)};
+    group->reader = (struct kafka_reader){.self = self, .handle = kafka_handle(group->client)};
     rd_kafka_poll_set_consumer(group->reader.handle);
     group->events = rd_kafka_queue_get_consumer(group->reader.handle);
     rd_kafka_queue_io_event_enable(group->events, wake_fd, &(uint64_t){1}, sizeof(uint64_t));
@@ -56,7 +56,7 @@ static void add_topics(rd_kafka_topic_partition_list_t *list, struct setting_str
 
 /* Not at the start, since a reload that fails must not have caused a rebalance. One that keeps the receiver
  * may still change its pipelines. */
-static void subscribe(struct group *group) {
+static void subscribe(struct consumer_group *group) {
     const struct kafka_receiver_settings *settings = group->settings;
     unsigned signals = settings->shared_topics.count ? SIGNALS_ALL : group->reader.self->signals;
     if (signals == group->subscribed_signals) return;
@@ -72,25 +72,25 @@ static void subscribe(struct group *group) {
     rd_kafka_topic_partition_list_destroy(topics);
 }
 
-static struct claim *find_reading(const struct group *group, const char *topic, int32_t number) {
+static struct claim *find_reading(const struct consumer_group *group, const char *topic, int32_t number) {
     EACH_CLAIM(claim, group, CLAIM_READING)
     if ((*claim)->number == number && !strcmp((*claim)->topic, topic)) return *claim;
     return NULL;
 }
 
-static size_t count_claims(const struct group *group, enum claim_state state) {
+static size_t count_claims(const struct consumer_group *group, enum claim_state state) {
     size_t count = 0;
     EACH_CLAIM(claim, group, state) count++;
     return count;
 }
 
-static void confirm(const struct group *group, rd_kafka_error_t *error) {
+static void confirm(const struct consumer_group *group, rd_kafka_error_t *error) {
     if (!error) return;
     log_warn(group->reader.self->id, "a rebalance failed: %s", rd_kafka_error_string(error));
     rd_kafka_error_destroy(error);
 }
 
-static void take_assigned(struct group *group, rd_kafka_topic_partition_list_t *list) {
+static void take_assigned(struct consumer_group *group, rd_kafka_topic_partition_list_t *list) {
     const char *id = group->reader.self->id;
     confirm(group, rd_kafka_incremental_assign(group->reader.handle, list));
     for (int i = 0; i < list->cnt; i++) {
@@ -111,7 +111,7 @@ static void take_assigned(struct group *group, rd_kafka_topic_partition_list_t *
     log_info(id, "took %d partitions, and now reads %zu", list->cnt, count);
 }
 
-static void begin_handover(struct group *group, const rd_kafka_topic_partition_list_t *list) {
+static void begin_handover(struct consumer_group *group, const rd_kafka_topic_partition_list_t *list) {
     if (group->revoked) rd_kafka_topic_partition_list_destroy(group->revoked);
     group->revoked = rd_kafka_topic_partition_list_copy(list);
     for (int i = 0; i < list->cnt; i++) {
@@ -129,7 +129,7 @@ static void begin_handover(struct group *group, const rd_kafka_topic_partition_l
 }
 
 /* Gives the size of a message. */
-static size_t take_event(struct group *group, rd_kafka_event_t *event) {
+static size_t take_event(struct consumer_group *group, rd_kafka_event_t *event) {
     rd_kafka_event_type_t type = rd_kafka_event_type(event);
     rd_kafka_resp_err_t error = rd_kafka_event_error(event);
     if (type == RD_KAFKA_EVENT_FETCH) {
@@ -154,7 +154,7 @@ static size_t take_event(struct group *group, rd_kafka_event_t *event) {
     return 0;
 }
 
-bool group_poll(struct group *group) {
+bool group_poll(struct consumer_group *group) {
     if (!group->client) return false;
     size_t events = 0, bytes = 0;
     for (rd_kafka_event_t *event; events < MOST_EVENTS_IN_A_TURN && bytes < MOST_BYTES_IN_A_TURN &&
@@ -170,22 +170,22 @@ bool group_poll(struct group *group) {
 }
 
 /* False while a leaving partition's last message is still being taken in. */
-static bool flush_leaving(struct group *group) {
+static bool flush_leaving(struct consumer_group *group) {
     struct partition *partitions[MOST_PARTITIONS];
-    struct source_flush flush = {.partitions = partitions};
+    struct pull_flush flush = {.partitions = partitions};
     EACH_CLAIM(claim, group, CLAIM_LEAVING) {
         if ((*claim)->is_submitted) return false;
         if ((*claim)->partition) partitions[flush.partition_count++] = (*claim)->partition;
         flush.shared |= (*claim)->unsettled > 0;
         flush.without_partition |= (*claim)->unsettled && !(*claim)->partition;
     }
-    if ((flush.partition_count || flush.shared) && !source_flush(group->reader.self, flush)) return false;
+    if ((flush.partition_count || flush.shared) && !pull_flush(group->reader.self, flush)) return false;
     EACH_CLAIM(claim, group, CLAIM_LEAVING)(*claim)->state = CLAIM_FLUSHED;
     return true;
 }
 
 /* librdkafka commits the stored offsets before it lets a partition go. */
-static void end_handover(struct group *group) {
+static void end_handover(struct consumer_group *group) {
     size_t count = count_claims(group, CLAIM_FLUSHED), unsettled = 0;
     EACH_CLAIM(claim, group, CLAIM_FLUSHED) {
         unsettled += (*claim)->offsets.marks;
@@ -207,14 +207,14 @@ static void end_handover(struct group *group) {
     group->probe = NULL;
 }
 
-static void go_on_with_handover(struct group *group, int64_t now_ns) {
+static void go_on_with_handover(struct consumer_group *group, int64_t now_ns) {
     if (!flush_leaving(group)) return;
     EACH_CLAIM(claim, group, CLAIM_FLUSHED)
     if ((*claim)->unsettled && now_ns < group->handover_deadline_ns) return;
     end_handover(group);
 }
 
-static void probe_ends(struct group *group, int64_t now_ns) {
+static void probe_ends(struct consumer_group *group, int64_t now_ns) {
     const rd_kafka_topic_partition_list_t *ends = group->probe ? end_probe_result(group->probe) : NULL;
     for (int i = 0; ends && i < ends->cnt; i++) {
         struct claim *claim = find_reading(group, ends->elems[i].topic, ends->elems[i].partition);
@@ -232,16 +232,16 @@ static void probe_ends(struct group *group, int64_t now_ns) {
         rd_kafka_topic_partition_list_destroy(paused);
 }
 
-void group_tend(struct group *group) {
+void group_tick(struct consumer_group *group) {
     if (!group->client) return;
-    int64_t now_ns = clock_monotonic_ns(), gap_ns = now_ns - group->tended_ns;
-    group->tended_ns = now_ns;
+    int64_t now_ns = clock_monotonic_ns(), gap_ns = now_ns - group->polled_ns;
+    group->polled_ns = now_ns;
     /* librdkafka fetches nothing during a handover, so a partition that stays only seems idle. */
     int64_t idle_ns = group->revoked ? 0 : MIN(gap_ns, LONGEST_IDLE_NS);
     for (size_t i = group->claims.count; i--;) {
         struct claim *claim = group->claims.items[i];
         if (claim->state != CLAIM_GONE) {
-            claim_tend(claim, idle_ns);
+            claim_poll(claim, idle_ns);
         } else if (!claim->unsettled) {
             group->claims.items[i] = group->claims.items[--group->claims.count];
             claim_free(claim);
@@ -251,13 +251,13 @@ void group_tend(struct group *group) {
     if (group->revoked || group->is_stopping) go_on_with_handover(group, now_ns);
 }
 
-void group_stop(struct group *group) {
+void group_stop(struct consumer_group *group) {
     group->is_stopping = true;
     group->handover_deadline_ns = clock_monotonic_ns() + group->settings->rebalance_timeout_ns;
     VECTOR_EACH(claim, &group->claims) claim_leave(*claim);
 }
 
-void group_close(struct group *group) {
+void group_close(struct consumer_group *group) {
     if (group->client) {
         group_stop(group);
         go_on_with_handover(group, INT64_MAX);

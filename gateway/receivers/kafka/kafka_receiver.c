@@ -12,10 +12,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define TEND_INTERVAL_NS (50 * NS_PER_MS)
+#define POLL_INTERVAL_NS (50 * NS_PER_MS)
 
 struct kafka_receiver {
-    struct group group;
+    struct consumer_group group;
     int wake_fd;
     struct event *waker;
     struct timer *timer;
@@ -32,7 +32,7 @@ static void on_wake(evutil_socket_t fd, short what, void *context) {
 static void on_timer(void *context) {
     struct kafka_receiver *own = context;
     on_wake(own->wake_fd, 0, own);
-    group_tend(&own->group);
+    group_tick(&own->group);
 }
 
 static bool start(struct component *self, struct error *err) {
@@ -42,7 +42,7 @@ static bool start(struct component *self, struct error *err) {
     own->waker = event_new(loop_base(self->loop), own->wake_fd, EV_READ | EV_PERSIST, on_wake, own);
     own->timer = timer_new(self->loop, on_timer, own);
     if (!own->waker || !own->timer || event_add(own->waker, NULL)) return error_no_memory(err);
-    timer_every(own->timer, TEND_INTERVAL_NS);
+    timer_every(own->timer, POLL_INTERVAL_NS);
     return group_open(&own->group, self, own->wake_fd, err);
 }
 
@@ -81,7 +81,7 @@ static void collect(struct component *self, struct metrics_page *page) {
         {"profgate_kafka_lost_partitions", "Partitions lost without a handover.", false},
         {"profgate_kafka_unreadable_messages", "Messages that could not be read.", false},
     };
-    const struct group *group = &((const struct kafka_receiver *)self->state)->group;
+    const struct consumer_group *group = &((const struct kafka_receiver *)self->state)->group;
     uint64_t reading = 0, paused = 0, uncommitted = 0;
     VECTOR_EACH(claim, &group->claims) {
         if ((*claim)->state != CLAIM_GONE) uncommitted += (*claim)->offsets.marks;

@@ -40,7 +40,7 @@ static const struct text_type text_types[] = {
     {"block_duration", PROFILE_OTHER, "block", "delay", "nanoseconds"},
 };
 
-int ingest_prepare(const struct request *request, struct upload *upload, struct error *err) {
+int ingest_prepare(const struct request *request, struct ingest_request *incoming, struct error *err) {
     struct arena arena = {0};
     struct ingest_query query;
     struct slice type = request_media_type(request), boundary = {0};
@@ -52,11 +52,11 @@ int ingest_prepare(const struct request *request, struct upload *upload, struct 
         ok = error_set(err, ERROR_INPUT,
                        "the trie and tree formats are not supported; send jfr, pprof, folded or lines");
     if (ok && query.format == INGEST_JFR)
-        upload->order_key = hash_pair(hash_pair(hash_bytes(query.application), hash_bytes(query.labels)),
-                                      hash_bytes(slice_of(request->peer)));
+        incoming->order_key = hash_pair(hash_pair(hash_bytes(query.application), hash_bytes(query.labels)),
+                                        hash_bytes(slice_of(request->peer)));
     arena_free(&arena);
-    upload->format = PYROSCOPE_INGEST;
-    buffer_printf(&upload->parameters, "%lld\n%.*s\n%.*s", (long long)now_ns, SLICE_ARGS(boundary),
+    incoming->format = PYROSCOPE_INGEST;
+    buffer_printf(&incoming->parameters, "%lld\n%.*s\n%.*s", (long long)now_ns, SLICE_ARGS(boundary),
                   SLICE_ARGS(request->query));
     return ok ? 200 : err->kind == ERROR_SYSTEM ? 503 : 400;
 }
@@ -72,8 +72,8 @@ static const struct text_type *take_text_type(struct slice *application) {
     return &text_types[0];
 }
 
-static bool read_series(const struct ingest_query *query, const struct pyroscope_job *job,
-                        struct series *series, struct error *err) {
+static bool read_series(const struct ingest_query *query, const struct pyroscope_request *received,
+                        struct pyroscope_series *series, struct error *err) {
     bool ok = series_add_label(series, SLICE("pyroscope_spy"), query->spy, err);
     for (struct slice rest = query->labels, name, value; ok && ingest_query_next_label(&rest, &name, &value);)
         ok = series_add_label(series, name, value, err);
@@ -81,7 +81,7 @@ static bool read_series(const struct ingest_query *query, const struct pyroscope
     if (ok && !slice_equal(service, query->application))
         ok = series_add_label(series, service.size ? SLICE("app_name") : SLICE("service_name"),
                               query->application, err);
-    return ok && series_finish(series, job, err);
+    return ok && series_finish(series, received, err);
 }
 
 static const struct slice *needed_field(const struct form *form, const char *name, struct error *err) {
@@ -90,23 +90,25 @@ static const struct slice *needed_field(const struct form *form, const char *nam
     return field;
 }
 
-static bool emit_jfr_form(struct pyroscope_job *job, const struct series *series, const struct form *form,
-                          struct slice body, struct error *err) {
-    const struct pyroscope_receiver_settings *settings = job->settings;
+static bool emit_jfr_form(struct pyroscope_request *received, const struct pyroscope_series *series,
+                          const struct form *form, struct slice body, struct error *err) {
+    const struct pyroscope_receiver_settings *settings = received->settings;
     const struct slice *packed = needed_field(form, "jfr", err), *labels = form_field(form, "labels");
     if (!packed) return false;
     struct jfr_options options = settings->recording.options;
-    if (labels &&
-        !ingress_part(&settings->ingress, job->intake, *labels, &job->room, &options.label_snapshot, err))
+    if (labels && !ingress_part(&settings->ingress, received->parsing, *labels, &received->room,
+                                &options.label_snapshot, err))
         return error_wrap(err, "the field \"labels\"");
     size_t start = (size_t)(packed->data - body.data);
-    struct recording recording = {.journaled = job->upload,
-                                  .before = slice_head(body, start),
-                                  .after = slice_skip(body, start + packed->size)};
+    struct received_recording recording = {.journaled = received->incoming,
+                                           .before = slice_head(body, start),
+                                           .after = slice_skip(body, start + packed->size)};
     struct error damage;
-    if (!ingress_part(&settings->ingress, job->intake, *packed, &job->room, &recording.bytes, &damage))
+    if (!ingress_part(&settings->ingress, received->parsing, *packed, &received->room, &recording.bytes,
+                      &damage))
         recording.damage = &damage;
-    return recording_emit(&settings->recording, &options, job->intake, series->resource, &recording, err);
+    return recording_emit(&settings->recording, &options, received->parsing, series->resource, &recording,
+                          err);
 }
 
 /* Old Python, Ruby and Rust clients give the time in microseconds, which reads as a day in 1970. */
@@ -120,7 +122,7 @@ static void mend_times(struct batch *batch, const struct ingest_query *query) {
     }
 }
 
-static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
+static bool emit_pprof(struct pyroscope_request *received, const struct pyroscope_series *series,
                        const struct ingest_query *query, const struct form *form, struct slice body,
                        struct error *err) {
     const struct slice *profile = form ? needed_field(form, "profile", err) : &body;
@@ -132,7 +134,7 @@ static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
             "cumulative profiles (prev_profile) are not supported; use a client that sends deltas");
     const struct slice *config = form ? form_field(form, "sample_type_config") : NULL;
     struct slice plain;
-    if (!job_unpack_pprof(job, *profile, &plain, err)) return false;
+    if (!pyroscope_unpack_pprof(received, *profile, &plain, err)) return false;
     struct pprof_read_options options = {.start_ns = query->from_ns, .end_ns = query->until_ns};
     struct arena arena = {0};
     struct batch *batch;
@@ -142,7 +144,7 @@ static bool emit_pprof(struct pyroscope_job *job, const struct series *series,
     if (!ok) return false;
     mend_times(batch, query);
     naming_add_script_files(batch, query->spy);
-    return series_emit(series, job, batch, err);
+    return series_emit(series, received, batch, err);
 }
 
 static struct collapsed_meaning meaning_of(const struct text_type *type, const struct ingest_query *query,
@@ -158,13 +160,13 @@ static struct collapsed_meaning meaning_of(const struct text_type *type, const s
     return meaning;
 }
 
-static bool emit_text(struct pyroscope_job *job, const struct series *series,
+static bool emit_text(struct pyroscope_request *received, const struct pyroscope_series *series,
                       const struct ingest_query *query, const struct text_type *type, struct slice text,
                       struct error *err) {
     if (!slice_trim(text).size) return true; /* An idle process has no samples. */
     if (jfr_looks_like(text))
         return error_set(err, ERROR_INPUT, "the body is JFR; add format=jfr to the query");
-    if (!intake_reserve(job->intake, text.size, err)) return false;
+    if (!parse_reserve(received->parsing, text.size, err)) return false;
     struct batch *batch = batch_new();
     if (!batch) return error_no_memory(err);
     batch->start_ns = query->from_ns;
@@ -175,34 +177,34 @@ static bool emit_text(struct pyroscope_job *job, const struct series *series,
             batch_release(batch);
             return false;
         }
-        intake_reject(job->intake, 0, err->text);
+        parse_reject(received->parsing, 0, err->text);
     }
-    return series_emit(series, job, batch, err);
+    return series_emit(series, received, batch, err);
 }
 
-static bool emit(struct pyroscope_job *job, struct ingest_query *query, const struct form *form,
+static bool emit(struct pyroscope_request *received, struct ingest_query *query, const struct form *form,
                  struct slice body, const struct error *damage, struct error *err) {
     bool is_pprof = query->format == INGEST_PPROF || (form && query->format == INGEST_UNNAMED);
     const struct text_type *type =
         is_pprof || query->format == INGEST_JFR ? NULL : take_text_type(&query->application);
     if (form && type)
         return error_set(err, ERROR_INPUT, "send a text profile as the body itself, and not as a form");
-    const struct recording_settings *recording = &job->settings->recording;
-    const struct recording bare = {.bytes = body, .damage = damage, .journaled = job->upload};
-    struct series series = {0};
-    bool ok =
-        read_series(query, job, &series, err) &&
-        (type       ? emit_text(job, &series, query, type, body, err)
-         : is_pprof ? emit_pprof(job, &series, query, form, body, err)
-         : form     ? emit_jfr_form(job, &series, form, body, err)
-                : recording_emit(recording, &recording->options, job->intake, series.resource, &bare, err));
+    const struct recording_settings *recording = &received->settings->recording;
+    const struct received_recording bare = {.bytes = body, .damage = damage, .journaled = received->incoming};
+    struct pyroscope_series series = {0};
+    bool ok = read_series(query, received, &series, err) &&
+              (type       ? emit_text(received, &series, query, type, body, err)
+               : is_pprof ? emit_pprof(received, &series, query, form, body, err)
+               : form     ? emit_jfr_form(received, &series, form, body, err)
+                          : recording_emit(recording, &recording->options, received->parsing, series.resource,
+                                           &bare, err));
     series_free(&series);
     return ok;
 }
 
-bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct error *damage,
+bool ingest_parse(struct pyroscope_request *received, struct slice body, const struct error *damage,
                   struct error *err) {
-    struct slice text = buffer_slice(&job->upload->parameters);
+    struct slice text = buffer_slice(&received->incoming->parameters);
     int64_t arrival_ns = 0;
     text_parse_integer(slice_split(&text, '\n'), &arrival_ns);
     struct slice boundary = slice_split(&text, '\n');
@@ -216,7 +218,7 @@ bool ingest_parse(struct pyroscope_job *job, struct slice body, const struct err
         ok = false;
     }
     ok = ok && (!boundary.size || multipart_read(body, boundary, &form, err)) &&
-         emit(job, &query, boundary.size ? &form : NULL, body, damage, err);
+         emit(received, &query, boundary.size ? &form : NULL, body, damage, err);
     arena_free(&arena);
     return ok;
 }

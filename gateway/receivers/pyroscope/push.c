@@ -11,13 +11,13 @@
 /* What json-c may allocate for one value, however short its text. */
 #define JSON_VALUE_COST KIB
 
-struct tally {
+struct push_tally {
     size_t taken, failed;
     struct error first_fault;
 };
 
 /* One bad profile does not cost the others. Gives false if the whole request must fail. */
-static bool note(struct tally *tally, bool ok, const struct error *err) {
+static bool note(struct push_tally *tally, bool ok, const struct error *err) {
     if (!ok && err->kind != ERROR_INPUT && err->kind != ERROR_DAMAGED && err->kind != ERROR_TOO_LARGE)
         return false;
     if (!ok && !tally->failed) tally->first_fault = *err;
@@ -25,8 +25,8 @@ static bool note(struct tally *tally, bool ok, const struct error *err) {
     return true;
 }
 
-static bool read_labels(struct slice bytes, const struct pyroscope_job *job, struct series *series,
-                        struct error *err) {
+static bool read_labels(struct slice bytes, const struct pyroscope_request *received,
+                        struct pyroscope_series *series, struct error *err) {
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; wire_next(&in, &field);)
         if (field.tag == WIRE_TAG(1, WIRE_BYTES) &&
@@ -34,19 +34,20 @@ static bool read_labels(struct slice bytes, const struct pyroscope_job *job, str
                               err))
             return false;
     if (in.failed) return error_set(err, ERROR_INPUT, "a series is not valid protobuf");
-    return series_finish(series, job, err);
+    return series_finish(series, received, err);
 }
 
-static bool push_series(struct pyroscope_job *job, struct slice bytes, struct tally *tally,
+static bool push_series(struct pyroscope_request *received, struct slice bytes, struct push_tally *tally,
                         struct error *err) {
-    struct series series = {0};
-    bool labelled = read_labels(bytes, job, &series, err), ok = labelled || note(tally, false, err);
+    struct pyroscope_series series = {0};
+    bool labelled = read_labels(bytes, received, &series, err), ok = labelled || note(tally, false, err);
     int64_t now_ns = clock_epoch_ns();
     struct pprof_read_options options = {series.family, now_ns, now_ns};
     struct cursor in = cursor_over(bytes);
     for (struct wire_field field; labelled && ok && wire_next(&in, &field);)
         if (field.tag == WIRE_TAG(2, WIRE_BYTES))
-            ok = note(tally, series_emit_pprof(&series, job, otlp_field_bytes(field.bytes, 1), &options, err),
+            ok = note(tally,
+                      series_emit_pprof(&series, received, otlp_field_bytes(field.bytes, 1), &options, err),
                       err);
     series_free(&series);
     return ok;
@@ -68,17 +69,18 @@ static bool check_outline(struct slice request, struct error *err) {
            error_set(err, ERROR_TOO_LARGE, "a request may have %d profiles at most", MOST_PROFILES);
 }
 
-bool push_parse(struct pyroscope_job *job, struct slice request, struct error *err) {
+bool push_parse(struct pyroscope_request *received, struct slice request, struct error *err) {
     if (!check_outline(request, err)) return false;
-    struct tally tally = {0};
+    struct push_tally tally = {0};
     struct cursor in = cursor_over(request);
     for (struct wire_field field; wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(1, WIRE_BYTES) && !push_series(job, field.bytes, &tally, err)) return false;
+        if (field.tag == WIRE_TAG(1, WIRE_BYTES) && !push_series(received, field.bytes, &tally, err))
+            return false;
     if (!tally.failed) return true;
     *err = tally.first_fault;
     if (!tally.taken) return false;
     error_wrap(err, "%zu of %zu profiles could not be read", tally.failed, tally.failed + tally.taken);
-    intake_reject(job->intake, tally.failed, err->text);
+    parse_reject(received->parsing, tally.failed, err->text);
     return true;
 }
 
@@ -115,12 +117,12 @@ static bool write_series(json_object *series, struct buffer *out, struct error *
     return !out->failed || error_no_memory(err);
 }
 
-bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error *err) {
+bool push_parse_json(struct pyroscope_request *received, struct slice json, struct error *err) {
     size_t values = 1;
     for (size_t i = 0; i < json.size; i++)
         values += json.data[i] == ',' || json.data[i] == '{' || json.data[i] == '[';
     if (json.size > INT32_MAX) return error_set(err, ERROR_TOO_LARGE, "a JSON body may have 2 GiB at most");
-    if (!intake_reserve(job->intake, 3 * json.size + values * JSON_VALUE_COST, err)) return false;
+    if (!parse_reserve(received->parsing, 3 * json.size + values * JSON_VALUE_COST, err)) return false;
     json_tokener *tokener = json_tokener_new_ex(otlp_nesting().json_depth + 1);
     if (!tokener) return error_no_memory(err);
     json_object *root =
@@ -138,7 +140,7 @@ bool push_parse_json(struct pyroscope_job *job, struct slice json, struct error 
     for (size_t i = 0; ok && (series = item_in(root, "series", i)); i++)
         ok = write_series(series, &protobuf, err);
     json_object_put(root);
-    ok = ok && push_parse(job, buffer_slice(&protobuf), err);
+    ok = ok && push_parse(received, buffer_slice(&protobuf), err);
     buffer_free(&protobuf);
     return ok;
 }

@@ -1,7 +1,7 @@
 /* receivers/pyroscope/pyroscope_receiver.c: stands in for a Pyroscope server's ways in. */
 #include "base/text.h"
 #include "net/grpc.h"
-#include "receivers/otlp_intake.h"
+#include "receivers/otlp_parse.h"
 #include "receivers/otlp_routes.h"
 #include "receivers/pyroscope/naming.h"
 #include "receivers/pyroscope/pyroscope.h"
@@ -18,19 +18,19 @@ static const struct setting rows[] = {
 };
 
 /* Pyroscope keeps 400 for a bad query, and answers a bad profile with 422. */
-static void word_ingest(const struct request *request, const struct verdict *verdict, struct reply *reply,
+static void word_ingest(const struct request *request, const struct response *response, struct reply *reply,
                         struct buffer *storage) {
     if (reply->status == 400 && ingress_has_read_body(request)) reply->status = 422;
-    ingress_word_plainly(request, verdict, reply, storage);
+    ingress_word_plainly(request, response, reply, storage);
 }
 
 static bool is_json(const struct request *request) {
     return slice_is_ignoring_case(request_media_type(request), "application/json");
 }
 
-static int prepare_push(const struct request *request, struct upload *upload, struct error *err) {
+static int prepare_push(const struct request *request, struct ingest_request *incoming, struct error *err) {
     struct slice type = request_media_type(request);
-    upload->format = is_json(request) ? PYROSCOPE_PUSH_JSON : PYROSCOPE_PUSH;
+    incoming->format = is_json(request) ? PYROSCOPE_PUSH_JSON : PYROSCOPE_PUSH;
     if (request->is_grpc || is_json(request) || slice_is_ignoring_case(type, "application/proto")) return 200;
     error_set(err, ERROR_INPUT,
               "the Content-Type is \"%.*s\"; send application/proto, application/json or gRPC",
@@ -39,9 +39,9 @@ static int prepare_push(const struct request *request, struct upload *upload, st
 }
 
 /* The Connect protocol: an empty message, or an error in JSON. */
-static void word_push(const struct request *request, const struct verdict *verdict, struct reply *reply,
+static void word_push(const struct request *request, const struct response *response, struct reply *reply,
                       struct buffer *storage) {
-    (void)verdict;
+    (void)response;
     if (reply->status == 200) {
         reply->content_type = is_json(request) ? "application/json" : "application/proto";
         reply->body = is_json(request) ? SLICE("{}") : SLICE("");
@@ -56,10 +56,10 @@ static void word_push(const struct request *request, const struct verdict *verdi
     reply->body = buffer_slice(storage);
 }
 
-static int prepare_otlp(const struct request *request, struct upload *upload, struct error *err) {
-    int status =
-        request->is_grpc ? otlp_prepare_grpc(request, upload, err) : otlp_prepare_http(request, upload, err);
-    upload->format |= PYROSCOPE_OTLP;
+static int prepare_otlp(const struct request *request, struct ingest_request *incoming, struct error *err) {
+    int status = request->is_grpc ? otlp_prepare_grpc(request, incoming, err)
+                                  : otlp_prepare_http(request, incoming, err);
+    incoming->format |= PYROSCOPE_OTLP;
     return status;
 }
 
@@ -69,31 +69,32 @@ static bool adapt_otlp(struct message *message, struct error *err) {
     return batch_check(message->batch, err) && series_list_labels(message->resource, err);
 }
 
-static bool parse_otlp(const struct pyroscope_job *job, struct slice body, struct error *err) {
-    struct otlp_intake intake = {.settings = &job->settings->ingress,
-                                 .upload = job->upload,
-                                 .intake = job->intake,
-                                 .is_json = job->upload->format & OTLP_FORMAT_JSON,
+static bool parse_otlp(const struct pyroscope_request *received, struct slice body, struct error *err) {
+    struct otlp_parse parsing = {.settings = &received->settings->ingress,
+                                 .incoming = received->incoming,
+                                 .parsing = received->parsing,
+                                 .is_json = received->incoming->format & OTLP_FORMAT_JSON,
                                  .keeps_units = true, /* They are part of the type ID. */
                                  .when_ambiguous = OTLP_NUMBERING_CURRENT,
                                  .adapt = adapt_otlp};
-    return otlp_intake_run(&intake, body, err);
+    return otlp_parse_run(&parsing, body, err);
 }
 
-static bool parse(struct component *self, const struct upload *upload, struct intake *intake,
-                  struct error *err) {
+static bool parse(struct component *self, const struct ingest_request *incoming,
+                  struct parse_context *parsing, struct error *err) {
     const struct pyroscope_receiver_settings *own = self->settings;
-    struct pyroscope_job job = {own, upload, intake, (size_t)own->ingress.max_inflated_size};
-    uint32_t format = upload->format & ~INGRESS_GRPC;
+    struct pyroscope_request received = {own, incoming, parsing, (size_t)own->ingress.max_inflated_size};
+    uint32_t format = incoming->format & ~INGRESS_GRPC;
     struct slice body;
-    bool whole = ingress_body(&own->ingress, upload, intake, &body, err);
+    bool whole = ingress_body(&own->ingress, incoming, parsing, &body, err);
     if (format == PYROSCOPE_INGEST) {
         struct error damage = whole ? (struct error){0} : *err;
-        return ingest_parse(&job, body, whole ? NULL : &damage, err);
+        return ingest_parse(&received, body, whole ? NULL : &damage, err);
     }
     if (!whole) return false;
-    if (format & PYROSCOPE_OTLP) return parse_otlp(&job, body, err);
-    return format == PYROSCOPE_PUSH ? push_parse(&job, body, err) : push_parse_json(&job, body, err);
+    if (format & PYROSCOPE_OTLP) return parse_otlp(&received, body, err);
+    return format == PYROSCOPE_PUSH ? push_parse(&received, body, err)
+                                    : push_parse_json(&received, body, err);
 }
 
 static bool start(struct component *self, struct error *err) {

@@ -30,7 +30,10 @@ static bool is_being_salvaged(const char *path) {
 
 struct store_reader *store_reader_open(const char *path, struct error *err) {
     struct store_reader *reader = calloc(1, sizeof *reader);
-    if (!reader) return error_no_memory(err), NULL;
+    if (!reader) {
+        error_no_memory(err);
+        return NULL;
+    }
     reader->limits.most_rows = STORE_MOST_PROFILE_ROWS;
     reader->damage = is_being_salvaged(path);
     if (begin_reading(&reader->database, path, err)) return reader;

@@ -142,8 +142,11 @@ static struct symbol_table *table_of(struct symbol_tables *tables, struct databa
     struct symbol_table *table = map_get_pointer(&tables->loaded, key);
     if (table) return table;
     table = calloc(1, sizeof *table);
-    if (!table || !map_put_pointer(&tables->loaded, key, table))
-        return free(table), error_no_memory(err), NULL;
+    if (!table || !map_put_pointer(&tables->loaded, key, table)) {
+        free(table);
+        error_no_memory(err);
+        return NULL;
+    }
     table->key = key;
     return load(tables, table, database, owner, err) ? table : NULL;
 }

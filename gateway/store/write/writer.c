@@ -36,7 +36,10 @@ static bool make_folder_of(const char *path, struct error *err) {
 struct store_writer *store_writer_open(const char *path, struct store_retention retention, const char *source,
                                        struct error *err) {
     struct store_writer *writer = calloc(1, sizeof *writer);
-    if (!writer) return error_no_memory(err), NULL;
+    if (!writer) {
+        error_no_memory(err);
+        return NULL;
+    }
     *writer = (struct store_writer){
         .path = path, .source = source, .retention = retention, .symbols.log_source = source};
     if (make_folder_of(path, err) && (recovery_open(writer, NULL, err) || error_wrap(err, "%s", path)))
@@ -294,7 +297,7 @@ static bool tend(struct store_writer *writer, int64_t now_ns, struct store_upkee
     return redact_step(writer, err);
 }
 
-bool store_writer_tend(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
+bool store_writer_poll(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
                        struct error *err) {
     return (ensure_open(writer, err) && tend(writer, now_ns, upkeep, err)) || recover(writer, err) ||
            error_wrap(err, "%s", writer->path);

@@ -37,5 +37,5 @@ bool store_writer_add(struct store_writer *writer, struct slice tenant, struct s
 
 /* One short step of salvaging, deleting what is past the limits, or giving the space back. Cheap when there
  * is nothing to do. */
-bool store_writer_tend(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
+bool store_writer_poll(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
                        struct error *err);
