@@ -14,6 +14,7 @@ LEVELS = [
     ["model"],
     ["settings"],
     ["formats", "net", "sqlite", "viewer"],
+    ["query"],
     ["kafka", "pipeline", "store"],
     ["receivers", "processors", "exporters", "extensions"],
     ["app"],

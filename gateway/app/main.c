@@ -1,10 +1,5 @@
-#include "app/analysis/convert.h"
-#include "app/analysis/query.h"
-#include "app/attach/attach.h"
-#include "app/bench/bench.h"
-#include "app/gateway/commands.h"
+#include "app/cli/commands.h"
 #include "app/gateway/configuration.h"
-#include "app/inspect/inspect.h"
 
 #include <commit.h>
 #include <malloc.h>
@@ -25,17 +20,17 @@ static const struct {
     {"bench", "Replays recordings as many JVMs, to size a gateway", bench_command},
 };
 
-static void print_usage(FILE *out) {
+static int print_usage(void) {
     fputs("profgate is a collector for JVM profiles.\n\n"
           "Usage: profgate [--set KEY=VALUE]...                 Stores profiles and traces, and shows them\n"
           "       profgate --config FILE [--set KEY=VALUE]...   Runs the gateway\n"
           "       profgate COMMAND [--help]\n\nCommands:\n",
-          out);
+          stdout);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-14s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nOptions:\n" CONFIGURATION_OPTIONS_HELP
-          "  --version            Prints the version and the commit.\n",
-          out);
+        printf("  %-14s %s\n", commands[i].name, commands[i].summary);
+    command_line_print_flags((struct parameter_group[]){{"Options:", configuration_parameters, NULL}, {0}});
+    puts("  --version             Prints the version and the commit.");
+    return EXIT_SUCCESS;
 }
 
 /* A batch is freed a millisecond after it is made. Left to itself, malloc would hand that memory to the
@@ -49,10 +44,7 @@ int main(int argc, char **argv) {
     keep_freed_memory();
     if (argc < 2) return run_command(argc, argv);
     const char *first = argv[1];
-    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) {
-        print_usage(stdout);
-        return EXIT_SUCCESS;
-    }
+    if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) return print_usage();
     if (!strcmp(first, "--version") || !strcmp(first, "version")) {
         puts("profgate " PROFGATE_VERSION " (commit " PROFGATE_COMMIT ")");
         return EXIT_SUCCESS;

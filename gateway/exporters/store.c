@@ -16,19 +16,12 @@ struct store_settings {
     struct store_retention retention;
 };
 
-/* Once it has started, only the one sender thread uses the writer. */
-struct store_state {
-    struct store_writer *writer;
-    _Atomic int64_t file_size, limit, aged_blocks, displaced_blocks, blocks_for_disk, duplicate_blocks;
-};
-
 static const struct setting retention_rows[] = {
     {SETTING("max_age", SETTING_DURATION, struct store_retention, max_age_ns), .preset = "168h",
      .help = "Data is deleted this long after it arrived; 0 for never."},
     {SETTING("max_size", SETTING_SIZE, struct store_retention, max_size), .preset = "2GiB",
      .help = "The oldest data is deleted to keep all the store's files this small, or smaller if the disk "
-             "is; 0 for "
-             "no limit but the disk."},
+             "is; 0 for no limit but the disk."},
     {0},
 };
 
@@ -57,45 +50,42 @@ static bool validate(void *pointer, struct arena *arena, struct error *err) {
            error_set(err, ERROR_INPUT, "path: must have 1 to %d bytes", LONGEST_PATH);
 }
 
+/* The state is the writer. Once it has started, only the one sender thread writes with it. */
 static bool start(struct component *self, struct error *err) {
     const struct store_settings *settings = self->settings;
-    struct store_state *own = self->state = calloc(1, sizeof *own);
-    if (!own) return error_no_memory(err);
-    own->writer = store_writer_open(settings->path, settings->retention, self->id, err);
-    return own->writer;
+    self->state = store_writer_open(settings->path, settings->retention, self->id, err);
+    return self->state;
 }
 
 static void destroy(struct component *self) {
-    struct store_state *own = self->state;
-    if (own) store_writer_close(own->writer);
-    free(own);
+    store_writer_close(self->state);
 }
 
 /* A relayed pprof keeps its own units, by which no query for its type would find it. */
 static bool pack_profiles(const struct message *message, struct buffer *body, struct error *err) {
     if (batch_has_base_units(message->batch))
-        return store_parcel_of_batch(message->resource, message->batch, clock_epoch_ns(), body, err);
+        return block_encode_batch(message->resource, message->batch, clock_epoch_ns(), body, err);
     struct batch *copy = batch_copy(message->batch);
     if (!copy) return error_no_memory(err);
     VECTOR_EACH(profile, &copy->profiles) profile_use_base_units(&copy->dictionary, *profile);
     bool ok =
-        batch_check(copy, err) && store_parcel_of_batch(message->resource, copy, clock_epoch_ns(), body, err);
+        batch_check(copy, err) && block_encode_batch(message->resource, copy, clock_epoch_ns(), body, err);
     batch_release(copy);
     return ok;
 }
 
-static bool encode(struct component *self, const struct message *message, struct export_requests *exports,
+static bool encode(struct component *self, const struct message *message, struct export_requests *requests,
                    struct error *err) {
     (void)self;
     size_t items = message_items(message);
     bool are_spans = message->payload == PAYLOAD_SPANS, ok = true;
     for (size_t first = 0, count; ok && first < items; first += count) {
         struct buffer body = {0};
-        count = are_spans ? MIN(items - first, STORE_PARCEL_MOST_SPANS) : items;
-        ok = (are_spans ? store_parcel_of_spans(message->resource, message->spans,
-                                                (struct span_range){first, count}, &body, err)
+        count = are_spans ? MIN(items - first, BLOCK_MOST_SPANS) : items;
+        ok = (are_spans ? block_encode_spans(message->resource, message->spans,
+                                             (struct span_range){first, count}, &body, err)
                         : pack_profiles(message, &body, err)) &&
-             export_requests_add(exports, &body, count, STORE_PARCEL_VERSION, err);
+             export_requests_add(requests, &body, count, BLOCK_FORMAT_VERSION, err);
         buffer_free(&body);
     }
     return ok;
@@ -106,48 +96,33 @@ static const char *encoding_key(const struct component *self) {
     return "store";
 }
 
-static void record(struct store_state *own, const struct store_upkeep *upkeep) {
-    own->aged_blocks += upkeep->aged_blocks;
-    own->displaced_blocks += upkeep->displaced_blocks;
-    own->blocks_for_disk += upkeep->blocks_for_disk;
-    own->duplicate_blocks += upkeep->duplicate_blocks;
-    if (!upkeep->limit) return;
-    own->file_size = upkeep->file_size;
-    own->limit = upkeep->limit;
-}
-
 /* Says whether more is to be done. */
-static bool tend(struct component *self) {
-    struct store_state *own = self->state;
-    struct store_upkeep upkeep = {0};
+static bool maintain(struct component *self) {
+    bool is_behind = false;
     struct error err;
-    bool ok = store_writer_poll(own->writer, clock_epoch_ns(), &upkeep, &err);
-    record(own, &upkeep);
-    if (!ok) log_warn(self->id, "%s; will try again", err.text);
-    return ok && upkeep.is_behind;
+    if (store_writer_maintain(self->state, clock_epoch_ns(), &is_behind, &err)) return is_behind;
+    log_warn(self->id, "%s; will try again", err.text);
+    return false;
 }
 
-static void poll_for_a_while(struct component *self, void *sender) {
+static void maintain_for_a_while(struct component *self, void *sender) {
     (void)sender;
     int64_t until_ns = clock_monotonic_ns() + NS_PER_S / 2;
-    while (tend(self) && clock_monotonic_ns() < until_ns) continue;
+    while (maintain(self) && clock_monotonic_ns() < until_ns) continue;
 }
 
-static void send_export(struct component *self, void *sender, const struct export_request *outgoing,
-                        struct send_result *result) {
+static void send_block(struct component *self, void *sender, const struct export_request *request,
+                       struct send_result *result) {
     (void)sender;
-    struct store_state *own = self->state;
-    struct store_upkeep upkeep = {0};
-    if (outgoing->format > STORE_PARCEL_VERSION) {
+    if (request->format > BLOCK_FORMAT_VERSION) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "a newer profgate queued it; run that one");
-    } else if (!store_writer_add(own->writer, slice_of(outgoing->tenant.name), outgoing->body->bytes,
-                                 clock_epoch_ns(), &upkeep, &result->why)) {
+    } else if (!store_writer_add(self->state, slice_of(request->tenant.name), request->body->bytes,
+                                 clock_epoch_ns(), &result->why)) {
         bool is_for_good = result->why.kind == ERROR_INPUT || result->why.kind == ERROR_TOO_LARGE;
         result->status = is_for_good ? SEND_PERMANENT : SEND_RETRY;
     }
-    record(own, &upkeep);
-    if (result->status == SEND_OK) tend(self);
+    if (result->status == SEND_OK) maintain(self);
 }
 
 static void collect(struct component *self, struct metrics_page *page) {
@@ -159,7 +134,7 @@ static void collect(struct component *self, struct metrics_page *page) {
                                           "Chunks and batches of spans that retention deleted.", false};
     static const struct metric duplicates = {"profgate_store_duplicate_blocks",
                                              "Chunks and batches of spans that were stored already.", false};
-    struct store_state *own = self->state;
+    const struct store_figures *own = store_writer_figures(self->state);
     metrics_add(page, &size, NULL, NULL, (double)own->file_size);
     metrics_add(page, &limit, NULL, NULL, (double)own->limit);
     metrics_add(page, &deleted, "limit", "max_age", (double)own->aged_blocks);
@@ -168,11 +143,16 @@ static void collect(struct component *self, struct metrics_page *page) {
     metrics_add(page, &duplicates, NULL, NULL, (double)own->duplicate_blocks);
 }
 
+static const char *store_path(const struct component *self) {
+    return ((const struct store_settings *)self->settings)->path;
+}
+
 static const struct exporter_ops ops = {
     .encode = encode,
     .encoding_key = encoding_key,
-    .send = send_export,
-    .idle = poll_for_a_while,
+    .send = send_block,
+    .idle = maintain_for_a_while,
+    .store_path = store_path,
     .sends_in_order = true,
 };
 

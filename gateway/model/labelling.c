@@ -5,6 +5,17 @@
 /* The agent's wrapper around a task. What lies below it on a stack is only the executor's loop. */
 #define CARRIER_PREFIX "io.profgate.Carried"
 
+/* A stretch of one thread's time with one innermost activation. It includes start_ns, but not end_ns. */
+struct segment {
+    int64_t start_ns, end_ns;
+    uint32_t thread;
+    uint32_t activation; /* A position in the batch's activations. */
+};
+
+struct segments {
+    VECTOR(struct segment) list; /* By thread, then by time. They never overlap. */
+};
+
 static int compare_outer_first(const void *left, const void *right) {
     const struct segment *a = left, *b = right;
     if (a->thread != b->thread) return COMPARE(a->thread, b->thread);
@@ -35,7 +46,9 @@ static size_t flatten(struct segment *sorted, size_t count, struct segment *out)
     return written;
 }
 
-bool segments_build(struct segments *segments, const struct batch *batch) {
+/* The innermost is the one that started last; on a tie the shorter, then the later in the batch.
+ * That settles activations that overlap without nesting too. False when memory runs out. */
+static bool segments_build(struct segments *segments, const struct batch *batch) {
     size_t count = 0;
     *segments = (struct segments){0};
     if (!batch->activations.count) return true;
@@ -54,10 +67,6 @@ bool segments_build(struct segments *segments, const struct batch *batch) {
     }
     free(sorted);
     return ok;
-}
-
-void segments_free(struct segments *segments) {
-    VECTOR_FREE(&segments->list);
 }
 
 struct labeller {
@@ -168,7 +177,7 @@ bool batch_label_samples(struct batch *batch, struct error *err) {
         batch->dictionary.failed = true;
     }
     free(labeller.thread_starts);
-    segments_free(&labeller.segments);
+    VECTOR_FREE(&labeller.segments.list);
     map_free(&labeller.joined_stacks);
     VECTOR_FREE(&labeller.frames);
     return batch_check(batch, err);

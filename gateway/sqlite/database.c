@@ -28,19 +28,18 @@ void database_roll_back(struct database *database) {
     if (!sqlite3_get_autocommit(database->db)) sqlite3_exec(database->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
+static bool prepare(struct database *database, const char *sql, sqlite3_stmt **statement, struct error *err) {
+    *statement = map_get_pointer(&database->statements, (uintptr_t)sql);
+    if (*statement) return true;
+    if (!map_reserve(&database->statements, 1)) return error_no_memory(err);
+    if (sqlite3_prepare_v2(database->db, sql, -1, statement, NULL) != SQLITE_OK)
+        return database_fail(database, err);
+    return map_put_pointer(&database->statements, (uintptr_t)sql, *statement);
+}
+
 sqlite3_stmt *database_statement(struct database *database, const char *sql, struct error *err) {
-    sqlite3_stmt *statement = map_get_pointer(&database->statements, (uintptr_t)sql);
-    if (statement) return statement;
-    if (!map_reserve(&database->statements, 1)) {
-        error_no_memory(err);
-        return NULL;
-    }
-    if (sqlite3_prepare_v2(database->db, sql, -1, &statement, NULL) != SQLITE_OK) {
-        database_fail(database, err);
-        return NULL;
-    }
-    map_put_pointer(&database->statements, (uintptr_t)sql, statement);
-    return statement;
+    sqlite3_stmt *statement;
+    return prepare(database, sql, &statement, err) ? statement : NULL;
 }
 
 static int bind(sqlite3_stmt *statement, int number, struct value value) {
@@ -52,19 +51,19 @@ static int bind(sqlite3_stmt *statement, int number, struct value value) {
 
 struct rows rows_begin(struct database *database, const char *sql, const struct value *parameters,
                        struct error *err) {
-    struct rows rows = {
-        .database = database, .statement = database_statement(database, sql, err), .err = err};
-    rows.failed = !rows.statement;
-    for (int i = 0; parameters && !rows.failed && i < sqlite3_bind_parameter_count(rows.statement); i++)
-        if (bind(rows.statement, i + 1, parameters[i]) != SQLITE_OK)
-            rows.failed = !database_fail(database, err);
+    struct rows rows = {.database = database, .err = err};
+    bool ok = prepare(database, sql, &rows.statement, err);
+    for (int i = 0; parameters && ok && i < sqlite3_bind_parameter_count(rows.statement); i++)
+        ok = bind(rows.statement, i + 1, parameters[i]) == SQLITE_OK || database_fail(database, err);
+    rows.failed = !ok;
     return rows;
 }
 
 bool rows_next(struct rows *rows) {
     if (rows->failed) return false;
     int code = sqlite3_step(rows->statement);
-    if (code != SQLITE_ROW && code != SQLITE_DONE) rows->failed = !database_fail(rows->database, rows->err);
+    rows->failed = code != SQLITE_ROW && code != SQLITE_DONE;
+    if (rows->failed) database_fail(rows->database, rows->err);
     return code == SQLITE_ROW;
 }
 
@@ -98,8 +97,8 @@ static bool check_version(const struct database_format *format, int64_t version,
                      version, format->version);
 }
 
-/* Before any statement, since merely reading a file may write to it. Through SQLite's own descriptor, since
- * closing another would drop the locks of this process's other connections. */
+/* This comes before any statement, since merely reading a file may write to it. It reads through SQLite's own
+ * descriptor, since closing another would drop the locks of this process's other connections. */
 static bool check_header(struct database *database, const struct database_format *format, struct error *err) {
     sqlite3_file *file = NULL;
     uint8_t bytes[12];
@@ -123,16 +122,23 @@ static bool connect_to(struct database *database, const char *path, int flags,
     return check_header(database, format, err);
 }
 
-static bool check_identity(struct database *database, const struct database_format *format, bool *is_empty,
+/* Fails on a file of ours that is too new. */
+static bool check_identity(struct database *database, const struct database_format *format,
                            struct error *err) {
-    int64_t version, application, tables;
+    int64_t version, application;
     if (!database_ask(database, "PRAGMA user_version", NULL, &version, err) ||
         !database_ask(database, "PRAGMA application_id", NULL, &application, err))
         return false;
-    if (application == format->application_id && !check_version(format, version, err)) return false;
+    database->is_foreign = application != format->application_id;
+    return database->is_foreign || check_version(format, version, err);
+}
+
+static bool check_tables(struct database *database, const struct database_format *format, bool *is_empty,
+                         struct error *err) {
+    int64_t tables;
     if (!database_ask(database, "SELECT count(*) FROM sqlite_master", NULL, &tables, err)) return false;
     *is_empty = !tables;
-    return !tables || application == format->application_id ||
+    return !tables || !database->is_foreign ||
            error_set(err, format->when_foreign, "it is not a profgate %s", format->name);
 }
 
@@ -168,8 +174,8 @@ bool database_open(struct database *database, const char *path, const struct dat
     bool is_empty = false;
     /* Debian's SQLite overwrites what it deletes unless told not to, which would double the writes. */
     if (make_private_file(path, err) && connect_to(database, path, SQLITE_OPEN_READWRITE, format, err) &&
-        check_identity(database, format, &is_empty, err) && check_pages(database, format, err) &&
-        (!is_empty || create(database, format, err)) &&
+        check_identity(database, format, err) && check_tables(database, format, &is_empty, err) &&
+        check_pages(database, format, err) && (!is_empty || create(database, format, err)) &&
         database_execute(database,
                          "PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST;"
                          "PRAGMA journal_size_limit = 8388608",
@@ -183,13 +189,10 @@ bool database_open(struct database *database, const char *path, const struct dat
 
 bool database_inspect(struct database *database, const char *path, const struct database_format *format,
                       struct error *err) {
-    int64_t version, application;
     /* The pragma lets SQLite read a file that is shorter than its header says. */
     if (connect_to(database, path, SQLITE_OPEN_READONLY, format, err) &&
         database_execute(database, "PRAGMA writable_schema = ON", err) &&
-        database_ask(database, "PRAGMA user_version", NULL, &version, err) &&
-        database_ask(database, "PRAGMA application_id", NULL, &application, err) &&
-        (application != format->application_id || check_version(format, version, err)))
+        check_identity(database, format, err))
         return true;
     database_close(database);
     return false;
@@ -203,11 +206,8 @@ void database_close(struct database *database) {
 }
 
 /* The log goes first: a new file must never meet the old one's. */
-bool database_set_aside(const char *path, struct buffer *aside, struct error *err) {
+bool database_rename(const char *path, const char *name, struct error *err) {
     static const char *const suffixes[] = {"-wal", "-shm", ""};
-    buffer_printf(aside, "%s.damaged-%" PRId64, path, clock_epoch_ns() / NS_PER_MS);
-    const char *name = buffer_terminate(aside);
-    if (aside->failed) return error_no_memory(err);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         char from[PATH_MAX + 64], to[PATH_MAX + 64];
         snprintf(from, sizeof from, "%s%s", path, suffixes[i]);
@@ -216,4 +216,10 @@ bool database_set_aside(const char *path, struct buffer *aside, struct error *er
             return error_errno(err, "it is damaged, and cannot be set aside");
     }
     return true;
+}
+
+bool database_set_aside(const char *path, struct buffer *aside, struct error *err) {
+    buffer_printf(aside, "%s.damaged-%" PRId64, path, clock_epoch_ns() / NS_PER_MS);
+    const char *name = buffer_terminate(aside);
+    return aside->failed ? error_no_memory(err) : database_rename(path, name, err);
 }

@@ -15,15 +15,16 @@ struct database_format {
     uint32_t application_id;
     int version, page_size;
     const char *schema;
-    const char *pragmas;          /* For each connection that writes. */
+    const char *pragmas;          /* Each connection that writes runs them. */
     int64_t most_checked_bytes;   /* A larger file is not checked when it is opened. */
-    enum error_kind when_foreign; /* For a sound database of another kind. */
+    enum error_kind when_foreign; /* A sound database of another kind gives this error. */
 };
 
 /* A zeroed one is closed. */
 struct database {
     sqlite3 *db;
-    struct map statements; /* By the address of their text. */
+    struct map statements; /* Its keys are the addresses of their texts. */
+    bool is_foreign;       /* When it was opened, it did not have the format's application ID. */
 };
 
 /* Makes a private file if there is none, and checks it. One that is refused stays untouched. */
@@ -35,10 +36,12 @@ bool database_inspect(struct database *database, const char *path, const struct 
                       struct error *err);
 void database_close(struct database *database);
 
-/* Renames the file and its log. `aside` gets the new name. */
+/* Both rename a damaged file and its log. The second makes up a name, which `aside` gets. */
+bool database_rename(const char *path, const char *name, struct error *err);
 bool database_set_aside(const char *path, struct buffer *aside, struct error *err);
 
-bool database_fail(struct database *database, struct error *err); /* With SQLite's last error. Gives false. */
+/* Sets SQLite's last error, and gives false. */
+bool database_fail(struct database *database, struct error *err);
 bool database_execute(struct database *database, const char *sql, struct error *err);
 void database_roll_back(struct database *database); /* If a transaction is open. */
 
@@ -60,13 +63,13 @@ struct rows {
 struct rows rows_begin(struct database *database, const char *sql, const struct value *parameters,
                        struct error *err);
 bool rows_next(struct rows *rows);
-bool rows_end(struct rows *rows); /* False after a failure. */
+bool rows_end(struct rows *rows); /* Gives false after a failure. */
 
 static inline int64_t rows_number(const struct rows *rows, int column) {
     return sqlite3_column_int64(rows->statement, column);
 }
 
-/* Borrowed until the next row. */
+/* The bytes are borrowed until the next row. */
 static inline struct slice rows_bytes(const struct rows *rows, int column) {
     const void *data = sqlite3_column_blob(rows->statement, column);
     return slice_from(data, data ? (size_t)sqlite3_column_bytes(rows->statement, column) : 0);

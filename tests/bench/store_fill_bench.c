@@ -113,14 +113,19 @@ static uint32_t vary_stack(struct fleet *fleet, struct dictionary *dictionary, u
 static struct batch *next_chunk(struct fleet *fleet, int64_t start_ns) {
     struct batch *batch = batch_copy(fleet->recording);
     int64_t shift_ns = start_ns - batch->start_ns;
-    batch->start_ns += shift_ns, batch->end_ns += shift_ns;
+    batch->start_ns += shift_ns;
+    batch->end_ns += shift_ns;
     VECTOR_EACH(profile, &batch->profiles) {
-        (*profile)->start_ns += shift_ns, (*profile)->end_ns += shift_ns;
+        (*profile)->start_ns += shift_ns;
+        (*profile)->end_ns += shift_ns;
         VECTOR_EACH(sample, &(*profile)->samples)
             sample->time_ns += shift_ns + (int64_t)random_below(&fleet->random, 100 * NS_PER_US);
     }
     VECTOR_EACH(point, &batch->memory) point->time_ns += shift_ns;
-    VECTOR_EACH(pause, &batch->pauses) pause->start_ns += shift_ns, pause->end_ns += shift_ns;
+    VECTOR_EACH(pause, &batch->pauses) {
+        pause->start_ns += shift_ns;
+        pause->end_ns += shift_ns;
+    }
     VECTOR_EACH(rarity, &fleet->rarities) {
         struct sample *sample = &batch->profiles.items[rarity->profile]->samples.items[rarity->row];
         sample->stack = vary_stack(fleet, &batch->dictionary, sample->stack, rarity->growth);
@@ -203,14 +208,14 @@ static void add_request(struct fleet *fleet, struct batch *batch, struct span_li
     }
 }
 
-static void store(struct fleet *fleet, struct buffer *parcel) {
-    struct store_upkeep upkeep = {0};
-    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(parcel), clock_epoch_ns(), &upkeep,
-                               &fleet->err) &&
-                  store_writer_poll(fleet->writer, clock_epoch_ns(), &upkeep, &fleet->err),
-              &fleet->err);
-    assert_false(upkeep.duplicate_blocks);
-    buffer_free(parcel);
+static void store(struct fleet *fleet, struct buffer *encoded) {
+    bool is_behind;
+    assert_ok(
+        store_writer_add(fleet->writer, SLICE(""), buffer_slice(encoded), clock_epoch_ns(), &fleet->err) &&
+            store_writer_maintain(fleet->writer, clock_epoch_ns(), &is_behind, &fleet->err),
+        &fleet->err);
+    assert_false(store_writer_figures(fleet->writer)->duplicate_blocks);
+    buffer_free(encoded);
 }
 
 static void add_period(struct fleet *fleet, const struct resource *resource, int64_t start_ns) {
@@ -225,16 +230,16 @@ static void add_period(struct fleet *fleet, const struct resource *resource, int
     fleet->rows += (int64_t)batch_sample_rows(batch);
     fleet->spans += (int64_t)list->spans.count;
 
-    struct buffer parcel = {0};
+    struct buffer encoded = {0};
     fleet->store_cpu_ns -= clock_process_cpu_ns();
-    assert_ok(store_parcel_of_batch(resource, batch, 0, &parcel, &fleet->err), &fleet->err);
-    store(fleet, &parcel);
+    assert_ok(block_encode_batch(resource, batch, 0, &encoded, &fleet->err), &fleet->err);
+    store(fleet, &encoded);
     /* An SDK sends every 5 s. */
     for (size_t half = 0, count = list->spans.count / 2; half < 2; half++) {
-        assert_ok(store_parcel_of_spans(resource, list, (struct span_range){half * count, count}, &parcel,
-                                        &fleet->err),
+        assert_ok(block_encode_spans(resource, list, (struct span_range){half * count, count}, &encoded,
+                                     &fleet->err),
                   &fleet->err);
-        store(fleet, &parcel);
+        store(fleet, &encoded);
     }
     fleet->store_cpu_ns += clock_process_cpu_ns();
     span_list_release(list);

@@ -1,7 +1,7 @@
 /* The gateway with no sockets: `workers_bench WORKERS CHUNKS FILE...`. The loop thread submits gzipped chunks
  * to the jfr receiver, and the OTLP exporter's senders count its zstd export requests instead of sending
  * them. It prints the wall and CPU seconds for CHUNKS of them, and their samples, as JSON. */
-#include "app/bench/tape.h"
+#include "app/bench/replay.h"
 #include "app/recordings/loader.h"
 #include "base/clock.h"
 #include "net/loop.h"
@@ -21,7 +21,7 @@
 extern const struct component_type jfr_receiver, otlp_http_exporter;
 
 static struct {
-    VECTOR(struct tape) tapes;
+    VECTOR(struct replay_chunk) replays;
     struct loop *loop;
     struct component *receiver;
     size_t submitted, answered, wanted;
@@ -37,10 +37,10 @@ static void require(bool ok, const char *why) {
 
 static bool take(void *context, const struct loaded *loaded, struct error *err) {
     (void)context;
-    struct tape tape;
-    require(tape_make(&tape, loaded->chunk, loaded->batch, COMPRESSION_GZIP, err), err->text);
+    struct replay_chunk replay;
+    require(replay_make(&replay, loaded->chunk, loaded->batch, COMPRESSION_GZIP, err), err->text);
     batch_release(loaded->batch);
-    return VECTOR_PUSH(&bench.tapes, tape) || error_no_memory(err);
+    return VECTOR_PUSH(&bench.replays, replay) || error_no_memory(err);
 }
 
 static void fail_on_fault(void *context, const char *input, const struct error *err) {
@@ -59,18 +59,19 @@ static void on_response(void *context, const struct response *response) {
 
 static void submit(void) {
     size_t number = bench.submitted++;
-    struct tape *tape = &bench.tapes.items[number % bench.tapes.count];
+    struct replay_chunk *replay = &bench.replays.items[number % bench.replays.count];
     struct response refusal;
     struct error err;
-    struct ingest_request *incoming = ingest_begin(
-        bench.receiver,
-        (struct ingest_head){.signal = SIGNAL_PROFILES, .sender = "bench", .size = tape->packed_middle.size},
-        &refusal);
+    struct ingest_request *incoming =
+        ingest_begin(bench.receiver,
+                     (struct ingest_head){
+                         .signal = SIGNAL_PROFILES, .sender = "bench", .size = replay->packed_middle.size},
+                     &refusal);
     require(incoming, refusal.text);
     buffer_printf(&incoming->parameters, "service.name=bench&service.instance.id=%zu", number % JVMS);
-    require(tape_play(tape, &(struct play){clock_epoch_ns(), random_number()}, &incoming->body, &err),
+    require(replay_play(replay, &(struct play){clock_epoch_ns(), random_number()}, &incoming->body, &err),
             err.text);
-    bench.samples_in += tape->samples;
+    bench.samples_in += replay->samples;
     ingest_submit(incoming, on_response, NULL);
 }
 

@@ -173,9 +173,9 @@ static uint64_t run_viewer_parameters(struct slice input) {
     struct arena arena = {0};
     struct parameters own = {0}, base = {0};
     struct error err;
-    bool ok = parameters_parse(input, ~0U, 0, &arena, &own, &base, &err);
-    parameters_free(&own);
-    parameters_free(&base);
+    bool ok = parameters_parse(input, &(struct parameter_rules){.topics = ~0U}, &arena, &own, &base, &err);
+    selection_free(&own.selection);
+    selection_free(&base.selection);
     arena_free(&arena);
     return ok ? (uint64_t)own.given << 32 | base.given | 1 : 0;
 }

@@ -24,7 +24,7 @@ STORED_FORMATS = {
     "dead-letter": r'"profgate dead letter (\d+)',
     "jfr-files-places": r'"profgate-jfr-files"\n#define VERSION (\d+)',
     "store": r"#define STORE_VERSION (\d+)",
-    "store-parcel": r"#define STORE_PARCEL_VERSION (\d+)",
+    "store-parcel": r"#define BLOCK_FORMAT_VERSION (\d+)",
     "kafka-message": r"#define KAFKA_FORMAT_VERSION (\d+)",
 }
 

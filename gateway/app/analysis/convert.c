@@ -1,276 +1,145 @@
-#include "app/analysis/convert.h"
-
-#include "app/analysis/collection.h"
+/* `profgate convert`: writes the selected samples of recordings. */
 #include "app/analysis/output.h"
+#include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/offline_correlation.h"
-#include "app/recordings/contents.h"
-#include "base/file.h"
+#include "app/recordings/file_dataset.h"
+#include "app/recordings/span_file.h"
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-#define LARGEST_SIDE_FILE GIB
+static const char usage[] =
+    "Usage: profgate convert FILE... [--format F] [-o OUT] [options]\n\n"
+    "FILE is JFR, pprof, OTLP profiles, collapsed stacks or `perf script` text; plain, gzip, zstd,\n"
+    "lz4 or zip. It may be a JFR repository folder, or - for stdin. Several inputs merge.\n"
+    "A time such as 90s, with no sign, counts from the start of the first input.\n";
 
 struct conversion {
-    struct convert_options options;
-    struct loader loader;
-    struct collection collection;
-    struct contents contents;  /* Gathered only until something is selected. */
-    struct resource *resource; /* The inputs' own, while they all agree. */
-    bool resources_differ, checked_event, is_usage_wrong;
-    struct jfr_reader *reader;
-    struct offline_correlation *correlation; /* NULL without --spans. */
+    struct export_command output;
+    struct file_dataset files;
+    const char *spans_output;
+    struct selected_profile profile;
     struct buffer spans;
-    VECTOR(struct perf_map_file) perf_maps;
 };
 
-static void note_resource(struct conversion *conversion, struct resource *resource) {
-    if (!resource) return;
-    if (!conversion->resource) conversion->resource = resource_retain(resource);
-    conversion->resources_differ |= !resource_equal(conversion->resource, resource);
-}
-
-/* Only what was asked for has been read. A chunk that has none of it is read again, to say what it does have.
- */
-static bool note_contents(struct conversion *conversion, const struct loaded *loaded) {
-    struct contents *contents = &conversion->contents;
-    if (batch_sample_rows(conversion->collection.merger.into)) return true;
-    if (!loaded->chunk.size || (batch_sample_rows(loaded->batch) && !conversion->options.types.count))
-        return contents_add_batch(contents, loaded->batch);
-    struct jfr_description description = {0};
-    struct jfr_history history = {0};
-    struct batch *all;
-    struct error ignored;
-    jfr_read(conversion->reader, &(struct jfr_options){.kinds = JFR_DEFAULT_KINDS}, &history, loaded->chunk,
-             &all, &ignored);
-    bool ok = contents_add_chunk(contents, loaded->chunk, &description) &&
-              (!all || contents_add_batch(contents, all));
-    batch_release(all);
-    jfr_history_free(&history);
-    jfr_description_free(&description);
-    return ok;
-}
-
-static bool take_correlated(void *context, struct batch *batch, struct error *err) {
-    struct conversion *conversion = context;
-    struct collection *collection = &conversion->collection;
-    VECTOR_EACH(link, &batch->dictionary.links) {
-        const uint8_t *ids[] = {link->span_id, link->root_id};
-        int64_t duration_ns;
-        for (size_t i = 0; conversion->options.selection.slower_than_ns && i < COUNT_OF(ids); i++)
-            if (offline_correlation_span_duration(conversion->correlation, ids[i], &duration_ns) &&
-                !span_lengths_note(&collection->lengths, ids[i], 0, duration_ns))
-                return error_no_memory(err);
+/* `--attribute` named an event's field before it selected samples, and a field's name has no equals sign. */
+static bool parse_field_or_test(struct argument argument) {
+    struct conversion *conversion = argument.field;
+    if (strchr(argument_string(argument), '=')) {
+        argument.field = &conversion->output.selection;
+        return selection_parse_attribute(argument);
     }
-    batch->labels = LABELS_COMPLETE;
-    return collection_add(collection, batch_retain(batch), true, err);
+    argument.field = &conversion->files.event_fields;
+    return parse_strings(argument);
 }
 
-static bool take(void *context, const struct loaded *loaded, struct error *err) {
-    struct conversion *conversion = context;
-    note_resource(conversion, loaded->resource);
-    loaded->batch->dictionary.failed |= !note_contents(conversion, loaded);
-    const struct jfr_event_choice *event = &conversion->options.event;
-    if (event->name && loaded->chunk.size && !conversion->checked_event) {
-        conversion->is_usage_wrong = !jfr_check_choice(conversion->reader, loaded->chunk, event, err);
-        conversion->checked_event = batch_find_profile(loaded->batch, PROFILE_OTHER);
-    }
-    if (conversion->is_usage_wrong) {
-        batch_release(loaded->batch);
-        return false;
-    }
-    if (conversion->correlation) return offline_correlation_add(conversion->correlation, loaded->batch, err);
-    return collection_add(&conversion->collection, loaded->batch, loaded->chunk.size, err);
-}
+static const struct parameter own_parameters[] = {
+    {"attribute", "FIELD", parse_field_or_test,
+     .help = "with --event: keeps this field on its samples (pprof, otlp)"},
+    {"spans-out", "FILE", parse_string, offsetof(struct conversion, spans_output),
+     .help = "with --spans: writes those spans, and their inferred spans"},
+    {0},
+};
 
-static void report_fault(void *context, const char *input, const struct error *err) {
-    (void)context;
-    console_say("%s: %s", input, err->text);
-}
-
-static bool read_side_file(struct arena *arena, const char *path, struct slice *bytes, struct error *err) {
-    struct buffer packed = {0}, plain = {0};
-    bool ok = file_read(path, LARGEST_SIDE_FILE, &packed, err) &&
-              (compression_open(buffer_slice(&packed), LARGEST_SIDE_FILE, &plain, bytes, err) ||
-               error_wrap(err, "%s", path));
-    if (ok) *bytes = arena_copy(arena, *bytes);
-    buffer_free(&packed);
-    buffer_free(&plain);
-    return ok && (!arena->failed || error_no_memory(err));
-}
-
-static uint32_t kinds_to_read(const struct convert_options *options) {
-    uint32_t kinds = options->event.name                       ? 0
-                     : options->kinds && !options->types.count ? options->kinds
-                                                               : options->kinds | JFR_DEFAULT_KINDS;
-    /* Spans are inferred from all the samples, whichever are written. */
-    if (options->spans) kinds |= JFR_DEFAULT_KINDS;
-    VECTOR_EACH(type, &options->types) {
-        if (slice_is(*type, profile_kind_info(PROFILE_NATIVE_LIVE)->type))
-            kinds |= PROFILE_KIND_BIT(PROFILE_NATIVE_LIVE);
-    }
-    return kinds;
-}
-
-static bool prepare(struct conversion *conversion, struct error *err) {
-    struct convert_options *options = &conversion->options;
-    struct loader *loader = &conversion->loader;
-    options->event.type = options->event.name;
-    *loader = (struct loader){.jfr = {.kinds = kinds_to_read(options),
-                                      .events = &options->event,
-                                      .event_count = options->event.name != NULL,
-                                      .raw_names = options->raw_names,
-                                      .native_leak_floor = options->leak_floor},
-                              .take = take,
-                              .fault = report_fault,
-                              .context = conversion};
-    if (options->label_snapshot &&
-        !read_side_file(&options->arena, options->label_snapshot, &loader->jfr.label_snapshot, err))
-        return false;
-    VECTOR_EACH(path, &options->perf_maps) {
-        struct perf_map_file map = {.path = *path};
-        if (!read_side_file(&options->arena, *path, &map.text, err)) return false;
-        if (!VECTOR_PUSH(&conversion->perf_maps, map)) return error_no_memory(err);
-    }
-    loader->perf_maps = conversion->perf_maps.items;
-    loader->perf_map_count = conversion->perf_maps.count;
-    conversion->reader = jfr_reader_new();
-    if (!conversion->reader) return error_no_memory(err);
-    if (!collection_init(&conversion->collection, options, err)) return false;
-    if (!options->spans || offline_correlation_open(&conversion->correlation, options->spans, "",
-                                                    take_correlated, conversion, err))
-        return true;
-    if (!conversion->correlation) return false;
-    loader->faults++;
-    console_say("%s", err->text);
-    return true;
+static bool check_flags(struct conversion *conversion, struct command_line *line) {
+    struct file_dataset *files = &conversion->files;
+    files->inputs = line->operands;
+    files->input_count = line->operand_count;
+    const char *fault = file_dataset_check(files, &conversion->output.selection);
+    if (fault) return command_line_refuse(line, "%s", fault);
+    if (files->event.weight && conversion->output.options.encoding.counts)
+        return command_line_refuse(line, "give --weight or --count, not both");
+    if (conversion->spans_output && !files->spans_path)
+        return command_line_refuse(line, "--spans-out needs --spans");
+    return output_prepare(&conversion->output, line, TIME_AFTER_START);
 }
 
 /* OTLP JSON has room for the spans, on the lines after the profiles. */
-static bool puts_spans_in_output(const struct convert_options *options) {
-    return options->spans && !options->spans_output && options->format == OUTPUT_OTLP_JSON;
+static enum exit_code write_spans(struct conversion *conversion) {
+    const struct offline_correlation *correlation = &conversion->files.correlation;
+    bool is_wanted =
+        conversion->spans_output || conversion->output.options.encoding.format == OUTPUT_OTLP_JSON;
+    struct error err;
+    if (is_wanted && !span_file_write(correlation->traces, &conversion->spans, &err))
+        return console_fail(&err, EXIT_NOTHING_USABLE);
+    console_say("%" PRIu64 " real spans gave %" PRIu64 " inferred spans%s", correlation->real_spans,
+                correlation->inferred_spans, is_wanted ? "" : "; --spans-out FILE writes them");
+    return conversion->spans_output ? console_deliver(conversion->spans_output, &conversion->spans)
+                                    : EXIT_ALL_READ;
 }
 
-static bool finish_correlation(struct conversion *conversion, struct error *err) {
-    const struct convert_options *options = &conversion->options;
-    bool wants_spans = options->spans_output || puts_spans_in_output(options);
-    if (!offline_correlation_finish(conversion->correlation, wants_spans ? &conversion->spans : NULL, err) ||
-        !collection_end_input(&conversion->collection, err))
-        return false;
-    struct offline_summary summary = offline_correlation_summary(conversion->correlation);
-    console_say("%" PRIu64 " real spans gave %" PRIu64 " inferred spans%s", summary.real_spans,
-                summary.inferred_spans, wants_spans ? "" : "; --spans-out FILE writes them");
-    return !options->spans_output ||
-           output_deliver(options->spans_output, buffer_slice(&conversion->spans), err);
-}
-
-static bool read_inputs(struct conversion *conversion, struct error *err) {
-    for (size_t i = 0; i < conversion->options.input_count; i++) {
-        loader_read(&conversion->loader, conversion->options.inputs[i]);
-        if (conversion->loader.stopped) *err = conversion->loader.why_stopped;
-        if (conversion->loader.stopped || !collection_end_input(&conversion->collection, err)) return false;
-    }
-    return !conversion->correlation || !conversion->loader.batches || finish_correlation(conversion, err);
-}
-
-static enum exit_code explain_emptiness(struct conversion *conversion) {
-    const struct convert_options *options = &conversion->options;
+static enum exit_code explain_emptiness(struct file_dataset *files, const struct selection *selection) {
     enum exit_code code = EXIT_NOTHING_USABLE;
-    if (!conversion->loader.batches && conversion->loader.faults) return code;
-    VECTOR_EACH(type, &options->types) {
-        if (contents_know_type(&conversion->contents, *type)) continue;
-        console_say("unknown type \"%.*s\"; use a sample type of the input, or one of " PROFILE_KIND_NAMES,
-                    SLICE_ARGS(*type));
-        code = EXIT_WRONG_USAGE;
-    }
+    if (!files->loader.batches && files->dataset.damage) return code;
+    VECTOR_EACH(type, &selection->types)
+        if (!contents_have_type(&files->contents, *type) && !output_check_type(*type))
+            code = EXIT_WRONG_USAGE;
     console_say("no sample matches; `profgate inspect` shows all that the input holds");
-    console_say_lower_bounds(conversion->contents.lower_bounds & options->kinds);
-    contents_explain(&conversion->contents, selection_needs_links(&options->selection));
+    console_say_lower_bounds(files->dataset.lower_bounds & selection_named_kinds(selection));
+    contents_explain(&files->contents, selection_tests_ids(selection) || selection_tests_requests(selection));
+    if (selection->endpoint.size && !files->spans_path)
+        console_say("--spans FILE gives requests their names");
+    if (selection->service.size)
+        console_say("an input with no resource is of " UNNAMED_SERVICE ", unless --resource names one");
     return code;
 }
 
 static void mention_caveats(const struct conversion *conversion) {
-    const struct collection *collection = &conversion->collection;
-    const struct batch *merged = collection->merger.into;
-    const struct convert_options *options = &conversion->options;
-    if (merged->intervals_guessed && !options->counts)
-        console_say("a chunk does not give its sampling interval, so the recorder's default was taken; "
-                    "put the recording's first chunk in front of it, or use --count");
-    if (merged->lost_samples)
-        console_say("%" PRId64 " samples or events were lost in the recorder, and are in no total",
-                    merged->lost_samples);
-    if (merged->lost_activations)
-        console_say("the agent dropped %" PRId64 " span labels", merged->lost_activations);
+    const struct collection *collection = &conversion->files.collection;
     if (collection->late.missed)
         console_say(
             "%zu spans began more than %s of samples before they ended, so their first samples have no link",
             collection->late.missed, size_text(LATE_LABELS_MOST_BYTES).text);
-    if (collection->dropped_labels)
-        console_say(
-            "threads, spans and attributes were left out, since they made more than %d distinct samples; "
-            "the totals are exact. Select less, or use otlp",
-            COLLECTION_MOST_LABELLED_ROWS);
-    if (collection->replaced_snapshots && (options->kinds || !holds_one_profile(options->format)))
+    if (collection->replaced_snapshots &&
+        (collection->selection.kinds || !holds_one_profile(conversion->output.options.encoding.format)))
         console_say("live objects are those of the last snapshot; --to chooses one of the %zu before it",
                     collection->replaced_snapshots);
-    if (conversion->resources_differ && !options->resource)
+    if (collection->resources_differ && !conversion->files.resource)
         console_say("the inputs' resources differ, so the output has none; --resource sets one");
 }
 
-static enum exit_code fail(const struct error *err, enum exit_code code) {
-    console_say("%s", err->text);
-    return code;
+static const char *title_of_inputs(struct file_dataset *files) {
+    const char *slash = strrchr(files->inputs[0], '/'),
+               *first = slash && slash[1] ? slash + 1 : files->inputs[0];
+    if (files->input_count == 1) return first;
+    return arena_printf(&files->dataset.arena, "%s and %zu more", first, files->input_count - 1);
 }
 
-static enum exit_code write_result(struct conversion *conversion) {
-    const struct convert_options *options = &conversion->options;
-    const struct resource *resource = options->resource              ? options->resource
-                                      : conversion->resources_differ ? NULL
-                                                                     : conversion->resource;
-    struct buffer out = {0};
+static enum exit_code convert(struct conversion *conversion) {
+    struct file_dataset *files = &conversion->files;
+    struct dataset *dataset = &files->dataset;
+    struct export_command *output = &conversion->output;
     struct error err;
-    enum exit_code code = conversion->loader.faults ? EXIT_DAMAGED : EXIT_ALL_READ;
+    if (!file_dataset_open(files, &err) ||
+        !dataset->ops->read_profile(dataset, &output->selection, export_needs(&output->options),
+                                    &conversion->profile, &err))
+        return console_fail(&err, files->is_event_wrong ? EXIT_WRONG_USAGE : EXIT_NOTHING_USABLE);
+    enum exit_code code = files->correlation.shard ? write_spans(conversion) : EXIT_ALL_READ;
+    if (code != EXIT_ALL_READ) return code;
+    if (!batch_sample_rows(conversion->profile.batch)) return explain_emptiness(files, &output->selection);
     mention_caveats(conversion);
-    bool ok = output_encode(options, conversion->collection.merger.into, resource, &out, &err);
-    if (puts_spans_in_output(options)) buffer_append(&out, buffer_slice(&conversion->spans));
-    if (!ok || (out.failed && !error_no_memory(&err))) {
-        code = fail(&err, err.kind == ERROR_INPUT ? EXIT_WRONG_USAGE : EXIT_NOTHING_USABLE);
-    } else if (!output_deliver(options->output, buffer_slice(&out), &err)) {
-        code = fail(&err, EXIT_NOTHING_USABLE);
-    }
-    buffer_free(&out);
-    return code;
-}
-
-static enum exit_code run(struct conversion *conversion, int argc, char **argv) {
-    struct error err;
-    if (!convert_options_parse(argc, argv, &conversion->options, &err)) {
-        console_say("%s (see `profgate convert --help`)", err.text);
-        return EXIT_WRONG_USAGE;
-    }
-    if (conversion->options.wants_help) {
-        fputs(convert_help, stdout);
-        return EXIT_ALL_READ;
-    }
-    if (!prepare(conversion, &err) || !read_inputs(conversion, &err))
-        return fail(&err, conversion->is_usage_wrong ? EXIT_WRONG_USAGE : EXIT_NOTHING_USABLE);
-    return batch_sample_rows(conversion->collection.merger.into) ? write_result(conversion)
-                                                                 : explain_emptiness(conversion);
+    if (!output->options.encoding.title.data)
+        output->options.encoding.title = slice_of(title_of_inputs(files));
+    code = output_write(output, &conversion->profile,
+                        conversion->spans_output ? SLICE("") : buffer_slice(&conversion->spans));
+    return code == EXIT_ALL_READ && dataset->damage ? EXIT_DAMAGED : code;
 }
 
 int convert_command(int argc, char **argv) {
-    struct conversion conversion = {0};
-    enum exit_code code = run(&conversion, argc, argv);
-    loader_free(&conversion.loader);
-    offline_correlation_close(conversion.correlation);
+    struct conversion conversion = {.output.selection = SELECTION_ALL};
+    const struct parameter_group groups[] = {
+        {"Output", output_parameters, &conversion.output},
+        {NULL, export_parameters, &conversion.output.options},
+        {"How to read", file_dataset_parameters, &conversion.files},
+        {NULL, own_parameters, &conversion},
+        {"Which samples", selection_parameters, &conversion.output.selection},
+        {0}};
+    struct command_line line = {usage, groups, .epilogue = SELECTION_EPILOGUE};
+    if (command_line_parse(&line, argc, argv) && check_flags(&conversion, &line))
+        line.exit_code = convert(&conversion);
+    batch_release(conversion.profile.batch);
+    file_dataset_free(&conversion.files);
+    selection_free(&conversion.output.selection);
     buffer_free(&conversion.spans);
-    jfr_reader_free(conversion.reader);
-    collection_free(&conversion.collection);
-    contents_free(&conversion.contents);
-    resource_release(conversion.resource);
-    VECTOR_FREE(&conversion.perf_maps);
-    convert_options_free(&conversion.options);
-    return (int)code;
+    return (int)line.exit_code;
 }

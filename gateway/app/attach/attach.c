@@ -1,7 +1,7 @@
-#include "app/attach/attach.h"
+#include "app/cli/commands.h"
 
 #include "app/attach/hotspot.h"
-#include "app/cli/exit_code.h"
+#include "app/cli/arguments.h"
 #include "base/text.h"
 #include "pipeline/graph/jvm_flags.h"
 
@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <pwd.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -18,19 +17,13 @@ static const char usage[] =
     "       profgate attach --stop PID [--jar FILE]\n"
     "       profgate attach --list\n"
     "\n"
-    "Loads the agent into a running JVM, which may be in a container or, for root, another user's.\n"
-    "\n"
-    "  --set KEY=VALUE  An agent setting, such as endpoint=http://gateway:4319. The variables PROFGATE_*,\n"
-    "                   OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES are passed on too; --set wins.\n"
-    "  --jar FILE       The agent. By default " AGENT_JAR_NAME " beside profgate, or in ../share/profgate.\n"
-    "  --stop           Sends the last chunk and stops profiling.\n"
-    "  --list           Shows the JVMs that you can attach to.\n";
+    "Loads the agent into a running JVM, which may be in a container or, for root, another user's.\n";
 
 struct attach_request {
     pid_t pid;
     const char *jar;
-    bool list, stop, help, has_set;
-    struct buffer settings; /* As the agent reads them. Of two with one key, it takes the later. */
+    bool list, stop, has_set;
+    struct buffer settings; /* They are as the agent reads them. Of two with one key, it takes the later. */
 };
 
 static bool parse_pid(const char *text, pid_t *pid) {
@@ -74,44 +67,35 @@ static void add_environment(struct buffer *settings) {
             if (text_matches(slice_of(*variable), slice_of(passed_on[i]))) add_setting(settings, *variable);
 }
 
-static bool parse_valued(struct attach_request *request, struct slice option, const char *value,
-                         struct error *err) {
-    if (!value) return error_set(err, ERROR_INPUT, "%.*s needs a value", SLICE_ARGS(option));
-    if (slice_is(option, "--jar")) {
-        request->jar = value;
-        return true;
-    }
-    if (value[0] == '=' || !strchr(value, '='))
-        return error_set(err, ERROR_INPUT, "--set takes KEY=VALUE, not \"%s\"", value);
+static bool parse_setting(struct argument argument) {
+    struct attach_request *request = argument.field;
+    struct slice key, value;
+    if (!argument_split(argument, &key, &value)) return false;
     request->has_set = true;
-    add_setting(&request->settings, value);
+    add_setting(&request->settings, argument_string(argument));
     return true;
 }
 
-static bool parse_arguments(struct attach_request *request, int argc, char **argv, struct error *err) {
-    for (int i = 1; i < argc; i++) {
-        struct slice word = slice_of(argv[i]), rest = word, option = slice_split(&rest, '=');
-        if (slice_is(option, "--jar") || slice_is(option, "--set")) {
-            const char *value = option.size < word.size ? argv[i] + option.size + 1
-                                : ++i < argc            ? argv[i]
-                                                        : NULL;
-            if (!parse_valued(request, option, value, err)) return false;
-        } else if (slice_is(word, "--list")) {
-            request->list = true;
-        } else if (slice_is(word, "--stop")) {
-            request->stop = true;
-        } else if (slice_is(word, "--help") || slice_is(word, "-h")) {
-            request->help = true;
-            return true;
-        } else if (argv[i][0] == '-') {
-            return error_set(err, ERROR_INPUT, "unknown option \"%s\"", argv[i]);
-        } else if (request->pid || !parse_pid(argv[i], &request->pid)) {
-            return error_set(err, ERROR_INPUT, "expected one process ID, not \"%s\"", argv[i]);
-        }
-    }
-    if (request->list) return argc == 2 || error_set(err, ERROR_INPUT, "--list takes nothing else");
-    if (request->stop && request->has_set) return error_set(err, ERROR_INPUT, "--stop takes no --set");
-    return request->pid || error_set(err, ERROR_INPUT, "give the JVM's process ID; --list shows them");
+#define AT(field) offsetof(struct attach_request, field)
+
+static const struct parameter parameters[] = {
+    {"set", "KEY=VALUE", parse_setting,
+     .help = "An agent setting, such as endpoint=http://gateway:4319. The variables PROFGATE_*, "
+             "OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES are passed on too; --set wins."},
+    {"jar", "FILE", parse_string, AT(jar),
+     .help = "The agent. By default " AGENT_JAR_NAME " beside profgate, or in ../share/profgate."},
+    {"stop", NULL, parse_switch, AT(stop), .help = "Sends the last chunk and stops profiling."},
+    {"list", NULL, parse_switch, AT(list), .help = "Shows the JVMs that you can attach to."},
+    {0},
+};
+
+static bool check_arguments(struct attach_request *request, struct command_line *line, int argc) {
+    if (request->list) return argc == 2 || command_line_refuse(line, "--list takes nothing else");
+    if (request->stop && request->has_set) return command_line_refuse(line, "--stop takes no --set");
+    for (size_t i = 0; i < line->operand_count; i++)
+        if (i || !parse_pid(line->operands[i], &request->pid))
+            return command_line_refuse(line, "expected one process ID, not \"%s\"", line->operands[i]);
+    return request->pid || command_line_refuse(line, "give the JVM's process ID; --list shows them");
 }
 
 static bool find_jar(const char *given, char found[PATH_MAX], struct error *err) {
@@ -173,16 +157,14 @@ static bool load_agent(const struct attach_request *request, struct error *err) 
 int attach_command(int argc, char **argv) {
     struct attach_request request = {0};
     struct error err;
-    int status = EXIT_SUCCESS;
     add_environment(&request.settings);
-    if (!parse_arguments(&request, argc, argv, &err))
-        status = EXIT_WRONG_USAGE;
-    else if (request.help)
-        fputs(usage, stdout);
-    else if (!(request.list ? list_jvms(&err) : load_agent(&request, &err)))
-        status = EXIT_FAILURE;
-    if (status) fprintf(stderr, "profgate attach: %s\n", err.text);
-    if (status == EXIT_WRONG_USAGE) fprintf(stderr, "\n%s", usage);
+    struct command_line line = {
+        usage, .groups = (struct parameter_group[]){{"Options:", parameters, &request}, {0}}};
+    if (command_line_parse(&line, argc, argv) && check_arguments(&request, &line, argc) &&
+        !(request.list ? list_jvms(&err) : load_agent(&request, &err))) {
+        fprintf(stderr, "profgate attach: %s\n", err.text);
+        line.exit_code = EXIT_NOTHING_USABLE;
+    }
     buffer_free(&request.settings);
-    return status;
+    return (int)line.exit_code;
 }

@@ -13,7 +13,7 @@
 
 #define LARGEST_PROC_FILE (256 * MIB)
 
-/* Empty, with errno set, if it cannot be read. */
+/* Gives an empty buffer, and sets errno, if the entry cannot be read. */
 static struct buffer read_entry(int folder, const char *name) {
     struct buffer text = {0};
     int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
@@ -134,7 +134,7 @@ bool jvm_process_takes_signal(const struct jvm_process *jvm, struct error *err) 
 
 bool jvm_process_signal(const struct jvm_process *jvm, int signal) {
     if (syscall(SYS_pidfd_send_signal, jvm->folder, signal, NULL, 0) == 0) return true;
-    /* Before Linux 5.1, and under seccomp filters of that time. */
+    /* Linux before 5.1 lacks that call, and seccomp filters of that time refuse it. */
     return (errno == ENOSYS || errno == EPERM) && kill(jvm->pid, signal) == 0;
 }
 

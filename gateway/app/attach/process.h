@@ -8,7 +8,7 @@
 
 struct jvm_process {
     pid_t pid;
-    pid_t own_pid; /* In its own PID namespace. */
+    pid_t own_pid; /* This is its ID in its own PID namespace. */
     uid_t user;
     gid_t group;
     int folder; /* /proc/PID. Unlike the number, it cannot come to mean another process. */

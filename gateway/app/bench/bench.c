@@ -1,58 +1,42 @@
-#include "app/bench/bench.h"
-
+/* `profgate bench`: replays recordings as many JVMs. */
 #include "app/bench/fleet.h"
+#include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/gateway/configuration.h"
 #include "app/recordings/loader.h"
 #include "base/file.h"
 #include "base/text.h"
 
-#include <stdio.h>
-
 #define MOST_RECORDED_BYTES GIB
 
-struct loading {
-    struct fleet_plan *plan;
-    size_t bytes;
-};
-
 static bool take(void *context, const struct loaded *loaded, struct error *err) {
-    struct loading *loading = context;
-    struct fleet_plan *plan = loading->plan;
+    struct fleet_plan *plan = context;
     bool ok;
     if (!loaded->chunk.size)
         ok = error_set(err, ERROR_INPUT, "%s is %s; only JFR can be replayed", loaded->input, loaded->format);
-    else if ((loading->bytes += loaded->chunk.size) > MOST_RECORDED_BYTES)
+    else if ((plan->recorded_bytes += loaded->chunk.size) > MOST_RECORDED_BYTES)
         ok = error_set(err, ERROR_TOO_LARGE, "the recordings are past the limit of %s; a few chunks will do",
                        size_text(MOST_RECORDED_BYTES).text);
-    else if (((!loaded->offset || !plan->firsts.count) && !VECTOR_PUSH(&plan->firsts, plan->tapes.count)) ||
-             !VECTOR_PUSH(&plan->tapes, (struct tape){0}))
+    else if (((!loaded->offset || !plan->firsts.count) && !VECTOR_PUSH(&plan->firsts, plan->replays.count)) ||
+             !VECTOR_PUSH(&plan->replays, (struct replay_chunk){0}))
         ok = error_no_memory(err);
     else
-        ok = tape_make(&plan->tapes.items[plan->tapes.count - 1], loaded->chunk, loaded->batch,
-                       plan->options->compression, err);
+        ok = replay_make(&plan->replays.items[plan->replays.count - 1], loaded->chunk, loaded->batch,
+                         plan->options->compression, err);
     batch_release(loaded->batch);
     return ok;
 }
 
-static void say_fault(void *context, const char *input, const struct error *err) {
-    (void)context;
-    console_say("%s: %s", input, err->text);
-}
-
-static bool load_tapes(struct fleet_plan *plan, struct error *err) {
-    struct loading loading = {.plan = plan};
-    struct loader loader = {
-        .jfr.kinds = JFR_DEFAULT_KINDS, .take = take, .fault = say_fault, .context = &loading};
-    for (size_t i = 0; i < plan->options->input_count && !loader.stopped; i++)
-        loader_read(&loader, plan->options->inputs[i]);
+static bool load_chunks(struct fleet_plan *plan, struct error *err) {
+    struct loader loader = {.jfr.kinds = JFR_DEFAULT_KINDS, .take = take, .context = plan};
+    for (size_t i = 0; i < plan->options->line.operand_count && !loader.stopped; i++)
+        loader_read(&loader, plan->options->line.operands[i]);
     bool stopped = loader.stopped;
     *err = loader.why_stopped;
     loader_free(&loader);
     if (stopped) return false;
-    if (!plan->tapes.count) return error_set(err, ERROR_INPUT, "there is no chunk to replay");
+    if (!plan->replays.count) return error_set(err, ERROR_INPUT, "there is no chunk to replay");
     size_t labelled = 0;
-    VECTOR_EACH(tape, &plan->tapes) labelled += tape->spans.count;
+    VECTOR_EACH(replay, &plan->replays) labelled += replay->spans.count;
     if (plan->options->spans_endpoint && !labelled && !plan->options->spans)
         return error_set(err, ERROR_INPUT, "the recordings name no span; add --spans N for unlabelled ones");
     return true;
@@ -76,11 +60,11 @@ static int run_and_report(const struct bench_options *options) {
     struct error err;
     int exit_code = EXIT_FAILURE;
     file_allow_all_descriptors();
-    if (load_tapes(&plan, &err) && find_destinations(&plan, &arena, &err) &&
+    if (load_chunks(&plan, &err) && find_destinations(&plan, &arena, &err) &&
         fleet_run(&plan, &outcome, &err)) {
         struct buffer report = {0};
         bench_outcome_write(&outcome, options, &report);
-        exit_code = print_and_free(&report);
+        exit_code = (int)console_deliver(NULL, &report);
         if (!outcome.chunks.requests)
             console_say("no chunk was sent; make --duration longer than --interval");
         if (!outcome.chunks.requests || !bench_outcome_is_clean(&outcome)) exit_code = EXIT_FAILURE;
@@ -88,8 +72,8 @@ static int run_and_report(const struct bench_options *options) {
         console_say("%s", err.text);
     }
     bench_outcome_free(&outcome);
-    VECTOR_EACH(tape, &plan.tapes) tape_free(tape);
-    VECTOR_FREE(&plan.tapes);
+    VECTOR_EACH(replay, &plan.replays) replay_free(replay);
+    VECTOR_FREE(&plan.replays);
     VECTOR_FREE(&plan.firsts);
     tls_context_free(plan.chunks_to.tls);
     tls_context_free(plan.spans_to.tls);
@@ -99,16 +83,8 @@ static int run_and_report(const struct bench_options *options) {
 
 int bench_command(int argc, char **argv) {
     struct bench_options options;
-    struct error err;
-    int exit_code = EXIT_SUCCESS;
-    if (!bench_options_parse(argc, argv, &options, &err)) {
-        console_say("%s (see `profgate bench --help`)", err.text);
-        exit_code = EXIT_WRONG_USAGE;
-    } else if (options.wants_help) {
-        fputs(bench_help, stdout);
-    } else {
-        exit_code = run_and_report(&options);
-    }
+    int exit_code =
+        bench_options_parse(argc, argv, &options) ? run_and_report(&options) : (int)options.line.exit_code;
     header_list_free(&options.headers);
     return exit_code;
 }

@@ -31,9 +31,9 @@ struct fleet {
 struct simulated_jvm {
     struct fleet *fleet;
     struct resource *resource;
-    struct line chunk_line, span_line;
-    struct timer *timer; /* For the next request, or for the reply. */
-    size_t tape;
+    struct bench_client chunk_client, span_client;
+    struct timer *timer; /* It times the next request, or the reply. */
+    size_t replay;
     int64_t chunks_sent, played_until_ns;
     struct trace_plan traces;
     size_t part, items;
@@ -44,11 +44,11 @@ static bool sends_spans(const struct simulated_jvm *jvm) {
     return jvm->part < jvm->traces.parts;
 }
 
-static struct line *line_of(struct simulated_jvm *jvm) {
-    return sends_spans(jvm) ? &jvm->span_line : &jvm->chunk_line;
+static struct bench_client *client_of(struct simulated_jvm *jvm) {
+    return sends_spans(jvm) ? &jvm->span_client : &jvm->chunk_client;
 }
 
-static struct tally *tally_of(const struct simulated_jvm *jvm) {
+static struct request_tally *tally_of(const struct simulated_jvm *jvm) {
     return sends_spans(jvm) ? &jvm->fleet->outcome->spans : &jvm->fleet->outcome->chunks;
 }
 
@@ -59,19 +59,20 @@ static int64_t lead_ns(const struct simulated_jvm *jvm) {
     return share_of(jvm->fleet->options->interval_ns, parts - 1 - (int64_t)jvm->part, parts);
 }
 
-static void choose_tape(struct simulated_jvm *jvm, size_t number) {
+static void choose_replay(struct simulated_jvm *jvm, size_t number) {
     const struct fleet *fleet = jvm->fleet;
-    jvm->tape = number % fleet->plan->tapes.count;
-    const struct tape *tape = &fleet->plan->tapes.items[jvm->tape];
-    size_t total = fleet->options->spans_endpoint ? MAX(tape->spans.count, (size_t)fleet->options->spans) : 0;
+    jvm->replay = number % fleet->plan->replays.count;
+    const struct replay_chunk *replay = &fleet->plan->replays.items[jvm->replay];
+    size_t total =
+        fleet->options->spans_endpoint ? MAX(replay->spans.count, (size_t)fleet->options->spans) : 0;
     size_t parts = MAX((total + SPANS_A_REQUEST - 1) / SPANS_A_REQUEST, MIN(total, LEAST_SPAN_REQUESTS));
-    jvm->traces = (struct trace_plan){.tape = tape, .total = total, .parts = parts};
+    jvm->traces = (struct trace_plan){.replay = replay, .total = total, .parts = parts};
     jvm->part = 0;
 }
 
 /* A chunk ends when it is due. To be matched with spans, it must not overlap the one before either. */
 static void date_play(struct simulated_jvm *jvm) {
-    int64_t duration_ns = jvm->traces.tape->duration_ns;
+    int64_t duration_ns = jvm->traces.replay->duration_ns;
     int64_t start_ns =
         MAX(jvm->chunk_due_ns + jvm->fleet->epoch_offset_ns - duration_ns, jvm->played_until_ns);
     jvm->played_until_ns =
@@ -115,7 +116,7 @@ static void on_reply(void *context, int status, struct slice text) {
     } else {
         jvm->chunks_sent++;
         jvm->chunk_due_ns = interval_ns ? jvm->chunk_due_ns + interval_ns : jvm->replied_ns;
-        choose_tape(jvm, jvm->tape + 1);
+        choose_replay(jvm, jvm->replay + 1);
     }
     schedule(jvm);
 }
@@ -124,8 +125,8 @@ static bool write_body(struct simulated_jvm *jvm, struct error *err) {
     struct fleet *fleet = jvm->fleet;
     fleet->plain.size = fleet->body.size = 0;
     if (!sends_spans(jvm)) {
-        jvm->items = jvm->traces.tape->samples;
-        return tape_play(&fleet->plan->tapes.items[jvm->tape], &jvm->traces.play, &fleet->body, err);
+        jvm->items = jvm->traces.replay->samples;
+        return replay_play(&fleet->plan->replays.items[jvm->replay], &jvm->traces.play, &fleet->body, err);
     }
     jvm->items = traces_write(&fleet->shapes, &jvm->traces, jvm->part, jvm->resource, &fleet->plain);
     if (fleet->plain.failed) return error_no_memory(err);
@@ -134,7 +135,7 @@ static bool write_body(struct simulated_jvm *jvm, struct error *err) {
 
 static void write_head(struct simulated_jvm *jvm, struct buffer *out) {
     const struct bench_options *options = jvm->fleet->options;
-    const struct url *url = &line_of(jvm)->destination->url;
+    const struct url *url = &client_of(jvm)->destination->url;
     buffer_printf(out, "POST %.*s%.*s", SLICE_ARGS(url->path), SLICE_ARGS(url->query));
     for (size_t i = 0; !sends_spans(jvm) && i < jvm->resource->attributes.count; i++) {
         const struct resource_attribute *attribute = &jvm->resource->attributes.items[i];
@@ -157,7 +158,8 @@ static void send_request(struct simulated_jvm *jvm) {
     bool ok = write_body(jvm, &fleet->why_broken);
     write_head(jvm, &request);
     buffer_append(&request, buffer_slice(&fleet->body));
-    if (!ok || (request.failed && !error_no_memory(&fleet->why_broken))) {
+    if (ok && request.failed) ok = error_no_memory(&fleet->why_broken);
+    if (!ok) {
         fleet->broken = true;
         buffer_free(&request);
         return loop_stop(fleet->loop);
@@ -169,13 +171,13 @@ static void send_request(struct simulated_jvm *jvm) {
     tally_of(jvm)->requests++;
     tally_of(jvm)->bytes += fleet->body.size;
     timer_once(jvm->timer, fleet->options->timeout_ns);
-    line_send(line_of(jvm), &request);
+    bench_client_send(client_of(jvm), &request);
 }
 
 static void on_timer(void *context) {
     struct simulated_jvm *jvm = context;
-    if (line_of(jvm)->busy)
-        line_give_up(line_of(jvm), "no reply came within --timeout");
+    if (client_of(jvm)->busy)
+        bench_client_give_up(client_of(jvm), "no reply came within --timeout");
     else
         send_request(jvm);
 }
@@ -190,15 +192,16 @@ static bool set_numbered(struct resource *resource, const char *key, const char 
 
 static bool prepare_jvm(struct fleet *fleet, struct simulated_jvm *jvm, int64_t number) {
     const struct bench_options *options = fleet->options;
-    struct line line = {.loop = fleet->loop, .number = (uint32_t)number, .done = on_reply, .context = jvm};
+    struct bench_client client = {
+        .loop = fleet->loop, .number = (uint32_t)number, .done = on_reply, .context = jvm};
     *jvm = (struct simulated_jvm){.fleet = fleet,
                                   .resource = resource_new(),
-                                  .chunk_line = line,
-                                  .span_line = line,
+                                  .chunk_client = client,
+                                  .span_client = client,
                                   .timer = timer_new(fleet->loop, on_timer, jvm)};
-    jvm->chunk_line.destination = &fleet->plan->chunks_to;
-    jvm->span_line.destination = &fleet->plan->spans_to;
-    choose_tape(jvm, fleet->plan->firsts.items[(size_t)number % fleet->plan->firsts.count]);
+    jvm->chunk_client.destination = &fleet->plan->chunks_to;
+    jvm->span_client.destination = &fleet->plan->spans_to;
+    choose_replay(jvm, fleet->plan->firsts.items[(size_t)number % fleet->plan->firsts.count]);
     char run[24];
     snprintf(run, sizeof run, "%016" PRIx64, fleet->run_id);
     return jvm->resource && jvm->timer &&
@@ -208,17 +211,12 @@ static bool prepare_jvm(struct fleet *fleet, struct simulated_jvm *jvm, int64_t 
            resource_set(jvm->resource, SLICE("telemetry.sdk.language"), value_string(SLICE("java")));
 }
 
-static void ignore_reply(void *context, int status, struct slice text) {
-    (void)context, (void)status, (void)text;
-}
-
 /* A request that a signal cut short counts as never made. */
 static void free_jvm(struct simulated_jvm *jvm) {
     if (!jvm->fleet) return;
-    tally_of(jvm)->requests -= line_of(jvm)->busy;
-    jvm->chunk_line.done = jvm->span_line.done = ignore_reply;
-    line_give_up(&jvm->chunk_line, "");
-    line_give_up(&jvm->span_line, "");
+    tally_of(jvm)->requests -= client_of(jvm)->busy;
+    bench_client_close(&jvm->chunk_client);
+    bench_client_close(&jvm->span_client);
     timer_free(jvm->timer);
     resource_release(jvm->resource);
 }

@@ -1,5 +1,6 @@
 #include "app/bench/tally.h"
 
+#include "base/json_writer.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ static const struct {
     double share;
 } percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}};
 
-static void note_cause(struct tally *tally, int status, struct slice text) {
+static void note_cause(struct request_tally *tally, int status, struct slice text) {
     for (struct cause *cause = tally->causes; cause < tally->causes + TALLY_MOST_CAUSES; cause++) {
         if (cause->count && cause->status != status) continue;
         if (!cause->count++) text_append_printable(&cause->text, slice_trim(text));
@@ -22,9 +23,12 @@ static void note_cause(struct tally *tally, int status, struct slice text) {
     }
 }
 
-void tally_add(struct tally *tally, int status, struct slice text, size_t items, int64_t reply_ns) {
+void tally_add(struct request_tally *tally, int status, struct slice text, size_t items, int64_t reply_ns) {
     bool success = status / 100 == 2, whole = success && !text.size;
-    ++*(whole ? &tally->accepted : success ? &tally->partial : status ? &tally->refused : &tally->failed);
+    tally->accepted += whole;
+    tally->partial += success && !whole;
+    tally->refused += status && !success;
+    tally->failed += !status;
     if (whole)
         tally->items += items;
     else
@@ -35,7 +39,7 @@ void tally_add(struct tally *tally, int status, struct slice text, size_t items,
     tally->slowest_ns = MAX(tally->slowest_ns, reply_ns);
 }
 
-static double reply_ms(const struct tally *tally, double share) {
+static double reply_ms(const struct request_tally *tally, double share) {
     uint64_t rank = (uint64_t)ceil((double)(tally->accepted + tally->partial + tally->refused) * share);
     size_t bucket = 0;
     for (uint64_t seen = 0; (seen += tally->reply_times[bucket]) < rank;) bucket++;
@@ -46,41 +50,45 @@ static double seconds(int64_t ns) {
     return (double)ns / NS_PER_S;
 }
 
-static void write_tally_json(const struct tally *tally, const char *items, struct buffer *out) {
-    buffer_printf(out,
-                  "{\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"accepted\":%" PRIu64
-                  ",\"partial\":%" PRIu64 ",\"refused\":%" PRIu64 ",\"failed\":%" PRIu64 ",\"%s\":%" PRIu64
-                  ",\"reply_ms\":{",
-                  tally->requests, tally->bytes, tally->accepted, tally->partial, tally->refused,
-                  tally->failed, items, tally->items);
+static void write_tally_json(struct buffer *out, const char *key, const struct request_tally *tally,
+                             const char *items) {
+    json_open(out, key, '{');
+    json_number(out, "requests", (int64_t)tally->requests);
+    json_number(out, "bytes", (int64_t)tally->bytes);
+    json_number(out, "accepted", (int64_t)tally->accepted);
+    json_number(out, "partial", (int64_t)tally->partial);
+    json_number(out, "refused", (int64_t)tally->refused);
+    json_number(out, "failed", (int64_t)tally->failed);
+    json_number(out, items, (int64_t)tally->items);
+    json_open(out, "reply_ms", '{');
     for (size_t i = 0; i < COUNT_OF(percentiles); i++)
-        buffer_printf(out, "%s\"%s\":%.3f", i ? "," : "", percentiles[i].name,
-                      reply_ms(tally, percentiles[i].share));
-    buffer_text(out, "},\"causes\":[");
+        json_real(out, percentiles[i].name, reply_ms(tally, percentiles[i].share), 3);
+    json_close(out, '}');
+    json_open(out, "causes", '[');
     for (size_t i = 0; i < TALLY_MOST_CAUSES && tally->causes[i].count; i++) {
-        const struct cause *cause = &tally->causes[i];
-        buffer_printf(out, "%s{\"status\":%d,\"count\":%" PRIu64 ",\"text\":", i ? "," : "", cause->status,
-                      cause->count);
-        text_append_json(out, buffer_slice(&cause->text));
-        buffer_byte(out, '}');
+        json_open(out, NULL, '{');
+        json_number(out, "status", tally->causes[i].status);
+        json_number(out, "count", (int64_t)tally->causes[i].count);
+        json_text(out, "text", buffer_slice(&tally->causes[i].text));
+        json_close(out, '}');
     }
-    buffer_text(out, "]}");
+    json_close(out, ']');
+    json_close(out, '}');
 }
 
 static void write_json(const struct bench_outcome *outcome, const struct bench_options *options,
                        struct buffer *out) {
-    buffer_printf(out,
-                  "{\"jvms\":%" PRId64 ",\"seconds\":%.3f,\"own_cpu_seconds\":%.3f,\"most_late_ms\":%.3f",
-                  options->jvms, seconds(outcome->elapsed_ns), seconds(outcome->cpu_ns),
-                  (double)outcome->most_late_ns / NS_PER_MS);
-    buffer_text(out, ",\"chunks\":");
-    write_tally_json(&outcome->chunks, "samples", out);
-    buffer_text(out, ",\"spans\":");
-    write_tally_json(&outcome->spans, "spans", out);
+    json_open(out, NULL, '{');
+    json_number(out, "jvms", options->jvms);
+    json_real(out, "seconds", seconds(outcome->elapsed_ns), 3);
+    json_real(out, "own_cpu_seconds", seconds(outcome->cpu_ns), 3);
+    json_real(out, "most_late_ms", (double)outcome->most_late_ns / NS_PER_MS, 3);
+    write_tally_json(out, "chunks", &outcome->chunks, "samples");
+    write_tally_json(out, "spans", &outcome->spans, "spans");
     buffer_text(out, "}\n");
 }
 
-static void write_tally_text(const struct tally *tally, const char *title, const char *items,
+static void write_tally_text(const struct request_tally *tally, const char *title, const char *items,
                              double elapsed_s, struct buffer *out) {
     buffer_printf(out, "\n%s\n  requests  %" PRIu64 " (%.1f a second, %s a second)\n", title, tally->requests,
                   (double)tally->requests / elapsed_s,

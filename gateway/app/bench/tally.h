@@ -13,23 +13,23 @@ struct cause {
     struct buffer text;
 };
 
-struct tally {
+struct request_tally {
     uint64_t requests, bytes;
     uint64_t accepted, partial, refused, failed;
-    uint64_t items; /* In the accepted requests: samples, or spans. */
+    uint64_t items; /* It counts the samples or spans in the accepted requests. */
     uint64_t reply_times[TALLY_BUCKETS];
     int64_t slowest_ns;
     struct cause causes[TALLY_MOST_CAUSES];
 };
 
 struct bench_outcome {
-    struct tally chunks, spans;
+    struct request_tally chunks, spans;
     int64_t elapsed_ns, cpu_ns;
-    int64_t most_late_ns; /* Of a request, behind its time. */
+    int64_t most_late_ns; /* A request was at most this far behind its time. */
 };
 
 /* `status` is 0 for no reply. A success with a text is partial. */
-void tally_add(struct tally *tally, int status, struct slice text, size_t items, int64_t reply_ns);
+void tally_add(struct request_tally *tally, int status, struct slice text, size_t items, int64_t reply_ns);
 
 bool bench_outcome_is_clean(const struct bench_outcome *outcome);
 void bench_outcome_write(const struct bench_outcome *outcome, const struct bench_options *options,

@@ -100,8 +100,8 @@ static void write_span(const struct trace_shapes *shapes, const struct play *pla
 }
 
 static struct labelled_span labelled_span(const struct trace_plan *plan, size_t number) {
-    struct labelled_span span = plan->tape->spans.items[number];
-    span.link = tape_link(plan->tape, &plan->play, span.link);
+    struct labelled_span span = plan->replay->spans.items[number];
+    span.link = replay_link(plan->replay, &plan->play, span.link);
     if (!id_is_zero(span.link.trace_id, TRACE_ID_SIZE)) return span;
     const uint8_t *root = id_is_zero(span.link.root_id, SPAN_ID_SIZE) ? span.link.span_id : span.link.root_id;
     invent_trace_id(&span.link, hash_pair(hash_bytes(slice_from(root, SPAN_ID_SIZE)), plan->play.salt));
@@ -112,7 +112,7 @@ static struct labelled_span labelled_span(const struct trace_plan *plan, size_t 
 static struct labelled_span short_span(const struct trace_plan *plan, size_t number, size_t count) {
     size_t place = (count - 1 - number) % SHORT_TRACE_SPANS, last = number + place;
     uint64_t seed = hash_pair(last, plan->play.salt);
-    int64_t end_ns = share_of(plan->tape->duration_ns, (int64_t)last + 1, (int64_t)count + 1);
+    int64_t end_ns = share_of(plan->replay->duration_ns, (int64_t)last + 1, (int64_t)count + 1);
     struct labelled_span span = {.end_ns = end_ns - (int64_t)place * SHORT_SPAN_NS};
     span.start_ns = span.end_ns - SHORT_SPAN_NS * (place ? 1 : SHORT_TRACE_SPANS + 1);
     invent_trace_id(&span.link, seed);
@@ -123,7 +123,7 @@ static struct labelled_span short_span(const struct trace_plan *plan, size_t num
 
 size_t traces_write(const struct trace_shapes *shapes, const struct trace_plan *plan, size_t part,
                     const struct resource *resource, struct buffer *out) {
-    size_t labelled = plan->tape->spans.count, others = plan->total - labelled, written = 0;
+    size_t labelled = plan->replay->spans.count, others = plan->total - labelled, written = 0;
     size_t group = wire_begin_large(out, REQUEST_GROUPS);
     otlp_resource_write(out, resource);
     size_t scope = wire_begin_large(out, GROUP_SCOPES);

@@ -1,7 +1,7 @@
 /* app/bench/traces.h: the spans that go with a play, shaped like those of OpenTelemetry's Java agent. */
 #pragma once
 
-#include "app/bench/tape.h"
+#include "app/bench/replay.h"
 #include "model/resource.h"
 
 #define TRACES_ROUTES 8
@@ -11,12 +11,12 @@ struct trace_shapes {
     struct buffer requests[TRACES_ROUTES], query, scope;
 };
 
-bool trace_shapes_make(struct trace_shapes *shapes); /* False when memory runs out. */
+bool trace_shapes_make(struct trace_shapes *shapes); /* Gives false when memory runs out. */
 void trace_shapes_free(struct trace_shapes *shapes);
 
-/* The tape's labelled spans, and as many short ones as make `total`. They are sent in `parts`. */
+/* The replay's labelled spans, and as many short ones as make `total`. They are sent in `parts`. */
 struct trace_plan {
-    const struct tape *tape;
+    const struct replay_chunk *replay;
     struct play play;
     size_t total, parts;
 };

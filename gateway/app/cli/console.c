@@ -1,8 +1,11 @@
 #include "app/cli/console.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -28,6 +31,28 @@ void console_say(const char *format, ...) {
     fprintf(stderr, "profgate: %s\n", text.failed || line.failed ? "out of memory" : buffer_terminate(&line));
     buffer_free(&text);
     buffer_free(&line);
+}
+
+enum exit_code console_fail(const struct error *err, enum exit_code code) {
+    console_say("%s", err->text);
+    return code;
+}
+
+static bool write_out(const char *path, const struct buffer *bytes, struct error *err) {
+    if (bytes->failed) return error_no_memory(err);
+    /* A file size limit must fail the write, and not end the process beside a draft. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (path) return file_replace(path, buffer_slice(bytes), 0666, err);
+    /* A reader such as `head` may leave early. */
+    return file_write_all(STDOUT_FILENO, buffer_slice(bytes), err) || errno == EPIPE ||
+           error_wrap(err, "stdout");
+}
+
+enum exit_code console_deliver(const char *path, struct buffer *bytes) {
+    struct error err;
+    bool ok = write_out(path, bytes, &err);
+    buffer_free(bytes);
+    return ok ? EXIT_ALL_READ : console_fail(&err, EXIT_NOTHING_USABLE);
 }
 
 void console_progress(const char *name, uint64_t done, uint64_t total) {
@@ -57,15 +82,8 @@ void console_append_amount(struct buffer *out, int64_t value, struct slice unit)
     }
 }
 
-enum profile_kind console_take_type(uint32_t *kinds) {
-    if (!*kinds) return PROFILE_KIND_COUNT;
-    enum profile_kind kind = (enum profile_kind)__builtin_ctz(*kinds);
-    *kinds &= ~(PROFILE_KIND_BIT(kind) | profile_kinds_named(slice_of(profile_kind_info(kind)->name)));
-    return kind;
-}
-
 void console_say_lower_bounds(uint32_t kinds) {
-    for (enum profile_kind kind; (kind = console_take_type(&kinds)) != PROFILE_KIND_COUNT;)
+    for (enum profile_kind kind; (kind = take_next_type(&kinds)) != PROFILE_KIND_COUNT;)
         console_say("%s is a lower bound: %s", profile_kind_info(kind)->name,
                     profile_kind_lower_bound_reason(kind));
 }

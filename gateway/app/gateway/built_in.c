@@ -64,7 +64,7 @@ bool built_in_add(struct document *document) {
     return ok;
 }
 
-struct survey {
+struct port_survey {
     const struct instance *instance;
     struct busy_ports *busy;
     size_t free_receivers;
@@ -72,7 +72,7 @@ struct survey {
 };
 
 static void try_port(void *context, const char *path, const char *endpoint) {
-    struct survey *survey = context;
+    struct port_survey *survey = context;
     enum component_kind kind = instance_kind(survey->instance);
     const char *id = survey->instance->component.id;
     if (!server_endpoint_is_busy(endpoint)) {
@@ -94,7 +94,7 @@ static void try_port(void *context, const char *path, const char *endpoint) {
 }
 
 bool built_in_find_busy_ports(const struct graph *graph, struct busy_ports *busy) {
-    struct survey survey = {.busy = busy};
+    struct port_survey survey = {.busy = busy};
     VECTOR_EACH(slot, &graph->slots) {
         survey.instance = (*slot)->instance;
         if (instance_kind(survey.instance) == COMPONENT_RECEIVER ||

@@ -1,10 +1,9 @@
 /* `profgate components`: the reference of all settings, from their tables. It is also docs/settings.md. */
-#include "app/gateway/commands.h"
-#include "app/gateway/configuration.h"
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
 #include "app/registry.h"
 #include "settings/describe.h"
-
-#include <stdio.h>
 
 static const char usage[] =
     "Usage: profgate components [NAME]\n\n"
@@ -52,15 +51,13 @@ static void write_contents(struct buffer *out) {
 }
 
 int components_command(int argc, char **argv) {
-    const char *name = argc > 1 ? argv[1] : NULL;
-    if (name && (!strcmp(name, "--help") || !strcmp(name, "-h"))) {
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    }
-    if (argc > 2) {
-        fputs(usage, stderr);
+    struct command_line line = {.usage = usage};
+    if (!command_line_parse(&line, argc, argv)) return (int)line.exit_code;
+    if (line.operand_count > 1) {
+        command_line_refuse(&line, "name at most one component");
         return EXIT_WRONG_USAGE;
     }
+    const char *name = line.operand_count ? line.operands[0] : NULL;
     struct buffer text = {0};
     struct guess guess = {.typed = name ? name : ""};
     bool any_exporter = false;
@@ -76,7 +73,7 @@ int components_command(int argc, char **argv) {
         buffer_text(&text, "\n## Every exporter\n");
         write_table(&text, &delivery_group);
     }
-    if (text.size || text.failed) return print_and_free(&text);
-    fprintf(stderr, "profgate: unknown component \"%s\"%s\n", guess.typed, guess_text(&guess));
+    if (text.size || text.failed) return (int)console_deliver(NULL, &text);
+    console_say("unknown component \"%s\"%s", guess.typed, guess_text(&guess));
     return EXIT_WRONG_USAGE;
 }

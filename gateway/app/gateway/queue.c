@@ -1,16 +1,17 @@
 /* `profgate queue`: what waits on disk, and another try for the dead letters. It works beside a running
  * gateway. */
 #include "pipeline/delivery/queue.h"
-#include "app/gateway/commands.h"
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
 #include "app/gateway/configuration.h"
 #include "base/text.h"
 #include "pipeline/runtime/state.h"
 #include "pipeline/storage/dead_letters.h"
 #include "pipeline/storage/storage.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -18,8 +19,12 @@ static const char usage[] =
     "Usage: profgate queue list|replay [--config FILE] [--set KEY=VALUE]... [--exporter ID]\n\n"
     "  list    Shows what the durable queues hold, and each dead letter with its reason.\n"
     "  replay  Sends each dead letter once through its exporter, as that is configured now, and\n"
-    "          removes those that the backend takes. Exits with 1 if any is "
-    "left.\n\n" CONFIGURATION_OPTIONS_HELP "  --exporter ID    Only this exporter's.\n";
+    "          removes those that the backend takes. Exits with 1 if any is left.\n";
+
+static const struct parameter parameters[] = {
+    {"exporter", "ID", parse_string, .help = "Only this exporter's."},
+    {0},
+};
 
 struct backlog {
     const char *owner;
@@ -27,7 +32,7 @@ struct backlog {
     size_t records, bytes;
 };
 
-struct connection {
+struct replay_sender {
     struct instance *exporter;
     void *sender;
 };
@@ -38,7 +43,7 @@ struct session {
     struct arena arena;
     struct buffer out;
     VECTOR(struct backlog) backlogs;
-    VECTOR(struct connection) connections;
+    VECTOR(struct replay_sender) senders;
     int cancel_fd;
     size_t letters, failures;
     bool has_folder;
@@ -46,10 +51,7 @@ struct session {
 };
 
 static void complain(struct session *session, const char *text) {
-    struct buffer line = {0};
-    text_append_printable(&line, slice_of(text));
-    fprintf(stderr, "profgate: %s\n", buffer_terminate(&line));
-    buffer_free(&line);
+    console_say("%s", text);
     session->failures++;
 }
 
@@ -113,27 +115,24 @@ static bool start_exporter(struct instance *exporter, struct error *err) {
     return exporter->running || instance_start(exporter, err);
 }
 
-static struct connection *connection_to(struct session *session, struct slice id, struct error *err) {
-    VECTOR_EACH(connection, &session->connections)
-        if (slice_is(id, connection->exporter->component.id)) return connection;
+static bool find_sender(struct session *session, struct slice id, struct replay_sender *found,
+                        struct error *err) {
+    VECTOR_EACH(known, &session->senders) {
+        *found = *known;
+        if (slice_is(id, known->exporter->component.id)) return true;
+    }
     const char *name = arena_text(&session->arena, id);
     const struct slot *slot = name ? graph_find(session->graph, COMPONENT_EXPORTER, name, "") : NULL;
-    if (!slot) {
-        error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id));
-        return NULL;
-    }
-    struct connection connection = {.exporter = slot->instance};
+    if (!slot) return error_set(err, ERROR_INPUT, "no pipeline has the exporter \"%.*s\"", SLICE_ARGS(id));
+    *found = (struct replay_sender){.exporter = slot->instance};
     const struct exporter_ops *ops = slot->instance->component.type->exporter;
     slot->instance->component.signals = slot->signals;
-    if (!start_exporter(slot->instance, err)) return NULL;
-    if (!VECTOR_RESERVE(&session->connections, 1) ||
-        (ops->sender_new &&
-         !(connection.sender = ops->sender_new(&slot->instance->component, session->cancel_fd)))) {
-        error_no_memory(err);
-        return NULL;
-    }
-    session->connections.items[session->connections.count] = connection;
-    return &session->connections.items[session->connections.count++];
+    if (!start_exporter(slot->instance, err)) return false;
+    if (!VECTOR_RESERVE(&session->senders, 1)) return error_no_memory(err);
+    if (ops->sender_new) found->sender = ops->sender_new(&slot->instance->component, session->cancel_fd);
+    if (ops->sender_new && !found->sender) return error_no_memory(err);
+    session->senders.items[session->senders.count++] = *found;
+    return true;
 }
 
 /* Pieces that the backend refused take the place of their letter. False if one could not be kept. */
@@ -156,15 +155,16 @@ static bool keep_refused_pieces(struct session *session, const char *path, const
 static void replay_letter(struct session *session, const char *path, const struct dead_letter *letter) {
     struct send_result result = {.status = SEND_RETRY};
     error_set(&result.why, ERROR_INPUT, "a receiver could not read this, so no exporter can send it");
-    struct connection *connection = letter->record.kind == RECORD_EXPORT
-                                        ? connection_to(session, letter->record.owner, &result.why)
-                                        : NULL;
-    struct export_request outgoing;
-    if (connection && export_request_from_record(&letter->record, &outgoing, &result.why)) {
-        struct component *exporter = &connection->exporter->component;
-        outgoing.body = &(struct blob){.references = 1, .bytes = letter->record.body};
+    struct replay_sender replayer = {0};
+    struct export_request request;
+    if (letter->record.kind == RECORD_EXPORT &&
+        find_sender(session, letter->record.owner, &replayer, &result.why) &&
+        export_request_from_record(&letter->record, &request, &result.why)) {
+        assert(replayer.exporter);
+        struct component *exporter = &replayer.exporter->component;
+        request.body = &(struct blob){.references = 1, .bytes = letter->record.body};
         result.status = SEND_OK;
-        exporter->type->exporter->send(exporter, connection->sender, &outgoing, &result);
+        exporter->type->exporter->send(exporter, replayer.sender, &request, &result);
     }
     bool taken = result.status == SEND_OK || result.status == SEND_PARTIAL;
     if (result.status == SEND_PARTIAL)
@@ -227,11 +227,11 @@ static void visit_all(struct session *session) {
 }
 
 static void session_free(struct session *session) {
-    VECTOR_EACH(connection, &session->connections) {
-        const struct exporter_ops *ops = connection->exporter->component.type->exporter;
-        if (connection->sender && ops->sender_free) ops->sender_free(connection->sender);
+    VECTOR_EACH(replayer, &session->senders) {
+        const struct exporter_ops *ops = replayer->exporter->component.type->exporter;
+        if (replayer->sender && ops->sender_free) ops->sender_free(replayer->sender);
     }
-    VECTOR_FREE(&session->connections);
+    VECTOR_FREE(&session->senders);
     VECTOR_FREE(&session->backlogs);
     arena_free(&session->arena);
     graph_free(session->graph);
@@ -241,17 +241,14 @@ static void session_free(struct session *session) {
 int queue_command(int argc, char **argv) {
     bool replays = argc > 1 && !strcmp(argv[1], "replay"),
          named = replays || (argc > 1 && !strcmp(argv[1], "list"));
-    if (argc > 1 && !named && argv[1][0] != '-') {
-        fputs(usage, stderr);
-        return EXIT_WRONG_USAGE;
-    }
     struct session session = {.handle = replays ? replay_letter : list_letter};
-    const struct command_option options[] = {{"--exporter", &session.only}, {0}};
-    struct configuration configuration = {.may_be_built_in = true};
-    int exit_code;
-    if (!configuration_from_arguments(&configuration, argc - named, argv + named, usage, options, &exit_code))
-        return exit_code;
-    if (!(session.graph = configuration_load(&configuration, LOAD_TO_READ))) return EXIT_FAILURE;
+    struct configuration configuration = {0};
+    struct command_line line = {.usage = usage};
+    struct parameter_group own = {NULL, parameters, &session.only};
+    bool is_parsed = configuration_parse(&configuration, &line, &own, argc - named, argv + named);
+    if (is_parsed) session.graph = configuration_load(&configuration, LOAD_TO_READ);
+    configuration_free(&configuration);
+    if (!session.graph) return is_parsed ? EXIT_FAILURE : (int)line.exit_code;
     signal(SIGPIPE, SIG_IGN);
     session.cancel_fd = eventfd(0, EFD_CLOEXEC);
     visit_all(&session);
@@ -264,5 +261,6 @@ int queue_command(int argc, char **argv) {
     else
         buffer_printf(&session.out, "%zu dead letter%s.\n", session.letters, session.letters == 1 ? "" : "s");
     session_free(&session);
-    return print_and_free(&session.out) || session.failures ? EXIT_FAILURE : EXIT_SUCCESS;
+    return console_deliver(NULL, &session.out) != EXIT_ALL_READ || session.failures ? EXIT_FAILURE
+                                                                                    : EXIT_SUCCESS;
 }

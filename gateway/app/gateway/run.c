@@ -1,5 +1,5 @@
 /* `profgate [--config FILE]`: the gateway, and its signals. */
-#include "app/gateway/commands.h"
+#include "app/cli/commands.h"
 #include "app/gateway/configuration.h"
 #include "base/file.h"
 #include "net/loop.h"
@@ -13,7 +13,7 @@ static const char usage[] =
     "and then exit; a second one stops waiting for the backends. The queues lie under\n"
     "$STATE_DIRECTORY, else $XDG_STATE_HOME/profgate, else ~/.local/state/profgate.\n\n"
     "Without --config, it runs all receivers on localhost, correlates, keeps the data in\n"
-    "~/.local/share/profgate, and shows it at http://localhost:4320.\n\n" CONFIGURATION_OPTIONS_HELP;
+    "~/.local/share/profgate, and shows it at http://localhost:4320.\n";
 
 struct daemon {
     struct configuration configuration;
@@ -69,41 +69,42 @@ static bool start(struct daemon *state, struct graph *graph, struct error *err) 
 
 static struct graph *load(struct configuration *configuration) {
     struct graph *graph = configuration_load(configuration, LOAD_TO_START);
-    if (!graph || !configuration->is_built_in) return graph;
+    if (!graph || configuration->files.list.count) return graph;
     bool can_run = built_in_find_busy_ports(graph, &configuration->busy);
     if (!configuration->busy.keys.size) return graph;
     graph_free(graph);
     return can_run ? configuration_load(configuration, LOAD_TO_START) : NULL;
 }
 
-int run_command(int argc, char **argv) {
-    struct daemon state = {.configuration.may_be_built_in = true};
-    int exit_code;
-    if (!configuration_from_arguments(&state.configuration, argc, argv, usage, NULL, &exit_code))
-        return exit_code;
-    struct graph *graph = load(&state.configuration);
-    if (!graph) {
-        buffer_free(&state.configuration.busy.keys);
-        return EXIT_FAILURE;
-    }
+static int run(struct daemon *state) {
+    struct graph *graph = load(&state->configuration);
+    if (!graph) return EXIT_FAILURE;
     struct error err;
-    bool started = start(&state, graph, &err);
+    bool started = start(state, graph, &err);
     if (started) {
-        if (state.configuration.is_built_in) built_in_print_welcome(graph);
-        while (!state.stopping) {
-            if (state.must_reload)
-                reload(&state);
+        if (!state->configuration.files.list.count) built_in_print_welcome(graph);
+        while (!state->stopping) {
+            if (state->must_reload)
+                reload(state);
             else
-                gateway_run(state.gateway);
+                gateway_run(state->gateway);
         }
-        gateway_shut_down(state.gateway);
-        state.gateway = NULL;
+        gateway_shut_down(state->gateway);
+        state->gateway = NULL;
         log_info(NULL, "stopped");
     } else {
         log_error(NULL, "cannot start: %s", err.text);
     }
     block_signals();
-    loop_free(state.loop);
-    buffer_free(&state.configuration.busy.keys);
+    loop_free(state->loop);
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run_command(int argc, char **argv) {
+    struct daemon state = {0};
+    struct command_line line = {.usage = usage};
+    int code = configuration_parse(&state.configuration, &line, NULL, argc, argv) ? run(&state)
+                                                                                  : (int)line.exit_code;
+    configuration_free(&state.configuration);
+    return code;
 }

@@ -5,8 +5,9 @@
 
 struct report {
     const char *file, *format;
+    bool as_json;
     struct contents contents;
-    VECTOR(struct slice) producers, damage; /* In the arena of `contents`. */
+    VECTOR(struct slice) producers, damage; /* The texts are in the arena of `contents`. */
     size_t chunk_count;
     uint64_t chunk_bytes;
     unsigned major, minor;

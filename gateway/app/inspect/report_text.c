@@ -71,7 +71,7 @@ static void write_profiles(const struct contents *contents, struct buffer *out) 
         buffer_free(&period);
     }
     uint32_t kinds = contents->lower_bounds;
-    for (enum profile_kind kind; (kind = console_take_type(&kinds)) != PROFILE_KIND_COUNT;)
+    for (enum profile_kind kind; (kind = take_next_type(&kinds)) != PROFILE_KIND_COUNT;)
         line(out, "  %s is a lower bound: %s.", profile_kind_info(kind)->name,
              profile_kind_lower_bound_reason(kind));
     if (contents->intervals_guessed)

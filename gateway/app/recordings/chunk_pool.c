@@ -6,7 +6,7 @@
 
 #define MOST_WORKERS 16
 #define MOST_JOBS 32
-#define MOST_BYTES (24 * MIB) /* Of chunks in flight, unless one alone is larger. */
+#define MOST_BYTES (24 * MIB) /* The chunks in flight take at most this, unless one alone is larger. */
 #define LARGEST_KEPT_BUFFER MIB
 
 struct chunk_pool {

@@ -38,7 +38,6 @@ bool contents_add_batch(struct contents *contents, const struct batch *batch) {
         contents->start_ns = batch->start_ns;
     contents->end_ns = MAX(contents->end_ns, batch->end_ns);
     contents->activations += (int64_t)batch->activations.count;
-    contents->pauses += (int64_t)batch->pauses.count;
     contents->lost_samples = clamped_add(contents->lost_samples, batch->lost_samples);
     contents->lost_activations = clamped_add(contents->lost_activations, batch->lost_activations);
     contents->lower_bounds |= batch->lower_bounds;
@@ -94,10 +93,8 @@ void contents_explain(struct contents *contents, bool wants_links) {
     buffer_free(&list);
 }
 
-bool contents_know_type(const struct contents *contents, struct slice type) {
-    VECTOR_EACH(tally, &contents->profiles) {
+bool contents_have_type(const struct contents *contents, struct slice type) {
+    VECTOR_EACH(tally, &contents->profiles)
         if (slice_equal(tally->type, type)) return true;
-    }
-    return profile_kind_of_type(type, SLICE("bytes")) != PROFILE_OTHER ||
-           profile_kind_of_type(type, SLICE("nanoseconds")) != PROFILE_OTHER;
+    return false;
 }

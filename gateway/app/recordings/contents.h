@@ -12,11 +12,11 @@ struct profile_tally {
 struct contents {
     struct arena arena;
     struct jfr_reader *reader;
-    struct jfr_description events; /* Of all chunks together. */
+    struct jfr_description events; /* It describes all chunks together. */
     VECTOR(struct profile_tally) profiles;
     int64_t start_ns, end_ns;
-    int64_t activations, linked_samples, lost_samples, lost_activations, pauses;
-    uint32_t lower_bounds; /* As a batch's. */
+    int64_t activations, linked_samples, lost_samples, lost_activations;
+    uint32_t lower_bounds; /* It means what a batch's does. */
     bool intervals_guessed;
 };
 
@@ -25,7 +25,6 @@ bool contents_add_chunk(struct contents *contents, struct slice chunk, struct jf
 bool contents_add_batch(struct contents *contents, const struct batch *batch);
 void contents_free(struct contents *contents);
 
-void contents_explain(struct contents *contents,
-                      bool wants_links); /* On stderr, after a selection that matched nothing. */
-bool contents_know_type(const struct contents *contents,
-                        struct slice type); /* As one of the input's, or of ours. */
+/* Says on stderr what there is, after a selection that matched nothing. */
+void contents_explain(struct contents *contents, bool wants_links);
+bool contents_have_type(const struct contents *contents, struct slice type);

@@ -13,7 +13,7 @@
 #define DEEPEST_FOLDER 2
 #define LARGEST_PIPED_ZIP (2 * GIB)
 
-struct source {
+struct input_source {
     const char *name;
     int fd;
     zip_file_t *entry;
@@ -21,7 +21,7 @@ struct source {
 };
 
 static ssize_t read_source(void *context, uint8_t *room, size_t size, struct error *err) {
-    struct source *source = context;
+    struct input_source *source = context;
     ssize_t got;
     if (source->entry) {
         got = zip_fread(source->entry, room, size);
@@ -52,7 +52,7 @@ static bool visit_entry(zip_t *archive, zip_uint64_t number, const char *archive
         return true;
     char name[1024];
     snprintf(name, sizeof name, "%s: %s", archive_name, status.name);
-    struct source source = {
+    struct input_source source = {
         .name = status.name, .entry = zip_fopen_index(archive, number, 0), .total = status.size};
     if (!source.entry) {
         error_set(&err, ERROR_INPUT, "cannot be unpacked (%s); unzip it first", zip_strerror(archive));
@@ -93,8 +93,8 @@ static bool visit_zip(const char *name, struct stream *stream, bool seekable,
 
 static bool visit_file(const char *path, const struct input_visitor *visitor) {
     bool is_stdin = strcmp(path, "-") == 0;
-    struct source source = {.name = is_stdin ? "stdin" : path,
-                            .fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)};
+    struct input_source source = {.name = is_stdin ? "stdin" : path,
+                                  .fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)};
     struct stat status;
     if (source.fd < 0) {
         struct error err;

@@ -9,8 +9,8 @@
 struct loaded {
     const char *input, *format; /* "JFR", "pprof"... */
     struct batch *batch;        /* The taker gets this reference. */
-    struct resource *resource;  /* Borrowed; NULL unless the input is OTLP. */
-    struct slice chunk;         /* Empty unless the input is JFR. */
+    struct resource *resource;  /* It is borrowed, and NULL unless the input is OTLP. */
+    struct slice chunk;         /* It is empty unless the input is JFR. */
     uint64_t offset;
 };
 
@@ -20,6 +20,7 @@ struct loader {
     const struct perf_map_file *perf_maps;
     size_t perf_map_count;
     bool (*take)(void *context, const struct loaded *loaded, struct error *err); /* False stops everything. */
+    /* This is optional. Each fault is also counted, and said on stderr. */
     void (*fault)(void *context, const char *input, const struct error *err);
     void *context;
 
@@ -32,10 +33,3 @@ struct loader {
 
 void loader_read(struct loader *loader, const char *argument);
 void loader_free(struct loader *loader);
-
-/* For the two halves of the loader. Both take the batch's reference, and accept NULL. */
-void loader_deliver(struct loader *loader, const struct loaded *loaded);
-void loader_report(struct loader *loader, const char *input, const struct error *err);
-
-/* pprof, OTLP and text. False if the bytes are none of them. */
-bool loader_read_other(struct loader *loader, const char *input, struct slice bytes);

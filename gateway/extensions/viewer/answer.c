@@ -14,54 +14,14 @@ static const struct fixed_header data_headers[] = {
     {0},
 };
 
-static void separate(struct buffer *out) {
-    if (out->size && !strchr("[{:", out->data[out->size - 1])) buffer_byte(out, ',');
-}
-
-static void begin(struct buffer *out, const char *key) {
-    separate(out);
-    if (key) buffer_printf(out, "\"%s\":", key);
-}
-
-void answer_open(struct buffer *out, const char *key, char bracket) {
-    begin(out, key);
-    buffer_byte(out, (uint8_t)bracket);
-}
-
-void answer_text(struct buffer *out, const char *key, struct slice text) {
-    begin(out, key);
-    text_append_json(out, text);
-}
-
-/* A flame graph has millions, for which printf() is too slow. */
-void answer_number(struct buffer *out, const char *key, int64_t number) {
-    uint8_t digits[20], *at = digits + sizeof digits;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do *--at = (uint8_t)('0' + rest % 10);
-    while (rest /= 10);
-    if (number < 0) *--at = '-';
-    begin(out, key);
-    buffer_append(out, slice_from(at, (size_t)(digits + sizeof digits - at)));
-}
-
 void answer_exact(struct buffer *out, const char *key, int64_t number) {
-    begin(out, key);
+    json_begin_value(out, key);
     buffer_printf(out, "\"%lld\"", (long long)number);
 }
 
-void answer_flag(struct buffer *out, const char *key, bool flag) {
-    begin(out, key);
-    buffer_text(out, flag ? "true" : "false");
-}
-
-void answer_null(struct buffer *out, const char *key) {
-    begin(out, key);
-    buffer_text(out, "null");
-}
-
 void answer_if_known(struct buffer *out, const char *key, int64_t number) {
-    if (number < 0) return answer_null(out, key);
-    answer_number(out, key, number);
+    if (number < 0) return json_null(out, key);
+    json_number(out, key, number);
 }
 
 void answer_instant(struct buffer *out, const char *key, int64_t epoch_ns) {
@@ -69,28 +29,22 @@ void answer_instant(struct buffer *out, const char *key, int64_t epoch_ns) {
 }
 
 void answer_id(struct buffer *out, const char *key, const uint8_t *id, size_t size) {
-    if (id_is_zero(id, size)) return answer_null(out, key);
+    if (id_is_zero(id, size)) return json_null(out, key);
     char hex[2 * TRACE_ID_SIZE + 1];
     hex_encode(slice_from(id, size), hex);
-    answer_text(out, key, slice_of(hex));
+    json_text(out, key, slice_of(hex));
 }
 
 void answer_numbers(struct buffer *out, const char *key, const int64_t *numbers, size_t count) {
-    answer_open(out, key, '[');
-    for (size_t i = 0; i < count; i++) answer_number(out, NULL, numbers[i]);
-    buffer_byte(out, ']');
-}
-
-void answer_user_pair(struct buffer *out, struct slice key, struct slice text) {
-    answer_text(out, NULL, key);
-    buffer_byte(out, ':');
-    text_append_json(out, text);
+    json_open(out, key, '[');
+    for (size_t i = 0; i < count; i++) json_number(out, NULL, numbers[i]);
+    json_close(out, ']');
 }
 
 void answer_refuse(struct request *request, struct reply reply, const char *text) {
     struct buffer json = {0};
-    answer_open(&json, NULL, '{');
-    answer_text(&json, "error", slice_of(text));
+    json_open(&json, NULL, '{');
+    json_text(&json, "error", slice_of(text));
     buffer_text(&json, "}\n");
     reply.content_type = "application/json";
     reply.body = buffer_slice(&json);
@@ -130,10 +84,4 @@ struct reply answer_finish_json(const struct request *request, struct buffer *js
     reply.header_name = "content-encoding";
     reply.header_value = "gzip";
     return reply;
-}
-
-struct reply answer_for_file(struct arena *arena, const char *name, const char *content_type) {
-    return (struct reply){.content_type = content_type,
-                          .header_name = "content-disposition",
-                          .header_value = arena_printf(arena, "attachment; filename=\"%s\"", name)};
 }

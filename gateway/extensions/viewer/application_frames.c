@@ -1,13 +1,13 @@
 #include "extensions/viewer/application_frames.h"
 
-#include "extensions/viewer/answer.h"
+#include "base/json_writer.h"
 #include "model/application_code.h"
 
 #include <ctype.h>
 
 struct method {
-    struct slice name;       /* With dots, and without its line. */
-    enum class_choice class; /* 0 if it is no Java method. */
+    struct slice name;       /* It has dots, and lacks its line. */
+    enum class_choice class; /* It is 0 if this is no Java method. */
 };
 
 /* By its looks, since pprof and collapsed stacks do not say which frames are Java's. */
@@ -36,15 +36,15 @@ bool application_frames_write(struct buffer *out, const struct stack_tree *tree)
     bool ok = methods && searches;
     for (size_t i = 1; ok && i < tree->names.strings.count; i++)
         ok = read_method(&arena, tree->names.strings.items[i], &methods[i]);
-    answer_open(out, "application", '[');
+    json_open(out, "application", '[');
     for (size_t i = 0; ok && i < tree->nodes.count; i++) {
         const struct stack_node *node = &tree->nodes.items[i];
         const struct method *method = &methods[node->name];
         bool is_java = method->class && (node->kind == FRAME_UNKNOWN || frame_kind_is_java(node->kind));
         searches[i] = searches[node->parent];
-        answer_number(out, NULL, is_java && handler_search_next(&searches[i], method->name, method->class));
+        json_number(out, NULL, is_java && handler_search_next(&searches[i], method->name, method->class));
     }
-    buffer_byte(out, ']');
+    json_close(out, ']');
     free(methods);
     free(searches);
     arena_free(&arena);

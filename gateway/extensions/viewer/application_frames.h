@@ -3,5 +3,5 @@
 
 #include "formats/common/stack_tree.h"
 
-/* Writes the list `application`, with 1 or 0 for each node. False when memory runs out. */
+/* Writes the list `application`, with 1 or 0 for each node. It gives false when memory runs out. */
 bool application_frames_write(struct buffer *out, const struct stack_tree *tree);

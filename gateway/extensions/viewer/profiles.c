@@ -7,71 +7,69 @@
 
 #include <ctype.h>
 
-#define BASE_LABEL SLICE("pprof::base") /* As pprof's own -diff_base marks the base's samples. */
+#define BASE_LABEL SLICE("pprof::base") /* pprof's own -diff_base marks the base's samples so. */
 #define LONGEST_NAME_PART 60
 
 /* Their samples name no class, and the store is fastest without attributes. */
 #define KINDS_WITHOUT_CLASSES (PROFILE_KIND_BIT(PROFILE_CPU) | PROFILE_KIND_BIT(PROFILE_WALL))
 
 static bool find_stored_type(struct query *query, struct store_type *found, struct error *err) {
-    const struct store_filter *filter = &query->own.filter;
-    struct store_filter at_any_time = {.tenant = filter->tenant, .service = filter->service};
+    const struct selection *selection = &query->own.selection;
+    struct selection at_any_time = selection_of_service(selection->tenant, selection->service);
     const struct store_service *services;
     size_t count;
     if (!store_services(query->reader, &at_any_time, &services, &count, err)) return false;
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < services[i].type_count; j++)
-            if (!query->own.type.size || slice_equal(services[i].types[j].name, query->own.type)) {
-                *found = services[i].types[j];
-                return true;
-            }
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < services[i].type_count; j++) {
+            if (selection->type_text.size && !slice_equal(services[i].types[j].name, selection->type_text))
+                continue;
+            *found = services[i].types[j];
+            return true;
+        }
+    }
     return true;
 }
 
 bool query_choose_type(struct query *query, struct error *err) {
-    struct parameters *own = &query->own;
-    if (slice_find(own->type, SLICE(",")) != SLICE_NOT_FOUND)
+    struct selection *own = &query->own.selection;
+    if (slice_find(own->type_text, SLICE(",")) != SLICE_NOT_FOUND)
         return error_set(err, ERROR_INPUT, "type: this route shows one profile type; name only one");
-    struct store_type type = {.name = own->type.size ? own->type : SLICE("cpu")};
+    struct store_type type = {.name = own->type_text.size ? own->type_text : SLICE("cpu")};
     uint32_t kinds = profile_kinds_named(type.name);
     type.unit = slice_of(kinds ? profile_kind_info(__builtin_ctz(kinds))->unit : "count");
     /* These two are always times. The unit of the others depends on the recorder. */
-    if (!(own->filter.kinds & KINDS_WITHOUT_CLASSES) && !find_stored_type(query, &type, err)) return false;
-    if (!own->type.size &&
-        !(parameters_set_type(own, type.name, err) && parameters_set_type(&query->base, type.name, err)))
+    if (!(own->kinds & KINDS_WITHOUT_CLASSES) && !find_stored_type(query, &type, err)) return false;
+    if (!own->type_text.size && !(selection_add_types(own, type.name, err) &&
+                                  selection_add_types(&query->base.selection, type.name, err)))
         return false;
-    answer_text(&query->out, "type", type.name);
-    answer_text(&query->out, "unit", own->encoding.counts ? SLICE("count") : type.unit);
+    json_text(&query->out, "type", type.name);
+    json_text(&query->out, "unit", query->own.export.encoding.counts ? SLICE("count") : type.unit);
     return true;
 }
 
 void query_write_lower_bounds(struct query *query) {
-    answer_open(&query->out, "lower_bounds", '[');
-    for (uint32_t kinds = store_reader_lower_bounds(query->reader); kinds;) {
-        enum profile_kind kind = (enum profile_kind)__builtin_ctz(kinds);
-        const char *name = profile_kind_info(kind)->name;
-        const char *text = arena_printf(&query->arena, "%s is a lower bound: %s", name,
-                                        profile_kind_lower_bound_reason(kind));
-        if (text) answer_text(&query->out, NULL, slice_of(text));
-        kinds &= ~(PROFILE_KIND_BIT(kind) | profile_kinds_named(slice_of(name)));
+    json_open(&query->out, "lower_bounds", '[');
+    uint32_t kinds = query->dataset->lower_bounds;
+    for (enum profile_kind kind; (kind = take_next_type(&kinds)) != PROFILE_KIND_COUNT;) {
+        const char *text = arena_printf(&query->arena, "%s is a lower bound: %s",
+                                        profile_kind_info(kind)->name, profile_kind_lower_bound_reason(kind));
+        if (text) json_text(&query->out, NULL, slice_of(text));
     }
-    buffer_byte(&query->out, ']');
+    json_close(&query->out, ']');
 }
 
 /* `requests` is -1 unless the parameters choose requests. */
-static bool read_side(struct query *query, const struct parameters *side, unsigned keep,
-                      struct store_profile *profile, struct error *err) {
-    const struct store_filter *filter = &side->filter;
-    if (side->selection.threads.list.count) keep |= KEEP_THREADS;
-    if (!store_profile(query->reader, filter, keep, profile, err) ||
-        !selection_apply(&side->selection, profile->batch, err))
+static bool read_side(struct query *query, const struct parameters *side, struct profile_options options,
+                      struct selected_profile *profile, struct error *err) {
+    if (!query->dataset->ops->read_profile(query->dataset, &side->selection, options, profile, err))
         return false;
-    if (filter->endpoint.size || filter->least_duration_ns || filter->most_duration_ns) return true;
+    if (selection_tests_requests(&side->selection)) return true;
     profile->requests = -1;
-    if (!(side->given & PARAMETERS_OF_A_REQUEST)) return true;
-    const struct store_endpoint *endpoints;
+    if (!(side->given & SELECTS_REQUESTS)) return true;
+    /* `slower_than=0` tests nothing, and asks for the count of all requests. */
+    const struct endpoint_summary *endpoints;
     size_t count;
-    if (!store_endpoints(query->reader, filter, &endpoints, &count, err)) return false;
+    if (!dataset_endpoints(query->dataset, &side->selection, &endpoints, &count, err)) return false;
     profile->requests = 0;
     for (size_t i = 0; i < count; i++) profile->requests += endpoints[i].count;
     return true;
@@ -98,17 +96,17 @@ static bool subtract(struct batch **batch, struct batch *base, unsigned keep, st
 }
 
 struct sides {
-    struct store_profile own; /* With the base's samples. Release its batch. */
+    struct selected_profile own; /* It has the base's samples too. Release its batch. */
     int64_t base_requests;
 };
 
-static bool read_sides(struct query *query, bool with_base, unsigned keep, struct sides *sides,
-                       struct error *err) {
-    if (!read_side(query, &query->own, keep, &sides->own, err)) return false;
+static bool read_sides(struct query *query, bool with_base, struct profile_options options,
+                       struct sides *sides, struct error *err) {
+    if (!read_side(query, &query->own, options, &sides->own, err)) return false;
     if (!with_base) return true;
-    struct store_profile base = {0};
-    bool ok = read_side(query, &query->base, keep, &base, err) &&
-              subtract(&sides->own.batch, base.batch, keep, err);
+    struct selected_profile base = {0};
+    bool ok = read_side(query, &query->base, options, &base, err) &&
+              subtract(&sides->own.batch, base.batch, options.keep, err);
     sides->base_requests = base.requests;
     batch_release(base.batch);
     return ok;
@@ -144,18 +142,21 @@ static bool add_samples(struct flame *flame, const struct profile *profile, bool
 }
 
 static bool write_stacks(struct buffer *out, const struct stack_tree *tree) {
-    answer_open(out, "stacks", '{');
-    answer_open(out, "names", '[');
-    VECTOR_EACH(name, &tree->names.strings) answer_text(out, NULL, *name);
-    buffer_text(out, "],\"parent\":[");
-    VECTOR_EACH(node, &tree->nodes) answer_number(out, NULL, node->parent);
-    buffer_text(out, "],\"name\":[");
-    VECTOR_EACH(node, &tree->nodes) answer_number(out, NULL, node->name);
-    buffer_text(out, "],\"kind\":[");
-    VECTOR_EACH(node, &tree->nodes) answer_number(out, NULL, html_page_kind(node->kind));
-    buffer_byte(out, ']');
+    json_open(out, "stacks", '{');
+    json_open(out, "names", '[');
+    VECTOR_EACH(name, &tree->names.strings) json_text(out, NULL, *name);
+    json_close(out, ']');
+    json_open(out, "parent", '[');
+    VECTOR_EACH(node, &tree->nodes) json_number(out, NULL, node->parent);
+    json_close(out, ']');
+    json_open(out, "name", '[');
+    VECTOR_EACH(node, &tree->nodes) json_number(out, NULL, node->name);
+    json_close(out, ']');
+    json_open(out, "kind", '[');
+    VECTOR_EACH(node, &tree->nodes) json_number(out, NULL, html_page_kind(node->kind));
+    json_close(out, ']');
     bool ok = application_frames_write(out, tree);
-    buffer_byte(out, '}');
+    json_close(out, '}');
     return ok;
 }
 
@@ -167,7 +168,7 @@ static void write_weights(struct buffer *out, const struct weights *weights, int
 
 static bool write_flame(struct query *query, const struct sides *sides, bool with_base, struct error *err) {
     const struct batch *batch = sides->own.batch;
-    const struct encoding *encoding = &query->own.encoding;
+    const struct encoding *encoding = &query->own.export.encoding;
     struct flame flame = {0};
     bool ok = stack_tree_init(&flame.tree, &batch->dictionary, encoding->frames.lines);
     VECTOR_EACH(profile, &batch->profiles)
@@ -177,9 +178,9 @@ static bool write_flame(struct query *query, const struct sides *sides, bool wit
     ok = ok && write_stacks(&query->out, &flame.tree);
     if (ok) write_weights(&query->out, &flame.own, sides->own.requests);
     if (ok && with_base) {
-        answer_open(&query->out, "base", '{');
+        json_open(&query->out, "base", '{');
         write_weights(&query->out, &flame.base, sides->base_requests);
-        buffer_byte(&query->out, '}');
+        json_close(&query->out, '}');
     }
     stack_tree_free(&flame.tree);
     VECTOR_FREE(&flame.own.by_node);
@@ -187,22 +188,17 @@ static bool write_flame(struct query *query, const struct sides *sides, bool wit
     return ok || error_no_memory(err);
 }
 
-static bool answer_with_flame(struct query *query, bool with_base, struct error *err) {
+bool query_flame(struct query *query, struct error *err) {
+    bool with_base = query->route->rules.topics & TAKES_BASE;
     if (!query_choose_type(query, err)) return false;
     struct sides sides = {0};
-    unsigned keep = query->own.filter.kinds & KINDS_WITHOUT_CLASSES ? 0 : KEEP_ATTRIBUTES;
-    bool ok = read_sides(query, with_base, keep, &sides, err) && write_flame(query, &sides, with_base, err);
+    struct profile_options options = {
+        .keep = query->own.selection.kinds & KINDS_WITHOUT_CLASSES ? 0 : KEEP_ATTRIBUTES};
+    bool ok =
+        read_sides(query, with_base, options, &sides, err) && write_flame(query, &sides, with_base, err);
     query_write_lower_bounds(query);
     batch_release(sides.own.batch);
     return ok;
-}
-
-bool query_flame(struct query *query, struct error *err) {
-    return answer_with_flame(query, false, err);
-}
-
-bool query_diff(struct query *query, struct error *err) {
-    return answer_with_flame(query, true, err);
 }
 
 /* Users' text goes into a header here, so only harmless characters pass. */
@@ -213,58 +209,45 @@ static const char *name_part(struct arena *arena, struct slice text, const char 
     return part ? part : otherwise;
 }
 
-static bool name_file(struct query *query, struct error *err) {
-    static const struct {
-        const char *ending, *type;
-    } files[] = {
-        [OUTPUT_COLLAPSED] = {"txt", "text/plain; charset=utf-8"},
-        [OUTPUT_PPROF] = {"pprof", "application/octet-stream"},
-        [OUTPUT_OTLP] = {"otlp", "application/x-protobuf"},
-        [OUTPUT_OTLP_JSON] = {"json", "application/json"},
-        [OUTPUT_NFLX] = {"nflxprofile", "application/octet-stream"},
-        [OUTPUT_HTML] = {"html", "text/html; charset=utf-8"},
-    };
+static bool name_file(struct query *query, struct slice type, struct error *err) {
     const struct parameters *own = &query->own;
-    query->file_type = files[own->encoding.format].type;
-    query->file_name =
-        arena_printf(&query->arena, "%s-%s%s.%s", name_part(&query->arena, own->filter.service, "profgate"),
-                     name_part(&query->arena, own->type, "profile"),
-                     own->given & PARAMETER_BASE ? "-diff" : "", files[own->encoding.format].ending);
-    return query->file_name || error_no_memory(err);
+    const struct export_file_type *file = &export_file_types[own->export.encoding.format];
+    query->file_type = file->content_type;
+    query->file_disposition = arena_printf(&query->arena, "attachment; filename=\"%s-%s%s%s\"",
+                                           name_part(&query->arena, own->selection.service, "profgate"),
+                                           name_part(&query->arena, type, "profile"),
+                                           own->given & TAKES_BASE ? "-diff" : "", file->endings[0]);
+    return query->file_disposition || error_no_memory(err);
 }
 
-static bool write_file(struct query *query, const struct store_profile *profile, struct error *err) {
+static bool write_file(struct query *query, const struct selected_profile *profile, struct error *err) {
     struct parameters *own = &query->own;
     if (!batch_sample_rows(profile->batch)) {
         query->failure_status = 404;
         return error_set(err, ERROR_INPUT,
                          "no sample matches; `services` and `labels` list what the store holds");
     }
-    if (holds_one_profile(own->encoding.format) && !own->type.size) {
-        struct buffer others = {0};
-        own->type = encoding_keep_usual_profile(profile->batch, &others);
-        buffer_free(&others);
-    }
-    own->encoding.page = viewer_page();
-    if (!own->encoding.title.size)
-        own->encoding.title = own->filter.service.size ? own->filter.service : SLICE("All services");
-    return name_file(query, err) &&
-           encoding_write(&own->encoding, profile->batch, profile->resource, &query->out, err);
+    struct buffer others = {0};
+    struct slice chosen = export_choose_profile(&own->export, &own->selection, profile->batch, &others);
+    buffer_free(&others);
+    struct encoding *encoding = &own->export.encoding;
+    encoding->page = viewer_page();
+    if (!encoding->title.size) encoding->title = export_usual_title(&own->selection);
+    return name_file(query, own->selection.type_text.size ? own->selection.type_text : chosen, err) &&
+           encoding_write(encoding, profile->batch, profile->resource, &query->out, err);
 }
 
 bool query_file(struct query *query, struct error *err) {
-    const struct encoding *encoding = &query->own.encoding;
-    bool with_base = query->own.given & PARAMETER_BASE, is_pprof = encoding->format == OUTPUT_PPROF;
+    struct export_options *export = &query->own.export;
+    bool with_base = query->own.given & TAKES_BASE, is_pprof = export->encoding.format == OUTPUT_PPROF;
     if (with_base && !is_pprof)
         return error_set(err, ERROR_INPUT, "only pprof can hold a difference; use format=pprof");
-    struct sides sides = {0};
-    unsigned keep = output_format_keeps(encoding->format, &encoding->frames) &
-                    (query->own.no_labels ? KEEP_TIMES : KEEP_ALL);
-    /* Without its labels, as `convert` also leaves them out, the profile is small and its
-     * totals are exact. */
+    /* Without its labels, a pprof profile is small and its totals are still exact. */
     query->can_drop_labels = is_pprof;
-    bool ok = read_sides(query, with_base, query->drops_labels ? 0 : keep, &sides, err) &&
-              write_file(query, &sides.own, err);
+    export->no_labels |= query->drops_labels;
+    struct sides sides = {0};
+    bool ok =
+        read_sides(query, with_base, export_needs(export), &sides, err) && write_file(query, &sides.own, err);
     batch_release(sides.own.batch);
     return ok;
 }

@@ -6,40 +6,39 @@
 #include "extensions/viewer/parameters.h"
 #include "extensions/viewer/query_budget.h"
 #include "pipeline/api/message.h"
+#include "store/read/reader.h"
+
+#include <sys/queue.h>
 
 struct query;
 
 struct query_route {
     const char *path;
     bool (*run)(struct query *query, struct error *err);
-    unsigned allowed, required; /* Parameters. */
+    struct parameter_rules rules;
 };
 
 struct query {
-    struct query *next;
+    STAILQ_ENTRY(query) in_pool;
     struct request *request;
     const struct query_route *route;
-    char *store_path; /* From malloc(). */
+    char *store_path; /* It is from malloc(). */
     struct tenant tenant;
     int64_t deadline_ns;
     int failure_status; /* If not 0, in place of the one that goes with the error's kind. */
     bool lacked_shared_memory;
-    bool can_drop_labels,
-        drops_labels; /* A route sets the first, if a next attempt with the second needs less. */
+    bool can_drop_labels; /* A route sets this if an attempt with `drops_labels` would need less memory. */
+    bool drops_labels;
 
     /* The rest is made anew for each attempt. */
     struct query_budget budget;
     struct parameters own, base;
     struct arena arena;
     struct store_reader *reader;
-    struct buffer out; /* The members of a JSON object; or a file. */
-    const char *file_name, *file_type;
+    struct dataset *dataset;                  /* It is the reader. */
+    struct buffer out;                        /* The members of a JSON object; or a file. */
+    const char *file_disposition, *file_type; /* The headers of a file. */
 };
-
-/* query.c */
-bool query_parse(struct query *query, struct error *err);
-void query_reset(struct query *query); /* Frees what an attempt made. */
-void query_free(struct query *query);
 
 /* listings.c */
 bool query_services(struct query *query, struct error *err);
@@ -51,14 +50,13 @@ bool query_labels(struct query *query, struct error *err);
 bool query_trace(struct query *query, struct error *err);
 
 /* profiles.c */
-bool query_flame(struct query *query, struct error *err);
-bool query_diff(struct query *query, struct error *err);
+bool query_flame(struct query *query, struct error *err); /* It serves `diff` too. */
 bool query_file(struct query *query, struct error *err);
 
 /* Settles on one profile type, for both sides, and writes its `type` and `unit`. */
 bool query_choose_type(struct query *query, struct error *err);
 
-/* After the samples are read: writes `lower_bounds`. */
+/* Writes `lower_bounds`. Call it after the samples are read. */
 void query_write_lower_bounds(struct query *query);
 
 /* series.c */

@@ -30,6 +30,6 @@ void query_budget_stop(void);
 bool query_budget_charge_answer(struct query_budget *budget, struct request *request, size_t size,
                                 struct error *err);
 
-bool query_budget_explain(const struct query_budget *budget,
-                          struct error *err);          /* The shortage. Gives false. */
+/* The shortage. Gives false. */
+bool query_budget_explain(const struct query_budget *budget, struct error *err);
 void query_budget_refund(struct query_budget *budget); /* Leaves it zeroed. */

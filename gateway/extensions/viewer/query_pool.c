@@ -17,11 +17,41 @@ struct query_pool {
     pthread_mutex_t lock;
     pthread_cond_t work;
     pthread_rwlock_t running; /* Shared by the queries that run, or held by one that needs their memory. */
-    struct query *first, *last;
+    STAILQ_HEAD(, query) queue;
     size_t waiting, thread_count;
     atomic_bool stopping;
     pthread_t threads[QUERY_POOL_MOST_THREADS];
 };
+
+static bool parse(struct query *query, struct error *err) {
+    if (!parameters_parse(query->request->query, &query->route->rules, &query->arena, &query->own,
+                          &query->base, err))
+        return false;
+    query->own.selection.tenant = query->base.selection.tenant = slice_of(query->tenant.name);
+    return true;
+}
+
+/* Frees what an attempt made. */
+static void reset(struct query *query) {
+    selection_free(&query->own.selection);
+    selection_free(&query->base.selection);
+    buffer_free(&query->out);
+    arena_free(&query->arena);
+    query_budget_refund(&query->budget);
+    query->file_disposition = query->file_type = NULL;
+}
+
+static void query_free(struct query *query) {
+    reset(query);
+    free(query->store_path);
+    free(query);
+}
+
+bool query_check(struct query *query, struct error *err) {
+    bool ok = parse(query, err);
+    reset(query);
+    return ok;
+}
 
 void query_fail(struct query *query, const struct error *why) {
     static const int statuses[] = {[ERROR_INPUT] = 400,
@@ -37,19 +67,19 @@ void query_fail(struct query *query, const struct error *why) {
 }
 
 static bool read_store(struct query_pool *pool, struct query *query, struct error *err) {
-    query->reader = store_reader_open(query->store_path, err);
+    struct store_limits limits = {query->deadline_ns, &pool->stopping, (size_t)pool->settings->max_samples};
+    query->reader = store_reader_open(query->store_path, limits, err);
     if (!query->reader) {
         query->failure_status = 500;
         return false;
     }
-    store_reader_limit(query->reader,
-                       (struct store_limits){.deadline_ns = query->deadline_ns,
-                                             .cancelled = &pool->stopping,
-                                             .most_rows = (size_t)pool->settings->max_samples});
+    query->dataset = store_dataset(query->reader);
     bool is_json = query->route->run != query_file;
-    if (is_json) buffer_byte(&query->out, '{');
-    bool ok = query->route->run(query, err);
-    size_t damage = store_reader_damage(query->reader);
+    if (is_json) json_open(&query->out, NULL, '{');
+    bool ok = store_resolve_start(query->reader, &query->own.selection, err) &&
+              store_resolve_start(query->reader, &query->base.selection, err) &&
+              query->route->run(query, err);
+    size_t damage = query->dataset->damage;
     store_reader_close(query->reader);
     query->reader = NULL;
     if (!ok && err->kind == ERROR_TOO_LARGE)
@@ -57,8 +87,8 @@ static bool read_store(struct query_pool *pool, struct query *query, struct erro
                    (long long)pool->settings->max_samples);
     if (ok && damage)
         log_warn(pool->name, "an answer leaves out %zu damaged parts of %s", damage, query->store_path);
-    if (is_json && damage) answer_number(&query->out, "damaged_parts", (int64_t)damage);
-    if (is_json) buffer_byte(&query->out, '}');
+    if (is_json && damage) json_number(&query->out, "damaged_parts", (int64_t)damage);
+    if (is_json) json_close(&query->out, '}');
     return ok;
 }
 
@@ -66,13 +96,15 @@ static bool make_answer(struct query_pool *pool, struct query *query, struct rep
                         struct error *err) {
     if (pool->stopping || clock_monotonic_ns() >= query->deadline_ns)
         return error_set(err, ERROR_RETRYABLE, "it never began");
-    if (!query_parse(query, err) || !read_store(pool, query, err)) return false;
+    if (!parse(query, err) || !read_store(pool, query, err)) return false;
     if (query->out.size > ANSWER_MOST_BYTES)
         return error_set(err, ERROR_TOO_LARGE,
                          "the answer would be larger than %s; select less, or use `profgate query`",
                          size_text(ANSWER_MOST_BYTES).text);
-    if (query->file_name) {
-        *reply = answer_for_file(&query->arena, query->file_name, query->file_type);
+    if (query->file_disposition) {
+        *reply = (struct reply){.content_type = query->file_type,
+                                .header_name = "content-disposition",
+                                .header_value = query->file_disposition};
     } else {
         query->out.failed |= query->arena.failed;
         arena_free(&query->arena);
@@ -103,7 +135,7 @@ static bool attempt(struct query_pool *pool, struct query *query, bool runs_alon
         query_budget_explain(budget, err);
     }
     /* The next to run needs the memory. */
-    query_reset(query);
+    reset(query);
     pthread_rwlock_unlock(&pool->running);
     return ok;
 }
@@ -137,12 +169,15 @@ static void serve(struct query_pool *pool, struct query *query) {
     query_free(query);
 }
 
-/* NULL once the pool is stopping and none waits. */
+/* Gives NULL once the pool is stopping and no query waits. */
 static struct query *take(struct query_pool *pool) {
     pthread_mutex_lock(&pool->lock);
-    while (!pool->first && !pool->stopping) pthread_cond_wait(&pool->work, &pool->lock);
-    struct query *query = pool->first;
-    if (query) pool->first = query->next, pool->waiting--;
+    while (STAILQ_EMPTY(&pool->queue) && !pool->stopping) pthread_cond_wait(&pool->work, &pool->lock);
+    struct query *query = STAILQ_FIRST(&pool->queue);
+    if (query) {
+        STAILQ_REMOVE_HEAD(&pool->queue, in_pool);
+        pool->waiting--;
+    }
     pthread_mutex_unlock(&pool->lock);
     return query;
 }
@@ -165,12 +200,13 @@ struct query_pool *query_pool_new(const char *name, const struct query_settings 
                                 .settings = settings,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .work = PTHREAD_COND_INITIALIZER,
+                                .queue = STAILQ_HEAD_INITIALIZER(pool->queue),
                                 .running = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
-    for (; pool->thread_count < (size_t)settings->concurrency; pool->thread_count++)
-        if (!thread_start(&pool->threads[pool->thread_count], "query", run, pool, err)) {
-            query_pool_free(pool);
-            return NULL;
-        }
+    for (; pool->thread_count < (size_t)settings->concurrency; pool->thread_count++) {
+        if (thread_start(&pool->threads[pool->thread_count], "query", run, pool, err)) continue;
+        query_pool_free(pool);
+        return NULL;
+    }
     return pool;
 }
 
@@ -179,8 +215,7 @@ void query_pool_submit(struct query_pool *pool, struct query *query) {
     pthread_mutex_lock(&pool->lock);
     bool has_room = pool->waiting < QUERY_POOL_MOST_WAITING;
     if (has_room) {
-        *(pool->first ? &pool->last->next : &pool->first) = query;
-        pool->last = query;
+        STAILQ_INSERT_TAIL(&pool->queue, query, in_pool);
         pool->waiting++;
         pthread_cond_signal(&pool->work);
     }

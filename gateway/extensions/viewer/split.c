@@ -1,11 +1,11 @@
 /* Where each span's time went, by the rules of correlate's attributes. Those are only on real spans, and
  * leave out a span's children, while a bar of a waterfall needs all that it covers. */
+#include "extensions/viewer/split.h"
+
 #include "base/clock.h"
-#include "base/map.h"
-#include "extensions/viewer/waterfall.h"
 #include "formats/otlp/span.h"
 
-/* For a span with very many inferred ones. Past it, the rest of the trace's get no samples. */
+/* This bounds the work for a span with very many inferred ones. Past it, inferred spans get no samples. */
 #define MOST_SAMPLE_VISITS 100000000
 
 enum activity { ON_CPU, RUNNING, ASLEEP, LOCKED_OUT, ACTIVITY_COUNT };
@@ -16,23 +16,23 @@ struct linked_sample {
     const struct linked_sample *next;
 };
 
-struct tally {
+struct activity_times {
     int64_t ns[ACTIVITY_COUNT];
 };
 
-struct account {
-    size_t real; /* The row itself, or the real span that it was inferred from; or WATERFALL_NO_ROW. */
+struct row_times {
+    size_t real; /* The row itself, or the real span that it was inferred from; or TRACE_NO_SPAN. */
     const struct linked_sample *samples;
-    struct tally own, beneath; /* The second is of real spans. */
+    struct activity_times own, beneath; /* The second is of real spans. */
     bool cpu_from_wall;
 };
 
 struct splitter {
-    struct waterfall *waterfall;
+    const struct trace_span *rows;
     const struct dictionary *dictionary;
-    struct account *accounts; /* By row. */
-    struct map real_rows;     /* By span ID, plus 1. */
-    struct map lock_waits;    /* By their thread and start. */
+    struct row_times *times; /* There is one for each row. */
+    struct map real_rows;    /* It maps a span ID to its row, plus 1. */
+    struct map lock_waits;   /* Its keys are made of their thread and start. */
     struct arena *arena;
     size_t visits;
 };
@@ -72,11 +72,11 @@ static enum activity activity_of(const struct splitter *splitter, enum profile_k
     }
 }
 
-static void add_time(struct tally *tally, enum activity activity, int64_t ns) {
-    tally->ns[activity] = clamped_add(tally->ns[activity], ns);
+static void add_time(struct activity_times *sum, enum activity activity, int64_t ns) {
+    sum->ns[activity] = clamped_add(sum->ns[activity], ns);
 }
 
-static void add_tally(struct tally *sum, const struct tally *part) {
+static void add_times(struct activity_times *sum, const struct activity_times *part) {
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
         add_time(sum, activity, part->ns[activity]);
 }
@@ -87,12 +87,12 @@ static bool link_samples(struct splitter *splitter, const struct profile *profil
             map_get(&splitter->real_rows, id_number(splitter->dictionary->links.items[sample->link].span_id));
         enum activity activity = activity_of(splitter, profile->type.kind, sample);
         if (!row || activity == ACTIVITY_COUNT || sample->value <= 0) continue;
-        struct account *account = &splitter->accounts[row - 1];
+        struct row_times *of_row = &splitter->times[row - 1];
         struct linked_sample *linked = ARENA_NEW(splitter->arena, struct linked_sample, 1);
         if (!linked) return false;
-        *linked = (struct linked_sample){sample, activity, account->samples};
-        account->samples = linked;
-        add_time(&account->own, activity, sample->value);
+        *linked = (struct linked_sample){sample, activity, of_row->samples};
+        of_row->samples = linked;
+        add_time(&of_row->own, activity, sample->value);
     }
     return true;
 }
@@ -105,25 +105,24 @@ static int64_t overlap_ns(const struct span *span, int64_t start_ns, int64_t len
 
 static int64_t part_inside(const struct span *span, const struct linked_sample *linked) {
     const struct sample *sample = linked->sample;
-    if (linked->activity == LOCKED_OUT) {
-        /* A wait that was sampled weighs more than its own length. */
-        int64_t length_ns = sample->span_ns ? sample->span_ns : sample->value;
-        return share_of(sample->value, overlap_ns(span, sample->time_ns, length_ns), length_ns);
-    }
+    /* A wait that was sampled weighs more than its own length. */
+    int64_t wait_ns = wait_length_ns(sample);
+    if (linked->activity == LOCKED_OUT)
+        return share_of(sample->value, overlap_ns(span, sample->time_ns, wait_ns), wait_ns);
     int64_t first = sample_count_before(sample, span->start_ns),
             end = sample_count_before(sample, span->end_ns);
     return first < end ? sample_part(sample, first, end).value : 0;
 }
 
-static void tally_inferred(struct splitter *splitter, const struct span *span, struct account *account) {
+static void add_inferred_times(struct splitter *splitter, const struct span *span, struct row_times *of_row) {
     struct value wanted = {0};
     bool names_thread =
         otlp_span_attribute(span->bytes, SLICE(ATTRIBUTE_THREAD_ID), &wanted) && wanted.kind == VALUE_INT;
-    for (const struct linked_sample *linked = splitter->accounts[account->real].samples;
+    for (const struct linked_sample *linked = splitter->times[of_row->real].samples;
          linked && splitter->visits++ < MOST_SAMPLE_VISITS; linked = linked->next) {
         const struct thread *thread = &splitter->dictionary->threads.items[linked->sample->thread];
         if (!names_thread || wanted.integer == (thread->java_id ? thread->java_id : thread->os_id))
-            add_time(&account->own, linked->activity, part_inside(span, linked));
+            add_time(&of_row->own, linked->activity, part_inside(span, linked));
     }
 }
 
@@ -139,6 +138,19 @@ static int64_t ms_as_ns(struct value ms) {
 static int64_t attribute_ns(const struct span *span, struct slice key) {
     struct value ms;
     return otlp_span_attribute(span->bytes, key, &ms) ? ms_as_ns(ms) : -1;
+}
+
+bool span_next_event(struct cursor *in, struct span_event *event) {
+    for (struct wire_field field; wire_next(in, &field);) {
+        if (field.tag != WIRE_TAG(OTLP_SPAN_EVENTS, WIRE_BYTES)) continue;
+        *event =
+            (struct span_event){.name = otlp_field_bytes(field.bytes, OTLP_EVENT_NAME), .bytes = field.bytes};
+        for (struct cursor inside = cursor_over(event->bytes); wire_next(&inside, &field);)
+            if (field.tag == WIRE_TAG(OTLP_EVENT_TIME, WIRE_FIXED64))
+                event->time_ns = (int64_t)MIN(field.value, INT64_MAX);
+        return true;
+    }
+    return false;
 }
 
 static int64_t pause_length_ns(const struct span_event *event) {
@@ -165,7 +177,7 @@ static int64_t paused_ns(const struct span *span, const struct span *real) {
     return clamped_add(inside_ns, share_of(rest_ns, overlap_ns(span, real->start_ns, whole_ns), whole_ns));
 }
 
-static bool same_jvm(const struct store_span *a, const struct store_span *b) {
+static bool same_jvm(const struct trace_span *a, const struct trace_span *b) {
     static const char *const keys[] = {"service.name", "service.instance.id"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (!slice_equal(resource_text(a->resource, keys[i]), resource_text(b->resource, keys[i])))
@@ -173,51 +185,50 @@ static bool same_jvm(const struct store_span *a, const struct store_span *b) {
     return true;
 }
 
-/* After the rows beneath it. */
-static void settle(struct splitter *splitter, size_t at) {
-    struct waterfall_row *rows = splitter->waterfall->rows, *row = &rows[at];
-    struct account *account = &splitter->accounts[at];
-    if (account->real == WATERFALL_NO_ROW) return;
-    if (row->stored->is_inferred) tally_inferred(splitter, &row->stored->span, account);
-    struct tally all = account->own;
-    if (splitter->accounts[account->real].cpu_from_wall) all.ns[ON_CPU] = all.ns[RUNNING];
-    add_tally(&all, &account->beneath);
-    int64_t gc_ns = paused_ns(&row->stored->span, &rows[account->real].stored->span);
-    row->split =
-        (struct time_split){.cpu_ns = all.ns[ON_CPU],
-                            .lock_ns = all.ns[LOCKED_OUT],
-                            .gc_ns = gc_ns,
-                            .wait_ns = MAX(all.ns[ASLEEP] - clamped_add(all.ns[LOCKED_OUT], gc_ns), 0)};
+/* The rows beneath it must be split already. */
+static void split_row(struct splitter *splitter, size_t at, struct time_split *split) {
+    const struct trace_span *rows = splitter->rows, *row = &rows[at];
+    struct row_times *of_row = &splitter->times[at];
+    if (of_row->real == TRACE_NO_SPAN) return;
+    if (row->is_inferred) add_inferred_times(splitter, &row->span, of_row);
+    struct activity_times all = of_row->own;
+    if (splitter->times[of_row->real].cpu_from_wall) all.ns[ON_CPU] = all.ns[RUNNING];
+    add_times(&all, &of_row->beneath);
+    int64_t gc_ns = paused_ns(&row->span, &rows[of_row->real].span);
+    *split = (struct time_split){.cpu_ns = all.ns[ON_CPU],
+                                 .lock_ns = all.ns[LOCKED_OUT],
+                                 .gc_ns = gc_ns,
+                                 .wait_ns = MAX(all.ns[ASLEEP] - clamped_add(all.ns[LOCKED_OUT], gc_ns), 0)};
     /* A server's time is already there as its client's waiting, also where a JVM calls itself. */
-    if (row->parent != WATERFALL_NO_ROW && row->stored->span.kind != SPAN_KIND_SERVER &&
-        same_jvm(row->stored, rows[row->parent].stored))
-        add_tally(&splitter->accounts[row->parent].beneath,
-                  row->stored->is_inferred ? &account->beneath : &all);
+    if (row->parent != TRACE_NO_SPAN && row->span.kind != SPAN_KIND_SERVER &&
+        same_jvm(row, &rows[row->parent]))
+        add_times(&splitter->times[row->parent].beneath, row->is_inferred ? &of_row->beneath : &all);
 }
 
-bool waterfall_split(struct waterfall *waterfall, const struct batch *samples, struct arena *arena) {
-    struct splitter splitter = {.waterfall = waterfall,
-                                .dictionary = &samples->dictionary,
-                                .accounts = ARENA_NEW(arena, struct account, waterfall->count + 1),
-                                .arena = arena};
-    bool ok = splitter.accounts && map_reserve(&splitter.real_rows, waterfall->count);
-    for (size_t at = 0; ok && at < waterfall->count; at++) {
-        const struct waterfall_row *row = &waterfall->rows[at];
-        splitter.accounts[at].real = !row->stored->is_inferred         ? at
-                                     : row->parent == WATERFALL_NO_ROW ? WATERFALL_NO_ROW
-                                                                       : splitter.accounts[row->parent].real;
-        if (!row->stored->is_inferred)
-            map_put(&splitter.real_rows, id_number(row->stored->span.span_id), at + 1);
+const struct time_split *split_trace(const struct trace *trace, const struct batch *samples,
+                                     struct arena *arena) {
+    size_t count = trace->spans.count;
+    struct time_split *splits = ARENA_NEW(arena, struct time_split, count + 1);
+    struct row_times *times = ARENA_NEW(arena, struct row_times, count + 1);
+    struct splitter splitter = {trace->spans.items, &samples->dictionary, times, .arena = arena};
+    bool ok = splits && times && map_reserve(&splitter.real_rows, count);
+    for (size_t at = 0; ok && at < count; at++) {
+        const struct trace_span *row = &splitter.rows[at];
+        if (row->is_inferred) {
+            times[at].real = row->parent == TRACE_NO_SPAN ? TRACE_NO_SPAN : times[row->parent].real;
+        } else {
+            times[at].real = at;
+            map_put(&splitter.real_rows, id_number(row->span.span_id), at + 1);
+        }
     }
     VECTOR_EACH(profile, &samples->profiles) ok = ok && note_lock_waits(&splitter, *profile);
     VECTOR_EACH(profile, &samples->profiles) ok = ok && link_samples(&splitter, *profile);
     /* Where CPU time is sampled, correlate has said that a span with no such sample took none. */
-    for (size_t at = 0; ok && at < waterfall->count; at++)
-        splitter.accounts[at].cpu_from_wall =
-            !splitter.accounts[at].own.ns[ON_CPU] &&
-            attribute_ns(&waterfall->rows[at].stored->span, SLICE("profgate.cpu_ms"));
-    for (size_t at = waterfall->count; ok && at--;) settle(&splitter, at);
+    for (size_t at = 0; ok && at < count; at++)
+        times[at].cpu_from_wall =
+            !times[at].own.ns[ON_CPU] && attribute_ns(&splitter.rows[at].span, SLICE("profgate.cpu_ms"));
+    for (size_t at = count; ok && at--;) split_row(&splitter, at, &splits[at]);
     map_free(&splitter.real_rows);
     map_free(&splitter.lock_waits);
-    return ok;
+    return ok ? splits : NULL;
 }

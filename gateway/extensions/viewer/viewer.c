@@ -5,6 +5,7 @@
 #include "extensions/viewer/query_pool.h"
 #include "extensions/viewer/status.h"
 #include "pipeline/api/access.h"
+#include "pipeline/api/exporter.h"
 #include "pipeline/api/jvm_table.h"
 #include "pipeline/runtime/gateway.h"
 
@@ -56,19 +57,16 @@ static const struct setting rows[] = {
 };
 
 static const struct query_route api_routes[] = {
-    {API "services", query_services, PARAMETERS_OF_TIME, 0},
-    {API "endpoints", query_endpoints, PARAMETERS_OF_JVMS, PARAMETER_SERVICE},
-    {API "traces", query_traces, PARAMETERS_OF_JVMS | PARAMETERS_OF_A_REQUEST | PARAMETER_LIMIT,
-     PARAMETER_SERVICE},
-    {API "trace", query_trace, PARAMETER_TRACE, PARAMETER_TRACE},
-    {API "labels", query_labels, PARAMETER_SERVICE | PARAMETERS_OF_TIME, PARAMETER_SERVICE},
-    {API "flame", query_flame, PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS, 0},
-    {API "diff", query_diff, PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS | PARAMETER_BASE, 0},
-    {API "heat", query_heat, PARAMETERS_OF_SAMPLES | PARAMETER_CELLS, PARAMETERS_OF_TIME},
-    {API "memory", query_memory, PARAMETERS_OF_JVMS | PARAMETER_POINTS,
-     PARAMETER_SERVICE | PARAMETERS_OF_TIME},
-    {API "query", query_file,
-     PARAMETERS_OF_SAMPLES | PARAMETERS_OF_STACKS | PARAMETERS_OF_A_FILE | PARAMETER_BASE, 0},
+    {API "services", query_services, {SELECTS_TIME, {0}}},
+    {API "endpoints", query_endpoints, {TOPICS_OF_JVMS, {"service"}}},
+    {API "traces", query_traces, {TOPICS_OF_JVMS | SELECTS_REQUESTS | TAKES_LIMIT, {"service"}}},
+    {API "trace", query_trace, {SELECTS_TRACE, {"trace"}}},
+    {API "labels", query_labels, {SELECTS_SERVICE | SELECTS_TIME, {"service"}}},
+    {API "flame", query_flame, {TOPICS_OF_STACKS, {0}}},
+    {API "diff", query_flame, {TOPICS_OF_STACKS | TAKES_BASE, {0}}},
+    {API "heat", query_heat, {TOPICS_OF_SAMPLES | TAKES_CELLS, {"from", "to"}}},
+    {API "memory", query_memory, {TOPICS_OF_JVMS | TAKES_POINTS, {"service", "from", "to"}}},
+    {API "query", query_file, {TOPICS_OF_STACKS | EXPORTS_FILE | TAKES_BASE, {0}}},
 };
 
 struct viewer {
@@ -86,8 +84,7 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     return server_check_endpoint(own->endpoint, err) || error_wrap(err, "endpoint");
 }
 
-static bool turn_away(const struct viewer *viewer, struct request *request, struct reply reply,
-                      const char *text) {
+static bool deny(const struct viewer *viewer, struct request *request, struct reply reply, const char *text) {
     /* A browser always tries without credentials first. */
     bool is_first_try = reply.header_name && !request_header(request, viewer->authenticator->header).size;
     if (!is_first_try) log_warn(viewer->self->id, "refused a request from %s: %s", request->peer, text);
@@ -96,27 +93,32 @@ static bool turn_away(const struct viewer *viewer, struct request *request, stru
 }
 
 static void refuse(void *context, struct request *request, int status, const char *text) {
-    turn_away(context, request, (struct reply){.status = status}, text);
+    deny(context, request, (struct reply){.status = status}, text);
 }
 
 /* After a false, the request has its reply. It runs once the request is whole, so that the settings which
- * judge it are those that answer it, whatever is reloaded meanwhile. */
-static bool let_in(const struct viewer *viewer, struct request *request, struct tenant *tenant) {
+ * admit it are those that answer it, whatever is reloaded meanwhile. */
+static bool admit(const struct viewer *viewer, struct request *request, struct tenant *tenant) {
     const struct viewer_settings *own = viewer->settings;
     struct reply denial = {.status = 403};
     struct error err;
     return (origin_check(request, own->endpoint, &own->allowed_hosts, &err) &&
             access_check_credentials(viewer->authenticator, request, &denial, &err) &&
             (denial.status = access_find_tenant(&own->tenant, request, tenant, &err)) == 200) ||
-           turn_away(viewer, request, denial, err.text);
+           deny(viewer, request, denial, err.text);
 }
 
 /* Looked up for each request, since a reload may move the store and keep the viewer. NULL if
  * there is none. */
 static const char *store_path(const struct viewer *viewer) {
-    const struct instance *store = graph_first_of_type(gateway_graph(viewer->self), COMPONENT_EXPORTER,
-                                                       "store", viewer->settings->store);
-    return store ? instance_text(store, "path") : NULL;
+    const char *wanted = viewer->settings->store;
+    VECTOR_EACH(slot, &gateway_graph(viewer->self)->slots) {
+        const struct component *component = &(*slot)->instance->component;
+        if (component->type->kind != COMPONENT_EXPORTER || !component->type->exporter->store_path) continue;
+        if (!wanted || !strcmp(component->id, wanted))
+            return component->type->exporter->store_path(component);
+    }
+    return NULL;
 }
 
 static void serve_page(void *context, struct request *request) {
@@ -125,7 +127,7 @@ static void serve_page(void *context, struct request *request) {
                                                   {"cross-origin-opener-policy", "same-origin"},
                                                   {0}};
     struct tenant tenant;
-    if (!let_in(context, request, &tenant)) return;
+    if (!admit(context, request, &tenant)) return;
     char policy[512];
     snprintf(policy, sizeof policy,
              "default-src 'none'; %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action "
@@ -142,7 +144,7 @@ static void serve_page(void *context, struct request *request) {
 static void serve_status(void *context, struct request *request) {
     const struct viewer *viewer = context;
     struct tenant tenant;
-    if (!let_in(viewer, request, &tenant)) return;
+    if (!admit(viewer, request, &tenant)) return;
     struct buffer json = {0};
     status_write(viewer->self, slice_of(tenant.name), store_path(viewer), &json);
     answer_send(request, answer_finish_json(request, &json), &json);
@@ -153,8 +155,7 @@ static void serve_status(void *context, struct request *request) {
 static bool prepare(const struct viewer *viewer, struct query *query, struct error *err) {
     query->route = api_routes;
     while (!slice_is(query->request->path, query->route->path)) query->route++;
-    if (!query_parse(query, err)) return false;
-    query_reset(query);
+    if (!query_check(query, err)) return false;
     const char *path = store_path(viewer), *wanted = viewer->settings->store;
     if (!path) {
         query->failure_status = 404;
@@ -169,7 +170,7 @@ static bool prepare(const struct viewer *viewer, struct query *query, struct err
 static void serve_query(void *context, struct request *request) {
     const struct viewer *viewer = context;
     struct tenant tenant;
-    if (!let_in(viewer, request, &tenant)) return;
+    if (!admit(viewer, request, &tenant)) return;
     struct query *query = calloc(1, sizeof *query);
     if (!query) return refuse(context, request, 503, "out of memory");
     query->request = request;

@@ -67,10 +67,6 @@ struct slice encoding_keep_usual_among(struct batch *batch, profile_test *is_riv
     return distinct_name(batch, usual);
 }
 
-struct slice encoding_keep_usual_profile(struct batch *batch, struct buffer *others) {
-    return encoding_keep_usual_among(batch, NULL, NULL, others);
-}
-
 static void use_counts(struct batch *batch, struct profile *profile) {
     struct dictionary *dictionary = &batch->dictionary;
     struct slice name = slice_of(profile_kind_info(profile->type.kind)->count_type);

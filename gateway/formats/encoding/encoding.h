@@ -30,11 +30,8 @@ struct encoding {
     struct slice page, title; /* For html. */
 };
 
-/* For a format that holds one profile, when no type was named: keeps the first kind that is there, in the
- * order of enum profile_kind, and gives its name. Appends " NAME," for each of the others. */
-struct slice encoding_keep_usual_profile(struct batch *batch, struct buffer *others);
-
-/* Chooses in the same way, but only among the profiles that pass `is_rival`. The others all stay. */
+/* Among the profiles that pass `is_rival`, or among all if that is NULL, keeps the first kind that is there,
+ * in the order of enum profile_kind, and gives its name. Appends " NAME," for each rival that it empties. */
 typedef bool profile_test(const void *context, const struct batch *batch, const struct profile *profile);
 struct slice encoding_keep_usual_among(struct batch *batch, profile_test *is_rival, const void *context,
                                        struct buffer *others);

@@ -87,6 +87,10 @@ struct exporter_ops {
     /* Optional: about once a second, on a sender thread that has nothing to send. */
     void (*idle)(struct component *self, void *sender);
 
+    /* Optional, for an exporter that writes an embedded store: the file that the viewer reads. Loop thread.
+     */
+    const char *(*store_path)(const struct component *self);
+
     bool waits_for_result; /* The default of sending_queue.wait_for_result. */
     bool sends_in_order;   /* One sender thread, whatever `num_consumers` says. */
 };

@@ -1,28 +1,17 @@
-/* store/format/chunk.h: reads the blobs that store_parcel_of_batch() made.
+/* store/format/chunk.h: reads the blobs that block_encode_batch() made.
  * Zeroed structs are ready, and may be used again. What they point to lasts until then. */
 #pragma once
 
-#include "store/format/entries.h"
+#include "store/format/columns.h"
 #include "store/format/format.h"
 
-struct chunk_thread {
-    struct thread ids;
-    struct slice name;
-};
-
-struct chunk_link {
-    struct link link;
-    uint32_t outer;
-};
-
-/* What a chunk's profiles share. Entry 0 of each table is empty. */
+/* What a chunk's profiles share. */
 struct chunk {
     struct column_reader summary, body;
-    VECTOR(struct stored_attribute) attributes;
-    VECTOR(struct run) lists;
-    VECTOR(uint32_t) list_members;
-    VECTOR(struct chunk_thread) threads;
-    VECTOR(struct chunk_link) links;
+    /* It has attributes, their lists, threads and links under their stored numbers. Its texts are borrowed
+     * and its indexes are empty, so it can be read and imported from, but not searched or added to. */
+    struct dictionary dictionary;
+    VECTOR(uint32_t) outer_links; /* They are as find_outer_links() gives them. */
     int64_t lost_samples, lost_activations;
     uint32_t lower_bounds;
     bool intervals_guessed;
@@ -45,6 +34,7 @@ struct stored_profile {
 /* Fills all but the samples. */
 bool stored_profile_read_totals(struct stored_profile *profile, const struct chunk *chunk,
                                 struct slice stacks, struct slice totals, struct error *err);
+/* Call it after reading the totals. */
 bool stored_profile_read_samples(struct stored_profile *profile, const struct chunk *chunk,
-                                 struct slice samples, struct error *err); /* After the totals. */
+                                 struct slice samples, struct error *err);
 void stored_profile_free(struct stored_profile *profile);

@@ -71,11 +71,11 @@ struct column_reader {
  * it was written. */
 bool column_reader_unpack(struct column_reader *reader, struct slice blob, unsigned wanted,
                           struct error *err);
-bool column_reader_check(const struct column_reader *reader,
-                         struct error *err); /* That no cursor has failed. */
+/* That no cursor has failed. */
+bool column_reader_check(const struct column_reader *reader, struct error *err);
 void column_reader_free(struct column_reader *reader);
 
-bool columns_are_intact(struct slice blob); /* By its checksum. */
+bool columns_are_intact(struct slice blob); /* It goes by the checksum. */
 bool columns_fail(struct error *err);       /* ERROR_DAMAGED. */
 
 /* IDs are random, so only their repeats compress. One column has 0 for a new ID, 1 for none, or 1 more than

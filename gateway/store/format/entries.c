@@ -15,17 +15,10 @@ void entry_put_attribute(struct buffer *out, const struct dictionary *dictionary
     column_put_value(out, entry->value);
 }
 
-struct stored_attribute entry_attribute(struct cursor *in) {
-    struct stored_attribute attribute;
-    attribute.key = column_text(in);
-    attribute.unit = column_text(in);
-    attribute.value = column_value(in);
-    return attribute;
-}
-
 static uint32_t import_one_attribute(struct cursor *in, struct dictionary *dictionary) {
-    struct stored_attribute attribute = entry_attribute(in);
-    return dictionary_add_attribute(dictionary, attribute.key, attribute.value, attribute.unit);
+    struct slice key = column_text(in);
+    struct slice unit = column_text(in);
+    return dictionary_add_attribute(dictionary, key, column_value(in), unit);
 }
 
 static void put_list(struct buffer *out, const struct dictionary *dictionary, uint32_t list) {

@@ -5,13 +5,8 @@
 #include "model/batch.h"
 #include "store/format/columns.h"
 
-struct stored_attribute {
-    struct slice key, unit;
-    struct value value;
-};
-
+/* An attribute is its key and its unit as texts, and then its value. */
 void entry_put_attribute(struct buffer *out, const struct dictionary *dictionary, uint32_t attribute);
-struct stored_attribute entry_attribute(struct cursor *in);
 
 void entry_put_function(struct buffer *out, const struct dictionary *dictionary, uint32_t function);
 uint32_t entry_import_function(struct cursor *in, struct dictionary *dictionary);

@@ -1,5 +1,5 @@
 /* store/format/format.h: the layout of the embedded store. Every number here is stored: a change needs a
- * new STORE_VERSION, and a file of that version in tests/stores. docs/store.md gives the reasons. Each enum
+ * new STORE_VERSION, and a file of that version in tests/stores. store/store.h has the overview. Each enum
  * lists the columns of one kind of blob (columns.h). "Near X" is a difference from X. */
 #pragma once
 
@@ -11,10 +11,6 @@
 #define STORE_PAGE_SIZE 4096
 
 extern const struct database_format store_format;
-
-/* After the store's path: a damaged file while it is salvaged, and afterwards. */
-#define STORE_SALVAGE_SUFFIX ".salvaging"
-#define STORE_DAMAGED_SUFFIX ".damaged"
 
 /* A block is what arrived together from one source, which is a resource of a tenant. */
 enum block_kind { BLOCK_CHUNK = 1, BLOCK_SPANS = 2 };
@@ -56,7 +52,7 @@ enum {
 
 /* A profile's samples fall into groups of one stack and one attribute list, numbered by first use from 0. */
 
-/* profiles.stacks: each group's stack on SHELF_STACKS. */
+/* profiles.stacks: each group's stack on SECTION_STACKS. */
 enum { GROUP_STACKS };
 
 /* profiles.totals. */
@@ -98,25 +94,25 @@ enum {
     SPAN_FIELDS, /* A text: the span's other OTLP fields, as they came. */
 };
 
-/* A service's symbol table has three shelves of entries, numbered from 1. */
-enum shelf {
-    SHELF_FUNCTIONS, /* The name, its class's size, the system name, the file and the start line. */
+/* A service's symbol table has three sections of entries, numbered from 1. */
+enum symbol_section {
+    SECTION_FUNCTIONS, /* The name, its class's size, the system name, the file and the start line. */
     /* The function, kind, line, 1 if it continues, address and attributes; then, if it has a mapping, the
      * start, limit, offset, file and attributes of that. */
-    SHELF_FRAMES,
-    SHELF_STACKS, /* The stack that it goes on from, or 0, and up to STACK_STEP more frames, root first. */
-    SHELF_COUNT,
+    SECTION_FRAMES,
+    SECTION_STACKS, /* The stack that it goes on from, or 0, and up to STACK_STEP more frames, root first. */
+    SECTION_COUNT,
 };
 
 #define STACK_STEP 8
 #define PAGE_ENTRIES 256
-#define SHELF_MOST_ENTRIES (UINT32_C(1) << 28)
+#define SECTION_MOST_ENTRIES (UINT32_C(1) << 28)
 
 /* symbols.entries: a page of texts. */
 enum { PAGE_TEXTS };
 
-static inline int64_t symbol_page_id(int64_t table, enum shelf shelf, uint32_t page) {
-    return (int64_t)((uint64_t)table << 24 | (uint64_t)shelf << 20 | page);
+static inline int64_t symbol_page_id(int64_t table, enum symbol_section section, uint32_t page) {
+    return (int64_t)((uint64_t)table << 24 | (uint64_t)section << 20 | page);
 }
 
 static inline int64_t usual_value_of(int64_t count, int64_t usual) {

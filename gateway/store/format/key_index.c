@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "model/dictionary.h"
-#include "store/format/columns.h"
 
 #define GROUP_BLOCKS 256
 #define PARTS 256
@@ -109,13 +108,6 @@ bool key_index_forget_before(struct database *database, int64_t block, struct er
                         PARAMETERS(value_int(block / GROUP_BLOCKS * PARTS)), err);
 }
 
-struct search {
-    struct key_search *request;
-    const struct keys *keys;
-    struct row_ids *blocks;
-    struct column_reader blob;
-};
-
 static bool is_sought(const struct keys *keys, uint32_t key) {
     const uint32_t *items = keys->list.items;
     if (keys->list.count > 8) return bsearch(&key, items, keys->list.count, sizeof key, compare_keys);
@@ -124,31 +116,31 @@ static bool is_sought(const struct keys *keys, uint32_t key) {
     return found;
 }
 
-static bool search_rows(struct search *search, const char *sql, int64_t parameter, bool are_sorted,
+static bool search_rows(struct key_search *search, const char *sql, int64_t parameter, bool are_sorted,
                         struct error *err) {
-    struct rows rows = rows_begin(search->request->database, sql, PARAMETERS(value_int(parameter)), err);
+    struct rows rows = rows_begin(search->database, sql, PARAMETERS(value_int(parameter)), err);
     bool ok = true;
-    while (ok && (ok = search->request->may_go_on(search->request->context, err)) && rows_next(&rows)) {
+    while (ok && (ok = search->may_go_on(search->context, err)) && rows_next(&rows)) {
         int64_t id = rows_number(&rows, 0);
         if (!column_reader_unpack(&search->blob, rows_bytes(&rows, 1), COLUMNS_ALL, err)) {
             ok = err->kind == ERROR_DAMAGED;
-            search->request->damage++;
+            search->damage++;
         }
         for (struct cursor words = search->blob.columns[0]; ok && cursor_left(&words);) {
             uint32_t word = next_word(&words);
-            if (is_sought(search->keys, are_sorted ? (uint32_t)id << 24 | word >> 8 : word))
-                ok = VECTOR_PUSH(&search->blocks->list, are_sorted ? id - id % PARTS + (uint8_t)word : id) ||
+            if (is_sought(&search->keys, are_sorted ? (uint32_t)id << 24 | word >> 8 : word))
+                ok = VECTOR_PUSH(&search->blocks.list, are_sorted ? id - id % PARTS + (uint8_t)word : id) ||
                      error_no_memory(err);
         }
     }
     if (rows_end(&rows)) return ok;
-    search->request->damage++;
+    search->damage++;
     return err->kind == ERROR_DAMAGED;
 }
 
-static bool search_group(struct search *search, int64_t group, struct error *err) {
+static bool search_group(struct key_search *search, int64_t group, struct error *err) {
     int64_t last_part = -1;
-    VECTOR_EACH(key, &search->keys->list) {
+    VECTOR_EACH(key, &search->keys.list) {
         int64_t part = *key >> 24;
         if (part != last_part && !search_rows(search, "SELECT id, keys FROM sorted_keys WHERE id = ?",
                                               group * PARTS + part, true, err))
@@ -158,23 +150,22 @@ static bool search_group(struct search *search, int64_t group, struct error *err
     return true;
 }
 
-bool key_index_find(struct key_search *request, struct keys *keys, struct row_ids *blocks,
-                    struct error *err) {
-    if (keys->failed) return error_no_memory(err);
-    keys_finish(keys);
-    struct search search = {.request = request, .keys = keys, .blocks = blocks};
+bool key_index_find(struct key_search *search, struct error *err) {
+    keys_finish(&search->keys);
     /* The recent rows come first, since the writer may sort them meanwhile. */
-    bool ok = search_rows(&search, "SELECT id, keys FROM recent_keys WHERE id > ?", 0, false, err);
+    bool ok = (!search->keys.failed || error_no_memory(err)) &&
+              search_rows(search, "SELECT id, keys FROM recent_keys WHERE id > ?", 0, false, err);
     /* The answer is 1 more than the group, since 0 stands for none. */
     for (int64_t next = 0; ok;) {
         int64_t first = next * PARTS;
-        ok = database_ask(request->database,
+        ok = database_ask(search->database,
                           "SELECT id / 256 + 1 FROM sorted_keys WHERE id >= ? ORDER BY id LIMIT 1",
                           PARAMETERS(value_int(first)), &next, err);
         if (next <= first / PARTS || next > INT64_MAX / PARTS) break;
-        ok = ok && search_group(&search, next - 1, err);
+        ok = ok && search_group(search, next - 1, err);
     }
-    column_reader_free(&search.blob);
-    row_ids_sort(blocks);
+    column_reader_free(&search->blob);
+    row_ids_sort(&search->blocks);
+    VECTOR_FREE(&search->keys.list);
     return ok;
 }

@@ -6,8 +6,8 @@
  * 256 blocks. */
 #pragma once
 
-#include "base/vector.h"
 #include "sqlite/database.h"
+#include "store/format/columns.h"
 
 struct keys {
     VECTOR(uint32_t) list;
@@ -15,7 +15,7 @@ struct keys {
 };
 
 void keys_add(struct keys *keys, const uint8_t *id, size_t size); /* Passes over an ID of zeros. */
-struct slice keys_finish(struct keys *keys);                      /* Sorted, each once. Borrowed. */
+struct slice keys_finish(struct keys *keys); /* Sorts them, leaves each once, and lends them. */
 
 struct row_ids {
     VECTOR(int64_t) list;
@@ -29,13 +29,18 @@ bool key_index_add(struct database *database, int64_t block, struct slice keys, 
 bool key_index_bytes_to_sort(struct database *database, int64_t block, int64_t *bytes, struct error *err);
 bool key_index_forget_before(struct database *database, int64_t block, struct error *err);
 
+/* Zero it, and set the first group. */
 struct key_search {
     struct database *database;
-    bool (*may_go_on)(void *context, struct error *err); /* Asked before each row is read. */
+    bool (*may_go_on)(void *context, struct error *err); /* It is asked before each row is read. */
     void *context;
-    size_t damage; /* Rows that could not be read. */
+    struct keys keys; /* The search frees them. */
+
+    struct row_ids blocks; /* The caller frees them. */
+    size_t damage;         /* How many rows could not be read. */
+    struct column_reader blob;
 };
 
-/* Adds the blocks that have any of the keys, in order. Some may be gone, and a few have only
- * an equal hash. */
-bool key_index_find(struct key_search *request, struct keys *keys, struct row_ids *blocks, struct error *err);
+/* Finds the blocks that have any of the keys, in order. Some may be gone, and a few have only an equal hash.
+ */
+bool key_index_find(struct key_search *search, struct error *err);

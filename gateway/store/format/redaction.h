@@ -8,10 +8,10 @@
 
 bool redaction_apply(struct resource *resource); /* Says whether it removed anything. */
 
-/* As otlp_resource_write(), but without those attributes. */
+/* Writes what otlp_resource_write() would, without the secret attributes. */
 void redaction_write(struct buffer *out, const struct resource *resource);
 
-/* The same for a resource that is encoded already. `out` stays empty if there is nothing to remove. */
+/* Writes an encoded resource again, without the secret attributes. `out` stays empty if it has none. */
 void redaction_rewrite(struct buffer *out, struct slice encoded);
 
 /* Cleans a few of the sources that a store holds, from `*next_id` on, which becomes INT64_MAX after the last.

@@ -4,6 +4,8 @@
 #include "store/format/block.h"
 #include "store/format/key_index.h"
 
+#include <assert.h>
+
 static bool has_own_column(uint32_t tag) {
     return tag == WIRE_TAG(OTLP_SPAN_TRACE_ID, WIRE_BYTES) || tag == WIRE_TAG(OTLP_SPAN_ID, WIRE_BYTES) ||
            tag == WIRE_TAG(OTLP_SPAN_PARENT_ID, WIRE_BYTES) ||
@@ -63,8 +65,8 @@ static void put_requests(struct buffer *columns, const struct span *first, const
     map_free(&names);
 }
 
-bool store_parcel_of_spans(const struct resource *resource, const struct span_list *list,
-                           struct span_range range, struct buffer *out, struct error *err) {
+bool block_encode_spans(const struct resource *resource, const struct span_list *list,
+                        struct span_range range, struct buffer *out, struct error *err) {
     const struct span *first = list->spans.items + range.first,
                       *end = first + MIN(range.count, list->spans.count - range.first);
     size_t start = out->size;
@@ -76,15 +78,15 @@ bool store_parcel_of_spans(const struct resource *resource, const struct span_li
         keys_add(&keys, span->trace_id, TRACE_ID_SIZE);
         keys_add(&keys, span->span_id, SPAN_ID_SIZE);
     }
-    parcel_put_source(out, BLOCK_SPANS, resource);
-    parcel_put_extent(out, extent.start_ns <= extent.end_ns ? extent : (struct extent){0});
-    wire_write_bytes(out, PARCEL_KEYS, keys_finish(&keys));
+    block_put_source(out, BLOCK_SPANS, resource);
+    block_put_extent(out, extent.start_ns <= extent.end_ns ? extent : (struct extent){0});
+    wire_write_bytes(out, FIELD_KEYS, keys_finish(&keys));
     struct column_writer writer = {0};
     put_requests(writer.columns, first, end);
-    bool ok = parcel_put_columns(out, PARCEL_SUMMARY, &writer, err);
+    bool ok = block_put_columns(out, FIELD_SUMMARY, &writer, err);
     put_spans(writer.columns, list, first, end);
-    ok = ok && parcel_put_columns(out, PARCEL_BODY, &writer, err);
-    wire_write_fixed64(out, PARCEL_DIGEST, hash_stable(slice_skip(buffer_slice(out), start), 0));
+    ok = ok && block_put_columns(out, FIELD_BODY, &writer, err);
+    wire_write_fixed64(out, FIELD_DIGEST, hash_stable(slice_skip(buffer_slice(out), start), 0));
     column_writer_free(&writer);
     VECTOR_FREE(&keys.list);
     return ok && (!(out->failed || keys.failed) || error_no_memory(err));
@@ -95,22 +97,15 @@ void span_block_free(struct span_block *block) {
     VECTOR_FREE(&block->texts);
 }
 
-static bool open_blob(struct span_block *block, struct slice blob, size_t text_column, struct error *err) {
+bool span_block_open(struct span_block *block, struct slice blob, struct error *err) {
+    static_assert((int)SPAN_SCOPES == REQUEST_NAMES, "a body and a summary have their texts in one column");
     block->texts.count = 0;
     block->ids = (struct id_reader){0};
     block->last_start_ns = 0;
     if (!column_reader_unpack(&block->blob, blob, COLUMNS_ALL, err)) return false;
-    for (struct cursor *texts = &block->blob.columns[text_column]; cursor_left(texts);)
+    for (struct cursor *texts = &block->blob.columns[SPAN_SCOPES]; cursor_left(texts);)
         if (!VECTOR_PUSH(&block->texts, column_text(texts))) return error_no_memory(err);
     return true;
-}
-
-bool span_block_open_body(struct span_block *block, struct slice body, struct error *err) {
-    return open_blob(block, body, SPAN_SCOPES, err);
-}
-
-bool span_block_open_summary(struct span_block *block, struct slice summary, struct error *err) {
-    return open_blob(block, summary, REQUEST_NAMES, err);
 }
 
 bool span_block_next_span(struct span_block *block, struct span *span) {
@@ -145,7 +140,7 @@ bool span_block_complete(struct span *span, struct arena *arena, struct error *e
     return otlp_span_check(whole, span, err) || columns_fail(err);
 }
 
-bool span_block_next_request(struct span_block *block, struct stored_request *request) {
+bool span_block_next_request(struct span_block *block, struct root_span *request) {
     struct cursor *columns = block->blob.columns;
     if (!cursor_left(&columns[REQUEST_NAME_NUMBERS])) return false;
     uint32_t code = column_below(&columns[REQUEST_NAME_NUMBERS], block->texts.count * 2);

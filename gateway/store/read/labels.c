@@ -1,6 +1,9 @@
 /* The attributes that a service's resources, profiles and samples have. */
 #include "store/format/chunk.h"
+#include "store/read/reader.h"
 #include "store/read/series.h"
+
+#include <assert.h>
 
 struct key_tally {
     struct store_label label;
@@ -16,7 +19,7 @@ struct labelling {
 };
 
 static bool note_label(struct labelling *labelling, struct slice key, struct value value, bool of_resource) {
-    struct arena *arena = &labelling->reader->arena;
+    struct arena *arena = &labelling->reader->dataset.arena;
     uint64_t key_hash = hash_bytes(key), position = map_get(&labelling->seen, key_hash);
     if (value.kind == VALUE_ENCODED || !key.size ||
         (!position && labelling->keys.count == STORE_MOST_LABEL_KEYS))
@@ -27,59 +30,62 @@ static bool note_label(struct labelling *labelling, struct slice key, struct val
         if (!VECTOR_PUSH(&labelling->keys, tally) || !map_put(&labelling->seen, key_hash, position))
             return false;
     }
+    assert(labelling->keys.items);
     struct key_tally *tally = &labelling->keys.items[position - 1];
     uint64_t pair_hash = hash_pair(key_hash, value_hash(value));
     if (map_get(&labelling->seen, pair_hash)) return true;
-    if (tally->values.list.count == STORE_MOST_LABEL_VALUES) return tally->label.has_more_values = true;
+    tally->label.has_more_values |= tally->values.list.count == STORE_MOST_LABEL_VALUES;
+    if (tally->label.has_more_values) return true;
     labelling->text.size = 0;
     value_append_text(&labelling->text, value);
     return !labelling->text.failed && map_put(&labelling->seen, pair_hash, 1) &&
            VECTOR_PUSH(&tally->values.list, arena_copy(arena, buffer_slice(&labelling->text)));
 }
 
-static bool note_chunk(void *context, const struct block *block, struct error *err) {
-    struct labelling *labelling = context;
-    if (!chunk_read_summary(&labelling->chunk, block->blob, KEEP_ATTRIBUTES, err)) return false;
-    VECTOR_EACH(attribute, &labelling->chunk.attributes)
-        if (!note_label(labelling, attribute->key, attribute->value, false)) return error_no_memory(err);
+/* An attribute with no key is none, and one that is encoded is a scope. */
+static bool note_attributes(struct labelling *labelling, const struct dictionary *dictionary,
+                            struct error *err) {
+    VECTOR_EACH(attribute, &dictionary->attributes)
+        if (!note_label(labelling, dictionary_string(dictionary, attribute->key), attribute->value, false))
+            return error_no_memory(err);
     return true;
 }
 
-static bool note_source(struct labelling *labelling, const struct source *source, struct error *err) {
+static bool note_chunk(void *context, const struct block *block, struct error *err) {
+    struct labelling *labelling = context;
+    return chunk_read_summary(&labelling->chunk, block->blob, KEEP_ATTRIBUTES, err) &&
+           note_attributes(labelling, &labelling->chunk.dictionary, err);
+}
+
+static bool note_source(struct labelling *labelling, const struct store_source *source, struct error *err) {
     VECTOR_EACH(attribute, &source->resource->attributes)
         if (!note_label(labelling, attribute->key, attribute->value, true)) return error_no_memory(err);
     struct dictionary types;
     struct series_list series = {0};
-    bool ok = dictionary_init(&types) ? series_of_source(labelling->reader, source, &types, &series, err)
-                                      : error_no_memory(err);
-    /* An attribute with no key is none, and one that is encoded is a scope. */
-    VECTOR_EACH(attribute, &types.attributes)
-        ok = ok &&
-             (note_label(labelling, dictionary_string(&types, attribute->key), attribute->value, false) ||
-              error_no_memory(err));
+    bool ok = (dictionary_init(&types) || error_no_memory(err)) &&
+              series_of_source(labelling->reader, source, &types, &series, err) &&
+              note_attributes(labelling, &types, err);
     dictionary_free(&types);
     VECTOR_FREE(&series.list);
     return ok;
 }
 
-static bool gather(struct labelling *labelling, const struct store_filter *filter, struct error *err) {
+static bool gather(struct labelling *labelling, const struct selection *selection, struct error *err) {
     struct store_reader *reader = labelling->reader;
     struct sources sources = {0};
     struct row_ids blocks = {0};
-    bool ok = reader_sources(reader, filter, &sources, err);
+    bool ok = reader_sources(reader, selection, &sources, err);
     /* The newest first, since those are the ones to keep when a key has too many values. */
     for (size_t i = sources.list.count; ok && i--;) {
         size_t before = blocks.list.count;
-        ok = reader_blocks(reader, sources.list.items[i], BLOCK_CHUNK, filter, &blocks, err) &&
+        ok = reader_blocks(reader, sources.list.items[i], BLOCK_CHUNK, selection, &blocks, err) &&
              (blocks.list.count == before || note_source(labelling, sources.list.items[i], err));
     }
     row_ids_sort(&blocks);
-    struct row_ids newest = blocks;
-    newest.list.count = MIN(blocks.list.count, STORE_LABEL_CHUNKS);
-    if (newest.list.count) newest.list.items += blocks.list.count - newest.list.count;
-    ok = ok &&
-         reader_walk(reader, &newest,
-                     (struct block_walk){filter->tenant, BLOCK_CHUNK, false, note_chunk, labelling}, err);
+    struct block_walk walk = {selection->tenant, BLOCK_CHUNK, false, note_chunk, labelling};
+    for (size_t i = blocks.list.count - MIN(blocks.list.count, STORE_LABEL_CHUNKS);
+         ok && i < blocks.list.count; i++)
+        ok = reader_visit_block(reader, blocks.list.items[i], walk, err);
     VECTOR_FREE(&sources.list);
     VECTOR_FREE(&blocks.list);
     return ok;
@@ -89,11 +95,12 @@ static int compare_keys(const void *a, const void *b) {
     return slice_compare(((const struct key_tally *)a)->label.key, ((const struct key_tally *)b)->label.key);
 }
 
-bool store_labels(struct store_reader *reader, const struct store_filter *filter,
+bool store_labels(struct store_reader *reader, const struct selection *selection,
                   const struct store_label **labels, size_t *count, struct error *err) {
     struct labelling labelling = {.reader = reader};
-    bool ok = gather(&labelling, filter, err);
-    struct store_label *list = ARENA_NEW(&reader->arena, struct store_label, labelling.keys.count + 1);
+    bool ok = gather(&labelling, selection, err);
+    struct store_label *list =
+        ARENA_NEW(&reader->dataset.arena, struct store_label, labelling.keys.count + 1);
     *labels = list;
     *count = 0;
     VECTOR_SORT(&labelling.keys, compare_keys);
@@ -105,5 +112,5 @@ bool store_labels(struct store_reader *reader, const struct store_filter *filter
     map_free(&labelling.seen);
     chunk_free(&labelling.chunk);
     buffer_free(&labelling.text);
-    return ok && reader_check(reader, err);
+    return reader_finish(reader, ok, err);
 }

@@ -1,28 +1,32 @@
 #include "store/read/scan.h"
 
-#include "store/read/running_jvms.h"
+#include "query/plausible_time.h"
+#include "query/snapshots.h"
+
+#include <assert.h>
 
 struct chosen_series {
-    struct series series;
+    struct store_series series;
     uint64_t bits; /* The matcher's tests that its source and its type pass. */
     bool has_snapshot;
-    int64_t snapshot_end_ns; /* Of its last. A processor may have cut that into several profiles. */
+    /* Its last snapshot ends here. A processor may have cut that into several profiles. */
+    int64_t snapshot_end_ns;
 };
 
-struct candidate {
+struct scan_candidate {
     int64_t id, start_ns, end_ns;
     struct chosen_series *of;
 };
 
-struct scan {
+struct profile_scan {
     struct store_reader *reader;
-    const struct scan_order *order;
-    const struct store_filter *filter;
-    struct sieve sieve;
+    const struct scan_options *options;
+    const struct selection *selection;
+    struct sample_filter filter;
     VECTOR(struct chosen_series) series;
-    VECTOR(struct candidate) candidates;
-    unsigned parts;     /* Of each chunk. */
-    uint32_t kinds;     /* That the filter asks for. */
+    VECTOR(struct scan_candidate) candidates;
+    unsigned parts;     /* These tables of each chunk are read, as enum merge_keep. */
+    uint32_t kinds;     /* The selection asks for these. */
     struct map sources; /* The IDs of those that match. */
     int64_t block, visited_block;
     bool is_chunk_sound;
@@ -30,164 +34,162 @@ struct scan {
     struct stored_profile profile;
 };
 
-static bool is_wanted(const struct scan *scan, const struct series *series) {
-    const struct store_filter *filter = scan->filter;
-    for (size_t i = 0; i < filter->type_count; i++)
-        if (slice_equal(filter->types[i], dictionary_string(scan->order->dictionary, series->type.type)))
-            return true;
-    if (series->is_redundant) return false;
-    return filter->kinds ? filter->kinds & PROFILE_KIND_BIT(series->type.kind) : !filter->type_count;
-}
-
-static uint32_t wanted_kinds(const struct store_filter *filter) {
-    uint32_t kinds = filter->kinds || filter->type_count ? filter->kinds : PROFILE_KINDS_ALL;
-    for (size_t i = 0; i < filter->type_count; i++)
-        for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-            if (slice_is(filter->types[i], profile_kind_info(kind)->type)) kinds |= PROFILE_KIND_BIT(kind);
-    return kinds;
-}
-
+/* A recorder may have left out every event of a kind, and then no profile leads to its chunks. */
 static bool note_lower_bounds(void *context, const struct block *block, struct error *err) {
-    struct scan *scan = context;
+    struct profile_scan *scan = context;
     if (!map_get(&scan->sources, (uint64_t)block->source->id)) return true;
     /* The scan counts the damage, if it needs that chunk. */
     if (!chunk_read_summary(&scan->chunk, block->blob, 0, err)) return err->kind == ERROR_DAMAGED;
-    scan->reader->lower_bounds |= scan->chunk.lower_bounds & scan->kinds;
+    scan->reader->dataset.lower_bounds |= scan->chunk.lower_bounds & scan->kinds;
     return true;
 }
 
-/* A recorder may have left out every event of a kind, and then no profile leads to its chunks. */
-static bool read_lower_bounds(struct scan *scan, const struct row_ids *blocks, struct error *err) {
-    struct block_walk walk = {scan->filter->tenant, BLOCK_CHUNK, false, note_lower_bounds, scan};
-    return reader_walk(scan->reader, blocks, walk, err);
+static bool read_lower_bounds(struct profile_scan *scan, int64_t block, struct error *err) {
+    struct block_walk walk = {scan->selection->tenant, BLOCK_CHUNK, false, note_lower_bounds, scan};
+    return reader_visit_block(scan->reader, block, walk, err);
 }
 
 /* A JVM's last chunk stands for the others, which have the same settings. */
-static bool read_lower_bounds_of_sources(struct scan *scan, struct error *err) {
+static bool read_lower_bounds_of_sources(struct profile_scan *scan, struct error *err) {
     MAP_EACH(entry, &scan->sources) {
         int64_t id;
-        struct row_ids last = {.list = {.items = &id, .count = 1}};
-        bool ok = database_ask(
-            &scan->reader->database,
-            "SELECT id FROM blocks WHERE source = ? AND kind = ? AND end_ns >= ? AND start_ns < ?"
-            "  ORDER BY end_ns DESC LIMIT 1",
-            PARAMETERS(value_int((int64_t)entry->key), value_int(BLOCK_CHUNK),
-                       value_int(filter_from(scan->filter)), value_int(filter_to(scan->filter))),
-            &id, err);
-        if (ok ? !read_lower_bounds(scan, &last, err) : !reader_tolerates(scan->reader, err)) return false;
+        if (!reader_last_block(scan->reader, (int64_t)entry->key, BLOCK_CHUNK, scan->selection, &id, err) ||
+            !read_lower_bounds(scan, id, err))
+            return false;
     }
     return true;
 }
 
-static uint64_t bits_of_type(const struct scan *scan, const struct series *series) {
-    const struct dictionary *dictionary = scan->order->dictionary;
-    struct indices list = dictionary_attribute_list(dictionary, series->type.attributes);
-    uint64_t bits = 0;
-    for (size_t i = 0; i < list.count; i++) {
-        const struct attribute *attribute = &dictionary->attributes.items[list.items[i]];
-        bits |= matcher_test(&scan->sieve.matcher, dictionary_string(dictionary, attribute->key),
-                             attribute->value)
-                    .passed;
-    }
-    return bits;
-}
-
-static bool choose_series(struct scan *scan, struct error *err) {
-    struct sources sources = {0};
+static bool choose_series_of(struct profile_scan *scan, const struct store_source *source,
+                             struct error *err) {
+    struct dictionary *dictionary = scan->options->dictionary;
+    uint64_t resource_bits;
+    if (!sample_filter_has_resource(&scan->filter, source->resource, &resource_bits)) return true;
+    if (!map_put(&scan->sources, (uint64_t)source->id, 1)) return error_no_memory(err);
     struct series_list all = {0};
-    bool ok = reader_sources(scan->reader, scan->filter, &sources, err);
-    VECTOR_EACH(source, &sources.list) {
-        struct verdict verdict = matcher_test_resource(&scan->sieve.matcher, (*source)->resource);
-        all.list.count = 0;
-        if (ok && verdict.passed == verdict.tested)
-            ok = (map_put(&scan->sources, (uint64_t)(*source)->id, 1) || error_no_memory(err)) &&
-                 series_of_source(scan->reader, *source, scan->order->dictionary, &all, err);
-        VECTOR_EACH(series, &all.list) {
-            if (!ok || !is_wanted(scan, series)) continue;
-            struct chosen_series chosen = {.series = *series,
-                                           .bits = verdict.passed | bits_of_type(scan, series)};
-            scan->parts |= sieve_needs(&scan->sieve, chosen.bits);
-            ok = VECTOR_PUSH(&scan->series, chosen) || error_no_memory(err);
-        }
+    bool ok = series_of_source(scan->reader, source, dictionary, &all, err);
+    VECTOR_EACH(series, &all.list) {
+        if (!ok || !selection_has_type(scan->selection, dictionary, series->type, series->is_redundant))
+            continue;
+        uint64_t bits =
+            resource_bits | matcher_test_list(&scan->filter.matcher, dictionary, series->type.attributes);
+        scan->parts |= sample_filter_needs(&scan->filter, bits);
+        ok =
+            VECTOR_PUSH(&scan->series, (struct chosen_series){*series, .bits = bits}) || error_no_memory(err);
     }
-    VECTOR_FREE(&sources.list);
     VECTOR_FREE(&all.list);
     return ok;
 }
 
-static bool drop_stopped_jvms(struct scan *scan, struct error *err) {
-    struct sources jvms = {0};
+static bool choose_series(struct profile_scan *scan, struct error *err) {
+    struct sources sources = {0};
+    bool ok = reader_sources(scan->reader, scan->selection, &sources, err);
+    VECTOR_EACH(source, &sources.list) ok = ok && choose_series_of(scan, *source, err);
+    VECTOR_FREE(&sources.list);
+    return ok;
+}
+
+/* Adds the source's, if it has chunks within the selection. */
+static bool add_lifetime(struct profile_scan *scan, const struct store_source *source,
+                         struct jvm_lifetimes *jvms, struct error *err) {
+    struct store_reader *reader = scan->reader;
+    if (!reader_may_go_on(reader, err)) return false;
+    struct jvm_lifetime life = {.id = (uint64_t)source->id, .service = source->service};
+    const struct value *parameters = IN_TIME(source->id, BLOCK_CHUNK, scan->selection);
+    const char *sql =
+        "SELECT start_ns, end_ns, stored_ns FROM " BLOCKS_IN_TIME " ORDER BY end_ns DESC LIMIT 2";
+    struct rows rows = rows_begin(&reader->database, sql, parameters, err);
+    if (!rows_next(&rows)) return reader_end_rows(reader, &rows, true);
+    life.last_ns = rows_number(&rows, 1);
+    life.period_ns = clamped_subtract(life.last_ns, rows_number(&rows, 0));
+    life.is_clock_ahead = time_is_ahead(life.last_ns, rows_number(&rows, 2));
+    /* The gap is the better measure, since a chunk reaches back to its oldest live allocation. */
+    if (rows_next(&rows) && rows_number(&rows, 1) < life.last_ns)
+        life.period_ns = clamped_subtract(life.last_ns, rows_number(&rows, 1));
+    if (!reader_end_rows(reader, &rows, true)) return false;
+    sql = "SELECT start_ns FROM blocks WHERE source = ? AND kind = ? ORDER BY end_ns LIMIT 1";
+    if (!reader_ask(reader, sql, parameters, &life.first_ns, err)) return false;
+    return VECTOR_PUSH(&jvms->list, life) || error_no_memory(err);
+}
+
+static bool drop_stopped_jvms(struct profile_scan *scan, struct error *err) {
+    struct jvm_lifetimes jvms = {0};
     struct map stopped = {0};
+    const struct store_source *last = NULL;
     bool ok = true;
     VECTOR_EACH(chosen, &scan->series) {
-        const struct source *source = chosen->series.source;
-        bool is_new = !jvms.list.count || jvms.list.items[jvms.list.count - 1] != source;
-        if (ok && chosen->series.is_snapshot && is_new)
-            ok = VECTOR_PUSH(&jvms.list, source) || error_no_memory(err);
+        if (!ok || !chosen->series.is_snapshot || chosen->series.source == last) continue;
+        last = chosen->series.source;
+        ok = add_lifetime(scan, last, &jvms, err);
     }
-    ok = ok && find_stopped_jvms(scan->reader, scan->filter, &jvms, &stopped, err);
+    if (!find_stopped_jvms(scan->selection, &jvms, &stopped)) ok = error_no_memory(err);
     size_t kept = 0;
     VECTOR_EACH(chosen, &scan->series)
         if (!chosen->series.is_snapshot || !map_get(&stopped, (uint64_t)chosen->series.source->id))
             scan->series.items[kept++] = *chosen;
     scan->series.count = kept;
-    VECTOR_FREE(&jvms.list);
     map_free(&stopped);
     return ok;
 }
 
-#define SELECT_CANDIDATES                                                                                    \
-    "SELECT id, start_ns, end_ns, series FROM profiles WHERE end_ns >= ? AND start_ns < ? AND "
+#define SELECT_CANDIDATES "SELECT id, start_ns, end_ns, series FROM " PROFILES_IN_TIME " AND "
 
-static bool add_candidates(struct scan *scan, const struct map *series_by_id, const char *sql, int64_t key,
-                           struct error *err) {
+static bool add_candidates(struct profile_scan *scan, const struct map *series_by_id, const char *sql,
+                           int64_t key, struct error *err) {
     if (!reader_may_go_on(scan->reader, err)) return false;
-    struct rows rows = rows_begin(
-        &scan->reader->database, sql,
-        PARAMETERS(value_int(filter_from(scan->filter)), value_int(filter_to(scan->filter)), value_int(key)),
-        err);
+    struct rows rows = rows_begin(&scan->reader->database, sql, IN_TIME(key, 0, scan->selection), err);
     bool ok = true;
     while (ok && rows_next(&rows)) {
-        struct candidate candidate = {rows_number(&rows, 0), rows_number(&rows, 1), rows_number(&rows, 2),
-                                      map_get_pointer(series_by_id, (uint64_t)rows_number(&rows, 3))};
+        struct scan_candidate candidate = {rows_number(&rows, 0), rows_number(&rows, 1),
+                                           rows_number(&rows, 2),
+                                           map_get_pointer(series_by_id, (uint64_t)rows_number(&rows, 3))};
         ok = !candidate.of || VECTOR_PUSH(&scan->candidates, candidate) || error_no_memory(err);
     }
     return reader_end_rows(scan->reader, &rows, ok);
 }
 
-static bool find_by_ids(struct scan *scan, const struct map *series_by_id, struct error *err) {
-    struct keys *keys = &scan->sieve.spans.keys;
-    for (size_t i = 0; !scan->filter->span_count && i < scan->filter->trace_count; i++)
-        keys_add(keys, scan->filter->trace_ids + i * TRACE_ID_SIZE, TRACE_ID_SIZE);
+/* Every chunk that has selected samples mentions one of these IDs. */
+static void add_selected_ids(const struct profile_scan *scan, struct keys *keys) {
+    const struct subtrees *subtrees = &scan->filter.subtrees;
+    MAP_EACH(entry, &subtrees->whole) keys_add(keys, (const uint8_t *)&entry->key, SPAN_ID_SIZE);
+    VECTOR_EACH(window, &subtrees->windows) keys_add(keys, (const uint8_t *)&window->real_span, SPAN_ID_SIZE);
+    if (scan->selection->spans.count) return;
+    VECTOR_EACH(link, &scan->selection->traces) keys_add(keys, link->trace_id, TRACE_ID_SIZE);
+}
+
+static bool find_by_ids(struct profile_scan *scan, const struct map *series_by_id, struct error *err) {
+    struct keys keys = {0};
     struct row_ids blocks = {0};
-    bool ok = reader_find_keys(scan->reader, keys, &blocks, err) && read_lower_bounds(scan, &blocks, err);
+    add_selected_ids(scan, &keys);
+    bool ok = reader_find_keys(scan->reader, keys, &blocks, err);
     VECTOR_EACH(block, &blocks.list)
-        ok = ok && add_candidates(scan, series_by_id,
-                                  SELECT_CANDIDATES "id >= ?3 << 16 AND id < (?3 + 1) << 16", *block, err);
+        ok = ok && read_lower_bounds(scan, *block, err) &&
+             add_candidates(scan, series_by_id, SELECT_CANDIDATES "id >= ?1 << 16 AND id < (?1 + 1) << 16",
+                            *block, err);
     VECTOR_FREE(&blocks.list);
     return ok;
 }
 
-static bool is_snapshot(const struct candidate *candidate) {
+static bool is_snapshot(const struct scan_candidate *candidate) {
     return candidate->of->series.is_snapshot;
 }
 
-/* In the order of the file. Snapshots follow, the newest first. */
+/* Profiles come in the order of the file. Snapshots follow, the newest first. */
 static int compare_candidates(const void *first, const void *second) {
-    const struct candidate *a = first, *b = second;
+    const struct scan_candidate *a = first, *b = second;
     if (is_snapshot(a) != is_snapshot(b)) return COMPARE(is_snapshot(a), is_snapshot(b));
     return is_snapshot(a) && a->end_ns != b->end_ns ? COMPARE(b->end_ns, a->end_ns) : COMPARE(a->id, b->id);
 }
 
 /* Snapshots are never looked up by ID: the last one counts, even if it no longer has that span. */
-static bool find_candidates(struct scan *scan, struct error *err) {
+static bool find_candidates(struct profile_scan *scan, struct error *err) {
     struct map by_time = {0}, by_id = {0};
-    bool ok = true, has_ids = scan->filter->trace_count || scan->filter->span_count;
+    bool ok = true, has_ids = selection_tests_ids(scan->selection);
     VECTOR_EACH(chosen, &scan->series) {
         struct map *series = has_ids && !chosen->series.is_snapshot ? &by_id : &by_time;
         ok = ok && (map_put_pointer(series, (uint64_t)chosen->series.id, chosen) || error_no_memory(err));
         if (ok && series == &by_time)
-            ok = add_candidates(scan, series, SELECT_CANDIDATES "series = ?", chosen->series.id, err);
+            ok = add_candidates(scan, series, SELECT_CANDIDATES "series = ?1", chosen->series.id, err);
     }
     ok = ok && (has_ids ? find_by_ids(scan, &by_id, err) : read_lower_bounds_of_sources(scan, err));
     VECTOR_SORT(&scan->candidates, compare_candidates);
@@ -196,21 +198,23 @@ static bool find_candidates(struct scan *scan, struct error *err) {
     return ok;
 }
 
-static bool read_chunk(struct scan *scan, struct error *err) {
+static bool read_chunk(struct profile_scan *scan, struct error *err) {
     bool needs_links = scan->parts & KEEP_LINKS;
     struct rows rows = rows_begin(&scan->reader->database,
                                   needs_links ? "SELECT summary, body FROM blocks WHERE id = ?"
                                               : "SELECT summary FROM blocks WHERE id = ?",
                                   PARAMETERS(value_int(scan->block)), err);
-    bool ok = (rows_next(&rows) || (!rows.failed && columns_fail(err))) &&
-              chunk_read_summary(&scan->chunk, rows_bytes(&rows, 0), scan->parts, err) &&
-              (!needs_links || chunk_read_links(&scan->chunk, rows_bytes(&rows, 1), err)) &&
-              (sieve_judge_chunk(&scan->sieve, &scan->chunk) || error_no_memory(err));
-    if (ok) scan->reader->lower_bounds |= scan->chunk.lower_bounds & scan->kinds;
+    bool ok =
+        (rows_next(&rows) || (!rows.failed && columns_fail(err))) &&
+        chunk_read_summary(&scan->chunk, rows_bytes(&rows, 0), scan->parts, err) &&
+        (!needs_links || chunk_read_links(&scan->chunk, rows_bytes(&rows, 1), err)) &&
+        (sample_filter_enter_chunk(&scan->filter, &scan->chunk.dictionary, scan->chunk.outer_links.items) ||
+         error_no_memory(err));
+    if (ok) scan->reader->dataset.lower_bounds |= scan->chunk.lower_bounds & scan->kinds;
     return rows_end(&rows) && ok;
 }
 
-static bool read_profile(struct scan *scan, int64_t id, bool needs_samples, struct scanned *scanned,
+static bool read_profile(struct profile_scan *scan, int64_t id, bool needs_samples, struct scanned *scanned,
                          struct error *err) {
     struct stored_profile *profile = &scan->profile;
     struct rows rows =
@@ -223,28 +227,17 @@ static bool read_profile(struct scan *scan, int64_t id, bool needs_samples, stru
         stored_profile_read_totals(profile, &scan->chunk, rows_bytes(&rows, 1), rows_bytes(&rows, 2), err) &&
         (!needs_samples || stored_profile_read_samples(profile, &scan->chunk, rows_bytes(&rows, 3), err));
     if (ok) {
-        int64_t from_ns = filter_from(scan->filter), to_ns = filter_to(scan->filter);
         scanned->symbol_table = rows_number(&rows, 0);
         scanned->period = profile->period;
-        scanned->start_ns = MIN(MAX(profile->start_ns, from_ns), to_ns);
-        scanned->end_ns = MIN(MAX(profile->end_ns, from_ns), to_ns);
+        scanned->start_ns = selection_clamp(scan->selection, profile->start_ns);
+        scanned->end_ns = selection_clamp(scan->selection, profile->end_ns);
         scanned->rows = needs_samples ? (struct sample_rows){profile->samples.items, profile->samples.count}
                                       : (struct sample_rows){profile->groups.items, profile->groups.count};
     }
     return rows_end(&rows) && ok;
 }
 
-static bool has_samples_in_time(const struct scan *scan, struct sample_rows rows) {
-    int64_t from_ns = filter_from(scan->filter), to_ns = filter_to(scan->filter);
-    bool window_overlaps = scan->profile.start_ns < to_ns && scan->profile.end_ns >= from_ns;
-    for (size_t i = 0; i < rows.count; i++) {
-        struct sample sample = rows.items[i];
-        if (sample_cut(&sample, window_overlaps, from_ns, to_ns)) return true;
-    }
-    return false;
-}
-
-static bool visit(struct scan *scan, const struct candidate *candidate, struct error *err) {
+static bool visit(struct profile_scan *scan, const struct scan_candidate *candidate, struct error *err) {
     struct chosen_series *series = candidate->of;
     bool had_snapshot = series->has_snapshot;
     /* Also if it turns out damaged, no older snapshot stands in for it. */
@@ -252,66 +245,67 @@ static bool visit(struct scan *scan, const struct candidate *candidate, struct e
     series->snapshot_end_ns = candidate->end_ns;
     if (scan->block != candidate->id >> PROFILE_NUMBER_BITS) {
         scan->block = candidate->id >> PROFILE_NUMBER_BITS;
-        if (!(scan->is_chunk_sound = read_chunk(scan, err))) return false;
+        scan->is_chunk_sound = read_chunk(scan, err);
+        if (!scan->is_chunk_sound) return false;
     }
     if (!scan->is_chunk_sound) return true;
-    bool tests_times = scan->sieve.spans.windows.count ||
-                       !filter_has_time(scan->filter, candidate->start_ns) ||
-                       !filter_has_time(scan->filter, candidate->end_ns);
+    bool tests_times = scan->filter.subtrees.windows.count ||
+                       !selection_has_time(scan->selection, candidate->start_ns) ||
+                       !selection_has_time(scan->selection, candidate->end_ns);
     struct scanned scanned = {.series = &candidate->of->series,
                               .chunk = &scan->chunk,
                               .is_new_chunk = scan->block != scan->visited_block};
     if (!read_profile(scan, candidate->id, tests_times || (scan->parts & ~KEEP_ATTRIBUTES), &scanned, err))
         return false;
-    /* Its chunk may begin before the selection's end, and the snapshot still be taken after it. */
-    if (series->has_snapshot && !had_snapshot && candidate->end_ns > filter_to(scan->filter))
-        series->has_snapshot = has_samples_in_time(scan, scanned.rows);
-    if (!sieve_apply(&scan->sieve, &scan->chunk, candidate->of->bits, tests_times ? &scan->profile : NULL,
-                     &scanned.rows))
+    struct extent window = {scan->profile.start_ns, scan->profile.end_ns};
+    if (series->has_snapshot && !had_snapshot && candidate->end_ns > scan->selection->to.ns)
+        series->has_snapshot = snapshot_has_samples_in_time(scan->selection, window, scanned.rows);
+    if (!sample_filter_apply(&scan->filter, series->bits, tests_times ? &window : NULL, &scanned.rows))
         return error_no_memory(err);
     if (!scanned.rows.count) return true;
     scan->visited_block = scan->block;
-    return scan->order->visit(scan->order->context, &scanned, err);
+    return scan->options->visit(scan->options->context, &scanned, err);
 }
 
-/* In one transaction, so that retention cannot take the profile's stacks while they are read. A profile
+/* One snapshot covers the visit, so retention cannot take the profile's stacks while they are read. A profile
  * that it has taken since the scan began is no damage. */
-static bool visit_if_stored(struct scan *scan, const struct candidate *candidate, struct error *err) {
+static bool visit_if_stored(struct profile_scan *scan, const struct scan_candidate *candidate,
+                            struct error *err) {
     struct database *database = &scan->reader->database;
-    bool ok = reader_begin(scan->reader, err) && visit(scan, candidate, err);
+    assert(scan->reader->snapshot_until_ns);
+    bool ok = visit(scan, candidate, err);
     struct error ignored;
     int64_t oldest;
     if (!ok && err->kind == ERROR_DAMAGED &&
         database_ask(database, "SELECT min(id) FROM blocks", NULL, &oldest, &ignored))
         ok = !oldest || candidate->id >> PROFILE_NUMBER_BITS < oldest;
-    reader_end(scan->reader);
     return ok;
 }
 
-static bool is_superseded(const struct candidate *candidate) {
+static bool is_superseded(const struct scan_candidate *candidate) {
     return candidate->of->has_snapshot && candidate->end_ns < candidate->of->snapshot_end_ns;
 }
 
-bool scan_profiles(struct store_reader *reader, const struct scan_order *order, struct error *err) {
-    struct scan scan = {.reader = reader,
-                        .order = order,
-                        .filter = order->filter,
-                        .parts = order->keep,
-                        .kinds = wanted_kinds(order->filter),
-                        .block = INT64_MIN,
-                        .visited_block = INT64_MIN};
-    bool ok = sieve_init(&scan.sieve, reader, order->filter, err) && choose_series(&scan, err) &&
-              drop_stopped_jvms(&scan, err) && find_candidates(&scan, err);
-    if (order->requests) *order->requests = scan.sieve.requests;
+bool scan_profiles(struct store_reader *reader, const struct scan_options *options, struct error *err) {
+    struct profile_scan scan = {.reader = reader,
+                                .options = options,
+                                .selection = options->selection,
+                                .parts = options->keep,
+                                .kinds = selection_kinds(options->selection),
+                                .block = INT64_MIN,
+                                .visited_block = INT64_MIN};
+    bool ok = sample_filter_init(&scan.filter, &reader->dataset, options->selection, err) &&
+              choose_series(&scan, err) && drop_stopped_jvms(&scan, err) && find_candidates(&scan, err);
+    if (options->requests) *options->requests = scan.filter.request_count;
     VECTOR_EACH(candidate, &scan.candidates)
         if (ok && !is_superseded(candidate))
             ok = reader_may_go_on(reader, err) &&
                  (visit_if_stored(&scan, candidate, err) || reader_tolerates(reader, err));
-    sieve_free(&scan.sieve);
+    sample_filter_free(&scan.filter);
     chunk_free(&scan.chunk);
     stored_profile_free(&scan.profile);
     map_free(&scan.sources);
     VECTOR_FREE(&scan.series);
     VECTOR_FREE(&scan.candidates);
-    return ok;
+    return reader_finish(reader, ok, err);
 }

@@ -1,26 +1,27 @@
-/* store/read/scan.h: visits the samples that pass a filter, one stored profile at a time. */
+/* store/read/scan.h: visits the samples that pass a selection, one stored profile at a time. */
 #pragma once
 
-#include "store/read/sample_filter.h"
+#include "query/sample_filter.h"
+#include "store/format/chunk.h"
 #include "store/read/series.h"
 
-/* Until the visitor returns. */
+/* It lasts until the visitor returns. */
 struct scanned {
-    const struct series *series;
+    const struct store_series *series;
     const struct chunk *chunk;
     bool is_new_chunk;
     int64_t symbol_table;
-    int64_t period, start_ns, end_ns; /* Its window, cut to the filter's times. */
-    struct sample_rows rows;          /* Never empty. As in struct stored_profile. */
+    int64_t period, start_ns, end_ns; /* Its window, cut to the selection's times. */
+    struct sample_rows rows;          /* They are never empty, and are as in struct stored_profile. */
 };
 
-struct scan_order {
-    const struct store_filter *filter;
+struct scan_options {
+    const struct selection *selection;
     unsigned keep;                 /* What the visitor needs, as enum merge_keep. Rows may have more. */
-    struct dictionary *dictionary; /* For the series' types. */
-    int64_t *requests;             /* If not NULL, gets store_profile's. */
+    struct dictionary *dictionary; /* It gets the strings of the series' types. */
+    int64_t *requests;             /* If not NULL, it gets the count that struct selected_profile has. */
     bool (*visit)(void *context, const struct scanned *scanned, struct error *err);
     void *context;
 };
 
-bool scan_profiles(struct store_reader *reader, const struct scan_order *order, struct error *err);
+bool scan_profiles(struct store_reader *reader, const struct scan_options *options, struct error *err);

@@ -4,7 +4,7 @@
 #include "store/format/entries.h"
 
 static bool read_type(struct column_reader *blob, struct slice bytes, struct dictionary *dictionary,
-                      struct series *series, struct error *err) {
+                      struct store_series *series, struct error *err) {
     if (!column_reader_unpack(blob, bytes, COLUMNS_ALL, err)) return false;
     series->type = entry_import_type(&blob->columns[TYPE_BYTES], dictionary, &series->is_redundant);
     series->is_snapshot = profile_type_is_snapshot(dictionary, series->type);
@@ -13,7 +13,7 @@ static bool read_type(struct column_reader *blob, struct slice bytes, struct dic
 
 /* Most JVMs have the same types, so another series can stand in for one whose own is damaged. */
 static bool read_equal_type(struct store_reader *reader, int64_t digest, struct dictionary *dictionary,
-                            struct series *series, struct error *err) {
+                            struct store_series *series, struct error *err) {
     struct rows rows = rows_begin(&reader->database, "SELECT type FROM series WHERE digest = ?",
                                   PARAMETERS(value_int(digest)), err);
     bool is_found = false;
@@ -23,15 +23,15 @@ static bool read_equal_type(struct store_reader *reader, int64_t digest, struct 
     return is_found;
 }
 
-bool series_of_source(struct store_reader *reader, const struct source *source, struct dictionary *dictionary,
-                      struct series_list *series, struct error *err) {
+bool series_of_source(struct store_reader *reader, const struct store_source *source,
+                      struct dictionary *dictionary, struct series_list *series, struct error *err) {
     if (!reader_may_go_on(reader, err)) return false;
     struct rows rows =
         rows_begin(&reader->database, "SELECT id, type, digest FROM series WHERE source = ? ORDER BY id",
                    PARAMETERS(value_int(source->id)), err);
     bool ok = true;
     while (ok && rows_next(&rows)) {
-        struct series next = {.id = rows_number(&rows, 0), .source = source};
+        struct store_series next = {.id = rows_number(&rows, 0), .source = source};
         bool has_type = read_type(&reader->blob, rows_bytes(&rows, 1), dictionary, &next, err) ||
                         read_equal_type(reader, rows_number(&rows, 2), dictionary, &next, err);
         ok = has_type ? VECTOR_PUSH(&series->list, next) || error_no_memory(err)

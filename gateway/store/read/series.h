@@ -3,17 +3,17 @@
 
 #include "store/read/reader_state.h"
 
-struct series {
+struct store_series {
     int64_t id;
-    const struct source *source;
+    const struct store_source *source;
     struct profile_type type;
     bool is_redundant, is_snapshot;
 };
 
 struct series_list {
-    VECTOR(struct series) list;
+    VECTOR(struct store_series) list;
 };
 
 /* Adds the source's, with their strings in `dictionary`. */
-bool series_of_source(struct store_reader *reader, const struct source *source, struct dictionary *dictionary,
-                      struct series_list *series, struct error *err);
+bool series_of_source(struct store_reader *reader, const struct store_source *source,
+                      struct dictionary *dictionary, struct series_list *series, struct error *err);

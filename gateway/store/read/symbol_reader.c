@@ -6,7 +6,7 @@
  */
 struct imported {
     uint32_t index;
-    uint32_t root_frames; /* 0 for all of it. */
+    uint32_t root_frames; /* It is 0 for the whole stack. */
 };
 
 struct symbol_page {
@@ -36,31 +36,33 @@ static bool fill_page(struct symbol_reader *symbols, struct symbol_page *page, s
 }
 
 /* A page that is lost has empty entries. NULL after a failure. */
-static struct symbol_page *read_page(struct symbol_reader *symbols, enum shelf shelf, uint32_t number) {
+static struct symbol_page *read_page(struct symbol_reader *symbols, enum symbol_section section,
+                                     uint32_t number) {
     struct symbol_page *page = symbols->failed ? NULL : ARENA_NEW(&symbols->arena, struct symbol_page, 1);
     bool has_room = page;
-    while (has_room && symbols->pages[shelf].count <= number)
-        has_room = VECTOR_PUSH(&symbols->pages[shelf], NULL);
+    while (has_room && symbols->pages[section].count <= number)
+        has_room = VECTOR_PUSH(&symbols->pages[section], NULL);
     if (!has_room) {
-        if (!symbols->failed) symbols->failed = !error_no_memory(symbols->err);
+        if (!symbols->failed) error_no_memory(symbols->err);
+        symbols->failed = true;
         return NULL;
     }
     struct rows rows =
         rows_begin(&symbols->reader->database, "SELECT entries FROM symbols WHERE id = ?",
-                   PARAMETERS(value_int(symbol_page_id(symbols->table, shelf, number))), symbols->err);
+                   PARAMETERS(value_int(symbol_page_id(symbols->table, section, number))), symbols->err);
     bool ok = rows_next(&rows) ? fill_page(symbols, page, rows_bytes(&rows, 0))
                                : !rows.failed && columns_fail(symbols->err);
     rows_end(&rows);
     symbols->failed = !ok && !reader_tolerates(symbols->reader, symbols->err);
-    return symbols->pages[shelf].items[number] = page;
+    return symbols->pages[section].items[number] = page;
 }
 
-static ALWAYS_INLINE struct symbol_page *page_of(struct symbol_reader *symbols, enum shelf shelf,
+static ALWAYS_INLINE struct symbol_page *page_of(struct symbol_reader *symbols, enum symbol_section section,
                                                  uint32_t stored) {
     uint32_t number = (stored - 1) / PAGE_ENTRIES;
     struct symbol_page *page =
-        number < symbols->pages[shelf].count ? symbols->pages[shelf].items[number] : NULL;
-    return LIKELY(page) ? page : read_page(symbols, shelf, number);
+        number < symbols->pages[section].count ? symbols->pages[section].items[number] : NULL;
+    return LIKELY(page) ? page : read_page(symbols, section, number);
 }
 
 static struct imported *imported_of(struct symbol_page *page, uint32_t stored) {
@@ -74,7 +76,7 @@ static struct cursor entry_of(const struct symbol_page *page, uint32_t stored) {
 }
 
 static uint32_t import_function(struct symbol_reader *symbols, uint32_t stored) {
-    struct symbol_page *page = stored ? page_of(symbols, SHELF_FUNCTIONS, stored) : NULL;
+    struct symbol_page *page = stored ? page_of(symbols, SECTION_FUNCTIONS, stored) : NULL;
     if (!page) return 0;
     struct imported *imported = imported_of(page, stored);
     struct cursor entry = entry_of(page, stored);
@@ -83,12 +85,12 @@ static uint32_t import_function(struct symbol_reader *symbols, uint32_t stored) 
 }
 
 static uint32_t import_frame(struct symbol_reader *symbols, uint32_t stored) {
-    struct symbol_page *page = stored ? page_of(symbols, SHELF_FRAMES, stored) : NULL;
+    struct symbol_page *page = stored ? page_of(symbols, SECTION_FRAMES, stored) : NULL;
     if (!page) return 0;
     struct imported *imported = imported_of(page, stored);
     if (LIKELY(imported->index)) return imported->index;
     struct cursor entry = entry_of(page, stored);
-    uint32_t function = import_function(symbols, column_below(&entry, SHELF_MOST_ENTRIES));
+    uint32_t function = import_function(symbols, column_below(&entry, SECTION_MOST_ENTRIES));
     return imported->index = entry_import_frame(&entry, symbols->dictionary, function);
 }
 
@@ -96,7 +98,7 @@ static uint32_t import_frame(struct symbol_reader *symbols, uint32_t stored) {
 static uint32_t read_step(struct symbol_reader *symbols, struct cursor entry, uint32_t stored) {
     uint32_t parent = column_below(&entry, stored), frames[STACK_STEP];
     size_t count = 0;
-    do frames[count++] = import_frame(symbols, column_below(&entry, SHELF_MOST_ENTRIES));
+    do frames[count++] = import_frame(symbols, column_below(&entry, SECTION_MOST_ENTRIES));
     while (count < STACK_STEP && cursor_left(&entry));
     while (count) symbols->frames.items[symbols->frames.count++] = frames[--count];
     return parent;
@@ -115,7 +117,7 @@ static bool add_known_root(struct symbol_reader *symbols, struct imported known)
 static uint32_t import_new_stack(struct symbol_reader *symbols, uint32_t stored, struct imported *own) {
     bool ok = true;
     symbols->frames.count = symbols->steps.count = 0;
-    for (struct symbol_page *page; ok && stored && (page = page_of(symbols, SHELF_STACKS, stored));) {
+    for (struct symbol_page *page; ok && stored && (page = page_of(symbols, SECTION_STACKS, stored));) {
         struct imported *imported = imported_of(page, stored);
         if (imported->index) {
             ok = add_known_root(symbols, *imported);
@@ -134,7 +136,7 @@ static uint32_t import_new_stack(struct symbol_reader *symbols, uint32_t stored,
 }
 
 uint32_t symbol_reader_stack(struct symbol_reader *symbols, uint32_t stored) {
-    struct symbol_page *page = stored ? page_of(symbols, SHELF_STACKS, stored) : NULL;
+    struct symbol_page *page = stored ? page_of(symbols, SECTION_STACKS, stored) : NULL;
     if (!page) return 0;
     struct imported *imported = imported_of(page, stored);
     return LIKELY(imported->index && !imported->root_frames) ? imported->index
@@ -142,7 +144,7 @@ uint32_t symbol_reader_stack(struct symbol_reader *symbols, uint32_t stored) {
 }
 
 void symbol_reader_free(struct symbol_reader *symbols) {
-    for (size_t i = 0; i < SHELF_COUNT; i++) VECTOR_FREE(&symbols->pages[i]);
+    for (size_t i = 0; i < SECTION_COUNT; i++) VECTOR_FREE(&symbols->pages[i]);
     VECTOR_FREE(&symbols->frames);
     VECTOR_FREE(&symbols->steps);
     arena_free(&symbols->arena);

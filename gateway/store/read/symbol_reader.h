@@ -10,11 +10,11 @@ struct symbol_page;
 struct symbol_reader {
     struct store_reader *reader;
     struct dictionary *dictionary;
-    struct error *err; /* Written when `failed` is set. */
+    struct error *err; /* It is written when `failed` is set. */
     int64_t table;
     bool failed;
     struct arena arena;
-    VECTOR(struct symbol_page *) pages[SHELF_COUNT];
+    VECTOR(struct symbol_page *) pages[SECTION_COUNT];
     VECTOR(uint32_t) frames;
     VECTOR(struct passed_step) steps;
 };

@@ -11,7 +11,7 @@
  * 0. */
 #define TABLE_LEAF_PAGE 0x0d
 #define OVERFLOW_PAGE 0x00
-#define PAGE_COUNT_OFFSET 28 /* In the header. With 0 there, SQLite goes by the file's size. */
+#define PAGE_COUNT_OFFSET 28 /* It lies in the header. With 0 there, SQLite goes by the file's size. */
 
 static sqlite3_file *handle_of(struct database *database) {
     sqlite3_file *handle = NULL;
@@ -101,7 +101,7 @@ bool damaged_file_open(struct damaged_file *file, const char *path, struct datab
 void damaged_file_close(struct damaged_file *file) {
     disconnect(file);
     if (file->fd >= 0) close(file->fd);
-    interior_pages_free(&file->interior_pages);
+    VECTOR_FREE(&file->interior_pages.links);
     VECTOR_FREE(&file->offsets);
 }
 

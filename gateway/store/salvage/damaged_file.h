@@ -17,7 +17,7 @@ struct damaged_file {
     const sqlite3_io_methods *real_methods;
     struct database database;
     struct interior_pages interior_pages;
-    int fd;                  /* For the lock and the holes. */
+    int fd;                  /* It takes the lock, and punches the holes. */
     sqlite3_file *sound;     /* If not NULL, the file whose first page stands in for this one's. */
     VECTOR(int64_t) offsets; /* Of the leaf and overflow pages that were read, in that order. */
     size_t last_leaf, spent; /* Positions in `offsets`. */
@@ -32,4 +32,5 @@ void damaged_file_close(struct damaged_file *file);
 void damaged_file_note_row(struct damaged_file *file);  /* A scan has given a row. */
 void damaged_file_note_jump(struct damaged_file *file); /* The next read does not continue that scan. */
 
-bool damaged_file_release_pages(struct damaged_file *file, struct error *err); /* Those that are spent. */
+/* Frees the pages that are spent. */
+bool damaged_file_release_pages(struct damaged_file *file, struct error *err);

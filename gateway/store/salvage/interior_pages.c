@@ -80,10 +80,6 @@ bool interior_pages_load(struct interior_pages *pages) {
     return true;
 }
 
-void interior_pages_free(struct interior_pages *pages) {
-    VECTOR_FREE(&pages->links);
-}
-
 /* The lowest row ID beneath a page, or as near to it as can be read. False if it is no page of a table. */
 static bool find_first_id(int fd, uint32_t number, uint64_t *id) {
     uint8_t page[PAGE_BYTES];

@@ -5,15 +5,14 @@
 
 #include "base/vector.h"
 
-/* Set `fd`, and zero the rest. */
+/* Set `fd`, zero the rest, and free `links` afterwards. */
 struct interior_pages {
     int fd;
-    VECTOR(uint64_t)
-    links; /* Sorted: a parent's page number in the upper half, and its child's in the lower. */
+    /* They are sorted. Each has a parent's page number in its upper half, and its child's in the lower. */
+    VECTOR(uint64_t) links;
 };
 
-bool interior_pages_load(struct interior_pages *pages); /* False when memory runs out. */
-void interior_pages_free(struct interior_pages *pages);
+bool interior_pages_load(struct interior_pages *pages); /* Gives false when memory runs out. */
 
 /* Replaces the bytes of that page, numbered from 1, if they do not lead to all of its children. */
 void interior_pages_repair(const struct interior_pages *pages, uint32_t number, uint8_t *page);

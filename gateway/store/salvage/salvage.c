@@ -1,7 +1,6 @@
 #include "store/salvage/salvage.h"
 
 #include "store/format/columns.h"
-#include "store/format/format.h"
 #include "store/salvage/damaged_file.h"
 
 #define MOST_COLUMNS 9
@@ -49,7 +48,7 @@ static const char last_step[] =
     "DELETE FROM symbols WHERE id >> 24 NOT IN (SELECT id FROM symbol_tables);"
     "DELETE FROM series WHERE source NOT IN (SELECT id FROM sources)";
 
-struct salvage {
+struct store_salvage {
     struct damaged_file file;
     struct database *into;
     size_t table;
@@ -59,8 +58,8 @@ struct salvage {
     int64_t last_ids[2]; /* Of the two latest rows, since one may have a damaged ID. */
 };
 
-struct salvage *salvage_open(const char *damaged_path, struct database *into, struct error *err) {
-    struct salvage *salvage = calloc(1, sizeof *salvage);
+struct store_salvage *salvage_open(const char *damaged_path, struct database *into, struct error *err) {
+    struct store_salvage *salvage = calloc(1, sizeof *salvage);
     if (!salvage) {
         error_no_memory(err);
         return NULL;
@@ -71,7 +70,7 @@ struct salvage *salvage_open(const char *damaged_path, struct database *into, st
     return NULL;
 }
 
-void salvage_close(struct salvage *salvage) {
+void salvage_close(struct store_salvage *salvage) {
     if (!salvage) return;
     damaged_file_close(&salvage->file);
     free(salvage);
@@ -89,7 +88,7 @@ static bool is_sound(const struct rows *row) {
     return true;
 }
 
-static bool copy_row(struct salvage *salvage, int64_t *bytes_left, struct error *err) {
+static bool copy_row(struct store_salvage *salvage, int64_t *bytes_left, struct error *err) {
     const struct rows *row = &salvage->rows;
     struct value values[MOST_COLUMNS] = {0};
     *bytes_left -= ROW_OVERHEAD_BYTES;
@@ -104,7 +103,7 @@ static bool copy_row(struct salvage *salvage, int64_t *bytes_left, struct error 
     return !is_sound(row) || database_run(salvage->into, tables[salvage->table].write, values, err);
 }
 
-static bool can_seek(struct salvage *salvage, int64_t from, int64_t *found) {
+static bool can_seek(struct store_salvage *salvage, int64_t from, int64_t *found) {
     struct error ignored;
     return database_ask(&salvage->file.database, tables[salvage->table].read_id, PARAMETERS(value_int(from)),
                         found, &ignored);
@@ -112,7 +111,7 @@ static bool can_seek(struct salvage *salvage, int64_t from, int64_t *found) {
 
 /* The lowest ID past `bad` that leads to a sound page, or INT64_MAX. The steps grow only by an eighth, so
  * that they seldom jump over sound pages into other damage. */
-static int64_t find_end_of_damage(struct salvage *salvage, int64_t bad) {
+static int64_t find_end_of_damage(struct store_salvage *salvage, int64_t bad) {
     int64_t good = clamped_add(bad, 1), found;
     for (int64_t step = 1; good < INT64_MAX && !can_seek(salvage, good, &found); step += step / 8 + 1) {
         bad = good;
@@ -129,7 +128,7 @@ static int64_t find_end_of_damage(struct salvage *salvage, int64_t bad) {
 }
 
 /* Where to go on after the rows have failed, or INT64_MAX. It is always past where they began. */
-static int64_t find_next_id(struct salvage *salvage) {
+static int64_t find_next_id(struct store_salvage *salvage) {
     if (!tables[salvage->table].read_id) return INT64_MAX;
     int64_t last_id = MAX(salvage->last_ids[0], salvage->last_ids[1]), found;
     if (last_id >= salvage->first_id) return clamped_add(last_id, 1);
@@ -137,7 +136,7 @@ static int64_t find_next_id(struct salvage *salvage) {
     return clamped_add(MAX(found, salvage->first_id), 1);
 }
 
-static void end_rows(struct salvage *salvage) {
+static void end_rows(struct store_salvage *salvage) {
     bool has_failed = !rows_end(&salvage->rows);
     bool has_table = salvage->rows.statement;
     int64_t next_id = has_failed && has_table ? find_next_id(salvage) : INT64_MAX;
@@ -147,7 +146,7 @@ static void end_rows(struct salvage *salvage) {
     salvage->first_id = next_id == INT64_MAX ? 0 : next_id;
 }
 
-bool salvage_copy(struct salvage *salvage, int64_t bytes, bool *is_done, struct error *err) {
+bool salvage_copy(struct store_salvage *salvage, int64_t bytes, bool *is_done, struct error *err) {
     *is_done = salvage->table == COUNT_OF(tables);
     if (*is_done) return database_execute(salvage->into, last_step, err);
     while (bytes > 0 && salvage->table < COUNT_OF(tables)) {
@@ -164,6 +163,6 @@ bool salvage_copy(struct salvage *salvage, int64_t bytes, bool *is_done, struct 
     return true;
 }
 
-bool salvage_release_pages(struct salvage *salvage, struct error *err) {
+bool salvage_release_pages(struct store_salvage *salvage, struct error *err) {
     return damaged_file_release_pages(&salvage->file, err);
 }

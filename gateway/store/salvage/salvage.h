@@ -5,14 +5,14 @@
 
 #include "sqlite/database.h"
 
-struct salvage;
+struct store_salvage;
 
 /* `into` is borrowed. NULL on failure, with ERROR_RETRYABLE if another writer is at work on the file. */
-struct salvage *salvage_open(const char *damaged_path, struct database *into, struct error *err);
-void salvage_close(struct salvage *salvage); /* Accepts NULL. */
+struct store_salvage *salvage_open(const char *damaged_path, struct database *into, struct error *err);
+void salvage_close(struct store_salvage *salvage); /* Accepts NULL. */
 
 /* Copies about `bytes`, inside the caller's transaction. */
-bool salvage_copy(struct salvage *salvage, int64_t bytes, bool *is_done, struct error *err);
+bool salvage_copy(struct store_salvage *salvage, int64_t bytes, bool *is_done, struct error *err);
 
 /* Gives the disk back the damaged file's pages whose rows were copied. The copies must be durable. */
-bool salvage_release_pages(struct salvage *salvage, struct error *err);
+bool salvage_release_pages(struct store_salvage *salvage, struct error *err);

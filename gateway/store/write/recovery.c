@@ -4,7 +4,7 @@
 #include "store/salvage/salvage.h"
 #include "store/write/writer_state.h"
 
-#include <errno.h>
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -15,17 +15,6 @@
 
 static bool is_salvage_due(const struct store_writer *writer) {
     return !access(store_path_with(writer->path, STORE_SALVAGE_SUFFIX).text, F_OK);
-}
-
-/* The log goes first: a new file must never meet the old one's. */
-static bool rename_for_salvage(const char *path, struct error *err) {
-    static const char *const suffixes[] = {"-wal", "-shm", ""};
-    struct store_path aside = store_path_with(path, STORE_SALVAGE_SUFFIX);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (rename(store_path_with(path, suffixes[i]).text, store_path_with(aside.text, suffixes[i]).text) &&
-            errno != ENOENT)
-            return error_errno(err, "it is damaged, and cannot be set aside");
-    return true;
 }
 
 /* For a file that retention must not delete: it may be the only copy, or no store at all. */
@@ -45,7 +34,7 @@ static bool set_aside(struct store_writer *writer, const struct error *damage, s
               damage->text);
     if (is_salvage_due(writer))
         return abandon(writer, writer->path, "It was the copy of another, whose salvage goes on", err);
-    return rename_for_salvage(writer->path, err);
+    return database_rename(writer->path, store_path_with(writer->path, STORE_SALVAGE_SUFFIX).text, err);
 }
 
 static void disconnect(struct store_writer *writer) {
@@ -128,6 +117,7 @@ static bool copy_step(struct store_writer *writer, const char *aside, bool *is_d
 }
 
 bool recovery_step(struct store_writer *writer, struct error *err) {
+    assert(writer->must_salvage && writer->database.db);
     struct store_path aside = store_path_with(writer->path, STORE_SALVAGE_SUFFIX);
     bool ok = true, is_done = !is_salvage_due(writer);
     if (!is_done) {

@@ -5,24 +5,25 @@
 #include "store/format/key_index.h"
 #include "store/write/writer_state.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_BLOCKS_A_STEP 1024
 #define MOST_BYTES_A_STEP ((int64_t)(2 * MIB))
-#define STEP_DIVISOR 4   /* Of the log's share. */
+#define STEP_DIVISOR 4   /* A step writes this fraction of the log's share. */
 #define LOG_FOR_A_BYTE 3 /* A page that is freed or moved also changes its parent and the map of pages. */
 #define SPARE_DIVISOR 32 /* This much of the file may stay free, since the next blocks will fill it. */
 
 struct limits {
     int64_t now_ns;
-    int64_t most_used, most_size; /* Of the database, without and with its free pages. */
+    int64_t most_used, most_size; /* They limit the database without its free pages, and with them. */
     int64_t step_bytes;
 };
 
 struct oldest {
-    int64_t id; /* 0 if there is no block. */
+    int64_t id; /* It is 0 if there is no block. */
     bool is_aged, is_in_the_way;
 };
 
@@ -66,9 +67,10 @@ static bool delete_unused(struct database *database, bool is_empty, struct error
            (!is_empty || key_index_forget_before(database, INT64_MAX, err));
 }
 
-/* Inside a transaction. It frees more than is needed, so that not every new block pays for a step. */
+/* It frees more than is needed, so that not every new block pays for a step. */
 static bool delete_oldest(struct store_writer *writer, struct limits limits, struct space space,
-                          struct store_upkeep *deleted, struct error *err) {
+                          int64_t *aged, int64_t *displaced, struct error *err) {
+    assert(!sqlite3_get_autocommit(writer->database.db));
     limits.most_used -= limits.most_size / SPARE_DIVISOR / 2;
     int64_t most_free = space.free + limits.step_bytes;
     for (size_t count = 0;; count++) {
@@ -78,28 +80,26 @@ static bool delete_oldest(struct store_writer *writer, struct limits limits, str
         if (!is_due || count == MOST_BLOCKS_A_STEP || space.free >= most_free)
             return delete_unused(&writer->database, !oldest.id, err);
         if (!delete_block(writer, oldest.id, err) || !space_measure(writer, &space, err)) return false;
-        deleted->aged_blocks += oldest.is_aged;
-        deleted->displaced_blocks += !oldest.is_aged;
+        *aged += oldest.is_aged;
+        *displaced += !oldest.is_aged;
     }
 }
 
 static bool delete_step(struct store_writer *writer, const struct limits *limits, const struct space *space,
-                        struct store_upkeep *upkeep, struct error *err) {
-    struct store_upkeep deleted = {0};
-    bool ok = writer_begin(writer, err) && delete_oldest(writer, *limits, *space, &deleted, err);
+                        struct error *err) {
+    int64_t aged = 0, displaced = 0;
+    bool ok = writer_begin(writer, err) && delete_oldest(writer, *limits, *space, &aged, &displaced, err);
     if (!writer_end(writer, ok, err)) return false;
-    upkeep->aged_blocks += deleted.aged_blocks;
-    if (space->is_disk_limit)
-        upkeep->blocks_for_disk += deleted.displaced_blocks;
-    else
-        upkeep->displaced_blocks += deleted.displaced_blocks;
-    if (deleted.displaced_blocks && space->is_disk_limit && !writer->has_logged_small_disk) {
+    writer->figures.aged_blocks += aged;
+    if (displaced && space->is_disk_limit && !writer->figures.blocks_for_disk)
         log_warn(writer->source,
                  "the disk has room for only %s of %s, so its oldest data goes before retention.max_size is "
                  "reached; free some space to keep more",
                  size_text((uint64_t)space->limit).text, writer->path);
-        writer->has_logged_small_disk = true;
-    }
+    if (space->is_disk_limit)
+        writer->figures.blocks_for_disk += displaced;
+    else
+        writer->figures.displaced_blocks += displaced;
     return true;
 }
 
@@ -125,8 +125,9 @@ static bool expire_damaged_file(struct store_writer *writer, const struct limits
     return true;
 }
 
-bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand,
-                    struct store_upkeep *upkeep, struct error *err) {
+bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand, bool *is_behind,
+                    struct error *err) {
+    assert(!writer->must_salvage);
     struct space space;
     if (!space_measure(writer, &space, err)) return false;
     /* One large block may displace much of the store, but never all of it. */
@@ -145,13 +146,13 @@ bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand d
     bool is_too_large = space.free && space.size > limits.most_size;
     bool has_much_free = !demand.data && space.free > space.size / SPARE_DIVISOR &&
                          space.size - space.free < space.data_share / 2;
-    upkeep->file_size = space.files;
-    upkeep->limit = space.limit;
-    upkeep->is_behind = deletes || is_too_large || has_much_free;
-    if (!upkeep->is_behind) {
+    writer->figures.file_size = space.files;
+    writer->figures.limit = space.limit;
+    *is_behind = deletes || is_too_large || has_much_free;
+    if (!*is_behind) {
         space_trim_log(writer, &space);
         return !demand.log || space_reserve_log(writer, &space, demand.log, err);
     }
     if (!space_reserve_log(writer, &space, LOG_FOR_A_BYTE * limits.step_bytes, err)) return false;
-    return deletes ? delete_step(writer, &limits, &space, upkeep, err) : shrink_step(writer, &limits, err);
+    return deletes ? delete_step(writer, &limits, &space, err) : shrink_step(writer, &limits, err);
 }

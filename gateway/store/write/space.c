@@ -1,15 +1,14 @@
 /* Divides the store's limit between the database and its write-ahead log, and keeps the log within its part.
  *
  * SQLite starts its log over only at a moment when no reader uses it, and by itself never waits for one. So
- * the writer does the checkpoints, and waits. Our own readers leave after each block (reader.h). While
- * another program's reader stays, the log takes what the limit has left, and then new data waits in the
+ * the writer does the checkpoints, and waits. Our own readers leave every few milliseconds (store/store.h).
+ * While another program's reader stays, the log takes what the limit has left, and then new data waits in the
  * queue. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "store/write/writer_state.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
+#include <assert.h>
 #include <sys/statvfs.h>
 
 /* The log gets an eighth of the limit: at least a usual block's transaction, and at most
@@ -31,17 +30,6 @@
 #define READER_PATIENCE_NS NS_PER_S
 #define READER_POLL_MS 1
 
-struct store_path store_path_with(const char *path, const char *suffix) {
-    struct store_path joined;
-    snprintf(joined.text, sizeof joined.text, "%s%s", path, suffix);
-    return joined;
-}
-
-int64_t store_file_size(const char *path, const char *suffix) {
-    struct stat status;
-    return stat(store_path_with(path, suffix).text, &status) ? 0 : status.st_size;
-}
-
 static int note_commit(void *context, sqlite3 *db, const char *name, int frames) {
     (void)db;
     (void)name;
@@ -51,7 +39,7 @@ static int note_commit(void *context, sqlite3 *db, const char *name, int frames)
 }
 
 void space_set_up(struct store_writer *writer) {
-    /* Without a chunk size, SQLite ignores the hint of space_allocate(). */
+    /* Without a chunk size, SQLite ignores the hint of allocate_file(). */
     int chunk_size = store_format.page_size;
     sqlite3_file_control(writer->database.db, "main", SQLITE_FCNTL_CHUNK_SIZE, &chunk_size);
     writer->log_bytes = store_file_size(writer->path, "-wal");
@@ -100,7 +88,8 @@ bool space_measure(struct store_writer *writer, struct space *space, struct erro
     return true;
 }
 
-bool space_allocate(struct store_writer *writer, struct error *err) {
+/* Gives the database's file its new size before a commit, so that no full disk can keep the log out of it. */
+static bool allocate_file(struct store_writer *writer, struct error *err) {
     int64_t pages;
     if (!database_ask(&writer->database, "PRAGMA page_count", NULL, &pages, err)) return false;
     sqlite3_int64 size = pages * store_format.page_size;
@@ -109,9 +98,28 @@ bool space_allocate(struct store_writer *writer, struct error *err) {
                      size_text((uint64_t)size).text);
 }
 
+bool writer_begin(struct store_writer *writer, struct error *err) {
+    assert(sqlite3_get_autocommit(writer->database.db));
+    int64_t version;
+    if (!database_run(&writer->database, "BEGIN IMMEDIATE", NULL, err) ||
+        !database_ask(&writer->database, "PRAGMA data_version", NULL, &version, err))
+        return false;
+    if (version != writer->data_version) symbol_tables_forget(&writer->symbols);
+    writer->data_version = version;
+    return true;
+}
+
+bool writer_end(struct store_writer *writer, bool ok, struct error *err) {
+    if (ok && allocate_file(writer, err) && database_run(&writer->database, "COMMIT", NULL, err)) return true;
+    database_roll_back(&writer->database);
+    symbol_tables_forget(&writer->symbols);
+    return false;
+}
+
 /* SQLite's own waiting sticks to one reader's lock, which queries that follow one another may never leave. */
 static bool restart_log(struct store_writer *writer, int mode, int64_t patience_ns, struct error *err) {
     sqlite3 *db = writer->database.db;
+    assert(sqlite3_get_autocommit(db));
     int64_t until_ns = clock_monotonic_ns() + patience_ns;
     sqlite3_busy_timeout(db, 0);
     int code = sqlite3_wal_checkpoint_v2(db, NULL, mode, NULL, NULL);

@@ -3,14 +3,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+#include <assert.h>
+
 /* At this pace, the most symbols that may be open are checked in under ten minutes. */
 #define CHECK_INTERVAL_NS NS_PER_S
 #define PAGES_A_CHECK 16
 
-struct open_shelf {
+struct open_section {
     uint32_t count;
     struct buffer last_page;
-    size_t last_page_bytes; /* In the file. */
+    size_t last_page_bytes; /* The page takes so many in the file. */
     bool is_unsaved;
 };
 
@@ -22,12 +24,12 @@ struct symbol_table {
     struct map numbers;
     size_t file_bytes;
     struct symbol_usage counted; /* Its part of all the tables' usage. */
-    struct open_shelf shelves[SHELF_COUNT];
+    struct open_section sections[SECTION_COUNT];
     bool is_damaged; /* A page of it could not be loaded, so it must not be added to. */
 };
 
 static void table_clear(struct symbol_table *table) {
-    for (size_t i = 0; i < SHELF_COUNT; i++) buffer_free(&table->shelves[i].last_page);
+    for (size_t i = 0; i < SECTION_COUNT; i++) buffer_free(&table->sections[i].last_page);
     map_free(&table->numbers);
     *table = (struct symbol_table){.key = table->key};
 }
@@ -49,28 +51,29 @@ static void recount(struct symbol_tables *tables, struct symbol_table *table, st
     table->counted = usage;
 }
 
-static void note_saved(struct symbol_table *table, enum shelf which, size_t bytes) {
-    table->file_bytes += bytes - table->shelves[which].last_page_bytes;
-    table->shelves[which].last_page_bytes = bytes;
+static void note_saved(struct symbol_table *table, enum symbol_section which, size_t bytes) {
+    table->file_bytes += bytes - table->sections[which].last_page_bytes;
+    table->sections[which].last_page_bytes = bytes;
 }
 
-static uint64_t key_of(enum shelf shelf, struct slice entry) {
-    return hash_bytes(entry) + shelf;
+static uint64_t key_of(enum symbol_section section, struct slice entry) {
+    return hash_bytes(entry) + section;
 }
 
-static bool append(struct symbol_table *table, enum shelf which, struct slice entry, struct error *err) {
-    struct open_shelf *shelf = &table->shelves[which];
-    if (shelf->count % PAGE_ENTRIES == 0) shelf->last_page.size = shelf->last_page_bytes = 0;
-    column_put_text(&shelf->last_page, entry);
-    if (++shelf->count == SHELF_MOST_ENTRIES)
+static bool append(struct symbol_table *table, enum symbol_section which, struct slice entry,
+                   struct error *err) {
+    struct open_section *section = &table->sections[which];
+    if (section->count % PAGE_ENTRIES == 0) section->last_page.size = section->last_page_bytes = 0;
+    column_put_text(&section->last_page, entry);
+    if (++section->count == SECTION_MOST_ENTRIES)
         return error_set(err, ERROR_TOO_LARGE, "it has too many distinct stacks; send less at a time");
-    return (!shelf->last_page.failed && map_put(&table->numbers, key_of(which, entry), shelf->count)) ||
+    return (!section->last_page.failed && map_put(&table->numbers, key_of(which, entry), section->count)) ||
            error_no_memory(err);
 }
 
-static bool load_shelf(struct symbol_table *table, struct database *database, enum shelf which,
-                       struct error *err) {
-    const struct open_shelf *shelf = &table->shelves[which];
+static bool load_section(struct symbol_table *table, struct database *database, enum symbol_section which,
+                         struct error *err) {
+    const struct open_section *section = &table->sections[which];
     struct rows rows =
         rows_begin(database, "SELECT id, entries FROM symbols WHERE id >= ? AND id < ? ORDER BY id",
                    PARAMETERS(value_int(symbol_page_id(table->id, which, 0)),
@@ -79,8 +82,9 @@ static bool load_shelf(struct symbol_table *table, struct database *database, en
     struct column_reader page = {0};
     bool ok = true;
     while (ok && !table->is_damaged && rows_next(&rows)) {
-        bool follows = shelf->count % PAGE_ENTRIES == 0 &&
-                       rows_number(&rows, 0) == symbol_page_id(table->id, which, shelf->count / PAGE_ENTRIES);
+        bool follows =
+            section->count % PAGE_ENTRIES == 0 &&
+            rows_number(&rows, 0) == symbol_page_id(table->id, which, section->count / PAGE_ENTRIES);
         table->is_damaged = !follows || !columns_are_intact(rows_bytes(&rows, 1));
         if (table->is_damaged) break;
         ok = column_reader_unpack(&page, rows_bytes(&rows, 1), COLUMNS_ALL, err);
@@ -115,8 +119,8 @@ static bool load_open_table(struct symbol_table *table, struct database *databas
         table->first_block = rows_number(&rows, 1);
     }
     bool ok = rows_end(&rows);
-    for (enum shelf shelf = 0; ok && table->id && shelf < SHELF_COUNT; shelf++)
-        ok = load_shelf(table, database, shelf, err);
+    for (enum symbol_section section = 0; ok && table->id && section < SECTION_COUNT; section++)
+        ok = load_section(table, database, section, err);
     return ok;
 }
 
@@ -154,47 +158,53 @@ static struct symbol_table *table_of(struct symbol_tables *tables, struct databa
 struct addition {
     struct symbol_table *table;
     struct database *database;
-    VECTOR(uint32_t) numbers[SHELF_COUNT]; /* By the parcel's. */
+    VECTOR(uint32_t) numbers[SECTION_COUNT]; /* They map the block's numbers to the table's. */
     struct buffer scratch;
     struct error *err;
     bool failed;
 };
 
-static void save_last_page(struct addition *addition, enum shelf which) {
-    struct open_shelf *shelf = &addition->table->shelves[which];
-    if (!shelf->is_unsaved || addition->failed) return;
+static void fail_for_memory(struct addition *addition) {
+    error_no_memory(addition->err);
+    addition->failed = true;
+}
+
+static void save_last_page(struct addition *addition, enum symbol_section which) {
+    struct open_section *section = &addition->table->sections[which];
+    if (!section->is_unsaved || addition->failed) return;
     struct buffer blob = {0};
-    int64_t id = symbol_page_id(addition->table->id, which, (shelf->count - 1) / PAGE_ENTRIES);
+    int64_t id = symbol_page_id(addition->table->id, which, (section->count - 1) / PAGE_ENTRIES);
     addition->failed =
-        !column_pack_one(buffer_slice(&shelf->last_page), &blob, addition->err) ||
+        !column_pack_one(buffer_slice(&section->last_page), &blob, addition->err) ||
         !database_run(addition->database, "INSERT OR REPLACE INTO symbols VALUES (?, ?)",
                       PARAMETERS(value_int(id), value_string(buffer_slice(&blob))), addition->err);
-    shelf->is_unsaved = false;
+    section->is_unsaved = false;
     note_saved(addition->table, which, blob.size);
     buffer_free(&blob);
 }
 
-static uint32_t intern(struct addition *addition, enum shelf which, struct slice entry) {
+static uint32_t intern(struct addition *addition, enum symbol_section which, struct slice entry) {
     uint32_t number = (uint32_t)map_get(&addition->table->numbers, key_of(which, entry));
     if (LIKELY(number) || addition->failed) return number;
-    struct open_shelf *shelf = &addition->table->shelves[which];
+    struct open_section *section = &addition->table->sections[which];
     addition->failed = !append(addition->table, which, entry, addition->err);
-    shelf->is_unsaved = true;
-    if (shelf->count % PAGE_ENTRIES == 0) save_last_page(addition, which);
-    return shelf->count;
+    section->is_unsaved = true;
+    if (section->count % PAGE_ENTRIES == 0) save_last_page(addition, which);
+    return section->count;
 }
 
-static uint32_t next_reference(const struct addition *addition, enum shelf to, struct cursor *entry) {
+static uint32_t next_reference(const struct addition *addition, enum symbol_section to,
+                               struct cursor *entry) {
     return addition->numbers[to].items[column_below(entry, addition->numbers[to].count)];
 }
 
 static uint32_t add_frame(struct addition *addition, struct cursor *entry) {
     struct buffer *stored = &addition->scratch;
     stored->size = 0;
-    column_put(stored, next_reference(addition, SHELF_FUNCTIONS, entry));
+    column_put(stored, next_reference(addition, SECTION_FUNCTIONS, entry));
     buffer_append(stored, cursor_take(entry, cursor_left(entry)));
-    if (stored->failed) addition->failed = !error_no_memory(addition->err);
-    return intern(addition, SHELF_FRAMES, buffer_slice(stored));
+    if (stored->failed) fail_for_memory(addition);
+    return intern(addition, SECTION_FRAMES, buffer_slice(stored));
 }
 
 static uint32_t add_stack(struct addition *addition, struct cursor *entry) {
@@ -202,49 +212,51 @@ static uint32_t add_stack(struct addition *addition, struct cursor *entry) {
     while (cursor_left(entry)) {
         uint8_t step[(1 + STACK_STEP) * WIRE_LONGEST_VARINT], *at = wire_put_varint(step, stack);
         for (size_t i = 0; i < STACK_STEP && cursor_left(entry); i++)
-            at = wire_put_varint(at, next_reference(addition, SHELF_FRAMES, entry));
-        stack = intern(addition, SHELF_STACKS, slice_from(step, (size_t)(at - step)));
+            at = wire_put_varint(at, next_reference(addition, SECTION_FRAMES, entry));
+        stack = intern(addition, SECTION_STACKS, slice_from(step, (size_t)(at - step)));
     }
     return stack;
 }
 
-static void add_shelf(struct addition *addition, enum shelf which, struct cursor *texts) {
+static void add_section(struct addition *addition, enum symbol_section which, struct cursor *texts) {
     for (uint32_t number = 0; !addition->failed;) {
-        if (!VECTOR_PUSH(&addition->numbers[which], number))
-            addition->failed = !error_no_memory(addition->err);
+        if (!VECTOR_PUSH(&addition->numbers[which], number)) fail_for_memory(addition);
         if (!cursor_left(texts)) break;
         struct slice text = column_text(texts);
         struct cursor entry = cursor_over(text);
-        number = which == SHELF_FUNCTIONS ? intern(addition, which, text)
-                 : which == SHELF_FRAMES  ? add_frame(addition, &entry)
-                                          : add_stack(addition, &entry);
-        if (entry.failed || texts->failed)
-            addition->failed = !error_set(addition->err, ERROR_INPUT, "its stacks are malformed");
+        number = which == SECTION_FUNCTIONS ? intern(addition, which, text)
+                 : which == SECTION_FRAMES  ? add_frame(addition, &entry)
+                                            : add_stack(addition, &entry);
+        if (entry.failed || texts->failed) {
+            error_set(addition->err, ERROR_INPUT, "its stacks are malformed");
+            addition->failed = true;
+        }
     }
     save_last_page(addition, which);
 }
 
 bool symbol_tables_add(struct symbol_tables *tables, struct database *database, struct symbol_owner owner,
                        struct slice symbols, struct stack_numbers *numbers, struct error *err) {
+    assert(!sqlite3_get_autocommit(database->db));
     struct addition addition = {
         .table = table_of(tables, database, owner, err), .database = database, .err = err};
     if (!addition.table) return false;
-    struct column_reader shelves = {0};
-    addition.failed = !column_reader_unpack(&shelves, symbols, COLUMNS_ALL, err);
+    struct column_reader sections = {0};
+    addition.failed = !column_reader_unpack(&sections, symbols, COLUMNS_ALL, err);
     if (addition.failed && err->kind == ERROR_DAMAGED)
         err->kind = ERROR_INPUT; /* The file is not at fault. */
-    for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
-        add_shelf(&addition, shelf, &shelves.columns[shelf]);
+    for (enum symbol_section section = 0; section < SECTION_COUNT; section++)
+        add_section(&addition, section, &sections.columns[section]);
     recount(tables, addition.table,
             (struct symbol_usage){addition.table->numbers.count, addition.table->file_bytes});
 
     numbers->table = addition.table->id;
-    numbers->stored.items = addition.numbers[SHELF_STACKS].items;
-    numbers->stored.count = numbers->stored.capacity = addition.numbers[SHELF_STACKS].count;
-    VECTOR_FREE(&addition.numbers[SHELF_FUNCTIONS]);
-    VECTOR_FREE(&addition.numbers[SHELF_FRAMES]);
+    numbers->stored.items = addition.numbers[SECTION_STACKS].items;
+    numbers->stored.count = numbers->stored.capacity = addition.numbers[SECTION_STACKS].count;
+    VECTOR_FREE(&addition.numbers[SECTION_FUNCTIONS]);
+    VECTOR_FREE(&addition.numbers[SECTION_FRAMES]);
     buffer_free(&addition.scratch);
-    column_reader_free(&shelves);
+    column_reader_free(&sections);
     return !addition.failed &&
            database_run(database, "UPDATE symbol_tables SET last_block = ? WHERE id = ?",
                         PARAMETERS(value_int(owner.block), value_int(numbers->table)), err);
@@ -290,7 +302,7 @@ bool symbol_tables_expire(struct symbol_tables *tables, struct database *databas
             return false;
         if (!id) return true;
         const struct value *pages =
-            PARAMETERS(value_int(symbol_page_id(id, 0, 0)), value_int(symbol_page_id(id, SHELF_COUNT, 0)));
+            PARAMETERS(value_int(symbol_page_id(id, 0, 0)), value_int(symbol_page_id(id, SECTION_COUNT, 0)));
         if (!database_run(database, "DELETE FROM symbols WHERE id >= ? AND id < ?", pages, err) ||
             !database_run(database, "DELETE FROM symbol_tables WHERE id = ?", PARAMETERS(value_int(id)), err))
             return false;

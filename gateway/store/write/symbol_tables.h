@@ -16,15 +16,15 @@ struct symbol_usage {
 /* A zeroed one has nothing loaded. */
 struct symbol_tables {
     const char *log_source;
-    struct map loaded;         /* By a hash of the tenant and the service. */
-    struct symbol_usage usage; /* Of those. */
+    struct map loaded;         /* Its keys are hashes of the tenant and the service. */
+    struct symbol_usage usage; /* The loaded tables use this much. */
     int64_t checked_page;      /* The ID of the one that symbol_tables_check() read last. */
     int64_t next_check_ns;
 };
 
 struct stack_numbers {
     int64_t table;
-    VECTOR(uint32_t) stored; /* By a stack's number in the parcel, its number in the table. */
+    VECTOR(uint32_t) stored; /* By a stack's number in the encoded block, its number in the table. */
 };
 
 struct symbol_owner {
@@ -32,7 +32,7 @@ struct symbol_owner {
     int64_t block;
 };
 
-/* `symbols` is a PARCEL_SYMBOLS. */
+/* `symbols` is a FIELD_SYMBOLS. */
 bool symbol_tables_add(struct symbol_tables *tables, struct database *database, struct symbol_owner owner,
                        struct slice symbols, struct stack_numbers *numbers, struct error *err);
 

@@ -1,3 +1,5 @@
+#include "store/write/writer.h"
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -7,12 +9,13 @@
 #include "store/salvage/salvage.h"
 #include "store/write/writer_state.h"
 
-#include <limits.h>
+#include <assert.h>
 #include <stdio.h>
 
-/* At up to 32 bytes of memory each. */
+/* Each symbol takes up to 32 bytes of memory. */
 #define MOST_OPEN_SYMBOLS 2000000
-/* Of the limit. A table is deleted at once, and the store must not be left nearly empty then. */
+/* Open tables take at most this fraction of the limit. A table is deleted at once, and the store must not be
+ * left nearly empty then. */
 #define OPEN_SYMBOLS_SHARE 6
 
 /* Beyond its own bytes, a block fills parts of a few pages, and changes a page or two of each table and
@@ -21,9 +24,9 @@
 #define BLOCK_OVERHEAD_BYTES ((int64_t)(16 * KIB))
 #define TRANSACTION_OVERHEAD_BYTES ((int64_t)(128 * KIB))
 
-/* A parcel waits so long for a salvage or for room, and then goes back to the queue, so that a shutdown need
+/* A block waits so long for a salvage or for room, and then goes back to the queue, so that a shutdown need
  * not wait. */
-#define LONGEST_UPKEEP_NS (5 * NS_PER_S)
+#define LONGEST_MAINTENANCE_NS (5 * NS_PER_S)
 
 static bool make_folder_of(const char *path, struct error *err) {
     size_t slash = slice_find_last(slice_of(path), '/');
@@ -48,30 +51,16 @@ struct store_writer *store_writer_open(const char *path, struct store_retention 
     return NULL;
 }
 
+const struct store_figures *store_writer_figures(const struct store_writer *writer) {
+    return &writer->figures;
+}
+
 void store_writer_close(struct store_writer *writer) {
     if (!writer) return;
     salvage_close(writer->salvage);
     symbol_tables_forget(&writer->symbols);
     database_close(&writer->database);
     free(writer);
-}
-
-bool writer_begin(struct store_writer *writer, struct error *err) {
-    int64_t version;
-    if (!database_run(&writer->database, "BEGIN IMMEDIATE", NULL, err) ||
-        !database_ask(&writer->database, "PRAGMA data_version", NULL, &version, err))
-        return false;
-    if (version != writer->data_version) symbol_tables_forget(&writer->symbols);
-    writer->data_version = version;
-    return true;
-}
-
-bool writer_end(struct store_writer *writer, bool ok, struct error *err) {
-    if (ok && space_allocate(writer, err) && database_run(&writer->database, "COMMIT", NULL, err))
-        return true;
-    database_roll_back(&writer->database);
-    symbol_tables_forget(&writer->symbols);
-    return false;
 }
 
 /* A row of `sources` or `series`. The statements share their parameters: ?1 is the ID, ?2 the digest of the
@@ -116,10 +105,10 @@ static bool malformed(struct error *err) {
     return error_set(err, ERROR_INPUT, "the queued data is malformed");
 }
 
-static bool pack_stacks(struct slice in_parcel, const struct stack_numbers *stacks, struct buffer *blob,
+static bool pack_stacks(struct slice encoded, const struct stack_numbers *stacks, struct buffer *blob,
                         struct error *err) {
     struct column_writer writer = {0};
-    struct cursor in = cursor_over(in_parcel);
+    struct cursor in = cursor_over(encoded);
     while (cursor_left(&in))
         column_put(&writer.columns[GROUP_STACKS],
                    stacks->stored.items[column_below(&in, stacks->stored.count)]);
@@ -130,32 +119,32 @@ static bool pack_stacks(struct slice in_parcel, const struct stack_numbers *stac
 
 static bool add_profile(struct database *database, int64_t id, int64_t source, struct slice profile,
                         const struct stack_numbers *stacks, struct error *err) {
-    struct parcel_fields fields;
-    if (!parcel_read(profile, &fields)) return malformed(err);
+    struct block_fields fields;
+    if (!block_read_fields(profile, &fields)) return malformed(err);
     struct buffer blob = {0};
     int64_t series = id;
     bool ok =
         find_or_add(database, &series_row, PARAMETERS(value_int(source), value_int(0)),
-                    fields.bytes[PARCEL_TYPE], &series, err) &&
-        pack_stacks(fields.bytes[PARCEL_STACKS], stacks, &blob, err) &&
+                    fields.bytes[FIELD_TYPE], &series, err) &&
+        pack_stacks(fields.bytes[FIELD_STACKS], stacks, &blob, err) &&
         database_run(database, "INSERT OR REPLACE INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                     PARAMETERS(value_int(id), value_int(series), value_int(fields.numbers[PARCEL_START]),
-                                value_int(fields.numbers[PARCEL_END]), value_int(stacks->table),
-                                value_string(buffer_slice(&blob)), value_string(fields.bytes[PARCEL_TOTALS]),
-                                value_string(fields.bytes[PARCEL_SAMPLES])),
+                     PARAMETERS(value_int(id), value_int(series), value_int(fields.numbers[FIELD_START]),
+                                value_int(fields.numbers[FIELD_END]), value_int(stacks->table),
+                                value_string(buffer_slice(&blob)), value_string(fields.bytes[FIELD_TOTALS]),
+                                value_string(fields.bytes[FIELD_SAMPLES])),
                      err);
     buffer_free(&blob);
     return ok;
 }
 
 static bool add_profiles(struct store_writer *writer, struct symbol_owner owner, int64_t source,
-                         struct slice parcel, struct slice symbols, struct error *err) {
+                         struct slice encoded, struct slice symbols, struct error *err) {
     struct stack_numbers stacks = {0};
     bool ok = symbol_tables_add(&writer->symbols, &writer->database, owner, symbols, &stacks, err);
     int64_t id = (int64_t)((uint64_t)owner.block << PROFILE_NUMBER_BITS);
-    struct cursor in = cursor_over(parcel);
+    struct cursor in = cursor_over(encoded);
     for (struct wire_field field; ok && wire_next(&in, &field);)
-        if (field.tag == WIRE_TAG(PARCEL_PROFILE, WIRE_BYTES))
+        if (field.tag == WIRE_TAG(FIELD_PROFILE, WIRE_BYTES))
             ok = add_profile(&writer->database, id++, source, field.bytes, &stacks, err);
     VECTOR_FREE(&stacks.stored);
     return ok;
@@ -167,31 +156,32 @@ static bool find_next_block(struct database *database, int64_t *id, struct error
     return ok;
 }
 
-/* A parcel that an earlier release queued may still have a command line. */
-static bool find_source(struct database *database, struct slice tenant, const struct parcel_fields *fields,
+/* A block that an earlier release queued may still have a command line. */
+static bool find_source(struct database *database, struct slice tenant, const struct block_fields *fields,
                         int64_t *source, struct error *err) {
     struct buffer clean = {0};
-    redaction_rewrite(&clean, fields->bytes[PARCEL_RESOURCE]);
+    redaction_rewrite(&clean, fields->bytes[FIELD_RESOURCE]);
     bool ok = (!clean.failed || error_no_memory(err)) && find_next_block(database, source, err) &&
               find_or_add(database, &source_row,
-                          PARAMETERS(value_string(tenant), value_string(fields->bytes[PARCEL_SERVICE])),
-                          clean.size ? buffer_slice(&clean) : fields->bytes[PARCEL_RESOURCE], source, err);
+                          PARAMETERS(value_string(tenant), value_string(fields->bytes[FIELD_SERVICE])),
+                          clean.size ? buffer_slice(&clean) : fields->bytes[FIELD_RESOURCE], source, err);
     buffer_free(&clean);
     return ok;
 }
 
-static bool add_block(struct store_writer *writer, struct slice tenant, struct slice parcel, int64_t now_ns,
+static bool add_block(struct store_writer *writer, struct slice tenant, struct slice encoded, int64_t now_ns,
                       bool *was_there, struct error *err) {
     struct database *database = &writer->database;
-    struct parcel_fields fields;
-    if (!parcel_read(parcel, &fields)) return malformed(err);
-    struct slice service = fields.bytes[PARCEL_SERVICE];
+    assert(!writer->must_salvage && !sqlite3_get_autocommit(database->db));
+    struct block_fields fields;
+    if (!block_read_fields(encoded, &fields)) return malformed(err);
+    struct slice service = fields.bytes[FIELD_SERVICE];
     int64_t source, twin;
     if (!find_source(database, tenant, &fields, &source, err)) return false;
     const struct value *row = PARAMETERS(
-        value_int(source), value_int(fields.numbers[PARCEL_KIND]), value_int(fields.numbers[PARCEL_START]),
-        value_int(fields.numbers[PARCEL_END]), value_int(fields.numbers[PARCEL_DIGEST]), value_int(now_ns),
-        value_string(fields.bytes[PARCEL_SUMMARY]), value_string(fields.bytes[PARCEL_BODY]));
+        value_int(source), value_int(fields.numbers[FIELD_KIND]), value_int(fields.numbers[FIELD_START]),
+        value_int(fields.numbers[FIELD_END]), value_int(fields.numbers[FIELD_DIGEST]), value_int(now_ns),
+        value_string(fields.bytes[FIELD_SUMMARY]), value_string(fields.bytes[FIELD_BODY]));
     if (!database_ask(database,
                       "SELECT id FROM blocks WHERE source = ? AND kind = ? AND start_ns = ? AND end_ns = ?"
                       "  AND digest = ?",
@@ -202,9 +192,9 @@ static bool add_block(struct store_writer *writer, struct slice tenant, struct s
     if (!database_run(database, "INSERT INTO blocks VALUES (NULL, ?1, ?2, ?3, ?4, ?6, ?5, ?7, ?8)", row, err))
         return false;
     struct symbol_owner owner = {tenant, service, sqlite3_last_insert_rowid(database->db)};
-    return key_index_add(database, owner.block, fields.bytes[PARCEL_KEYS], err) &&
-           (fields.numbers[PARCEL_KIND] != BLOCK_CHUNK ||
-            add_profiles(writer, owner, source, parcel, fields.bytes[PARCEL_SYMBOLS], err));
+    return key_index_add(database, owner.block, fields.bytes[FIELD_KEYS], err) &&
+           (fields.numbers[FIELD_KIND] != BLOCK_CHUNK ||
+            add_profiles(writer, owner, source, encoded, fields.bytes[FIELD_SYMBOLS], err));
 }
 
 static bool has_moved(const struct store_writer *writer) {
@@ -227,10 +217,9 @@ static bool recover(struct store_writer *writer, struct error *err) {
     return damage.kind == ERROR_DAMAGED && recovery_open(writer, has_moved(writer) ? NULL : &damage, err);
 }
 
-/* Until the salvage is done, and the limits leave room for the parcel. */
-static bool make_room(struct store_writer *writer, struct slice parcel, int64_t now_ns,
-                      struct store_upkeep *upkeep, struct error *err) {
-    int64_t until_ns = clock_monotonic_ns() + LONGEST_UPKEEP_NS, block, key_bytes;
+/* Works until the salvage is done, and the limits leave room for the encoded block. */
+static bool make_room(struct store_writer *writer, struct slice encoded, int64_t now_ns, struct error *err) {
+    int64_t until_ns = clock_monotonic_ns() + LONGEST_MAINTENANCE_NS, block, key_bytes;
     while (writer->must_salvage) {
         if (clock_monotonic_ns() > until_ns)
             return error_set(err, ERROR_RETRYABLE, "new data waits while the damaged file is salvaged");
@@ -239,36 +228,37 @@ static bool make_room(struct store_writer *writer, struct slice parcel, int64_t 
     if (!find_next_block(&writer->database, &block, err) ||
         !key_index_bytes_to_sort(&writer->database, block, &key_bytes, err))
         return false;
-    int64_t bytes = (int64_t)parcel.size + key_bytes;
+    int64_t bytes = (int64_t)encoded.size + key_bytes;
     struct demand demand = {bytes + BLOCK_OVERHEAD_BYTES, bytes + bytes / 4 + TRANSACTION_OVERHEAD_BYTES};
-    do {
+    for (bool is_behind = true; is_behind;) {
         if (clock_monotonic_ns() > until_ns)
             return error_set(err, ERROR_RETRYABLE, "new data waits while old data is deleted");
-        if (!retention_step(writer, now_ns, demand, upkeep, err)) return false;
-    } while (upkeep->is_behind);
+        if (!retention_step(writer, now_ns, demand, &is_behind, err)) return false;
+    }
     return true;
 }
 
-static bool try_adding(struct store_writer *writer, struct slice tenant, struct slice parcel, int64_t now_ns,
-                       struct store_upkeep *upkeep, struct error *err) {
-    if (!ensure_open(writer, err) || !make_room(writer, parcel, now_ns, upkeep, err)) return false;
-    struct symbol_usage most_symbols = {MOST_OPEN_SYMBOLS, (size_t)upkeep->limit / OPEN_SYMBOLS_SHARE};
+static bool try_adding(struct store_writer *writer, struct slice tenant, struct slice encoded, int64_t now_ns,
+                       struct error *err) {
+    if (!ensure_open(writer, err) || !make_room(writer, encoded, now_ns, err)) return false;
+    struct symbol_usage most_symbols = {MOST_OPEN_SYMBOLS,
+                                        (size_t)writer->figures.limit / OPEN_SYMBOLS_SHARE};
     bool was_there = false;
-    bool ok = writer_begin(writer, err) && add_block(writer, tenant, parcel, now_ns, &was_there, err) &&
+    bool ok = writer_begin(writer, err) && add_block(writer, tenant, encoded, now_ns, &was_there, err) &&
               symbol_tables_limit(&writer->symbols, &writer->database, most_symbols, err);
     if (!writer_end(writer, ok, err)) return false;
-    upkeep->duplicate_blocks += was_there;
+    writer->figures.duplicate_blocks += was_there;
     return true;
 }
 
-bool store_writer_add(struct store_writer *writer, struct slice tenant, struct slice parcel, int64_t now_ns,
-                      struct store_upkeep *upkeep, struct error *err) {
-    if (writer->retention.max_size && (int64_t)parcel.size > writer->retention.max_size)
+bool store_writer_add(struct store_writer *writer, struct slice tenant, struct slice encoded, int64_t now_ns,
+                      struct error *err) {
+    if (writer->retention.max_size && (int64_t)encoded.size > writer->retention.max_size)
         return error_set(err, ERROR_TOO_LARGE,
                          "it takes %s, which is more than retention.max_size; raise that",
-                         size_text(parcel.size).text);
-    return try_adding(writer, tenant, parcel, now_ns, upkeep, err) ||
-           (recover(writer, err) && try_adding(writer, tenant, parcel, now_ns, upkeep, err)) ||
+                         size_text(encoded.size).text);
+    return try_adding(writer, tenant, encoded, now_ns, err) ||
+           (recover(writer, err) && try_adding(writer, tenant, encoded, now_ns, err)) ||
            error_wrap(err, "%s", writer->path);
 }
 
@@ -285,20 +275,18 @@ static bool redact_step(struct store_writer *writer, struct error *err) {
     return true;
 }
 
-static bool tend(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
-                 struct error *err) {
-    upkeep->is_behind = true;
+static bool maintain(struct store_writer *writer, int64_t now_ns, bool *is_behind, struct error *err) {
+    *is_behind = true;
     if (writer->must_salvage) return recovery_step(writer, err);
-    if (!retention_step(writer, now_ns, (struct demand){0}, upkeep, err)) return false;
-    if (upkeep->is_behind) return true;
+    if (!retention_step(writer, now_ns, (struct demand){0}, is_behind, err)) return false;
+    if (*is_behind) return true;
     if (writer->next_source_to_redact == INT64_MAX)
         return symbol_tables_check(&writer->symbols, &writer->database, err);
-    upkeep->is_behind = true;
+    *is_behind = true;
     return redact_step(writer, err);
 }
 
-bool store_writer_poll(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
-                       struct error *err) {
-    return (ensure_open(writer, err) && tend(writer, now_ns, upkeep, err)) || recover(writer, err) ||
+bool store_writer_maintain(struct store_writer *writer, int64_t now_ns, bool *is_behind, struct error *err) {
+    return (ensure_open(writer, err) && maintain(writer, now_ns, is_behind, err)) || recover(writer, err) ||
            error_wrap(err, "%s", writer->path);
 }

@@ -4,15 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/slice.h"
-
-#define STORE_SMALLEST_SIZE ((int64_t)MIB)
-
-/* 0 for no limit. The size is that of all the store's files. Age counts from a block's arrival, so that old
- * recordings can be loaded. */
-struct store_retention {
-    int64_t max_age_ns, max_size;
-};
+#include "store/store.h"
 
 struct store_writer;
 
@@ -23,19 +15,13 @@ struct store_writer *store_writer_open(const char *path, struct store_retention 
                                        struct error *err);
 void store_writer_close(struct store_writer *writer); /* Accepts NULL. */
 
-/* The functions below add to the counts, and set the rest. */
-struct store_upkeep {
-    int64_t aged_blocks, displaced_blocks, blocks_for_disk; /* Deleted for max_age, max_size and the disk. */
-    int64_t duplicate_blocks;
-    int64_t file_size, limit; /* Of all the files. 0 if they were not measured. */
-    bool is_behind;           /* There is more to do. */
-};
+const struct store_figures *store_writer_figures(const struct store_writer *writer);
 
-/* Makes room for a parcel (parcel.h) and commits it, unless the same data is there already. */
-bool store_writer_add(struct store_writer *writer, struct slice tenant, struct slice parcel, int64_t now_ns,
-                      struct store_upkeep *upkeep, struct error *err);
+/* Makes room for an encoded block (store/format/block.h) and commits it, unless the same data is there
+ * already. */
+bool store_writer_add(struct store_writer *writer, struct slice tenant, struct slice encoded, int64_t now_ns,
+                      struct error *err);
 
-/* One short step of salvaging, deleting what is past the limits, or giving the space back. Cheap when there
- * is nothing to do. */
-bool store_writer_poll(struct store_writer *writer, int64_t now_ns, struct store_upkeep *upkeep,
-                       struct error *err);
+/* Does one short step of salvaging, deleting what is past the limits, or giving the space back. It is cheap
+ * when there is nothing to do. `is_behind` says whether there is more. */
+bool store_writer_maintain(struct store_writer *writer, int64_t now_ns, bool *is_behind, struct error *err);

@@ -1,62 +1,52 @@
-/* store/write/writer_state.h: what the writer's files share. */
+/* store/write/writer_state.h: what the writer's files share. writer.c calls recovery.c and retention.c,
+ * and all three call space.c. */
 #pragma once
 
+#include "store/store.h"
 #include "store/write/symbol_tables.h"
-#include "store/write/writer.h"
-
-#include <limits.h>
 
 struct store_writer {
     const char *path, *source;
     struct store_retention retention;
     struct database database; /* Closed after a replacement of the file that failed. */
     struct symbol_tables symbols;
+    struct store_figures figures;
     int64_t data_version; /* Another connection's commit changes it. */
 
     int64_t largest_bytes;     /* That the store's files have taken since the writer opened. */
-    int64_t log_bytes;         /* Written to the log since it last started over. */
+    int64_t log_bytes;         /* So much was written to the log since it last started over. */
     int64_t blocked_log_bytes; /* `log_bytes` when a reader last kept it from starting over, or 0. */
     bool owes_checkpoint;      /* Only then does a file that has shrunk get shorter. */
-    bool has_logged_small_disk;
 
-    bool must_salvage;       /* Nothing is added or deleted until that is done. */
-    struct salvage *salvage; /* NULL before its first step. */
+    bool must_salvage;             /* Nothing is added or deleted until that is done. */
+    struct store_salvage *salvage; /* It is NULL before its first step. */
 
     int64_t next_source_to_redact; /* INT64_MAX once all were looked at. */
 };
 
-bool writer_begin(struct store_writer *writer, struct error *err);
-bool writer_end(struct store_writer *writer, bool ok, struct error *err); /* Commits, or rolls back. */
-
 /* space.c */
+
+/* These begin a write transaction, and commit it or roll it back. */
+bool writer_begin(struct store_writer *writer, struct error *err);
+bool writer_end(struct store_writer *writer, bool ok, struct error *err);
 
 /* All in bytes. */
 struct space {
     int64_t size, free; /* Of the database once its log is applied, and the unused pages among that. */
     int64_t damaged;    /* A damaged file that is kept after its salvage. */
     int64_t files;      /* The database, the log, the log's index and that file, as they are on disk. */
-    int64_t limit;      /* Of `files`: max_size, or less on a small disk. */
+    int64_t limit;      /* It limits `files` to max_size, or to less on a small disk. */
     int64_t log_share;  /* The part of the limit that is set apart for the log. */
     int64_t data_share; /* The part for `size` and `damaged`. */
     int64_t log_room;   /* What the log can hold on this disk now. */
     bool is_disk_limit;
 };
 
-struct store_path {
-    char text[PATH_MAX];
-};
-
-struct store_path store_path_with(const char *path, const char *suffix);
-int64_t store_file_size(const char *path, const char *suffix); /* 0 if there is no such file. */
-
-void space_set_up(struct store_writer *writer); /* For each new connection. */
+void space_set_up(struct store_writer *writer); /* Call it for each new connection. */
 bool space_measure(struct store_writer *writer, struct space *space, struct error *err);
 
-/* Before a commit: gives the database's file its new size, so that no full disk can keep the log
- * out of it. */
-bool space_allocate(struct store_writer *writer, struct error *err);
-
-/* Before a transaction that writes about `bytes`. ERROR_RETRYABLE if a reader keeps the log full. */
+/* Call it before a transaction that writes about `bytes`. It gives ERROR_RETRYABLE if a reader keeps the log
+ * full. */
 bool space_reserve_log(struct store_writer *writer, const struct space *space, int64_t bytes,
                        struct error *err);
 
@@ -73,9 +63,9 @@ struct demand {
     int64_t data, log;
 };
 
-/* Does one bounded step, and adds to `upkeep`. */
-bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand,
-                    struct store_upkeep *upkeep, struct error *err);
+/* Does one bounded step, and says whether there is more to do. */
+bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand, bool *is_behind,
+                    struct error *err);
 
 /* recovery.c */
 

@@ -142,7 +142,11 @@ def test_it_speaks_tls_and_checks_the_certificate(bench, gateway, backend, ca, r
         ("--endpoint {url}", 2, "name a recording"),
         ("--endpoint {url} --jmvs 2 {jfr}", 2, "jvms"),
         ("--endpoint {url} --jvms 0 {jfr}", 2, '--jvms: "0" is not a number from 1'),
-        ("--endpoint {url} --interval 10 {jfr}", 2, "like 10s"),
+        (
+            "--endpoint {url} --interval 10 {jfr}",
+            2,
+            '--interval: "10" is not a duration; write it with its unit',
+        ),
         ("--endpoint {url} --spans 5 {jfr}", 2, "needs --spans-endpoint"),
         ("--endpoint {url} missing.jfr", 1, "missing.jfr"),
         ("--endpoint {url} --spans-endpoint {url} {jfr}", 1, "name no span"),

@@ -228,3 +228,13 @@ def test_what_the_recorder_lost_is_said_but_is_no_damage(convert, gateway, backe
     gate = gateway(exporters={"otlp_http": backend.exporter})
     assert gate.post_jfr(bytes(of_jdk)).ok
     gate.wait_for_log("its recorder lost 5 samples")
+
+
+def test_attribute_names_an_events_field_and_with_a_value_selects(convert):
+    chunk = Chunk(events={"my.Job": "startTime:time eventThread:Thread* stackTrace:StackTrace* queue:String"})
+    for queue in "mail", "billing":
+        chunk.event("my.Job", stackTrace=chunk.stack(f"A.{queue}"), queue=queue)
+    flags = ("--event", "my.Job", "--attribute", "queue")
+
+    assert {sample.attributes["queue"] for sample in convert.samples(chunk, *flags)} == {"mail", "billing"}
+    assert convert.stacks(chunk, *flags, "--attribute", "queue=mail") == {"A.mail": 1}

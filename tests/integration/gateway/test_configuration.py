@@ -345,7 +345,7 @@ def test_components_shows_one_by_name(profgate):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        (["--confg", "x"], 'did you mean "--config"?'),
+        (["--confg", "x"], "unknown option --confg; did you mean --config?"),
         (["--config"], "--config needs a value"),
         (["valdate"], 'did you mean "validate"?'),
         (["validate", "x.yaml"], "a file goes after --config"),
