@@ -120,10 +120,14 @@ static bool encode_pprof(const struct batch *batch, const struct profile *profil
     struct pprof_options options = {
         .rows = SAMPLE_RANGE_ALL, .threads = true, .attributes = true, .links = true};
     struct slice type = dictionary_string(&batch->dictionary, profile->type.type);
-    if (slice_is(type, "alloc_space") && profile->type.kind != PROFILE_OTHER)
-        options.count_type = "alloc_objects", options.value_type = "alloc_space";
-    if (slice_is(type, "io") && profile->type.kind != PROFILE_OTHER)
-        options.count_type = "operations", options.value_type = "io";
+    if (slice_is(type, "alloc_space") && profile->type.kind != PROFILE_OTHER) {
+        options.count_type = "alloc_objects";
+        options.value_type = "alloc_space";
+    }
+    if (slice_is(type, "io") && profile->type.kind != PROFILE_OTHER) {
+        options.count_type = "operations";
+        options.value_type = "io";
+    }
     struct buffer plain = {0};
     bool ok = pprof_write(batch, profile, &options, &plain, NULL, err) &&
               compression_pack(COMPRESSION_GZIP, buffer_slice(&plain), out, err);

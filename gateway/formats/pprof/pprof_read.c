@@ -302,7 +302,8 @@ static void read_comments(struct indexed_reading *reading, const struct wire_fie
         if (slice_find(comment, SLICE(" is a lower bound: ")) == SLICE_NOT_FOUND) continue;
         VECTOR_EACH(profile, &reading->batch->profiles) {
             enum profile_kind kind = (*profile)->type.kind;
-            if (kind < PROFILE_CPU_COUNTER) reading->batch->lower_bounds |= PROFILE_KIND_BIT(kind);
+            if (kind != PROFILE_CPU_COUNTER && kind != PROFILE_OTHER)
+                reading->batch->lower_bounds |= PROFILE_KIND_BIT(kind);
         }
     }
 }

@@ -12,11 +12,12 @@ struct tenant_settings {
 
 extern const struct setting_group tenant_group, auth_group, server_group;
 
-/* `*judge` is NULL if `settings` names no authenticator. */
+/* `*authenticator` is NULL if `settings` names no authenticator. */
 bool access_find_authenticator(const struct component *owner, const struct auth_settings *settings,
                                struct authenticator **authenticator, struct error *err);
 
-/* Accepts a NULL judge. After a false, `denial` has the reply's status and header, and `err` its text. */
+/* Accepts a NULL authenticator. After a false, `denial` has the reply's status and header, and `err` its
+ * text. */
 bool access_check_credentials(struct authenticator *authenticator, const struct request *request,
                               struct reply *denial, struct error *err);
 

@@ -78,7 +78,7 @@ struct exporter_ops {
      * here. */
     void (*send_ahead)(struct component *self, void *sender, const struct export_request *outgoing);
 
-    /* Optional, for a backend that answers slowly but takes many export requests in one request. It gets
+    /* Optional, for a backend that answers slowly but takes many export requests in one call. It gets
      * export requests of one tenant and signal that wait together, and blocks for one attempt. Each has its
      * own result, which starts as SEND_OK. An export request that goes alone goes to send(). */
     void (*send_many)(struct component *self, void *sender, const struct export_request *const *exports,

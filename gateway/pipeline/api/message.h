@@ -16,7 +16,7 @@ enum signal { SIGNAL_PROFILES, SIGNAL_TRACES, SIGNAL_METRICS, SIGNAL_LOGS, SIGNA
 
 const char *signal_name(enum signal signal); /* "profiles", "traces", "metrics", "logs" */
 
-/* Data of two tenants never merges or correlates. The name is empty when the sender gave none. */
+/* Data of two tenants never merges or correlates. The name is empty when the client gave none. */
 #define TENANT_LONGEST 150
 struct tenant {
     char name[TENANT_LONGEST + 1];

@@ -1,6 +1,6 @@
 /* pipeline/api/partition.h: an ordered part of a source that has all of its JVMs' data, as a Kafka partition
  * does. Processors keep its data in shards of its own, which run on its clock and can be flushed alone.
- * Ownership: counted, on the loop thread. Tickets point to it, so its requests' receipts keep it alive. */
+ * Ownership: counted, on the loop thread. Tickets point to it, so its requests' completions keep it alive. */
 #pragma once
 
 #include "base/util.h"

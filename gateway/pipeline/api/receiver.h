@@ -17,7 +17,7 @@ enum response_status {
     RESPONSE_BAD_INPUT,   /* 400, INVALID_ARGUMENT */
     RESPONSE_TOO_LARGE,   /* 413, RESOURCE_EXHAUSTED with no retry delay */
     RESPONSE_NO_PIPELINE, /* 404, UNIMPLEMENTED */
-    RESPONSE_THROTTLED,   /* 429, UNAVAILABLE: this sender has more than its share */
+    RESPONSE_THROTTLED,   /* 429, UNAVAILABLE: this client has more than its share */
     RESPONSE_UNAVAILABLE, /* 503, UNAVAILABLE */
 };
 
@@ -34,7 +34,7 @@ struct response {
 /* parse() may use only this and the component, since the journal stores it and replays it after a restart. */
 struct ingest_request {
     enum signal signal;
-    char sender[SENDER_LONGEST + 1]; /* The address with no port. Senders get fair shares. */
+    char sender[SENDER_LONGEST + 1]; /* The address with no port. Clients get fair shares. */
 
     /* The receiver fills these in before it submits. The request frees both buffers. */
     struct tenant tenant;

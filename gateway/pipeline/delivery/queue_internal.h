@@ -47,7 +47,7 @@ struct entry {
     int64_t interval_ns; /* Of its next backoff. 0 until it has failed. */
     int64_t due_ns;      /* Of its next attempt. */
     bool is_put_off;     /* The backend itself named that time. */
-    bool is_awaited;     /* Its sender waits, and will try again if this fails. */
+    bool is_awaited;     /* Its client waits, and will try again if this fails. */
     bool is_paced, was_evicted;
 };
 

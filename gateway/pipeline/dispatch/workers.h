@@ -1,5 +1,5 @@
 /* pipeline/dispatch/workers.h: the threads that parse, process and encode. They serve client queues in turn,
- * so a sender with a thousand requests waiting delays another's by one. Threads: the loop's. */
+ * so a client with a thousand requests waiting delays another's by one. Threads: the loop's. */
 #pragma once
 
 #include "base/error.h"

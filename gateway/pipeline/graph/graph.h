@@ -46,8 +46,7 @@ struct graph {
     size_t pipeline_count;
     /* Hashes of its files' paths, and of their sizes and times. Whoever read them sets these. */
     uint64_t files_hash, edition_hash;
-    bool
-        joins_signals; /* It has a processor that does, which keeps the JVM table by its own idea of a JVM. */
+    bool joins_signals; /* A processor joins pipelines, and fills the JVM table by its own idea of a JVM. */
 };
 
 /* NULL if the document has problems, old or new. The graph borrows nothing from it. */

@@ -63,7 +63,7 @@ static inline bool queue_waits_for_result(const struct queue_settings *settings)
     return settings->wait_for_result && queue_place(settings) != QUEUE_IN_EXTENSION;
 }
 
-/* Whether such data goes to disk. Unless a storage is named, what its source or its sender still holds needs
+/* Whether such data goes to disk. Unless a storage is named, what its source or its client still holds needs
  * no second copy. */
 static inline bool queue_copies(const struct queue_settings *settings, bool is_paced, bool is_awaited) {
     if (queue_place(settings) != QUEUE_IN_STATE_FOLDER) return queue_place(settings) == QUEUE_IN_EXTENSION;

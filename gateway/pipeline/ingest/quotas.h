@@ -1,5 +1,5 @@
-/* pipeline/ingest/quotas.h: what each sender has in flight and has sent lately, so that the noisy one is
- * refused first. Threads: the loop's. A zeroed table of quotas is ready. */
+/* pipeline/ingest/quotas.h: what each client has in flight and has sent lately, so that the noisy one is
+ * refused first. Threads: the loop's. A zeroed `struct quotas` is ready. */
 #pragma once
 
 #include "base/map.h"
@@ -15,7 +15,7 @@ struct client_quota {
 struct quotas {
     struct map by_client;
     size_t bytes, recent;
-    size_t active; /* Accounts with recent bytes. */
+    size_t active; /* Clients with recent bytes. */
 };
 
 enum charge { CHARGE_OK, CHARGE_OVER_SHARE, CHARGE_NO_ROOM, CHARGE_NEVER };

@@ -71,5 +71,5 @@ struct journal_plan journal_plan(const struct graph *graph, const struct slot *r
 bool journal_keeps(
     const struct request_state *pending); /* Worker. Whether its data is not all in a queue file or gone. */
 
-/* Worker. Posts `request->finish` once all that the request put in is committed, or has failed to be. */
+/* Worker. Posts `pending->finish` once all that the request put in is committed, or has failed to be. */
 void journal_commit(struct request_state *pending, uint64_t epoch);

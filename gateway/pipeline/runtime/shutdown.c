@@ -73,7 +73,7 @@ void gateway_hurry(struct gateway *gateway) {
 void gateway_shut_down(struct gateway *gateway) {
     if (gateway->graph) drain(gateway);
     server_free(gateway->server);
-    if (gateway->graph) turn_loop(gateway); /* For the receipts and replies that are still posted. */
+    if (gateway->graph) turn_loop(gateway); /* For the completions and responses that are still posted. */
     graph_free(gateway->graph);
     state_close(&gateway->state);
     VECTOR_FREE(&gateway->replays);

@@ -16,6 +16,8 @@
  * An entry lives from its first label until its span is emitted, or for `retention`. A profile waits until
  * its entries know their requests, or for `wait`.
  *
+ * A recording is here one recorder's run of chunks. A segment is one activation of a span, with its samples.
+ *
  * The unit is the JVM (state.h), and nothing that one JVM recorded reaches another's spans. All chunks of a
  * service that name no instance share one anonymous JVM state, along with the spans of each instance that
  * sends no chunks of its own. There, a span gets only what comes from chunks that carry its trace's labels.

@@ -1,4 +1,4 @@
-/* Sends the spans that leave, with all that their span samples add. */
+/* Sends the spans that leave, with all that their samples add. */
 #include "formats/otlp/span.h"
 #include "processors/correlate/diagnosis.h"
 #include "processors/correlate/local_trace.h"

@@ -16,7 +16,7 @@
 
 enum trace_mark { TRACE_HAS_HEAD = 1, TRACE_IS_COVERED = 2, TRACE_MAY_BE_READY = 3 };
 
-/* A span and its span samples are both here. Its bytes are read only when its recording's clock needs a
+/* A span and its entry are both here. Its bytes are read only when its recording's clock needs a
  * reading. */
 static void match(const struct jvm_context *context, const struct span_batch *batch, struct held_span *held) {
     struct span_samples *samples = span_table_find(&context->jvm->span_table, held->span_id);
@@ -312,7 +312,7 @@ static bool list_candidates(struct sweep_candidates *candidates, struct jvm_stat
     return true;
 }
 
-/* Spans and span samples have long left the cache, and waiting for them would be much of the work. */
+/* Spans and their entries have long left the cache, and waiting for them would be much of the work. */
 static void prefetch_ahead(const struct sweep_candidates *candidates, const struct span_table *span_table,
                            size_t position) {
     if (position + 3 * PREFETCH_DISTANCE >= candidates->spans.count) return;

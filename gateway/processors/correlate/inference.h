@@ -5,7 +5,7 @@
 
 /* A chain of methods with the same samples. Times are by the spans' clock. */
 struct inferred {
-    const struct call *outermost, *innermost, *named_after; /* Borrowed from the span samples. */
+    const struct call *outermost, *innermost, *named_after; /* Borrowed from the span's entry. */
     int64_t start_ns, end_ns;
     int64_t
         recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */

@@ -14,7 +14,7 @@ struct waiting_profile {
     uint32_t recording;
     bool awaits_labels;
     VECTOR(struct span_samples *)
-    link_samples;       /* For each link: the span samples that will know its origin, counted, or NULL. */
+    link_samples;       /* For each link: the entry that will know its request, counted, or NULL. */
     size_t known_links; /* None before this is still awaited. */
 };
 

@@ -7,7 +7,7 @@
 enum held_flag {
     HELD_ROOT = 1,    /* A local root. */
     HELD_HEAD = 2,    /* Waits for no parent: it is a local root, or its parent has left. */
-    HELD_MATCHED = 4, /* It has an entry of span samples. */
+    HELD_MATCHED = 4, /* It has an entry in the span table. */
     HELD_EMITTED = 8,
     HELD_SHARED = 16,       /* Its entry in the span table knows what it says. */
     HELD_INDEXED = 32,      /* Its JVM's `batches_by_root` has it. */

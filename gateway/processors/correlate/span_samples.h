@@ -1,6 +1,6 @@
 /* processors/correlate/span_samples.h: what a JVM's chunks said about each span, kept until the span comes.
- * Ownership: an entry of span samples is counted. The table holds one reference, and so does each profile
- * that waits for it and each span that is being released. The count says nothing else. */
+ * Ownership: an entry (struct span_samples) is counted. The table holds one reference, and so does each
+ * profile that waits for it and each span that is being released. The count says nothing else. */
 #pragma once
 
 #include "processors/correlate/endpoints.h"
@@ -58,7 +58,7 @@ struct span_samples {
     bool is_open;       /* Still active at the last cut. */
     bool is_overlong;   /* Past `max_span_duration`, so its runs are gone. */
     bool has_samples;   /* Of any kind. */
-    bool roots_samples; /* It is the local root of a span that has. */
+    bool roots_samples; /* It is the local root of a span with samples. */
     bool is_matched;    /* Its span is here, and will take it along. */
     bool is_in_table;
 };
@@ -86,12 +86,12 @@ void span_table_remove(struct span_table *span_table,
                        struct span_samples *samples); /* Does nothing the second time. */
 void span_samples_release(struct span_table *span_table, struct span_samples *samples); /* Accepts NULL. */
 
-/* Removes those that were last touched at `until_ns` or before, except those that are met, or are open and
- * were created after `open_since_ns`. Gives their number. */
+/* Removes those that were last touched at `until_ns` or before, except those that are matched, or are open
+ * and were created after `open_since_ns`. Gives their number. */
 size_t span_table_expire(struct span_table *span_table, int64_t until_ns, int64_t open_since_ns,
                          int64_t now_ns);
 
-/* For a label that had no trace ID. Its local root's span samples learns it too. */
+/* For a label that had no trace ID. Its local root's entry learns it too. */
 void span_samples_learn_trace(struct span_table *span_table, struct span_samples *samples,
                               const uint8_t trace_id[TRACE_ID_SIZE]);
 

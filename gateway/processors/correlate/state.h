@@ -40,7 +40,7 @@ struct jvm_state {
     struct map batches_by_root;             /* While it is crowded: some of each batch's local roots. */
     struct span_batch *newest_batch;        /* Or NULL. */
     TAILQ_HEAD(, waiting_profile) profiles; /* The oldest first. */
-    size_t batched_spans;                   /* With those that have left a span batch that has not. */
+    size_t batched_spans;                   /* In its span batches, including spans that have left. */
     size_t held_bytes;                      /* Of span batches and profiles. */
     size_t counted_bytes;
     int64_t oldest_batch_ns;

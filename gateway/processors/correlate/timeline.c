@@ -203,7 +203,7 @@ static void discard_rootless(struct timeline *timeline) {
 }
 
 /* Makes or lengthens the activation of one span among the labelled rows that began with activation
- * `first_stay`. */
+ * `first_activation`. */
 static bool guess_activation(struct timeline *timeline, struct map *positions, size_t first_activation,
                              const struct link *link, const struct time_row *row) {
     int64_t half_ns = timeline->interval_ns / 2;

@@ -1,4 +1,5 @@
-/* processors/correlate/timeline.h: copies what a batch says about each span into that span's span samples. */
+/* processors/correlate/timeline.h: copies what a batch says about each span into its entry in the span table.
+ */
 #pragma once
 
 #include "model/batch.h"
@@ -16,7 +17,7 @@ struct chunk_input {
     struct span_table *span_table;
 };
 
-/* The span samples of a link's span, made if need be. NULL for no span, an unsampled one, or when memory runs
+/* The entry of a link's span, made if need be. NULL for no span, an unsampled one, or when memory runs
  * out.
  */
 struct span_samples *chunk_samples_of(const struct chunk_input *chunk, const struct link *link);
