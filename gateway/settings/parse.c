@@ -111,7 +111,9 @@ static struct node *read_scalar(struct yaml_reader *reader) {
     node->quoted = quoted;
     node->text_bytes = text.size;
     node->text = arena_text(&reader->document->arena, text);
-    return node->text ? node : (refuse(reader, "out of memory"), NULL);
+    if (node->text) return node;
+    refuse(reader, "out of memory");
+    return NULL;
 }
 
 static struct node *read_alias(struct yaml_reader *reader) {
@@ -246,7 +248,9 @@ static struct node *read_node(struct yaml_reader *reader, size_t depth) {
         document_problem(reader->document, anchor.node, NULL, "more than %d anchors", DOCUMENT_MOST_KEYS);
         return NULL;
     }
-    return VECTOR_PUSH(&reader->anchors, anchor) ? anchor.node : (refuse(reader, "out of memory"), NULL);
+    if (VECTOR_PUSH(&reader->anchors, anchor)) return anchor.node;
+    refuse(reader, "out of memory");
+    return NULL;
 }
 
 /* Empty documents are passed over, since templates leave a --- at either end. */

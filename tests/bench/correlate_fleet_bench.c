@@ -256,7 +256,7 @@ static double take_turn(struct player player) {
 }
 
 static struct player player_start(long jvms, bool spans_name_instances) {
-    int orders[2], answers[2];
+    int orders[2] = {0}, answers[2] = {0};
     assert_true(pipe(orders) == 0 && pipe(answers) == 0);
     if (fork() == 0) {
         serve((struct player){orders[0], answers[1]}, jvms, spans_name_instances);

@@ -20,10 +20,14 @@ static void check_keys(struct builder *builder, const struct node *map, const ch
         const struct node *key = map->entries[i].key;
         struct guess guess = {.typed = key->text};
         bool found = !*path && slice_starts_with(slice_of(key->text), SLICE("x-")); /* A home for anchors. */
-        for (const char *const *name = known; *name; name++)
-            found |= !strcmp(*name, key->text), guess_offer(&guess, *name);
-        for (const struct setting *row = rows; row && row->type; row++)
-            found |= !strcmp(row->key, key->text), guess_offer(&guess, row->key);
+        for (const char *const *name = known; *name; name++) {
+            found |= !strcmp(*name, key->text);
+            guess_offer(&guess, *name);
+        }
+        for (const struct setting *row = rows; row && row->type; row++) {
+            found |= !strcmp(row->key, key->text);
+            guess_offer(&guess, row->key);
+        }
         if (found || (!*path && !strcmp(key->text, "connectors") && !map->entries[i].value->count)) continue;
         const char *hint = guess_text(&guess);
         if (!*path && !strcmp(key->text, "connectors"))

@@ -220,7 +220,10 @@ static void probe_ends(struct consumer_group *group, int64_t now_ns) {
         struct claim *claim = find_reading(group, ends->elems[i].topic, ends->elems[i].partition);
         if (claim) claim->end = MAX(claim->end, ends->elems[i].offset);
     }
-    if (ends) end_probe_free(group->probe), group->probe = NULL;
+    if (ends) {
+        end_probe_free(group->probe);
+        group->probe = NULL;
+    }
     if (group->probe || now_ns - group->probed_ns < PROBE_INTERVAL_NS) return;
     group->probed_ns = now_ns;
     rd_kafka_topic_partition_list_t *paused = rd_kafka_topic_partition_list_new(1);
@@ -247,7 +250,10 @@ void group_tick(struct consumer_group *group) {
             claim_free(claim);
         }
     }
-    if (!group->is_stopping) subscribe(group), probe_ends(group, now_ns);
+    if (!group->is_stopping) {
+        subscribe(group);
+        probe_ends(group, now_ns);
+    }
     if (group->revoked || group->is_stopping) go_on_with_handover(group, now_ns);
 }
 
