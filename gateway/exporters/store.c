@@ -111,9 +111,8 @@ static void maintain_for_a_while(struct component *self, void *sender) {
     while (maintain(self) && clock_monotonic_ns() < until_ns) continue;
 }
 
-static void send_block(struct component *self, void *sender, const struct export_request *request,
-                       struct send_result *result) {
-    (void)sender;
+static void add_block(struct component *self, const struct export_request *request,
+                      struct send_result *result) {
     if (request->format > BLOCK_FORMAT_VERSION) {
         result->status = SEND_PERMANENT;
         error_set(&result->why, ERROR_INPUT, "a newer profgate queued it; run that one");
@@ -123,6 +122,22 @@ static void send_block(struct component *self, void *sender, const struct export
         result->status = is_for_good ? SEND_PERMANENT : SEND_RETRY;
     }
     if (result->status == SEND_OK) maintain(self);
+}
+
+/* The queue forgets what is sent, so it must be on the disk first. A backlog shares one sync. */
+static void send_blocks(struct component *self, void *sender, const struct export_request *const *requests,
+                        size_t count, struct send_result *results) {
+    (void)sender;
+    for (size_t i = 0; i < count; i++) add_block(self, requests[i], &results[i]);
+    struct error why;
+    if (store_writer_sync(self->state, &why)) return;
+    for (size_t i = 0; i < count; i++)
+        if (results[i].status == SEND_OK) results[i] = (struct send_result){.status = SEND_RETRY, .why = why};
+}
+
+static void send_block(struct component *self, void *sender, const struct export_request *request,
+                       struct send_result *result) {
+    send_blocks(self, sender, &request, 1, result);
 }
 
 static void collect(struct component *self, struct metrics_page *page) {
@@ -151,6 +166,7 @@ static const struct exporter_ops ops = {
     .encode = encode,
     .encoding_key = encoding_key,
     .send = send_block,
+    .send_many = send_blocks,
     .idle = maintain_for_a_while,
     .store_path = store_path,
     .sends_in_order = true,

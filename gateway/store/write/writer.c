@@ -55,6 +55,15 @@ const struct store_figures *store_writer_figures(const struct store_writer *writ
     return &writer->figures;
 }
 
+bool store_writer_sync(struct store_writer *writer, struct error *err) {
+    sqlite3_file *log = NULL;
+    if (writer->database.db)
+        sqlite3_file_control(writer->database.db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    /* With no open log, all is in the file, which a checkpoint syncs. */
+    if (!log || !log->pMethods || log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) == SQLITE_OK) return true;
+    return error_set(err, ERROR_SYSTEM, "cannot sync the log of %s; check the disk", writer->path);
+}
+
 void store_writer_close(struct store_writer *writer) {
     if (!writer) return;
     salvage_close(writer->salvage);
