@@ -24,6 +24,15 @@ static void store_an_empty_chunk(const char *path) {
     buffer_free(&encoded);
 }
 
+#define FOLDER_TEMPLATE "/tmp/profgate-store-XXXXXX"
+#define PATH_SIZE 64
+
+static void make_store(char *folder, char path[PATH_SIZE]) {
+    assert_non_null(mkdtemp(folder));
+    snprintf(path, PATH_SIZE, "%s/store.db", folder);
+    store_an_empty_chunk(path);
+}
+
 static void remove_store(const char *folder) {
     char path[64];
     static const char *const suffixes[] = {"", "-wal", "-shm"};
@@ -36,10 +45,8 @@ static void remove_store(const char *folder) {
 
 static void searches_for_keys_sources_and_profiles_end_at_the_deadline(void **state) {
     (void)state;
-    char folder[] = "/tmp/profgate-store-XXXXXX", path[64];
-    assert_non_null(mkdtemp(folder));
-    snprintf(path, sizeof path, "%s/store.db", folder);
-    store_an_empty_chunk(path);
+    char folder[] = FOLDER_TEMPLATE, path[PATH_SIZE];
+    make_store(folder, path);
     struct error err;
     struct store_reader *reader = store_reader_open(path, (struct store_limits){.deadline_ns = 1}, &err);
     assert_ok(reader, &err);
@@ -62,10 +69,8 @@ static void searches_for_keys_sources_and_profiles_end_at_the_deadline(void **st
 /* A command may block on its output for ever, and the writer's log must not wait for that. */
 static void a_reader_keeps_no_snapshot_between_answers(void **state) {
     (void)state;
-    char folder[] = "/tmp/profgate-store-XXXXXX", path[64];
-    assert_non_null(mkdtemp(folder));
-    snprintf(path, sizeof path, "%s/store.db", folder);
-    store_an_empty_chunk(path);
+    char folder[] = FOLDER_TEMPLATE, path[PATH_SIZE];
+    make_store(folder, path);
     struct error err;
     struct store_reader *reader = store_reader_open(path, (struct store_limits){0}, &err);
     assert_ok(reader, &err);

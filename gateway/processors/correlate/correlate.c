@@ -119,7 +119,7 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
         notice_silence(&context);
         holding_add(&context, message);
     }
-    if (!jvm_is_crowded(&context)) profiles_emit(&context, now_ns - context.settings->wait_ns);
+    if (!jvm_is_crowded(&context)) profiles_emit(&context, holding_due_until_ns(&context));
     jvm_settle(correlator, jvm);
     counts_publish(&correlator->counts, correlator->self->state);
     return true;
@@ -160,8 +160,7 @@ static void tick_jvm(const struct jvm_context *context) {
     context->correlator->counts.counters[COUNTER_LABELS_EXPIRED] +=
         span_table_expire(&jvm->span_table, context->now_ns - settings->retention_ns,
                           context->now_ns - settings->max_span_duration_ns, context->now_ns);
-    profiles_emit(context,
-                  context->correlator->is_offline ? context->now_ns - settings->wait_ns : order.due_until_ns);
+    profiles_emit(context, holding_due_until_ns(context));
     diagnosis_report_spans(context);
     emitted_spans_age(&jvm->emitted_spans, settings->wait_ns, context->now_ns);
     jvm_settle(context->correlator, jvm);

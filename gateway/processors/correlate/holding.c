@@ -199,13 +199,16 @@ void holding_add(const struct jvm_context *context, struct message *message) {
     if (may_be_ready && is_cheap) holding_sweep(context, holding_order(context));
 }
 
-struct sweep_order holding_order(const struct jvm_context *context) {
+int64_t holding_due_until_ns(const struct jvm_context *context) {
     int64_t wait_ns = context->settings->wait_ns;
     /* What would be due before the next sweep is due now. */
     if (jvm_is_crowded(context)) wait_ns -= wait_ns / CROWDED_SWEEPS_IN_WAIT;
-    return (struct sweep_order){.due_until_ns =
-                                    context->correlator->is_offline ? INT64_MIN : context->now_ns - wait_ns,
-                                .uncovered_outcome = OUTCOME_CHUNK_TOO_LATE};
+    return context->now_ns - wait_ns;
+}
+
+struct sweep_order holding_order(const struct jvm_context *context) {
+    int64_t due_until_ns = context->correlator->is_offline ? INT64_MIN : holding_due_until_ns(context);
+    return (struct sweep_order){.due_until_ns = due_until_ns, .uncovered_outcome = OUTCOME_CHUNK_TOO_LATE};
 }
 
 static void prefetch(const void *start, size_t size) {
@@ -402,7 +405,7 @@ void holding_sweep_for_chunk(const struct jvm_context *context, const struct bat
     int64_t oldest_ns = jvm->oldest_batch_ns;
     TAILQ_CONCAT(&others, &jvm->span_batches, in_jvm);
     VECTOR_EACH(link, &chunk->dictionary.links) {
-        uint64_t span_id = id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+        uint64_t span_id = link_root_or_span_id(link);
         struct span_batch *batch =
             is_indexed(span_id) ? map_get_pointer(&jvm->batches_by_root, span_id) : NULL;
         if (!batch || batch->is_chosen) continue;

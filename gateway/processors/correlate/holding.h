@@ -7,6 +7,9 @@
 /* Takes the message: holds its spans, or sends them on. */
 void holding_add(const struct jvm_context *context, struct message *message);
 
+/* What arrived by this time has waited long enough. */
+int64_t holding_due_until_ns(const struct jvm_context *context);
+
 /* The usual order: a span is due after `wait`. */
 struct sweep_order holding_order(const struct jvm_context *context);
 void holding_sweep(const struct jvm_context *context, struct sweep_order order);

@@ -35,7 +35,7 @@ static void profile_remove(struct correlator *correlator, struct jvm_state *jvm,
 /* A label that names its local root needs only that span. Any other needs its own span's whole local trace.
  */
 static struct span_samples *find_link_samples(struct jvm_state *jvm, const struct link *link) {
-    uint64_t span_id = id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+    uint64_t span_id = link_root_or_span_id(link);
     struct span_samples *samples = link->unsampled ? NULL : span_table_find(&jvm->span_table, span_id);
     if (!samples || !(samples->has_samples || samples->roots_samples)) return NULL;
     const struct emitted_span *emitted =

@@ -45,6 +45,11 @@ static inline struct time_window span_time(const struct span *span) {
     return (struct time_window){sane_time(span->start_ns), sane_time(span->end_ns)};
 }
 
+/* The label's local root, if it names one. */
+static inline uint64_t link_root_or_span_id(const struct link *link) {
+    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+}
+
 struct sweep_order {
     int64_t due_until_ns;                     /* Spans that arrived by then leave, whatever is missing. */
     bool is_partial;                          /* Only some span batches take part. */

@@ -156,18 +156,21 @@ final class JdkEngine implements Engine {
 
   /** No chunk shows these, so nothing behind the agent can say them. */
   private void tellLimits() {
-    if (!hasToldLimits && events.contains(Event.ALLOC)) {
+    if (hasToldLimits) {
+      return;
+    }
+    hasToldLimits = true;
+    if (events.contains(Event.ALLOC)) {
       Log.info(
           "the JDK's recorder gives a thread's allocations to whichever method it samples next, so"
               + " totals are right and each method's share is rough; async-profiler has no such"
               + " limit");
     }
-    if (!hasToldLimits && events.contains(Event.CPU) && !JdkOptions.namesInlinedMethods()) {
+    if (events.contains(Event.CPU) && !JdkOptions.namesInlinedMethods()) {
       Log.info(
           "the JDK's recorder gives the time of inlined methods to their neighbours; start the JVM"
               + " with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
     }
-    hasToldLimits = true;
   }
 
   private static void warnOfIgnored(Settings settings, boolean lacksEvents) {

@@ -79,7 +79,8 @@ public final class Calibration {
       ChunkEditor.Draft draft, long durationNanos, double share, LongUnaryOperator toTicks) {
     Sampling sampling = draft.sampling();
     sampling.cpuIntervalNanos = cpuIntervalNanos;
-    sampling.carrierThreads = JavaCounters.carrierIds().length;
+    long[] carrierIds = JavaCounters.carrierIds();
+    sampling.carrierThreads = carrierIds.length;
     // With no clock to read, the gateway goes by the interval.
     if (use != null && !use.byThread.isEmpty()) {
       new CpuWeights(
@@ -90,7 +91,7 @@ public final class Calibration {
       allocationScale.stateIn(sampling, draft.threads(), share);
     }
     if (correctsAllocations) {
-      unrecorded.correct(draft.threads());
+      unrecorded.correct(draft.threads(), carrierIds);
     }
     if (collections != null) {
       sampling.collectedUntilTicks = toTicks.applyAsLong(collectedUntilNanos);

@@ -53,9 +53,9 @@ final class UnrecordedAllocations {
     atStop = JavaCounters.allocatedBytes();
   }
 
-  void correct(Collection<SampledThread> threads) {
+  void correct(Collection<SampledThread> threads, long[] carrierIds) {
     TreeSet<Long> ofCarriers = new TreeSet<>();
-    for (long id : JavaCounters.carrierIds()) {
+    for (long id : carrierIds) {
       ofCarriers.add(atChunkStart.getOrDefault(id, 0L));
     }
     for (SampledThread thread : threads) {
