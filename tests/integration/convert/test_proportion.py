@@ -110,5 +110,6 @@ def test_chunks_that_each_just_fit_the_budget_are_not_decoded_at_once(gateway):
 
     with Threads(16, send):
         pass
+    gate.wait_for(lambda: len(gate.log_lines("debug: profiles samples=1")) >= 48, "the queue to empty")
     assert len(gate.log_lines("debug: profiles samples=1")) == 48
     assert gate.peak_rss_bytes < 80e6
