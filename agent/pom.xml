@@ -26,6 +26,13 @@
   </properties>
 
   <dependencies>
+    <!-- Shaded into the jar. Optional, so that it is no dependency of an application that uses the jar. -->
+    <dependency>
+      <groupId>org.ow2.asm</groupId>
+      <artifactId>asm</artifactId>
+      <version>9.11.1</version>
+      <optional>true</optional>
+    </dependency>
     <dependency>
       <groupId>io.opentelemetry</groupId>
       <artifactId>opentelemetry-sdk-extension-autoconfigure-spi</artifactId>
@@ -103,11 +110,41 @@
             <manifestEntries>
               <Premain-Class>io.profgate.internal.Launcher</Premain-Class>
               <Agent-Class>io.profgate.internal.Launcher</Agent-Class>
+              <Can-Retransform-Classes>true</Can-Retransform-Classes>
               <Automatic-Module-Name>io.profgate</Automatic-Module-Name>
               <Implementation-Version>${project.version}</Implementation-Version>
             </manifestEntries>
           </archive>
         </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.2</version>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
+              <relocations>
+                <relocation>
+                  <pattern>org.objectweb.asm</pattern>
+                  <shadedPattern>io.profgate.internal.asm</shadedPattern>
+                </relocation>
+              </relocations>
+              <filters>
+                <filter>
+                  <artifact>org.ow2.asm:asm</artifact>
+                  <includes>
+                    <include>org/objectweb/asm/*.class</include>
+                  </includes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>

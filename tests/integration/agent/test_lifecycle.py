@@ -163,6 +163,7 @@ def test_jar_holds_nothing_outside_its_own_package():
         nested = set(zipfile.ZipFile(jar.open("io/profgate/internal/engine/async-profiler.zip")).namelist())
 
     assert [name for name in files if not name.startswith(("io/profgate/", "META-INF/"))] == []
+    assert "io/profgate/internal/asm/ClassReader.class" in files
     assert max(versions) == 52  # Java 8.
     assert {f"{platform}/libasyncProfiler.so" for platform in ("linux-x64", "linux-arm64", "macos")} <= nested
 
