@@ -23,6 +23,7 @@ from support.waiting import DEADLINE_S
 Config = dict[str, Any]
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+_QUIET_LOG = re.compile(r"level\W+(warn|error)", re.IGNORECASE)
 _PATIENCE_S = 1.0  # Then a second signal ends the wait for a backend that the test has left failing.
 _LISTENING_TYPES = {"jfr", "pyroscope", "health_check", "viewer"}
 
@@ -125,6 +126,11 @@ class Gateway(Process):
             if wait:
                 known = (address for address in self.addresses.values() if "${" not in address)
                 self.wait_until_listening(*known, self.metrics_address)
+                # The ports open first. What the start logs after that is there once it says so.
+                if not _QUIET_LOG.search(
+                    " ".join([self.config_path.read_text(errors="replace"), *arguments])
+                ):
+                    self.wait_for_log(" is ready, with ")
         except BaseException:
             self.kill()
             raise
