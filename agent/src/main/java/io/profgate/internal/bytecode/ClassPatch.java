@@ -5,6 +5,7 @@ import java.lang.instrument.Instrumentation;
 import java.lang.instrument.UnmodifiableClassException;
 import java.security.ProtectionDomain;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassVisitor;
@@ -22,6 +23,7 @@ public final class ClassPatch implements ClassFileTransformer {
   private final String internalName;
   private final UnaryOperator<ClassVisitor> edit;
   private final Consumer<Throwable> onFailure;
+  private Predicate<ClassLoader> loaders = loader -> true;
 
   /**
    * @param edit puts a visitor before the given one. That visitor throws if the class is not as it
@@ -34,6 +36,12 @@ public final class ClassPatch implements ClassFileTransformer {
     this.internalName = className.replace('.', '/');
     this.edit = edit;
     this.onFailure = onFailure;
+  }
+
+  /** Leaves the copies in other class loaders alone. The boot loader is null. */
+  public ClassPatch onlyIn(Predicate<ClassLoader> wanted) {
+    loaders = wanted;
+    return this;
   }
 
   /** Patches the copies of the class that are loaded now, and those that are loaded later. */
@@ -58,6 +66,9 @@ public final class ClassPatch implements ClassFileTransformer {
       return null;
     }
     try {
+      if (!loaders.test(loader)) {
+        return null;
+      }
       ClassReader reader = new ClassReader(bytes);
       ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
       reader.accept(edit.apply(writer), 0);
