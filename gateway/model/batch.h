@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/agent_setup.h"
 #include "model/dictionary.h"
 #include "model/profile_kind.h"
 
@@ -86,6 +87,7 @@ struct batch {
     VECTOR(struct gc_pause) pauses;
     VECTOR(struct jvm_memory) memory;
     enum batch_labels labels;
+    uint32_t agent_facts[AGENT_FACT_COUNT]; /* Strings. */
     int64_t lost_samples, lost_activations; /* By the recorder, and by the agent. */
     /* PROFILE_KIND_BIT()s: the recorder left out events of these kinds, and does not say how many. */
     uint32_t lower_bounds;

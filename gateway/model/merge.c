@@ -96,6 +96,8 @@ static bool merge_profile(struct merger *merger, struct importer *importer, cons
 
 static bool copy_timeline(struct importer *importer, struct batch *into, const struct batch *from) {
     bool ok = true;
+    for (size_t i = 0; from->agent_facts[AGENT_WAY_IN] && i < AGENT_FACT_COUNT; i++)
+        into->agent_facts[i] = import_string(importer, from->agent_facts[i]);
     VECTOR_EACH(activation, &from->activations)
         ok = ok && VECTOR_PUSH(&into->activations, import_activation(importer, *activation));
     VECTOR_EACH(memory, &from->memory) ok = ok && VECTOR_PUSH(&into->memory, *memory);

@@ -72,6 +72,18 @@ static void write_components(struct buffer *out, const struct graph *graph, enum
     json_close(out, ']');
 }
 
+static void write_agent(struct buffer *out, const struct agent_setup *agent) {
+    if (!agent->facts[AGENT_WAY_IN]) return json_null(out, "agent");
+    json_open(out, "agent", '{');
+    json_text(out, "way_in", slice_of(agent->facts[AGENT_WAY_IN]));
+    json_text(out, "engine", slice_of(agent->facts[AGENT_ENGINE]));
+    json_open(out, "obstacles", '[');
+    for (enum agent_fact fact = OBSTACLE_TO_SPANS; fact < AGENT_FACT_COUNT; fact++)
+        if (agent->facts[fact]) json_text(out, NULL, slice_of(agent->facts[fact]));
+    json_close(out, ']');
+    json_close(out, '}');
+}
+
 static void write_jvm(void *out, const struct jvm_entry *jvm) {
     uint64_t spans = 0, correlated = 0;
     json_open(out, NULL, '{');
@@ -79,6 +91,7 @@ static void write_jvm(void *out, const struct jvm_entry *jvm) {
     json_text(out, "instance", jvm->name.instance);
     json_number(out, "chunks", (int64_t)jvm->chunks);
     answer_instant(out, "last_chunk_us", jvm->last_chunk_ns);
+    write_agent(out, &jvm->agent);
     json_open(out, "outcomes", '[');
     VECTOR_EACH(outcome, &jvm->outcomes) {
         spans += outcome->spans;

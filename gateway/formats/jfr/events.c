@@ -221,6 +221,14 @@ static bool read_memory(struct event_reader *reader, const struct jfr_plan *plan
     return VECTOR_PUSH(&reader->batch->memory, memory);
 }
 
+static void read_agent_facts(struct event_reader *reader, const struct jfr_plan *plan,
+                             const uint64_t *slots) {
+    for (int fact = 0; fact < AGENT_FACT_COUNT; fact++) {
+        struct slice text = jfr_text(reader->chunk, plan, slots, AGENT_FIRST_FACT + fact);
+        reader->batch->agent_facts[fact] = dictionary_add_string(&reader->batch->dictionary, text);
+    }
+}
+
 static void add_count(int64_t *total, int64_t count) {
     if (count > 0) *total = clamped_add(*total, count);
 }
@@ -241,6 +249,7 @@ static NEVER_INLINE void read_rare_event(struct event_reader *reader, const stru
     case MEANS_AGENT:
         reader->saw_agent = jfr_number(reader->chunk, plan, task->slots, AGENT_LABELS_COMPLETE);
         add_count(&batch->lost_activations, jfr_number(reader->chunk, plan, task->slots, AGENT_DROPPED));
+        read_agent_facts(reader, plan, task->slots);
         break;
     default: break;
     }

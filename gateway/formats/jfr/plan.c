@@ -1,6 +1,6 @@
 #include "formats/jfr/plan.h"
 
-#define MOST_OWN_FIELDS 7
+#define MOST_OWN_FIELDS 9
 
 struct known_type {
     const char *name;
@@ -58,7 +58,8 @@ static const struct known_type known_types[] = {
     OTHER("datadog.Endpoint", MEANS_ENDPOINT, "endpoint"),
     OTHER("profiler.Span", MEANS_SPAN, "tag"),
     OTHER("io.opentelemetry.context.Scope", MEANS_SCOPE, "traceId", "spanId"),
-    OTHER("profgate.Chunk", MEANS_AGENT, "agentVersion", "labelsComplete", "droppedActivations"),
+    OTHER("profgate.Chunk", MEANS_AGENT, "agentVersion", "labelsComplete", "droppedActivations", "wayIn",
+          "engine", "spansObstacle", "reactiveObstacle", "virtualThreadsObstacle", "wallObstacle"),
     OTHER("profgate.Sampling", MEANS_SAMPLING, "cpuWeight", "unsampledCpuTime", "lockInterval",
           "collectedUntil", "javaVersion", "carrierThreads", "allocationPermille"),
     OTHER("profgate.ThreadSampling", MEANS_SAMPLING, "cpuWeight"),

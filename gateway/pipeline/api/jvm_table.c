@@ -11,6 +11,7 @@ void jvm_table_init(struct jvm_table *jvm_table) {
 static void entry_free(struct jvm_entry *entry) {
     VECTOR_EACH(outcome, &entry->outcomes) free((void *)outcome->explanation);
     VECTOR_FREE(&entry->outcomes);
+    agent_setup_free(&entry->agent);
     free(entry);
 }
 
@@ -61,13 +62,16 @@ static struct jvm_entry *hear_from(struct jvm_table *jvm_table, struct jvm_name 
     return entry;
 }
 
-void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name) {
+void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name,
+                          const struct agent_setup *agent) {
     if (!jvm_table) return;
     pthread_mutex_lock(&jvm_table->lock);
     struct jvm_entry *entry = hear_from(jvm_table, name);
     if (entry) {
         entry->chunks++;
         entry->last_chunk_ns = clock_epoch_ns();
+        for (enum agent_fact fact = 0; agent && fact < AGENT_FACT_COUNT; fact++)
+            agent_setup_set(&entry->agent, fact, slice_of(agent->facts[fact]));
     }
     pthread_mutex_unlock(&jvm_table->lock);
 }

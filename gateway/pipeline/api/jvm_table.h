@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "model/agent_setup.h"
 #include "pipeline/api/component.h"
 
 #include <pthread.h>
@@ -27,6 +28,7 @@ struct jvm_entry {
     struct jvm_name name;
     uint64_t key, chunks;
     int64_t last_chunk_ns; /* Since 1970, by the gateway's clock; or 0. */
+    struct agent_setup agent;
     VECTOR(struct span_outcome) outcomes;
     TAILQ_ENTRY(jvm_entry) by_age;
     uint8_t text[];
@@ -47,8 +49,9 @@ void jvm_table_watch(const struct component *self);
 struct jvm_table *
 jvm_table_of(const struct component *self); /* NULL outside a gateway, or if nobody watches. */
 
-/* Both accept a NULL JVM table, and copy what they keep. The second adds to the outcome of that name. */
-void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name);
+/* Both accept a NULL JVM table, and copy what they keep. `agent` is NULL for a chunk that has not been read.
+ * The second adds to the outcome of that name. */
+void jvm_table_note_chunk(struct jvm_table *jvm_table, struct jvm_name name, const struct agent_setup *agent);
 void jvm_table_note_spans(struct jvm_table *jvm_table, struct jvm_name name,
                           const struct span_outcome *outcome);
 

@@ -122,7 +122,8 @@ static void note_in_jvm_table(const struct parse_context *parsing, const struct 
     jvm_table_note_chunk(jvm_table,
                          (struct jvm_name){slice_of(message->tenant.name),
                                            resource_text(message->resource, "service.name"),
-                                           resource_text(message->resource, "service.instance.id")});
+                                           resource_text(message->resource, "service.instance.id")},
+                         NULL);
 }
 
 static void send_on(struct parse_context *parsing, struct message *message, struct dispatch *dispatch) {

@@ -113,8 +113,8 @@ static bool consume(void *shard, struct message *message, int64_t now_ns, struct
     }
     struct jvm_context context = context_for(correlator, jvm, now_ns, output);
     if (message->payload == PAYLOAD_PROFILES) {
-        diagnosis_report_chunk(&context);
         profiles_add(&context, message);
+        diagnosis_report_chunk(&context);
     } else {
         notice_silence(&context);
         holding_add(&context, message);
@@ -224,6 +224,7 @@ static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
     diagnosis_report_spans(context);
     size_t forgotten = span_table_expire(&jvm->span_table, until_ns, INT64_MAX, context->now_ns);
     counters[COUNTER_LABELS_SHED] += forgotten;
+    if (forgotten) jvm->evidence.shed_until_ns = jvm->span_table.expired_until_ns;
     if (forgotten)
         log_warn(context->correlator->self->id,
                  "at the memory limit, the samples of %zu spans of \"%s\" were not kept for inferred spans. "

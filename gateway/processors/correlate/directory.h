@@ -2,6 +2,7 @@
  * to. Any thread may call. Each function takes and drops its own lock, except where it says otherwise. */
 #pragma once
 
+#include "model/agent_setup.h"
 #include "pipeline/api/message.h"
 #include "processors/correlate/endpoints.h"
 #include "processors/correlate/outcomes.h"
@@ -13,8 +14,9 @@
 /* A JVM whose chunks have met no span. It explains why another's spans meet no chunk. */
 struct unmatched_jvm {
     uint64_t key; /* 0 if there is none. */
-    bool runs_pyroscope;
+    bool runs_pyroscope, can_label;
     char instance[NAME_LONGEST + 1];
+    char obstacle[AGENT_FACT_LONGEST + 1]; /* Why its agent sees no spans, or empty. */
 };
 
 struct service {

@@ -2,6 +2,7 @@
 #include "formats/otlp/span.h"
 #include "processors/correlate/diagnosis.h"
 #include "processors/correlate/local_trace.h"
+#include "processors/correlate/no_samples.h"
 #include "processors/correlate/span_writer.h"
 
 #define INSTRUMENTATION_PREFIX "io.opentelemetry."
@@ -168,7 +169,7 @@ static bool is_unsampled(const struct span *span) {
 static enum correlate_outcome why_uncovered(const struct sweep *sweep) {
     const struct jvm_state *jvm = sweep->context->jvm;
     if (sweep->order.uncovered_outcome == OUTCOME_MEMORY_LIMIT) return OUTCOME_MEMORY_LIMIT;
-    if (jvm_has_chunks(jvm)) return jvm->is_labelled ? sweep->order.uncovered_outcome : OUTCOME_NO_LABELS;
+    if (jvm_has_chunks(jvm)) return jvm_can_label(jvm) ? sweep->order.uncovered_outcome : OUTCOME_NO_LABELS;
     enum correlate_outcome outcome = diagnose_no_chunks(jvm);
     return outcome == OUTCOME_NO_CHUNKS && sweep->order.uncovered_outcome == OUTCOME_SHUTDOWN
                ? OUTCOME_SHUTDOWN
@@ -177,21 +178,23 @@ static enum correlate_outcome why_uncovered(const struct sweep *sweep) {
 
 static enum correlate_outcome why_none(const struct sweep *sweep, const struct local_trace *trace,
                                        const struct trace_node *node) {
+    const struct jvm_state *jvm = sweep->context->jvm;
     const struct span_samples *samples = node->samples;
-    const struct recording *recording =
-        trace->recording ? trace->recording : sweep->context->jvm->recordings.list.items;
+    const struct recording *recording = trace->recording ? trace->recording : jvm->recordings.list.items;
     uint64_t sample_count = samples ? sweep->inference.samples : 0;
     if (samples && samples->is_overlong) return OUTCOME_SPAN_TOO_LONG;
+    if (!samples && ended_before_recording(jvm, node)) return OUTCOME_BEFORE_RECORDING;
     if (!node->is_covered) return why_uncovered(sweep);
-    if (!sweep->context->jvm->is_labelled) return OUTCOME_NO_LABELS;
+    if (!samples && !jvm_can_label(jvm)) return OUTCOME_NO_LABELS;
     if (samples && samples->unwalked_samples >= MAX(sample_count, TELLING_SAMPLES)) return OUTCOME_STACKS_CUT;
     if (sample_count >= TELLING_SAMPLES)
         return sweep->inference.shown_samples ? OUTCOME_NOTHING_TO_ADD : OUTCOME_ALL_FRAMES_EXCLUDED;
-    if (!samples &&
-        sane_time(node->span.start_ns) - trace->offset_ns < sweep->context->jvm->span_table.expired_until_ns)
-        return OUTCOME_SPAN_TOO_LATE;
+    int64_t start_ns = sane_time(node->span.start_ns) - trace->offset_ns;
+    if (!samples && start_ns < jvm->evidence.shed_until_ns) return OUTCOME_MEMORY_LIMIT;
+    if (!samples && start_ns < jvm->span_table.expired_until_ns) return OUTCOME_SPAN_TOO_LATE;
+    if (jvm->evidence.agent.facts[OBSTACLE_TO_WALL_SAMPLES]) return OUTCOME_NO_WALL_SAMPLES;
     if (recording && !(recording->kinds & PROFILE_KIND_BIT(PROFILE_WALL))) return OUTCOME_NO_WALL_SAMPLES;
-    return sample_count ? OUTCOME_NOTHING_TO_ADD : OUTCOME_NO_SAMPLES;
+    return sample_count ? OUTCOME_NOTHING_TO_ADD : why_no_samples(sweep, trace, node);
 }
 
 static bool gets_profile_id(const struct sweep *sweep, const struct local_trace *trace,

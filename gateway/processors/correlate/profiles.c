@@ -133,6 +133,7 @@ static uint32_t enter_recording(const struct jvm_context *context, const struct 
     int64_t length_ns = sane_time(message->batch->end_ns) - sane_time(message->batch->start_ns);
     if (!jvm->all_heard_ns) jvm->all_heard_ns = context->now_ns + MIN(length_ns, settings->wait_ns / 2);
     jvm->is_silent = false;
+    evidence_add_chunk(&jvm->evidence, message->batch);
     jvm->runs_pyroscope = resource_get(message->resource, SLICE("pyroscope_spy"));
     jvm->is_labelled |= message->batch->dictionary.links.count > 1;
     return recording;

@@ -1,6 +1,7 @@
 #include "processors/correlate/state.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 uint64_t service_key(const struct correlate_settings *settings, const struct message *message) {
     return message_key(message, settings->service_attributes.items, settings->service_attributes.count);
@@ -88,14 +89,22 @@ static void set_profiled(struct correlator *correlator, struct jvm_state *jvm, b
         jvm->is_profiled = is_profiled;
 }
 
+static void describe_unmatched(const struct jvm_state *jvm, struct unmatched_jvm *unmatched) {
+    const char *obstacle = jvm->evidence.agent.facts[OBSTACLE_TO_SPANS];
+    unmatched->key = jvm->key;
+    unmatched->runs_pyroscope = jvm->runs_pyroscope;
+    unmatched->can_label = jvm_can_label(jvm);
+    memcpy(unmatched->instance, jvm->instance, sizeof jvm->instance);
+    snprintf(unmatched->obstacle, sizeof unmatched->obstacle, "%s", obstacle ? obstacle : "");
+}
+
 /* Gives the bytes of the service, if this JVM is the one that counts them. */
 static size_t update_service(const struct jvm_state *jvm, bool is_leaving) {
     struct service *service = jvm->service;
     bool is_unmatched = !is_leaving && jvm_has_chunks(jvm) && !jvm->has_spans;
     pthread_mutex_lock(&service->lock);
-    if (is_unmatched && !service->unmatched.key) {
-        service->unmatched = (struct unmatched_jvm){.key = jvm->key, .runs_pyroscope = jvm->runs_pyroscope};
-        memcpy(service->unmatched.instance, jvm->instance, sizeof jvm->instance);
+    if (is_unmatched && (!service->unmatched.key || service->unmatched.key == jvm->key)) {
+        describe_unmatched(jvm, &service->unmatched);
     } else if (!is_unmatched && service->unmatched.key == jvm->key) {
         service->unmatched.key = 0;
     }
@@ -108,7 +117,7 @@ static size_t update_service(const struct jvm_state *jvm, bool is_leaving) {
 void jvm_settle(struct correlator *correlator, struct jvm_state *jvm) {
     set_profiled(correlator, jvm, awaits_spans(jvm));
     size_t bytes = sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes +
-                   span_table_bytes(&jvm->span_table) +
+                   agent_setup_bytes(&jvm->evidence.agent) + span_table_bytes(&jvm->span_table) +
                    jvm->batches_by_root.capacity * sizeof(struct map_entry) +
                    emitted_spans_bytes(&jvm->emitted_spans) + update_service(jvm, false);
     correlator->jvm_bytes += bytes - jvm->counted_bytes;
@@ -126,6 +135,7 @@ void jvm_remove(struct correlator *correlator, struct jvm_state *jvm) {
     LIST_REMOVE(jvm, in_shard);
     map_free(&jvm->batches_by_root);
     recordings_free(&jvm->recordings);
+    agent_setup_free(&jvm->evidence.agent);
     span_table_free(&jvm->span_table);
     emitted_spans_free(&jvm->emitted_spans);
     free(jvm);

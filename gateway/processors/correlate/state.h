@@ -4,6 +4,7 @@
 #include "pipeline/api/processor.h"
 #include "processors/correlate/directory.h"
 #include "processors/correlate/emitted_spans.h"
+#include "processors/correlate/evidence.h"
 #include "processors/correlate/sdk_metrics.h"
 
 #define TRACE_BUDGET_SLOTS 1024
@@ -34,6 +35,7 @@ struct jvm_state {
     char instance[NAME_LONGEST + 1];
 
     struct recordings recordings;
+    struct evidence evidence;
     struct span_table span_table;
     struct emitted_spans emitted_spans;
     TAILQ_HEAD(, span_batch) span_batches;
@@ -99,6 +101,12 @@ static inline bool correlator_serves(const struct correlator *correlator, enum s
 
 static inline bool jvm_has_chunks(const struct jvm_state *jvm) {
     return jvm->recordings.list.count > 0;
+}
+
+/* Our agent says whether it sees spans. Of other profilers, only a first label shows it. */
+static inline bool jvm_can_label(const struct jvm_state *jvm) {
+    char *const *facts = jvm->evidence.agent.facts;
+    return facts[AGENT_WAY_IN] ? !facts[OBSTACLE_TO_SPANS] : jvm->is_labelled;
 }
 
 static inline bool jvm_is_anonymous(const struct jvm_state *jvm) {

@@ -87,6 +87,7 @@ export interface JvmStatus {
   instance: string;
   chunks: number;
   last_chunk_us: number | null;
+  agent: { way_in: string; engine: string; obstacles: string[] } | null;
   spans: number;
   correlated: number;
   outcomes: { outcome: string; spans: number; correlated: boolean; problem: boolean; explanation: string }[];

@@ -22,8 +22,22 @@ function number<Row>(title: string, cell: (row: Row) => Node | string): Column<R
   return { title, width: "96px", numeric: true, cell };
 }
 
-function reasons({ outcomes, spans, chunks }: JvmStatus): Node | string {
-  if (!spans) return marked("note", chunks ? "No spans yet. Flame graphs work without them." : "");
+function agentText({ agent }: JvmStatus): string {
+  return agent ? `${agent.way_in.replaceAll(",", " and ")}, ${agent.engine}` : "–";
+}
+
+/** What the agent cannot do in its JVM, unless an outcome says so already. */
+function obstacles({ agent, outcomes }: JvmStatus): HTMLElement[] {
+  return (agent?.obstacles ?? [])
+    .filter((obstacle) => !outcomes.some(({ explanation }) => explanation.includes(obstacle)))
+    .map((obstacle) => element("li", { class: "note" }, `The agent says: ${obstacle}`));
+}
+
+function reasons(jvm: JvmStatus): Node | string {
+  const { outcomes, spans, chunks } = jvm;
+  const notes = obstacles(jvm);
+  if (!spans && chunks)
+    notes.unshift(element("li", { class: "note" }, "No spans yet. Flame graphs work without them."));
   const missed = outcomes.filter(({ correlated, problem }) => !correlated || problem);
   const items = missed
     .toSorted((a, b) => b.spans - a.spans)
@@ -37,7 +51,7 @@ function reasons({ outcomes, spans, chunks }: JvmStatus): Node | string {
         ` ${explanation}`,
       ),
     );
-  return items.length ? element("ul", { class: "reasons" }, ...items) : "–";
+  return items.length || notes.length ? element("ul", { class: "reasons" }, ...items, ...notes) : "–";
 }
 
 const EXPORTER_COLUMNS: Column<ExporterStatus>[] = [
@@ -86,6 +100,7 @@ export class StatusView implements View {
         cell: ({ service }) => link(new Route().to("requests", { service, endpoint: null }), service),
       },
       { title: "Instance", width: "12%", cell: ({ instance }) => instance || "–" },
+      { title: "Agent", width: "12%", cell: agentText },
       { ...number("Last chunk", (jvm) => this.lastChunk(jvm)), order: (jvm) => -(jvm.last_chunk_us ?? 0) },
       number("Chunks", ({ chunks }) => count(chunks)),
       number("Spans", ({ spans }) => count(spans)),

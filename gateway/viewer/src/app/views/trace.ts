@@ -37,16 +37,24 @@ function mayAwaitSamples({ start_us, duration_ns }: Trace): boolean {
   return Date.now() - (start_us / 1e3 + duration_ns / 1e6) < SAMPLES_DUE_MS;
 }
 
-function noSamples(trace: Trace, { split }: StoredSpan, type: string): HTMLElement {
+/** Three of the agent's wall intervals. */
+const MISSABLE_NS = 60e6;
+
+function whyNoSamples({ split, duration_ns }: StoredSpan): HTMLElement {
+  if (split && (split.cpu_ns || split.lock_ns || split.wait_ns))
+    return paragraph("It has samples of another kind. Choose another profile type.");
+  if (duration_ns <= MISSABLE_NS)
+    return paragraph("A span this short can fall between two samples. Choose a longer span.");
+  return paragraph("No sample carries its ID. The ", statusLink(), " says why, for each JVM.");
+}
+
+function noSamples(trace: Trace, span: StoredSpan, type: string): HTMLElement {
   return emptyState(
     `No ${type} samples in this span`,
     mayAwaitSamples(trace)
       ? paragraph("This request is so recent that they may still be on their way. Press Refresh in a moment.")
       : "",
-    paragraph(
-      `A short span can fall between two samples. Choose ${split ? "another profile type, or " : ""}a longer span.`,
-    ),
-    split ? "" : paragraph("If long spans have none either, the ", statusLink(), " says why."),
+    whyNoSamples(span),
   );
 }
 

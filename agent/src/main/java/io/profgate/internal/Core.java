@@ -11,7 +11,8 @@ import java.util.function.Supplier;
 /**
  * The agent behind its public API. The jar can be in several class loaders at once, as an extension
  * and as a library, say; then all copies use the first one's core. So only the JDK's types appear
- * here, and the methods stay as they are.
+ * here, and the methods stay as they are. One that an older first copy lacks does nothing, and
+ * returns null.
  */
 public interface Core {
   /** This JVM's core. */
@@ -39,6 +40,16 @@ public interface Core {
 
   /** Gives a {@code java.lang.instrument.Instrumentation}. */
   void useInstrumentation(Object instrumentation);
+
+  /** Names a way in, as {@link io.profgate.internal.base.Setup} does. */
+  void cameInAs(String way);
+
+  /**
+   * Says what keeps a part from working, or with null that it works.
+   *
+   * @param part the name of a {@link io.profgate.internal.base.Setup.Part}
+   */
+  void report(String part, String obstacle);
 
   void addChunkListener(Consumer<byte[]> listener);
 

@@ -109,7 +109,7 @@ final class CoreFinder {
               Method target =
                   method.getDeclaringClass() == Core.class ? methods.get(method.getName()) : method;
               try {
-                return target.invoke(first, arguments);
+                return target == null ? null : target.invoke(first, arguments);
               } catch (InvocationTargetException e) {
                 if (!(e.getCause() instanceof LinkageError)) {
                   throw e.getCause();

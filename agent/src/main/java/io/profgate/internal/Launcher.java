@@ -2,6 +2,7 @@ package io.profgate.internal;
 
 import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Percent;
+import io.profgate.internal.base.Setup;
 import java.lang.instrument.Instrumentation;
 
 /**
@@ -12,8 +13,19 @@ public final class Launcher {
 
   /** For {@code -javaagent}. An exception from here would end the JVM. */
   public static void premain(String options, Instrumentation instrumentation) {
+    launch(Setup.JAVA_AGENT, options, instrumentation);
+  }
+
+  /** For {@code profgate attach}. */
+  public static void agentmain(String options, Instrumentation instrumentation) {
+    launch(Setup.ATTACH, options, instrumentation);
+  }
+
+  private static void launch(String way, String options, Instrumentation instrumentation) {
     try {
       Core.INSTANCE.useInstrumentation(instrumentation);
+      // Before the options, which may be bad: a framework finds this jar's services in any case.
+      Core.INSTANCE.cameInAs(way);
       if ("stop".equals(options)) {
         Core.INSTANCE.stop();
       } else {
@@ -24,10 +36,5 @@ public final class Launcher {
     } catch (Throwable e) {
       Log.failure("start", e);
     }
-  }
-
-  /** For {@code profgate attach}. */
-  public static void agentmain(String options, Instrumentation instrumentation) {
-    premain(options, instrumentation);
   }
 }

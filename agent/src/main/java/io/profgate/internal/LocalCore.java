@@ -3,6 +3,7 @@ package io.profgate.internal;
 import io.profgate.internal.base.Counter;
 import io.profgate.internal.base.Environment;
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Setup;
 import io.profgate.internal.base.Startup;
 import io.profgate.internal.base.Threads;
 import io.profgate.internal.labels.Activations;
@@ -97,6 +98,20 @@ final class LocalCore implements Core {
   @Override
   public void useInstrumentation(Object instrumentation) {
     hooks.instrumentation = (Instrumentation) instrumentation;
+  }
+
+  @Override
+  public void cameInAs(String way) {
+    Setup.cameInAs(way);
+  }
+
+  @Override
+  public void report(String part, String obstacle) {
+    if (obstacle == null) {
+      Setup.hooked(Setup.Part.valueOf(part));
+    } else {
+      Setup.unhooked(Setup.Part.valueOf(part), obstacle);
+    }
   }
 
   @Override

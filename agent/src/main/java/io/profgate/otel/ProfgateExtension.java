@@ -5,6 +5,7 @@ import io.opentelemetry.sdk.autoconfigure.spi.AutoConfigurationCustomizerProvide
 import io.profgate.Profgate;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Setup;
 
 /**
  * Starts the agent with OpenTelemetry's Java agent or an autoconfigured SDK. Not for direct use.
@@ -50,6 +51,9 @@ public final class ProfgateExtension implements AutoConfigurationCustomizerProvi
               .getMethod("getInstrumentation")
               .invoke(null);
       Core.INSTANCE.useInstrumentation(instrumentation);
+      if (ProfgateTracing.isInsideTracingAgent()) {
+        Core.INSTANCE.cameInAs(Setup.EXTENSION);
+      }
     } catch (ReflectiveOperationException e) {
       Log.debug("not inside OpenTelemetry's Java agent");
     }

@@ -4,7 +4,7 @@ import io.opentelemetry.context.ContextStorage;
 import io.opentelemetry.sdk.resources.Resource;
 import io.opentelemetry.sdk.trace.SpanProcessor;
 import io.profgate.internal.Core;
-import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Setup;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -55,12 +55,18 @@ public final class ProfgateTracing {
    */
   static void checkStorage() {
     ContextStorage.get();
-    if (!wrapped) {
-      Log.warnOnce(
-          "late wrapper",
-          "samples will carry no span IDs, because OpenTelemetry's Context was in use before the"
-              + " agent could hook it; build the SDK, or call ProfgateTracing.install, earlier");
-    }
+    Core.INSTANCE.report(
+        Setup.Part.SPANS.name(),
+        wrapped
+            ? null
+            : "samples will carry no span IDs, because OpenTelemetry's Context was in use before"
+                + " the agent could hook it; build the SDK, or call ProfgateTracing.install,"
+                + " earlier");
+  }
+
+  /** That agent relocates the API that its extensions use. */
+  static boolean isInsideTracingAgent() {
+    return ContextStorage.class.getName().contains(".javaagent.shaded.");
   }
 
   static RootTracker processor() {

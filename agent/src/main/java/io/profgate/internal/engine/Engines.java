@@ -1,6 +1,7 @@
 package io.profgate.internal.engine;
 
 import io.profgate.internal.base.Log;
+import io.profgate.internal.base.Setup;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
@@ -52,7 +53,7 @@ public final class Engines {
     }
     String wanted = settings.get(Setting.ENGINE);
     if (wanted.equals("jfr")) {
-      startJdk(settings, events);
+      startJdk(settings, events, Setting.ENGINE + " is jfr; set it to auto");
     } else if (!shouldLeaveAsyncProfiler(settings) || !tryJdk(settings, events)) {
       try {
         startAsyncProfiler(settings, events);
@@ -71,7 +72,7 @@ public final class Engines {
           throw new IOException(cause, e);
         }
         try {
-          startJdk(settings, events);
+          startJdk(settings, events, cause);
         } catch (IOException also) {
           throw new IOException(
               cause + ". Nor can the JDK's recorder: " + Log.describe(also), also);
@@ -94,11 +95,25 @@ public final class Engines {
               + " for each generated class; the jfr engine does not");
     }
     started = safe.isEmpty() ? safe : engine.start(settings, safe);
+    Setup.useEngine("async-profiler");
+    Setup.note(Setup.Part.WALL_SAMPLES, wallObstacle(settings, events));
+  }
+
+  private static String wallObstacle(Settings settings, Set<Event> events) {
+    if (events.contains(Event.WALL)) {
+      return "";
+    }
+    if (!settings.get(Setting.EVENTS).contains(Event.WALL)) {
+      return "wall samples are turned off; add wall to " + Setting.EVENTS;
+    }
+    return settings.isSet(Setting.DUTY_ORDER)
+        ? "the duty cycle takes wall samples only in their turn; remove " + Setting.DUTY_ORDER
+        : "the application's scheduler does not ask for wall samples; have it name wall";
   }
 
   private boolean tryJdk(Settings settings, Set<Event> events) {
     try {
-      startJdk(settings, events);
+      startJdk(settings, events, "async-profiler cannot follow this JVM's generated classes");
     } catch (IOException | RuntimeException e) {
       jdkHasFailed = !(e instanceof TempFolder.Unusable);
       Log.failure("change to the JDK's recorder", e);
@@ -111,10 +126,14 @@ public final class Engines {
     return true;
   }
 
-  private void startJdk(Settings settings, Set<Event> events) throws IOException {
+  private void startJdk(Settings settings, Set<Event> events, String reason) throws IOException {
     try {
       engine = new JdkEngine(instrumentation);
       started = engine.start(settings, events);
+      Setup.useEngine("jfr");
+      Setup.note(
+          Setup.Part.WALL_SAMPLES,
+          "the JDK's recorder takes no wall samples, and is in use because " + reason);
     } catch (NoClassDefFoundError e) {
       throw new IOException(
           "this JVM has no Flight Recorder, which needs 8u262 or the jdk.jfr module", e);

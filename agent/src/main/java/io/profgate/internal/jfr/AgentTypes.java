@@ -1,5 +1,6 @@
 package io.profgate.internal.jfr;
 
+import io.profgate.internal.base.Setup;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.Map;
@@ -68,11 +69,7 @@ final class AgentTypes {
     Element classes = root.child("metadata");
     classes.children.removeIf(element -> !kept.containsKey(element.number("id")));
     classes.add(event(span, SPAN, "Span").add(duration()).add(thread()).add(text("tag")));
-    classes.add(
-        event(chunk, "profgate.Chunk", "Chunk")
-            .add(text("agentVersion"))
-            .add(field("labelsComplete", "boolean"))
-            .add(field("droppedActivations", "long")));
+    classes.add(chunkEvent());
     Element memoryEvent = event(memory, "profgate.JvmMemory", "JVM Memory");
     for (String name :
         Arrays.asList(
@@ -92,6 +89,20 @@ final class AgentTypes {
             .add(text("cause")));
     addSamplingTypes(classes);
     bytes = root.writeTree();
+  }
+
+  private Element chunkEvent() {
+    Element event =
+        event(chunk, "profgate.Chunk", "Chunk")
+            .add(text("agentVersion"))
+            .add(field("labelsComplete", "boolean"))
+            .add(field("droppedActivations", "long"))
+            .add(text("wayIn"))
+            .add(text("engine"));
+    for (Setup.Part part : Setup.Part.values()) {
+      event.add(text(part.field));
+    }
+    return event;
   }
 
   private void addSamplingTypes(Element classes) {

@@ -1,5 +1,6 @@
 package io.profgate.internal.jfr;
 
+import io.profgate.internal.base.Setup;
 import io.profgate.internal.base.Version;
 import java.util.Collection;
 import java.util.HashMap;
@@ -186,11 +187,12 @@ public final class ChunkEditor {
       sampling.write(out, types.sampling, types.threadSampling, chunk.startTicks);
       int event = out.beginEvent(types.chunk);
       // The labels are always complete: open activations are written too, so none comes later.
-      out.varint(chunk.startTicks)
-          .string(Version.TEXT)
-          .u8(1)
-          .varint(droppedActivations)
-          .endEvent(event);
+      out.varint(chunk.startTicks).string(Version.TEXT).u8(1).varint(droppedActivations);
+      out.string(Setup.wayIn()).string(Setup.engine());
+      for (Setup.Part part : Setup.Part.values()) {
+        out.string(Setup.obstacle(part));
+      }
+      out.endEvent(event);
       out.setFixed(JfrChunk.SIZE_AT, out.size());
       out.setFixed(JfrChunk.CHECKPOINT_AT, lastCheckpoint);
       out.setFixed(JfrChunk.METADATA_AT, JfrChunk.HEADER_SIZE);
