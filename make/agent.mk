@@ -20,14 +20,14 @@ agent-test: | packages
 agent-test-all: all build/shop.jar venv
 	@$(PYTEST) -q tests/integration/agent -m ''
 
-# Only a real JDK 8 can tell that the agent needs nothing newer.
+# Only a real JDK 8 can tell that the agent needs nothing newer. It cannot read Spring's classes.
 agent-lint: build/profgate-agent.jar
 	@scripts/setup jdk 8
 	@$(AGENT_MAVEN) checkstyle:check dependency:build-classpath \
 		-Dmdep.includeScope=compile -Dmdep.outputFile=target/classpath
 	@rm -rf agent/target/java8 && mkdir agent/target/java8
 	@$(PROFGATE_CACHE)/jdk-8/bin/javac -encoding UTF-8 -Xlint:all,-try,-classfile -Werror -d agent/target/java8 \
-		-cp "$$(cat agent/target/classpath)" $(filter %.java,$(AGENT_SOURCES))
+		-cp "$$(cat agent/target/classpath)" $(filter-out %AutoConfiguration.java,$(filter %.java,$(AGENT_SOURCES)))
 
 # Into the local Maven repository, with sources and Javadoc.
 agent-install: | packages

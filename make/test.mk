@@ -33,6 +33,7 @@ test-tools: packages venv
 	@scripts/setup jars
 	@scripts/setup kafka
 	@scripts/setup spring
+	@scripts/setup frameworks boot3-mvc boot3-webflux
 	@scripts/setup jdk 8 25
 	@scripts/setup peers
 

@@ -70,6 +70,13 @@ def spring() -> Path:
     return CACHE / "spring"
 
 
+def framework(name: str) -> Path:
+    """The runnable jar of a service in tests/workloads/frameworks, such as `boot3-mvc` or `quarkus`."""
+    _setup("frameworks", name)
+    jar = "quarkus/target/quarkus-app/quarkus-run.jar" if name == "quarkus" else "boot/target/orders.jar"
+    return CACHE / "frameworks" / name / jar
+
+
 def jdk(version: int) -> Path:
     """A folder that holds bin/java, bin/javac and, from 11 on, bin/jfr."""
     _setup("jdk", str(version))

@@ -170,7 +170,8 @@ void built_in_print_welcome(const struct graph *graph) {
     append_command(&text, graph, true,
                    "For traces with the methods that took the time, start a JVM with OpenTelemetry's agent:");
     if (text.size > before) buffer_text(&text, "OpenTelemetry's agent is at\n  " OTEL_AGENT_URL "\n\n");
-    append_command(&text, graph, false, "For profiles alone:");
+    append_command(&text, graph, false,
+                   "For profiles alone, or with Spring Boot's or Quarkus's own tracing:");
     if (text.size == before) buffer_text(&text, "profgate's agent needs the jfr receiver, which is off.\n\n");
     struct error ignored; /* A service may have no stdout. */
     file_write_all(STDOUT_FILENO, buffer_slice(&text), &ignored);

@@ -83,6 +83,17 @@ static void explain_no_wall_samples(const struct agent_setup *agent, struct buff
     }
 }
 
+static void explain_excluded(const struct correlate_settings *settings, struct buffer *out) {
+    buffer_text(out, "all frames excluded: ");
+    if (settings->include.count || settings->exclude.count) {
+        buffer_text(out, "their samples hold no method that include and exclude let through. Name your own "
+                         "packages in include");
+    } else {
+        buffer_text(out, "they ran only code of the JDK and of known libraries, as is usual while an "
+                         "application warms up. If your own code is in such a package, name it in include");
+    }
+}
+
 static void explain_stacks_cut(const struct agent_setup *agent, struct buffer *out) {
     buffer_text(out, "their stacks are cut short of the root. ");
     if (!agent->facts[AGENT_WAY_IN]) {
@@ -161,11 +172,7 @@ static void explain(const struct jvm_context *context, enum correlate_outcome ou
     case OUTCOME_NOT_FOLLOWED: explain_not_followed(&evidence->agent, out); break;
     case OUTCOME_NO_LABELS: explain_no_labels(context->jvm, out); break;
     case OUTCOME_NO_WALL_SAMPLES: explain_no_wall_samples(&evidence->agent, out); break;
-    case OUTCOME_ALL_FRAMES_EXCLUDED:
-        buffer_text(out, "all frames excluded: their samples hold no method that include and exclude let "
-                         "through. Name your "
-                         "own packages in include");
-        break;
+    case OUTCOME_ALL_FRAMES_EXCLUDED: explain_excluded(settings, out); break;
     default: explain_stacks_cut(&evidence->agent, out); break;
     }
 }
@@ -214,16 +221,19 @@ void diagnosis_report_spans(const struct jvm_context *context) {
         context->now_ns < jvm->quiet_until_ns ? OUTCOME_NO_LABELS : OUTCOME_COUNT;
     struct buffer cause = {0};
     for (enum correlate_outcome outcome = 0; jvm_table && outcome < OUTCOME_COUNT; outcome++) {
-        if (!jvm->unreported[outcome]) continue;
+        bool is_problem = outcome >= OUTCOME_NO_CHUNKS && outcome < problems_end;
+        /* What looked like a problem before the first inferred span is none after it. */
+        bool is_cleared = jvm->is_shown_as_problem[outcome] && !is_problem;
+        if (!jvm->unreported[outcome] && !is_cleared) continue;
+        jvm->is_shown_as_problem[outcome] = is_problem;
         cause.size = 0;
         explain(context, outcome, &cause);
-        jvm_table_note_spans(
-            jvm_table, name_of(jvm),
-            &(struct span_outcome){.name = outcome_name(outcome),
-                                   .spans = jvm->unreported[outcome],
-                                   .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,
-                                   .is_problem = outcome >= OUTCOME_NO_CHUNKS && outcome < problems_end,
-                                   .explanation = buffer_terminate(&cause)});
+        jvm_table_note_spans(jvm_table, name_of(jvm),
+                             &(struct span_outcome){.name = outcome_name(outcome),
+                                                    .spans = jvm->unreported[outcome],
+                                                    .correlated = outcome <= OUTCOME_NOTHING_TO_ADD,
+                                                    .is_problem = is_problem,
+                                                    .explanation = buffer_terminate(&cause)});
     }
     buffer_free(&cause);
     memset(jvm->unreported, 0, sizeof jvm->unreported);

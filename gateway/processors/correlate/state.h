@@ -57,6 +57,7 @@ struct jvm_state {
     int64_t unexplained_ns;             /* Span time since its last inferred span. */
     uint64_t unreported[OUTCOME_COUNT]; /* Spans that the JVM table has not been told of. */
     bool has_unreported;
+    bool is_shown_as_problem[OUTCOME_COUNT];
     bool has_spans, is_labelled;
     bool runs_pyroscope;
     bool is_silent;    /* No chunk for a whole `wait`, so spans don't wait for one. */

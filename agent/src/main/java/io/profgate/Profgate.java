@@ -2,6 +2,7 @@ package io.profgate;
 
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Percent;
+import io.profgate.internal.frameworks.Callbacks;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
@@ -130,6 +131,7 @@ public final class Profgate {
           options,
           scheduler == null ? null : adapt(scheduler),
           exporter == null ? null : adapt(exporter));
+      Callbacks.libraryStarting();
     }
 
     private static Supplier<Map.Entry<Duration, String>> adapt(Scheduler own) {

@@ -51,6 +51,22 @@ public interface Core {
    */
   void report(String part, String obstacle);
 
+  /** Whether the agent patches tracers and frameworks as they load. */
+  Boolean patchesFrameworks();
+
+  /**
+   * Says that a framework is starting, and gives its name for the application, which may be null.
+   */
+  void applicationStarting(String name);
+
+  void applicationStarted();
+
+  /** What the agent knows of this JVM without an SDK. It is empty unless the agent is on. */
+  Map<String, String> ownResource();
+
+  /** Whether the agent is started, and not turned off by its settings. */
+  Boolean isEnabled();
+
   void addChunkListener(Consumer<byte[]> listener);
 
   void removeChunkListener(Consumer<byte[]> listener);

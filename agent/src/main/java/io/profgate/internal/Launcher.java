@@ -24,13 +24,13 @@ public final class Launcher {
   private static void launch(String way, String options, Instrumentation instrumentation) {
     try {
       Core.INSTANCE.useInstrumentation(instrumentation);
-      // Before the options, which may be bad: a framework finds this jar's services in any case.
-      Core.INSTANCE.cameInAs(way);
       if ("stop".equals(options)) {
         Core.INSTANCE.stop();
-      } else {
-        Core.INSTANCE.start(Percent.pairs(options == null ? "" : options), null, null);
+        return;
       }
+      // Before the options, which may be bad: a framework finds this jar's services in any case.
+      Core.INSTANCE.cameInAs(way);
+      Core.INSTANCE.start(Percent.pairs(options == null ? "" : options), null, null);
     } catch (IllegalArgumentException e) {
       Log.error("not started, because the agent's options are not valid: " + e.getMessage());
     } catch (Throwable e) {

@@ -6,12 +6,14 @@ import io.profgate.internal.base.Log;
 import io.profgate.internal.base.Setup;
 import io.profgate.internal.base.Startup;
 import io.profgate.internal.base.Threads;
+import io.profgate.internal.frameworks.FrameworkPatches;
 import io.profgate.internal.labels.Activations;
 import io.profgate.internal.session.Hooks;
 import io.profgate.internal.session.Session;
 import io.profgate.internal.settings.SettingSources;
 import java.lang.instrument.Instrumentation;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.BiConsumer;
@@ -103,6 +105,10 @@ final class LocalCore implements Core {
   @Override
   public void cameInAs(String way) {
     Setup.cameInAs(way);
+    if (way.equals(Setup.JAVA_AGENT) || way.equals(Setup.ATTACH)) {
+      FrameworkPatches.install(hooks.instrumentation);
+      Setup.warnIfNotAnExtension();
+    }
   }
 
   @Override
@@ -112,6 +118,37 @@ final class LocalCore implements Core {
     } else {
       Setup.unhooked(Setup.Part.valueOf(part), obstacle);
     }
+  }
+
+  @Override
+  public Boolean patchesFrameworks() {
+    return FrameworkPatches.areInstalled();
+  }
+
+  @Override
+  public void applicationStarting(String name) {
+    if (hooks.applicationName == null) {
+      hooks.applicationName = name;
+    }
+    hooks.applicationStarting = true;
+  }
+
+  @Override
+  public void applicationStarted() {
+    hooks.applicationStarting = false;
+    Setup.warnIfNotAnExtension();
+  }
+
+  @Override
+  public Map<String, String> ownResource() {
+    Session running = session;
+    return running == null ? Collections.emptyMap() : running.ownResource();
+  }
+
+  @Override
+  public Boolean isEnabled() {
+    Session running = session;
+    return running != null && running.isEnabled();
   }
 
   @Override

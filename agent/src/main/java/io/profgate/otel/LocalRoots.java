@@ -44,6 +44,11 @@ final class LocalRoots {
     longLived.put(span, rootOf(span));
   }
 
+  /** Whether the span is among the recent ones, and has not ended. */
+  boolean isOpen(long span) {
+    return recent.get(slot(span) + OPEN) == span;
+  }
+
   void ended(long span) {
     if (!recent.compareAndSet(slot(span) + OPEN, span, 0)) {
       longLived.remove(span);

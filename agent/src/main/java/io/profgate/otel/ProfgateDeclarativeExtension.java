@@ -11,10 +11,6 @@ public final class ProfgateDeclarativeExtension
     implements DeclarativeConfigurationCustomizerProvider {
   @Override
   public void customize(DeclarativeConfigurationCustomizer configuration) {
-    ProfgateExtension.start(
-        () -> {
-          ProfgateTracing.wrapStorage();
-          ProfgateTracing.processor().adoptSpans();
-        });
+    ProfgateExtension.start(ProfgateTracing::wrapStorage);
   }
 }

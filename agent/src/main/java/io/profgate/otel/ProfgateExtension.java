@@ -19,7 +19,7 @@ public final class ProfgateExtension implements AutoConfigurationCustomizerProvi
           (tracing, properties) -> tracing.addSpanProcessor(ProfgateTracing.processor()));
       configuration.addResourceCustomizer(
           (resource, properties) -> {
-            start(() -> ProfgateTracing.useResource(resource));
+            start(() -> SdkResources.use(resource));
             return resource;
           });
     } catch (RuntimeException | LinkageError e) {

@@ -11,27 +11,25 @@ import io.opentelemetry.sdk.trace.SpanProcessor;
 import io.profgate.internal.Core;
 import io.profgate.internal.base.Hex;
 import io.profgate.internal.base.Log;
+import java.lang.reflect.Field;
 
 /** Notes each span's local root as it starts, and stamps {@code pyroscope.profile.id} if asked. */
 final class RootTracker implements SpanProcessor {
   private static final AttributeKey<String> PROFILE_ID =
       AttributeKey.stringKey("pyroscope.profile.id");
+  private static final String MICROMETER_SPAN =
+      "io.micrometer.tracing.otel.bridge.SpanFromSpanContext";
 
   private final LocalRoots roots;
 
-  private volatile boolean adopting;
+  /** Until an SDK calls this as a processor, spans are noted when they are first made current. */
+  private volatile boolean adopting = true;
+
   private volatile boolean resourceKnown;
+  private volatile Field wrappedSpan;
 
   RootTracker(LocalRoots roots) {
     this.roots = roots;
-  }
-
-  /**
-   * For an SDK that does not call this as a processor: spans are then noted when first made
-   * current.
-   */
-  void adoptSpans() {
-    adopting = true;
   }
 
   /** The ID of the span's local root, or null if it is unknown. */
@@ -58,27 +56,60 @@ final class RootTracker implements SpanProcessor {
 
   /** Hears of each span that is made current, which may be null. */
   void activated(Span span) {
-    if (adopting
-        && span instanceof ReadWriteSpan
-        && roots.rootOf(number(span.getSpanContext())) == LocalRoots.UNKNOWN) {
-      adopt((ReadWriteSpan) span);
+    if (!adopting
+        || span == null
+        || roots.rootOf(number(span.getSpanContext())) != LocalRoots.UNKNOWN) {
+      return;
+    }
+    Object own = span instanceof ReadWriteSpan ? span : unwrap(span);
+    if (own instanceof ReadWriteSpan) {
+      adopt((ReadWriteSpan) own);
+    }
+  }
+
+  /** Micrometer makes a wrapper current in place of the SDK's span. Null for any other span. */
+  private Object unwrap(Span span) {
+    if (!span.getClass().getName().equals(MICROMETER_SPAN)) {
+      return null;
+    }
+    try {
+      if (wrappedSpan == null) {
+        Field field = span.getClass().getDeclaredField("span");
+        field.setAccessible(true);
+        wrappedSpan = field;
+      }
+      return wrappedSpan.get(span);
+    } catch (ReflectiveOperationException e) {
+      Log.failure("read a span of Micrometer", e);
+      return null;
     }
   }
 
   private void adopt(ReadWriteSpan span) {
     if (!resourceKnown) {
       resourceKnown = true;
-      ProfgateTracing.useResource(span.toSpanData().getResource());
+      SdkResources.adopt(span.toSpanData().getResource());
     }
-    onStart(Context.root(), span);
+    note(span);
     // Its end will go unheard, so it must not be kept beyond the recent ones.
     onEnd(span);
   }
 
   @Override
   public void onStart(Context parentContext, ReadWriteSpan span) {
+    if (adopting) {
+      adopting = false;
+    }
+    note(span);
+  }
+
+  private void note(ReadWriteSpan span) {
     try {
       long id = number(span.getSpanContext());
+      if (roots.isOpen(id)) {
+        // The application has added this processor, and so has the agent.
+        return;
+      }
       long root = rootByParent(span, id);
       if (root != LocalRoots.UNKNOWN) {
         roots.started(id, root);

@@ -84,27 +84,32 @@ public final class Setup {
   public static boolean hasTracingAgent() {
     try {
       Class.forName("io.opentelemetry.javaagent.bootstrap.InstrumentationHolder", false, null);
-      return true;
     } catch (ClassNotFoundException e) {
       return false;
     }
+    String fromEnvironment = Environment.read().get("OTEL_JAVAAGENT_ENABLED");
+    return !"false".equalsIgnoreCase(System.getProperty("otel.javaagent.enabled", fromEnvironment));
   }
 
-  /** This is not logged, since a JVM need not have a tracer. */
+  /** For a moment when OpenTelemetry's agent, if it is there, has loaded its extensions. */
+  public static void warnIfNotAnExtension() {
+    if (!OBSTACLES.containsKey(Part.SPANS) && hasTracingAgent()) {
+      unhooked(Part.SPANS, whyNoTracer());
+    }
+  }
+
+  /** A JVM need not have a tracer, so the lack of one is not logged. */
   private static String whyNoTracer() {
     if (hasTracingAgent()) {
-      return "OpenTelemetry's Java agent runs without profgate as its extension; start the JVM with"
+      return "samples will carry no span IDs, because OpenTelemetry's Java agent runs without"
+          + " profgate as its extension; start the JVM with"
           + " -Dotel.javaagent.extensions=profgate-agent.jar";
     }
-    if (WAYS_IN.contains(JAVA_AGENT)) {
-      return "the agent has found no OpenTelemetry SDK in this JVM, and cannot hook Brave or a"
-          + " relocated SDK; trace with OpenTelemetry, in Spring Boot through"
-          + " micrometer-tracing-bridge-otel";
+    if (WAYS_IN.contains(JAVA_AGENT) || WAYS_IN.contains(ATTACH)) {
+      return "no OpenTelemetry SDK has been found in this JVM; for samples with span IDs, trace"
+          + " with one that is not relocated, or with OpenTelemetry's Java agent";
     }
-    String cause =
-        WAYS_IN.contains(ATTACH)
-            ? "the agent was attached too late to hook the tracer"
-            : "as a library, the agent has found no OpenTelemetry SDK to hook";
-    return cause + "; start the JVM with -javaagent:profgate-agent.jar";
+    return "as a library, the agent has hooked no OpenTelemetry SDK; if there is one, start the JVM"
+        + " with -javaagent:profgate-agent.jar";
   }
 }

@@ -23,7 +23,7 @@ import java.util.regex.Pattern;
  * Tells whether a small program can know a word. It reads the command line and the constants of the
  * classes that the main class refers to, directly or not, and loads none of them.
  */
-final class MainScan {
+public final class MainScan {
   private static final int MAX_CLASSES = 200;
   private static final int MAX_CLASS_BYTES = 4 << 20;
   private static final Pattern NOT_THE_PROGRAM =
@@ -47,7 +47,7 @@ final class MainScan {
 
   private boolean complete;
 
-  MainScan() {
+  public MainScan() {
     try {
       complete = readProgram() && WAYS_TO_THE_UNSEEN.stream().noneMatch(texts::contains);
     } catch (IOException | RuntimeException e) {
@@ -55,7 +55,7 @@ final class MainScan {
     }
   }
 
-  boolean mentions(String word) {
+  public boolean mentions(String word) {
     return texts.stream().anyMatch(text -> text.contains(word));
   }
 

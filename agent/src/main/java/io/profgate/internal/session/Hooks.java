@@ -17,5 +17,7 @@ public final class Hooks {
   public volatile Supplier<Map.Entry<Duration, String>> scheduler;
   public volatile BiConsumer<byte[], Map<String, String>> exporter;
   public volatile Map<String, String> sdkResource;
+  public volatile String applicationName;
+  public volatile boolean applicationStarting;
   public volatile Instrumentation instrumentation;
 }

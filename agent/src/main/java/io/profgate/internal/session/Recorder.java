@@ -38,6 +38,7 @@ final class Recorder {
   private final ChunkEditor editor = new ChunkEditor();
   private final Calibration calibration = new Calibration();
   private final Uploader uploader = new Uploader();
+  private final Outbox outbox;
   private final ListenerThread listeners;
   private Settings settings;
   private Sender sender;
@@ -51,11 +52,13 @@ final class Recorder {
   Recorder(Hooks hooks) {
     this.hooks = hooks;
     engines = new Engines(hooks.instrumentation);
+    outbox = new Outbox(hooks, uploader);
     listeners = new ListenerThread(hooks.listeners);
   }
 
   /** Takes new settings. Nothing may be recording. */
   void configure(Settings newSettings) {
+    outbox.configure(newSettings);
     settings = newSettings;
     announced = false;
     boolean enabled = settings.get(Setting.ENABLED);
@@ -127,6 +130,7 @@ final class Recorder {
 
   /** The work between cuts. */
   void tick() throws IOException {
+    outbox.flushOnceNamed();
     uploader.watch();
     if (!recording) {
       if (collector != null) {
@@ -186,6 +190,7 @@ final class Recorder {
     if (health != null) {
       health.close();
     }
+    outbox.flush();
     uploader.close(deadlineNanos);
     listeners.close(deadlineNanos);
   }
@@ -231,12 +236,12 @@ final class Recorder {
   }
 
   private void upload(Output labelled, JfrChunk chunk) {
-    Map<String, String> resource = Resources.of(settings, hooks.sdkResource);
+    Map<String, String> resource = Resources.of(settings, hooks);
     int level = settings.get(Setting.UPLOAD_COMPRESSION);
     if (hooks.exporter == null && settings.get(Setting.PROTOCOL).equals("pyroscope")) {
-      Payload.forPyroscope(labelled, chunk, resource, settings).forEach(uploader::offer);
+      Payload.forPyroscope(labelled, chunk, resource, settings).forEach(outbox::offer);
     } else {
-      uploader.offer(new Payload(labelled, chunk, resource, level));
+      outbox.offer(new Payload(labelled, chunk, resource, level));
     }
   }
 

@@ -17,13 +17,13 @@ final class Resources {
   private static final int MAX_VALUE_LENGTH = 512;
   private static final List<String> PRIVATE =
       Arrays.asList("process.command_args", "process.command_line");
-  private static final String SERVICE_NAME = "service.name";
+  static final String SERVICE_NAME = "service.name";
   private static final String INSTANCE_ID = randomUuid();
 
   private Resources() {}
 
-  /** {@code sdk} is the resource of the OpenTelemetry SDK in this JVM, or null. */
-  static Map<String, String> of(Settings settings, Map<String, String> sdk) {
+  static Map<String, String> of(Settings settings, Hooks hooks) {
+    Map<String, String> sdk = hooks.sdkResource;
     Map<String, String> resource = new TreeMap<>(settings.get(Setting.LABELS));
     if (sdk != null) {
       // The SDK's values win: chunks meet their spans by them.
@@ -34,11 +34,12 @@ final class Resources {
             SERVICE_NAME,
             "chunks carry the OpenTelemetry SDK's service name, "
                 + sdk.get(SERVICE_NAME)
-                + ", so that they meet its spans; set OTEL_SERVICE_NAME instead of "
+                + ", so that they meet its spans; name the service there, as with"
+                + " OTEL_SERVICE_NAME, instead of with "
                 + Setting.SERVICE_NAME);
       }
     } else {
-      addOwn(settings, resource);
+      addOwn(settings, hooks, resource);
     }
     resource.putIfAbsent(SERVICE_NAME, "unknown_service:java");
     resource.keySet().removeAll(PRIVATE);
@@ -48,7 +49,18 @@ final class Resources {
     return Collections.unmodifiableMap(resource);
   }
 
-  private static void addOwn(Settings settings, Map<String, String> resource) {
+  /** Without the SDK's attributes, and with no name unless one was given. */
+  static Map<String, String> own(Settings settings, Hooks hooks) {
+    Map<String, String> resource = new TreeMap<>(settings.get(Setting.LABELS));
+    addOwn(settings, hooks, resource);
+    return resource;
+  }
+
+  static boolean isIdentity(String key) {
+    return key.equals(SERVICE_NAME) || key.equals("service.instance.id");
+  }
+
+  private static void addOwn(Settings settings, Hooks hooks, Map<String, String> resource) {
     try {
       Percent.pairs(settings.otel("otel.resource.attributes")).forEach(resource::putIfAbsent);
     } catch (IllegalArgumentException e) {
@@ -60,6 +72,9 @@ final class Resources {
             : settings.otel("otel.service.name");
     if (!name.isEmpty()) {
       resource.put(SERVICE_NAME, name);
+    }
+    if (hooks.applicationName != null) {
+      resource.putIfAbsent(SERVICE_NAME, hooks.applicationName);
     }
     resource.putIfAbsent("service.instance.id", INSTANCE_ID);
     resource.putIfAbsent(

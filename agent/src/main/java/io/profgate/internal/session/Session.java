@@ -9,6 +9,7 @@ import io.profgate.internal.settings.Settings;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
@@ -32,6 +33,7 @@ public final class Session {
   private final CountDownLatch started = new CountDownLatch(1);
   private final long droppedBefore = Counter.CHUNKS_DROPPED.get();
   private volatile Settings settings;
+  private volatile boolean enabled;
   private volatile String profileIdMode;
   private volatile boolean stopping;
   private volatile long stopDeadlineNanos;
@@ -51,12 +53,32 @@ public final class Session {
 
   private void use(Settings loaded) {
     settings = loaded;
-    profileIdMode = loaded.get(Setting.ENABLED) ? loaded.get(Setting.PROFILE_ID) : "off";
+    enabled = loaded.get(Setting.ENABLED);
+    profileIdMode = enabled ? loaded.get(Setting.PROFILE_ID) : "off";
+  }
+
+  public boolean isEnabled() {
+    return enabled;
   }
 
   /** Read at the start of every span. */
   public String profileIdMode() {
     return profileIdMode;
+  }
+
+  /**
+   * What chunks would carry without an SDK, or nothing while profiling is off. The labels are left
+   * out, since they can change, but for those that name the JVM.
+   */
+  public Map<String, String> ownResource() {
+    Settings now = settings;
+    if (!now.get(Setting.ENABLED)) {
+      return Collections.emptyMap();
+    }
+    Map<String, String> own = Resources.own(now, hooks);
+    own.keySet()
+        .removeIf(key -> now.get(Setting.LABELS).containsKey(key) && !Resources.isIdentity(key));
+    return own;
   }
 
   /** Whether the thread is still there, which it can be after a stop that timed out. */

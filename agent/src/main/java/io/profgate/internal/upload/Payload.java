@@ -62,6 +62,11 @@ public final class Payload {
     this.durationNanos = durationNanos;
   }
 
+  /** The same chunk, from a JVM that has learnt its name meanwhile. */
+  public Payload withResource(Map<String, String> other) {
+    return new Payload(gzip, other, startEpochNanos, durationNanos);
+  }
+
   private static byte[] compress(Output chunk, int level) {
     ByteArrayOutputStream packed = new ByteArrayOutputStream(chunk.size() / 3);
     try (OutputStream out = new LevelledGzip(packed, level)) {
