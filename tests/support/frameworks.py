@@ -1,7 +1,7 @@
 """The services of tests/workloads/frameworks, and the rows of the manual that say how to start them.
 
-Each service has /order, /compute, /sleep and /downstream, and WebFlux also /block. The first three and the
-last take `number`. The coroutines are under /suspending, and Quarkus's reactive order under /reactive.
+Each service has /order, /compute, /sleep and /downstream, and WebFlux also /block. Each takes a `number`.
+The coroutines are under /suspending, and Quarkus's reactive order under /reactive.
 """
 
 import concurrent.futures
@@ -50,10 +50,6 @@ class Row:
         if "coroutines" in self.application:
             return "/suspending"
         return "/reactive" if "reactive" in self.application else ""
-
-    @property
-    def is_reactive(self) -> bool:
-        return bool(re.search("WebFlux|reactive", self.application))
 
 
 def rows() -> list[Row]:

@@ -4,6 +4,7 @@ import io.profgate.internal.base.Log;
 import io.profgate.internal.bytecode.ClassDefiner;
 import java.io.IOException;
 import java.lang.instrument.Instrumentation;
+import java.util.stream.Stream;
 
 /**
  * Gives an application the agent's classes that build on OpenTelemetry.
@@ -65,8 +66,10 @@ final class TracingLoader {
       return null;
     }
     Instrumentation instrumentation = FrameworkPatches.instrumentation();
-    if (instrumentation == null || isLinkedWith(processor, TracingLoader.class.getClassLoader())) {
-      return TracingLoader.class.getClassLoader();
+    ClassLoader own = TracingLoader.class.getClassLoader();
+    if (instrumentation == null || isLinkedWith(processor, own)) {
+      loadClasses(own);
+      return own;
     }
     ClassLoader loader = processor.getClassLoader();
     // The application's threads can come here at once, each in another class's initializer.
@@ -76,6 +79,15 @@ final class TracingLoader {
       }
     }
     return loader;
+  }
+
+  /** An attach puts the jar on the class path, whose copy a later request would then be given. */
+  private static void loadClasses(ClassLoader own) {
+    if (own != ClassLoader.getSystemClassLoader()) {
+      Stream.of(CLASSES, OPTIONAL_CLASSES)
+          .flatMap(Stream::of)
+          .forEach(name -> find(PACKAGE + name, own));
+    }
   }
 
   private static boolean isLinkedWith(Class<?> processor, ClassLoader loader) {
