@@ -109,7 +109,7 @@ static void explain_stacks_cut(const struct agent_setup *agent, struct buffer *o
 
 static void explain(const struct jvm_context *context, enum correlate_outcome outcome, struct buffer *out) {
     const struct correlate_settings *settings = context->settings;
-    const struct evidence *evidence = &context->jvm->evidence;
+    const struct jvm_evidence *evidence = &context->jvm->evidence;
     switch (outcome) {
     case OUTCOME_INFERRED: buffer_text(out, "they got inferred spans"); break;
     case OUTCOME_NOTHING_TO_ADD:

@@ -15,14 +15,14 @@ static int64_t measure_interval(const struct profile *wall) {
     return sane_time(MAX(wall->period, count > 0 ? total_ns / count : 0));
 }
 
-static void note_dropped_labels(struct evidence *evidence, const struct batch *batch) {
+static void note_dropped_labels(struct jvm_evidence *evidence, const struct batch *batch) {
     struct time_window *dropped = &evidence->labels_dropped;
     bool continues = sane_time(batch->start_ns) - dropped->end_ns < NS_PER_S;
     if (!continues) dropped->start_ns = sane_time(batch->start_ns);
     dropped->end_ns = sane_time(batch->end_ns);
 }
 
-void evidence_add_chunk(struct evidence *evidence, const struct batch *batch) {
+void evidence_add_chunk(struct jvm_evidence *evidence, const struct batch *batch) {
     for (enum agent_fact fact = 0; fact < AGENT_FACT_COUNT; fact++)
         agent_setup_set(&evidence->agent, fact,
                         dictionary_string(&batch->dictionary, batch->agent_facts[fact]));
@@ -31,6 +31,6 @@ void evidence_add_chunk(struct evidence *evidence, const struct batch *batch) {
     if (batch->lost_activations) note_dropped_labels(evidence, batch);
 }
 
-int64_t evidence_interval_ns(const struct evidence *evidence) {
+int64_t evidence_interval_ns(const struct jvm_evidence *evidence) {
     return evidence->wall_interval_ns ? evidence->wall_interval_ns : DEFAULT_INTERVAL_NS;
 }

@@ -35,7 +35,7 @@ struct jvm_state {
     char instance[NAME_LONGEST + 1];
 
     struct recordings recordings;
-    struct evidence evidence;
+    struct jvm_evidence evidence;
     struct span_table span_table;
     struct emitted_spans emitted_spans;
     TAILQ_HEAD(, span_batch) span_batches;
