@@ -55,7 +55,10 @@ export function howToConnect({ jvm_flags, jvm_flags_without_traces }: Status): H
       "For traces and profiles, start your application with OpenTelemetry's Java agent and profgate's:",
       jvm_flags,
     ),
-    ...way("For profiles alone, or if the application has its own OpenTelemetry tracing, as Spring Boot and Quarkus can:", jvm_flags_without_traces),
+    ...way(
+      "For profiles alone, or if the application has its own OpenTelemetry tracing, as Spring Boot and Quarkus can:",
+      jvm_flags_without_traces,
+    ),
     paragraph("The first data comes within about 30 seconds, and this page then shows it."),
   ];
 }
