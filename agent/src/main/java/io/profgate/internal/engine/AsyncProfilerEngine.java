@@ -29,14 +29,6 @@ final class AsyncProfilerEngine implements Engine {
   private static final long MAX_FILE_BYTES = 32 << 20;
   private static final long FULL_CHUNK_BYTES = 4 << 20;
 
-  /**
-   * Live objects are written only at a stop, which also forgets them. A leak needs time to show.
-   */
-  private static final int CUTS_IN_A_LIVE_RUN = 6;
-
-  /** The profiler follows 1,024, and the heap may grow meanwhile. */
-  private static final int FOLLOWED_OBJECTS = 768;
-
   private static final long AMPLE_DESCRIPTORS = 16_384;
   private static final Pattern DESCRIPTOR_LIMIT = Pattern.compile("Max open files\\s+(\\d+)");
   private static final String ALLOCATION_SAMPLE = "jdk.ObjectAllocationInNewTLAB";
@@ -49,7 +41,8 @@ final class AsyncProfilerEngine implements Engine {
   private Volume volume;
   private long offset;
   private long runStartNanos;
-  private int cutsInRun;
+  private boolean isFileSpent;
+  private LiveRuns liveRuns;
   private AllocationThrottle throttle;
   private long runAllocInterval;
 
@@ -66,6 +59,7 @@ final class AsyncProfilerEngine implements Engine {
     }
     settings = newSettings;
     events = newEvents;
+    liveRuns = new LiveRuns();
     profiler = NativeLibrary.load(settings);
     startRun();
     return events;
@@ -92,9 +86,8 @@ final class AsyncProfilerEngine implements Engine {
     if (!isThrottled()) {
       return settings.get(Setting.ALLOC_INTERVAL);
     }
-    // Garbage takes up places among the followed objects too, until it is collected.
-    long fillingHeap = Runtime.getRuntime().totalMemory() / FOLLOWED_OBJECTS;
-    return Math.max(throttle.interval(), events.contains(Event.LIVE) ? fillingHeap : 0);
+    long forLive = liveRuns.leastInterval(Runtime.getRuntime().totalMemory());
+    return Math.max(throttle.interval(), events.contains(Event.LIVE) ? forLive : 0);
   }
 
   private void startRun() throws IOException {
@@ -110,7 +103,7 @@ final class AsyncProfilerEngine implements Engine {
       file = opened;
       volume = new Volume(path.getParent().getParent().toFile());
       offset = 0;
-      cutsInRun = 0;
+      isFileSpent = false;
       runStartNanos = System.nanoTime();
     } finally {
       if (file != opened) {
@@ -194,17 +187,21 @@ final class AsyncProfilerEngine implements Engine {
 
   @Override
   public void cut(Consumer<JfrChunk> sink) throws IOException {
-    if (listsLiveObjectsAtCut()
-        || !events.contains(Event.LIVE) && allocInterval() != runAllocInterval
-        || file.length() > MAX_FILE_BYTES
-        || volume.isCrowdedBy(file.length())
-        || System.nanoTime() - runStartNanos > MAX_RUN_NANOS) {
+    if (isRunOver() || file.length() > MAX_FILE_BYTES || volume.isCrowdedBy(file.length())) {
+      liveRuns.endRun();
       endRun(true, sink);
     } else {
-      cutsInRun++;
+      liveRuns.noteCut();
       execute("dump,jfr");
       offset = readChunk(file, offset, watchersBefore(sink));
     }
+  }
+
+  private boolean isRunOver() {
+    if (events.contains(Event.LIVE)) {
+      return listsLiveObjectsAtCut();
+    }
+    return allocInterval() != runAllocInterval || System.nanoTime() - runStartNanos > MAX_RUN_NANOS;
   }
 
   @Override
@@ -242,7 +239,9 @@ final class AsyncProfilerEngine implements Engine {
     }
     long interval = runAllocInterval;
     return chunk -> {
-      throttle.note(chunk.count(ALLOCATION_SAMPLE), interval, chunk.durationNanos);
+      long samples = chunk.count(ALLOCATION_SAMPLE);
+      throttle.note(samples, interval, chunk.durationNanos);
+      liveRuns.noteAllocated((double) samples * interval);
       sink.accept(chunk);
     };
   }
@@ -264,6 +263,7 @@ final class AsyncProfilerEngine implements Engine {
   @Override
   public boolean isFull() throws IOException {
     MethodIdGuard.check();
+    isFileSpent = file.length() > MAX_FILE_BYTES;
     return file.length() - offset > FULL_CHUNK_BYTES || volume.isCrowdedBy(file.length());
   }
 
@@ -289,7 +289,7 @@ final class AsyncProfilerEngine implements Engine {
 
   @Override
   public boolean listsLiveObjectsAtCut() {
-    return events.contains(Event.LIVE) && cutsInRun + 1 >= CUTS_IN_A_LIVE_RUN;
+    return events.contains(Event.LIVE) && (liveRuns.isLastCut() || isFileSpent);
   }
 
   @Override

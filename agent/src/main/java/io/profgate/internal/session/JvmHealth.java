@@ -62,11 +62,9 @@ final class JvmHealth {
     }
   }
 
-  /** Makes sure that the chunk about to be cut has a reading. */
+  /** Each chunk ends with a reading, which also shows what a collection before the cut has left. */
   void beforeCut() {
-    if (readings.isEmpty()) {
-      read();
-    }
+    read();
   }
 
   private void read() {

@@ -13,6 +13,7 @@ import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
 import io.profgate.internal.upload.ExporterSender;
+import io.profgate.internal.upload.FileSender;
 import io.profgate.internal.upload.HttpSender;
 import io.profgate.internal.upload.Payload;
 import io.profgate.internal.upload.Sender;
@@ -72,6 +73,8 @@ final class Recorder {
     }
     if (hooks.exporter != null) {
       sender = new ExporterSender(hooks.exporter);
+    } else if ("file".equals(settings.get(Setting.ENDPOINT).getScheme())) {
+      sender = new FileSender(settings.get(Setting.ENDPOINT));
     } else {
       Startup startup = new Startup(settings.startupGraceNanos(), hooks.instrumentation);
       sender =
@@ -204,9 +207,8 @@ final class Recorder {
 
   private void beforeCut(boolean listsLiveObjects) {
     lastCutNanos = System.nanoTime();
-    if (listsLiveObjects && settings.get(Setting.GC_BEFORE_CUT)) {
-      calibration.tick();
-      System.gc();
+    if (listsLiveObjects) {
+      calibration.collectGarbage(settings.get(Setting.GC_BEFORE_CUT));
     }
     calibration.measure();
     if (health != null) {

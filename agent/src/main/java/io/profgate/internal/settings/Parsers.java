@@ -139,6 +139,21 @@ final class Parsers {
     };
   }
 
+  /** A gateway's URL, or {@code file:} and the path of a folder. */
+  static URI endpoint(String text) {
+    if (!text.startsWith("file:")) {
+      return url("http", "https").apply(text);
+    }
+    String path = text.substring("file:".length()).replaceFirst("^///", "/");
+    require(!path.isEmpty() && !path.startsWith("//"), "a folder's path after file:");
+    try {
+      // Both constructors quote what a path may hold and a URL may not, such as a space.
+      return path.startsWith("/") ? new URI("file", null, path, null) : new URI("file", path, null);
+    } catch (URISyntaxException e) {
+      throw new IllegalArgumentException("expected a folder's path after file:", e);
+    }
+  }
+
   static String headerValue(String text) {
     require(text.chars().noneMatch(Character::isISOControl), "text without control characters");
     return text;

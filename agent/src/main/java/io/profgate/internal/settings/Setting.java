@@ -49,7 +49,7 @@ public final class Setting<T> {
       add("native.alloc.interval", "2m", Parsers.size("0", "1g"));
   public static final Setting<Integer> STACK_DEPTH =
       add("stack.depth", "2048", Parsers.integer(1, 65536));
-  public static final Setting<Boolean> GC_BEFORE_CUT = add("gc.before.cut", "false", Parsers::flag);
+  public static final Setting<Boolean> GC_BEFORE_CUT = add("gc.before.cut", null, Parsers::flag);
   public static final Setting<Boolean> JVM_HEALTH = add("jvm.health", "true", Parsers::flag);
   public static final Setting<String> PROFILER_ARGS =
       add("profiler.args", null, Parsers::profilerArgs);
@@ -68,7 +68,7 @@ public final class Setting<T> {
   public static final Setting<Set<Event>> DUTY_ORDER = add("duty.order", null, Event::parseList);
 
   public static final Setting<URI> ENDPOINT =
-      addSecret("endpoint", "http://localhost:4319", Parsers.url("http", "https"));
+      addSecret("endpoint", "http://localhost:4319", Parsers::endpoint);
   public static final Setting<String> PROTOCOL =
       add("protocol", "profgate", Parsers.choice("profgate", "pyroscope"));
   public static final Setting<Long> UPLOAD_TIMEOUT =

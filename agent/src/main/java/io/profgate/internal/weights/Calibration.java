@@ -21,6 +21,7 @@ public final class Calibration {
   private CpuUse use;
   private AllocationScale allocationScale;
   private CollectionWatch collections;
+  private ShortCollections shortCollections;
   private long collectedUntilNanos;
 
   /** Follows an engine's start. The JDK's recorder samples only Java threads. */
@@ -30,6 +31,9 @@ public final class Calibration {
     cpuIntervalNanos = cpuInterval;
     meter = events.contains(Event.CPU) ? new CpuMeter(isJdkRecorder) : null;
     collections = events.contains(Event.LIVE) ? new CollectionWatch() : null;
+    if (collections != null && shortCollections == null) {
+      shortCollections = new ShortCollections();
+    }
     boolean usesHeapSampler = !isJdkRecorder && events.contains(Event.ALLOC);
     allocationScale = usesHeapSampler && AllocationScale.isNeeded() ? new AllocationScale() : null;
     correctsAllocations = isJdkRecorder && events.contains(Event.ALLOC);
@@ -41,6 +45,17 @@ public final class Calibration {
   public void tick() {
     if (collections != null) {
       collections.leaveMark();
+      shortCollections.watchHeap();
+    }
+  }
+
+  /** Comes before live objects are listed. {@code choice} is null if the user has made none. */
+  public void collectGarbage(Boolean choice) {
+    tick();
+    if (choice == null && collections != null) {
+      shortCollections.collectIfQuick();
+    } else if (Boolean.TRUE.equals(choice)) {
+      System.gc();
     }
   }
 
