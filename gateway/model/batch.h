@@ -14,8 +14,14 @@
 /* Keys of the sample attributes that the JFR reader sets. */
 #define ATTRIBUTE_THREAD_NAME "thread.name"
 #define ATTRIBUTE_THREAD_ID "thread.id"
-#define ATTRIBUTE_THREAD_STATE "thread.state" /* runnable, sleeping, ... in lower case */
-#define ATTRIBUTE_OBJECT_CLASS "object.class" /* What was allocated, locked, parked on or thrown. */
+#define ATTRIBUTE_THREAD_STATE "thread.state"         /* runnable, sleeping, ... in lower case */
+#define ATTRIBUTE_OBJECT_CLASS "object.class"         /* What was allocated, locked, parked on or thrown. */
+#define ATTRIBUTE_OBJECT_AGE "object.age_ms"          /* Of a live object, rounded down by 3% at most. */
+#define ATTRIBUTE_OBJECT_ROOT_PATH "object.root_path" /* What keeps it alive, from the GC root on. */
+
+/* A sample type for the waits of jdk.JavaMonitorEnter, with the field that names the thread which left. */
+#define MONITOR_OWNER_TYPE "monitor_owner"
+#define MONITOR_OWNER_ATTRIBUTE "previousOwner"
 
 /* On a whole profile, in the formats that have no place for `lower_bounds`. */
 #define ATTRIBUTE_LOWER_BOUND "profgate.lower_bound"

@@ -82,8 +82,12 @@ static bool validate(void *settings, struct arena *arena, struct error *err) {
     if (!choices) return error_no_memory(err);
     const struct event_settings *events = own->events.items;
     for (size_t i = 0; i < own->events.count; i++)
-        choices[i] = (struct jfr_event_choice){events[i].name, events[i].weight, events[i].type,
-                                               events[i].attributes.items, events[i].attributes.count};
+        choices[i] = (struct jfr_event_choice){events[i].name,
+                                               events[i].weight,
+                                               events[i].type,
+                                               events[i].attributes.items,
+                                               events[i].attributes.count,
+                                               false};
     own->options = (struct jfr_options){
         .events = choices,
         .event_count = own->events.count,

@@ -99,7 +99,8 @@ static void plan_series(struct label_plan *plan, const struct label_rules *rules
  */
 static bool is_wanted(const struct label_rules *rules, struct slice key, enum value_kind kind) {
     bool by_name_only = kind != VALUE_STRING || slice_is(key, ATTRIBUTE_THREAD_NAME) ||
-                        slice_is(key, ATTRIBUTE_THREAD_STATE) || slice_is(key, ATTRIBUTE_OBJECT_CLASS);
+                        slice_is(key, ATTRIBUTE_THREAD_STATE) || slice_is(key, ATTRIBUTE_OBJECT_CLASS) ||
+                        slice_is(key, ATTRIBUTE_OBJECT_ROOT_PATH);
     for (size_t i = 0; i < rules->sample_keys.count; i++) {
         const char *pattern = rules->sample_keys.items[i];
         if (by_name_only ? slice_is(key, pattern) : text_matches(key, slice_of(pattern))) return true;

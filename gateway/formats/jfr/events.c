@@ -1,5 +1,8 @@
 #include "formats/jfr/events.h"
 
+#include "formats/jfr/root_path.h"
+#include "formats/jfr/survivors.h"
+
 #include <math.h>
 
 /* async-profiler batches up to 1,000. */
@@ -124,15 +127,23 @@ static ALWAYS_INLINE void weigh_kept_event(const struct event_reader *reader, co
     }
 }
 
-static ALWAYS_INLINE void weigh_event(const struct event_reader *reader, const struct event_task *task,
+static NEVER_INLINE void describe_live_object(struct event_reader *reader, const struct event_task *task,
+                                              struct sample *sample) {
+    const struct jfr_plan *plan = task->plan;
+    int64_t allocated_ns = jfr_number(reader->chunk, plan, task->slots, SLOT_DETAIL);
+    sample->span_ns = MAX(clamped_subtract(sample->time_ns, allocated_ns), 1);
+    sample->attributes = survivors_with_age(&reader->batch->dictionary, sample->attributes, sample->span_ns);
+    sample->attributes = root_path_add(&reader->resolver, plan->fields[SLOT_CLASS], task->slots[SLOT_CLASS],
+                                       sample->attributes);
+}
+
+static ALWAYS_INLINE void weigh_event(struct event_reader *reader, const struct event_task *task,
                                       struct sample *sample) {
     const struct jfr_plan *plan = task->plan;
     sample->value = weight_of(reader, task);
     if (task->interval) weigh_kept_event(reader, task, sample);
-    if (UNLIKELY(plan->kind == PROFILE_LIVE) && plan->fields[SLOT_DETAIL]) {
-        int64_t allocated_ns = jfr_number(reader->chunk, plan, task->slots, SLOT_DETAIL);
-        sample->span_ns = MAX(clamped_subtract(sample->time_ns, allocated_ns), 1);
-    }
+    if (UNLIKELY(plan->kind == PROFILE_LIVE) && plan->fields[SLOT_DETAIL])
+        describe_live_object(reader, task, sample);
 }
 
 static ALWAYS_INLINE bool is_wall_sample(const struct intervals *intervals, uint32_t state) {

@@ -47,6 +47,7 @@ struct jfr_event_choice {
     const char *type;              /* The profile's sample type, or NULL for the event's name. */
     const char *const *attributes; /* Fields to keep as sample attributes. */
     size_t attribute_count;
+    bool is_optional; /* A chunk that lacks the fields is not damaged, and gives no such profile. */
 };
 
 #define JFR_MOST_EVENT_CHOICES 64
@@ -75,11 +76,13 @@ struct jfr_options {
     size_t most_memory; /* If not 0, a chunk whose samples or text would take more is ERROR_TOO_LARGE. */
 };
 
-/* What one JVM's earlier chunks said that its later ones need: async-profiler's intervals, and the native
- * allocations that are not freed yet. Keep one for each JVM or file. A zeroed one is ready. */
+/* What one JVM's earlier chunks said that its later ones need: async-profiler's intervals, the native
+ * allocations that are not freed yet, and the objects that are taken to be alive. Keep one for each JVM or
+ * file. A zeroed one is ready. */
 struct jfr_history {
     struct jfr_settings *settings;
     struct leaks *leaks;
+    struct survivors *survivors; /* jfr_read() leaves these to its caller, who calls survivors_carry(). */
 };
 
 size_t jfr_history_bytes(const struct jfr_history *history); /* Of memory. */

@@ -1,17 +1,20 @@
 #include "base/text.h"
 #include "formats/jfr/events.h"
+#include "formats/jfr/survivors.h"
 #include "formats/jfr/weights/weights.h"
 #include "model/labelling.h"
 
 #define BYTES_A_SAMPLE (sizeof(struct sample) + 24) /* With its encoding. */
 
 size_t jfr_history_bytes(const struct jfr_history *history) {
-    return (history->settings ? sizeof *history->settings : 0) + leaks_bytes(history->leaks);
+    return (history->settings ? sizeof *history->settings : 0) + leaks_bytes(history->leaks) +
+           survivors_bytes(history->survivors);
 }
 
 void jfr_history_free(struct jfr_history *history) {
     free(history->settings);
     leaks_free(history->leaks);
+    survivors_free(history->survivors);
     *history = (struct jfr_history){0};
 }
 

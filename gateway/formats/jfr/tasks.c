@@ -162,7 +162,10 @@ static void assign_choice(struct event_reader *reader, const struct jfr_event_ch
     const struct jfr_plan *plan = jfr_plan_for_choice(&chunk->scratch, type, choice);
     const struct jfr_field *weight = plan ? plan->fields[SLOT_WEIGHT] : NULL;
     struct error mismatch;
-    if (!check_fields(type, choice, &mismatch)) jfr_chunk_note_damage(chunk, "%s", mismatch.text);
+    if (!check_fields(type, choice, &mismatch)) {
+        if (choice->is_optional) return;
+        jfr_chunk_note_damage(chunk, "%s", mismatch.text);
+    }
     if (choice->weight && !weight) return;
     struct event_task *task = add_task(reader, type, plan);
     if (!task) return;

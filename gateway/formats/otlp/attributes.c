@@ -1,6 +1,7 @@
 #include "formats/otlp/attributes.h"
 
-enum { ANY_STRING = 1, ANY_BOOL = 2, ANY_INT = 3, ANY_DOUBLE = 4 };
+enum { ANY_STRING = 1, ANY_BOOL = 2, ANY_INT = 3, ANY_DOUBLE = 4, ANY_ARRAY = 5 };
+enum { ARRAY_ITEMS = 1 };
 enum { ATTRIBUTE_KEY = 1, ATTRIBUTE_VALUE = 2 };
 
 struct slice otlp_field_bytes(struct slice message, uint32_t number) {
@@ -38,6 +39,22 @@ bool otlp_attribute_read(struct slice key_value, struct slice *key, struct value
         if (field.tag == WIRE_TAG(ATTRIBUTE_VALUE, WIRE_BYTES)) any_value = field.bytes;
     }
     return otlp_value_read(any_value, value) && !in.failed;
+}
+
+struct cursor otlp_items_of(struct value value) {
+    return cursor_over(value.kind == VALUE_ENCODED ? otlp_field_bytes(value.text, ANY_ARRAY) : SLICE(""));
+}
+
+bool otlp_next_item(struct cursor *items, struct value *item) {
+    for (struct wire_field field; wire_next(items, &field);)
+        if (field.tag == WIRE_TAG(ARRAY_ITEMS, WIRE_BYTES)) return otlp_value_read(field.bytes, item);
+    return false;
+}
+
+struct value otlp_first_item(struct value value) {
+    struct cursor items = otlp_items_of(value);
+    struct value first;
+    return otlp_next_item(&items, &first) ? first : value;
 }
 
 bool otlp_next_attribute(struct cursor *in, uint32_t number, struct slice *key, struct value *value) {

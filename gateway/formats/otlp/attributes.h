@@ -11,6 +11,13 @@
 bool otlp_value_read(struct slice any_value, struct value *value);
 bool otlp_attribute_read(struct slice key_value, struct slice *key, struct value *value);
 
+/* An array's items, for otlp_next_item(). Any other value has none. */
+struct cursor otlp_items_of(struct value value);
+bool otlp_next_item(struct cursor *items, struct value *item);
+
+/* An array's first item, or else the value itself. OpenTelemetry captures each header as an array. */
+struct value otlp_first_item(struct value value);
+
 /* Goes on to the next KeyValue in the field `number` of a message. False at the end, and on bad bytes, which
  * set `in->failed`. */
 bool otlp_next_attribute(struct cursor *in, uint32_t number, struct slice *key, struct value *value);

@@ -79,7 +79,10 @@ void weigh_live_objects(struct event_reader *reader) {
     if (!profile) return;
     /* The JDK keeps a few hundred objects, and does not say what they stand for. */
     if (jfr_count_events(reader->chunk, "jdk.OldObjectSample")) mark_lower_bound(reader, PROFILE_LIVE);
-    if (!jfr_count_events(reader->chunk, "profiler.LiveObject")) return;
+    if (!jfr_count_events(reader->chunk, "profiler.LiveObject")) {
+        VECTOR_EACH(object, &profile->samples) object->span_ns = 0;
+        return;
+    }
     struct site *sites = ARRAY_BY_STACK(reader, struct site);
     if (!sites) return;
     int64_t collected_ns = collected_until_ns(reader, profile), first_ns = INT64_MAX, last_ns = INT64_MIN;
