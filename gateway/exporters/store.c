@@ -22,6 +22,10 @@ static const struct setting retention_rows[] = {
     {SETTING("max_size", SETTING_SIZE, struct store_retention, max_size), .preset = "2GiB",
      .help = "The oldest data is deleted to keep all the store's files this small, or smaller if the disk "
              "is; 0 for no limit but the disk."},
+    {SETTING("roll_up", SETTING_BOOL, struct store_retention, rolls_up), .preset = "true",
+     .help =
+         "Keeps totals by minute, version and endpoint, and the slowest and the failed requests, of the data "
+         "that is deleted for max_size. With false, all the room goes to whole data."},
     {0},
 };
 
@@ -149,6 +153,9 @@ static void collect(struct component *self, struct metrics_page *page) {
                                           "Chunks and batches of spans that retention deleted.", false};
     static const struct metric duplicates = {"profgate_store_duplicate_blocks",
                                              "Chunks and batches of spans that were stored already.", false};
+    static const struct metric rollups = {
+        "profgate_store_deleted_rollups",
+        "Roll-ups that retention deleted. Each has up to an hour of one type.", false};
     const struct store_figures *own = store_writer_figures(self->state);
     metrics_add(page, &size, NULL, NULL, (double)own->file_size);
     metrics_add(page, &limit, NULL, NULL, (double)own->limit);
@@ -156,6 +163,7 @@ static void collect(struct component *self, struct metrics_page *page) {
     metrics_add(page, &deleted, "limit", "max_size", (double)own->displaced_blocks);
     metrics_add(page, &deleted, "limit", "disk", (double)own->blocks_for_disk);
     metrics_add(page, &duplicates, NULL, NULL, (double)own->duplicate_blocks);
+    metrics_add(page, &rollups, NULL, NULL, (double)own->deleted_rollups);
 }
 
 static const char *store_path(const struct component *self) {

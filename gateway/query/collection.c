@@ -13,6 +13,7 @@ struct kept_snapshot {
 
 struct collected_jvm {
     struct resource *resource;
+    size_t input;
     bool is_selected;
     uint64_t bits; /* The filter's tests that its resource passes. */
     struct jvm_lifetime lifetime;
@@ -53,6 +54,7 @@ static struct collected_jvm *jvm_for(struct collection *collection, struct resou
     if (!jvm || !map_put_pointer(&collection->jvms_by_key, key, jvm) || !VECTOR_PUSH(&collection->jvms, jvm))
         return NULL;
     if (resource) jvm->resource = resource_retain(resource);
+    jvm->input = input;
     const struct resource *tested = resource ? resource : collection->usual_resource;
     jvm->lifetime = (struct jvm_lifetime){.id = key, .service = service_of(tested), .first_ns = INT64_MAX};
     jvm->is_selected = selection_has_service(&collection->selection, tested) &&
@@ -104,8 +106,9 @@ static bool note_labels(struct collection *collection, const struct batch *batch
 
 /* A label has no name, so such a request is of no endpoint. */
 static bool uses_labels_as_requests(const struct collection *collection) {
-    return collection->estimates_requests && selection_tests_durations(&collection->selection) &&
-           !collection->selection.endpoint.size;
+    const struct selection *selection = &collection->selection;
+    return collection->estimates_requests && selection_tests_durations(selection) &&
+           !selection->endpoint.size && !selection->span_attributes.count && !selection->failed;
 }
 
 static bool choose_labels_as_requests(struct collection *collection, const struct dictionary *dictionary,
@@ -230,8 +233,12 @@ static bool filter_and_merge(struct collection *collection, struct batch *batch,
     struct collected_jvm *jvm = map_get_pointer(&collection->announced, (uintptr_t)batch);
     assert(jvm);
     map_remove(&collection->announced, (uintptr_t)batch);
-    bool ok = !jvm->is_selected || (batch_check(batch, err) && filter_batch(collection, jvm, batch, err) &&
-                                    merge(collection, batch, err));
+    const struct batch_sink *sink = &collection->sink;
+    bool ok = !jvm->is_selected || batch_check(batch, err);
+    if (ok && sink->take)
+        ok = sink->take(sink->context, batch, jvm->resource, jvm->input, err);
+    else if (ok && jvm->is_selected)
+        ok = filter_batch(collection, jvm, batch, err) && merge(collection, batch, err);
     batch_release(batch);
     return ok;
 }

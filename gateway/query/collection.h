@@ -10,6 +10,13 @@
 
 struct collected_jvm;
 
+/* If `take` is set, it borrows each batch once its labels are complete, and nothing is selected or merged. */
+struct batch_sink {
+    bool (*take)(void *context, const struct batch *batch, const struct resource *resource, size_t input,
+                 struct error *err);
+    void *context;
+};
+
 /* Zero it, and set the first group. */
 struct collection {
     struct dataset *dataset;
@@ -19,6 +26,7 @@ struct collection {
     const struct resource *usual_resource; /* It stands in for that of a batch which has none. */
     /* With no spans at hand, each outermost label is a request, from its first to its last sign. */
     bool estimates_requests;
+    struct batch_sink sink;
 
     struct merger merger;
     struct sample_filter filter;

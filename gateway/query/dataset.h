@@ -48,12 +48,31 @@ struct root_span {
     bool failed;
     int64_t start_ns, duration_ns;
     uint64_t span_id; /* It is as id_number() gives it. */
+    /* With REQUESTS_WITH_SPANS: its OTLP fields, for otlp_span_attribute(). It may lack its IDs and times. */
+    struct slice span;
+    /* It is 1, unless this stands for several that were rolled up. Then it has their mean duration, no ID,
+     * and no attribute but its cause. */
+    int64_t count;
+};
+
+/* What a walk over requests takes in, as bits. */
+enum request_reach {
+    /* A request is counted where it starts, but it has samples wherever it overlaps the selection's times. */
+    REQUESTS_THAT_START = 0,
+    REQUESTS_THAT_OVERLAP = 1 << 0,
+    REQUESTS_WITH_SPANS = 1 << 1, /* It takes several times as long. */
+    /* Without one of these two, the requests that a store has rolled up are left out. */
+    REQUESTS_ROLLED_UP = 1 << 2, /* All of them, by their counts. */
+    REQUESTS_KEPT = 1 << 3,      /* The few that it has kept whole. */
+    /* With REQUESTS_ROLLED_UP: a start is right to the minute, and not only to the hour. It takes longer. */
+    REQUESTS_BY_MINUTE = 1 << 4,
 };
 
 /* Local root spans that arrived together. It lasts until its visitor returns. */
 struct request_block {
     int64_t id; /* The dataset's own number for it, which is not 0. */
     int64_t arrived_ns;
+    const struct resource *resource;
     const struct slice *names;
     const struct slice *endpoints; /* The names as they are listed. requests_walk() sets them. */
     size_t name_count;
@@ -94,7 +113,7 @@ struct dataset_ops {
 
     /* Visits the blocks of the selection's tenant, service and resources, the newest first. It may pass over
      * those that lie outside the selection's times. */
-    bool (*walk_requests)(struct dataset *dataset, const struct selection *selection,
+    bool (*walk_requests)(struct dataset *dataset, const struct selection *selection, unsigned reach,
                           struct request_visitor visitor, struct error *err);
 
     /* Calls trace_add() with each span of the trace, from all the tenant's services. */
@@ -113,6 +132,8 @@ struct dataset {
     size_t damage;      /* How many damaged parts the answers so far have had to leave out. */
     /* PROFILE_KIND_BIT()s: the selected kinds that are only a lower bound, also if no sample matched. */
     uint32_t lower_bounds;
+    /* If an answer so far reached into data that a store has only as roll-ups: where that data ends. */
+    int64_t rolled_up_until_ns;
 };
 
 enum percentile { P25, P50, P75, P90, P95, P99, P100, PERCENTILE_COUNT };

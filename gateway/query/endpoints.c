@@ -38,10 +38,10 @@ static bool count_request(struct arena *arena, struct latency_histogram *histogr
     if (!*steps) *steps = ARENA_NEW(arena, struct histogram_step, STEPS);
     if (!*steps) return false;
     struct histogram_step *step = &(*steps)[(duration >> MAX(octave - 1, 0)) % STEPS];
-    step->count++;
+    step->count += request->count;
     step->longest_ns = MAX(step->longest_ns, request->duration_ns);
-    histogram->endpoint.count++;
-    histogram->endpoint.failed += request->failed;
+    histogram->endpoint.count += request->count;
+    histogram->endpoint.failed += request->failed ? request->count : 0;
     return true;
 }
 
@@ -83,7 +83,7 @@ static int compare_endpoints(const void *first, const void *second) {
 bool dataset_endpoints(struct dataset *dataset, const struct selection *selection,
                        const struct endpoint_summary **endpoints, size_t *count, struct error *err) {
     struct histograms histograms = {.dataset = dataset};
-    bool ok = requests_walk(dataset, selection, REQUESTS_THAT_START,
+    bool ok = requests_walk(dataset, selection, REQUESTS_ROLLED_UP,
                             (struct request_visitor){count_requests, &histograms}, err);
     struct endpoint_summary *list =
         ARENA_NEW(&dataset->arena, struct endpoint_summary, histograms.by_name.count + 1);

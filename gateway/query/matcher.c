@@ -1,5 +1,7 @@
 #include "query/matcher.h"
 
+#include "formats/otlp/span.h"
+
 #include <assert.h>
 
 static void add_match(struct matcher *matcher, struct attribute_match match, uint64_t bit) {
@@ -9,17 +11,25 @@ static void add_match(struct matcher *matcher, struct attribute_match match, uin
     matcher->all |= bit;
 }
 
-void matcher_init(struct matcher *matcher, const struct selection *selection) {
+static void init_with(struct matcher *matcher, const struct attribute_match *matches, size_t count) {
     *matcher = (struct matcher){0};
-    VECTOR_EACH(match, &selection->attributes) {
+    for (size_t i = 0; i < count; i++) {
         size_t first = 0;
-        while (!slice_equal(selection->attributes.items[first].key, match->key)) first++;
-        add_match(matcher, *match, UINT64_C(1) << first);
+        while (!slice_equal(matches[first].key, matches[i].key)) first++;
+        add_match(matcher, matches[i], UINT64_C(1) << first);
     }
 }
 
+void matcher_init(struct matcher *matcher, const struct selection *selection) {
+    init_with(matcher, selection->attributes.items, selection->attributes.count);
+}
+
+void matcher_init_for_spans(struct matcher *matcher, const struct selection *selection) {
+    init_with(matcher, selection->span_attributes.items, selection->span_attributes.count);
+}
+
 void matcher_add_endpoint(struct matcher *matcher, struct slice endpoint) {
-    add_match(matcher, (struct attribute_match){SLICE("span.name"), endpoint}, MATCHER_ENDPOINT_BIT);
+    add_match(matcher, (struct attribute_match){SLICE(ENDPOINT_ATTRIBUTE), endpoint}, MATCHER_ENDPOINT_BIT);
 }
 
 static bool value_reads_as(struct value value, struct slice text) {
@@ -31,12 +41,19 @@ static bool value_reads_as(struct value value, struct slice text) {
     return is_equal;
 }
 
+static bool value_matches(struct value value, struct slice text) {
+    struct cursor items = otlp_items_of(value);
+    for (struct value item; otlp_next_item(&items, &item);)
+        if (value_reads_as(item, text)) return true;
+    return value_reads_as(value, text);
+}
+
 static void add_test(const struct matcher *matcher, struct slice key, struct value value,
                      struct match_result *result) {
     for (size_t i = 0; i < matcher->count; i++) {
         if (!slice_equal(matcher->matches[i].key, key)) continue;
         result->tested |= matcher->bits[i];
-        if (value_reads_as(value, matcher->matches[i].value)) result->passed |= matcher->bits[i];
+        if (value_matches(value, matcher->matches[i].value)) result->passed |= matcher->bits[i];
     }
 }
 
@@ -49,6 +66,16 @@ uint64_t matcher_test_list(const struct matcher *matcher, const struct dictionar
         add_test(matcher, dictionary_string(dictionary, attribute->key), attribute->value, &result);
     }
     return result.passed;
+}
+
+bool matcher_has_span(const struct matcher *matcher, struct slice span) {
+    struct match_result result = {0};
+    struct cursor in = cursor_over(span);
+    struct slice key;
+    struct value value;
+    while (result.passed != matcher->all && otlp_next_attribute(&in, OTLP_SPAN_ATTRIBUTES, &key, &value))
+        add_test(matcher, key, value, &result);
+    return result.passed == matcher->all;
 }
 
 struct match_result matcher_test_resource(const struct matcher *matcher, const struct resource *resource) {

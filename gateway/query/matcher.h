@@ -21,9 +21,11 @@ struct match_result {
 };
 
 void matcher_init(struct matcher *matcher, const struct selection *selection);
+void matcher_init_for_spans(struct matcher *matcher, const struct selection *selection);
 void matcher_add_endpoint(struct matcher *matcher, struct slice endpoint);
 
 uint64_t matcher_test_list(const struct matcher *matcher, const struct dictionary *dictionary, uint32_t list);
+bool matcher_has_span(const struct matcher *matcher, struct slice span); /* Takes its OTLP fields. */
 struct match_result matcher_test_resource(const struct matcher *matcher, const struct resource *resource);
 struct match_result matcher_test_thread(const struct matcher *matcher, struct slice name,
                                         const struct thread *thread);

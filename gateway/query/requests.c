@@ -1,12 +1,14 @@
 #include "query/requests.h"
 
+#include "query/matcher.h"
 #include "query/plausible_time.h"
 
 #include <assert.h>
 
 struct request_walk {
     const struct selection *selection;
-    enum request_times times;
+    unsigned reach;
+    struct matcher span_matcher;
     struct request_visitor visitor;
     bool lists_names;
     struct map listed; /* The hashes of the names that are endpoints of their own. */
@@ -45,28 +47,32 @@ static bool filter_block(void *context, struct request_block *block, struct erro
     VECTOR_EACH(request, &block->list) {
         int64_t end_ns = clamped_add(request->start_ns, request->duration_ns);
         bool starts_in_time = selection_has_time(selection, request->start_ns);
-        bool is_in_time = starts_in_time || (walk->times == REQUESTS_THAT_OVERLAP &&
+        bool is_in_time = starts_in_time || ((walk->reach & REQUESTS_THAT_OVERLAP) &&
                                              selection_overlaps(selection, request->start_ns, end_ns));
         if (!is_in_time || !length_is_plausible(request->start_ns, end_ns, block->arrived_ns)) continue;
         if (!decide_endpoint(walk, request->name, starts_in_time)) return error_no_memory(err);
         if (selection->endpoint.size && !slice_equal(block->endpoints[request->name], selection->endpoint))
             continue;
-        if (selection_has_duration(selection, request->duration_ns)) block->list.items[kept++] = *request;
+        if (!selection_has_duration(selection, request->duration_ns)) continue;
+        if (selection->failed && !request->failed) continue;
+        if (matcher_has_span(&walk->span_matcher, request->span)) block->list.items[kept++] = *request;
     }
     block->list.count = kept;
     return !kept || walk->visitor.visit(walk->visitor.context, block, err);
 }
 
-bool requests_walk(struct dataset *dataset, const struct selection *selection, enum request_times times,
+bool requests_walk(struct dataset *dataset, const struct selection *selection, unsigned reach,
                    struct request_visitor visitor, struct error *err) {
     assert(selection->from.origin == TIME_SINCE_1970 && selection->to.origin == TIME_SINCE_1970);
     struct request_walk walk = {.selection = selection,
-                                .times = times,
+                                .reach = reach,
                                 .visitor = visitor,
                                 .lists_names = !selection->endpoint.size ||
                                                slice_is(selection->endpoint, QUERY_OTHER_ENDPOINTS)};
-    bool ok =
-        dataset->ops->walk_requests(dataset, selection, (struct request_visitor){filter_block, &walk}, err);
+    matcher_init_for_spans(&walk.span_matcher, selection);
+    if (selection->span_attributes.count) reach |= REQUESTS_WITH_SPANS;
+    struct request_visitor filter = {filter_block, &walk};
+    bool ok = dataset->ops->walk_requests(dataset, selection, reach, filter, err);
     VECTOR_FREE(&walk.endpoints);
     VECTOR_FREE(&walk.is_decided);
     map_free(&walk.listed);
@@ -116,8 +122,7 @@ bool dataset_slowest(struct dataset *dataset, const struct selection *selection,
     assert(most);
     *count = 0;
     struct ranking ranking = {.arena = &dataset->arena, .most = most, .bar_ns = -1};
-    bool ok =
-        requests_walk(dataset, selection, REQUESTS_THAT_START, (struct request_visitor){rank, &ranking}, err);
+    bool ok = requests_walk(dataset, selection, REQUESTS_KEPT, (struct request_visitor){rank, &ranking}, err);
     keep_slowest(&ranking);
     VECTOR_EACH(candidate, &ranking.candidates) {
         struct link *ids = &candidate->ids;

@@ -32,7 +32,7 @@ bool sample_filter_init(struct sample_filter *filter, struct dataset *dataset,
         !requests_walk(dataset, selection, REQUESTS_THAT_OVERLAP, visitor, err))
         return false;
     /* Samples are labelled [other] by correlate's limit on names, which is not the list's. */
-    filter->needs_request = selection_tests_durations(selection) ||
+    filter->needs_request = selection_needs_spans(selection) ||
                             (filter->requests.count && slice_is(selection->endpoint, QUERY_OTHER_ENDPOINTS));
     matcher_init(&filter->matcher, selection);
     if (selection->endpoint.size && !filter->needs_request)

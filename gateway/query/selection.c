@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "base/text.h"
+#include "model/cause.h"
 
 #include <assert.h>
 
@@ -20,7 +21,7 @@ static bool parse_type(struct argument argument) {
     return selection_add_types(argument.field, argument.text, argument.err);
 }
 
-static bool parse_time(struct argument argument) {
+bool selection_parse_time(struct argument argument) {
     struct time_bound *bound = argument.field;
     bound->origin = TIME_SINCE_1970;
     if (text_parse_instant(argument.text, &bound->ns) && bound->ns > 0) return true;
@@ -43,6 +44,38 @@ bool selection_parse_attribute(struct argument argument) {
         return error_set(argument.err, ERROR_INPUT, "the limit is %d", SELECTION_MOST_ATTRIBUTES);
     return argument_split(argument, &match.key, &match.value) &&
            (VECTOR_PUSH(&selection->attributes, match) || error_no_memory(argument.err));
+}
+
+bool selection_narrow(struct selection *copy, const struct selection *selection, struct attribute_match match,
+                      struct error *err) {
+    *copy = *selection;
+    memset(&copy->attributes, 0, sizeof copy->attributes);
+    if (!VECTOR_RESERVE(&copy->attributes, selection->attributes.count + 1)) return error_no_memory(err);
+    VECTOR_EACH(own, &selection->attributes)
+        if (!slice_equal(own->key, match.key)) copy->attributes.items[copy->attributes.count++] = *own;
+    copy->attributes.items[copy->attributes.count++] = match;
+    return copy->attributes.count <= SELECTION_MOST_ATTRIBUTES ||
+           error_set(err, ERROR_INPUT, "give fewer than %d attributes", SELECTION_MOST_ATTRIBUTES);
+}
+
+static bool add_span_attribute(struct argument argument, struct attribute_match match) {
+    struct selection *selection = argument.field;
+    if (selection->span_attributes.count == SELECTION_MOST_ATTRIBUTES)
+        return error_set(argument.err, ERROR_INPUT, "the limit is %d", SELECTION_MOST_ATTRIBUTES);
+    return VECTOR_PUSH(&selection->span_attributes, match) || error_no_memory(argument.err);
+}
+
+static bool parse_span_attribute(struct argument argument) {
+    struct attribute_match match;
+    return argument_split(argument, &match.key, &match.value) && add_span_attribute(argument, match);
+}
+
+static bool parse_cause(struct argument argument) {
+    enum cause cause;
+    if (!cause_named(argument.text, &cause))
+        return argument_refuse(argument, "a cause; use cpu, cpu_wait, gc, lock, pool, queue, io, remote, "
+                                         "repeated_calls, sleep, wait or unknown");
+    return add_span_attribute(argument, (struct attribute_match){SLICE(ATTRIBUTE_CAUSE), argument.text});
 }
 
 static bool parse_trace(struct argument argument) {
@@ -82,11 +115,11 @@ const struct parameter selection_parameters[] = {
      .topic = SELECTS_TYPE},
     {"service", "NAME", parse_slice, AT(service), "of the service with that service.name",
      .repeats = PARAMETER_ONCE, .topic = SELECTS_SERVICE},
-    {"from", "T", parse_time, AT(from),
+    {"from", "T", selection_parse_time, AT(from),
      "from that time: 2026-01-31T12:00:00Z, seconds to nanoseconds since 1970, -15m for that long ago, or "
      "+90s for that long after the start of the data",
      .topic = SELECTS_TIME},
-    {"to", "T", parse_time, AT(to), "before that time", .topic = SELECTS_TIME},
+    {"to", "T", selection_parse_time, AT(to), "before that time", .topic = SELECTS_TIME},
     {"attribute", "KEY=VALUE", selection_parse_attribute, 0,
      "with that attribute on the sample, its thread or its resource, such as service.version=2",
      .repeats = PARAMETER_REPEATS, .topic = SELECTS_ATTRIBUTES},
@@ -95,6 +128,13 @@ const struct parameter selection_parameters[] = {
     {"slower-than", "D", parse_duration, AT(slower_than_ns),
      "of requests that took at least this long, such as 500ms", .topic = SELECTS_REQUESTS},
     {"faster-than", "D", parse_duration, AT(faster_than_ns), "of requests that took less than this", .min = 1,
+     .topic = SELECTS_REQUESTS},
+    {"span-attribute", "KEY=VALUE", parse_span_attribute, 0,
+     "of requests whose local root span has that attribute, or an array with that item",
+     .repeats = PARAMETER_REPEATS, .topic = SELECTS_REQUESTS},
+    {"cause", "CAUSE", parse_cause, 0, "of requests that spent the most time on that cause, such as lock",
+     .repeats = PARAMETER_REPEATS, .topic = SELECTS_REQUESTS},
+    {"failed", NULL, parse_switch, AT(failed), "of requests whose status is an error",
      .topic = SELECTS_REQUESTS},
     {"trace", "ID", parse_trace, 0, "inside that trace", .repeats = PARAMETER_REPEATS,
      .topic = SELECTS_TRACE},
@@ -111,6 +151,7 @@ const struct parameter selection_parameters[] = {
 
 void selection_free(struct selection *selection) {
     VECTOR_FREE(&selection->attributes);
+    VECTOR_FREE(&selection->span_attributes);
     VECTOR_FREE(&selection->types);
     VECTOR_FREE(&selection->traces);
     VECTOR_FREE(&selection->spans);

@@ -8,6 +8,8 @@
 #include "settings/parameters.h"
 
 #define UNNAMED_SERVICE "unknown_service" /* The service of a resource that has no service.name. */
+#define VERSION_ATTRIBUTE "service.version"
+#define ENDPOINT_ATTRIBUTE "span.name" /* On samples, from `correlate`. */
 #define SELECTION_MOST_ATTRIBUTES 60
 
 struct extent {
@@ -50,6 +52,7 @@ struct name_patterns {
 struct selection {
     struct slice tenant; /* It is no parameter, since credentials decide it. Senders may name none. */
     struct slice service;
+    int64_t source; /* It is no parameter either. If it is not 0, it names one of the store's resources. */
     struct time_bound from, to; /* The range includes `from`, and not `to`. */
 
     /* A sample may have an attribute from its resource, its profile, itself or its thread. A request or a
@@ -58,8 +61,10 @@ struct selection {
 
     /* A request is a local root span, and its name is its endpoint. */
     struct slice endpoint;
-    int64_t slower_than_ns; /* A request took at least this long. */
-    int64_t faster_than_ns; /* It took less than this, unless this is 0. */
+    int64_t slower_than_ns;                         /* A request took at least this long. */
+    int64_t faster_than_ns;                         /* It took less than this, unless this is 0. */
+    VECTOR(struct attribute_match) span_attributes; /* `cause` is one of these. */
+    bool failed;
 
     /* The rest applies only to samples. */
     struct slice type_text;     /* The value of `type`, as it was written. */
@@ -93,6 +98,12 @@ extern const struct parameter selection_parameters[];
 
 /* It parses KEY=VALUE. Its field is a whole struct selection. */
 parameter_parser selection_parse_attribute;
+parameter_parser selection_parse_time; /* Fills a struct time_bound. */
+
+/* Makes `copy` borrow all of the selection but its attributes, which get `match` in place of any with its
+ * key. Free only `copy->attributes`, whatever this returns. */
+bool selection_narrow(struct selection *copy, const struct selection *selection, struct attribute_match match,
+                      struct error *err);
 
 /* `names` is a list with commas, as `type` takes it. */
 bool selection_add_types(struct selection *selection, struct slice names, struct error *err);
@@ -128,8 +139,13 @@ static inline bool selection_tests_durations(const struct selection *selection) 
     return selection->slower_than_ns || selection->faster_than_ns;
 }
 
+/* A sample's own attributes can tell its endpoint, but none of these. */
+static inline bool selection_needs_spans(const struct selection *selection) {
+    return selection_tests_durations(selection) || selection->span_attributes.count || selection->failed;
+}
+
 static inline bool selection_tests_requests(const struct selection *selection) {
-    return selection->endpoint.size || selection_tests_durations(selection);
+    return selection->endpoint.size || selection_needs_spans(selection);
 }
 
 static inline bool selection_tests_ids(const struct selection *selection) {

@@ -6,8 +6,15 @@
  *
  *     format/    The stored layout (format.h), and the encoding and decoding of blocks.
  *     write/     Adds blocks, deletes old ones, and keeps the files within their limit.
+ *     rollup/    Adds blocks up by minute, and copies the slowest and the failed requests.
  *     read/      Finds and decodes blocks for the query layer, which decides what a selection means.
  *     salvage/   Copies what can be read of a damaged file into a new one.
+ *
+ * Roll-ups. A minute or two after they arrive, blocks are added up into pieces: one for each hour and type of
+ * the JVMs that share a version. The pieces of an hour are merged, and sealed once no more come. A block is
+ * deleted for room only after that has been done for it, so the totals outlive it. When roll-ups take more
+ * than their share, the oldest lose rare stacks, and at last are deleted. read/rollups.h says which form is
+ * read.
  *
  * States. A block is encoded by a worker, waits in the exporter's queue, is committed in one transaction, and
  * is deleted by retention. A writer is in one of three states:
@@ -47,13 +54,14 @@
  * recordings can be loaded. */
 struct store_retention {
     int64_t max_age_ns, max_size;
+    bool rolls_up;
 };
 
 /* A writer keeps these up to date, and any thread may read them. */
 struct store_figures {
     /* They were deleted for max_age, max_size and the disk. */
     _Atomic int64_t aged_blocks, displaced_blocks, blocks_for_disk;
-    _Atomic int64_t duplicate_blocks;
+    _Atomic int64_t duplicate_blocks, deleted_rollups;
     _Atomic int64_t file_size, limit; /* They cover all the files, as last measured. */
 };
 

@@ -80,6 +80,9 @@ static enum exit_code answer(struct store_reader *reader, struct export_command 
     if (!store_resolve_start(reader, selection, &err) ||
         !dataset->ops->read_profile(dataset, selection, export_needs(&output->options), &profile, &err))
         return console_fail(&err, EXIT_NOTHING_USABLE);
+    if (dataset->rolled_up_until_ns)
+        console_say("the data before %s is rolled up, and has no threads, instances or span links",
+                    time_text(dataset->rolled_up_until_ns).text);
     if (!output->options.encoding.title.data) output->options.encoding.title = export_usual_title(selection);
     enum exit_code code = batch_sample_rows(profile.batch) ? output_write(output, &profile, SLICE(""))
                                                            : explain_emptiness(reader, selection);

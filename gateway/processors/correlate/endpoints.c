@@ -98,7 +98,7 @@ struct endpoint_keys endpoint_keys_of(const struct endpoint_settings *settings, 
             struct value value;
             if (may_have_key(field.bytes, wanted[i]) && otlp_attribute_read(field.bytes, &key, &value) &&
                 slice_equal(key, wanted[i]))
-                set_key(&keys, i + 1, value);
+                set_key(&keys, i + 1, otlp_first_item(value));
         }
     }
     return keys;

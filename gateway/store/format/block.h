@@ -19,6 +19,9 @@ bool block_encode_spans(const struct resource *resource, const struct span_list 
 
 /* The rest is for the store's own files. */
 
+/* Fills a new batch with the profiles of an encoded chunk. */
+bool block_decode_batch(struct slice encoded, struct batch *batch, struct error *err);
+
 enum block_field {
     FIELD_KIND = 1,
     FIELD_START,

@@ -21,13 +21,13 @@ static uint32_t import_one_attribute(struct cursor *in, struct dictionary *dicti
     return dictionary_add_attribute(dictionary, key, column_value(in), unit);
 }
 
-static void put_list(struct buffer *out, const struct dictionary *dictionary, uint32_t list) {
+void entry_put_list(struct buffer *out, const struct dictionary *dictionary, uint32_t list) {
     struct indices members = dictionary_attribute_list(dictionary, list);
     column_put(out, members.count);
     for (size_t i = 0; i < members.count; i++) entry_put_attribute(out, dictionary, members.items[i]);
 }
 
-static uint32_t import_list(struct cursor *in, struct dictionary *dictionary) {
+uint32_t entry_import_list(struct cursor *in, struct dictionary *dictionary) {
     uint32_t members[DICTIONARY_MOST_LIST_ATTRIBUTES];
     size_t count = column_below(in, COUNT_OF(members) + 1);
     for (size_t i = 0; i < count; i++) members[i] = import_one_attribute(in, dictionary);
@@ -58,14 +58,14 @@ void entry_put_frame(struct buffer *out, const struct dictionary *dictionary, ui
     column_put_near(out, entry->line, 0);
     column_put(out, entry->continues);
     column_put(out, entry->address);
-    put_list(out, dictionary, entry->attributes);
+    entry_put_list(out, dictionary, entry->attributes);
     if (!entry->mapping) return;
     const struct mapping *mapping = &dictionary->mappings.items[entry->mapping];
     column_put(out, mapping->start);
     column_put(out, mapping->limit);
     column_put(out, mapping->file_offset);
     put_string(out, dictionary, mapping->file);
-    put_list(out, dictionary, mapping->attributes);
+    entry_put_list(out, dictionary, mapping->attributes);
 }
 
 uint32_t entry_import_frame(struct cursor *in, struct dictionary *dictionary, uint32_t function) {
@@ -73,13 +73,13 @@ uint32_t entry_import_frame(struct cursor *in, struct dictionary *dictionary, ui
     location.line = (int32_t)column_near(in, 0);
     location.continues = column_below(in, 2);
     location.address = wire_varint(in);
-    location.attributes = import_list(in, dictionary);
+    location.attributes = entry_import_list(in, dictionary);
     if (cursor_left(in)) {
         struct mapping mapping = {.start = wire_varint(in)};
         mapping.limit = wire_varint(in);
         mapping.file_offset = wire_varint(in);
         mapping.file = import_text(in, dictionary);
-        mapping.attributes = import_list(in, dictionary);
+        mapping.attributes = entry_import_list(in, dictionary);
         location.mapping = dictionary_add_mapping(dictionary, &mapping);
     }
     return dictionary_add_location(dictionary, &location);
@@ -91,7 +91,7 @@ void entry_put_type(struct buffer *out, const struct dictionary *dictionary, con
     column_put(out, type->kind);
     column_put(out, profile->redundant);
     for (size_t i = 0; i < COUNT_OF(strings); i++) put_string(out, dictionary, strings[i]);
-    put_list(out, dictionary, type->attributes);
+    entry_put_list(out, dictionary, type->attributes);
     entry_put_attribute(out, dictionary, type->scope);
 }
 
@@ -100,7 +100,7 @@ struct profile_type entry_import_type(struct cursor *in, struct dictionary *dict
     uint32_t *strings[] = {&type.type, &type.unit, &type.period_type, &type.period_unit, &type.family};
     *is_redundant = column_below(in, 2);
     for (size_t i = 0; i < COUNT_OF(strings); i++) *strings[i] = import_text(in, dictionary);
-    type.attributes = import_list(in, dictionary);
+    type.attributes = entry_import_list(in, dictionary);
     type.scope = import_one_attribute(in, dictionary);
     return type;
 }

@@ -8,6 +8,10 @@
 /* An attribute is its key and its unit as texts, and then its value. */
 void entry_put_attribute(struct buffer *out, const struct dictionary *dictionary, uint32_t attribute);
 
+/* An attribute list is their count, and then the attributes. */
+void entry_put_list(struct buffer *out, const struct dictionary *dictionary, uint32_t list);
+uint32_t entry_import_list(struct cursor *in, struct dictionary *dictionary);
+
 void entry_put_function(struct buffer *out, const struct dictionary *dictionary, uint32_t function);
 uint32_t entry_import_function(struct cursor *in, struct dictionary *dictionary);
 

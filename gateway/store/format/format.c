@@ -22,7 +22,7 @@ const struct database_format store_format = {
         "  is_open INT, first_block INT, last_block INT);"
         "CREATE TABLE symbols (id INTEGER PRIMARY KEY, entries BLOB);"
         "CREATE TABLE recent_keys (id INTEGER PRIMARY KEY, keys BLOB);"
-        "CREATE TABLE sorted_keys (id INTEGER PRIMARY KEY, keys BLOB)",
+        "CREATE TABLE sorted_keys (id INTEGER PRIMARY KEY, keys BLOB);" ROLLUP_SCHEMA,
     .pragmas = "PRAGMA synchronous = NORMAL", /* Many commits share one store_writer_sync(). */
     .most_checked_bytes = 256 * MIB,
     .when_foreign = ERROR_INPUT,

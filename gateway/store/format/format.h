@@ -3,10 +3,12 @@
  * lists the columns of one kind of blob (columns.h). "Near X" is a difference from X. */
 #pragma once
 
+#include "base/clock.h"
 #include "model/batch.h"
 #include "sqlite/database.h"
 
-#define STORE_VERSION 2 /* A file of version 1 is one of these, with no SUMMARY_LOWER_BOUNDS. */
+/* A file of version 1 is one of these, with no SUMMARY_LOWER_BOUNDS and no roll-ups. */
+#define STORE_VERSION 2
 
 #define STORE_PAGE_SIZE 4096
 
@@ -114,6 +116,53 @@ enum { PAGE_TEXTS };
 static inline int64_t symbol_page_id(int64_t table, enum symbol_section section, uint32_t page) {
     return (int64_t)((uint64_t)table << 24 | (uint64_t)section << 20 | page);
 }
+
+/* A roll-up has at most an hour of one series, or of a source's requests, for which `series` is 0. Its source
+ * has only the attributes that JVMs share. `stored_ns` is that of its last block. */
+#define ROLLUP_SCHEMA                                                                                        \
+    "CREATE TABLE IF NOT EXISTS rollups (id INTEGER PRIMARY KEY AUTOINCREMENT, source INT, series INT,"      \
+    "  start_ns INT, end_ns INT, first_block INT, last_block INT, stored_ns INT, level INT, bytes INT,"      \
+    "  totals BLOB, minutes BLOB);"                                                                          \
+    "CREATE INDEX IF NOT EXISTS rollups_by_time"                                                             \
+    "  ON rollups (source, series, end_ns, start_ns, first_block, level);"                                   \
+    "CREATE INDEX IF NOT EXISTS rollups_by_level ON rollups (level, stored_ns, bytes);"                      \
+    "CREATE TABLE IF NOT EXISTS kept_requests (id INTEGER PRIMARY KEY AUTOINCREMENT, source INT, trace INT," \
+    "  span INT, endpoint INT, failed INT, start_ns INT, duration_ns INT, stored_ns INT, bytes INT,"         \
+    "  root BLOB, blocks BLOB);"                                                                             \
+    "CREATE INDEX IF NOT EXISTS kept_by_time"                                                                \
+    "  ON kept_requests (source, start_ns, endpoint, failed, duration_ns, bytes);"                           \
+    "CREATE INDEX IF NOT EXISTS kept_by_trace ON kept_requests (trace, source);"                             \
+    "CREATE INDEX IF NOT EXISTS kept_by_span ON kept_requests (span, source);"                               \
+    "CREATE TABLE IF NOT EXISTS rollup_progress"                                                             \
+    "  (id INTEGER PRIMARY KEY, rolled_block INT, deleted_until_ns INT)"
+#define HAS_ROLLUPS "SELECT count(*) FROM sqlite_master WHERE name = 'rollup_progress'"
+
+#define ROLLUP_MINUTE_NS (60 * NS_PER_S)
+#define ROLLUP_HOUR_NS (60 * ROLLUP_MINUTE_NS)
+#define ROLLUP_FOLDED_FRAME "[rolled up]"
+
+/* rollups.level. An open one may still be merged with others of its hour. Each level has half the rows. */
+enum { ROLLUP_OPEN, ROLLUP_SEALED, ROLLUP_COARSEST = 7 };
+
+/* rollups.totals has the whole hour, and rollups.minutes has the same by minute, with fewer stacks. Their
+ * entries are numbered from 1. */
+enum {
+    ROLLUP_HEAD,        /* The period, and the `lower_bounds` of the chunks. */
+    ROLLUP_FRAMES,      /* The kind and the name. */
+    ROLLUP_PARENTS,     /* For each node of the tree of stacks, how many nodes earlier its parent is. */
+    ROLLUP_NODE_FRAMES, /* For each node. */
+    ROLLUP_LISTS,       /* Each a count, and those attributes. */
+    ROLLUP_POOLS,       /* Their names. */
+    ROLLUP_MINUTES,     /* For each row, since 1970, near the last. The other columns go by rows too. */
+    ROLLUP_ROW_POOLS,
+    ROLLUP_ROW_LISTS,
+    ROLLUP_ROW_NODES, /* Near the last. */
+    ROLLUP_COUNTS,
+    ROLLUP_VALUES,
+};
+
+/* kept_requests.root is the OTLP Span. kept_requests.blocks has texts, which are as block.h encodes them. */
+enum { KEPT_BLOCKS };
 
 static inline int64_t usual_value_of(int64_t count, int64_t usual) {
     return (int64_t)((uint64_t)count * (uint64_t)usual);

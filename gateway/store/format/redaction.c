@@ -15,8 +15,7 @@ static const char *const secret_prefixes[] = {
     "sun.java.command",
 };
 
-/* Pyroscope's labels have underscores in place of dots. */
-static bool starts_like(struct slice key, const char *prefix) {
+bool label_starts_like(struct slice key, const char *prefix) {
     size_t at = 0;
     while (prefix[at] && at < key.size &&
            (key.data[at] == prefix[at] || (key.data[at] == '_' && prefix[at] == '.')))
@@ -26,7 +25,7 @@ static bool starts_like(struct slice key, const char *prefix) {
 
 static bool is_secret(struct slice key) {
     for (size_t i = 0; i < COUNT_OF(secret_prefixes); i++)
-        if (starts_like(key, secret_prefixes[i])) return true;
+        if (label_starts_like(key, secret_prefixes[i])) return true;
     return false;
 }
 

@@ -6,6 +6,9 @@
 #include "model/resource.h"
 #include "sqlite/database.h"
 
+/* Pyroscope's labels have underscores in place of dots, and match too. */
+bool label_starts_like(struct slice key, const char *prefix);
+
 bool redaction_apply(struct resource *resource); /* Says whether it removed anything. */
 
 /* Writes what otlp_resource_write() would, without the secret attributes. */

@@ -140,12 +140,34 @@ bool span_block_complete(struct span *span, struct arena *arena, struct error *e
     return otlp_span_check(whole, span, err) || columns_fail(err);
 }
 
+bool span_block_add_fields(struct span_block *body, struct request_block *requests, struct error *err) {
+    struct root_span *next = requests->list.items;
+    size_t left = requests->list.count;
+    for (struct span span; left && span_block_next_span(body, &span);) {
+        if (id_number(span.span_id) != next->span_id || span.start_ns != next->start_ns) continue;
+        next->span = span.bytes;
+        next++;
+        left--;
+    }
+    return column_reader_check(&body->blob, err);
+}
+
+bool span_block_read_requests(struct span_block *block, struct slice summary, struct request_block *requests,
+                              struct error *err) {
+    if (!span_block_open(block, summary, err)) return false;
+    requests->names = block->texts.items;
+    requests->name_count = block->texts.count;
+    requests->list.count = 0;
+    for (struct root_span request; span_block_next_request(block, &request);)
+        if (!VECTOR_PUSH(&requests->list, request)) return error_no_memory(err);
+    return column_reader_check(&block->blob, err);
+}
+
 bool span_block_next_request(struct span_block *block, struct root_span *request) {
     struct cursor *columns = block->blob.columns;
     if (!cursor_left(&columns[REQUEST_NAME_NUMBERS])) return false;
     uint32_t code = column_below(&columns[REQUEST_NAME_NUMBERS], block->texts.count * 2);
-    request->name = code / 2;
-    request->failed = code % 2;
+    *request = (struct root_span){.name = code / 2, .failed = code % 2, .count = 1};
     request->start_ns = block->last_start_ns = column_near(&columns[REQUEST_STARTS], block->last_start_ns);
     request->duration_ns = (int64_t)(wire_varint(&columns[REQUEST_DURATIONS]) & INT64_MAX);
     request->span_id = cursor_little_endian(&columns[REQUEST_SPAN_IDS], SPAN_ID_SIZE);

@@ -24,5 +24,12 @@ bool span_block_next_span(struct span_block *block, struct span *span);
 /* Makes such a span whole, with its bytes in `arena`. */
 bool span_block_complete(struct span *span, struct arena *arena, struct error *err);
 
+/* Opens a summary, and fills in the names and the list. */
+bool span_block_read_requests(struct span_block *block, struct slice summary, struct request_block *requests,
+                              struct error *err);
+
+/* Gives those requests their `span`, from the same block's body, which has just been opened. */
+bool span_block_add_fields(struct span_block *body, struct request_block *requests, struct error *err);
+
 /* A request's `name` is a position in `texts`. */
 bool span_block_next_request(struct span_block *block, struct root_span *request);

@@ -65,7 +65,8 @@ bool store_heat_map(struct store_reader *reader, const struct selection *selecti
     plot.counts = counts;
     *cells = plot.heat = ARENA_NEW(&reader->dataset.arena, int64_t, cell_count);
     struct dictionary types;
-    struct scan_options options = {selection, KEEP_TIMES, &types, NULL, add_samples, &plot};
+    struct scan_options options = {
+        selection, KEEP_TIMES, &types, NULL, add_samples, &plot, .without_stacks = true};
     bool ok =
         dictionary_init(&types) && plot.heat ? scan_profiles(reader, &options, err) : error_no_memory(err);
     if (ok && types.failed) ok = error_no_memory(err);

@@ -78,8 +78,11 @@ static bool gather(struct labelling *labelling, const struct selection *selectio
     /* The newest first, since those are the ones to keep when a key has too many values. */
     for (size_t i = sources.list.count; ok && i--;) {
         size_t before = blocks.list.count;
+        bool has_rollup = false;
         ok = reader_blocks(reader, sources.list.items[i], BLOCK_CHUNK, selection, &blocks, err) &&
-             (blocks.list.count == before || note_source(labelling, sources.list.items[i], err));
+             reader_has_rollup(reader, sources.list.items[i]->id, -1, selection, &has_rollup, err);
+        if (ok && (has_rollup || blocks.list.count > before))
+            ok = note_source(labelling, sources.list.items[i], err);
     }
     row_ids_sort(&blocks);
     struct block_walk walk = {selection->tenant, BLOCK_CHUNK, false, note_chunk, labelling};

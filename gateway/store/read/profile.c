@@ -1,9 +1,13 @@
 /* Builds one batch from a scan. */
+#include "formats/otlp/attributes.h"
 #include "model/importer.h"
 #include "store/read/dataset_ops.h"
+#include "store/read/kept.h"
 #include "store/read/reader.h"
 #include "store/read/scan.h"
 #include "store/read/symbol_reader.h"
+
+#include <assert.h>
 
 /* The like samples of one of the batch's profiles, added up. They become its rows at the end. */
 struct profile_sums {
@@ -15,14 +19,43 @@ struct profile_sums {
 struct building {
     struct store_reader *reader;
     struct batch *batch;
-    unsigned keep;
+    struct tally_options options;
     size_t most_rows;
     struct map symbols; /* It maps a table to its reader. */
     struct map sources; /* It has the sources that gave samples. */
     VECTOR(struct profile_sums) sums;
     struct importer importer; /* It imports from the current chunk. */
+    VECTOR(uint32_t) labels;  /* By that chunk's attribute lists: a list with only the label, or 0. */
     size_t rows;
 };
+
+static uint32_t list_of_label(struct building *building, const struct value *value) {
+    struct dictionary *dictionary = &building->batch->dictionary;
+    if (!value) return 0;
+    uint32_t attribute =
+        dictionary_add_attribute(dictionary, building->options.label, otlp_first_item(*value), SLICE(""));
+    return dictionary_list_with(dictionary, 0, attribute);
+}
+
+static bool find_labels(struct building *building, const struct dictionary *chunk) {
+    building->labels.count = 0;
+    for (uint32_t list = 0; list < chunk->attribute_lists.runs.count; list++) {
+        uint32_t own = list_of_label(building, dictionary_list_get(chunk, list, building->options.label));
+        if (!VECTOR_PUSH(&building->labels, own)) return false;
+    }
+    return true;
+}
+
+/* For the samples that do not have the label themselves. */
+static uint32_t label_of_series(struct building *building, const struct store_series *series) {
+    struct slice key = building->options.label;
+    const struct value *found =
+        dictionary_list_get(&building->batch->dictionary, series->type.attributes, key);
+    if (!found) found = resource_get(series->source->resource, key);
+    if (!found) return 0;
+    struct value value = *found; /* Adding to the dictionary may move it. */
+    return list_of_label(building, &value);
+}
 
 static bool enter_chunk(struct building *building, const struct scanned *scanned) {
     const struct chunk *chunk = scanned->chunk;
@@ -31,6 +64,7 @@ static bool enter_chunk(struct building *building, const struct scanned *scanned
     batch->lost_activations = clamped_add(batch->lost_activations, chunk->lost_activations);
     batch->intervals_guessed |= chunk->intervals_guessed;
     const struct store_source *source = scanned->series->source;
+    if (building->options.label.size && !find_labels(building, &chunk->dictionary)) return false;
     importer_free(&building->importer);
     return map_put_pointer(&building->sources, (uint64_t)source->id, source->resource) &&
            importer_init(&building->importer, &batch->dictionary, &chunk->dictionary);
@@ -70,13 +104,31 @@ static bool add_up(struct profile_sums *sums, const struct sample *sample) {
     return groups_add(&sums->groups, key, sample);
 }
 
-static void write_sums(struct batch *batch, const struct profile_sums *sums) {
+/* While samples are added up, the number of their cell takes the place of their link. */
+static bool add_up_in_cells(struct profile_sums *sums, struct sample sample, int64_t cell_ns) {
+    for (int64_t first = 0, end; first < MAX(sample.count, 1); first = end) {
+        int64_t cell = MAX(sample_time_at(&sample, first), 0) / cell_ns;
+        end = sample.span_ns ? sample_count_before(&sample, clamped_multiply(cell + 1, cell_ns)) : 0;
+        if (end <= first) end = MAX(sample.count, 1);
+        struct sample part = first || end < sample.count ? sample_part(&sample, first, end) : sample;
+        part.link = (uint32_t)MIN(cell, UINT32_MAX);
+        if (!add_up(sums, &part)) return false;
+    }
+    return true;
+}
+
+static void write_sums(struct batch *batch, const struct profile_sums *sums, int64_t cell_ns) {
     if (!VECTOR_RESERVE(&sums->profile->samples, sums->groups.list.count)) batch->dictionary.failed = true;
     VECTOR_EACH(group, &sums->groups.list) {
         struct group_key key = group->key;
         batch_add_sample(batch, sums->profile,
-                         (struct sample){0, 0, group->value, group->count, key.stack, key.thread, key.link,
-                                         key.attributes});
+                         (struct sample){.time_ns = clamped_multiply(key.link, cell_ns),
+                                         .value = group->value,
+                                         .count = group->count,
+                                         .stack = key.stack,
+                                         .thread = key.thread,
+                                         .link = cell_ns ? 0 : key.link,
+                                         .attributes = key.attributes});
     }
 }
 
@@ -91,6 +143,14 @@ static bool check_size(const struct building *building, struct error *err) {
                      most * STORE_FRAMES_PER_ROW);
 }
 
+static bool add_sample(const struct building *building, struct profile_sums *sums, struct sample sample,
+                       const struct scanned *scanned) {
+    if (building->options.keep & KEEP_TIMES) return VECTOR_PUSH(&sums->profile->samples, sample);
+    if (!building->options.cell_ns) return add_up(sums, &sample);
+    if (!sample.time_ns) sample.time_ns = scanned->start_ns;
+    return add_up_in_cells(sums, sample, building->options.cell_ns);
+}
+
 static bool take(void *context, const struct scanned *scanned, struct error *err) {
     struct building *building = context;
     struct importer *importer = &building->importer;
@@ -100,15 +160,25 @@ static bool take(void *context, const struct scanned *scanned, struct error *err
         return error_no_memory(err);
     struct profile *profile = sums->profile;
     size_t rows_before = profile->samples.count + sums->groups.list.count;
-    unsigned keep = building->keep;
+    unsigned keep = building->options.keep;
+    bool has_label = building->options.label.size;
+    uint32_t usual_label = has_label ? label_of_series(building, scanned->series) : 0;
     for (size_t i = 0; i < scanned->rows.count; i++) {
         struct sample sample = scanned->rows.items[i];
-        sample.stack = symbol_reader_stack(symbols, sample.stack);
-        sample.attributes = keep & KEEP_ATTRIBUTES ? import_attribute_list(importer, sample.attributes) : 0;
+        if (building->options.without_stacks)
+            sample.stack = 0;
+        else if (scanned->symbol_table)
+            sample.stack = symbol_reader_stack(symbols, sample.stack);
+        if (has_label) {
+            uint32_t own = building->labels.items[sample.attributes];
+            sample.attributes = own ? own : usual_label;
+        } else {
+            sample.attributes =
+                keep & KEEP_ATTRIBUTES ? import_attribute_list(importer, sample.attributes) : 0;
+        }
         sample.thread = keep & KEEP_THREADS ? import_thread(importer, sample.thread) : 0;
         sample.link = keep & KEEP_LINKS ? import_link(importer, sample.link) : 0;
-        if (!(keep & KEEP_TIMES ? VECTOR_PUSH(&profile->samples, sample) : add_up(sums, &sample)))
-            return error_no_memory(err);
+        if (!add_sample(building, sums, sample, scanned)) return error_no_memory(err);
     }
     building->rows += profile->samples.count + sums->groups.list.count - rows_before;
     return !symbols->failed && batch_check(building->batch, err) && check_size(building, err);
@@ -136,18 +206,25 @@ static void building_free(struct building *building) {
     map_free(&building->symbols);
     map_free(&building->sources);
     VECTOR_FREE(&building->sums);
+    VECTOR_FREE(&building->labels);
     importer_free(&building->importer);
 }
 
 static bool build(struct building building, const struct selection *selection,
-                  struct selected_profile *profile, struct error *err) {
+                  struct selected_profile *profile, int64_t *requests, struct error *err) {
     struct batch *batch = building.batch = batch_new();
     if (!batch) return error_no_memory(err);
-    struct scan_options options = {selection,          building.keep, &batch->dictionary,
-                                   &profile->requests, take,          &building};
+    struct scan_options options = {.selection = selection,
+                                   .keep = building.options.keep,
+                                   .dictionary = &batch->dictionary,
+                                   .requests = requests,
+                                   .visit = take,
+                                   .context = &building,
+                                   .precision_ns = building.options.cell_ns,
+                                   .without_stacks = building.options.without_stacks};
     bool ok = scan_profiles(building.reader, &options, err);
     if (ok) {
-        VECTOR_EACH(sums, &building.sums) write_sums(batch, sums);
+        VECTOR_EACH(sums, &building.sums) write_sums(batch, sums, building.options.cell_ns);
         batch->labels = LABELS_COMPLETE;
         batch->lower_bounds = building.reader->dataset.lower_bounds;
         profile->resource = reader_own(building.reader, shared_resource(&building.sources));
@@ -167,10 +244,24 @@ bool reader_read_profile(struct dataset *dataset, const struct selection *select
                          struct error *err) {
     *profile = (struct selected_profile){0};
     struct store_reader *reader = reader_of(dataset);
-    struct building building = {reader, .keep = options.keep, .most_rows = reader->limits.most_rows};
+    if (!kept_read_profile(reader, selection, options, profile, err)) return false;
+    if (profile->batch) return true;
+    struct building building = {reader, .options.keep = options.keep, .most_rows = reader->limits.most_rows};
     if (options.may_drop_labels) building.most_rows = MIN(building.most_rows, QUERY_MOST_LABELLED_ROWS);
-    if (build(building, selection, profile, err)) return true;
+    if (build(building, selection, profile, &profile->requests, err)) return true;
     if (!options.may_drop_labels || err->kind != ERROR_TOO_LARGE) return false;
     profile->dropped_labels = true;
-    return build((struct building){reader, .most_rows = reader->limits.most_rows}, selection, profile, err);
+    building = (struct building){reader, .most_rows = reader->limits.most_rows};
+    return build(building, selection, profile, &profile->requests, err);
+}
+
+struct batch *store_tally(struct store_reader *reader, const struct selection *selection,
+                          struct tally_options options, struct error *err) {
+    assert(!(options.keep & KEEP_TIMES) && !(options.cell_ns && (options.keep & KEEP_LINKS)));
+    if (options.label.size) options.keep |= KEEP_ATTRIBUTES;
+    if (selection->includes.list.count || selection->excludes.list.count) options.without_stacks = false;
+    struct building building = {reader, .options = options, .most_rows = reader->limits.most_rows};
+    struct selected_profile profile = {0};
+    build(building, selection, &profile, NULL, err);
+    return profile.batch;
 }

@@ -27,7 +27,12 @@ struct store_reader *store_reader_open(const char *path, struct store_limits lim
     if (!limits.most_rows) limits.most_rows = STORE_MOST_PROFILE_ROWS;
     bool is_being_salvaged = !access(store_path_with(path, STORE_SALVAGE_SUFFIX).text, F_OK);
     *reader = (struct store_reader){.dataset = {&ops, .damage = is_being_salvaged}, .limits = limits};
-    if (begin_reading(&reader->database, path, err)) return reader;
+    int64_t has_rollups;
+    if (begin_reading(&reader->database, path, err) &&
+        reader_ask(reader, HAS_ROLLUPS, NULL, &has_rollups, err)) {
+        reader->has_rollups = has_rollups;
+        return reader;
+    }
     error_wrap(err, "%s", path);
     store_reader_close(reader);
     return NULL;

@@ -60,6 +60,61 @@ struct store_label {
 bool store_labels(struct store_reader *reader, const struct selection *selection,
                   const struct store_label **labels, size_t *count, struct error *err);
 
+/* How store_tally() adds samples up. They differ in no more than is asked for, which keeps a batch small. */
+struct tally_options {
+    unsigned keep; /* A set of enum merge_keep, without KEEP_TIMES. */
+    bool without_stacks;
+    /* If it is set, a sample keeps this one attribute, which it may have from its profile or its resource. */
+    struct slice label;
+    /* If it is not 0, a sample's time is the start of its cell of that length, and it keeps no link. A chunk
+     * or a roll-up that is no longer than a cell falls into one whole. */
+    int64_t cell_ns;
+};
+
+/* Gives a new batch, or NULL on failure. */
+struct batch *store_tally(struct store_reader *reader, const struct selection *selection,
+                          struct tally_options options, struct error *err);
+
+/* When the selected resources have data within the selection's times. */
+struct store_coverage {
+    struct extent extent;
+    int64_t covered_ns; /* In so much of the extent, at least one of them recorded. */
+    int64_t jvm_ns;     /* The same, added up over the JVMs. It leaves out what is only in roll-ups. */
+};
+
+bool store_coverage(struct store_reader *reader, const struct selection *selection,
+                    struct store_coverage *coverage, struct error *err);
+
+struct store_version {
+    struct slice name;
+    struct extent extent;
+};
+
+/* The values of service.version, in the order in which they began. */
+bool store_versions(struct store_reader *reader, const struct selection *selection,
+                    const struct store_version **versions, size_t *count, struct error *err);
+
+struct store_pause {
+    int64_t start_ns, length_ns;
+    bool is_full; /* It collected the old generation too. */
+};
+
+/* What one JVM's chunks say of its memory within a selection's times. All lists are in the order of time. */
+struct store_jvm {
+    int64_t source; /* For a selection. */
+    const struct resource *resource;
+    int64_t first_ns; /* The start of its first stored chunk, whatever the selection's times. */
+    struct extent extent;
+    VECTOR(struct jvm_memory) memory;
+    VECTOR(struct store_pause) pauses;
+    VECTOR(int64_t) listings; /* When it listed its live objects, also before the selection's times. */
+};
+
+/* The JVM lasts until the visitor returns, which may ask the reader other questions. */
+bool store_visit_jvms(struct store_reader *reader, const struct selection *selection,
+                      bool (*visit)(void *context, const struct store_jvm *jvm, struct error *err),
+                      void *context, struct error *err);
+
 /* The next two divide the selection's times, which must have both bounds, into `cell_count` equal cells.
  * Cells are whole nanoseconds long, so the last may reach a little past the end. */
 

@@ -87,8 +87,7 @@ static bool read_source(struct store_reader *reader, int64_t id, const struct ro
            error_no_memory(err);
 }
 
-/* `*source` is NULL if it is lost. */
-static bool find_source(struct store_reader *reader, int64_t id, const struct store_source **source,
+bool reader_find_source(struct store_reader *reader, int64_t id, const struct store_source **source,
                         struct error *err) {
     if ((*source = map_get_pointer(&reader->sources, (uint64_t)id))) return true;
     struct rows rows =
@@ -109,7 +108,9 @@ bool reader_sources(struct store_reader *reader, const struct selection *selecti
     bool ok = true;
     while (ok && rows_next(&rows)) {
         const struct store_source *source;
-        ok = reader_may_go_on(reader, err) && find_source(reader, rows_number(&rows, 0), &source, err) &&
+        if (selection->source && selection->source != rows_number(&rows, 0)) continue;
+        ok = reader_may_go_on(reader, err) &&
+             reader_find_source(reader, rows_number(&rows, 0), &source, err) &&
              (!source || VECTOR_PUSH(&sources->list, source) || error_no_memory(err));
     }
     return reader_end_rows(reader, &rows, ok);
@@ -163,6 +164,17 @@ bool reader_last_block(struct store_reader *reader, int64_t source, enum block_k
                       IN_TIME(source, kind, selection), id, err);
 }
 
+bool reader_has_rollup(struct store_reader *reader, int64_t source, int64_t series,
+                       const struct selection *selection, bool *has_one, struct error *err) {
+    const char *sql =
+        series < 0 ? "SELECT 1 FROM " ROLLUPS_IN_TIME : "SELECT 1 FROM " ROLLUPS_IN_TIME " AND series = ?2";
+    int64_t answer = 0;
+    bool ok =
+        !reader->has_rollups || reader_ask(reader, sql, IN_TIME(source, series, selection), &answer, err);
+    *has_one = answer;
+    return ok;
+}
+
 bool reader_visit_block(struct store_reader *reader, int64_t id, struct block_walk walk, struct error *err) {
     if (!reader_may_go_on(reader, err)) return false;
     struct rows rows = rows_begin(
@@ -171,7 +183,7 @@ bool reader_visit_block(struct store_reader *reader, int64_t id, struct block_wa
                         : "SELECT source, summary, stored_ns FROM blocks WHERE id = ? AND kind = ?",
         PARAMETERS(value_int(id), value_int(walk.kind)), err);
     struct block block = {.id = id};
-    bool ok = !rows_next(&rows) || find_source(reader, rows_number(&rows, 0), &block.source, err);
+    bool ok = !rows_next(&rows) || reader_find_source(reader, rows_number(&rows, 0), &block.source, err);
     if (ok && block.source && slice_equal(block.source->tenant, walk.tenant)) {
         block.blob = rows_bytes(&rows, 1);
         block.stored_ns = rows_number(&rows, 2);

@@ -16,6 +16,7 @@ struct store_reader {
     struct dataset dataset;
     struct database database;
     struct store_limits limits;
+    bool has_rollups;          /* A file that no gateway of this release has opened lacks their tables. */
     int64_t snapshot_until_ns; /* It is 0 while no transaction is open. */
     struct map sources;        /* It maps IDs to the sources that were read. */
     VECTOR(struct resource *) resources;
@@ -44,6 +45,10 @@ bool reader_end_rows(struct store_reader *reader, struct rows *rows, bool ok);
 void *reader_keep(struct store_reader *reader, const void *items, size_t size);
 struct resource *reader_own(struct store_reader *reader, struct resource *resource);
 
+/* `*source` is NULL if it is lost. */
+bool reader_find_source(struct store_reader *reader, int64_t id, const struct store_source **source,
+                        struct error *err);
+
 struct sources {
     VECTOR(const struct store_source *) list; /* They are sorted by service. */
 };
@@ -65,6 +70,7 @@ bool reader_find_keys(struct store_reader *reader, struct keys keys, struct row_
     PARAMETERS(value_int(owner), value_int(kind), value_int((selection)->from.ns),                           \
                value_int((selection)->to.ns))
 #define BLOCKS_IN_TIME "blocks WHERE source = ?1 AND kind = ?2 AND end_ns >= ?3 AND start_ns < ?4"
+#define ROLLUPS_IN_TIME "rollups WHERE source = ?1 AND end_ns >= ?3 AND start_ns < ?4"
 #define PROFILES_IN_TIME "profiles WHERE end_ns >= ?3 AND start_ns < ?4"
 
 /* This is database_ask(), but damage is counted and gives 0. */
@@ -74,6 +80,11 @@ bool reader_ask(struct store_reader *reader, const char *sql, const struct value
 /* Gives the ID of the last of a source's blocks that overlap the selection's times, or 0. */
 bool reader_last_block(struct store_reader *reader, int64_t source, enum block_kind kind,
                        const struct selection *selection, int64_t *id, struct error *err);
+
+/* Says whether a series has a roll-up within the selection's times. 0 stands for the source's requests, and
+ * -1 for anything of it. */
+bool reader_has_rollup(struct store_reader *reader, int64_t source, int64_t series,
+                       const struct selection *selection, bool *has_one, struct error *err);
 
 /* Adds the IDs of a source's blocks that overlap the selection's times. */
 bool reader_blocks(struct store_reader *reader, const struct store_source *source, enum block_kind kind,

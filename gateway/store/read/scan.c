@@ -1,7 +1,9 @@
 #include "store/read/scan.h"
 
 #include "query/plausible_time.h"
+#include "query/requests.h"
 #include "query/snapshots.h"
+#include "store/read/rollups.h"
 
 #include <assert.h>
 
@@ -32,6 +34,12 @@ struct profile_scan {
     bool is_chunk_sound;
     struct chunk chunk;
     struct stored_profile profile;
+
+    struct rollup_plan plan;
+    struct selection block_times; /* The selection, in the times for which the current block counts. */
+    struct chunk rolled;          /* Its dictionary has the labels of all the roll-ups. */
+    struct rollup_space space;
+    VECTOR(uint32_t) node_stacks, frames;
 };
 
 /* A recorder may have left out every event of a kind, and then no profile leads to its chunks. */
@@ -143,7 +151,11 @@ static bool add_candidates(struct profile_scan *scan, const struct map *series_b
         struct scan_candidate candidate = {rows_number(&rows, 0), rows_number(&rows, 1),
                                            rows_number(&rows, 2),
                                            map_get_pointer(series_by_id, (uint64_t)rows_number(&rows, 3))};
-        ok = !candidate.of || VECTOR_PUSH(&scan->candidates, candidate) || error_no_memory(err);
+        bool is_rolled_up =
+            candidate.of && !candidate.of->series.is_snapshot &&
+            candidate.end_ns < rollup_plan_from(&scan->plan, candidate.id >> PROFILE_NUMBER_BITS);
+        ok = !candidate.of || is_rolled_up || VECTOR_PUSH(&scan->candidates, candidate) ||
+             error_no_memory(err);
     }
     return reader_end_rows(scan->reader, &rows, ok);
 }
@@ -249,14 +261,21 @@ static bool visit(struct profile_scan *scan, const struct scan_candidate *candid
         if (!scan->is_chunk_sound) return false;
     }
     if (!scan->is_chunk_sound) return true;
+    scan->block_times.from = scan->selection->from;
+    if (!is_snapshot(candidate))
+        scan->block_times.from.ns =
+            MAX(scan->block_times.from.ns, rollup_plan_from(&scan->plan, scan->block));
     bool tests_times = scan->filter.subtrees.windows.count ||
-                       !selection_has_time(scan->selection, candidate->start_ns) ||
+                       !selection_has_time(&scan->block_times, candidate->start_ns) ||
                        !selection_has_time(scan->selection, candidate->end_ns);
     struct scanned scanned = {.series = &candidate->of->series,
                               .chunk = &scan->chunk,
                               .is_new_chunk = scan->block != scan->visited_block};
-    if (!read_profile(scan, candidate->id, tests_times || (scan->parts & ~KEEP_ATTRIBUTES), &scanned, err))
-        return false;
+    int64_t precision_ns = scan->options->precision_ns;
+    bool is_too_long =
+        precision_ns && clamped_subtract(candidate->end_ns, candidate->start_ns) > precision_ns;
+    bool needs_samples = tests_times || is_too_long || (scan->parts & ~KEEP_ATTRIBUTES);
+    if (!read_profile(scan, candidate->id, needs_samples, &scanned, err)) return false;
     struct extent window = {scan->profile.start_ns, scan->profile.end_ns};
     if (series->has_snapshot && !had_snapshot && candidate->end_ns > scan->selection->to.ns)
         series->has_snapshot = snapshot_has_samples_in_time(scan->selection, window, scanned.rows);
@@ -286,6 +305,86 @@ static bool is_superseded(const struct scan_candidate *candidate) {
     return candidate->of->has_snapshot && candidate->end_ns < candidate->of->snapshot_end_ns;
 }
 
+static uint32_t stack_of_node(struct profile_scan *scan, uint32_t node) {
+    uint32_t *stack = &scan->node_stacks.items[node];
+    if (*stack || !node) return *stack;
+    scan->frames.count = 0;
+    for (; node; node = scan->space.nodes.items[node].parent)
+        scan->space.failed |= !VECTOR_PUSH(&scan->frames, scan->space.nodes.items[node].frame);
+    *stack = dictionary_add_stack(scan->options->dictionary, scan->frames.items, scan->frames.count);
+    return *stack;
+}
+
+static bool visit_rollup(void *context, const struct rollup_series *series, struct rollup_table *table,
+                         struct extent extent, struct error *err) {
+    static const uint32_t no_links[1];
+    struct profile_scan *scan = context;
+    const struct chosen_series *chosen = series->owner;
+    struct scanned scanned = {.series = &chosen->series,
+                              .chunk = &scan->rolled,
+                              .is_new_chunk = true,
+                              .period = table->period,
+                              .start_ns = extent.start_ns,
+                              .end_ns = extent.end_ns,
+                              .rows = {table->rows.items, table->rows.count}};
+    scan->reader->dataset.lower_bounds |= table->lower_bounds & scan->kinds;
+    while (scan->node_stacks.count <= scan->space.nodes.count)
+        if (!VECTOR_PUSH(&scan->node_stacks, 0)) return error_no_memory(err);
+    VECTOR_EACH(row, &table->rows) row->stack = stack_of_node(scan, row->stack);
+    if (!sample_filter_enter_chunk(&scan->filter, &scan->rolled.dictionary, no_links) ||
+        !sample_filter_apply(&scan->filter, chosen->bits, NULL, &scanned.rows))
+        return error_no_memory(err);
+    return rollup_space_check(&scan->space, err) &&
+           (!scanned.rows.count || scan->options->visit(scan->options->context, &scanned, err));
+}
+
+static bool visit_rollups(struct profile_scan *scan, struct error *err) {
+    const struct scan_options *options = scan->options;
+    if (scan->plan.boundary_ns == INT64_MIN) return true;
+    scan->space = (struct rollup_space){.frames = options->without_stacks ? NULL : options->dictionary,
+                                        .labels = &scan->rolled.dictionary};
+    bool by_minute =
+        (options->keep & KEEP_TIMES) || (options->precision_ns && options->precision_ns < ROLLUP_HOUR_NS);
+    struct rollup_walk walk = {scan->selection, &scan->plan,           &scan->space,
+                               by_minute,       .visit = visit_rollup, .context = scan};
+    bool ok = dictionary_init(&scan->rolled.dictionary);
+    VECTOR_EACH(chosen, &scan->series)
+        ok = ok && VECTOR_PUSH(&walk.series,
+                               (struct rollup_series){chosen->series.source, chosen->series.id, chosen});
+    ok = ok ? rollups_walk(scan->reader, &walk, err) : error_no_memory(err);
+    VECTOR_FREE(&walk.series);
+    return ok;
+}
+
+static bool count_requests(void *context, struct request_block *block, struct error *err) {
+    (void)err;
+    int64_t *count = context;
+    VECTOR_EACH(request, &block->list) *count = clamped_add(*count, request->count);
+    return true;
+}
+
+/* The filter needs only the requests of the blocks that will be read. */
+static bool begin(struct profile_scan *scan, struct error *err) {
+    static const char sql[] = "SELECT coalesce(min(start_ns), 9223372036854775807) FROM blocks WHERE id > ?";
+    struct store_reader *reader = scan->reader;
+    const struct selection *selection = scan->selection;
+    if (!rollups_plan(reader, selection, scan->options->keep & KEEP_LINKS, &scan->plan, err)) return false;
+    if (selection_needs_spans(selection)) scan->plan = ROLLUP_PLAN_NONE;
+    scan->block_times = *selection;
+    int64_t from_ns = INT64_MIN, *requests = scan->options->requests;
+    if (scan->plan.boundary_ns == INT64_MAX &&
+        !reader_ask(reader, sql, PARAMETERS(value_int(scan->plan.rolled_block)), &from_ns, err))
+        return false;
+    scan->block_times.from.ns = MAX(selection->from.ns, from_ns);
+    if (!sample_filter_init(&scan->filter, &reader->dataset, &scan->block_times, err)) return false;
+    if (!requests) return true;
+    *requests = scan->filter.request_count;
+    if (scan->plan.boundary_ns == INT64_MIN || !selection_tests_requests(selection)) return true;
+    *requests = 0;
+    return requests_walk(&reader->dataset, selection, REQUESTS_ROLLED_UP,
+                         (struct request_visitor){count_requests, requests}, err);
+}
+
 bool scan_profiles(struct store_reader *reader, const struct scan_options *options, struct error *err) {
     struct profile_scan scan = {.reader = reader,
                                 .options = options,
@@ -294,15 +393,18 @@ bool scan_profiles(struct store_reader *reader, const struct scan_options *optio
                                 .kinds = selection_kinds(options->selection),
                                 .block = INT64_MIN,
                                 .visited_block = INT64_MIN};
-    bool ok = sample_filter_init(&scan.filter, &reader->dataset, options->selection, err) &&
-              choose_series(&scan, err) && drop_stopped_jvms(&scan, err) && find_candidates(&scan, err);
-    if (options->requests) *options->requests = scan.filter.request_count;
+    bool ok = begin(&scan, err) && choose_series(&scan, err) && drop_stopped_jvms(&scan, err) &&
+              visit_rollups(&scan, err) && find_candidates(&scan, err);
     VECTOR_EACH(candidate, &scan.candidates)
         if (ok && !is_superseded(candidate))
             ok = reader_may_go_on(reader, err) &&
                  (visit_if_stored(&scan, candidate, err) || reader_tolerates(reader, err));
     sample_filter_free(&scan.filter);
     chunk_free(&scan.chunk);
+    chunk_free(&scan.rolled);
+    rollup_space_free(&scan.space);
+    VECTOR_FREE(&scan.node_stacks);
+    VECTOR_FREE(&scan.frames);
     stored_profile_free(&scan.profile);
     map_free(&scan.sources);
     VECTOR_FREE(&scan.series);

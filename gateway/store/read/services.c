@@ -113,9 +113,34 @@ static bool note_types(struct service_summary *summary, const struct store_sourc
         int64_t has_profile;
         ok = reader_ask(summary->reader, "SELECT 1 FROM " PROFILES_IN_TIME " AND series = ?1",
                         IN_TIME(series->id, 0, summary->selection), &has_profile, err);
-        if (ok && has_profile && !note_type(summary, series)) ok = error_no_memory(err);
+        bool has_rollup = false;
+        if (ok && !has_profile)
+            ok = reader_has_rollup(summary->reader, source->id, series->id, summary->selection, &has_rollup,
+                                   err);
+        if (ok && (has_profile || has_rollup) && !note_type(summary, series)) ok = error_no_memory(err);
     }
     VECTOR_FREE(&all.list);
+    return ok;
+}
+
+static bool note_rollups(struct service_summary *summary, const struct store_source *source, bool *is_in_time,
+                         struct error *err) {
+    static const char sql[] = "SELECT min(start_ns), max(end_ns) FROM rollups"
+                              "  WHERE source = ? AND start_ns >= ? AND end_ns <= ?";
+    struct store_reader *reader = summary->reader;
+    *is_in_time = false;
+    if (!reader->has_rollups) return true;
+    struct rows rows = rows_begin(&reader->database, sql,
+                                  PARAMETERS(value_int(source->id), value_int(EARLIEST_PLAUSIBLE_NS),
+                                             value_int(clock_epoch_ns() + PLAUSIBLE_CLOCK_SKEW_NS)),
+                                  err);
+    if (rows_next(&rows) && rows_number(&rows, 0))
+        extent_join(&summary->plausible, rows_number(&rows, 0), rows_number(&rows, 1));
+    bool has_requests = false;
+    bool ok = reader_end_rows(reader, &rows, true) &&
+              reader_has_rollup(reader, source->id, -1, summary->selection, is_in_time, err) &&
+              reader_has_rollup(reader, source->id, 0, summary->selection, &has_requests, err);
+    summary->service.has_spans |= has_requests;
     return ok;
 }
 
@@ -126,7 +151,9 @@ static bool note_source(struct service_summary *summary, const struct store_sour
         if (!note_times(summary, source, kind, err) ||
             !reader_last_block(summary->reader, source->id, kind, summary->selection, &last[kind], err))
             return false;
-    if (!last[BLOCK_CHUNK] && !last[BLOCK_SPANS]) return true;
+    bool has_rollups;
+    if (!note_rollups(summary, source, &has_rollups, err)) return false;
+    if (!last[BLOCK_CHUNK] && !last[BLOCK_SPANS] && !has_rollups) return true;
     summary->is_in_time = true;
     summary->service.has_spans |= last[BLOCK_SPANS] != 0;
     struct slice instance = resource_text(source->resource, "service.instance.id");

@@ -2,45 +2,67 @@
 #include "formats/otlp/span.h"
 #include "store/format/span_block.h"
 #include "store/read/dataset_ops.h"
+#include "store/read/kept.h"
+#include "store/read/rollups.h"
 
 struct request_reading {
+    struct store_reader *reader;
+    unsigned reach;
+    struct rollup_plan plan;
     struct request_visitor visitor;
-    struct span_block stored;
+    struct span_block summary, body;
     struct request_block block;
 };
+
+static bool add_fields(void *context, const struct block *block, struct error *err) {
+    struct request_reading *reading = context;
+    return span_block_open(&reading->body, block->blob, err) &&
+           span_block_add_fields(&reading->body, &reading->block, err);
+}
 
 static bool read_requests(void *context, const struct block *block, struct error *err) {
     struct request_reading *reading = context;
     struct request_block *requests = &reading->block;
-    if (!span_block_open(&reading->stored, block->blob, err)) return false;
+    if (!span_block_read_requests(&reading->summary, block->blob, requests, err)) return false;
     requests->id = block->id;
     requests->arrived_ns = block->stored_ns;
-    requests->names = reading->stored.texts.items;
-    requests->name_count = reading->stored.texts.count;
-    requests->list.count = 0;
-    for (struct root_span request; span_block_next_request(&reading->stored, &request);)
-        if (!VECTOR_PUSH(&requests->list, request)) return error_no_memory(err);
-    return column_reader_check(&reading->stored.blob, err) &&
-           reading->visitor.visit(reading->visitor.context, requests, err);
+    requests->resource = block->source->resource;
+    struct block_walk body = {block->source->tenant, BLOCK_SPANS, true, add_fields, reading};
+    bool needs_body = (reading->reach & REQUESTS_WITH_SPANS) && requests->list.count;
+    if (needs_body && !reader_visit_block(reading->reader, block->id, body, err)) return false;
+    size_t kept = 0;
+    VECTOR_EACH(request, &requests->list)
+        if (request->start_ns >= rollup_plan_from(&reading->plan, block->id))
+            requests->list.items[kept++] = *request;
+    requests->list.count = kept;
+    return reading->visitor.visit(reading->visitor.context, requests, err);
 }
 
-bool reader_walk_requests(struct dataset *dataset, const struct selection *selection,
+bool reader_walk_requests(struct dataset *dataset, const struct selection *selection, unsigned reach,
                           struct request_visitor visitor, struct error *err) {
     struct store_reader *reader = reader_of(dataset);
-    struct request_reading reading = {.visitor = visitor};
+    struct request_reading reading = {.reader = reader, .reach = reach, .visitor = visitor};
     struct block_walk walk = {selection->tenant, BLOCK_SPANS, false, read_requests, &reading};
     struct sources sources = {0};
     struct row_ids blocks = {0};
-    bool ok = reader_matching_sources(reader, selection, &sources, err);
+    bool ok = rollups_plan(reader, selection, false, &reading.plan, err) &&
+              reader_matching_sources(reader, selection, &sources, err);
+    if (!(reach & REQUESTS_ROLLED_UP)) reading.plan = ROLLUP_PLAN_NONE;
+    if (ok && reading.plan.boundary_ns != INT64_MIN)
+        ok = rollups_walk_requests(reader, selection, &sources, &reading.plan, reach & REQUESTS_BY_MINUTE,
+                                   visitor, err);
     VECTOR_EACH(source, &sources.list)
         ok = ok && reader_blocks(reader, *source, BLOCK_SPANS, selection, &blocks, err);
     row_ids_sort(&blocks);
     for (size_t i = blocks.list.count; ok && i--;)
-        ok = reader_visit_block(reader, blocks.list.items[i], walk, err);
+        if (rollup_plan_from(&reading.plan, blocks.list.items[i]) != INT64_MAX)
+            ok = reader_visit_block(reader, blocks.list.items[i], walk, err);
+    if (ok && (reach & REQUESTS_KEPT)) ok = kept_walk_requests(reader, selection, &sources, visitor, err);
     VECTOR_FREE(&sources.list);
     VECTOR_FREE(&blocks.list);
     VECTOR_FREE(&reading.block.list);
-    span_block_free(&reading.stored);
+    span_block_free(&reading.summary);
+    span_block_free(&reading.body);
     return reader_finish(reader, ok, err);
 }
 
@@ -112,7 +134,8 @@ static bool read_spans(void *context, const struct block *block, struct error *e
 bool reader_read_trace(struct dataset *dataset, struct slice tenant, struct trace *trace, struct error *err) {
     struct trace_reading reading = {.arena = &dataset->arena, .trace = trace};
     struct block_walk walk = {tenant, BLOCK_SPANS, true, read_spans, &reading};
-    bool ok = walk_blocks_with_id(reader_of(dataset), trace->id, TRACE_ID_SIZE, walk, err);
+    bool ok = walk_blocks_with_id(reader_of(dataset), trace->id, TRACE_ID_SIZE, walk, err) &&
+              kept_walk_spans(reader_of(dataset), trace->id, walk, err);
     span_block_free(&reading.stored);
     buffer_free(&reading.abridged);
     return ok;
@@ -133,6 +156,7 @@ bool reader_find_trace(struct dataset *dataset, struct slice tenant, int64_t blo
                        struct error *err) {
     struct store_reader *reader = reader_of(dataset);
     struct block_walk walk = {tenant, BLOCK_SPANS, true, look_for_span, link};
-    if (block) return reader_finish(reader, reader_visit_block(reader, block, walk, err), err);
-    return walk_blocks_with_id(reader, link->span_id, SPAN_ID_SIZE, walk, err);
+    if (block > 0) return reader_finish(reader, reader_visit_block(reader, block, walk, err), err);
+    if (!block && !walk_blocks_with_id(reader, link->span_id, SPAN_ID_SIZE, walk, err)) return false;
+    return !id_is_zero(link->trace_id, TRACE_ID_SIZE) || kept_find_trace(reader, tenant, link, err);
 }

@@ -3,7 +3,7 @@
 #include "store/format/columns.h"
 #include "store/salvage/damaged_file.h"
 
-#define MOST_COLUMNS 9
+#define MOST_COLUMNS 12
 #define ROW_OVERHEAD_BYTES 128 /* Its numbers, and its entry in an index. */
 
 /* Both queries take the lowest ID to give. */
@@ -39,14 +39,24 @@ static const struct table_copy tables[] = {
         "?1 >> 16 IN (SELECT id FROM blocks) AND ?2 IN (SELECT id FROM series) AND ?5 > 0 AND ?5 < 1 << 38"),
     TABLE("recent_keys", "?,?", "?1 IN (SELECT id FROM blocks)"),
     TABLE("sorted_keys", "?,?", "?1 / 256 <= (SELECT max(id) FROM blocks) / 256"),
+    TABLE("rollups", "?1,?2,?3,?4,?5,0,?7,?8,?9,?10,?11,?12",
+          "?2 IN (SELECT id FROM sources) AND (?3 = 0 OR ?3 IN (SELECT id FROM series)) AND ?9 >= 0"
+          "  AND ?10 = length(?11) + length(?12) AND typeof(?12) = 'blob'"),
+    TABLE("kept_requests", "?,?,?,?,?,?,?,?,?,?,?,?",
+          "?2 IN (SELECT id FROM sources) AND ?10 = length(?11) + length(?12) AND typeof(?12) = 'blob'"),
 };
 
-/* The symbol tables follow from their profiles. All are closed, since any may lack pages. */
+/* The symbol tables follow from their profiles. All are closed, since any may lack pages. The
+ * progress of rolling up follows from the roll-ups, which now may have what no block has. */
 static const char last_step[] =
     "INSERT OR IGNORE INTO symbol_tables SELECT symbol_table, x'', x'', 0, min(id) >> 16, max(id) >> 16"
     "  FROM profiles GROUP BY symbol_table;"
     "DELETE FROM symbols WHERE id >> 24 NOT IN (SELECT id FROM symbol_tables);"
-    "DELETE FROM series WHERE source NOT IN (SELECT id FROM sources)";
+    "DELETE FROM series WHERE source NOT IN (SELECT id FROM sources);"
+    "INSERT OR REPLACE INTO rollup_progress"
+    "  SELECT 1, min(last_block, (SELECT coalesce(max(id), 0) FROM blocks)), min(end_ns, stored_ns)"
+    "  FROM (SELECT max(last_block) last_block, max(end_ns) end_ns, max(stored_ns) stored_ns FROM rollups)"
+    "  WHERE last_block";
 
 struct store_salvage {
     struct damaged_file file;

@@ -47,15 +47,15 @@ static void disconnect(struct store_writer *writer) {
     symbol_tables_forget(&writer->symbols);
 }
 
-/* An older file needs nothing but the new number, which keeps the release that wrote it
- * from misreading it. */
+/* An older file needs the tables of the roll-ups, and the new number, which keeps the release that wrote it
+ * from misreading it. Its blocks are then rolled up like any others. */
 static bool open_current_version(struct store_writer *writer, struct error *err) {
-    char upgrade[64];
-    snprintf(upgrade, sizeof upgrade, "PRAGMA user_version = %d", STORE_VERSION);
-    int64_t version;
+    static const char upgrade[] =
+        "BEGIN IMMEDIATE;" ROLLUP_SCHEMA "; PRAGMA user_version = " DIGITS_OF(STORE_VERSION) "; COMMIT";
+    int64_t has_rollups;
     if (database_open(&writer->database, writer->path, &store_format, err) &&
-        database_ask(&writer->database, "PRAGMA user_version", NULL, &version, err) &&
-        (version == STORE_VERSION || database_execute(&writer->database, upgrade, err)))
+        database_ask(&writer->database, HAS_ROLLUPS, NULL, &has_rollups, err) &&
+        (has_rollups || database_execute(&writer->database, upgrade, err)))
         return true;
     disconnect(writer);
     return false;

@@ -2,6 +2,7 @@
  * the log too, so each step is a transaction that fits the log's share of the limit. */
 #include "base/log.h"
 #include "base/text.h"
+#include "query/plausible_time.h"
 #include "store/format/key_index.h"
 #include "store/write/writer_state.h"
 
@@ -20,11 +21,13 @@ struct limits {
     int64_t now_ns;
     int64_t most_used, most_size; /* They limit the database without its free pages, and with them. */
     int64_t step_bytes;
+    bool rolls_up;
 };
 
 struct oldest {
     int64_t id; /* It is 0 if there is no block. */
-    bool is_aged, is_in_the_way;
+    bool is_aged, is_in_the_way, is_rolled_up;
+    int64_t end_ns;
 };
 
 static bool is_aged(const struct store_writer *writer, int64_t now_ns, int64_t since_ns) {
@@ -32,15 +35,28 @@ static bool is_aged(const struct store_writer *writer, int64_t now_ns, int64_t s
     return max_age_ns && clamped_subtract(now_ns, since_ns) > max_age_ns;
 }
 
+static bool is_full(const struct limits *limits, const struct space *space) {
+    return space->size - space->free > limits->most_used;
+}
+
+static bool must_be_rolled_up(const struct limits *limits, const struct oldest *oldest) {
+    return limits->rolls_up && oldest->is_in_the_way && !oldest->is_aged && !oldest->is_rolled_up;
+}
+
 static bool find_oldest(struct store_writer *writer, const struct limits *limits, const struct space *space,
                         struct oldest *oldest, struct error *err) {
-    struct rows rows =
-        rows_begin(&writer->database, "SELECT id, stored_ns FROM blocks ORDER BY id LIMIT 1", NULL, err);
+    static const char sql[] =
+        "SELECT id, stored_ns, end_ns, id <= (SELECT max(rolled_block) FROM rollup_progress)"
+        "  FROM blocks ORDER BY id LIMIT 1";
+    struct rows rows = rows_begin(&writer->database, sql, NULL, err);
     *oldest = (struct oldest){0};
     if (rows_next(&rows)) {
         oldest->id = rows_number(&rows, 0);
         oldest->is_aged = is_aged(writer, limits->now_ns, rows_number(&rows, 1));
-        oldest->is_in_the_way = space->size - space->free > limits->most_used;
+        oldest->is_in_the_way = is_full(limits, space);
+        oldest->end_ns =
+            MIN(rows_number(&rows, 2), clamped_add(rows_number(&rows, 1), PLAUSIBLE_CLOCK_SKEW_NS));
+        oldest->is_rolled_up = rows_number(&rows, 3);
     }
     return rows_end(&rows);
 }
@@ -56,14 +72,7 @@ static bool delete_block(struct store_writer *writer, int64_t id, struct error *
 }
 
 static bool delete_unused(struct database *database, bool is_empty, struct error *err) {
-    return database_run(
-               database,
-               "DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM profiles WHERE series = series.id)", NULL,
-               err) &&
-           database_run(
-               database,
-               "DELETE FROM sources WHERE NOT EXISTS (SELECT 1 FROM blocks WHERE source = sources.id)", NULL,
-               err) &&
+    return owners_delete_unused(database, err) &&
            (!is_empty || key_index_forget_before(database, INT64_MAX, err));
 }
 
@@ -76,10 +85,13 @@ static bool delete_oldest(struct store_writer *writer, struct limits limits, str
     for (size_t count = 0;; count++) {
         struct oldest oldest;
         if (!find_oldest(writer, &limits, &space, &oldest, err)) return false;
-        bool is_due = oldest.is_aged || oldest.is_in_the_way;
+        bool is_due = oldest.is_aged || (oldest.is_in_the_way && !must_be_rolled_up(&limits, &oldest));
         if (!is_due || count == MOST_BLOCKS_A_STEP || space.free >= most_free)
             return delete_unused(&writer->database, !oldest.id, err);
         if (!delete_block(writer, oldest.id, err) || !space_measure(writer, &space, err)) return false;
+        if (oldest.is_rolled_up && !oldest.is_aged &&
+            !rolling_note_deleted(&writer->database, oldest.end_ns, err))
+            return false;
         *aged += oldest.is_aged;
         *displaced += !oldest.is_aged;
     }
@@ -125,6 +137,25 @@ static bool expire_damaged_file(struct store_writer *writer, const struct limits
     return true;
 }
 
+/* Does the step that must come before the oldest block may go, if there is one. */
+static bool roll_up_for_room(struct store_writer *writer, struct limits *limits, const struct space *space,
+                             const struct oldest *oldest, bool *has_worked, struct error *err) {
+    *has_worked = false;
+    if (!is_full(limits, space) || oldest->is_aged) return true;
+    bool ok = rolling_make_room(writer, space, limits->now_ns, oldest->id, has_worked, err);
+    if (ok && !*has_worked && must_be_rolled_up(limits, oldest)) {
+        *has_worked = true;
+        ok = rolling_roll_up(writer, space, INT64_MAX, err);
+    }
+    if (ok || err->kind == ERROR_DAMAGED || err->kind == ERROR_RETRYABLE) return ok;
+    /* On a full disk, nothing can be written until something is deleted. */
+    log_warn(writer->source, "%s: %s; the oldest data is deleted, whether or not it is rolled up",
+             writer->path, err->text);
+    *has_worked = false;
+    limits->rolls_up = false;
+    return true;
+}
+
 bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand, bool *is_behind,
                     struct error *err) {
     assert(!writer->must_salvage);
@@ -134,13 +165,16 @@ bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand d
     int64_t most_demand = space.data_share / 3, log_bytes = MIN(space.log_share, space.log_room);
     struct limits limits = {
         .now_ns = now_ns,
+        .rolls_up = writer->retention.rolls_up,
         .most_size = space.data_share - MIN(MAX(demand.log - space.log_share, 0), most_demand),
         .step_bytes = MAX(MIN(log_bytes / STEP_DIVISOR, MOST_BYTES_A_STEP), store_format.page_size)};
-    limits.most_used = limits.most_size - MIN(demand.data, most_demand);
+    limits.most_used = limits.most_size - MIN(demand.data, most_demand) - rolling_reserve(writer, &space);
     struct oldest oldest;
     if (!expire_damaged_file(writer, &limits, &space, err) ||
         !find_oldest(writer, &limits, &space, &oldest, err))
         return false;
+    if (!roll_up_for_room(writer, &limits, &space, &oldest, is_behind, err)) return false;
+    if (*is_behind) return true;
 
     bool deletes = oldest.is_aged || oldest.is_in_the_way;
     bool is_too_large = space.free && space.size > limits.most_size;

@@ -72,44 +72,6 @@ void store_writer_close(struct store_writer *writer) {
     free(writer);
 }
 
-/* A row of `sources` or `series`. The statements share their parameters: ?1 is the ID, ?2 the digest of the
- * content, ?3 the packed content, and the rest name the owner. */
-struct shared_row {
-    const char *find, *add, *repair;
-};
-
-/* A new row has the ID of its first block or profile. Those are never used again, so a query that is running
- * cannot take a new row for one that was deleted. */
-static const struct shared_row source_row = {
-    "SELECT id, resource FROM sources WHERE tenant = ?4 AND service = ?5 AND digest = ?2",
-    "INSERT INTO sources VALUES (max(?1, 1 + (SELECT coalesce(max(id), 0) FROM sources)), ?4, ?5, ?2, ?3)",
-    "UPDATE sources SET resource = ?3 WHERE id = ?1"};
-static const struct shared_row series_row = {
-    "SELECT id, type FROM series WHERE source = ?4 AND digest = ?2",
-    "INSERT INTO series VALUES (max(?1, 1 + (SELECT coalesce(max(id), 0) FROM series)), ?4, ?2, ?3)",
-    "UPDATE series SET type = ?3 WHERE id = ?1"};
-
-/* `*id` comes in as the one for a new row. A damaged row is written again, which restores its
- * older data too. */
-static bool find_or_add(struct database *database, const struct shared_row *row, const struct value owner[2],
-                        struct slice content, int64_t *id, struct error *err) {
-    struct value parameters[] = {value_int(*id), value_int((int64_t)hash_stable(content, 0)), value_int(0),
-                                 owner[0], owner[1]};
-    struct rows rows = rows_begin(database, row->find, parameters, err);
-    bool is_there = rows_next(&rows), is_intact = is_there && columns_are_intact(rows_bytes(&rows, 1));
-    if (is_there) *id = rows_number(&rows, 0);
-    if (!rows_end(&rows)) return false;
-    if (is_intact) return true;
-    struct buffer blob = {0};
-    bool ok = column_pack_one(content, &blob, err);
-    parameters[0] = value_int(*id);
-    parameters[2] = value_string(buffer_slice(&blob));
-    ok = ok && database_run(database, is_there ? row->repair : row->add, parameters, err);
-    if (!is_there) *id = sqlite3_last_insert_rowid(database->db);
-    buffer_free(&blob);
-    return ok;
-}
-
 static bool malformed(struct error *err) {
     return error_set(err, ERROR_INPUT, "the queued data is malformed");
 }
@@ -133,8 +95,7 @@ static bool add_profile(struct database *database, int64_t id, int64_t source, s
     struct buffer blob = {0};
     int64_t series = id;
     bool ok =
-        find_or_add(database, &series_row, PARAMETERS(value_int(source), value_int(0)),
-                    fields.bytes[FIELD_TYPE], &series, err) &&
+        owners_find_series(database, source, fields.bytes[FIELD_TYPE], &series, err) &&
         pack_stacks(fields.bytes[FIELD_STACKS], stacks, &blob, err) &&
         database_run(database, "INSERT OR REPLACE INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                      PARAMETERS(value_int(id), value_int(series), value_int(fields.numbers[FIELD_START]),
@@ -159,21 +120,15 @@ static bool add_profiles(struct store_writer *writer, struct symbol_owner owner,
     return ok;
 }
 
-static bool find_next_block(struct database *database, int64_t *id, struct error *err) {
-    bool ok = database_ask(database, "SELECT seq FROM sqlite_sequence WHERE name = 'blocks'", NULL, id, err);
-    *id = clamped_add(*id, 1);
-    return ok;
-}
-
 /* A block that an earlier release queued may still have a command line. */
 static bool find_source(struct database *database, struct slice tenant, const struct block_fields *fields,
                         int64_t *source, struct error *err) {
     struct buffer clean = {0};
     redaction_rewrite(&clean, fields->bytes[FIELD_RESOURCE]);
-    bool ok = (!clean.failed || error_no_memory(err)) && find_next_block(database, source, err) &&
-              find_or_add(database, &source_row,
-                          PARAMETERS(value_string(tenant), value_string(fields->bytes[FIELD_SERVICE])),
-                          clean.size ? buffer_slice(&clean) : fields->bytes[FIELD_RESOURCE], source, err);
+    bool ok =
+        (!clean.failed || error_no_memory(err)) &&
+        owners_find_source(database, tenant, fields->bytes[FIELD_SERVICE],
+                           clean.size ? buffer_slice(&clean) : fields->bytes[FIELD_RESOURCE], source, err);
     buffer_free(&clean);
     return ok;
 }
@@ -234,7 +189,7 @@ static bool make_room(struct store_writer *writer, struct slice encoded, int64_t
             return error_set(err, ERROR_RETRYABLE, "new data waits while the damaged file is salvaged");
         if (!recovery_step(writer, err)) return false;
     }
-    if (!find_next_block(&writer->database, &block, err) ||
+    if (!owners_next_block(&writer->database, &block, err) ||
         !key_index_bytes_to_sort(&writer->database, block, &key_bytes, err))
         return false;
     int64_t bytes = (int64_t)encoded.size + key_bytes;
@@ -290,7 +245,8 @@ static bool maintain(struct store_writer *writer, int64_t now_ns, bool *is_behin
     if (!retention_step(writer, now_ns, (struct demand){0}, is_behind, err)) return false;
     if (*is_behind) return true;
     if (writer->next_source_to_redact == INT64_MAX)
-        return symbol_tables_check(&writer->symbols, &writer->database, err);
+        return rolling_step(writer, now_ns, is_behind, err) &&
+               symbol_tables_check(&writer->symbols, &writer->database, err);
     *is_behind = true;
     return redact_step(writer, err);
 }

@@ -25,6 +25,6 @@ bool store_writer_add(struct store_writer *writer, struct slice tenant, struct s
 /* Makes all that was added outlast a power cut. */
 bool store_writer_sync(struct store_writer *writer, struct error *err);
 
-/* Does one short step of salvaging, deleting what is past the limits, or giving the space back. It is cheap
- * when there is nothing to do. `is_behind` says whether there is more. */
+/* Does one short step of salvaging, rolling up, deleting what is past the limits, or giving the space back.
+ * It is cheap when there is nothing to do. `is_behind` says whether there is more. */
 bool store_writer_maintain(struct store_writer *writer, int64_t now_ns, bool *is_behind, struct error *err);

@@ -1,5 +1,5 @@
 /* store/write/writer_state.h: what the writer's files share. writer.c calls recovery.c and retention.c,
- * and all three call space.c. */
+ * writer.c and retention.c call rolling.c, and all of them call space.c and owners.c. */
 #pragma once
 
 #include "store/store.h"
@@ -22,7 +22,19 @@ struct store_writer {
     struct store_salvage *salvage; /* It is NULL before its first step. */
 
     int64_t next_source_to_redact; /* INT64_MAX once all were looked at. */
+    int64_t rolled_at_ns;          /* When rolling_step() last found nothing to do. */
 };
+
+/* owners.c. The last three work inside the writer's transaction. */
+
+bool owners_next_block(struct database *database, int64_t *id, struct error *err);
+
+/* Both add the row if it is not there. For a series, `*id` comes in as that of its first profile, or as 0. */
+bool owners_find_source(struct database *database, struct slice tenant, struct slice service,
+                        struct slice resource, int64_t *id, struct error *err);
+bool owners_find_series(struct database *database, int64_t source, struct slice type, int64_t *id,
+                        struct error *err);
+bool owners_delete_unused(struct database *database, struct error *err);
 
 /* space.c */
 
@@ -66,6 +78,25 @@ struct demand {
 /* Does one bounded step, and says whether there is more to do. */
 bool retention_step(struct store_writer *writer, int64_t now_ns, struct demand demand, bool *is_behind,
                     struct error *err);
+
+/* rolling.c */
+
+/* So much of the store stays free, since blocks are rolled up before they make room. */
+int64_t rolling_reserve(const struct store_writer *writer, const struct space *space);
+
+/* Does one bounded step of rolling up, merging, or deleting roll-ups for their age. */
+bool rolling_step(struct store_writer *writer, int64_t now_ns, bool *is_behind, struct error *err);
+
+/* Rolls up the next run of the blocks that were stored by `settled_ns`. */
+bool rolling_roll_up(struct store_writer *writer, const struct space *space, int64_t settled_ns,
+                     struct error *err);
+
+/* In a store that is full, does one step if the roll-ups or the kept requests have more than their shares. */
+bool rolling_make_room(struct store_writer *writer, const struct space *space, int64_t now_ns,
+                       bool has_blocks, bool *has_worked, struct error *err);
+
+/* Inside the transaction that deletes a block which is rolled up. */
+bool rolling_note_deleted(struct database *database, int64_t end_ns, struct error *err);
 
 /* recovery.c */
 

@@ -43,7 +43,7 @@ def send_spans(gate, count):
 
 
 def test_the_size_limit_holds_however_many_new_stacks_come(gateway, store):
-    gate = gateway(exporters=store.exporters(retention={"max_size": "1MiB"}))
+    gate = gateway(exporters=store.exporters(retention={"max_size": "1MiB", "roll_up": False}))
     kept = []
 
     with repeating(lambda: store.size) as sizes:
@@ -61,6 +61,16 @@ def test_the_size_limit_holds_however_many_new_stacks_come(gateway, store):
     assert b"[unknown]" not in store.query()
 
 
+def test_roll_ups_keep_the_total_within_the_limit_however_many_new_stacks_come(gateway, store):
+    gate = gateway(exporters=store.exporters(retention={"max_size": "1MiB"}))
+
+    with repeating(lambda: store.size) as sizes:
+        fill(gate, 80)
+
+    assert store.total() == 8000 and max(sizes) <= MIB
+    assert b"[rolled up]" in store.query() and b"[unknown]" not in store.query()
+
+
 def test_age_gives_all_space_back_even_if_nothing_more_comes(gateway, store):
     gate = gateway(exporters=store.exporters())
     fill(gate, 20)
@@ -72,8 +82,8 @@ def test_age_gives_all_space_back_even_if_nothing_more_comes(gateway, store):
     gate = gateway(exporters=store.exporters(retention={"max_age": "1s"}))
 
     gate.wait_for_metric("profgate_store_deleted_blocks", 280, limit="max_age")
-    log_index = 32 << 10
-    gate.wait_for(lambda: store.size < 80_000 + log_index, "the space to be given back")
+    empty_tables, log_index = 120_000, 32 << 10
+    gate.wait_for(lambda: store.size < empty_tables + log_index, "the space to be given back")
     assert not any(store.ask(f"SELECT count(*) FROM {table}") for table in TABLES)
 
 
@@ -137,12 +147,12 @@ def there(store, cleanup):
     return cleanup.enter_context(disks.small_disk(store.path.parent))
 
 
-@pytest.mark.parametrize("max_size", ["2GiB", 0])
+@pytest.mark.parametrize(("max_size", "roll_up"), [("2GiB", True), (0, False)])
 def test_on_a_disk_smaller_than_the_limit_old_data_makes_room_beside_the_queue(
-    gateway, store, there, max_size
+    gateway, store, there, max_size, roll_up
 ):
     gate = gateway(
-        exporters=store.exporters(retention={"max_size": max_size}),
+        exporters=store.exporters(retention={"max_size": max_size, "roll_up": roll_up}),
         extensions={"viewer": {}},
         env={"STATE_DIRECTORY": str(store.path.parent)},
         launcher=there,
@@ -156,7 +166,8 @@ def test_on_a_disk_smaller_than_the_limit_old_data_makes_room_beside_the_queue(
     endpoints = Api(gate.url("viewer"))("endpoints", service="shop")["endpoints"]
     kept = {int(row["name"]): row["requests"] for row in endpoints}
     assert [kept.get(turn) for turn in range(37, 40)] == [10] * 3
-    assert gate.metric("profgate_store_deleted_blocks", limit="disk") == 400 - sum(kept.values())
+    deleted = gate.metric("profgate_store_deleted_blocks", limit="disk")
+    assert 0 < deleted <= 370 and sum(kept.values()) == (400 if roll_up else 400 - deleted)
     assert subprocess.check_output([*there, "find", store.path.parent, "-name", "queue.db"])
     assert not gate.metric("profgate_exporter_retries") and "the disk has room for only" in gate.log
 
