@@ -16,6 +16,7 @@ LEVELS = [
     ["formats", "net", "sqlite", "viewer"],
     ["query"],
     ["kafka", "pipeline", "store"],
+    ["answers"],
     ["receivers", "processors", "exporters", "extensions"],
     ["app"],
 ]

@@ -16,6 +16,10 @@ static const struct {
     {"convert", "Turns recordings into flame graphs, pprof, OTLP and more", convert_command},
     {"inspect", "Says what a recording holds", inspect_command},
     {"query", "Reads profiles from the embedded store", query_command},
+    {"explain", "Says why a request was slow, or what to look at first", explain_command},
+    {"top", "Ranks methods, endpoints or any label by their cost", top_command},
+    {"diff", "Names what got costlier between two recordings, versions or times", diff_command},
+    {"mcp", "Offers those answers to an assistant", mcp_command},
     {"attach", "Loads the agent into a running JVM", attach_command},
     {"bench", "Replays recordings as many JVMs, to size a gateway", bench_command},
 };

@@ -103,6 +103,7 @@ bool command_line_parse(struct command_line *line, int argc, char **argv) {
     for (const struct parameter_group *group = line->groups; group && group->rows; group++)
         for (const struct parameter *row = group->rows; row->name; row++)
             add_flag(&table, row, group->values);
+    optind = 0; /* A command may parse its line again. */
     table.options[table.count] = (struct option){"help", no_argument, NULL, 'h'};
     for (int code; (code = getopt_long(argc, argv, table.letters, table.options, NULL)) != -1;) {
         if (code == '?') return refuse_unknown(line, &table, argv[optind - 1]);

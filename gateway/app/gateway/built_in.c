@@ -16,7 +16,7 @@
 /* clang-format off */
 static const char configuration[] =
     "receivers:\n"
-    "  jfr: " AT("4319") "\n"
+    "  jfr: {endpoint: '${env:PROFGATE_LISTEN:-localhost}:4319', native_leaks: true}\n"
     "  otlp:\n"
     "    protocols:\n"
     "      grpc: " AT("4317") "\n"

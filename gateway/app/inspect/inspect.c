@@ -18,7 +18,7 @@ static const struct parameter parameters[] = {
     {0},
 };
 
-static bool note_producer(struct report *report, const struct jfr_description *chunk) {
+static bool note_producer(struct inspection *report, const struct jfr_description *chunk) {
     if (!chunk->producer || report->producers.count == MOST_PRODUCERS) return true;
     /* Only a run's first chunk has the version. */
     VECTOR_EACH(known, &report->producers) {
@@ -31,7 +31,7 @@ static bool note_producer(struct report *report, const struct jfr_description *c
     return name && VECTOR_PUSH(&report->producers, slice_trim(slice_of(name)));
 }
 
-static bool note_chunk(struct report *report, const struct loaded *loaded) {
+static bool note_chunk(struct inspection *report, const struct loaded *loaded) {
     struct jfr_description chunk = {0};
     bool ok = contents_add_chunk(&report->contents, loaded->chunk, &chunk) && note_producer(report, &chunk);
     if (!report->chunk_count++) {
@@ -46,7 +46,7 @@ static bool note_chunk(struct report *report, const struct loaded *loaded) {
 }
 
 static bool take(void *context, const struct loaded *loaded, struct error *err) {
-    struct report *report = context;
+    struct inspection *report = context;
     report->format = loaded->format;
     bool ok = contents_add_batch(&report->contents, loaded->batch) &&
               (!loaded->chunk.size || note_chunk(report, loaded));
@@ -55,14 +55,14 @@ static bool take(void *context, const struct loaded *loaded, struct error *err) 
 }
 
 static void note_fault(void *context, const char *input, const struct error *err) {
-    struct report *report = context;
+    struct inspection *report = context;
     bool is_part = strcmp(input, report->file) != 0;
     const char *text =
         arena_printf(&report->contents.arena, "%s%s%s", is_part ? input : "", is_part ? ": " : "", err->text);
     report->contents.arena.failed |= !VECTOR_PUSH(&report->damage, slice_of(text));
 }
 
-static bool print_report(struct report *report, bool follows_another) {
+static bool print_report(struct inspection *report, bool follows_another) {
     struct buffer out = {0};
     jfr_description_sort(&report->contents.events);
     if (report->as_json) {
@@ -75,7 +75,7 @@ static bool print_report(struct report *report, bool follows_another) {
 }
 
 static enum exit_code inspect_one(const char *argument, bool as_json, bool follows_another) {
-    struct report report = {.file = strcmp(argument, "-") == 0 ? "stdin" : argument, .as_json = as_json};
+    struct inspection report = {.file = strcmp(argument, "-") == 0 ? "stdin" : argument, .as_json = as_json};
     struct loader loader = {
         .jfr.kinds = PROFILE_KINDS_ALL, .take = take, .fault = note_fault, .context = &report};
     loader_read(&loader, argument);

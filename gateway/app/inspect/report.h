@@ -3,7 +3,7 @@
 
 #include "app/recordings/contents.h"
 
-struct report {
+struct inspection {
     const char *file, *format;
     bool as_json;
     struct contents contents;
@@ -14,7 +14,7 @@ struct report {
     struct buffer chunks_json;
 };
 
-void report_add_chunk_json(struct report *report, const struct loaded *loaded,
+void report_add_chunk_json(struct inspection *report, const struct loaded *loaded,
                            const struct jfr_description *chunk);
-void report_write_json(const struct report *report, struct buffer *out);
-void report_write_text(const struct report *report, struct buffer *out);
+void report_write_json(const struct inspection *report, struct buffer *out);
+void report_write_text(const struct inspection *report, struct buffer *out);

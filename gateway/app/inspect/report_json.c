@@ -26,7 +26,7 @@ static void write_events(struct buffer *out, const struct jfr_description *descr
     json_close(out, ']');
 }
 
-void report_add_chunk_json(struct report *report, const struct loaded *loaded,
+void report_add_chunk_json(struct inspection *report, const struct loaded *loaded,
                            const struct jfr_description *chunk) {
     struct buffer *out = &report->chunks_json;
     json_open(out, NULL, '{');
@@ -88,7 +88,7 @@ static void write_settings(struct buffer *out, const struct jfr_description *des
     json_close(out, ']');
 }
 
-void report_write_json(const struct report *report, struct buffer *out) {
+void report_write_json(const struct inspection *report, struct buffer *out) {
     const struct contents *contents = &report->contents;
     json_open(out, NULL, '{');
     text_if_any(out, "file", slice_of(report->file));

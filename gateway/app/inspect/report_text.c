@@ -24,7 +24,7 @@ static void heading(struct buffer *out, const char *title) {
     buffer_printf(out, "\n%s\n", title);
 }
 
-static void write_summary(const struct report *report, struct buffer *out) {
+static void write_summary(const struct inspection *report, struct buffer *out) {
     const struct contents *contents = &report->contents;
     const struct jfr_description *jfr = &contents->events;
     line(out, "File         %s", report->file);
@@ -112,7 +112,7 @@ static void write_settings(const struct jfr_description *jfr, struct buffer *out
     buffer_free(&values);
 }
 
-void report_write_text(const struct report *report, struct buffer *out) {
+void report_write_text(const struct inspection *report, struct buffer *out) {
     write_summary(report, out);
     write_profiles(&report->contents, out);
     write_events(&report->contents.events, out);

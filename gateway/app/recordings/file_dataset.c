@@ -65,7 +65,7 @@ static struct file_dataset *files_of(struct dataset *dataset) {
 /* Only what was asked for has been read. A chunk that has none of it is read again, to say what it has. */
 static bool note_contents(struct file_dataset *files, const struct loaded *loaded) {
     struct contents *contents = &files->contents;
-    if (batch_sample_rows(files->collection.merger.into)) return true;
+    if (files->sink.take || batch_sample_rows(files->collection.merger.into)) return true;
     if (!loaded->chunk.size || (batch_sample_rows(loaded->batch) && !files->collection.selection.types.count))
         return contents_add_batch(contents, loaded->batch);
     struct jfr_description description = {0};
@@ -110,6 +110,21 @@ static uint32_t kinds_to_read(const struct file_dataset *files, const struct sel
     return selection_named_kinds(selection) | (reads_all ? JFR_DEFAULT_KINDS : 0);
 }
 
+static void read_evidence_too(struct file_dataset *files) {
+    static const char *const owner_fields[] = {MONITOR_OWNER_ATTRIBUTE};
+    struct jfr_options *options = &files->loader.jfr;
+    options->kinds = PROFILE_KINDS_ALL;
+    if (files->event.name) return;
+    files->monitor_owners = (struct jfr_event_choice){.name = "jdk.JavaMonitorEnter",
+                                                      .weight = "duration",
+                                                      .type = MONITOR_OWNER_TYPE,
+                                                      .attributes = owner_fields,
+                                                      .attribute_count = COUNT_OF(owner_fields),
+                                                      .is_optional = true};
+    options->events = &files->monitor_owners;
+    options->event_count = 1;
+}
+
 static bool read_profile(struct dataset *dataset, const struct selection *selection,
                          struct profile_options options, struct selected_profile *profile,
                          struct error *err) {
@@ -122,8 +137,10 @@ static bool read_profile(struct dataset *dataset, const struct selection *select
                                             .options = options,
                                             .event = files->event.name,
                                             .usual_resource = files->resource,
-                                            .estimates_requests = !files->spans_path};
+                                            .estimates_requests = !files->spans_path,
+                                            .sink = files->sink};
     loader->jfr.kinds = kinds_to_read(files, selection);
+    if (files->sink.take) read_evidence_too(files);
     for (; files->input < files->input_count; files->input++) {
         loader_read(loader, files->inputs[files->input]);
         if (loader->stopped) *err = loader->why_stopped;
@@ -139,15 +156,20 @@ static bool read_profile(struct dataset *dataset, const struct selection *select
     return true;
 }
 
-static bool visit_requests(const struct span_list *spans, int64_t id, struct request_visitor visitor,
+static bool visit_requests(const struct resource_spans *part, int64_t id, struct request_visitor visitor,
                            struct error *err) {
-    struct request_block block = {.id = id, .arrived_ns = clock_epoch_ns()};
+    struct request_block block = {.id = id, .arrived_ns = clock_epoch_ns(), .resource = part->resource};
     VECTOR(struct slice) names = {0};
     bool ok = true;
-    VECTOR_EACH(span, &spans->spans) {
+    VECTOR_EACH(span, &part->spans->spans) {
         if (!span_is_local_root(span)) continue;
-        struct root_span root = {(uint32_t)names.count, span->failed, span->start_ns,
-                                 MAX(span->end_ns - span->start_ns, 0), id_number(span->span_id)};
+        struct root_span root = {.name = (uint32_t)names.count,
+                                 .failed = span->failed,
+                                 .start_ns = span->start_ns,
+                                 .duration_ns = MAX(span->end_ns - span->start_ns, 0),
+                                 .span_id = id_number(span->span_id),
+                                 .span = span->bytes,
+                                 .count = 1};
         ok = ok && VECTOR_PUSH(&block.list, root) && VECTOR_PUSH(&names, otlp_span_name(span->bytes));
     }
     block.names = names.items;
@@ -158,8 +180,9 @@ static bool visit_requests(const struct span_list *spans, int64_t id, struct req
     return ok;
 }
 
-static bool walk_requests(struct dataset *dataset, const struct selection *selection,
+static bool walk_requests(struct dataset *dataset, const struct selection *selection, unsigned reach,
                           struct request_visitor visitor, struct error *err) {
+    (void)reach;
     const struct otlp_traces *traces = &files_of(dataset)->traces;
     struct matcher matcher;
     matcher_init(&matcher, selection);
@@ -170,7 +193,7 @@ static bool walk_requests(struct dataset *dataset, const struct selection *selec
         if (!selection_has_service(selection, part->resource) ||
             !matcher_has_resource(&matcher, part->resource))
             continue;
-        if (!visit_requests(part->spans, (int64_t)number, visitor, err)) return false;
+        if (!visit_requests(part, (int64_t)number, visitor, err)) return false;
     }
     return true;
 }

@@ -21,7 +21,10 @@ struct file_dataset {
     struct resource *resource; /* It is NULL without --resource. */
     int64_t leak_floor;
     bool raw_names;
+    /* With a sink, read_profile() gives an empty batch, and also reads what only findings need. */
+    struct batch_sink sink;
 
+    struct jfr_event_choice monitor_owners;
     struct loader loader;
     struct otlp_traces traces;
     struct offline_correlation correlation;

@@ -7,6 +7,7 @@
 #include "base/wire.h"
 #include "formats/collapsed/collapsed_read.h"
 #include "formats/jfr/leaks.h"
+#include "formats/jfr/survivors.h"
 #include "formats/otlp/json.h"
 #include "formats/otlp/profiles_read.h"
 #include "formats/pprof/pprof_read.h"
@@ -33,6 +34,7 @@ static void report(struct loader *loader, const char *input, const struct error 
 static void make_room(struct loader *loader, const char *name, struct jfr_walk *walk, size_t size) {
     for (struct chunk_job *job; (job = chunk_pool_make_room(loader->pool, size)); job->batch = NULL) {
         if (!job->ok) jfr_walk_reject_at(walk, job->offset, job->bytes.size, &job->err);
+        if (job->batch) survivors_carry(&loader->history.survivors, job->batch);
         deliver(loader,
                 &(struct loaded){name, "JFR", job->batch, NULL, buffer_slice(&job->bytes), job->offset});
     }
@@ -210,6 +212,8 @@ void loader_read(struct loader *loader, const char *argument) {
      */
     leaks_free(loader->history.leaks);
     loader->history.leaks = NULL;
+    survivors_free(loader->history.survivors);
+    loader->history.survivors = NULL;
     if (!loader->stopped) inputs_visit(argument, &(struct input_visitor){visit, fault, loader});
     console_end_progress();
 }

@@ -7,12 +7,15 @@
 #include <assert.h>
 
 #define BASE_PREFIX "base."
-#define MOST_PARAMETERS 32
+#define MOST_PARAMETERS 40
 
 #define AT(field) offsetof(struct parameters, field)
 
 static const struct parameter viewer_parameters[] = {
     {"limit", "N", parse_count, AT(limit), .max = 1000, .topic = TAKES_LIMIT},
+    {"by", "KEY", parse_slice, AT(by), .topic = TAKES_BY},
+    {"before", "SIDE", parse_slice, AT(before), .topic = TAKES_SIDES},
+    {"after", "SIDE", parse_slice, AT(after), .topic = TAKES_SIDES},
     {"cells", "N", parse_count, AT(cells), .max = 200000, .topic = TAKES_CELLS},
     {"points", "N", parse_count, AT(points), .max = 2000, .topic = TAKES_POINTS},
     {0},

@@ -12,10 +12,14 @@ enum viewer_topic {
     TAKES_CELLS = 1 << 13,
     TAKES_POINTS = 1 << 14,
     TAKES_BASE = 1 << 15, /* The parameters of TOPICS_OF_A_BASE, with `base.` before their names. */
+    TAKES_BY = 1 << 20,
+    TAKES_SIDES = 1 << 21,
 
     TOPICS_OF_JVMS = SELECTS_SERVICE | SELECTS_TIME | SELECTS_ATTRIBUTES,
     TOPICS_OF_A_BASE = TOPICS_OF_JVMS | SELECTS_REQUESTS | SELECTS_TRACE | SELECTS_SPAN,
     TOPICS_OF_SAMPLES = TOPICS_OF_A_BASE | SELECTS_TYPE | SELECTS_THREADS | EXPORTS_COUNTS,
+    TOPICS_OF_COSTS =
+        TOPICS_OF_JVMS | SELECTS_REQUESTS | SELECTS_TYPE | SELECTS_THREADS | SELECTS_FRAMES | TAKES_LIMIT,
     TOPICS_OF_STACKS = TOPICS_OF_SAMPLES | SELECTS_FRAMES | EXPORTS_LINES,
 };
 
@@ -28,6 +32,7 @@ struct parameters {
     unsigned given;             /* The topics of those that have a value. */
     struct selection selection; /* Its tenant is not set. */
     struct export_options export;
+    struct slice by, before, after;
     int64_t limit, cells, points;
 };
 

@@ -40,6 +40,11 @@ struct query {
     const char *file_disposition, *file_type; /* The headers of a file. */
 };
 
+/* answers.c */
+bool query_findings(struct query *query, struct error *err);
+bool query_top(struct query *query, struct error *err);
+bool query_changes(struct query *query, struct error *err);
+
 /* listings.c */
 bool query_services(struct query *query, struct error *err);
 bool query_endpoints(struct query *query, struct error *err);

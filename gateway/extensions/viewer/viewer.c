@@ -66,6 +66,9 @@ static const struct query_route api_routes[] = {
     {API "diff", query_flame, {TOPICS_OF_STACKS | TAKES_BASE, {0}}},
     {API "heat", query_heat, {TOPICS_OF_SAMPLES | TAKES_CELLS, {"from", "to"}}},
     {API "memory", query_memory, {TOPICS_OF_JVMS | TAKES_POINTS, {"service", "from", "to"}}},
+    {API "findings", query_findings, {TOPICS_OF_A_BASE | TAKES_LIMIT, {0}}},
+    {API "top", query_top, {TOPICS_OF_COSTS | SELECTS_TRACE | SELECTS_SPAN | TAKES_BY, {0}}},
+    {API "changes", query_changes, {TOPICS_OF_COSTS | TAKES_SIDES, {0}}},
     {API "query", query_file, {TOPICS_OF_STACKS | EXPORTS_FILE | TAKES_BASE, {0}}},
 };
 

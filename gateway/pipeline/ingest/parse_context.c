@@ -1,5 +1,6 @@
 /* A worker's side of a request: what a receiver's parse() calls. */
 #include "base/text.h"
+#include "formats/jfr/survivors.h"
 #include "pipeline/api/memory.h"
 #include "pipeline/dispatch/dispatch.h"
 #include "pipeline/ingest/request_state.h"
@@ -195,6 +196,7 @@ static void decode_chunk(struct decoding *decoding, const struct raw_chunk *chun
     struct history_entry *jvm = jfr_histories_borrow(histories, decoding->jvm_key);
     if (!(jvm ? read_within_budget(decoding, chunk, &jvm->history) : error_no_memory(&decoding->fault)))
         decoding->faulty = true;
+    if (jvm && decoding->batch) survivors_carry(&jvm->history.survivors, decoding->batch);
     jfr_histories_give_back(histories, jvm, clock_monotonic_ns());
     if (!decoding->batch) return;
     if (decoding->batch->intervals_guessed)

@@ -12,8 +12,8 @@ import java.util.regex.Pattern;
 /**
  * Five unlike methods that each take about a fifth of the CPU time, in a closed loop.
  *
- * <p>Arguments: the seconds to run, and optionally a method and the percent by which its work grows.
- * It prints the share of the time that each method took, by its own clock.
+ * <p>Arguments: the seconds to run, and optionally a method and the percent by which its work
+ * grows. It prints the share of the time that each method took, by its own clock.
  */
 public final class Checkout {
   private static final String[] METHODS = {"price", "search", "render", "sign", "validate"};

@@ -12,8 +12,8 @@ import java.util.Map;
 /**
  * A leak, a bounded cache that takes in six times as much, and garbage that is 50 times as much.
  *
- * <p>Arguments: the seconds to run, the leak's bytes a second, the cache's size in bytes, and {@code
- * heap} or {@code native}. It prints the bytes that it has leaked.
+ * <p>Arguments: the seconds to run, the leak's bytes a second, the cache's size in bytes, and
+ * {@code heap} or {@code native}. It prints the bytes that it has leaked.
  */
 public final class Sessions {
   private static final int ENTRY_BYTES = 1024;

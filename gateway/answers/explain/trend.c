@@ -1,0 +1,60 @@
+#include "answers/explain/trend.h"
+
+#include "base/clock.h"
+
+/* A JVM fills its caches in the first fifth of its time. The rest is cut into three parts, and the lowest
+ * point of each must lie above that of the one before, by a fifth of the whole rise at least. */
+#define SETTLING_DIVISOR 5
+#define PARTS 3
+#define LEAST_STEP_SHARE 0.2
+
+#define LONGEST_WAIT_FOR_LISTING_NS (5 * NS_PER_S)
+
+/* -1 if that reading says nothing of the floor. */
+static int64_t floor_at(const struct store_jvm *jvm, size_t at, enum memory_area area) {
+    const struct jvm_memory *point = &jvm->memory.items[at];
+    if (area == AREA_METASPACE) return point->metaspace_used;
+    if (area == AREA_HEAP) return at && point->heap_used < point[-1].heap_used ? point->heap_used : -1;
+    if (point->heap_committed < 0) return -1;
+    return clamped_subtract(point->resident,
+                            clamped_add(point->heap_committed, MAX(point->metaspace_committed, 0)));
+}
+
+struct memory_trend trend_find(const struct store_jvm *jvm, enum memory_area area) {
+    struct memory_trend trend = {0};
+    if (jvm->memory.count < 2) return trend;
+    int64_t end_ns = jvm->memory.items[jvm->memory.count - 1].time_ns;
+    int64_t settled_ns =
+        clamped_add(jvm->first_ns, clamped_subtract(end_ns, jvm->first_ns) / SETTLING_DIVISOR);
+    int64_t start_ns = MAX(jvm->memory.items->time_ns, settled_ns), lowest[PARTS] = {-1, -1, -1},
+            times_ns[PARTS] = {0};
+    trend.length_ns = clamped_subtract(end_ns, start_ns);
+    for (size_t at = 0; trend.length_ns > 0 && at < jvm->memory.count; at++) {
+        int64_t time_ns = jvm->memory.items[at].time_ns, bytes = floor_at(jvm, at, area);
+        if (time_ns < start_ns || bytes < 0) continue;
+        int64_t part = MIN(share_of(PARTS, clamped_subtract(time_ns, start_ns), trend.length_ns), PARTS - 1);
+        if (lowest[part] >= 0 && bytes >= lowest[part]) continue;
+        lowest[part] = bytes;
+        times_ns[part] = time_ns;
+    }
+    trend.is_known = lowest[0] >= 0 && lowest[1] >= 0 && lowest[2] >= 0;
+    if (!trend.is_known) return trend;
+    trend.first_bytes = (double)lowest[0];
+    trend.last_bytes = (double)lowest[2];
+    double rise = trend.last_bytes - trend.first_bytes;
+    trend.bytes_a_second = rise * NS_PER_S / (double)MAX(clamped_subtract(times_ns[2], times_ns[0]), 1);
+    trend.is_rising =
+        rise > 0 && (double)MIN(lowest[1] - lowest[0], lowest[2] - lowest[1]) >= LEAST_STEP_SHARE * rise;
+    return trend;
+}
+
+int64_t heap_after_full_collection(const struct store_jvm *jvm, int64_t time_ns) {
+    int64_t collected_ns = 0;
+    VECTOR_EACH(pause, &jvm->pauses)
+        if (pause->is_full && pause->start_ns <= time_ns &&
+            clamped_subtract(time_ns, pause->start_ns) <= LONGEST_WAIT_FOR_LISTING_NS)
+            collected_ns = clamped_add(pause->start_ns, pause->length_ns / 2);
+    VECTOR_EACH(point, &jvm->memory)
+        if (collected_ns && point->time_ns >= collected_ns) return point->heap_used;
+    return -1;
+}
