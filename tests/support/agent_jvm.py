@@ -164,7 +164,7 @@ class Tag:
     @staticmethod
     def parse(text: str) -> "Tag":
         ids, _, labels = text.partition("?")
-        _, span_id, *root = ids.rstrip("!+").split("-")
+        _, span_id, *root = ids.rstrip("!~+").split("-")
         return Tag(span_id if int(span_id, 16) else "", "".join(root), ids.endswith("+"), query(f"?{labels}"))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import activation
 import contenders
 import events
+import parking
 import throughput
 import unsampled
 
@@ -17,6 +18,7 @@ PARTS = {
     "unsampled": (unsampled, 40),
     "activation": (activation, 3),
     "events": (events, 100),
+    "parking": (parking, 20),
 }
 
 

@@ -5,6 +5,7 @@ import dataclasses
 
 import pytest
 
+from support import paths
 from support.agent_jvm import CPU, ENGINES, of_type, work_method
 
 # Method 3 runs outside all spans in these workloads.
@@ -26,7 +27,7 @@ class Score:
 
 @pytest.fixture
 def run(workload, backend, events):
-    def score(name, samples_wanted=200, until=lambda jvm: True, **settings):
+    def score(name, samples_wanted=200, until=lambda jvm: True, complaints=0, **settings):
         jvm = workload(f"Activations {name}", events="cpu", cpu_interval="1ms", **settings)
         # A loaded machine gives fewer samples a second, so the run ends by their count.
         seen = 0
@@ -34,7 +35,7 @@ def run(workload, backend, events):
             new = events(jvm.wait_for_chunks(backend, 5))
             seen += sum(work_method(sample.stack) is not None for sample in of_type(new, CPU))
         jvm.finish()
-        assert jvm.complaints() == []
+        assert len(jvm.complaints()) == complaints, jvm.complaints()
 
         recorded = events()
         labelled = {sample.tag.span_id for sample in recorded}
@@ -126,8 +127,16 @@ def test_virtual_threads_get_right_labels_from_the_jdk_engine(run):
     score.check(200)
 
 
-def test_virtual_threads_get_no_wrong_label_from_async_profiler(run):
-    score, _, _ = run("virtual", engine="async-profiler", jdk=25)
+@pytest.mark.parametrize("jdk", [pytest.param(21, marks=pytest.mark.slow), 25])
+def test_virtual_threads_get_right_labels_from_async_profiler(run, jdk):
+    score, _, _ = run("virtual", 300, jdk=jdk, options=[f"-javaagent:{paths.agent_jar()}"])
+
+    score.check(300)
+
+
+def test_a_library_gives_virtual_threads_no_wrong_label_and_says_once_why_they_have_none(run):
+    score, jvm, _ = run("virtual", engine="async-profiler", jdk=25, complaints=1)
 
     assert score.inside >= 200
     assert score.wrong == 0
+    assert "-javaagent:profgate-agent.jar" in jvm.complaints()[0]

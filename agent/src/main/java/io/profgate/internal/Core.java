@@ -80,7 +80,8 @@ public interface Core {
    *
    * @param reader may be called later, on any thread, and must not throw. It gives null for an
    *     invalid span, or four strings: the IDs of the trace, the span and its local root (null if
-   *     unknown), and one that is null unless the trace is unsampled.
+   *     unknown), and one that is null unless the trace is unsampled. If it is also a {@code
+   *     ToIntFunction<Object>}, that gives a hash of the span's trace ID, or 0, and must be quick.
    */
   Object enterSpan(Object span, Function<Object, String[]> reader);
 

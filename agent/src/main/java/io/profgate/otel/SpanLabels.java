@@ -7,14 +7,28 @@ import io.profgate.internal.base.Log;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.ToIntFunction;
 
 /** Puts a span on the samples of the calling thread. It changes nothing that the tracer sees. */
 final class SpanLabels {
   private static final BiFunction<Object, Function<Object, String[]>, Object> ENTER =
       Core.INSTANCE.directEnterSpan();
   private static final Consumer<Object> EXIT = Core.INSTANCE.directExit();
-  private static final Function<Object, String[]> READER = SpanLabels::read;
+  private static final Function<Object, String[]> READER = new Reader();
   private static final RootTracker ROOTS = ProfgateTracing.processor();
+
+  static final class Reader implements Function<Object, String[]>, ToIntFunction<Object> {
+    @Override
+    public String[] apply(Object span) {
+      return read(span);
+    }
+
+    @Override
+    public int applyAsInt(Object span) {
+      SpanContext ids = ((Span) span).getSpanContext();
+      return ids.isSampled() ? ids.getTraceId().hashCode() : 0;
+    }
+  }
 
   private SpanLabels() {}
 
@@ -39,7 +53,7 @@ final class SpanLabels {
     }
   }
 
-  private static String[] read(Object token) {
+  static String[] read(Object token) {
     try {
       Span span = (Span) token;
       SpanContext ids = span.getSpanContext();

@@ -4,6 +4,7 @@ import io.profgate.internal.base.Streams;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.instrument.Instrumentation;
+import java.lang.invoke.MethodHandles;
 import java.lang.reflect.AccessibleObject;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -11,16 +12,23 @@ import java.util.Collections;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /** Copies a class of the agent's into another class loader. */
 public final class ClassDefiner {
   private static final int MAX_CLASS_BYTES = 1 << 20;
 
   /** Runs in a loader of its own, so that the class path gains no access to the JDK's insides. */
-  public static final class Opener implements Consumer<AccessibleObject> {
+  public static final class Opener
+      implements Consumer<AccessibleObject>, Supplier<MethodHandles.Lookup> {
     @Override
     public void accept(AccessibleObject member) {
       member.setAccessible(true);
+    }
+
+    @Override
+    public MethodHandles.Lookup get() {
+      return MethodHandles.lookup();
     }
   }
 
@@ -34,11 +42,12 @@ public final class ClassDefiner {
     }
   }
 
+  private final Class<?> opener;
   private final Method defineClass;
 
   public ClassDefiner(Instrumentation instrumentation)
       throws ReflectiveOperationException, IOException {
-    Class<?> opener = new OpenerLoader().define(bytesOf(Opener.class.getName()));
+    opener = new OpenerLoader().define(bytesOf(Opener.class.getName()));
     if (!System.getProperty("java.specification.version").startsWith("1.")) {
       openJavaLang(instrumentation, opener);
     }
@@ -64,6 +73,15 @@ public final class ClassDefiner {
             Collections.singletonMap("java.lang", Collections.singleton(getModule.invoke(to))),
             Collections.emptySet(),
             Collections.emptyMap());
+  }
+
+  /** A lookup that can define classes in {@code java.lang}. It needs Java 9 or later. */
+  public MethodHandles.Lookup lookupInJavaLang() throws ReflectiveOperationException {
+    Object opened = ((Supplier<?>) opener.getConstructor().newInstance()).get();
+    return (MethodHandles.Lookup)
+        MethodHandles.class
+            .getMethod("privateLookupIn", Class.class, MethodHandles.Lookup.class)
+            .invoke(null, Object.class, opened);
   }
 
   /** Throws {@link NoClassDefFoundError} if that loader lacks one of the class's supertypes. */

@@ -37,6 +37,7 @@ final class TracingLoader {
     "SdkResources$Rank",
     "SdkTracing",
     "SpanLabels",
+    "SpanLabels$Reader",
   };
 
   /** These extend types that an application may do without. */

@@ -37,6 +37,8 @@ final class AgentTypes {
   final long gcPause;
   final long sampling;
   final long threadSampling;
+  final long holdup;
+  final long resumedStack;
   final byte[] bytes;
 
   /** The types that are kept, in the order of their IDs. */
@@ -64,6 +66,8 @@ final class AgentTypes {
     gcPause = lastId + 4;
     sampling = lastId + 5;
     threadSampling = lastId + 6;
+    holdup = lastId + 7;
+    resumedStack = lastId + 8;
 
     Element root = source.tree();
     Element classes = root.child("metadata");
@@ -88,6 +92,7 @@ final class AgentTypes {
             .add(text("name"))
             .add(text("cause")));
     addSamplingTypes(classes);
+    addWaitTypes(classes);
     bytes = root.writeTree();
   }
 
@@ -120,6 +125,21 @@ final class AgentTypes {
         event(threadSampling, Sampling.THREAD_EVENT, "Thread Sampling")
             .add(thread())
             .add(nanos("cpuWeight")));
+  }
+
+  private void addWaitTypes(Element classes) {
+    classes.add(
+        event(holdup, Holdup.EVENT, "Holdup")
+            .add(duration())
+            .add(text("kind"))
+            .add(field("threadId", "long"))
+            .add(field("otherThreadId", "long"))
+            .add(nanos("cpuTime")));
+    classes.add(
+        event(resumedStack, VirtualThreadEvents.RESUMED_STACK_EVENT, "Resumed Stack")
+            .add(duration())
+            .add(thread())
+            .add(field("stackTrace", "jdk.types.StackTrace").with("constantPool", true)));
   }
 
   /** Null unless events of this type are kept. */

@@ -3,8 +3,11 @@ package io.profgate.internal.jfr;
 import io.profgate.internal.base.Setup;
 import io.profgate.internal.base.Version;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Predicate;
 
 /**
@@ -14,6 +17,7 @@ import java.util.function.Predicate;
 public final class ChunkEditor {
   private static final String THREAD = "java.lang.Thread";
 
+  private final AddedConstants.Keys keys = new AddedConstants.Keys();
   private AgentTypes types;
   private byte[] settings = new byte[0];
   private Metadata settingsMetadata;
@@ -22,12 +26,18 @@ public final class ChunkEditor {
   /**
    * Starts a copy that keeps the events whose names {@code wanted} accepts. With a lock interval,
    * it keeps a wait each time that all waits add up to it, as async-profiler does by itself.
+   *
+   * @param carrierIds the threads whose samples wait for {@link Draft#virtualThreads}
    */
-  public Draft edit(JfrChunk chunk, Predicate<String> wanted, long lockIntervalNanos) {
+  public Draft edit(
+      JfrChunk chunk,
+      Predicate<String> wanted,
+      long lockIntervalNanos,
+      Collection<Long> carrierIds) {
     if (types == null || types.source != chunk.metadata || types.wanted != wanted) {
       types = new AgentTypes(chunk.metadata, wanted);
     }
-    return new Draft(chunk, lockIntervalNanos);
+    return new Draft(chunk, lockIntervalNanos, carrierIds);
   }
 
   /** A copy that still takes events. All times are in the chunk's ticks. */
@@ -37,13 +47,20 @@ public final class ChunkEditor {
     private final Output settingsSeen = new Output(0);
     private final Map<Long, SampledThread> byThreadKey = new HashMap<>();
     private final Sampling sampling = new Sampling();
+    private final AddedConstants constants;
+    private final Set<Long> carrierKeys = new HashSet<>();
+    private VirtualThreadEvents virtualThreads;
     private SampledThread latestThread;
     private long[] values;
     private long cutTicks;
     private int lastCheckpoint;
 
-    private Draft(JfrChunk chunk, long lockIntervalNanos) {
+    private Draft(JfrChunk chunk, long lockIntervalNanos, Collection<Long> carrierIds) {
       this.chunk = chunk;
+      constants = new AddedConstants(chunk.metadata, keys);
+      if (!carrierIds.isEmpty()) {
+        findCarriers(new HashSet<>(carrierIds));
+      }
       sampling.lockIntervalNanos = lockIntervalNanos;
       cutTicks = chunk.endTicks();
       out = new Output(chunk.bytes.length + chunk.bytes.length / 8 + 4096);
@@ -64,6 +81,19 @@ public final class ChunkEditor {
       } else {
         out.copy(settings, 0, settings.length);
       }
+    }
+
+    private void findCarriers(Set<Long> javaIds) {
+      Type type = chunk.metadata.find(THREAD);
+      chunk
+          .poolWith(THREAD, Collections.emptySet())
+          .forEach(
+              (key, offset) -> {
+                long[] fields = chunk.at(offset).fields(type, null);
+                if (javaIds.contains(fields[type.indexOf("javaThreadId")])) {
+                  carrierKeys.add(key);
+                }
+              });
     }
 
     private void copy(long typeId, Input body, int from, int to) {
@@ -110,7 +140,8 @@ public final class ChunkEditor {
       if (latestThread == null || latestThread.key != values[layout.thread]) {
         latestThread =
             byThreadKey.computeIfAbsent(
-                values[layout.thread], key -> new SampledThread(key, chunk));
+                values[layout.thread],
+                key -> new SampledThread(key, chunk, carrierKeys.contains(key)));
       }
       latestThread.times.add(start, end);
       cutTicks = Math.max(cutTicks, end);
@@ -153,6 +184,9 @@ public final class ChunkEditor {
           byJavaId.put(thread.javaId, thread.times);
         }
       }
+      if (virtualThreads != null) {
+        virtualThreads.addSampleTimes(byJavaId);
+      }
       return byJavaId;
     }
 
@@ -163,6 +197,24 @@ public final class ChunkEditor {
     /** What {@link #finish} will state. */
     public Sampling sampling() {
       return sampling;
+    }
+
+    /** A wall interval of 0, or a lock interval below 0, means that those are not recorded. */
+    public VirtualThreadEvents virtualThreads(long wallNanos, long lockNanos) {
+      virtualThreads =
+          new VirtualThreadEvents(out, types, constants, sampling, threads(), wallNanos, lockNanos);
+      return virtualThreads;
+    }
+
+    /** Returns false, and adds nothing, if it began after the cut. Its times must be ticks. */
+    public boolean addHoldup(Holdup holdup) {
+      if (holdup.start > cutTicks) {
+        return false;
+      }
+      int event = out.beginEvent(types.holdup);
+      out.varints(holdup.start, holdup.end - holdup.start).string(holdup.kind);
+      out.varints(holdup.threadId, holdup.otherThreadId, holdup.cpuNanos).endEvent(event);
+      return true;
     }
 
     public void addSpan(long threadKey, long start, long end, String tag) {
@@ -184,6 +236,7 @@ public final class ChunkEditor {
     /** The finished chunk. */
     public Output finish(long droppedActivations) {
       threads().forEach(thread -> thread.writeHeld(out));
+      lastCheckpoint = constants.writeCheckpoint(out, chunk.startTicks, lastCheckpoint);
       sampling.write(out, types.sampling, types.threadSampling, chunk.startTicks);
       int event = out.beginEvent(types.chunk);
       // The labels are always complete: open activations are written too, so none comes later.

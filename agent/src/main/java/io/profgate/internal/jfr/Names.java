@@ -28,6 +28,13 @@ final class Names {
     return lookUp(THREAD, key, "javaThreadId");
   }
 
+  /** Whether the agent has added this thread to one of async-profiler's chunks. */
+  boolean isAddedThread(long key) {
+    return !chunk.metadata.isFromJdk()
+        && lookUp(THREAD, key, "osName") != 0
+        && lookUp(THREAD, key, "osThreadId") == 0;
+  }
+
   String thread(long key) {
     String name = text(lookUp(THREAD, key, "javaName"));
     return name.isEmpty() ? text(lookUp(THREAD, key, "osName")) : name;

@@ -16,6 +16,27 @@ public final class SampledThread {
 
   private static final int FEWEST_GAPS = 8;
 
+  /** An event that is not written yet. */
+  static final class Held {
+    final Layout layout;
+    final long[] values;
+    final Layout.Role role;
+
+    Held(Layout layout, long[] values) {
+      this.layout = layout;
+      this.values = values;
+      role = layout.role(values);
+    }
+
+    long start() {
+      return values[layout.start];
+    }
+
+    long end() {
+      return start() + (layout.timeSpan < 0 ? 0 : values[layout.timeSpan]);
+    }
+  }
+
   /** Its key in the chunk's pool. */
   public final long key;
 
@@ -23,7 +44,11 @@ public final class SampledThread {
   public long javaId;
   public boolean isVirtual;
 
+  /** A carrier holds all its samples, which mostly belong to virtual threads. */
+  final boolean isCarrier;
+
   final SampleTimes times;
+  private final List<Held> carried = new ArrayList<>();
   private final JfrChunk chunk;
   private final List<long[]> cpuSamples = new ArrayList<>();
   private Layout cpuLayout;
@@ -35,7 +60,8 @@ public final class SampledThread {
   private int pickedObjects;
   private long pickingInterval;
 
-  SampledThread(long key, JfrChunk chunk) {
+  SampledThread(long key, JfrChunk chunk, boolean isCarrier) {
+    this.isCarrier = isCarrier;
     this.key = key;
     this.chunk = chunk;
     times = new SampleTimes(key);
@@ -45,6 +71,15 @@ public final class SampledThread {
 
   /** Returns whether the sample is held until {@link #writeHeld}. */
   boolean add(Layout layout, long[] values, Output out) {
+    boolean isHeld = note(layout, values, out);
+    if (isHeld || !isCarrier || layout.role(values) == Layout.Role.OTHER) {
+      return isHeld;
+    }
+    carried.add(new Held(layout, layout.copyOf(values)));
+    return true;
+  }
+
+  private boolean note(Layout layout, long[] values, Output out) {
     switch (layout.role(values)) {
       case CPU:
         cpuLayout = layout;
@@ -98,6 +133,15 @@ public final class SampledThread {
     allocationLayout = layout;
     firstAllocation = layout.copyOf(values);
     return true;
+  }
+
+  /** A carrier's samples, which the caller must write. */
+  List<Held> takeHeld() {
+    List<Held> all = new ArrayList<>(carried);
+    cpuSamples.forEach(values -> all.add(new Held(cpuLayout, values)));
+    carried.clear();
+    cpuSamples.clear();
+    return all;
   }
 
   void writeHeld(Output out) {

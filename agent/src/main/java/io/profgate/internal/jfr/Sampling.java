@@ -17,6 +17,8 @@ public final class Sampling {
   public long cpuWeightNanos;
   public long unsampledCpuNanos;
   public long collectedUntilTicks;
+
+  /** Only those whose virtual threads the agent does not follow. */
   public long carrierThreads;
 
   /** The weight of the heap sampler's samples, in thousandths of their usual one. */

@@ -72,7 +72,7 @@ final class WeighedSamples {
     samples.removeIf(this::isUnreliable);
     samples.forEach(sample -> sample.amount = amountOf(sample));
     samples.stream()
-        .filter(sample -> sample.role == Role.WALL)
+        .filter(sample -> sample.role == Role.WALL && !names.isAddedThread(sample.thread()))
         .collect(Collectors.groupingBy(Sample::thread))
         .values()
         .forEach(new WallTime(chunk, wallIntervalNanos)::weigh);
@@ -120,6 +120,7 @@ final class WeighedSamples {
     return sample.role == Role.MONITOR
         && sampling.javaVersion >= FIRST_JAVA_THAT_UNMOUNTS_AT_MONITORS
         && !chunk.metadata.isFromJdk()
+        && !names.isAddedThread(sample.thread())
         && names.stack(sample.stack()).contains("java.lang.VirtualThread.run");
   }
 
@@ -128,6 +129,8 @@ final class WeighedSamples {
     switch (sample.role) {
       case CPU:
         return sampling.cpuWeightsByThread.getOrDefault(sample.thread(), cpuWeightNanos());
+      case WALL:
+        return recorded * wallIntervalNanos;
       case ALLOCATION_IN_TLAB:
         return bytesOfNewTlab(recorded, sample.field("allocationSize"));
       case ALLOCATION_OUTSIDE_TLAB:

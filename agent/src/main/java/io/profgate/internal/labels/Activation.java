@@ -37,6 +37,9 @@ final class Activation {
   volatile long end;
   volatile Activation next;
 
+  /** Whether its trace goes on here after a gap. See {@link Resumptions}. */
+  boolean resumes;
+
   /** The collector's own: whether it has taken this into its store. */
   boolean stored;
 

@@ -13,6 +13,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongUnaryOperator;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 
 /**
  * The reading side of all threads' logs. The thread that makes it drains it every so often, and at
@@ -55,21 +56,29 @@ public final class Collector {
   private final AtomicLong leases = new AtomicLong();
   private final Entry scratch = new Entry();
   private volatile long bufferBytes;
+  private volatile List<LabelledThread> platformThreads = Collections.emptyList();
+  private boolean platformThreadsChanged;
   private EntryStore store = new EntryStore();
 
   /**
    * Starts collecting, or adapts to another engine.
    *
+   * @param virtualSamples is null unless the agent itself follows virtual threads
    * @param lastSampleTimes gives the calling thread a view of its last sample's time; may be null
    */
-  public void activate(long buffer, boolean virtualThreads, Supplier<ByteBuffer> lastSampleTimes) {
+  public void activate(
+      long buffer,
+      boolean virtualThreads,
+      VirtualSamples virtualSamples,
+      Supplier<ByteBuffer> lastSampleTimes) {
     bufferBytes = buffer;
     Tap active = Tap.active;
     if (active == null
         || active.collector != this
         || active.virtualThreads != virtualThreads
+        || active.virtualSamples != virtualSamples
         || active.lastSampleTimes != lastSampleTimes) {
-      Tap.active = new Tap(this, virtualThreads, lastSampleTimes);
+      Tap.active = new Tap(this, virtualThreads, virtualSamples, lastSampleTimes);
     }
   }
 
@@ -81,6 +90,12 @@ public final class Collector {
     }
     discard();
     threads.clear();
+    platformThreads = Collections.emptyList();
+  }
+
+  /** Those that have had a span or labels, as of the last drain. On any thread. */
+  public List<LabelledThread> platformThreads() {
+    return platformThreads;
   }
 
   /** On a writer's thread: the head of its new list, or null if there is no room. */
@@ -142,6 +157,7 @@ public final class Collector {
   private void admitArrivals() {
     for (Tracked arrival = arrivals.poll(); arrival != null; arrival = arrivals.poll()) {
       threads.add(arrival);
+      platformThreadsChanged |= arrival.lease == null;
     }
   }
 
@@ -153,6 +169,14 @@ public final class Collector {
       keep(ended, ended.end);
     }
     backlog.addAndGet(-reserved);
+    if (platformThreadsChanged) {
+      platformThreadsChanged = false;
+      platformThreads =
+          threads.stream()
+              .filter(tracked -> tracked.lease == null)
+              .map(tracked -> tracked.log)
+              .collect(Collectors.toList());
+    }
   }
 
   /** Returns whether the thread may still write. */
@@ -174,6 +198,7 @@ public final class Collector {
     if (!mayWrite && tracked.lease != null) {
       leases.decrementAndGet();
     }
+    platformThreadsChanged |= !mayWrite && tracked.lease == null;
     return mayWrite;
   }
 
@@ -256,7 +281,10 @@ public final class Collector {
         times = samples.get(threadId);
       }
       long start = toTicks.applyAsLong(entry.start);
-      if (times == null || start > cutTicks || !times.anyWithin(start, Math.min(end, cutTicks))) {
+      if (times == null || start > cutTicks) {
+        return;
+      }
+      if (!entry.resumes && !times.anyWithin(start, Math.min(end, cutTicks))) {
         return;
       }
       String tag = entry.tag(end > cutTicks);

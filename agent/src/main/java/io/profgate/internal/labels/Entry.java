@@ -7,7 +7,7 @@ import java.util.Objects;
 final class Entry {
   private static final String[] NO_SPAN = new String[4];
   private static final char[] DIGITS = "0123456789abcdef".toCharArray();
-  private static final int MAX_TAG_LENGTH = 68;
+  private static final int MAX_TAG_LENGTH = 69;
 
   long threadId;
   long start;
@@ -17,6 +17,7 @@ final class Entry {
   long span;
   long root;
   boolean sampled;
+  boolean resumes;
   LabelSet labels;
 
   private String parsedTraceId;
@@ -39,6 +40,7 @@ final class Entry {
     }
     span = Objects.equals(ids[1], parsedRootId) ? root : Hex.parseLong(ids[1], 0);
     sampled = ids[3] == null;
+    resumes = activation.resumes;
     labels = activation.labels;
     return this;
   }
@@ -57,6 +59,9 @@ final class Entry {
     }
     if (!sampled && span != 0) {
       tag[length++] = '!';
+    }
+    if (resumes) {
+      tag[length++] = '~';
     }
     if (open) {
       tag[length++] = '+';

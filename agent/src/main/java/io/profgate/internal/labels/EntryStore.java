@@ -18,6 +18,7 @@ final class EntryStore {
   private static final int SPAN_IS_ROOT = 16;
   private static final int NEW_LABELS = 32;
   private static final int SAMPLED = 64;
+  private static final int RESUMES = 128;
 
   private final Deque<Output> pages = new ArrayDeque<>();
   private final Deque<LabelSet> labelSets = new LinkedList<>();
@@ -72,7 +73,8 @@ final class EntryStore {
         | (entry.root == previous.root ? 0 : NEW_ROOT)
         | (entry.span == entry.root ? SPAN_IS_ROOT : spanFlag)
         | (entry.labels == previous.labels ? 0 : NEW_LABELS)
-        | (entry.sampled ? SAMPLED : 0);
+        | (entry.sampled ? SAMPLED : 0)
+        | (entry.resumes ? RESUMES : 0);
   }
 
   /** Reads all entries in order, freeing each page as it goes. The store is spent afterwards. */
@@ -93,6 +95,7 @@ final class EntryStore {
     entry.start += step >>> 1 ^ -(step & 1);
     entry.end = entry.start + in.varint();
     entry.sampled = (flags & SAMPLED) != 0;
+    entry.resumes = (flags & RESUMES) != 0;
     if ((flags & NEW_THREAD) != 0) {
       entry.threadId = in.varint();
     }

@@ -4,13 +4,14 @@ import io.profgate.internal.base.Counter;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import java.util.function.Function;
+import java.util.function.ToIntFunction;
 
 /**
  * The writing side of one thread's activations. Open ones form a chain that the collector can read.
  * Ended ones go onto a list that it follows, but only if a sample may have fallen into them. So the
  * usual activation costs one allocation and one clock read, and never locks or waits.
  */
-final class ThreadLog {
+final class ThreadLog implements LabelledThread {
   /** Deeper than this, scopes are being leaked. */
   static final int MAX_DEPTH = 1024;
 
@@ -50,6 +51,12 @@ final class ThreadLog {
   private Activation tail;
   private ByteBuffer lastSampleTime;
 
+  /** What a virtual thread has in its place, or null. */
+  private VirtualSamples virtualSamples;
+
+  /** Whether that knows that this thread has an activation. */
+  private boolean isAnnounced;
+
   /** Samples before this time may not show in {@link #lastSampleTime}. */
   private long tappedNanos;
 
@@ -67,6 +74,23 @@ final class ThreadLog {
   Activation current() {
     Activation open = cursor.last;
     while (open != null && open.end != Activation.OPEN) {
+      open = open.parent;
+    }
+    return open;
+  }
+
+  @Override
+  public Thread thread() {
+    return thread;
+  }
+
+  @Override
+  public Object request() {
+    Activation open = current();
+    if (open == null || open.span == null) {
+      return null;
+    }
+    while (open.parent != null) {
       open = open.parent;
     }
     return open;
@@ -91,6 +115,8 @@ final class ThreadLog {
     Activation entered = new Activation(this, parent, span, reader, labels);
     if (collector != null) {
       entered.start = Activation.now();
+      entered.resumes = (parent == null || parent.span == null) && resumesTrace(entered);
+      announce(true);
     }
     Cursor at = cursor;
     if (++at.entries < ENTRIES_PER_CURSOR) {
@@ -101,6 +127,23 @@ final class ThreadLog {
       cursor = at;
     }
     return entered;
+  }
+
+  @SuppressWarnings("unchecked") // Core.enterSpan says so.
+  private boolean resumesTrace(Activation outermost) {
+    Object span = outermost.span;
+    if (span == null || span instanceof String[] || !(outermost.reader instanceof ToIntFunction)) {
+      return false;
+    }
+    int traceHash = ((ToIntFunction<Object>) outermost.reader).applyAsInt(span);
+    return traceHash != 0 && tap.resumptions.resumes(traceHash, outermost.start);
+  }
+
+  private void announce(boolean hasActivation) {
+    if (virtualSamples != null && isAnnounced != hasActivation) {
+      isAnnounced = hasActivation;
+      virtualSamples.addLabelled(threadId, hasActivation ? 1 : -1);
+    }
   }
 
   /** Any thread may end an activation. Its own thread also ends those left open inside it. */
@@ -120,6 +163,7 @@ final class ThreadLog {
     }
     end(activation);
     if (lease != null && activation.parent == null) {
+      announce(false);
       lease.pause();
     }
   }
@@ -136,12 +180,19 @@ final class ThreadLog {
 
   private void end(Activation activation) {
     if (collector == null
-        || lastSampleTime != null
-            && Math.max(lastSampleTime.getLong(0), tappedNanos) < activation.start) {
+        || !activation.resumes && Math.max(lastSample(), tappedNanos) < activation.start) {
       Activation.END.lazySet(activation, Activation.UNSAMPLED);
     } else {
       endAndLog(activation);
     }
+  }
+
+  /** No sample of this thread is later. */
+  private long lastSample() {
+    if (lastSampleTime != null) {
+      return lastSampleTime.getLong(0);
+    }
+    return virtualSamples == null ? Long.MAX_VALUE : virtualSamples.lastSample(threadId);
   }
 
   private void endAndLog(Activation activation) {
@@ -206,7 +257,12 @@ final class ThreadLog {
         return;
       }
     }
-    lastSampleTime = writes && active.lastSampleTimes != null ? active.lastSampleTimes.get() : null;
+    // That view is the OS thread's, which a virtual thread does not keep.
+    boolean hasView = writes && !isVirtual && active.lastSampleTimes != null;
+    lastSampleTime = hasView ? active.lastSampleTimes.get() : null;
+    announce(false);
+    virtualSamples = writes && isVirtual ? active.virtualSamples : null;
+    announce(current() != null);
     collector = writes ? active.collector : null;
     tap = active;
     if (writes) {

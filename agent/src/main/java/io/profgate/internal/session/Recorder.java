@@ -9,6 +9,7 @@ import io.profgate.internal.jfr.ChunkEditor;
 import io.profgate.internal.jfr.JfrChunk;
 import io.profgate.internal.jfr.Output;
 import io.profgate.internal.labels.Collector;
+import io.profgate.internal.labels.VirtualSamples;
 import io.profgate.internal.settings.Event;
 import io.profgate.internal.settings.Setting;
 import io.profgate.internal.settings.Settings;
@@ -18,9 +19,11 @@ import io.profgate.internal.upload.HttpSender;
 import io.profgate.internal.upload.Payload;
 import io.profgate.internal.upload.Sender;
 import io.profgate.internal.upload.Uploader;
+import io.profgate.internal.waits.WaitSampler;
 import io.profgate.internal.weights.Calibration;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -45,6 +48,10 @@ final class Recorder {
   private Sender sender;
   private Collector collector;
   private JvmHealth health;
+
+  /** Null unless async-profiler records. */
+  private WaitSampler waits;
+
   private boolean recording;
   private boolean announced;
   private long lastCutNanos;
@@ -114,9 +121,12 @@ final class Recorder {
     calibration.start(
         taken, engines.current().samplesOnlyJava(), settings.get(Setting.CPU_INTERVAL));
     collector = collector == null ? new Collector() : collector;
+    waits = recording && !engines.current().seesVirtualThreads() ? sampleWaits(taken) : null;
+    VirtualSamples virtualSamples = waits == null ? null : waits.virtualSamples();
     collector.activate(
         settings.get(Setting.LABEL_BUFFER_SIZE),
-        engines.current().seesVirtualThreads(),
+        engines.current().seesVirtualThreads() || virtualSamples != null,
+        virtualSamples,
         engines.current().lastSampleTimes());
     if (recording && !announced) {
       announced = true;
@@ -129,6 +139,16 @@ final class Recorder {
               + engines.current().name()
               + (sender == null ? "" : ", for " + sender.destination()));
     }
+  }
+
+  private WaitSampler sampleWaits(Set<Event> events) {
+    return new WaitSampler(
+        hooks.instrumentation,
+        engines.current().lastSampleTimes(),
+        collector::platformThreads,
+        events.contains(Event.WALL) ? settings.get(Setting.WALL_INTERVAL) : 0,
+        events.contains(Event.LOCK) ? settings.get(Setting.LOCK_THRESHOLD) : -1,
+        settings.get(Setting.WALL_INTERVAL));
   }
 
   /** The work between cuts. */
@@ -150,7 +170,7 @@ final class Recorder {
       health.readIfDue();
     }
     if (System.nanoTime() - lastCutNanos >= MIN_EARLY_CUT_NANOS
-        && (collector.isFull() || engines.current().isFull())) {
+        && (collector.isFull() || waits != null && waits.isFull() || engines.current().isFull())) {
       cut();
     }
   }
@@ -181,9 +201,20 @@ final class Recorder {
         try {
           engines.current().stop(chunks::add);
         } finally {
-          deliver(chunks);
+          stopWaits(chunks);
         }
       }
+    }
+  }
+
+  private void stopWaits(List<JfrChunk> lastChunks) {
+    if (waits != null) {
+      waits.stop();
+    }
+    try {
+      deliver(lastChunks);
+    } finally {
+      waits = null;
     }
   }
 
@@ -250,8 +281,15 @@ final class Recorder {
   private Output label(JfrChunk chunk, double shareOfCut) {
     LongUnaryOperator toTicks = engines.current().clock();
     ChunkEditor.Draft draft =
-        editor.edit(chunk, engines.current().eventFilter(), engines.current().lockInterval());
+        editor.edit(
+            chunk,
+            engines.current().eventFilter(),
+            engines.current().lockInterval(),
+            waits == null ? Collections.emptyList() : waits.carrierIds());
     calibration.apply(draft, chunk.durationNanos, shareOfCut, toTicks);
+    if (waits != null) {
+      waits.writeTo(draft);
+    }
     collector.label(draft.sampledThreads(), toTicks, draft.cutTicks(), draft::addSpan);
     if (health != null) {
       health.writeTo(draft, toTicks);
@@ -272,6 +310,16 @@ final class Recorder {
           Counter.LABELS_DROPPED.get()
               + " scoped labels were dropped: each needs a value and a key of 1 to 128"
               + " characters, 32 can be in force, and a chunk holds 8 MB of them");
+    }
+    if (Counter.WAITS_DROPPED.get() > 0) {
+      Log.warnOnce(
+          "dropped waits",
+          Counter.WAITS_DROPPED.get()
+              + " waits or their stacks were dropped, as more came at once than the agent holds;"
+              + " raise "
+              + Setting.WALL_INTERVAL
+              + ", or shorten "
+              + Setting.UPLOAD_INTERVAL);
     }
     return draft.finish(dropped);
   }

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Predicate;
 import jdk.jfr.Recording;
@@ -47,7 +48,7 @@ final class ChunkEditorTest {
 
     assertEquals(20, chunks.size());
     for (JfrChunk chunk : chunks) {
-      ChunkEditor.Draft draft = new ChunkEditor().edit(chunk, ALL, 0);
+      ChunkEditor.Draft draft = new ChunkEditor().edit(chunk, ALL, 0, Collections.emptyList());
       assertEquals(chunk.endTicks(), draft.cutTicks());
       assertTrue(draft.sampledThreads().isEmpty());
       assertTrue(new JfrChunk(draft.finish(0).toBytes()).count(SETTING) > 0);

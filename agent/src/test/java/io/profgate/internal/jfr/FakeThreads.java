@@ -21,7 +21,7 @@ public final class FakeThreads {
 
   /** A thread whose key and IDs are all {@code id}. */
   public SampledThread sampledEvery(long id, long gapMillis, int samples) {
-    SampledThread thread = new SampledThread(id, chunk);
+    SampledThread thread = new SampledThread(id, chunk, false);
     thread.javaId = id;
     for (int i = 0; i < samples; i++) {
       add(thread, "jdk.ExecutionSample", i * gapMillis * chunk.ticksPerSecond / 1000);

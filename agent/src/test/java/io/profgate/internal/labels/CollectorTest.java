@@ -41,7 +41,7 @@ final class CollectorTest {
 
   @BeforeEach
   void activate() {
-    collector.activate(1 << 20, false, null);
+    collector.activate(1 << 20, false, null, null);
   }
 
   @AfterEach
@@ -208,7 +208,7 @@ final class CollectorTest {
   void spanOpenedBeforeTheStartIsLabelledFromTheThreadsNextActivation() throws Exception {
     collector.close();
     write(() -> enter(1));
-    collector.activate(1 << 20, false, null);
+    collector.activate(1 << 20, false, null, null);
     long time =
         write(
             () -> {
@@ -224,7 +224,7 @@ final class CollectorTest {
   @Test
   void activationIsLoggedOnlyIfTheEngineSampledItsThreadMeanwhile() throws Exception {
     ByteBuffer lastSample = ByteBuffer.allocate(8);
-    collector.activate(1 << 20, false, () -> lastSample);
+    collector.activate(1 << 20, false, null, () -> lastSample);
     write(
         () -> {
           Activations.exit(enter(9));

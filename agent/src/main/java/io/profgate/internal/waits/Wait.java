@@ -1,0 +1,78 @@
+package io.profgate.internal.waits;
+
+/** One park of one thread that the sampler has seen. Times are {@link System#nanoTime}. */
+final class Wait {
+  static final long NEVER = 0;
+
+  final Thread thread;
+  final long start;
+
+  // The hooks write these.
+
+  /** When a virtual thread was mounted again. */
+  volatile long end = NEVER;
+
+  /** When it began to wait for a carrier. It is written before the end. */
+  volatile long ready = NEVER;
+
+  /** The thread that unparked it first. It is written after the time. */
+  volatile Thread waker;
+
+  volatile long wokenAt;
+
+  /** In its slot of the {@link Watches}. */
+  volatile Wait next;
+
+  // The rest is the sampler's.
+
+  /** The time since the sampler's turn before the one that saw it. */
+  long gapNanos;
+
+  /** Shorter waits are seen only by chance, and stand for this much. */
+  long leastNanos;
+
+  /** When its stack is to be taken. */
+  long due;
+
+  /** It is kept while this random number is below its group's share. */
+  double draw;
+
+  /** The least share that its group has had meanwhile. */
+  double chance;
+
+  /** More than 1 if its carrier had no room to list all that parked in that turn. */
+  double standsFor = 1;
+
+  /** Null until it is taken. */
+  StackTraceElement[] stack;
+
+  /** The class of what it is parked on, or null. */
+  String blocker;
+
+  long writtenUntil;
+
+  Wait(Thread thread, long start) {
+    this.thread = thread;
+    this.start = start;
+    writtenUntil = start;
+  }
+
+  /** How many parks like it there were, for each one that was followed. */
+  double weight() {
+    return standsFor / chance;
+  }
+
+  boolean isOver() {
+    return end != NEVER;
+  }
+
+  /** A future's waiter is woken by whoever finished the work, who did not hold it up. */
+  static boolean mayHaveHolder(String blocker) {
+    return blocker != null && !blocker.contains("Future") && !blocker.contains("Latch");
+  }
+
+  @SuppressWarnings("deprecation") // threadId() needs Java 19.
+  static long idOf(Thread thread) {
+    return thread.getId();
+  }
+}
