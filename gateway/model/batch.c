@@ -19,6 +19,7 @@ void batch_release(struct batch *batch) {
     VECTOR_EACH(profile, &batch->profiles) VECTOR_FREE(&(*profile)->samples);
     VECTOR_FREE(&batch->profiles);
     VECTOR_FREE(&batch->activations);
+    VECTOR_FREE(&batch->holdups);
     VECTOR_FREE(&batch->pauses);
     VECTOR_FREE(&batch->memory);
     dictionary_free(&batch->dictionary);
@@ -31,7 +32,8 @@ bool batch_is_shared(const struct batch *batch) {
 
 size_t batch_bytes(const struct batch *batch) {
     size_t bytes = sizeof *batch + dictionary_bytes(&batch->dictionary) + VECTOR_BYTES(&batch->activations) +
-                   VECTOR_BYTES(&batch->pauses) + VECTOR_BYTES(&batch->memory);
+                   VECTOR_BYTES(&batch->holdups) + VECTOR_BYTES(&batch->pauses) +
+                   VECTOR_BYTES(&batch->memory);
     VECTOR_EACH(profile, &batch->profiles) bytes += VECTOR_BYTES(&(*profile)->samples);
     return bytes;
 }
@@ -122,6 +124,11 @@ struct slice profile_name(const struct batch *batch, const struct profile *profi
 
 bool thread_state_is_running(struct slice state) {
     return slice_is(state, "runnable") || slice_is(state, "default");
+}
+
+bool frame_is_return_barrier(struct slice name) {
+    return slice_starts_with(name, SLICE("Cont thaw return barrier")) ||
+           slice_starts_with(name, SLICE("cont_returnBarrier"));
 }
 
 bool class_is_a_lock(struct slice name) {

@@ -26,7 +26,14 @@
 /* On a whole profile, in the formats that have no place for `lower_bounds`. */
 #define ATTRIBUTE_LOWER_BOUND "profgate.lower_bound"
 
+/* States that our agent gives virtual threads. */
+#define THREAD_STATE_BLOCKED "blocked" /* At a monitor. */
+#define THREAD_STATE_PINNED "pinned"   /* Waiting, and keeping its carrier from other work. */
+#define THREAD_STATE_WAITING_FOR_CARRIER "waiting_for_carrier"
+
 bool thread_state_is_running(struct slice state);
+/* Where async-profiler's walk of a virtual thread ends, if its outer frames are still on the heap. */
+bool frame_is_return_barrier(struct slice name);
 /* Threads also park for queues, futures and conditions, which is not contention. */
 bool class_is_a_lock(struct slice name);
 
@@ -65,7 +72,26 @@ struct activation {
     uint32_t attributes; /* An attribute list: the scoped labels. */
     uint32_t caller;     /* A stack: where the running task was submitted. */
     bool open;           /* It went on past end_ns, which is the chunk's end. */
+    bool resumes;        /* Its trace had begun no activation for a while, so it may have been in a queue. */
 };
+
+enum holdup_kind {
+    HOLDUP_OWNER,      /* It waited for a lock that the other thread owned. */
+    HOLDUP_WAKER,      /* It was parked until the other thread woke it. */
+    HOLDUP_CORES,      /* It was runnable at both ends, and used only `cpu_ns`. */
+    HOLDUP_THROTTLING, /* The JVM's CPU limit stopped all threads. */
+    HOLDUP_KIND_COUNT,
+};
+
+/* What kept a thread from going on, as our agent saw it. */
+struct holdup {
+    int64_t start_ns, end_ns;
+    int64_t thread_id, other_thread_id; /* Java's; 0 if unknown. */
+    int64_t cpu_ns;
+    enum holdup_kind kind;
+};
+
+#define PAUSE_CAUSE_EXPLICIT "System.gc()"
 
 struct gc_pause {
     int64_t start_ns, end_ns;
@@ -90,6 +116,7 @@ struct batch {
     int64_t start_ns, end_ns;
     VECTOR(struct profile *) profiles; /* A profile never moves. It may be empty; writers leave those out. */
     VECTOR(struct activation) activations;
+    VECTOR(struct holdup) holdups;
     VECTOR(struct gc_pause) pauses;
     VECTOR(struct jvm_memory) memory;
     enum batch_labels labels;

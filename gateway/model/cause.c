@@ -34,7 +34,8 @@ bool cause_named(struct slice name, enum cause *cause) {
 /* To a tenth, which is finer than any sample. */
 static void append_milliseconds(struct buffer *path, int64_t ns) {
     int64_t tenths = ns / (NS_PER_MS / 10);
-    buffer_printf(path, "%lld.%d,", (long long)(tenths / 10), (int)(tenths % 10));
+    text_append_integer(path, tenths / 10);
+    buffer_append(path, slice_from((uint8_t[]){'.', (uint8_t)('0' + tenths % 10), ','}, 3));
 }
 
 void path_step_append(struct buffer *path, const struct path_step *step) {
@@ -43,7 +44,12 @@ void path_step_append(struct buffer *path, const struct path_step *step) {
     if (path->size) buffer_byte(path, ';');
     append_milliseconds(path, step->start_ns);
     append_milliseconds(path, step->length_ns);
-    buffer_printf(path, "%s,%s,%lld,", cause_name(step->cause), span_id, (long long)step->thread_id);
+    buffer_text(path, cause_name(step->cause));
+    buffer_byte(path, ',');
+    buffer_append(path, slice_from(span_id, 2 * SPAN_ID_SIZE));
+    buffer_byte(path, ',');
+    text_append_integer(path, step->thread_id);
+    buffer_byte(path, ',');
     /* No JVM allows a `;` in a name, but a recording may hold anything. */
     struct slice method = step->method;
     buffer_append(path, slice_split(&method, ';'));

@@ -100,6 +100,7 @@ static bool copy_timeline(struct importer *importer, struct batch *into, const s
         into->agent_facts[i] = import_string(importer, from->agent_facts[i]);
     VECTOR_EACH(activation, &from->activations)
         ok = ok && VECTOR_PUSH(&into->activations, import_activation(importer, *activation));
+    VECTOR_EACH(holdup, &from->holdups) ok = ok && VECTOR_PUSH(&into->holdups, *holdup);
     VECTOR_EACH(memory, &from->memory) ok = ok && VECTOR_PUSH(&into->memory, *memory);
     VECTOR_EACH(original, &from->pauses) {
         struct gc_pause pause = *original;

@@ -85,13 +85,10 @@ static struct message labelled_profiles(void) {
     struct link link = {.trace_id = "\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17\20",
                         .span_id = "\21\22\23\24\25\26\27\30"};
     memcpy(link.root_id, link.span_id, SPAN_ID_SIZE);
-    struct activation activation = {batch->start_ns,
-                                    batch->start_ns + NS_PER_S,
-                                    wall->samples.items->thread,
-                                    dictionary_add_link(&batch->dictionary, &link),
-                                    0,
-                                    0,
-                                    false};
+    struct activation activation = {.start_ns = batch->start_ns,
+                                    .end_ns = batch->start_ns + NS_PER_S,
+                                    .thread = wall->samples.items->thread,
+                                    .link = dictionary_add_link(&batch->dictionary, &link)};
     wall->period = 50 * NS_PER_MS;
     for (int64_t i = 0; i < 20; i++)
         batch_add_sample(batch, wall,
@@ -145,7 +142,8 @@ static bool starve_processor(const struct component_type *type, const char *yaml
     if (rig.shard) rig.ops->flush(rig.shard, NS_PER_S, &rig.output);
     bool reached = disarm();
     VECTOR_EACH(message, &rig.output.messages) {
-        accounted += message_items(message);
+        /* Metrics are made from the items, and are none of them. */
+        if (message->signal != SIGNAL_METRICS) accounted += message_items(message);
         if (message->payload == PAYLOAD_PROFILES && message->batch->dictionary.failed)
             NOTE_FAULT("%s: without allocation %ld, it emits a failed batch", type->name, nth);
     }

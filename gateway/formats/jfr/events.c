@@ -221,6 +221,21 @@ static bool read_pause(struct event_reader *reader, const struct jfr_plan *plan,
     return pause.end_ns < pause.start_ns || VECTOR_PUSH(&reader->batch->pauses, pause);
 }
 
+/* One of a kind that a later agent has added is passed over. */
+static bool read_holdup(struct event_reader *reader, const struct jfr_plan *plan, const uint64_t *slots) {
+    static const char *const kinds[HOLDUP_KIND_COUNT] = {"owner", "waker", "cores", "throttling"};
+    struct jfr_chunk *chunk = reader->chunk;
+    struct holdup holdup = {.start_ns = jfr_event_time_ns(chunk, plan, slots),
+                            .end_ns = jfr_event_end_ns(chunk, plan, slots),
+                            .thread_id = jfr_number(chunk, plan, slots, HOLDUP_THREAD),
+                            .other_thread_id = jfr_number(chunk, plan, slots, HOLDUP_OTHER_THREAD),
+                            .cpu_ns = jfr_number(chunk, plan, slots, HOLDUP_CPU)};
+    struct slice kind = jfr_text(chunk, plan, slots, HOLDUP_KIND);
+    while (holdup.kind < HOLDUP_KIND_COUNT && !slice_is(kind, kinds[holdup.kind])) holdup.kind++;
+    if (holdup.kind == HOLDUP_KIND_COUNT || holdup.end_ns < holdup.start_ns) return true;
+    return VECTOR_PUSH(&reader->batch->holdups, holdup);
+}
+
 static bool read_memory(struct event_reader *reader, const struct jfr_plan *plan, const uint64_t *slots) {
     struct jvm_memory memory = {.time_ns = jfr_event_time_ns(reader->chunk, plan, slots)};
     int64_t *sizes[] = {&memory.heap_used,      &memory.heap_committed,      &memory.heap_max,
@@ -252,6 +267,7 @@ static NEVER_INLINE void read_rare_event(struct event_reader *reader, const stru
     case MEANS_FREE: read_heap_event(reader, task); break;
     case MEANS_SPAN:
     case MEANS_SCOPE: labels_read_activation(&reader->labels, plan, &task->thread, task->slots); break;
+    case MEANS_HOLDUP: batch->dictionary.failed |= !read_holdup(reader, plan, task->slots); break;
     case MEANS_PAUSE: batch->dictionary.failed |= !read_pause(reader, plan, task->slots); break;
     case MEANS_MEMORY: batch->dictionary.failed |= !read_memory(reader, plan, task->slots); break;
     case MEANS_LOST_SAMPLES:

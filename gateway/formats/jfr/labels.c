@@ -193,7 +193,7 @@ static uint32_t add_link(struct label_reader *labels, const struct link *link) {
                                                    : dictionary_add_link(&labels->batch->dictionary, link);
 }
 
-/* TRACE-SPAN[-ROOT][!][+][?key=value&...] */
+/* TRACE-SPAN[-ROOT][!][~][+][?key=value&...] */
 static bool parse_tag(struct label_reader *labels, struct slice tag, struct activation *activation) {
     struct link link = {0};
     struct slice ids = slice_split(&tag, '?');
@@ -203,6 +203,7 @@ static bool parse_tag(struct label_reader *labels, struct slice tag, struct acti
     take_id(&ids, link.root_id);
     for (size_t i = 0; i < ids.size; i++) {
         link.unsampled |= ids.data[i] == '!';
+        activation->resumes |= ids.data[i] == '~';
         activation->open |= ids.data[i] == '+';
     }
     activation->link = add_link(labels, &link);

@@ -66,6 +66,8 @@ static const struct known_type known_types[] = {
     OTHER("profgate.ThreadSampling", MEANS_SAMPLING, "cpuWeight"),
     OTHER("jdk.ThreadAllocationStatistics", MEANS_COUNTER, "allocated"),
     OTHER("jdk.ExceptionStatistics", MEANS_COUNTER, "throwables"),
+    OTHER("profgate.Holdup", MEANS_HOLDUP, "kind", "threadId", "otherThreadId", "cpuTime"),
+    {.name = "profgate.ResumedStack", .meaning = MEANS_RESUMED_STACK},
     OTHER("profgate.GcPause", MEANS_PAUSE, "name", "cause"),
     {.name = "jdk.GCPhasePause", .meaning = MEANS_PAUSE, .own = {"name"}, .yields_to = "profgate.GcPause"},
     OTHER("profgate.JvmMemory", MEANS_MEMORY, "heapUsed", "heapCommitted", "heapMax", "metaspaceUsed",

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "formats/jfr/events.h"
 #include "formats/jfr/survivors.h"
+#include "formats/jfr/virtual_stacks.h"
 #include "formats/jfr/weights/weights.h"
 #include "model/labelling.h"
 
@@ -67,6 +68,7 @@ static uint32_t kinds_to_read(uint32_t wanted) {
 }
 
 static void correct_weights(struct event_reader *reader) {
+    complete_virtual_stacks(reader);
     weigh_cpu_time(reader);
     weigh_wall_time(reader);
     weigh_lock_waits(reader);

@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define FIRST_KEY_OF_AGENT (1 << 23)
+
 static size_t pool_size(const struct jfr_chunk *chunk, struct slice name) {
     const struct jfr_type *type = jfr_type_named(chunk->metadata, name);
     return type ? chunk->uses[type->number].pool.count : 0;
@@ -59,6 +61,10 @@ uint32_t resolve_new_thread(struct resolver *resolver, const struct jfr_field *f
                                  .os_id = jfr_number(chunk, plan, slots, THREAD_OS_ID),
                                  .name = dictionary_add_string(resolver->dictionary, name),
                                  .is_virtual = jfr_number(chunk, plan, slots, THREAD_VIRTUAL) != 0};
+        /* async-profiler's threads have no such field. Our agent adds virtual ones, with no ID of the system.
+         */
+        thread.is_virtual |= chunk->metadata->producer == PRODUCER_ASYNC_PROFILER &&
+                             key >= FIRST_KEY_OF_AGENT && !thread.os_id;
     }
     uint32_t index = dictionary_add_thread(resolver->dictionary, &thread);
     if (entry->offset) entry->resolved = index;

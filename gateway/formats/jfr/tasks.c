@@ -102,6 +102,7 @@ static bool is_needed(const struct event_reader *reader, const struct jfr_plan *
     case MEANS_SPAN:
     case MEANS_SCOPE:
     case MEANS_AGENT:
+    case MEANS_HOLDUP:
     case MEANS_PAUSE:
     case MEANS_MEMORY: return true;
     default: return false;

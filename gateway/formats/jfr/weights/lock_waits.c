@@ -25,9 +25,12 @@ static bool unmounts_at_monitors(const struct event_reader *reader) {
 static void remove_waits_across_carriers(struct event_reader *reader, uint32_t virtual_root) {
     struct profile *profile = sampled_profile(reader, PROFILE_LOCK);
     if (!profile) return;
-    VECTOR_EACH(sample, &profile->samples)
-        if (stack_has_name(&reader->batch->dictionary, sample->stack, virtual_root))
+    const struct dictionary *dictionary = &reader->batch->dictionary;
+    VECTOR_EACH(sample, &profile->samples) {
+        bool is_from_agent = dictionary->threads.items[sample->thread].is_virtual;
+        if (!is_from_agent && stack_has_name(dictionary, sample->stack, virtual_root))
             sample->count = SAMPLE_REMOVED;
+    }
     remove_marked_samples(profile);
 }
 
@@ -84,8 +87,10 @@ void weigh_lock_waits(struct event_reader *reader) {
         is_profiler ? reader->intervals.records_locks : reader->intervals.recorded & LOCK_KINDS;
     uint32_t virtual_root =
         dictionary_find_string(&reader->batch->dictionary, SLICE("java.lang.VirtualThread.run"));
-    /* Neither recorder sees a virtual thread wait off its carrier. */
-    if ((virtual_root || reader->stated.carrier_threads) && records_locks) {
+    /* Neither recorder sees a virtual thread wait off its carrier. Our agent says whether it has. */
+    bool misses_waits =
+        reader->stated.carrier_threads || (virtual_root && !(is_profiler && reader->stated.is_present));
+    if (misses_waits && records_locks) {
         mark_lower_bound(reader, PROFILE_LOCK);
         mark_lower_bound(reader, PROFILE_PARK);
     }

@@ -14,6 +14,8 @@
 /* A thread whose samples end nearer than this to both ends of the chunk is taken to have lived through it. */
 #define LONGEST_EDGE_NS (500 * NS_PER_MS)
 
+#define MOST_PAUSES_COMPARED ((size_t)1024)
+
 static int64_t end_of(const struct sample *sample) {
     return clamped_add(sample->time_ns, sample->span_ns);
 }
@@ -52,6 +54,31 @@ static void weigh_thread(const struct batch *batch, struct sample **samples, siz
     }
 }
 
+static bool is_paused(const struct batch *batch, const struct sample *sample) {
+    const int64_t rounding_ns = 2 * NS_PER_MS;
+    for (size_t i = 0; i < MIN(batch->pauses.count, MOST_PAUSES_COMPARED); i++) {
+        const struct gc_pause *pause = &batch->pauses.items[i];
+        if (clamped_add(sample->time_ns, rounding_ns) >= pause->start_ns &&
+            end_of(sample) <= clamped_add(pause->end_ns, rounding_ns))
+            return true;
+    }
+    return false;
+}
+
+/* The agent calls each mounted thread that sleeps pinned, but in a pause they all do. */
+static void unpin_paused(struct batch *batch, struct sample **samples, size_t count) {
+    struct dictionary *dictionary = &batch->dictionary;
+    for (size_t i = 0; batch->pauses.count && i < count; i++) {
+        const struct value *state =
+            dictionary_list_get(dictionary, samples[i]->attributes, SLICE(ATTRIBUTE_THREAD_STATE));
+        bool is_pinned = state && state->kind == VALUE_STRING && slice_is(state->text, THREAD_STATE_PINNED);
+        if (!is_pinned || !is_paused(batch, samples[i])) continue;
+        uint32_t sleeping = dictionary_add_attribute(dictionary, SLICE(ATTRIBUTE_THREAD_STATE),
+                                                     value_string(SLICE("sleeping")), SLICE(""));
+        samples[i]->attributes = dictionary_list_with(dictionary, samples[i]->attributes, sleeping);
+    }
+}
+
 void weigh_wall_time(struct event_reader *reader) {
     struct profile *profile = sampled_profile(reader, PROFILE_WALL);
     /* Other recorders may sample only some threads, or only at some times, and do not say so. */
@@ -59,6 +86,11 @@ void weigh_wall_time(struct event_reader *reader) {
     struct sample **order = samples_by_thread(reader, profile);
     for (size_t first = 0, end = 0; order && first < profile->samples.count; first = end) {
         while (end < profile->samples.count && order[end]->thread == order[first]->thread) end++;
-        weigh_thread(reader->batch, order + first, end - first, profile->period);
+        /* A virtual thread is not sampled all its life, so the agent has counted its turns already. */
+        if (reader->batch->dictionary.threads.items[order[first]->thread].is_virtual) {
+            unpin_paused(reader->batch, order + first, end - first);
+        } else {
+            weigh_thread(reader->batch, order + first, end - first, profile->period);
+        }
     }
 }
