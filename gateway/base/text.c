@@ -162,6 +162,17 @@ void percent_decode(struct buffer *out, struct slice text, bool plus_is_space) {
     }
 }
 
+void text_append_integer(struct buffer *out, int64_t value) {
+    uint8_t digits[20], *end = digits + sizeof digits, *first = end;
+    uint64_t left = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--first = (uint8_t)('0' + left % 10);
+        left /= 10;
+    } while (left);
+    if (value < 0) *--first = '-';
+    buffer_append(out, slice_from(first, (size_t)(end - first)));
+}
+
 bool text_parse_integer(struct slice text, int64_t *value) {
     bool negative = text.size && text.data[0] == '-';
     if (negative || (text.size && text.data[0] == '+')) text = slice_skip(text, 1);

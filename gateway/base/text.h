@@ -21,8 +21,9 @@ bool hex_decode(struct slice text, uint8_t *bytes, size_t size); /* Needs exactl
 void percent_encode(struct buffer *out, struct slice text);
 void percent_decode(struct buffer *out, struct slice text, bool plus_is_space); /* A stray % stays. */
 
-bool text_parse_integer(struct slice text, int64_t *value); /* Decimal, the whole text, no overflow. */
-bool text_parse_size(struct slice text, int64_t *bytes);    /* 512, 64k, 1.5GB, 512MiB, 4 Mi */
+void text_append_integer(struct buffer *out, int64_t value); /* Far quicker than printf(). */
+bool text_parse_integer(struct slice text, int64_t *value);  /* Decimal, the whole text, no overflow. */
+bool text_parse_size(struct slice text, int64_t *bytes);     /* 512, 64k, 1.5GB, 512MiB, 4 Mi */
 /* As time_parse(), or a count since 1970 of seconds, milliseconds, microseconds or nanoseconds. */
 bool text_parse_instant(struct slice text, int64_t *epoch_ns);
 struct short_text size_text(uint64_t bytes); /* 512 B, 1.5 MiB */

@@ -15,7 +15,7 @@ static const struct {
 } percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"max", 1}};
 
 static void note_cause(struct request_tally *tally, int status, struct slice text) {
-    for (struct cause *cause = tally->causes; cause < tally->causes + TALLY_MOST_CAUSES; cause++) {
+    for (struct failure_cause *cause = tally->causes; cause < tally->causes + TALLY_MOST_CAUSES; cause++) {
         if (cause->count && cause->status != status) continue;
         if (!cause->count++) text_append_printable(&cause->text, slice_trim(text));
         cause->status = status;
@@ -102,7 +102,7 @@ static void write_tally_text(const struct request_tally *tally, const char *titl
         buffer_printf(out, "  %s %.1f", percentiles[i].name, reply_ms(tally, percentiles[i].share));
     buffer_byte(out, '\n');
     for (size_t i = 0; i < TALLY_MOST_CAUSES && tally->causes[i].count; i++) {
-        const struct cause *cause = &tally->causes[i];
+        const struct failure_cause *cause = &tally->causes[i];
         buffer_printf(out, "  %" PRIu64 " with ", cause->count);
         if (cause->status)
             buffer_printf(out, "HTTP %d", cause->status);

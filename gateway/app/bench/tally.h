@@ -7,7 +7,7 @@
 #define TALLY_MOST_CAUSES 8
 
 /* The first text that came with a status. */
-struct cause {
+struct failure_cause {
     int status;
     uint64_t count;
     struct buffer text;
@@ -19,7 +19,7 @@ struct request_tally {
     uint64_t items; /* It counts the samples or spans in the accepted requests. */
     uint64_t reply_times[TALLY_BUCKETS];
     int64_t slowest_ns;
-    struct cause causes[TALLY_MOST_CAUSES];
+    struct failure_cause causes[TALLY_MOST_CAUSES];
 };
 
 struct bench_outcome {

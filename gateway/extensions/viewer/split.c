@@ -8,11 +8,11 @@
 /* This bounds the work for a span with very many inferred ones. Past it, inferred spans get no samples. */
 #define MOST_SAMPLE_VISITS 100000000
 
-enum activity { ON_CPU, RUNNING, ASLEEP, LOCKED_OUT, ACTIVITY_COUNT };
+enum thread_use { ON_CPU, RUNNING, ASLEEP, LOCKED_OUT, ACTIVITY_COUNT };
 
 struct linked_sample {
     const struct sample *sample;
-    enum activity activity;
+    enum thread_use activity;
     const struct linked_sample *next;
 };
 
@@ -56,8 +56,8 @@ static bool note_lock_waits(struct splitter *splitter, const struct profile *pro
 }
 
 /* ACTIVITY_COUNT for a sample that is none of them. */
-static enum activity activity_of(const struct splitter *splitter, enum profile_kind kind,
-                                 const struct sample *sample) {
+static enum thread_use activity_of(const struct splitter *splitter, enum profile_kind kind,
+                                   const struct sample *sample) {
     switch (kind) {
     case PROFILE_CPU: return ON_CPU;
     case PROFILE_WALL:
@@ -72,12 +72,12 @@ static enum activity activity_of(const struct splitter *splitter, enum profile_k
     }
 }
 
-static void add_time(struct activity_times *sum, enum activity activity, int64_t ns) {
+static void add_time(struct activity_times *sum, enum thread_use activity, int64_t ns) {
     sum->ns[activity] = clamped_add(sum->ns[activity], ns);
 }
 
 static void add_times(struct activity_times *sum, const struct activity_times *part) {
-    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
+    for (enum thread_use activity = 0; activity < ACTIVITY_COUNT; activity++)
         add_time(sum, activity, part->ns[activity]);
 }
 
@@ -85,7 +85,7 @@ static bool link_samples(struct splitter *splitter, const struct profile *profil
     VECTOR_EACH(sample, &profile->samples) {
         size_t row =
             map_get(&splitter->real_rows, id_number(splitter->dictionary->links.items[sample->link].span_id));
-        enum activity activity = activity_of(splitter, profile->type.kind, sample);
+        enum thread_use activity = activity_of(splitter, profile->type.kind, sample);
         if (!row || activity == ACTIVITY_COUNT || sample->value <= 0) continue;
         struct row_times *of_row = &splitter->times[row - 1];
         struct linked_sample *linked = ARENA_NEW(splitter->arena, struct linked_sample, 1);

@@ -1,15 +1,19 @@
 #include "processors/correlate/calls.h"
 
+#include "model/batch.h"
+
 #define LONGEST_NAME 1024
 
 struct method_verdict {
-    uint64_t name_hash;      /* 0 until it is needed. */
+    uint64_t name_hash; /* 0 until it is needed. */
+    const struct activity *activity;
     enum class_choice class; /* 0 until it is judged. */
 };
 
 size_t call_tree_bytes(const struct call_tree *tree) {
     return tree->call_bytes +
-           (tree->calls.capacity + tree->filter.verdicts.capacity) * sizeof(struct map_entry);
+           (tree->calls.capacity + tree->filter.verdicts.capacity + tree->filter.activities.capacity) *
+               sizeof(struct map_entry);
 }
 
 void call_tree_free(struct call_tree *tree) {
@@ -44,6 +48,12 @@ struct slice call_simple_class(const struct call *call) {
     return dot == SLICE_NOT_FOUND ? class_name : slice_skip(class_name, dot + 1);
 }
 
+void call_append_label(struct buffer *out, const struct call *call) {
+    buffer_append(out, call_simple_class(call));
+    buffer_byte(out, '#');
+    buffer_append(out, call_method(call));
+}
+
 bool path_reader_init(struct path_reader *reader, struct call_tree *tree,
                       const struct dictionary *dictionary) {
     *reader =
@@ -54,9 +64,17 @@ bool path_reader_init(struct path_reader *reader, struct call_tree *tree,
     return reader->paths && reader->methods;
 }
 
+static void release_entries(struct call_tree *tree, struct path *path) {
+    call_release(tree, path->wait_entry);
+    call_release(tree, path->work_entry);
+}
+
 void path_reader_free(struct path_reader *reader) {
-    for (size_t i = 0; reader->paths && i < dictionary_stack_count(reader->dictionary); i++)
+    for (size_t i = 0; reader->paths && i < dictionary_stack_count(reader->dictionary); i++) {
+        if (!reader->paths[i].is_read) continue;
+        release_entries(reader->tree, &reader->paths[i]);
         call_release(reader->tree, reader->paths[i].call);
+    }
     free(reader->paths);
     free(reader->methods);
 }
@@ -65,16 +83,20 @@ static struct slice method_name(const struct path_reader *reader, uint32_t index
     return dictionary_string(reader->dictionary, reader->dictionary->functions.items[index].name);
 }
 
-static enum class_choice classify_method(struct path_reader *reader, uint32_t index) {
-    struct method_verdict *choice = &reader->methods[index];
-    if (choice->class) return choice->class;
+static const struct method_verdict *judge_method(struct path_reader *reader, uint32_t index) {
+    struct method_verdict *verdict = &reader->methods[index];
+    if (verdict->class) return verdict;
     size_t class_size = reader->dictionary->functions.items[index].class_size;
     struct slice name = method_name(reader, index);
-    bool is_method = class_size && class_size < name.size && name.size <= LONGEST_NAME &&
-                     !slice_starts_with(slice_skip(name, class_size), SLICE(".access$"));
-    choice->class =
-        is_method ? class_filter_classify(&reader->tree->filter, slice_head(name, class_size)) : CLASS_HIDDEN;
-    return choice->class;
+    verdict->class = CLASS_HIDDEN;
+    if (!class_size || class_size >= name.size || name.size > LONGEST_NAME ||
+        slice_starts_with(slice_skip(name, class_size), SLICE(".access$")))
+        return verdict;
+    struct class_verdict class = class_filter_classify(&reader->tree->filter, slice_head(name, class_size));
+    verdict->class = class.choice;
+    if (class.has_activities)
+        verdict->activity = class_filter_activity(&reader->tree->filter, name, class_size);
+    return verdict;
 }
 
 /* Gives a new reference, or NULL when memory runs out. */
@@ -108,33 +130,85 @@ static struct call *call_from(struct path_reader *reader, struct call *caller, i
 /* What recorders put at the root of a stack whose walk they gave up. */
 static bool marks_a_cut(struct slice name) {
     return slice_is(name, FRAME_NAME_TRUNCATED) || slice_starts_with(name, SLICE("break_")) ||
-           slice_starts_with(name, SLICE("unknown")) || slice_starts_with(name, SLICE("not_walkable"));
+           slice_starts_with(name, SLICE("unknown")) || slice_starts_with(name, SLICE("not_walkable")) ||
+           frame_is_return_barrier(name);
+}
+
+/* The state of a walk from a stack's root. */
+struct stack_walk {
+    struct path path;
+    int32_t site;
+    uint32_t wait_function, work_function;
+    bool is_in_users_activity;
+};
+
+static void note_activity(struct stack_walk *walk, const struct activity *activity, uint32_t function) {
+    if (activity->flags & ACTIVITY_RUNS_EVENT_LOOP) {
+        walk->path.on_event_loop = true;
+        return;
+    }
+    bool is_work = activity->cause == CAUSE_CPU;
+    const struct activity **outermost = is_work ? &walk->path.work : &walk->path.wait;
+    uint32_t *entry = is_work ? &walk->work_function : &walk->wait_function;
+    bool is_users = (activity->flags & ACTIVITY_IS_USERS) && !walk->is_in_users_activity;
+    walk->is_in_users_activity |= is_users;
+    walk->path.leaf_waits = !is_work && !is_users;
+    if (*outermost && !is_users) return;
+    *outermost = activity;
+    *entry = function;
+}
+
+/* False when memory runs out. */
+static bool add_call(struct path_reader *reader, struct stack_walk *walk, const struct location *location) {
+    walk->path.wait = walk->path.work = NULL;
+    if (call_depth(walk->path.call) == CALL_MOST_DEPTH) return true;
+    struct call *callee = call_from(reader, walk->path.call, walk->site, location->function);
+    call_release(reader->tree, walk->path.call);
+    walk->path.call = callee;
+    walk->site = location->line;
+    return callee;
+}
+
+/* Object.wait() ends in the same code. */
+static bool enters_monitor(const struct dictionary *dictionary, struct indices frames) {
+    for (size_t i = 0;
+         i < frames.count && !frame_kind_is_java(dictionary->locations.items[frames.items[i]].kind); i++) {
+        struct slice name = dictionary_name_at(dictionary, frames.items[i]);
+        if (slice_starts_with(name, SLICE("ObjectMonitor::enter")) ||
+            slice_starts_with(name, SLICE("ObjectMonitor::Enter")))
+            return true;
+    }
+    return false;
 }
 
 static struct path read_stack(struct path_reader *reader, struct indices frames) {
     const struct dictionary *dictionary = reader->dictionary;
-    struct path path = {.is_read = true};
+    struct stack_walk walk = {.path.is_read = true};
     if (!frames.count || marks_a_cut(dictionary_name_at(dictionary, frames.items[frames.count - 1])))
-        return path;
-    int32_t site = 0;
+        return walk.path;
     struct handler_search search = {0};
-    for (size_t i = frames.count; i-- > 0 && call_depth(path.call) < CALL_MOST_DEPTH;) {
+    for (size_t i = frames.count; i-- > 0;) {
         const struct location *location = &dictionary->locations.items[frames.items[i]];
         if (!frame_kind_is_java(location->kind)) continue;
-        if (!path.base) path.base = location->function;
-        enum class_choice class = classify_method(reader, location->function);
-        if (!handler_search_next(&search, method_name(reader, location->function), class)) continue;
-        struct call *callee = call_from(reader, path.call, site, location->function);
-        call_release(reader->tree, path.call);
-        if (!callee) return (struct path){.is_read = true};
-        path.call = callee;
-        site = location->line;
+        if (!walk.path.base) walk.path.base = location->function;
+        const struct method_verdict *verdict = judge_method(reader, location->function);
+        bool is_shown = handler_search_next(&search, method_name(reader, location->function), verdict->class);
+        walk.path.leaf_waits = false;
+        /* The application's own class may have a name that fits a library's pattern. */
+        if (UNLIKELY(verdict->activity) && (!is_shown || verdict->activity->flags & ACTIVITY_IS_USERS))
+            note_activity(&walk, verdict->activity, location->function);
+        if (is_shown && !walk.is_in_users_activity && !add_call(reader, &walk, location))
+            return (struct path){.is_read = true};
     }
+    struct path path = walk.path;
+    if (path.wait) path.wait_entry = call_from(reader, path.call, walk.site, walk.wait_function);
+    if (path.work) path.work_entry = call_from(reader, path.call, walk.site, walk.work_function);
+    path.enters_monitor = !path.leaf_waits && enters_monitor(dictionary, frames);
     return path;
 }
 
-struct path path_read(struct path_reader *reader, uint32_t stack) {
+const struct path *path_read(struct path_reader *reader, uint32_t stack) {
     struct path *path = &reader->paths[stack];
     if (!path->is_read) *path = read_stack(reader, dictionary_stack(reader->dictionary, stack));
-    return *path;
+    return path;
 }

@@ -50,12 +50,19 @@ static inline struct slice call_method(const struct call *call) {
     return slice_skip(call_name(call), (size_t)call->class_size + 1);
 }
 
-struct slice call_simple_class(const struct call *call); /* Without its package. */
+struct slice call_simple_class(const struct call *call);             /* Without its package. */
+void call_append_label(struct buffer *out, const struct call *call); /* Class#method */
 
-/* What one of a chunk's stacks says. */
+/* What one of a chunk's stacks says. Its calls are borrowed from the reader. */
 struct path {
-    struct call *call; /* Borrowed from the reader. */
-    uint32_t base;     /* The function at its root, or 0 if the stack could not be walked that far. */
+    struct call *call;
+    /* The outermost wait and the outermost library work beneath `call`, and their methods. Or NULL. */
+    const struct activity *wait, *work;
+    struct call *wait_entry, *work_entry;
+    uint32_t base;       /* The function at its root, or 0 if the stack could not be walked that far. */
+    bool leaf_waits;     /* Its innermost Java method is one that blocks. */
+    bool enters_monitor; /* The JVM's own frames show it. */
+    bool on_event_loop;
     bool is_read;
 };
 
@@ -72,4 +79,4 @@ bool path_reader_init(struct path_reader *reader, struct call_tree *tree,
 void path_reader_free(struct path_reader *reader); /* Also after a failed init. */
 
 /* When memory runs out, the stack counts as not walked. */
-struct path path_read(struct path_reader *reader, uint32_t stack);
+const struct path *path_read(struct path_reader *reader, uint32_t stack);

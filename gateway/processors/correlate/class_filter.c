@@ -21,16 +21,33 @@ static enum class_choice classify(const struct correlate_settings *settings, str
     return is_excluded && usual != CLASS_OF_PLATFORM && usual != CLASS_OF_DISPATCHER ? CLASS_HIDDEN : usual;
 }
 
-enum class_choice class_filter_classify(struct class_filter *filter, struct slice class_name) {
-    uint64_t key = hash_bytes(class_name), choice = map_get(&filter->verdicts, key);
-    if (!choice) {
-        choice = classify(filter->settings, class_name);
+struct class_verdict class_filter_classify(struct class_filter *filter, struct slice class_name) {
+    uint64_t key = hash_bytes(class_name), verdict = map_get(&filter->verdicts, key);
+    if (!verdict) {
+        verdict = (uint64_t)classify(filter->settings, class_name) << 1 |
+                  activities_name_class(&filter->settings->activities, class_name);
         if (filter->verdicts.count == MOST_VERDICTS) map_clear(&filter->verdicts);
-        map_put(&filter->verdicts, key, choice);
+        map_put(&filter->verdicts, key, verdict);
     }
-    return (enum class_choice)choice;
+    return (struct class_verdict){(enum class_choice)(verdict >> 1), verdict & 1};
+}
+
+const struct activity *class_filter_activity(struct class_filter *filter, struct slice name,
+                                             size_t class_size) {
+    uint64_t key = hash_bytes(name);
+    const struct activity *activity = map_get_pointer(&filter->activities, key);
+    if (!activity) {
+        activity = activity_of_method(&filter->settings->activities, slice_head(name, class_size),
+                                      slice_skip(name, class_size + 1));
+        /* A map holds no NULL. */
+        if (!activity) activity = &activity_running;
+        if (filter->activities.count == MOST_VERDICTS) map_clear(&filter->activities);
+        map_put_pointer(&filter->activities, key, (void *)activity);
+    }
+    return activity == &activity_running ? NULL : activity;
 }
 
 void class_filter_free(struct class_filter *filter) {
     map_free(&filter->verdicts);
+    map_free(&filter->activities);
 }

@@ -71,6 +71,22 @@ static void notice_silence(const struct jvm_context *context) {
     jvm->is_silent = jvm->needs_sweep = true;
 }
 
+/* Takes the request's bytes. */
+static void emit_metrics(struct correlator *correlator, struct buffer *request, struct tenant tenant,
+                         struct ticket *ticket, struct processor_output *output) {
+    struct message metrics = {.signal = SIGNAL_METRICS,
+                              .payload = PAYLOAD_OPAQUE,
+                              .opaque = request->failed ? NULL : blob_take(request),
+                              .tenant = tenant};
+    component_count(correlator->self, ITEM_METRIC_REQUESTS, FLOW_CREATED, 1);
+    if (metrics.opaque) {
+        metrics.ticket = ticket_retain(ticket);
+        processor_emit(output, &metrics);
+    } else {
+        output->lost[ITEM_METRIC_REQUESTS]++;
+    }
+}
+
 static void emit_jvm_metrics(struct correlator *correlator, const struct message *chunk,
                              struct processor_output *output) {
     struct buffer request = {0};
@@ -79,18 +95,18 @@ static void emit_jvm_metrics(struct correlator *correlator, const struct message
     if (!otlp_jvm_metrics_write(chunk->resource, chunk->batch, from_sdk, &request, &err)) {
         log_warn(correlator->self->id, "a chunk's JVM metrics are lost: %s", err.text);
     } else if (request.size) {
-        struct message metrics = {.signal = SIGNAL_METRICS,
-                                  .payload = PAYLOAD_OPAQUE,
-                                  .opaque = blob_take(&request),
-                                  .tenant = chunk->tenant};
-        component_count(correlator->self, ITEM_METRIC_REQUESTS, FLOW_CREATED, 1);
-        if (metrics.opaque) {
-            metrics.ticket = ticket_retain(chunk->ticket);
-            processor_emit(output, &metrics);
-        } else {
-            output->lost[ITEM_METRIC_REQUESTS]++;
-        }
+        emit_metrics(correlator, &request, chunk->tenant, chunk->ticket, output);
     }
+    buffer_free(&request);
+}
+
+/* Those that began to gather by this time. */
+static void emit_cause_metrics(const struct jvm_context *context, int64_t since_ns) {
+    struct jvm_state *jvm = context->jvm;
+    if (!jvm->cause_metrics.times_ns.count || jvm->cause_metrics.since_ns > since_ns) return;
+    struct buffer request = {0};
+    cause_metrics_take(&jvm->cause_metrics, jvm->service, &context->settings->endpoints, &request);
+    emit_metrics(context->correlator, &request, jvm->service->tenant, NULL, context->output);
     buffer_free(&request);
 }
 
@@ -162,6 +178,7 @@ static void tick_jvm(const struct jvm_context *context) {
                           context->now_ns - settings->max_span_duration_ns, context->now_ns);
     profiles_emit(context, holding_due_until_ns(context));
     diagnosis_report_spans(context);
+    emit_cause_metrics(context, context->now_ns - CAUSE_METRICS_PERIOD_NS);
     emitted_spans_age(&jvm->emitted_spans, settings->wait_ns, context->now_ns);
     jvm_settle(context->correlator, jvm);
     if (holds_nothing(jvm) && context->now_ns - jvm->used_ns > IDLE_JVM_NS + settings->wait_ns)
@@ -187,6 +204,7 @@ static void flush(void *shard, int64_t now_ns, struct processor_output *output) 
         holding_sweep(&context,
                       (struct sweep_order){.due_until_ns = INT64_MAX, .uncovered_outcome = OUTCOME_SHUTDOWN});
         profiles_emit(&context, INT64_MAX);
+        emit_cause_metrics(&context, INT64_MAX);
         diagnosis_report_spans(&context);
         jvm_settle(correlator, jvm);
     }
@@ -222,6 +240,7 @@ static void shed_jvm(const struct jvm_context *context, int64_t until_ns) {
                                                     .uncovered_outcome = OUTCOME_MEMORY_LIMIT});
     counters[COUNTER_PROFILES_EARLY] += profiles_emit(context, until_ns);
     diagnosis_report_spans(context);
+    emit_cause_metrics(context, INT64_MAX);
     size_t forgotten = span_table_expire(&jvm->span_table, until_ns, INT64_MAX, context->now_ns);
     counters[COUNTER_LABELS_SHED] += forgotten;
     if (forgotten) jvm->evidence.shed_until_ns = jvm->span_table.expired_until_ns;
@@ -265,10 +284,11 @@ static const struct processor_ops ops = {
 const struct component_type correlate_processor = {
     .kind = COMPONENT_PROCESSOR,
     .name = "correlate",
-    .help = "Joins profiles with spans: links, inferred spans, where each span's time went, and profiles by "
+    .help = "Joins profiles with spans: links, inferred spans, why each request was slow, where each span's "
+            "time went, and profiles by "
             "endpoint. "
             "Name it in a profiles pipeline and a traces pipeline. In a metrics pipeline it adds each JVM's "
-            "memory and GC metrics.",
+            "memory and GC metrics, and request time by endpoint and cause.",
     .settings = CORRELATE_SETTING_GROUP,
     .signals = SIGNAL_BIT(SIGNAL_PROFILES) | SIGNAL_BIT(SIGNAL_TRACES) | SIGNAL_BIT(SIGNAL_METRICS),
     .start = start,

@@ -11,6 +11,8 @@
  *                  |              +-> tells each entry its trace, local root and endpoint
  *                  +-> sample_links.c copies those to the samples, and the profile leaves
  *
+ * causes/ says why each request took its time: critical_path.h there has the overview.
+ *
  * A span is held, then matched if the span table has an entry for it, then emitted. It is emitted with its
  * whole local trace, once chunks cover all of that; or when it is due, after `wait`; or at the memory limit.
  * An entry lives from its first label until its span is emitted, or for `retention`. A profile waits until

@@ -86,22 +86,17 @@ static struct trace_budget *budget_of(const struct jvm_context *context, const s
     return budget;
 }
 
-static void infer(struct sweep *sweep, const struct local_trace *trace, const struct trace_node *node) {
-    const struct correlate_settings *settings = sweep->context->settings;
-    struct trace_budget *budget = budget_of(sweep->context, &node->span);
+static void infer_calls(struct sweep *sweep, const struct local_trace *trace, const struct trace_node *node,
+                        size_t most) {
     struct child_search search = {sweep, node};
-    struct inference_input input = {
-        .samples = node->samples,
-        .span = span_time(&node->span),
-        .offset_ns = trace->offset_ns,
-        .min_duration_ns = settings->min_duration_ns,
-        .most = (size_t)MIN(settings->max_inferred_per_span, settings->max_inferred_per_trace - budget->used),
-        .find_child = find_child,
-        .argument = &search};
+    struct inference_input input = {.samples = node->samples,
+                                    .span = span_time(&node->span),
+                                    .offset_ns = trace->offset_ns,
+                                    .min_duration_ns = sweep->context->settings->min_duration_ns,
+                                    .most = most,
+                                    .find_child = find_child,
+                                    .argument = &search};
     inference_run(&sweep->inference, &input);
-    budget->used += (uint32_t)sweep->inference.list.count;
-    if (settings->max_inferred_per_span)
-        sweep->context->correlator->counts.counters[COUNTER_INFERRED_OVER_CAP] += sweep->inference.over_cap;
 }
 
 /* One that could not be sent keeps the ID 0, and so nothing names it. Gives how many were. */
@@ -148,22 +143,46 @@ static void find_inferred_parents(struct sweep *sweep, const struct trace_node *
     }
 }
 
-/* Gives the number of inferred spans that were sent. */
-static size_t send_beneath(struct sweep *sweep, const struct trace_node *parent) {
+enum sent_beneath { SENT_NOTHING, SENT_ONLY_WAITS, SENT_CALLS };
+
+/* Infers a span's calls and waits, and sends them. */
+static enum sent_beneath send_beneath(struct sweep *sweep, const struct local_trace *trace,
+                                      const struct trace_node *parent) {
     const struct correlate_settings *settings = sweep->context->settings;
+    const struct explanation *explanation = &sweep->explanation;
+    struct inference *inference = &sweep->inference;
     struct trace_node *nodes = sweep->nodes.items;
-    bool moves = settings->reparent && settings->mode == CORRELATE_FULL;
-    if (!sweep->inference.list.count) return 0;
+    bool has_waits = explanation->is_found && explanation->waits.list.count;
+    if (!parent->samples && !has_waits) return SENT_NOTHING;
+    struct trace_budget *budget = budget_of(sweep->context, &parent->span);
+    size_t most =
+        (size_t)MIN(settings->max_inferred_per_span, settings->max_inferred_per_trace - budget->used);
+    inference_clear(inference);
+    if (parent->samples) infer_calls(sweep, trace, parent, most);
+    bool has_calls = inference->list.count;
+    bool moves = settings->reparent && settings->mode == CORRELATE_FULL && has_calls;
     if (moves) find_inferred_parents(sweep, parent);
-    size_t sent = send_inferred(sweep, parent);
+    if (has_waits)
+        wait_spans_add(&explanation->waits, parent->path_position, inference, most, trace->offset_ns);
+    budget->used += (uint32_t)inference->list.count;
+    if (settings->max_inferred_per_span)
+        sweep->context->correlator->counts.counters[COUNTER_INFERRED_OVER_CAP] += inference->over_cap;
+    if (!inference->list.count || !send_inferred(sweep, parent)) return SENT_NOTHING;
     for (uint32_t at = parent->first_child; moves && at != NO_POSITION; at = nodes[at].next_sibling)
         if (nodes[at].inferred_parent != NO_POSITION)
-            nodes[at].new_parent_id = sweep->inference.list.items[nodes[at].inferred_parent].span_id;
-    return sent;
+            nodes[at].new_parent_id = inference->list.items[nodes[at].inferred_parent].span_id;
+    return has_calls ? SENT_CALLS : SENT_ONLY_WAITS;
 }
 
-static bool is_unsampled(const struct span *span) {
-    return (span->flags & SPAN_FLAG_KNOWS_REMOTE) && !(span->flags & SPAN_FLAG_SAMPLED);
+/* NULL unless its request has an explanation. */
+static const struct path_span *path_span_of(const struct sweep *sweep, const struct trace_node *node) {
+    return sweep->explanation.is_found ? &sweep->explanation.path.spans.items[node->path_position] : NULL;
+}
+
+/* Whether it has the samples of a thread that waited for it. */
+static bool has_adopted(const struct sweep *sweep, const struct trace_node *node) {
+    const struct path_span *on_path = path_span_of(sweep, node);
+    return on_path && path_span_is_call(on_path) && on_path->gained_ns >= sweep->explanation.path.interval_ns;
 }
 
 static enum correlate_outcome why_uncovered(const struct sweep *sweep) {
@@ -185,6 +204,7 @@ static enum correlate_outcome why_none(const struct sweep *sweep, const struct l
     if (samples && samples->is_overlong) return OUTCOME_SPAN_TOO_LONG;
     if (!samples && ended_before_recording(jvm, node)) return OUTCOME_BEFORE_RECORDING;
     if (!node->is_covered) return why_uncovered(sweep);
+    if (has_adopted(sweep, node)) return OUTCOME_NOTHING_TO_ADD;
     if (!samples && !jvm_can_label(jvm)) return OUTCOME_NO_LABELS;
     if (samples && samples->unwalked_samples >= MAX(sample_count, TELLING_SAMPLES)) return OUTCOME_STACKS_CUT;
     if (sample_count >= TELLING_SAMPLES)
@@ -200,8 +220,16 @@ static enum correlate_outcome why_none(const struct sweep *sweep, const struct l
 static bool gets_profile_id(const struct sweep *sweep, const struct local_trace *trace,
                             const struct trace_node *node) {
     if (sweep->context->settings->profile_id == PROFILE_ID_INNERMOST)
-        return node->samples && node->samples->has_samples;
+        return (node->samples && node->samples->has_samples) || has_adopted(sweep, node);
     return trace->has_linked_samples && node->place.held->span_id == trace->request.root_id;
+}
+
+static void name_methods(struct sweep *sweep, struct additions *additions) {
+    const struct span_samples *samples = additions->samples;
+    if (samples) additions->hottest = inference_hottest(&sweep->inference, samples, false);
+    if (samples && samples->totals.pinned_ns)
+        additions->pinning = inference_hottest(&sweep->inference, samples, true);
+    if (!additions->hottest && additions->on_path) additions->hottest = additions->on_path->waiter;
 }
 
 static bool send_enriched(struct sweep *sweep, const struct local_trace *trace, const struct trace_node *node,
@@ -217,9 +245,11 @@ static bool send_enriched(struct sweep *sweep, const struct local_trace *trace, 
                                   .recording = trace->recording,
                                   .offset_ns = trace->offset_ns,
                                   .own_time = trace->own_time};
-    if (node->samples && settings->time_attributes)
-        additions.hottest = inference_hottest(&sweep->inference, node->samples);
-    if (!is_unsampled(&span) && real_span_write(&span, &additions, &sweep->bytes)) {
+    additions.on_path = path_span_of(sweep, node);
+    if (additions.on_path && !node->path_position)
+        additions.cause_fields = buffer_slice(&sweep->explanation.root_fields);
+    if (settings->time_attributes) name_methods(sweep, &additions);
+    if (!span_is_unsampled(&span) && real_span_write(&span, &additions, &sweep->bytes)) {
         span.bytes = buffer_slice(&sweep->bytes);
         if (node->new_parent_id) memcpy(span.parent_id, &node->new_parent_id, SPAN_ID_SIZE);
         counts->counters[COUNTER_CHILDREN_MOVED] += node->new_parent_id != 0;
@@ -232,17 +262,16 @@ static bool send_enriched(struct sweep *sweep, const struct local_trace *trace, 
 }
 
 void emit_node(struct sweep *sweep, const struct local_trace *trace, struct trace_node *node) {
-    bool has_detail = !is_unsampled(&node->span) && !trace->request.is_left_out;
-    size_t sent = 0;
-    if (send_enriched(sweep, trace, node, has_detail) && has_detail && node->samples) {
-        infer(sweep, trace, node);
-        sent = send_beneath(sweep, node);
-    }
+    bool has_detail = !span_is_unsampled(&node->span) && !trace->request.is_left_out;
+    enum sent_beneath sent = SENT_NOTHING;
+    if (send_enriched(sweep, trace, node, has_detail) && has_detail) sent = send_beneath(sweep, trace, node);
 
-    enum correlate_outcome outcome = sent                         ? OUTCOME_INFERRED
-                                     : is_unsampled(&node->span)  ? OUTCOME_UNSAMPLED_TRACE
-                                     : trace->request.is_left_out ? OUTCOME_NOT_KEPT
-                                                                  : why_none(sweep, trace, node);
+    enum correlate_outcome outcome = sent == SENT_CALLS               ? OUTCOME_INFERRED
+                                     : span_is_unsampled(&node->span) ? OUTCOME_UNSAMPLED_TRACE
+                                     : trace->request.is_left_out     ? OUTCOME_NOT_KEPT
+                                                                      : why_none(sweep, trace, node);
+    /* A wait span does not make up for calls that a fault has hidden. */
+    if (sent == SENT_ONLY_WAITS && outcome == OUTCOME_NOTHING_TO_ADD) outcome = OUTCOME_INFERRED;
     diagnosis_record(sweep->context, outcome, 1, MAX(node->span.end_ns - node->span.start_ns, 0));
 }
 
@@ -260,6 +289,7 @@ void sweep_finish(struct sweep *sweep) {
     VECTOR_FREE(&sweep->outputs);
     map_free(&sweep->outputs_by_resource);
     inference_free(&sweep->inference);
+    explanation_free(&sweep->explanation);
     buffer_free(&sweep->bytes);
     buffer_free(&sweep->text);
     buffer_free(&sweep->inferred_scope);

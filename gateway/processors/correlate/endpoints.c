@@ -121,6 +121,13 @@ bool endpoint_is_capped(struct endpoint_id endpoint) {
     return false;
 }
 
+struct slice endpoint_name(const struct endpoints *endpoints, const struct endpoint_settings *settings,
+                           struct endpoint_id endpoint) {
+    uint16_t number = endpoint.values[0];
+    return number ? value_numbered(&endpoints->keys[0], number, (size_t)settings->max_values).text
+                  : (struct slice){0};
+}
+
 uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct endpoint_settings *settings,
                              struct endpoint_id endpoint, struct dictionary *dictionary) {
     uint32_t attributes[ENDPOINT_KEYS];

@@ -43,6 +43,10 @@ struct endpoint_id endpoint_find(struct endpoints *endpoints, const struct endpo
                                  const struct endpoint_keys *keys, int64_t now_ns); /* Or adds it. */
 bool endpoint_is_capped(struct endpoint_id endpoint); /* One of its values was one too many. */
 
+/* Empty if it has none. Borrowed until the next endpoint_find(). */
+struct slice endpoint_name(const struct endpoints *endpoints, const struct endpoint_settings *settings,
+                           struct endpoint_id endpoint);
+
 /* As an attribute list of the dictionary. */
 uint32_t endpoint_attributes(const struct endpoints *endpoints, const struct endpoint_settings *settings,
                              struct endpoint_id endpoint, struct dictionary *dictionary);

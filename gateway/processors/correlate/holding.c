@@ -27,6 +27,10 @@ static void match(const struct jvm_context *context, const struct span_batch *ba
         context->jvm->awaits_roots = true;
     struct recording *recording = &context->jvm->recordings.list.items[samples->recording];
     struct span span;
+    /* Those that it held up may leave first, and name its endpoint. */
+    if (samples->is_party && !samples->request.is_known &&
+        otlp_span_parse(held_span_bytes(batch, held), &span))
+        samples->request.endpoint = request_of_root(context, &span, false).endpoint;
     if (recording->wanted_readings && otlp_span_parse(held_span_bytes(batch, held), &span) &&
         samples_of_span(context->jvm, &span))
         recording_measure(recording, samples, span_time(&span));

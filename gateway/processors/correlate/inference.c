@@ -270,11 +270,15 @@ static int compare_children(const void *left, const void *right) {
     return a->span_id != b->span_id ? COMPARE(a->span_id, b->span_id) : COMPARE(a->start_ns, b->start_ns);
 }
 
+void inference_clear(struct inference *inference) {
+    inference->list.count = inference->segments.count = inference->children.count = 0;
+    inference->over_cap = inference->samples = inference->shown_samples = 0;
+}
+
 void inference_run(struct inference *inference, const struct inference_input *input) {
     struct call_runs *runs = &input->samples->runs;
-    inference->list.count = inference->segments.count = inference->children.count = 0;
+    inference_clear(inference);
     inference->span = input->span;
-    inference->over_cap = inference->samples = inference->shown_samples = 0;
     VECTOR_EACH(run, &runs->list) {
         inference->samples += run->samples;
         inference->shown_samples += run->call ? run->samples : 0;
@@ -307,10 +311,11 @@ static int compare_keys(const void *left, const void *right) {
     return COMPARE(a->key, b->key);
 }
 
-const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples) {
+const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples,
+                                     bool of_pinned) {
     inference->ranks.count = 0;
     VECTOR_EACH(run, &samples->runs.list) {
-        if (run->call && !run->child_id &&
+        if (run->call && !run->child_id && (run->is_pinned || !of_pinned) &&
             !VECTOR_PUSH(&inference->ranks, (struct ranked){run->call->name_hash, run->samples, run->call}))
             return NULL;
     }

@@ -3,9 +3,13 @@
 
 #include "processors/correlate/recordings.h"
 
-/* A chain of methods with the same samples. Times are by the spans' clock. */
+struct step;
+
+/* A chain of methods with the same samples, or a wait. Times are by the spans' clock. */
 struct inferred {
-    const struct call *outermost, *innermost, *named_after; /* Borrowed from the span's entry. */
+    const struct call *outermost, *innermost,
+        *named_after;        /* Borrowed from the span's entry. A wait may have none. */
+    const struct step *wait; /* Or NULL. */
     int64_t start_ns, end_ns;
     int64_t
         recorded_start_ns; /* By the recorder's clock, so that it does not depend on the measured offset. */
@@ -15,6 +19,7 @@ struct inferred {
     uint32_t thread;
     uint32_t interval_ns;
     bool from_cpu;
+    bool is_library_work;
 };
 
 /* What is known of a real child span. */
@@ -61,6 +66,7 @@ struct inference {
 
 /* When memory runs out, the list is empty. */
 void inference_run(struct inference *inference, const struct inference_input *input);
+void inference_clear(struct inference *inference); /* For a span with no samples. */
 void inference_free(struct inference *inference);
 
 /* The position of the call that made a real child, or NO_POSITION if that is not sure. `thread` is 0 if
@@ -68,5 +74,6 @@ void inference_free(struct inference *inference);
 uint32_t inference_find_parent(struct inference *inference, uint64_t span_id, struct time_window child,
                                uint32_t thread);
 
-/* The innermost shown method of the most samples, or NULL. */
-const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples);
+/* The innermost shown method of the most samples, or of the most that were pinned; or NULL. */
+const struct call *inference_hottest(struct inference *inference, const struct span_samples *samples,
+                                     bool of_pinned);

@@ -207,9 +207,8 @@ static void settle_samples(struct span_table *span_table, const struct trace_nod
     }
 }
 
-static void emit_and_remember(struct sweep *sweep, const struct local_trace *trace, struct trace_node *node) {
-    struct jvm_state *jvm = sweep->context->jvm;
-    emit_node(sweep, trace, node);
+static void settle_sent_node(struct jvm_state *jvm, const struct local_trace *trace,
+                             const struct trace_node *node) {
     if (node->samples) {
         span_table_remove(&jvm->span_table, node->samples);
     } else if (node->place.held->flags & HELD_MATCHED) {
@@ -230,11 +229,15 @@ static void emit_local_trace(struct sweep *sweep, uint32_t top) {
     struct local_trace trace = find_clock(sweep);
     if (!choose_ready(sweep, &trace)) return;
     trace.request = find_request(sweep);
+    explain_request(sweep, &trace);
     VECTOR_EACH(at, &sweep->subtree)
         if (nodes[*at].is_ready && nodes[*at].samples)
             settle_samples(&sweep->context->jvm->span_table, &nodes[*at], &trace);
     VECTOR_EACH(at, &sweep->subtree)
-        if (nodes[*at].is_ready) emit_and_remember(sweep, &trace, &nodes[*at]);
+        if (nodes[*at].is_ready) emit_node(sweep, &trace, &nodes[*at]);
+    /* Only now, since a span's waits may point into the samples of those above it. */
+    VECTOR_EACH(at, &sweep->subtree)
+        if (nodes[*at].is_ready) settle_sent_node(sweep->context->jvm, &trace, &nodes[*at]);
 }
 
 bool sweep_emit_trace(struct sweep *sweep) {

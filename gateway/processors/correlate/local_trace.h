@@ -2,6 +2,7 @@
  * inferred. A local trace is a local root and the spans under it. */
 #pragma once
 
+#include "processors/correlate/causes/wait_spans.h"
 #include "processors/correlate/coverage.h"
 #include "processors/correlate/inference.h"
 #include "processors/correlate/span_batch.h"
@@ -17,6 +18,7 @@ struct trace_node {
     struct span_samples *samples;               /* Counted, or NULL. */
     uint32_t parent, first_child, next_sibling; /* Positions among the nodes, or NO_POSITION. */
     uint32_t inferred_parent; /* While its parent leaves: a position among the inferred spans. */
+    uint32_t path_position;   /* Among the spans of the explanation's path. */
     uint64_t new_parent_id;   /* An inferred span that has been sent, or 0. */
     bool is_placed, is_covered, is_ready;
 };
@@ -31,6 +33,14 @@ struct local_trace {
     bool has_linked_samples; /* Some sample carries the root's ID to Pyroscope. */
 };
 
+/* The causes of the request that is leaving, and working memory for the next. A zeroed one is ready. */
+struct explanation {
+    struct critical_path path;
+    struct wait_spans waits;
+    struct buffer root_fields; /* What the root gains, as fields of an OTLP Span. */
+    bool is_found;
+};
+
 /* One sweep's output and working memory. Zero it, and set the first three. */
 struct sweep {
     const struct jvm_context *context;
@@ -39,6 +49,7 @@ struct sweep {
     VECTOR(struct trace_node) nodes; /* Of one trace. */
     VECTOR(uint32_t) subtree;        /* Of one local trace: each node after its parent. */
     struct inference inference;
+    struct explanation explanation;
     struct buffer bytes, text;
     struct buffer inferred_scope;
     VECTOR(struct message) outputs;
@@ -59,6 +70,10 @@ struct request_info request_of_root(const struct jvm_context *context, const str
 
 const struct trace_node *sweep_find_node(const struct sweep *sweep, const uint8_t *trace_id,
                                          uint64_t span_id); /* Or NULL. */
+
+/* For the sweep's subtree, before any of it is sent. It sets each node's `path_position`. */
+void explain_request(struct sweep *sweep, const struct local_trace *trace);
+void explanation_free(struct explanation *explanation);
 
 /* Sends one node, and the spans inferred beneath it. Its parent must have been sent first, if it leaves
  * too. */

@@ -37,22 +37,39 @@ static bool overlap(struct time_window a, struct time_window b) {
     return a.start_ns < b.end_ns && b.start_ns < a.end_ns;
 }
 
+static struct time_window recorded_time(const struct local_trace *trace, const struct trace_node *node) {
+    struct time_window span = span_time(&node->span);
+    return (struct time_window){span.start_ns - trace->offset_ns, span.end_ns - trace->offset_ns};
+}
+
+static bool has_obstacle(const struct jvm_evidence *evidence) {
+    char *const *facts = evidence->agent.facts;
+    return facts[OBSTACLE_TO_REACTIVE_CODE] || facts[OBSTACLE_TO_VIRTUAL_THREADS];
+}
+
+bool has_all_samples(const struct sweep *sweep, const struct local_trace *trace,
+                     const struct trace_node *root) {
+    const struct jvm_state *jvm = sweep->context->jvm;
+    struct time_window recorded = recorded_time(trace, root);
+    int64_t forgotten_until_ns = MAX(jvm->evidence.shed_until_ns, jvm->span_table.expired_until_ns);
+    return root->is_covered && (trace->recording->kinds & PROFILE_KIND_BIT(PROFILE_WALL)) &&
+           recorded.start_ns >= forgotten_until_ns && !overlap(recorded, jvm->evidence.labels_dropped) &&
+           !has_obstacle(&jvm->evidence);
+}
+
 /* An obstacle cannot be the reason if the agent did follow the code that started this span. */
 static bool is_out_of_reach(const struct sweep *sweep, const struct trace_node *node) {
-    char *const *facts = sweep->context->jvm->evidence.agent.facts;
     const struct span_samples *parent =
         node->parent == NO_POSITION ? NULL : sweep->nodes.items[node->parent].samples;
-    bool has_obstacle = facts[OBSTACLE_TO_REACTIVE_CODE] || facts[OBSTACLE_TO_VIRTUAL_THREADS];
-    return has_obstacle && !(parent && parent->has_samples);
+    return has_obstacle(&sweep->context->jvm->evidence) && !(parent && parent->has_samples);
 }
 
 enum correlate_outcome why_no_samples(const struct sweep *sweep, const struct local_trace *trace,
                                       const struct trace_node *node) {
     const struct jvm_state *jvm = sweep->context->jvm;
-    struct time_window span = span_time(&node->span);
-    struct time_window recorded = {span.start_ns - trace->offset_ns, span.end_ns - trace->offset_ns};
+    struct time_window recorded = recorded_time(trace, node);
     int64_t missable_ns = MISSABLE_INTERVALS * evidence_interval_ns(&jvm->evidence);
-    if (span.end_ns - span.start_ns <= missable_ns) return OUTCOME_NO_SAMPLES;
+    if (recorded.end_ns - recorded.start_ns <= missable_ns) return OUTCOME_NO_SAMPLES;
     if (overlap(recorded, jvm->evidence.labels_dropped)) return OUTCOME_LABELS_DROPPED;
     if (own_time_ns(sweep, node) <= missable_ns) return OUTCOME_TIME_IN_CHILDREN;
     return is_out_of_reach(sweep, node) ? OUTCOME_NOT_FOLLOWED : OUTCOME_ON_NO_THREAD;

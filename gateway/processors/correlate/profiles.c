@@ -72,6 +72,8 @@ static void read_chunk(const struct jvm_context *context, struct waiting_profile
                                 .first_activation = first_activation,
                                 .is_relabelled = is_relabelled,
                                 .recording = (uint16_t)profile->recording,
+                                .recordings = &context->jvm->recordings,
+                                .known = &context->jvm->recordings.list.items[profile->recording],
                                 .now_ns = context->now_ns,
                                 .settings = context->settings,
                                 .span_table = &context->jvm->span_table};

@@ -5,6 +5,9 @@
 #define MOST_RECORDINGS 4096
 #define MOST_PAUSES 4096
 #define MOST_WORDS 64
+#define MOST_PAUSERS 128
+#define MOST_THROTTLINGS 2048 /* Over three minutes of a JVM that is stopped in every period. */
+#define USUAL_INTERVAL_NS (20 * NS_PER_MS)
 #define READINGS_A_CHUNK 64
 #define CLOCK_STEP_NS (50 * NS_PER_MS) /* A recorder reads the wall clock anew at each cut. */
 #define RESTART_GAP_NS (250 * NS_PER_MS)
@@ -26,12 +29,15 @@ bool recordings_are_continued_by(const struct recordings *recordings, const stru
 }
 
 static size_t recording_bytes(const struct recording *recording) {
-    return sizeof *recording + VECTOR_BYTES(&recording->pauses) + VECTOR_BYTES(&recording->words);
+    return sizeof *recording + VECTOR_BYTES(&recording->pauses) + VECTOR_BYTES(&recording->words) +
+           VECTOR_BYTES(&recording->pausers) + VECTOR_BYTES(&recording->throttlings);
 }
 
 static void recording_free(struct recording *recording) {
     VECTOR_FREE(&recording->pauses);
     VECTOR_FREE(&recording->words);
+    VECTOR_FREE(&recording->pausers);
+    VECTOR_FREE(&recording->throttlings);
 }
 
 uint32_t recordings_choose(struct recordings *recordings, const struct batch *batch,
@@ -111,6 +117,50 @@ static void add_pauses(struct recording *recording, const struct batch *batch, i
     recording->pauses.count = kept;
 }
 
+/* Forgets the older half of a list that is full. */
+static void make_room(void *items, size_t *count, size_t most, size_t item_size) {
+    if (*count < most) return;
+    *count /= 2;
+    memmove(items, (uint8_t *)items + (most - *count) * item_size, *count * item_size);
+}
+
+static int compare_ends(const void *left, const void *right) {
+    const struct time_window *a = left, *b = right;
+    return COMPARE(a->end_ns, b->end_ns);
+}
+
+static void add_throttlings(struct recording *recording, const struct batch *batch) {
+    bool has_added = false;
+    VECTOR_EACH(holdup, &batch->holdups) {
+        if (holdup->kind != HOLDUP_THROTTLING) continue;
+        struct time_window stop = {sane_time(holdup->start_ns), sane_time(holdup->end_ns)};
+        make_room(recording->throttlings.items, &recording->throttlings.count, MOST_THROTTLINGS, sizeof stop);
+        has_added |= VECTOR_PUSH(&recording->throttlings, stop);
+    }
+    if (has_added) VECTOR_SORT(&recording->throttlings, compare_ends);
+}
+
+static void note_interval(struct recording *recording, const struct batch *batch) {
+    const struct profile *wall = batch_find_profile(batch, PROFILE_WALL);
+    const struct profile *timed = wall && wall->samples.count ? wall : batch_find_profile(batch, PROFILE_CPU);
+    if (timed && timed->period > 0) recording->interval_ns = MIN(timed->period, LONGEST_INTERVAL_NS);
+    if (!recording->interval_ns) recording->interval_ns = USUAL_INTERVAL_NS;
+}
+
+void recordings_add_pauser(struct recordings *recordings, uint32_t position, const struct blocking *pauser) {
+    struct recording *recording = &recordings->list.items[position];
+    recordings->bytes -= recording_bytes(recording);
+    make_room(recording->pausers.items, &recording->pausers.count, MOST_PAUSERS, sizeof *pauser);
+    (void)VECTOR_PUSH(&recording->pausers, *pauser);
+    recordings->bytes += recording_bytes(recording);
+}
+
+const struct party *recording_pauser(const struct recording *recording, const struct pause *pause) {
+    VECTOR_EACH(pauser, &recording->pausers)
+        if (pauser->start_ns == pause->start_ns) return &pauser->party;
+    return NULL;
+}
+
 void recordings_add_chunk(struct recordings *recordings, uint32_t position, const struct batch *batch,
                           int64_t pause_history_ns, int64_t now_ns) {
     struct recording *recording = &recordings->list.items[position];
@@ -125,6 +175,8 @@ void recordings_add_chunk(struct recordings *recordings, uint32_t position, cons
     }
     if (window.start_ns < window.end_ns) add_range(recording, window);
     add_pauses(recording, batch, pause_history_ns);
+    add_throttlings(recording, batch);
+    note_interval(recording, batch);
     recordings->bytes += recording_bytes(recording);
 }
 

@@ -8,6 +8,7 @@
 
 #include "model/batch.h"
 
+#define LONGEST_INTERVAL_NS (4 * NS_PER_S)
 #define RECORDING_MOST_RANGES 8
 #define RECORDING_OFFSET_READINGS 9
 
@@ -36,6 +37,9 @@ struct recording {
     bool has_sure_reading;       /* From then on, mere bounds are not read. */
     VECTOR(struct pause) pauses; /* In order. */
     VECTOR(struct short_text) words;
+    VECTOR(struct blocking) pausers;        /* Who caused the latest long pauses. */
+    VECTOR(struct time_window) throttlings; /* The latest, in order. */
+    int64_t interval_ns;                    /* Between two of the samples that runs are made of. */
 };
 
 /* A zeroed one is ready. */
@@ -59,6 +63,7 @@ bool recordings_are_continued_by(const struct recordings *recordings, const stru
 /* Keeps pauses for `pause_history_ns`. */
 void recordings_add_chunk(struct recordings *recordings, uint32_t position, const struct batch *batch,
                           int64_t pause_history_ns, int64_t now_ns);
+void recordings_add_pauser(struct recordings *recordings, uint32_t position, const struct blocking *pauser);
 void recordings_free(struct recordings *recordings);
 
 /* From here on, times are by the spans' clock. */
@@ -73,6 +78,9 @@ void recording_measure(struct recording *recording, const struct span_samples *s
 /* The offset for this very span, if it was active for as long as it lasted. */
 bool recording_offset_of_span(const struct recording *recording, const struct span_samples *samples,
                               struct time_window span, int64_t *offset_ns);
+
+const struct party *recording_pauser(const struct recording *recording,
+                                     const struct pause *pause); /* Or NULL. */
 
 /* The first pause that ends after this time of the recorder's. */
 size_t recording_pause_after(const struct recording *recording, int64_t time_ns);

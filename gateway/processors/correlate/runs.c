@@ -14,11 +14,28 @@ static bool same_segment(const struct call_run *before, const struct call_run *a
     return before->thread == after->thread && after->segment_start_ns <= before->end_ns;
 }
 
+static void release_calls(struct call_tree *tree, const struct call_run *run) {
+    call_release(tree, run->entry);
+    call_release(tree, run->call);
+}
+
+static bool are_alike(const struct call_run *a, const struct call_run *b) {
+    return a->call == b->call && a->child_id == b->child_id && a->from_cpu == b->from_cpu &&
+           (a->child_id || (a->activity == b->activity && a->is_pinned == b->is_pinned));
+}
+
+/* By their samples. */
+static uint16_t mean_starvation(const struct call_run *a, const struct call_run *b) {
+    if (a->starved_permille == b->starved_permille) return a->starved_permille;
+    uint64_t sum = (uint64_t)a->starved_permille * a->samples + (uint64_t)b->starved_permille * b->samples;
+    return (uint16_t)(sum / MAX((uint64_t)a->samples + b->samples, 1));
+}
+
 static bool extend(struct call_run *last, const struct call_run *run) {
-    if (last->call != run->call || last->child_id != run->child_id || last->from_cpu != run->from_cpu ||
-        run->follows_break || !same_segment(last, run) || run->start_ns < last->start_ns ||
-        is_cpu_silence(last, run))
+    if (!are_alike(last, run) || run->follows_break || !same_segment(last, run) ||
+        run->start_ns < last->start_ns || is_cpu_silence(last, run))
         return false;
+    last->starved_permille = mean_starvation(last, run);
     last->is_unbroken |= run->is_unbroken;
     last->outer_depth = MAX(last->outer_depth, run->outer_depth);
     last->end_ns = MAX(last->end_ns, run->end_ns);
@@ -81,6 +98,13 @@ void executions_free(struct executions *executions) {
     VECTOR_FREE(&executions->innermost);
 }
 
+/* As if it had been sampled once in each grain, which keeps the activities' shares. */
+static void blur_activity(struct call_run *run, const struct call_run *before, int64_t grain_ns) {
+    if (before->end_ns / grain_ns != run->end_ns / grain_ns) return;
+    run->activity = before->activity;
+    run->is_pinned = before->is_pinned;
+}
+
 /* Gives each run's time to its innermost call that lasted `grain_ns`. */
 static void blur_segment(struct call_run *runs, size_t count, const struct executions *executions,
                          int64_t grain_ns, struct call_tree *tree) {
@@ -91,7 +115,11 @@ static void blur_segment(struct call_run *runs, size_t count, const struct execu
         struct call *kept = call_retain(at == NO_POSITION ? NULL : list[at].call);
         call_release(tree, runs[i].call);
         runs[i].call = kept;
-        if (runs[i].end_ns - runs[i].start_ns < grain_ns) runs[i].child_id = 0;
+        if (runs[i].end_ns - runs[i].start_ns >= grain_ns) continue;
+        call_release(tree, runs[i].entry);
+        runs[i].entry = NULL;
+        runs[i].child_id = 0;
+        if (i) blur_activity(&runs[i], &runs[i - 1], grain_ns);
     }
 }
 
@@ -107,7 +135,7 @@ static bool fold_to_grain(struct call_runs *runs, struct call_tree *tree, struct
         if (ok && !is_brief) blur_segment(list + first, length, executions, grain_ns, tree);
         for (size_t i = first; i < first + length; i++) {
             if (is_brief || (kept && extend(&list[kept - 1], &list[i]))) {
-                call_release(tree, list[i].call);
+                release_calls(tree, &list[i]);
             } else {
                 list[kept++] = list[i];
             }
@@ -134,6 +162,7 @@ bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_
     if (runs->list.count && extend(&runs->list.items[runs->list.count - 1], run)) return true;
     if ((runs->list.count == RUNS_MOST && !fold(runs, tree)) || !VECTOR_PUSH(&runs->list, *run)) return false;
     call_retain(run->call);
+    call_retain(run->entry);
     return true;
 }
 
@@ -145,6 +174,6 @@ void runs_set_outer_depth(struct call_runs *runs, uint32_t thread, int64_t segme
 }
 
 void runs_free(struct call_runs *runs, struct call_tree *tree) {
-    VECTOR_EACH(run, &runs->list) call_release(tree, run->call);
+    VECTOR_EACH(run, &runs->list) release_calls(tree, run);
     VECTOR_FREE(&runs->list);
 }

@@ -7,27 +7,36 @@
 #define RUNS_MOST 2048 /* For one span. Past it, short calls are folded into their callers. */
 #define NO_POSITION UINT32_MAX
 
-/* Consecutive samples of one thread with the same path. Times are by the recorder's clock. */
+/* A thread's number is Java's own ID, or else has its top bit set. Gives 0 for the latter. */
+static inline uint32_t thread_java_id(uint32_t thread) {
+    return thread >> 31 ? 0 : thread;
+}
+
+/* Consecutive samples of one thread with the same path and activity. Times are by the recorder's clock. */
 struct call_run {
     int64_t start_ns, end_ns;
     int64_t segment_start_ns, segment_end_ns; /* The activation that it lies in. */
     struct call *call;
+    const struct activity *activity;
+    struct call *entry; /* The library's method of that activity, or NULL. */
     uint64_t
         child_id; /* If not 0, this span was active inside ours, and `call` is what all its samples share. */
     uint32_t samples;
     uint32_t thread;
     uint32_t interval_ns;
     uint16_t outer_depth; /* So many calls were also seen outside its activation, and so began before it. */
+    uint16_t starved_permille; /* Of its time, so much was spent waiting for a core. */
     bool from_cpu;
+    bool is_pinned, on_event_loop;
     bool is_unbroken;   /* The thread did not wake between two of its samples, so those are of one call. */
     bool follows_break; /* Just before it, the thread served no span, or another trace. */
 };
 
 struct call_runs {
-    VECTOR(struct call_run) list; /* Each holds a reference to its call. */
+    VECTOR(struct call_run) list; /* Each holds a reference to its call and its entry. */
 };
 
-/* Retains the run's call. False when memory runs out. */
+/* Retains the run's calls. False when memory runs out. */
 bool runs_add(struct call_runs *runs, struct call_tree *tree, const struct call_run *run);
 void runs_free(struct call_runs *runs, struct call_tree *tree);
 

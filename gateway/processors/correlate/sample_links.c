@@ -1,5 +1,6 @@
 /* Gives samples what the trace knows: the trace ID, the local root, the endpoint, and whether `keep` keeps
  * them. */
+#include "processors/correlate/causes/thread_states.h"
 #include "processors/correlate/profiles.h"
 
 struct link_change {
@@ -56,6 +57,49 @@ static struct link_change change_of(const struct jvm_context *context, struct li
     return change;
 }
 
+/* Moves the part of a wall sample that waited for a client span to that span. The other parts become rows at
+ * the end, and are looked at in their turn. */
+static void adopt_part(struct batch *batch, struct profile *wall, size_t row,
+                       const struct adoption *adoption) {
+    const struct sample whole = wall->samples.items[row];
+    struct link link = batch->dictionary.links.items[whole.link];
+    if (id_number(link.span_id) != adoption->parent_id ||
+        thread_number(&batch->dictionary, whole.thread) != adoption->thread)
+        return;
+    struct sample part = whole;
+    if (!sample_cut(&part, false, adoption->start_ns, adoption->end_ns) || !VECTOR_RESERVE(&wall->samples, 2))
+        return;
+    memcpy(link.span_id, &adoption->span_id, SPAN_ID_SIZE);
+    part.link = dictionary_add_link(&batch->dictionary, &link);
+    if (!part.link) return;
+    wall->samples.items[row] = part;
+    struct sample before = whole, after = whole;
+    if (sample_cut(&before, false, INT64_MIN, adoption->start_ns)) batch_add_sample(batch, wall, before);
+    if (sample_cut(&after, false, adoption->end_ns, INT64_MAX)) batch_add_sample(batch, wall, after);
+}
+
+/* Gives the number of rows that it added. */
+static size_t adopt_samples(struct waiting_profile *profile) {
+    struct batch *batch = profile->message.batch;
+    struct map requests = {0}; /* By their roots' IDs: those that have adoptions. */
+    VECTOR_EACH(source, &profile->link_samples)
+        if (*source && (*source)->adoptions.count) map_put_pointer(&requests, (*source)->span_id, *source);
+    size_t rows = requests.count ? batch_sample_rows(batch) : 0;
+    VECTOR_EACH(entry, &batch->profiles) {
+        struct profile *wall = *entry;
+        for (size_t row = 0; requests.count && wall->type.kind == PROFILE_WALL && row < wall->samples.count;
+             row++) {
+            const struct link *link = &batch->dictionary.links.items[wall->samples.items[row].link];
+            const struct span_samples *root = map_get_pointer(&requests, link_root_or_span_id(link));
+            for (size_t i = 0; root && i < root->adoptions.count; i++)
+                adopt_part(batch, wall, row, &root->adoptions.items[i]);
+        }
+    }
+    size_t added = requests.count ? batch_sample_rows(batch) - rows : 0;
+    map_free(&requests);
+    return added;
+}
+
 void profile_complete_links(const struct jvm_context *context, struct waiting_profile *profile) {
     struct batch *batch = profile->message.batch;
     struct dictionary *dictionary = &batch->dictionary;
@@ -76,6 +120,7 @@ void profile_complete_links(const struct jvm_context *context, struct waiting_pr
                 sample->attributes = joined_list(&cache, change.endpoint, sample->attributes, dictionary);
         }
     }
+    component_count(context->correlator->self, ITEM_SAMPLES, FLOW_CREATED, adopt_samples(profile));
     map_free(&cache.by_endpoint);
     map_free(&cache.by_pair);
     free(changes);

@@ -1,6 +1,7 @@
 #include "processors/correlate/settings.h"
 
 #include "base/clock.h"
+#include "processors/correlate/causes/activities.h"
 
 #define DAY_NS (86400 * NS_PER_S)
 
@@ -62,14 +63,17 @@ const struct setting correlate_setting_rows[] = {
          "well-known frameworks."},
     {SETTING("exclude", SETTING_STRINGS, struct correlate_settings, exclude),
      .help = "Class patterns whose methods never become spans, whatever include says."},
+    {SETTING("activities", SETTING_GROUP_LIST, struct correlate_settings, activities),
+     .group = &activity_setting_group,
+     .help = "Methods that wait, or do a library's work, beside those that profgate knows."},
     {SETTING("max_inferred_per_span", SETTING_INT, struct correlate_settings, max_inferred_per_span),
      .preset = "100", .max = 10000,
      .help = "Inferred spans beneath one real span. The longest are kept. 0 turns them off."},
     {SETTING("max_inferred_per_trace", SETTING_INT, struct correlate_settings, max_inferred_per_trace),
      .preset = "500", .min = 1, .max = 1000000, .help = "Inferred spans that one JVM adds to one trace."},
     {SETTING("time_attributes", SETTING_BOOL, struct correlate_settings, time_attributes), .preset = "true",
-     .help =
-         "Gives each sampled span its CPU time, waits, GC pause time, allocated bytes and hottest method."},
+     .help = "Gives each sampled span its CPU time, waits, GC pause time, allocated bytes and hottest "
+             "method, and each request its cause."},
     {SETTING("events", SETTING_BOOL, struct correlate_settings, events), .preset = "true",
      .help = "Adds GC pauses and long lock waits to the spans that they hit, as events."},
     {SETTING("long_lock_wait", SETTING_DURATION, struct correlate_settings, long_lock_wait_ns),

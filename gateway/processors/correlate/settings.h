@@ -28,6 +28,7 @@ struct correlate_settings {
     bool reparent, time_attributes, events;
     int64_t min_duration_ns, long_lock_wait_ns;
     struct setting_strings include, exclude;
+    struct setting_list activities; /* Of struct activity_settings. */
     int64_t max_inferred_per_span, max_inferred_per_trace;
     struct endpoint_settings endpoints;
     struct keep_settings keep;

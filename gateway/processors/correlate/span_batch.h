@@ -45,9 +45,8 @@ static inline struct time_window span_time(const struct span *span) {
     return (struct time_window){sane_time(span->start_ns), sane_time(span->end_ns)};
 }
 
-/* The label's local root, if it names one. */
-static inline uint64_t link_root_or_span_id(const struct link *link) {
-    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+static inline bool span_is_unsampled(const struct span *span) {
+    return (span->flags & SPAN_FLAG_KNOWS_REMOTE) && !(span->flags & SPAN_FLAG_SAMPLED);
 }
 
 struct sweep_order {

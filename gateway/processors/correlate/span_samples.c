@@ -61,6 +61,9 @@ void span_samples_release(struct span_table *span_table, struct span_samples *sa
         sizeof *samples + samples->lock_waits.count * (sizeof(struct lock_wait) + LONGEST_CLASS_NAME);
     VECTOR_EACH(wait, &samples->lock_waits) free(wait->class_name);
     VECTOR_FREE(&samples->lock_waits);
+    span_table->entry_bytes -= VECTOR_BYTES(&samples->blockings) + VECTOR_BYTES(&samples->adoptions);
+    VECTOR_FREE(&samples->blockings);
+    VECTOR_FREE(&samples->adoptions);
     free(samples);
 }
 
@@ -101,8 +104,33 @@ void span_samples_add_run(struct span_table *span_table, struct span_samples *sa
     span_table->entry_bytes += VECTOR_BYTES(&samples->runs.list);
 }
 
+void span_samples_add_blocking(struct span_table *span_table, struct span_samples *samples,
+                               const struct blocking *blocking) {
+    if (samples->blockings.count < SPAN_MOST_BLOCKINGS) {
+        span_table->entry_bytes -= VECTOR_BYTES(&samples->blockings);
+        (void)VECTOR_PUSH(&samples->blockings, *blocking);
+        span_table->entry_bytes += VECTOR_BYTES(&samples->blockings);
+        return;
+    }
+    struct blocking *shortest = samples->blockings.items;
+    VECTOR_EACH(kept, &samples->blockings)
+        if (kept->end_ns - kept->start_ns < shortest->end_ns - shortest->start_ns) shortest = kept;
+    if (blocking->end_ns - blocking->start_ns > shortest->end_ns - shortest->start_ns) *shortest = *blocking;
+}
+
+void span_samples_add_adoption(struct span_table *span_table, struct span_samples *samples,
+                               const struct adoption *adoption) {
+    if (samples->adoptions.count == SPAN_MOST_ADOPTIONS) return;
+    span_table->entry_bytes -= VECTOR_BYTES(&samples->adoptions);
+    (void)VECTOR_PUSH(&samples->adoptions, *adoption);
+    span_table->entry_bytes += VECTOR_BYTES(&samples->adoptions);
+}
+
 void span_samples_add_lock_wait(struct span_table *span_table, struct span_samples *samples, int64_t start_ns,
                                 int64_t duration_ns, struct slice class_name) {
+    /* A virtual thread's short wait is there as many times as it counts. */
+    VECTOR_EACH(wait, &samples->lock_waits)
+        if (wait->start_ns == start_ns && wait->duration_ns == duration_ns) return;
     if (samples->lock_waits.count < SPAN_MOST_LOCK_WAITS) {
         if (!VECTOR_PUSH(&samples->lock_waits, (struct lock_wait){0})) return;
         span_table->entry_bytes += sizeof(struct lock_wait) + LONGEST_CLASS_NAME;

@@ -3,12 +3,15 @@
  * profile that waits for it and each span that is being released. The count says nothing else. */
 #pragma once
 
+#include "processors/correlate/causes/blocking.h"
 #include "processors/correlate/endpoints.h"
 #include "processors/correlate/runs.h"
 
 #include <sys/queue.h>
 
 #define SPAN_MOST_LOCK_WAITS 16
+#define SPAN_MOST_BLOCKINGS 16
+#define SPAN_MOST_ADOPTIONS 64
 /* A busy JVM's table outgrows the cache, so a loop over spans fetches this many ahead. */
 #define SPAN_TABLE_LOOK_AHEAD 8
 
@@ -17,6 +20,11 @@
 
 static inline int64_t sane_time(int64_t time_ns) {
     return MAX((int64_t)0, MIN(time_ns, LATEST_TIME_NS));
+}
+
+/* The label's local root, if it names one. */
+static inline uint64_t link_root_or_span_id(const struct link *link) {
+    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
 }
 
 /* What the trace says about a span, for its samples. */
@@ -36,6 +44,14 @@ struct lock_wait {
 /* Of the samples that link to the span itself. */
 struct span_totals {
     int64_t cpu_ns, running_ns, asleep_ns, lock_ns, allocated_bytes;
+    int64_t carrier_wait_ns, pinned_ns; /* Parts of `asleep_ns`. */
+};
+
+/* A thread's wall samples in this time waited for a client span that was never current, and are its. */
+struct adoption {
+    uint64_t span_id, parent_id;
+    int64_t start_ns, end_ns; /* By the recorder's clock. */
+    uint32_t thread;
 };
 
 struct span_samples {
@@ -49,6 +65,8 @@ struct span_samples {
     struct span_totals totals;
     struct call_runs runs;
     VECTOR(struct lock_wait) lock_waits;
+    VECTOR(struct blocking) blockings; /* The longest. */
+    VECTOR(struct adoption) adoptions; /* Of a local root that has left: those of its whole request. */
     uint32_t references;
     uint32_t waiting_profiles; /* Held profiles that will take their samples' origin from it. */
     uint32_t thread;           /* Where it was first active. */
@@ -60,6 +78,7 @@ struct span_samples {
     bool has_samples;   /* Of any kind. */
     bool roots_samples; /* It is the local root of a span with samples. */
     bool is_matched;    /* Its span is here, and will take it along. */
+    bool is_party;      /* It is the local root of a request that held up another. */
     bool is_in_table;
 };
 
@@ -95,9 +114,13 @@ size_t span_table_expire(struct span_table *span_table, int64_t until_ns, int64_
 void span_samples_learn_trace(struct span_table *span_table, struct span_samples *samples,
                               const uint8_t trace_id[TRACE_ID_SIZE]);
 
-/* When memory runs out, these two only lose the detail. */
+/* When memory runs out, these only lose the detail. */
 void span_samples_add_run(struct span_table *span_table, struct span_samples *samples,
                           const struct call_run *run);
 void span_samples_add_lock_wait(struct span_table *span_table, struct span_samples *samples, int64_t start_ns,
                                 int64_t duration_ns, struct slice class_name);
+void span_samples_add_blocking(struct span_table *span_table, struct span_samples *samples,
+                               const struct blocking *blocking);
+void span_samples_add_adoption(struct span_table *span_table, struct span_samples *samples,
+                               const struct adoption *adoption);
 void span_samples_drop_runs(struct span_table *span_table, struct span_samples *samples);

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "formats/otlp/span.h"
+#include "processors/correlate/causes/cause_writer.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdio.h>
 
 #define LONGEST_STACKTRACE 2048 /* Tempo cuts an attribute's value at so many bytes. */
@@ -11,25 +13,22 @@
 #define STACKTRACE_END_SIZE ((LONGEST_STACKTRACE - GAP_LINE_ROOM) / 2)
 #define LONGEST_FRAME (STACKTRACE_END_SIZE - 1) /* So each end has at least one, with its line feed. */
 #define MOST_PAUSE_EVENTS 16
-#define JAVA_THREAD_IDS (UINT32_C(1) << 31)
 
 uint64_t inferred_span_id(const struct span *real, const struct inferred *inferred) {
+    const struct step *wait = inferred->wait;
+    uint64_t name_hash =
+        wait ? hash_stable(slice_of(wait->activity->text), 0) : inferred->outermost->name_hash;
+    /* A library's work may begin with its caller. */
+    if (inferred->is_library_work) name_hash = inferred->innermost->name_hash;
     uint64_t facts[] = {id_number(real->trace_id),
                         id_number(real->trace_id + SPAN_ID_SIZE),
                         id_number(real->span_id),
-                        inferred->outermost->name_hash,
-                        inferred->outermost->depth,
+                        name_hash,
+                        wait ? 0 : inferred->outermost->depth,
                         inferred->thread,
                         (uint64_t)inferred->recorded_start_ns};
     uint64_t id = hash_stable(slice_from(facts, sizeof facts), 0);
     return id ? id : 1;
-}
-
-static void append_line_number(struct buffer *out, uint32_t line) {
-    uint8_t digits[11], *first = digits + sizeof digits;
-    for (; line; line /= 10) *--first = (uint8_t)('0' + line % 10);
-    *--first = ':';
-    buffer_append(out, slice_from(first, (size_t)(digits + sizeof digits - first)));
 }
 
 static void append_frame(struct buffer *out, const struct call *call, int32_t line) {
@@ -40,7 +39,10 @@ static void append_frame(struct buffer *out, const struct call *call, int32_t li
     buffer_byte(out, '(');
     buffer_append(out, file);
     buffer_append(out, SLICE(".java"));
-    if (line > 0) append_line_number(out, (uint32_t)line);
+    if (line > 0) {
+        buffer_byte(out, ':');
+        text_append_integer(out, line);
+    }
     buffer_byte(out, ')');
     if (out->size - start > LONGEST_FRAME)
         out->size = start + utf8_head(slice_skip(buffer_slice(out), start), LONGEST_FRAME).size;
@@ -82,6 +84,21 @@ static void write_attribute(struct buffer *out, struct slice key, struct value v
     otlp_attribute_write(out, OTLP_SPAN_ATTRIBUTES, key, value);
 }
 
+static void append_name(struct buffer *text, const struct inferred *inferred) {
+    if (!inferred->wait) {
+        call_append_label(text, inferred->named_after);
+        return;
+    }
+    const char *name = inferred->wait->activity->text;
+    buffer_byte(text, (uint8_t)toupper((uint8_t)name[0]));
+    buffer_text(text, name + 1);
+}
+
+static void write_wait(struct buffer *out, const struct step *wait) {
+    write_attribute(out, SLICE(ATTRIBUTE_WAIT), value_string(slice_of(cause_name(wait->cause))));
+    if (wait->blocking) cause_write_party(out, &wait->blocking->party);
+}
+
 void inferred_span_write(const struct span *real, struct slice trace_state, const struct inferred *inferred,
                          uint64_t parent_id, struct buffer *text, struct buffer *out, struct span *span) {
     *span = (struct span){.start_ns = inferred->start_ns,
@@ -92,11 +109,9 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     memcpy(span->span_id, &inferred->span_id, SPAN_ID_SIZE);
     memcpy(span->parent_id, &parent_id, SPAN_ID_SIZE);
     out->size = text->size = 0;
-    buffer_append(text, call_simple_class(inferred->named_after));
-    buffer_byte(text, '#');
-    buffer_append(text, call_method(inferred->named_after));
+    append_name(text, inferred);
     size_t name_size = text->size;
-    append_stacktrace(text, inferred);
+    if (inferred->innermost) append_stacktrace(text, inferred);
 
     wire_write_bytes(out, OTLP_SPAN_TRACE_ID, slice_from(span->trace_id, TRACE_ID_SIZE));
     wire_write_bytes(out, OTLP_SPAN_ID, slice_from(span->span_id, SPAN_ID_SIZE));
@@ -107,12 +122,14 @@ void inferred_span_write(const struct span *real, struct slice trace_state, cons
     wire_write_fixed64(out, OTLP_SPAN_START, (uint64_t)span->start_ns);
     wire_write_fixed64(out, OTLP_SPAN_END, (uint64_t)span->end_ns);
     write_attribute(out, SLICE("is_inferred"), value_bool(true));
-
-    write_attribute(out, SLICE("code.stacktrace"), value_string(slice_skip(buffer_slice(text), name_size)));
+    if (inferred->wait) write_wait(out, inferred->wait);
+    if (inferred->innermost)
+        write_attribute(out, SLICE("code.stacktrace"),
+                        value_string(slice_skip(buffer_slice(text), name_size)));
     write_attribute(out, SLICE("profgate.inferred_from"),
                     value_string(inferred->from_cpu ? SLICE("cpu") : SLICE("wall")));
     write_attribute(out, SLICE("profgate.samples"), value_int((int64_t)inferred->samples));
-    if (inferred->thread < JAVA_THREAD_IDS)
+    if (thread_java_id(inferred->thread))
         write_attribute(out, SLICE(ATTRIBUTE_THREAD_ID), value_int(inferred->thread));
     if (span->flags) wire_write_fixed32(out, OTLP_SPAN_FLAGS, span->flags);
     out->failed |= text->failed;
@@ -129,6 +146,9 @@ enum key {
     KEY_GC_PAUSE,
     KEY_ALLOCATED,
     KEY_HOTTEST,
+    KEY_CARRIER_WAIT,
+    KEY_PINNED,
+    KEY_PINNED_METHOD,
     KEY_DURATION,
     KEY_GC_NAME,
     KEY_GC_CAUSE,
@@ -145,6 +165,9 @@ static const char *const key_names[KEY_COUNT] = {
     [KEY_GC_PAUSE] = "profgate.gc_pause_ms",
     [KEY_ALLOCATED] = "profgate.allocated_bytes",
     [KEY_HOTTEST] = "profgate.hottest_method",
+    [KEY_CARRIER_WAIT] = ATTRIBUTE_CARRIER_WAIT_MS,
+    [KEY_PINNED] = ATTRIBUTE_PINNED_MS,
+    [KEY_PINNED_METHOD] = ATTRIBUTE_PINNED_METHOD,
     [KEY_DURATION] = "duration_ms",
     [KEY_GC_NAME] = "jvm.gc.name",
     [KEY_GC_CAUSE] = "jvm.gc.cause",
@@ -192,7 +215,8 @@ static struct hits find_hits(const struct additions *additions, struct time_wind
 
 /* Only what the recording measures: a 0 must mean none, not unknown. */
 static void set_times(struct attribute_set *set, const struct additions *additions, int64_t paused_ns) {
-    const struct span_totals *totals = &additions->samples->totals;
+    static const struct span_totals none;
+    const struct span_totals *totals = additions->samples ? &additions->samples->totals : &none;
     uint32_t kinds = additions->recording->kinds;
     bool has_cpu = kinds & PROFILE_KIND_BIT(PROFILE_CPU), has_wall = kinds & PROFILE_KIND_BIT(PROFILE_WALL);
     if (has_cpu || has_wall)
@@ -200,11 +224,17 @@ static void set_times(struct attribute_set *set, const struct additions *additio
     if (kinds & (PROFILE_KIND_BIT(PROFILE_LOCK) | PROFILE_KIND_BIT(PROFILE_PARK)))
         set_attribute(set, KEY_LOCK_WAIT, milliseconds(totals->lock_ns));
     int64_t other_ns = totals->asleep_ns - MIN(clamped_add(totals->lock_ns, paused_ns), totals->asleep_ns);
+    const struct path_span *on_path = additions->on_path;
+    if (on_path) other_ns = clamped_add(other_ns - MIN(on_path->lent_ns, other_ns), on_path->gained_ns);
     if (has_wall) set_attribute(set, KEY_OTHER_WAIT, milliseconds(other_ns));
     if (kinds & (PROFILE_KIND_BIT(PROFILE_ALLOC_IN_TLAB) | PROFILE_KIND_BIT(PROFILE_ALLOC_OUTSIDE_TLAB) |
                  PROFILE_KIND_BIT(PROFILE_ALLOC_SAMPLE)))
         set_attribute(set, KEY_ALLOCATED, value_int(totals->allocated_bytes));
     if (additions->hottest) set_attribute(set, KEY_HOTTEST, value_string(call_name(additions->hottest)));
+    if (totals->carrier_wait_ns) set_attribute(set, KEY_CARRIER_WAIT, milliseconds(totals->carrier_wait_ns));
+    if (totals->pinned_ns) set_attribute(set, KEY_PINNED, milliseconds(totals->pinned_ns));
+    if (additions->pinning)
+        set_attribute(set, KEY_PINNED_METHOD, value_string(call_name(additions->pinning)));
 }
 
 static void append_event(struct buffer *out, struct time_window span, int64_t time_ns, struct slice name,
@@ -256,12 +286,13 @@ bool real_span_write(const struct span *span, const struct additions *additions,
         hex_encode(slice_from(span->parent_id, SPAN_ID_SIZE), parent_id);
         set_attribute(&set, KEY_ORIGINAL_PARENT, value_string(slice_of(parent_id)));
     }
-    if (settings->time_attributes && is_sampled) set_times(&set, additions, hits.paused_ns);
+    bool has_times = is_sampled || (additions->on_path && additions->on_path->gained_ns);
+    if (settings->time_attributes && has_times) set_times(&set, additions, hits.paused_ns);
     if (settings->time_attributes && (hits.count || (is_sampled && additions->recording->pauses.count)))
         set_attribute(&set, KEY_GC_PAUSE, milliseconds(hits.paused_ns));
     bool has_events =
         settings->events && (hits.count || (is_sampled && additions->samples->lock_waits.count));
-    if (!set.count && !has_events) return false;
+    if (!set.count && !has_events && !additions->cause_fields.size) return false;
 
     out->size = 0;
     struct span_edit edit = {.parent_id =
@@ -269,6 +300,7 @@ bool real_span_write(const struct span *span, const struct additions *additions,
                              .set = set.items,
                              .set_count = set.count};
     otlp_span_edit(span->bytes, &edit, out);
+    buffer_append(out, additions->cause_fields);
     if (has_events) append_pauses(out, additions, time, hits);
     if (has_events && is_sampled) append_lock_waits(out, additions, time);
     return !out->failed;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/spans.h"
+#include "processors/correlate/causes/critical_path.h"
 #include "processors/correlate/inference.h"
 
 #define INFERRED_SCOPE "profgate.inferred"
@@ -21,6 +22,9 @@ struct additions {
     bool has_profile_id;
     const struct span_samples *samples; /* Or NULL. */
     const struct call *hottest;         /* Or NULL. */
+    const struct call *pinning;         /* Or NULL. */
+    const struct path_span *on_path;    /* Or NULL. */
+    struct slice cause_fields;          /* Of a local root: more of an OTLP Span. */
     const struct recording *recording;  /* Or NULL. */
     int64_t offset_ns;
     struct time_window own_time; /* Only pauses within this count. By the recorder's clock. */

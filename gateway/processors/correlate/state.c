@@ -116,10 +116,11 @@ static size_t update_service(const struct jvm_state *jvm, bool is_leaving) {
 
 void jvm_settle(struct correlator *correlator, struct jvm_state *jvm) {
     set_profiled(correlator, jvm, awaits_spans(jvm));
-    size_t bytes = sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes +
-                   agent_setup_bytes(&jvm->evidence.agent) + span_table_bytes(&jvm->span_table) +
-                   jvm->batches_by_root.capacity * sizeof(struct map_entry) +
-                   emitted_spans_bytes(&jvm->emitted_spans) + update_service(jvm, false);
+    size_t bytes =
+        sizeof *jvm + jvm->held_bytes + jvm->recordings.bytes + agent_setup_bytes(&jvm->evidence.agent) +
+        span_table_bytes(&jvm->span_table) +
+        (jvm->batches_by_root.capacity + jvm->cause_metrics.times_ns.capacity) * sizeof(struct map_entry) +
+        emitted_spans_bytes(&jvm->emitted_spans) + update_service(jvm, false);
     correlator->jvm_bytes += bytes - jvm->counted_bytes;
     jvm->counted_bytes = bytes;
 }
@@ -135,6 +136,7 @@ void jvm_remove(struct correlator *correlator, struct jvm_state *jvm) {
     LIST_REMOVE(jvm, in_shard);
     map_free(&jvm->batches_by_root);
     recordings_free(&jvm->recordings);
+    cause_metrics_free(&jvm->cause_metrics);
     agent_setup_free(&jvm->evidence.agent);
     span_table_free(&jvm->span_table);
     emitted_spans_free(&jvm->emitted_spans);

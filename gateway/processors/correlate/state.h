@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/api/processor.h"
+#include "processors/correlate/causes/cause_metrics.h"
 #include "processors/correlate/directory.h"
 #include "processors/correlate/emitted_spans.h"
 #include "processors/correlate/evidence.h"
@@ -36,6 +37,7 @@ struct jvm_state {
 
     struct recordings recordings;
     struct jvm_evidence evidence;
+    struct cause_metrics cause_metrics;
     struct span_table span_table;
     struct emitted_spans emitted_spans;
     TAILQ_HEAD(, span_batch) span_batches;

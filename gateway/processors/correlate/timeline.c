@@ -1,17 +1,18 @@
 #include "processors/correlate/timeline.h"
 
 #include "base/clock.h"
+#include "processors/correlate/causes/parties.h"
 #include "processors/correlate/sorting.h"
 
 #define MOST_NESTING 64
-#define LONGEST_INTERVAL_NS (4 * NS_PER_S)
 #define RESTART_ALLOWANCE_NS (250 * NS_PER_MS)
 
 /* A row of the time profile. */
 struct time_row {
     uint32_t thread, link, stack, samples;
     int64_t first_ns, last_ns;
-    struct path path;
+    const struct sample *sample;
+    const struct path *path;
 };
 
 /* A time in which a span was active on a thread. */
@@ -35,6 +36,7 @@ struct open_activation {
 struct timeline {
     const struct chunk_input *chunk;
     struct path_reader paths;
+    struct thread_states states;
     VECTOR(struct time_row) rows; /* Both by thread, then by time. */
     VECTOR(struct span_activation) activations;
     int64_t interval_ns;
@@ -66,13 +68,6 @@ struct span_samples *chunk_samples_of(const struct chunk_input *chunk, const str
 
 void chunk_prefetch_samples(const struct chunk_input *chunk, uint32_t link) {
     map_prefetch(&chunk->span_table->by_span, id_number(chunk->batch->dictionary.links.items[link].span_id));
-}
-
-/* Java's own ID where there is one, since spans name their thread by it. Never 0. */
-static uint32_t thread_number(const struct dictionary *dictionary, uint32_t index) {
-    const struct thread *thread = &dictionary->threads.items[index];
-    return (uint32_t)thread->java_id ? (uint32_t)thread->java_id
-                                     : (uint32_t)thread->os_id | UINT32_C(1) << 31;
 }
 
 static struct span_activation activation_of(const struct link *link, uint32_t thread, int64_t start_ns,
@@ -161,6 +156,7 @@ static bool read_rows(struct timeline *timeline, const struct profile *profile) 
     if (!is_labelled) return false;
     VECTOR_EACH(sample, &profile->samples) is_labelled[sample->thread] |= sample->link != 0;
     bool ok = true;
+    const struct thread *threads = timeline->chunk->batch->dictionary.threads.items;
     const struct sample *any = profile->samples.items;
     int64_t interval_ns = profile->period > 0 ? profile->period : any->value / MAX(any->count, 1);
     timeline->interval_ns = MAX(2, MIN(interval_ns, LONGEST_INTERVAL_NS));
@@ -173,8 +169,11 @@ static bool read_rows(struct timeline *timeline, const struct profile *profile) 
                                .thread = sample->thread,
                                .link = sample->link,
                                .stack = sample->stack,
-                               .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX))};
-        row.path = path_read(&timeline->paths, sample->stack);
+                               .samples = (uint32_t)MAX(1, MIN(sample->count, INT32_MAX)),
+                               .sample = sample,
+                               .path = path_read(&timeline->paths, sample->stack)};
+        /* Our agent gives one late look at a virtual thread the count of the turns that it stands for. */
+        if (!sample->span_ns && threads[sample->thread].is_virtual) row.samples = 1;
         ok = ok && VECTOR_PUSH(&timeline->rows, row);
     }
     free(is_labelled);
@@ -189,16 +188,17 @@ static bool read_rows(struct timeline *timeline, const struct profile *profile) 
 
 /* A walk can also stop short with no mark. Such a stack has another root than those on both sides of it. */
 static void discard_rootless(struct timeline *timeline) {
+    static const struct path unwalked;
     struct time_row *rows = timeline->rows.items;
     for (size_t i = 1; i + 1 < timeline->rows.count; i++) {
-        uint32_t base = rows[i - 1].path.base;
-        if (!base || rows[i].path.base == base) continue;
+        uint32_t base = rows[i - 1].path->base;
+        if (!base || rows[i].path->base == base) continue;
         const struct time_row *after =
-            &rows[i + 1 + (rows[i + 1].path.base != base && i + 2 < timeline->rows.count)];
-        if (after->path.base != base || after->thread != rows[i - 1].thread) continue;
+            &rows[i + 1 + (rows[i + 1].path->base != base && i + 2 < timeline->rows.count)];
+        if (after->path->base != base || after->thread != rows[i - 1].thread) continue;
         for (struct time_row *odd = &rows[i]; odd < after; odd++)
             if (odd->samples <= 2 && (odd->link == rows[i - 1].link || odd->link == after->link))
-                odd->path = (struct path){0};
+                odd->path = &unwalked;
     }
 }
 
@@ -244,7 +244,21 @@ static bool guess_activations(struct timeline *timeline) {
     return ok;
 }
 
-static void add_run(struct timeline *timeline, struct open_activation *open, struct call_run run) {
+static void set_activity(struct timeline *timeline, struct call_run *run, const struct time_row *row) {
+    const struct path *path = row->path;
+    struct doing doing = {path->work ? path->work : &activity_running, path->work_entry, false};
+    if (!timeline->from_cpu) doing = thread_doing(&timeline->states, row->sample, path);
+    run->activity = doing.activity;
+    run->entry = doing.entry;
+    run->is_pinned = doing.is_pinned;
+    run->on_event_loop = path->on_event_loop;
+    if (doing.activity->cause == CAUSE_CPU && !timeline->from_cpu)
+        run->starved_permille = thread_starved_permille(&timeline->states, row->thread, row->first_ns);
+}
+
+/* The row says what the thread was doing. */
+static void add_run(struct timeline *timeline, struct open_activation *open, struct call_run run,
+                    const struct time_row *row) {
     open->shared = open->samples ? call_common(open->shared, run.call) : run.call;
     open->samples += run.samples;
     if (!open->activation.samples) return;
@@ -257,13 +271,14 @@ static void add_run(struct timeline *timeline, struct open_activation *open, str
     run.thread = timeline->thread_number;
     run.interval_ns = (uint32_t)timeline->interval_ns;
     run.from_cpu = timeline->from_cpu;
+    set_activity(timeline, &run, row);
     span_samples_add_run(timeline->chunk->span_table, open->activation.samples, &run);
 }
 
 /* Whether a row beside an activation that has just closed belongs to what lies around it, and not to the
  * thread's task before or after. */
 static bool is_around(const struct timeline *timeline, const struct time_row *row, uint32_t thread) {
-    if (row->thread != thread || !row->path.base) return false;
+    if (row->thread != thread || !row->path->base) return false;
     uint64_t span_id = id_number(timeline->chunk->batch->dictionary.links.items[row->link].span_id);
     for (size_t i = 0; i < timeline->depth; i++)
         if (timeline->open[i].activation.span_id == span_id) return true;
@@ -274,7 +289,7 @@ static bool is_around(const struct timeline *timeline, const struct time_row *ro
  * another run of the same code, and shows nothing. */
 static size_t shared_across_edge(const struct time_row *inside, const struct time_row *outside) {
     return inside->stack == outside->stack ? 0
-                                           : call_depth(call_common(inside->path.call, outside->path.call));
+                                           : call_depth(call_common(inside->path->call, outside->path->call));
 }
 
 /* How many of a closed activation's calls began before it, or ended after it. */
@@ -313,7 +328,8 @@ static void close_activation(struct timeline *timeline) {
                               MAX(sane_time(timeline->chunk->batch->end_ns), inner->activation.start_ns)),
                 .call = inner->shared,
                 .child_id = inner->activation.span_id,
-                .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)});
+                .samples = (uint32_t)MIN(inner->samples, UINT32_MAX)},
+            inner->last);
     }
 }
 
@@ -341,8 +357,8 @@ static void open_activation(struct timeline *timeline, struct span_activation ac
 
 static void add_row(struct timeline *timeline, const struct time_row *row) {
     close_activations_before(timeline, row->first_ns);
-    if (!row->link && row->path.base) {
-        struct call *call = row->path.call;
+    if (!row->link && row->path->base) {
+        struct call *call = row->path->call;
         timeline->unlabelled_shared =
             timeline->has_unlabelled ? call_common(timeline->unlabelled_shared, call) : call;
         timeline->has_unlabelled = true;
@@ -350,15 +366,16 @@ static void add_row(struct timeline *timeline, const struct time_row *row) {
     if (!timeline->depth || !row->link) return;
     struct open_activation *open = &timeline->open[timeline->depth - 1];
     int64_t half_ns = timeline->interval_ns / 2;
-    if (row->path.base) {
+    if (row->path->base) {
         if (!open->first) open->first = row;
         open->last = row;
         add_run(timeline, open,
                 (struct call_run){.start_ns = row->first_ns - half_ns,
                                   .end_ns = row->last_ns + half_ns,
-                                  .call = row->path.call,
+                                  .call = row->path->call,
                                   .samples = row->samples,
-                                  .is_unbroken = row->last_ns > row->first_ns});
+                                  .is_unbroken = row->last_ns > row->first_ns},
+                row);
     } else if (open->activation.samples) {
         open->activation.samples->unwalked_samples += row->samples;
     }
@@ -399,6 +416,26 @@ static bool sort_activations(struct timeline *timeline) {
     return sorted;
 }
 
+/* A span that goes on outside any other on its thread may have been waiting for that thread. */
+static void find_parties(struct timeline *timeline) {
+    const struct chunk_input *chunk = timeline->chunk;
+    struct party_finder finder = {.states = &timeline->states};
+    parties_find_holders(&finder);
+    parties_find_pausers(&finder);
+    uint32_t thread = 0;
+    int64_t busy_until_ns = 0;
+    VECTOR_EACH(activation, &timeline->activations) {
+        if (activation->thread != thread) busy_until_ns = 0;
+        thread = activation->thread;
+        if (!activation->span_id) continue;
+        if (activation->samples && activation->start_ns >= busy_until_ns)
+            parties_find_occupant(&finder, &chunk->batch->activations.items[activation->position],
+                                  activation->samples, busy_until_ns);
+        busy_until_ns = MAX(busy_until_ns, activation->end_ns);
+    }
+    party_finder_free(&finder);
+}
+
 bool timeline_add_runs(const struct chunk_input *chunk) {
     const struct batch *batch = chunk->batch;
     const struct profile *profile = choose_profile(batch);
@@ -408,11 +445,15 @@ bool timeline_add_runs(const struct chunk_input *chunk) {
     if (ok && profile) {
         ok = path_reader_init(&timeline.paths, chunk->span_table->tree, &batch->dictionary) &&
              read_rows(&timeline, profile) && (!is_guessed || guess_activations(&timeline)) &&
-             sort_activations(&timeline);
+             sort_activations(&timeline) &&
+             thread_states_init(&timeline.states, chunk, &timeline.paths, timeline.from_cpu ? NULL : profile,
+                                timeline.interval_ns);
         if (ok && timeline.activations.count) {
             discard_rootless(&timeline);
             walk_threads(&timeline, is_guessed);
+            if (!is_guessed && !chunk->is_relabelled) find_parties(&timeline);
         }
+        thread_states_free(&timeline.states);
         path_reader_free(&timeline.paths);
     }
     VECTOR_FREE(&timeline.rows);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/batch.h"
-#include "processors/correlate/span_samples.h"
+#include "processors/correlate/recordings.h"
 
 struct chunk_input {
     const struct batch *batch;
@@ -11,7 +11,9 @@ struct chunk_input {
      */
     size_t first_activation;
     bool is_relabelled;
+    struct recordings *recordings;
     uint16_t recording;
+    const struct recording *known; /* That recording, which has this chunk's pauses already. */
     int64_t now_ns;
     const struct correlate_settings *settings;
     struct span_table *span_table;

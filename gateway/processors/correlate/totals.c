@@ -8,7 +8,14 @@ struct summing {
     uint8_t *list_facts; /* By attribute list: enum list_fact bits. */
 };
 
-enum list_fact { LIST_IS_READ = 1, LIST_RUNNING = 2, LIST_NAMES_A_LOCK = 4, LIST_IN_LOCK_PROFILE = 8 };
+enum list_fact {
+    LIST_IS_READ = 1,
+    LIST_RUNNING = 2,
+    LIST_NAMES_A_LOCK = 4,
+    LIST_IN_LOCK_PROFILE = 8,
+    LIST_AWAITS_CARRIER = 16,
+    LIST_PINNED = 32
+};
 
 static struct slice text_in(const struct dictionary *dictionary, uint32_t list, struct slice key) {
     const struct value *value = dictionary_list_get(dictionary, list, key);
@@ -21,6 +28,8 @@ static unsigned facts_of(struct summing *summing, uint32_t list) {
     struct slice state = text_in(dictionary, list, SLICE(ATTRIBUTE_THREAD_STATE));
     unsigned facts = LIST_IS_READ;
     if (thread_state_is_running(state)) facts |= LIST_RUNNING;
+    if (slice_is(state, THREAD_STATE_WAITING_FOR_CARRIER)) facts |= LIST_AWAITS_CARRIER;
+    if (slice_is(state, THREAD_STATE_PINNED)) facts |= LIST_PINNED;
     if (class_is_a_lock(text_in(dictionary, list, SLICE(ATTRIBUTE_OBJECT_CLASS)))) facts |= LIST_NAMES_A_LOCK;
     return summing->list_facts[list] = (uint8_t)facts;
 }
@@ -49,16 +58,20 @@ static void add_lock_wait(struct summing *summing, struct span_samples *samples,
             text_in(&chunk->batch->dictionary, sample->attributes, SLICE(ATTRIBUTE_OBJECT_CLASS)));
 }
 
+static void add_wall_time(struct span_totals *totals, unsigned facts, int64_t ns) {
+    int64_t *total = facts & LIST_RUNNING ? &totals->running_ns : &totals->asleep_ns;
+    *total = clamped_add(*total, ns);
+    if (facts & LIST_AWAITS_CARRIER) totals->carrier_wait_ns = clamped_add(totals->carrier_wait_ns, ns);
+    if (facts & LIST_PINNED) totals->pinned_ns = clamped_add(totals->pinned_ns, ns);
+}
+
 static void add_sample(struct summing *summing, struct span_samples *samples, enum profile_kind kind,
                        const struct sample *sample) {
     struct span_totals *totals = &samples->totals;
     int64_t *total = NULL;
     switch (kind) {
     case PROFILE_CPU: total = &totals->cpu_ns; break;
-    case PROFILE_WALL:
-        total =
-            facts_of(summing, sample->attributes) & LIST_RUNNING ? &totals->running_ns : &totals->asleep_ns;
-        break;
+    case PROFILE_WALL: add_wall_time(totals, facts_of(summing, sample->attributes), sample->value); break;
     case PROFILE_ALLOC_IN_TLAB:
     case PROFILE_ALLOC_OUTSIDE_TLAB:
     case PROFILE_ALLOC_SAMPLE: total = &totals->allocated_bytes; break;

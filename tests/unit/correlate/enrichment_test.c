@@ -133,7 +133,7 @@ static void keep_limits_detail_to_slow_or_failed_requests_and_totals_stay_whole(
         stage_play(stage, 200, 1000);
         assert_int_equal(stage_attribute_total(stage, "http.route", "/cart"), 300);
         assert_int_equal(stage_linked_total(stage, 0, 0, 0), cases[i].is_kept ? 0 : 300);
-        assert_int_equal(stage_counter(stage, COUNTER_INFERRED_SPANS), cases[i].is_kept ? 2 : 0);
+        assert_int_equal(stage_counter(stage, COUNTER_INFERRED_SPANS), cases[i].is_kept ? 5 : 0);
         assert_int_equal(strlen(stage_attribute(stage, stage_span(stage, ROOT), PROFILE_ID)),
                          cases[i].is_kept ? 16 : 0);
     }

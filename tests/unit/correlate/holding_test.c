@@ -39,9 +39,9 @@ static void many_spans_leave_in_several_messages_that_cut_no_local_trace(void **
     for (uint32_t thread = 1; thread <= 1500; thread++) add_request(&stage->scene, 0, thread);
     for (uint64_t id = 1; id <= stage->scene.spans.count; id++) stage_send_span(stage, id);
     stage_send_chunk(stage, 0, 1000);
-    assert_int_equal(stage->spans->spans.count, 1500 * 4);
+    assert_int_equal(stage->spans->spans.count, 1500 * 7);
     assert_true(stage->cuts.count > 1);
-    VECTOR_EACH(cut, &stage->cuts) assert_int_equal(*cut % 4, 0);
+    VECTOR_EACH(cut, &stage->cuts) assert_int_equal(*cut % 7, 0);
     assert_tree(stage, 2 * 1500 - 1, TREE);
 }
 
@@ -53,7 +53,7 @@ static void a_local_trace_waits_for_a_chunk_that_was_overtaken(void **state) {
     stage_send_chunk(stage, 2000, 3000);
     assert_null(stage_span(stage, root));
     stage_send_chunk(stage, 1000, 2000);
-    assert_int_equal(stage_outcomes(stage, OUTCOME_INFERRED), 1);
+    assert_int_equal(stage_outcomes(stage, OUTCOME_INFERRED), 2);
 }
 
 static void a_chunk_dated_in_the_future_closes_nothing(void **state) {
@@ -311,7 +311,7 @@ static void parents_that_form_a_cycle_and_spans_that_come_twice_all_leave(void *
     stage_send_spans(stage);
     stage_play(stage, 1000, 1000);
     stage_wait(stage, 20000);
-    assert_int_equal(stage->spans->spans.count, 10 + 2);
+    assert_int_equal(stage_span_count(stage), 10 + 2);
 }
 
 /* What `act` wrote to stderr. */

@@ -186,7 +186,7 @@ static void a_long_call_stays_one_span_with_a_tenth_of_its_samples_lost(void **s
     stage->scene.lost_percent = 10;
     stage_play(stage, 1000, 4000);
     const struct span *slow = stage_named(stage, "Shop#slow");
-    assert_int_equal(stage->spans->spans.count, 2);
+    assert_int_equal(stage_span_count(stage), 2);
     assert_in_range(slow->end_ns - slow->start_ns, 1970 * NS_PER_MS, 2030 * NS_PER_MS);
 }
 
@@ -207,7 +207,7 @@ static void a_call_that_fills_its_span_or_has_one_sample_adds_nothing(void **sta
     struct stage *stage = *state;
     uint64_t root = SPAN(&stage->scene, "root", .end = 300, .thread = 1);
     scene_run(&stage->scene, 1, 0, 10, "Shop.handle Shop.blink");
-    scene_run(&stage->scene, 1, 10, 300, "Shop.handle Shop.work sleep");
+    scene_run(&stage->scene, 1, 10, 300, "Shop.handle Shop.work");
     stage_play(stage, 1000, 1000);
     assert_tree(stage, root, "");
     assert_int_equal(stage_outcomes(stage, OUTCOME_NOTHING_TO_ADD), 1);
@@ -443,7 +443,7 @@ static void a_spring_service_shows_its_own_methods(void **state) {
               SPRING "reactor.core.publisher.Mono.block io.netty.channel.AbstractChannel.write sleep");
     scene_run(&stage->scene, 1, 300, 400, SPRING "com.fasterxml.jackson.databind.ObjectMapper.writeValue");
     stage_play(stage, 1000, 1000);
-    assert_tree(stage, root, "Stock#reserve 0-100, Mail#send 100-200");
+    assert_tree(stage, root, "Stock#reserve 0-100, Mail#send 100-200, ObjectMapper#writeValue 300-400");
 }
 
 #define PETCLINIC "org.springframework.samples.petclinic."

@@ -224,6 +224,17 @@ const char *stage_events(struct stage *stage, const struct span *span) {
     return buffer_terminate(&stage->text);
 }
 
+static bool is_shown(const struct stage *stage, const struct span *span) {
+    struct value cause;
+    return stage->shows_waits || !otlp_span_attribute(span->bytes, SLICE("profgate.wait"), &cause);
+}
+
+size_t stage_span_count(const struct stage *stage) {
+    size_t count = 0;
+    VECTOR_EACH(span, &stage->spans->spans) count += is_shown(stage, span);
+    return count;
+}
+
 static bool comes_before(const struct span *a, const struct span *b) {
     return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a < b;
 }
@@ -231,8 +242,8 @@ static bool comes_before(const struct span *a, const struct span *b) {
 static const struct span *next_child(const struct stage *stage, uint64_t id, const struct span *after) {
     const struct span *next = NULL;
     VECTOR_EACH(span, &stage->spans->spans) {
-        if (id_number(span->parent_id) == id && (!after || comes_before(after, span)) &&
-            (!next || comes_before(span, next)))
+        if (id_number(span->parent_id) == id && is_shown(stage, span) &&
+            (!after || comes_before(after, span)) && (!next || comes_before(span, next)))
             next = span;
     }
     return next;

@@ -20,6 +20,7 @@ struct stage {
     VECTOR(size_t) cuts; /* Where in `spans` each message ended. */
     uint64_t spans_in, rows_in;
     struct buffer text;
+    bool shows_waits; /* Else trees and counts have calls and real spans only. */
 };
 
 /* For cmocka: the state is a stage with default settings. The teardown checks that the counters balance. */
@@ -51,6 +52,8 @@ uint64_t stage_counter(const struct stage *stage, enum correlate_counter kind);
 const struct span *stage_span(const struct stage *stage, uint64_t id);       /* NULL if it has not left. */
 const struct span *stage_named(const struct stage *stage, const char *name); /* The first. */
 bool stage_is_inferred(const struct stage *stage, const struct span *span);
+
+size_t stage_span_count(const struct stage *stage);
 
 /* These three last until the next of them. */
 const char *stage_attribute(struct stage *stage, const struct span *span,
