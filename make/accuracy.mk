@@ -3,3 +3,8 @@
 
 accuracy: all venv
 	@PYTHONPATH=tests $(PYTHON) -m accuracy.main build/accuracy $(ACCURACY)
+
+# docs/causes.md has the method and the figures. CAUSES="--setups virtual-25 --rounds waits" runs a part.
+.PHONY: accuracy-causes
+accuracy-causes: all venv
+	@PYTHONPATH=tests $(PYTHON) -m accuracy.causes build/accuracy-causes $(CAUSES)

@@ -104,6 +104,21 @@ _ALL = [
         least_jdk=21,
     ),
     Workload(
+        "virtual-requests",
+        20,
+        (
+            _cpu("virtual threads: computing", "Virtual.computing"),
+            _asleep("virtual threads: sleeps", "Virtual.sleeping"),
+            _asleep("virtual threads: sockets", "Virtual.reading"),
+            _asleep("virtual threads: futures", "Virtual.joining"),
+            Amount("virtual threads: a semaphore", "wall", "Virtual.borrowing"),
+            _lock("virtual threads: `ReentrantLock`", "Virtual.locking"),
+            _alloc("virtual threads: small arrays", "Virtual.allocating"),
+        ),
+        engines=("async-profiler",),
+        least_jdk=21,
+    ),
+    Workload(
         "allocations",
         10,
         (

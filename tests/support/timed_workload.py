@@ -51,11 +51,11 @@ class Truth:
 
 
 class Orders(Process):
-    def __init__(self, folder: Path, options: Sequence[str], orders: int) -> None:
+    def __init__(self, folder: Path, options: Sequence[str], orders: int, java: str | Path = "java") -> None:
         api = ":".join(str(paths.jar(f"opentelemetry-{part}")) for part in ("api", "context", "common"))
         sources = (paths.ROOT / "tests/workloads/timed").rglob("*.java")
         subprocess.run(["javac", "-Xlint:all", "-Werror", "-cp", api, "-d", folder, *sources], check=True)
-        command = ["java", *jvm.QUICK_START, *options, "-cp", f"{api}:.", _OWNER, str(orders)]
+        command = [java, *jvm.QUICK_START, *options, "-cp", f"{api}:.", _OWNER, str(orders)]
         super().__init__("orders", command, folder)
 
     def wait_until_ready(self) -> None:
@@ -111,7 +111,8 @@ class Score:
         return call.duration_ns >= 5 * WALL_INTERVAL_NS and not repeats
 
     def _spans_for(self, call: Timed) -> list[Span]:
-        return [span for span in self.inferred if _coincide(span, call, 0.5) and _stands_for(span, call)]
+        calls = (span for span in self.inferred if "profgate.wait" not in span.attributes)
+        return [span for span in calls if _coincide(span, call, 0.5) and _stands_for(span, call)]
 
     @property
     def missed(self) -> list[Timed]:

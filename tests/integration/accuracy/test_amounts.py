@@ -22,7 +22,7 @@ def classes(tmp_path_factory):
 
 
 def is_right(amount, reading):
-    if amount.method in ("Locks.virtualWait", "Events.reading") and reading.is_honest_lower_bound:
+    if amount.method == "Events.reading" and reading.is_honest_lower_bound:
         return True
     # Some workloads fill a small machine's cores.
     return reading.is_true or amount.type == "wall" and reading.is_within_told_limit
@@ -38,6 +38,7 @@ def is_right(amount, reading):
         ("locks", "async-profiler", 8, 5),
         ("locks", "jfr", 25, 5),
         ("virtual", "async-profiler", 25, 2),
+        ("virtual-requests", "async-profiler", 25, 7),
         ("allocations", "async-profiler", 17, 4),
         ("late", "jfr", 25, 2),
         ("native", "async-profiler", 17, 2),

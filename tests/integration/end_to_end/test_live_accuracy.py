@@ -2,17 +2,19 @@
 
 import pytest
 
-from support import jvm
+from support import agent_jvm, jvm
 from support.timed_workload import Orders
 from support.traces import Forest
 
 
 @pytest.mark.alone
-def test_what_leaves_a_running_gateway_is_true(backend, gateway, start_peer):
+@pytest.mark.parametrize("virtual_jdk", [None, pytest.param(21, marks=pytest.mark.slow), 25])
+def test_what_leaves_a_running_gateway_is_true(backend, gateway, start_peer, virtual_jdk):
     gate = gateway(
         processors={"correlate": {"wait": "10m"}}, exporters={"otlp_http": backend.lossless_exporter}
     )
-    orders = start_peer(Orders, options=jvm.reporting_to(gate), orders=60)
+    options = [*jvm.reporting_to(gate), f"-Dvirtual={bool(virtual_jdk)}"]
+    orders = start_peer(Orders, options=options, orders=60, java=agent_jvm.java(virtual_jdk))
     backend.wait_for_samples()
 
     truth = orders.run()

@@ -2,7 +2,6 @@ package com.example.measured;
 
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
@@ -35,8 +34,7 @@ final class Locks {
 
   /** Virtual threads that queue for a monitor, in bursts with no waiting between them. */
   static void contendVirtually(int seconds) throws Exception {
-    ExecutorService virtual =
-        (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    ExecutorService virtual = Virtual.threadForEachTask();
     Runnable waiter =
         () -> {
           long start = System.nanoTime();

@@ -29,6 +29,9 @@ public final class Main {
       case "virtual":
         Locks.contendVirtually(seconds);
         break;
+      case "virtual-requests":
+        Virtual.requests(seconds);
+        break;
       case "allocations":
         Memory.allocate(seconds);
         break;

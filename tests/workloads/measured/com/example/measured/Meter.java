@@ -4,6 +4,7 @@ import io.opentelemetry.api.GlobalOpenTelemetry;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.context.Scope;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadInfo;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
@@ -13,21 +14,22 @@ public final class Meter {
   private static final com.sun.management.ThreadMXBean THREADS =
       (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
   private static final Map<String, LongAdder> AMOUNTS = new ConcurrentHashMap<>();
+  private static final Map<String, Long> CARRIER_IDS = new ConcurrentHashMap<>();
 
   private Meter() {}
 
   /** Calls a method in a span of its name, and adds up its CPU time, wall time and allocations. */
-  @SuppressWarnings({"try", "deprecation"}) // threadId() needs Java 19.
+  @SuppressWarnings("try")
   public static void measure(String method, Runnable call) {
-    long thread = Thread.currentThread().getId();
     Span span = GlobalOpenTelemetry.getTracer("measured").spanBuilder(method).startSpan();
     try (Scope scope = span.makeCurrent()) {
+      long thread = platformThreadId();
       long bytesBefore = THREADS.getThreadAllocatedBytes(thread);
-      long cpuBefore = THREADS.getCurrentThreadCpuTime();
+      long cpuBefore = THREADS.getThreadCpuTime(thread);
       long wallBefore = System.nanoTime();
       call.run();
       long wall = System.nanoTime() - wallBefore;
-      long cpu = THREADS.getCurrentThreadCpuTime() - cpuBefore;
+      long cpu = THREADS.getThreadCpuTime(thread) - cpuBefore;
       long bytes = THREADS.getThreadAllocatedBytes(thread) - bytesBefore;
       add("wall", method, wall);
       add("cpu", method, cpu);
@@ -35,6 +37,30 @@ public final class Meter {
     } finally {
       span.end();
     }
+  }
+
+  /**
+   * A virtual thread has no clocks of its own. Its carrier's are right for a call that never parks,
+   * and only its description names that.
+   */
+  @SuppressWarnings("deprecation") // threadId() needs Java 19.
+  private static long platformThreadId() {
+    Thread self = Thread.currentThread();
+    if (!self.getClass().getName().equals("java.lang.VirtualThread")) {
+      return self.getId();
+    }
+    String description = self.toString();
+    String carrier = description.substring(description.indexOf('@') + 1);
+    return CARRIER_IDS.computeIfAbsent(carrier, Meter::idOfThreadNamed);
+  }
+
+  private static long idOfThreadNamed(String name) {
+    for (ThreadInfo thread : THREADS.getThreadInfo(THREADS.getAllThreadIds())) {
+      if (thread != null && thread.getThreadName().equals(name)) {
+        return thread.getThreadId();
+      }
+    }
+    throw new IllegalStateException("no thread is named " + name);
   }
 
   /** Adds to a method's amount of one profile type. */

@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 
@@ -25,8 +26,8 @@ import java.util.stream.Stream;
 public final class Orders {
   private static final int THREADS = 6;
   private static final Tracer TRACER = GlobalOpenTelemetry.getTracer("orders");
-  private static final ExecutorService SERVERS = Executors.newFixedThreadPool(THREADS);
-  private static final ExecutorService HELPERS = Executors.newFixedThreadPool(THREADS);
+  private static final ExecutorService SERVERS = newPool("server-");
+  private static final ExecutorService HELPERS = newPool("helper-");
 
   private Orders() {}
 
@@ -40,6 +41,23 @@ public final class Orders {
     serveAll(Integer.parseInt(args[0]));
     Truth.write(Path.of("truth.json"));
     System.out.println("done");
+    Thread.sleep(Long.MAX_VALUE);
+  }
+
+  /** With {@code -Dvirtual=true}, its threads are virtual. Java 17 has no names for those. */
+  private static ExecutorService newPool(String name) {
+    if (!Boolean.getBoolean("virtual")) {
+      return Executors.newFixedThreadPool(THREADS);
+    }
+    try {
+      Class<?> type = Class.forName("java.lang.Thread$Builder");
+      Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
+      type.getMethod("name", String.class, long.class).invoke(builder, name, 0L);
+      Object factory = type.getMethod("factory").invoke(builder);
+      return Executors.newFixedThreadPool(THREADS, (ThreadFactory) factory);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(e);
+    }
   }
 
   private static void serveAll(int orders) {
