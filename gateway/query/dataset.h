@@ -143,6 +143,9 @@ struct endpoint_summary {
     struct slice name;
     int64_t count, failed;
     int64_t percentiles_ns[PERCENTILE_COUNT];
+    /* One of its requests, and the ID of that one's block. Both are 0 if all were rolled up. */
+    uint64_t example_span_id;
+    int64_t example_block;
 };
 
 /* The highest p99 comes first. */

@@ -54,6 +54,10 @@ static bool count_requests(void *context, struct request_block *block, struct er
         if (!*histogram) *histogram = histogram_named(histograms, block->endpoints[request->name]);
         if (!*histogram || !count_request(&histograms->arena, *histogram, request))
             return error_no_memory(err);
+        struct endpoint_summary *endpoint = &(*histogram)->endpoint;
+        if (endpoint->example_span_id || !request->span_id) continue;
+        endpoint->example_span_id = request->span_id;
+        endpoint->example_block = block->id;
     }
     return true;
 }

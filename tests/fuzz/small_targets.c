@@ -186,6 +186,7 @@ static void seed_viewer_parameters(struct seeds *seeds) {
     seeds_add_text(seeds,
                    "endpoint=GET+%2F&slower_than=1s&base.slower_than=&base.faster_than=5ms&attribute=a%3Db");
     seeds_add_text(seeds, "trace=4bf92f3577b34da6a3ce929d0e0e4736&span=00f067aa0ba902b7&format=html&cells=9");
+    seeds_add_text(seeds, "method=A%23b&pool=worker-*&stripe=1s,200ms,300ms&hide_idle=true");
 }
 
 const struct target small_targets[] = {

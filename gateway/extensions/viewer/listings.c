@@ -1,4 +1,4 @@
-/* The lists that lead to a profile: services, endpoints, requests and labels. */
+/* The lists that lead to a profile: services and labels. */
 #include "extensions/viewer/query.h"
 
 static void write_texts(struct buffer *out, const char *key, struct store_texts texts) {
@@ -25,49 +25,8 @@ bool query_services(struct query *query, struct error *err) {
         answer_instant(out, "first_us", services[i].first_ns);
         answer_instant(out, "last_us", services[i].last_ns);
         json_number(out, "jvms", (int64_t)MAX(services[i].instance_count, 1));
+        json_flag(out, "has_spans", services[i].has_spans);
         write_types(out, &services[i]);
-        json_close(out, '}');
-    }
-    json_close(out, ']');
-    return true;
-}
-
-bool query_endpoints(struct query *query, struct error *err) {
-    static const char *const keys[] = {"p25_ns", "p50_ns", "p75_ns", "p90_ns", "p95_ns", "p99_ns", "max_ns"};
-    const struct endpoint_summary *endpoints;
-    size_t count;
-    if (!dataset_endpoints(query->dataset, &query->own.selection, &endpoints, &count, err)) return false;
-    struct buffer *out = &query->out;
-    json_open(out, "endpoints", '[');
-    for (size_t i = 0; i < count; i++) {
-        const struct endpoint_summary *endpoint = &endpoints[i];
-        json_open(out, NULL, '{');
-        json_text(out, "name", endpoint->name);
-        json_number(out, "requests", endpoint->count);
-        json_number(out, "failed", endpoint->failed);
-        for (size_t rank = 0; rank < PERCENTILE_COUNT; rank++)
-            json_number(out, keys[rank], endpoint->percentiles_ns[rank]);
-        json_close(out, '}');
-    }
-    json_close(out, ']');
-    return true;
-}
-
-bool query_traces(struct query *query, struct error *err) {
-    size_t most = (size_t)query->own.limit, count;
-    struct slow_request *requests = ARENA_NEW(&query->arena, struct slow_request, most);
-    if (!requests) return error_no_memory(err);
-    if (!dataset_slowest(query->dataset, &query->own.selection, most, requests, &count, err)) return false;
-    struct buffer *out = &query->out;
-    json_open(out, "traces", '[');
-    for (const struct slow_request *request = requests; request < requests + count; request++) {
-        json_open(out, NULL, '{');
-        answer_id(out, "trace", request->ids.trace_id, TRACE_ID_SIZE);
-        answer_id(out, "span", request->ids.span_id, SPAN_ID_SIZE);
-        json_text(out, "name", request->endpoint);
-        answer_instant(out, "start_us", request->start_ns);
-        json_number(out, "duration_ns", request->duration_ns);
-        json_flag(out, "failed", request->failed);
         json_close(out, '}');
     }
     json_close(out, ']');

@@ -7,7 +7,20 @@
 #include <assert.h>
 
 #define BASE_PREFIX "base."
-#define MOST_PARAMETERS 40
+#define MOST_PARAMETERS 48
+
+static bool parse_stripe(struct argument argument) {
+    struct stripe *stripe = argument.field;
+    struct slice rest = argument.text;
+    bool is_parsed = duration_parse(slice_split(&rest, ','), &stripe->period_ns) &&
+                     duration_parse(slice_split(&rest, ','), &stripe->from_ns) &&
+                     duration_parse(rest, &stripe->to_ns);
+    if (is_parsed && stripe->from_ns >= 0 && stripe->from_ns < stripe->to_ns &&
+        stripe->to_ns <= stripe->period_ns)
+        return true;
+    return argument_refuse(argument,
+                           "a period with the start and the end of a part of it; write 1s,200ms,300ms");
+}
 
 #define AT(field) offsetof(struct parameters, field)
 
@@ -18,6 +31,10 @@ static const struct parameter viewer_parameters[] = {
     {"after", "SIDE", parse_slice, AT(after), .topic = TAKES_SIDES},
     {"cells", "N", parse_count, AT(cells), .max = 200000, .topic = TAKES_CELLS},
     {"points", "N", parse_count, AT(points), .max = 2000, .topic = TAKES_POINTS},
+    {"method", "NAME", parse_slice, AT(method), .topic = TAKES_SIEVE},
+    {"pool", "NAME", parse_slice, AT(pool), .topic = TAKES_SIEVE},
+    {"stripe", "PERIOD,FROM,TO", parse_stripe, AT(stripe), .topic = TAKES_SIEVE},
+    {"hide-idle", NULL, parse_switch, AT(hide_idle), .topic = TAKES_SIEVE},
     {0},
 };
 

@@ -1,6 +1,6 @@
 /* Selected samples: as a tree, beside those of a base, or as a file. */
-#include "extensions/viewer/application_frames.h"
-#include "extensions/viewer/query.h"
+#include "extensions/viewer/sieve.h"
+#include "formats/common/application_frames.h"
 #include "formats/common/stack_tree.h"
 #include "formats/html/html_write.h"
 #include "viewer/viewer.h"
@@ -60,9 +60,9 @@ void query_write_lower_bounds(struct query *query) {
 
 /* `requests` is -1 unless the parameters choose requests. */
 static bool read_side(struct query *query, const struct parameters *side, struct profile_options options,
-                      struct selected_profile *profile, struct error *err) {
-    if (!query->dataset->ops->read_profile(query->dataset, &side->selection, options, profile, err))
-        return false;
+                      struct sifted *sifted, struct error *err) {
+    struct selected_profile *profile = &sifted->profile;
+    if (!sieve_read(query, side, options, sifted, err)) return false;
     if (selection_tests_requests(&side->selection)) return true;
     profile->requests = -1;
     if (!(side->given & SELECTS_REQUESTS)) return true;
@@ -96,25 +96,24 @@ static bool subtract(struct batch **batch, struct batch *base, unsigned keep, st
 }
 
 struct sides {
-    struct selected_profile own; /* It has the base's samples too. Release its batch. */
-    int64_t base_requests;
+    struct sifted own;  /* Its batch has the base's samples too. Release it. */
+    struct sifted base; /* It has no batch. */
 };
 
 static bool read_sides(struct query *query, bool with_base, struct profile_options options,
                        struct sides *sides, struct error *err) {
     if (!read_side(query, &query->own, options, &sides->own, err)) return false;
     if (!with_base) return true;
-    struct selected_profile base = {0};
-    bool ok = read_side(query, &query->base, options, &base, err) &&
-              subtract(&sides->own.batch, base.batch, options.keep, err);
-    sides->base_requests = base.requests;
-    batch_release(base.batch);
+    bool ok = read_side(query, &query->base, options, &sides->base, err) &&
+              subtract(&sides->own.profile.batch, sides->base.profile.batch, options.keep, err);
+    batch_release(sides->base.profile.batch);
+    sides->base.profile.batch = NULL;
     return ok;
 }
 
 struct weights {
     VECTOR(int64_t) by_node;
-    int64_t total;
+    int64_t total, samples;
 };
 
 struct flame {
@@ -137,6 +136,7 @@ static bool add_samples(struct flame *flame, const struct profile *profile, bool
         int64_t weight = clamped_multiply(counts ? sample->count : sample->value, of_base ? -1 : 1);
         weights->by_node.items[node] = clamped_add(weights->by_node.items[node], weight);
         weights->total = clamped_add(weights->total, weight);
+        weights->samples = clamped_add(weights->samples, clamped_multiply(sample->count, of_base ? -1 : 1));
     }
     return !flame->tree.failed;
 }
@@ -155,19 +155,33 @@ static bool write_stacks(struct buffer *out, const struct stack_tree *tree) {
     json_open(out, "kind", '[');
     VECTOR_EACH(node, &tree->nodes) json_number(out, NULL, html_page_kind(node->kind));
     json_close(out, ']');
-    bool ok = application_frames_write(out, tree);
+    bool *is_application = application_frames_find(tree);
+    if (!is_application) return false;
+    json_open(out, "application", '[');
+    for (size_t i = 0; i < tree->nodes.count; i++) json_number(out, NULL, is_application[i]);
+    json_close(out, ']');
     json_close(out, '}');
-    return ok;
+    free(is_application);
+    return true;
 }
 
-static void write_weights(struct buffer *out, const struct weights *weights, int64_t requests) {
+/* `recorded_ns` is negative unless there is a base. */
+static void write_weights(struct buffer *out, const struct weights *weights, const struct sifted *side,
+                          int64_t recorded_ns) {
     answer_exact(out, "total", weights->total);
-    answer_if_known(out, "requests", requests);
+    answer_exact(out, "idle", side->idle);
+    json_number(out, "samples", weights->samples);
+    answer_if_known(out, "requests", side->profile.requests);
+    if (recorded_ns >= 0) json_number(out, "recorded_ns", recorded_ns);
     answer_numbers(out, "self", weights->by_node.items, weights->by_node.count);
 }
 
 static bool write_flame(struct query *query, const struct sides *sides, bool with_base, struct error *err) {
-    const struct batch *batch = sides->own.batch;
+    struct store_coverage own = {.covered_ns = -1}, base = own;
+    if (with_base && !(store_coverage(query->reader, &query->own.selection, &own, err) &&
+                       store_coverage(query->reader, &query->base.selection, &base, err)))
+        return false;
+    const struct batch *batch = sides->own.profile.batch;
     const struct encoding *encoding = &query->own.export.encoding;
     struct flame flame = {0};
     bool ok = stack_tree_init(&flame.tree, &batch->dictionary, encoding->frames.lines);
@@ -176,10 +190,10 @@ static bool write_flame(struct query *query, const struct sides *sides, bool wit
     ok = ok && cover_nodes(&flame.own, flame.tree.nodes.count) &&
          (!with_base || cover_nodes(&flame.base, flame.tree.nodes.count));
     ok = ok && write_stacks(&query->out, &flame.tree);
-    if (ok) write_weights(&query->out, &flame.own, sides->own.requests);
+    if (ok) write_weights(&query->out, &flame.own, &sides->own, own.covered_ns);
     if (ok && with_base) {
         json_open(&query->out, "base", '{');
-        write_weights(&query->out, &flame.base, sides->base_requests);
+        write_weights(&query->out, &flame.base, &sides->base, base.covered_ns);
         json_close(&query->out, '}');
     }
     stack_tree_free(&flame.tree);
@@ -197,7 +211,7 @@ bool query_flame(struct query *query, struct error *err) {
     bool ok =
         read_sides(query, with_base, options, &sides, err) && write_flame(query, &sides, with_base, err);
     query_write_lower_bounds(query);
-    batch_release(sides.own.batch);
+    batch_release(sides.own.profile.batch);
     return ok;
 }
 
@@ -242,12 +256,14 @@ bool query_file(struct query *query, struct error *err) {
     bool with_base = query->own.given & TAKES_BASE, is_pprof = export->encoding.format == OUTPUT_PPROF;
     if (with_base && !is_pprof)
         return error_set(err, ERROR_INPUT, "only pprof can hold a difference; use format=pprof");
+    if (query->own.stripe.period_ns && (export_needs(export).keep & KEEP_TIMES))
+        return error_set(err, ERROR_INPUT, "a stripe has only sums; use format=pprof or format=collapsed");
     /* Without its labels, a pprof profile is small and its totals are still exact. */
     query->can_drop_labels = is_pprof;
     export->no_labels |= query->drops_labels;
     struct sides sides = {0};
-    bool ok =
-        read_sides(query, with_base, export_needs(export), &sides, err) && write_file(query, &sides.own, err);
-    batch_release(sides.own.batch);
+    bool ok = read_sides(query, with_base, export_needs(export), &sides, err) &&
+              write_file(query, &sides.own.profile, err);
+    batch_release(sides.own.profile.batch);
     return ok;
 }

@@ -47,12 +47,32 @@ bool query_changes(struct query *query, struct error *err);
 
 /* listings.c */
 bool query_services(struct query *query, struct error *err);
-bool query_endpoints(struct query *query, struct error *err);
-bool query_traces(struct query *query, struct error *err);
 bool query_labels(struct query *query, struct error *err);
+
+/* requests.c */
+bool query_endpoints(struct query *query, struct error *err);
+bool query_causes(struct query *query, struct error *err);
+bool query_traces(struct query *query, struct error *err);
+bool query_sampled_requests(struct query *query, struct error *err);
+
+/* latency.c */
+bool query_latency(struct query *query, struct error *err);
 
 /* trace.c */
 bool query_trace(struct query *query, struct error *err);
+
+/* Reads the trace that the parameters name into a zeroed one. Free that whatever this returns. */
+bool query_read_trace(struct query *query, struct trace *trace, struct error *err);
+int64_t trace_start_ns(const struct trace *trace);
+
+/* Takes a span's OTLP fields. It gives an empty text unless the attribute is there, and is a string. */
+struct slice span_text(struct slice span, const char *key);
+
+/* lanes.c */
+bool query_lanes(struct query *query, struct error *err);
+
+/* threads.c */
+bool query_threads(struct query *query, struct error *err);
 
 /* profiles.c */
 bool query_flame(struct query *query, struct error *err); /* It serves `diff` too. */

@@ -80,6 +80,8 @@ static bool read_store(struct query_pool *pool, struct query *query, struct erro
               store_resolve_start(query->reader, &query->base.selection, err) &&
               query->route->run(query, err);
     size_t damage = query->dataset->damage;
+    if (is_json && query->dataset->rolled_up_until_ns)
+        answer_instant(&query->out, "rolled_up_until_us", query->dataset->rolled_up_until_ns);
     store_reader_close(query->reader);
     query->reader = NULL;
     if (!ok && err->kind == ERROR_TOO_LARGE)

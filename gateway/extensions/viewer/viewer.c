@@ -58,13 +58,18 @@ static const struct setting rows[] = {
 
 static const struct query_route api_routes[] = {
     {API "services", query_services, {SELECTS_TIME, {0}}},
-    {API "endpoints", query_endpoints, {TOPICS_OF_JVMS, {"service"}}},
-    {API "traces", query_traces, {TOPICS_OF_JVMS | SELECTS_REQUESTS | TAKES_LIMIT, {"service"}}},
+    {API "endpoints", query_endpoints, {TOPICS_OF_REQUESTS, {"service"}}},
+    {API "causes", query_causes, {TOPICS_OF_REQUESTS, {"service"}}},
+    {API "traces", query_traces, {TOPICS_OF_REQUESTS | TAKES_LIMIT, {"service"}}},
+    {API "latency", query_latency, {TOPICS_OF_REQUESTS | TAKES_POINTS, {"service", "from", "to"}}},
     {API "trace", query_trace, {SELECTS_TRACE, {"trace"}}},
+    {API "lanes", query_lanes, {SELECTS_TRACE | SELECTS_SPAN, {"trace", "span"}}},
     {API "labels", query_labels, {SELECTS_SERVICE | SELECTS_TIME, {"service"}}},
     {API "flame", query_flame, {TOPICS_OF_STACKS, {0}}},
     {API "diff", query_flame, {TOPICS_OF_STACKS | TAKES_BASE, {0}}},
     {API "heat", query_heat, {TOPICS_OF_SAMPLES | TAKES_CELLS, {"from", "to"}}},
+    {API "threads", query_threads, {TOPICS_OF_SAMPLES | TAKES_POINTS, {"from", "to"}}},
+    {API "sampled_requests", query_sampled_requests, {TOPICS_OF_SAMPLES | TAKES_LIMIT, {"service"}}},
     {API "memory", query_memory, {TOPICS_OF_JVMS | TAKES_POINTS, {"service", "from", "to"}}},
     {API "findings", query_findings, {TOPICS_OF_A_BASE | TAKES_LIMIT, {0}}},
     {API "top", query_top, {TOPICS_OF_COSTS | SELECTS_TRACE | SELECTS_SPAN | TAKES_BY, {0}}},
@@ -114,8 +119,9 @@ static bool admit(const struct viewer *viewer, struct request *request, struct t
 /* Looked up for each request, since a reload may move the store and keep the viewer. NULL if
  * there is none. */
 static const char *store_path(const struct viewer *viewer) {
+    const struct graph *graph = gateway_graph(viewer->self);
     const char *wanted = viewer->settings->store;
-    VECTOR_EACH(slot, &gateway_graph(viewer->self)->slots) {
+    VECTOR_EACH(slot, &graph->slots) {
         const struct component *component = &(*slot)->instance->component;
         if (component->type->kind != COMPONENT_EXPORTER || !component->type->exporter->store_path) continue;
         if (!wanted || !strcmp(component->id, wanted))

@@ -79,9 +79,11 @@ static bool gather(struct labelling *labelling, const struct selection *selectio
     for (size_t i = sources.list.count; ok && i--;) {
         size_t before = blocks.list.count;
         bool has_rollup = false;
+        int64_t last_spans = 0;
         ok = reader_blocks(reader, sources.list.items[i], BLOCK_CHUNK, selection, &blocks, err) &&
+             reader_last_block(reader, sources.list.items[i]->id, BLOCK_SPANS, selection, &last_spans, err) &&
              reader_has_rollup(reader, sources.list.items[i]->id, -1, selection, &has_rollup, err);
-        if (ok && (has_rollup || blocks.list.count > before))
+        if (ok && (has_rollup || last_spans || blocks.list.count > before))
             ok = note_source(labelling, sources.list.items[i], err);
     }
     row_ids_sort(&blocks);

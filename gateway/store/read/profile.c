@@ -21,6 +21,7 @@ struct building {
     struct batch *batch;
     struct tally_options options;
     size_t most_rows;
+    struct sample_test test;
     struct map symbols; /* It maps a table to its reader. */
     struct map sources; /* It has the sources that gave samples. */
     VECTOR(struct profile_sums) sums;
@@ -160,7 +161,8 @@ static bool take(void *context, const struct scanned *scanned, struct error *err
         return error_no_memory(err);
     struct profile *profile = sums->profile;
     size_t rows_before = profile->samples.count + sums->groups.list.count;
-    unsigned keep = building->options.keep;
+    const struct sample_test *test = &building->test;
+    unsigned keep = building->options.keep | test->needs;
     bool has_label = building->options.label.size;
     uint32_t usual_label = has_label ? label_of_series(building, scanned->series) : 0;
     for (size_t i = 0; i < scanned->rows.count; i++) {
@@ -178,6 +180,8 @@ static bool take(void *context, const struct scanned *scanned, struct error *err
         }
         sample.thread = keep & KEEP_THREADS ? import_thread(importer, sample.thread) : 0;
         sample.link = keep & KEEP_LINKS ? import_link(importer, sample.link) : 0;
+        if ((test->needs & KEEP_TIMES) && !sample.time_ns) sample.time_ns = scanned->start_ns;
+        if (test->passes && !test->passes(test->context, &building->batch->dictionary, &sample)) continue;
         if (!add_sample(building, sums, sample, scanned)) return error_no_memory(err);
     }
     building->rows += profile->samples.count + sums->groups.list.count - rows_before;
@@ -215,7 +219,7 @@ static bool build(struct building building, const struct selection *selection,
     struct batch *batch = building.batch = batch_new();
     if (!batch) return error_no_memory(err);
     struct scan_options options = {.selection = selection,
-                                   .keep = building.options.keep,
+                                   .keep = building.options.keep | building.test.needs,
                                    .dictionary = &batch->dictionary,
                                    .requests = requests,
                                    .visit = take,
@@ -252,6 +256,31 @@ bool reader_read_profile(struct dataset *dataset, const struct selection *select
     if (!options.may_drop_labels || err->kind != ERROR_TOO_LARGE) return false;
     profile->dropped_labels = true;
     building = (struct building){reader, .most_rows = reader->limits.most_rows};
+    return build(building, selection, profile, &profile->requests, err);
+}
+
+static void sift_batch(struct batch *batch, struct sample_test test) {
+    VECTOR_EACH(profile, &batch->profiles) {
+        size_t kept = 0;
+        VECTOR_EACH(sample, &(*profile)->samples)
+            if (test.passes(test.context, &batch->dictionary, sample))
+                (*profile)->samples.items[kept++] = *sample;
+        (*profile)->samples.count = kept;
+    }
+}
+
+bool store_sift(struct store_reader *reader, const struct selection *selection, unsigned keep,
+                struct sample_test test, struct selected_profile *profile, struct error *err) {
+    *profile = (struct selected_profile){0};
+    if (!kept_read_profile(reader, selection, (struct profile_options){.keep = keep | test.needs}, profile,
+                           err))
+        return false;
+    if (profile->batch) {
+        sift_batch(profile->batch, test);
+        return true;
+    }
+    struct building building = {reader, .options.keep = keep, .most_rows = reader->limits.most_rows,
+                                .test = test};
     return build(building, selection, profile, &profile->requests, err);
 }
 

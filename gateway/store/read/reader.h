@@ -75,6 +75,21 @@ struct tally_options {
 struct batch *store_tally(struct store_reader *reader, const struct selection *selection,
                           struct tally_options options, struct error *err);
 
+/* It sees each sample before like ones are added up, and may change it. */
+struct sample_test {
+    unsigned needs; /* A set of enum merge_keep. A sample with no time gets the start of its profile. */
+    bool (*passes)(void *context, const struct dictionary *dictionary, struct sample *sample);
+    void *context;
+};
+
+/* Does what the dataset's read_profile() does, with only the samples that pass. */
+bool store_sift(struct store_reader *reader, const struct selection *selection, unsigned keep,
+                struct sample_test test, struct selected_profile *profile, struct error *err);
+
+/* Gives a local root of the request block with that ID. Its bytes are empty if it is not there. */
+bool store_find_span(struct store_reader *reader, struct slice tenant, int64_t block, uint64_t span_id,
+                     struct span *span, struct error *err);
+
 /* When the selected resources have data within the selection's times. */
 struct store_coverage {
     struct extent extent;
@@ -115,21 +130,13 @@ bool store_visit_jvms(struct store_reader *reader, const struct selection *selec
                       bool (*visit)(void *context, const struct store_jvm *jvm, struct error *err),
                       void *context, struct error *err);
 
-/* The next two divide the selection's times, which must have both bounds, into `cell_count` equal cells.
+/* These two divide the selection's times, which must have both bounds, into `cell_count` equal cells.
  * Cells are whole nanoseconds long, so the last may reach a little past the end. */
 
 /* Gives the weight of each cell, or its count of samples. One with no time is in its profile's first cell. */
 bool store_heat_map(struct store_reader *reader, const struct selection *selection, size_t cell_count,
                     bool counts, const int64_t **cells, struct error *err);
 
-/* The first two are a cell's highest, or -1. The others are of the pauses that start in it. */
-enum curve { CURVE_HEAP_USED, CURVE_HEAP_COMMITTED, CURVE_PAUSE_NS, CURVE_PAUSES, CURVE_COUNT };
-
-struct store_curves {
-    const struct resource *resource;
-    int64_t *cells[CURVE_COUNT];
-};
-
-/* `*count` comes in as the room in `jvms`. A JVM that has no counter and no pause is left out. */
-bool store_curves(struct store_reader *reader, const struct selection *selection, size_t cell_count,
-                  struct store_curves *jvms, size_t *count, struct error *err);
+/* Adds one sample to the cells, as the heat map does. */
+void store_add_to_cells(const struct selection *selection, size_t cell_count, bool counts,
+                        const struct sample *sample, int64_t *cells);

@@ -3,6 +3,7 @@
 #include "store/format/span_block.h"
 #include "store/read/dataset_ops.h"
 #include "store/read/kept.h"
+#include "store/read/reader.h"
 #include "store/read/rollups.h"
 
 struct request_reading {
@@ -159,4 +160,35 @@ bool reader_find_trace(struct dataset *dataset, struct slice tenant, int64_t blo
     if (block > 0) return reader_finish(reader, reader_visit_block(reader, block, walk, err), err);
     if (!block && !walk_blocks_with_id(reader, link->span_id, SPAN_ID_SIZE, walk, err)) return false;
     return !id_is_zero(link->trace_id, TRACE_ID_SIZE) || kept_find_trace(reader, tenant, link, err);
+}
+
+struct span_search {
+    struct arena *arena;
+    uint64_t span_id;
+    struct span *found;
+};
+
+static bool copy_span(void *context, const struct block *block, struct error *err) {
+    struct span_search *search = context;
+    struct span_block stored = {0};
+    bool ok = span_block_open(&stored, block->blob, err);
+    for (struct span span; ok && !search->found->bytes.size && span_block_next_span(&stored, &span);) {
+        if (id_number(span.span_id) != search->span_id) continue;
+        ok = span_block_complete(&span, search->arena, err);
+        if (ok) *search->found = span;
+    }
+    span_block_free(&stored);
+    return ok;
+}
+
+bool store_find_span(struct store_reader *reader, struct slice tenant, int64_t block, uint64_t span_id,
+                     struct span *span, struct error *err) {
+    *span = (struct span){0};
+    if (!span_id) return true;
+    struct span_search search = {&reader->dataset.arena, span_id, span};
+    struct block_walk walk = {tenant, BLOCK_SPANS, true, copy_span, &search};
+    if (block > 0) return reader_finish(reader, reader_visit_block(reader, block, walk, err), err);
+    struct link link = {0};
+    memcpy(link.span_id, &span_id, SPAN_ID_SIZE);
+    return kept_find_trace(reader, tenant, &link, err) && kept_walk_spans(reader, link.trace_id, walk, err);
 }

@@ -99,6 +99,44 @@ def test_a_flame_graph_and_its_heat_map_hold_what_convert_finds(shop, kind):
         assert flame["unit"] == ("count" if flags else "bytes" if kind == "alloc" else "nanoseconds")
 
 
+def test_stripes_pools_and_idle_time_each_add_up_to_the_whole(shop):
+    (service,) = shop("services")["services"]
+    wall = {
+        "service": "shop",
+        "type": "wall",
+        "from_": service["first_us"] - 10**6,
+        "to": service["last_us"] + 10**6,
+    }
+    whole = int(shop("flame", **wall)["total"])
+
+    def total(**more):
+        weight = int(shop("flame", **wall, **more)["total"])
+        assert sum(shop("heat", **wall, **more)["cells"]) == pytest.approx(weight, rel=1e-6)
+        return weight
+
+    # Batched samples are cut at the stripes' edges.
+    stripes = [total(stripe=stripe) for stripe in ("1s,0s,250ms", "1s,250ms,1s")]
+    assert sum(stripes) == whole and stripes[0] == pytest.approx(whole / 4, rel=0.3)
+    pools = shop("threads", **wall)["lanes"]
+    assert [total(pool=pool["name"]) for pool in pools] == [sum(pool["cells"]) for pool in pools]
+    assert sum(int(pool["total"]) for pool in pools) == whole
+    busy = shop("flame", hide_idle="true", **wall)
+    assert 0 < int(busy["total"]) == whole - int(busy["idle"]) < whole
+    assert sum(cell["requests"] for cell in shop("latency", **wall | {"type": []})["cells"]) == sum(
+        not span.parent_id for span in SPANS
+    )
+
+
+def test_a_method_selects_its_stacks_and_the_requests_that_ran_it(shop):
+    expected = sum(
+        weight for stack, weight in collapsed("--type", "wall").items() if "Shop.loadCart" in stack
+    )
+    assert int(shop("flame", type="wall", method="Shop#loadCart")["total"]) == expected > 0
+    assert shop("flame", type="wall", method="hop#loadCart")["total"] == "0"
+    sampled = shop("sampled_requests", service="shop", type="wall", method="Shop#loadCart", limit=1000)
+    assert sum(int(request["total"]) for request in sampled["traces"]) == expected
+
+
 def test_selections_match_those_of_convert(shop):
     root = next(span for span in SPANS if span.name == "POST /checkout")
     query = next(span for span in SPANS if span.name == "SELECT stock")
@@ -187,6 +225,10 @@ def test_a_large_answer_is_gzipped_for_a_client_that_takes_that(shop):
         ("flame", {"slower_than": "5"}, 400, "such as 500ms"),
         ("flame", {"faster_than": "0"}, 400, "such as 500ms"),
         ("flame", {"count": "yes"}, 400, "true or false"),
+        ("flame", {"stripe": "1s,300ms,200ms"}, 400, "write 1s,200ms,300ms"),
+        ("flame", {"stripe": "0s,0s,0s"}, 400, "write 1s,200ms,300ms"),
+        ("query", {"stripe": "1s,0s,1ms", "format": "otlp"}, 400, "a stripe has only sums"),
+        ("lanes", {"trace": "1" * 32}, 400, "span is missing"),
         ("trace", {"trace": "abc"}, 400, "32 hexadecimal digits"),
         ("endpoints", {"service": ""}, 400, "service is missing"),
         ("heat", {"from_": START, "to": START + 1, "cells": 200_001}, 400, "from 1 to 200000"),
@@ -208,6 +250,9 @@ def test_an_empty_store_gives_empty_answers(viewed):
         assert api(route, **span)[route] == []
     assert api("services") == {"services": []}
     assert api("memory", **span)["jvms"] == api("trace", trace="1" * 32)["spans"] == []
+    assert api("causes", **span)["endpoints"] == api("sampled_requests", **span)["traces"] == []
+    assert api("latency", **span) == {"bounds_ns": [], "cells": []}
+    assert api("threads", **span)["lanes"] == api("lanes", trace="1" * 32, span="1" * 16)["threads"] == []
     assert api("heat", cells=2, **span)["cells"] == [0, 0]
     assert api("flame", **span)["total"] == api("diff", **span)["base"]["total"] == "0"
 

@@ -1,6 +1,5 @@
-#include "extensions/viewer/application_frames.h"
+#include "formats/common/application_frames.h"
 
-#include "base/json_writer.h"
 #include "model/application_code.h"
 
 #include <ctype.h>
@@ -29,24 +28,25 @@ static bool read_method(struct arena *arena, struct slice frame, struct method *
     return true;
 }
 
-bool application_frames_write(struct buffer *out, const struct stack_tree *tree) {
+bool *application_frames_find(const struct stack_tree *tree) {
     struct arena arena = {0};
     struct method *methods = calloc(tree->names.strings.count, sizeof *methods);
     struct handler_search *searches = calloc(tree->nodes.count, sizeof *searches);
-    bool ok = methods && searches;
+    bool *flags = calloc(tree->nodes.count, sizeof *flags);
+    bool ok = methods && searches && flags;
     for (size_t i = 1; ok && i < tree->names.strings.count; i++)
         ok = read_method(&arena, tree->names.strings.items[i], &methods[i]);
-    json_open(out, "application", '[');
     for (size_t i = 0; ok && i < tree->nodes.count; i++) {
         const struct stack_node *node = &tree->nodes.items[i];
         const struct method *method = &methods[node->name];
         bool is_java = method->class && (node->kind == FRAME_UNKNOWN || frame_kind_is_java(node->kind));
         searches[i] = searches[node->parent];
-        json_number(out, NULL, is_java && handler_search_next(&searches[i], method->name, method->class));
+        flags[i] = is_java && handler_search_next(&searches[i], method->name, method->class);
     }
-    json_close(out, ']');
     free(methods);
     free(searches);
     arena_free(&arena);
-    return ok;
+    if (ok) return flags;
+    free(flags);
+    return NULL;
 }
