@@ -14,8 +14,8 @@ page-lint: $(PAGE_TOOLS)
 page-format: $(PAGE_TOOLS)
 	cd gateway/viewer && npm run --silent format
 
-# Every view in light and dark, to look at after a change. One of them is the README's picture.
+# Every view at three widths, in light and dark, to look at after a change. One picture is the README's picture.
 screenshots: all build/shop.jar venv
 	@scripts/setup packages test
 	@PYTHONPATH=tests $(PYTHON) demo/screenshots.py build/screenshots
-	cp build/screenshots/waterfall-light.png docs/images/waterfall.png
+	cp build/screenshots/waterfall.png docs/images/waterfall.png

@@ -1,12 +1,12 @@
 """Headless Chromium, and the page of `convert` and the viewer as a user meets them."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
@@ -29,23 +29,39 @@ def launch_chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
-@contextlib.contextmanager
-def strict_page(browser: Browser, url: str, expected: str = "(?!)", **options: Any) -> Iterator[Page]:
-    """A laptop's window. At the end it fails on any request outside `url`, and on any console error that
-    does not match `expected`."""
-    root = url.partition("#")[0]
-    page = browser.new_page(viewport={"width": 1366, "height": 768}, **options)
-    page.set_default_timeout(DEADLINE_S * 1000)
-    faults: list[str] = []
-    page.on("console", lambda line: faults.append(line.text) if line.type == "error" else None)
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda sent: None if sent.url.startswith(root) else faults.append(sent.url))
-    try:
-        page.goto(url)
-        yield page
-    finally:
-        page.close()
-    assert [fault for fault in faults if not re.search(expected, fault)] == []
+class StrictTab:
+    """A laptop's window, which notes each console error and each request outside the page that it opened.
+    Many tests can share one, since a new one costs more than most of them."""
+
+    def __init__(self, browser: Browser) -> None:
+        self.page = browser.new_page()
+        self.page.set_default_timeout(DEADLINE_S * 1000)
+        self._root = ""
+        self._loads = itertools.count(1)
+        self._faults: list[str] = []
+        self.page.on("console", lambda line: self._faults.append(line.text) if line.type == "error" else None)
+        self.page.on("pageerror", lambda error: self._faults.append(str(error)))
+        self.page.on("request", lambda sent: self._note_request(sent.url))
+
+    def _note_request(self, url: str) -> None:
+        if not url.startswith(self._root):
+            self._faults.append(url)
+
+    def open(self, root: str, fragment: str = "", width: int = 1366, height: int = 768) -> Page:
+        """It loads the page afresh, though only the fragment may differ from the last."""
+        self._root = root
+        self.page.set_viewport_size({"width": width, "height": height})
+        self.page.goto(f"{root}?{next(self._loads)}{fragment}")
+        return self.page
+
+    def finish(self, expected: str = "(?!)") -> None:
+        """Ends a test, and fails on any fault that does not match `expected`."""
+        self.page.unroute_all()
+        self.page.emulate_media(color_scheme="light")
+        # A view that updates itself would go on asking a gateway that is about to stop.
+        self.page.evaluate("window.fetch = () => new Promise(() => {}); null")
+        faults, self._faults = self._faults, []
+        assert [fault for fault in faults if not re.search(expected, fault)] == []
 
 
 class ProfilePage:
@@ -87,23 +103,55 @@ class ProfilePage:
 class ViewerPage(ProfilePage):
     def __init__(self, page: Page) -> None:
         super().__init__(page)
-        self.spans = page.get_by_role("treeitem")
-        self.chosen_span = page.get_by_role("treeitem", selected=True)
+        self.spans = page.locator("[role=treeitem]:visible")
+        self.chosen_span = page.locator("[role=treeitem][aria-selected=true]")
         self.notice = page.locator(".notice:visible")
+        self.warning = page.locator(".warning:visible")
+        self.chips = page.locator(".chip:visible")
+
+    def settle(self) -> None:
+        """Waits until all of the view that the address names is drawn."""
+        self.page.wait_for_function(
+            """() => {
+                const main = document.querySelector("main");
+                return main.ariaBusy === "false" && main.dataset.address === location.hash;
+            }"""
+        )
+
+    def go(self, fragment: str) -> None:
+        """As one who edits the address."""
+        self.page.evaluate("fragment => { location.hash = fragment; }", fragment)
+        self.settle()
+
+    def control(self, name: str) -> Locator:
+        return self.page.locator(f"select[aria-label='{name}']")
+
+    def add_filter(self, kind: str, value: str | None = None) -> None:
+        self.settle()
+        self.choose("Filter", kind)
+        box = self.page.get_by_label("Value to filter by")
+        if value and box.is_visible():
+            box.fill(value)
+            box.press("Enter")
+        elif value:
+            self.choose("Value", value)
 
     def follow(self, label: str) -> None:
         self.page.get_by_role("link", name=label, exact=True).click()
 
     def choose(self, control: str, option: str) -> None:
-        self.page.get_by_role("combobox", name=control, exact=True).select_option(label=option)
+        self.control(control).select_option(label=option)
 
     def rows(self, table: str) -> Locator:
-        return self.page.get_by_role("table", name=table, exact=True).locator("tbody tr")
+        return self.page.locator(f"table[aria-label='{table}'] tbody tr:visible")
+
+    def names(self, table: str) -> Locator:
+        return self.rows(table).locator("td:first-child")
 
     def cells(self, table: str, name: str) -> Locator:
-        """The cells of the row that has `name` in its first, without that one."""
+        """The cells of the row that has `name` in its first, without that one and a link to a method."""
         first = self.page.locator("td:first-child").get_by_text(name, exact=True)
-        return self.rows(table).filter(has=first).locator("td:not(:first-child)")
+        return self.rows(table).filter(has=first).locator("td:not(:first-child, :has(.to-page), :empty)")
 
     def span(self, name: str) -> Locator:
         return self.spans.filter(has=self.page.get_by_title(name, exact=True))

@@ -1,5 +1,6 @@
 /* `profgate convert`: writes the selected samples of recordings. */
 #include "app/analysis/output.h"
+#include "app/analysis/page_findings.h"
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/recordings/file_dataset.h"
@@ -19,7 +20,7 @@ struct conversion {
     struct file_dataset files;
     const char *spans_output;
     struct selected_profile profile;
-    struct buffer spans;
+    struct buffer spans, findings;
 };
 
 /* `--attribute` named an event's field before it selected samples, and a field's name has no equals sign. */
@@ -120,6 +121,13 @@ static enum exit_code convert(struct conversion *conversion) {
     mention_caveats(conversion);
     if (!output->options.encoding.title.data)
         output->options.encoding.title = slice_of(title_of_inputs(files));
+    /* Other formats hold too little to repay a second reading. */
+    if (output->options.encoding.format == OUTPUT_HTML && files->has_seen_jfr) {
+        page_findings_write(files, &conversion->findings);
+        if (conversion->findings.failed)
+            return console_fail(&(struct error){.text = "out of memory"}, EXIT_NOTHING_USABLE);
+        output->options.encoding.findings = buffer_slice(&conversion->findings);
+    }
     code = output_write(output, &conversion->profile,
                         conversion->spans_output ? SLICE("") : buffer_slice(&conversion->spans));
     return code == EXIT_ALL_READ && dataset->damage ? EXIT_DAMAGED : code;
@@ -141,5 +149,6 @@ int convert_command(int argc, char **argv) {
     file_dataset_free(&conversion.files);
     selection_free(&conversion.output.selection);
     buffer_free(&conversion.spans);
+    buffer_free(&conversion.findings);
     return (int)line.exit_code;
 }

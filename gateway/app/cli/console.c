@@ -13,7 +13,11 @@
 #define NEXT_PROGRESS_NS (100 * NS_PER_MS)
 #define CLEAR_LINE "\r\033[K"
 
-static bool shows_progress;
+static bool shows_progress, is_muted;
+
+void console_mute(bool mutes) {
+    is_muted = mutes;
+}
 
 void console_end_progress(void) {
     if (shows_progress) fputs(CLEAR_LINE, stderr);
@@ -21,6 +25,7 @@ void console_end_progress(void) {
 }
 
 void console_say(const char *format, ...) {
+    if (is_muted) return;
     struct buffer text = {0}, line = {0};
     va_list args;
     va_start(args, format);

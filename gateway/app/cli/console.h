@@ -5,6 +5,7 @@
 #include "query/selection.h"
 
 void console_say(const char *format, ...) PRINTF_LIKE(1, 2); /* One line, with control characters escaped. */
+void console_mute(bool mutes);
 
 enum exit_code console_fail(const struct error *err, enum exit_code code); /* Says it, and gives `code`. */
 

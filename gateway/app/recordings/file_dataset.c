@@ -92,6 +92,7 @@ static bool check_event(struct file_dataset *files, const struct loaded *loaded,
 static bool take_loaded(void *context, const struct loaded *given, struct error *err) {
     struct file_dataset *files = context;
     struct loaded loaded = *given;
+    files->has_seen_jfr |= loaded.chunk.size > 0;
     bool ok = (!files->spans_path || batch_own(&loaded.batch, err)) &&
               collection_announce(&files->collection, loaded.batch, loaded.resource, files->input, err) &&
               (note_contents(files, &loaded) || error_no_memory(err)) && check_event(files, &loaded, err);

@@ -31,8 +31,9 @@ struct file_dataset {
     struct collection collection;
     struct contents contents; /* It is gathered only until something is selected. */
     size_t input;             /* The one that is being read. */
-    bool has_seen_event;      /* A chunk had the event, and its fields were right. */
-    bool is_event_wrong;      /* The last error was the user's. */
+    bool has_seen_jfr;
+    bool has_seen_event; /* A chunk had the event, and its fields were right. */
+    bool is_event_wrong; /* The last error was the user's. */
 };
 
 extern const struct parameter file_dataset_parameters[];

@@ -166,6 +166,6 @@ bool encoding_write(const struct encoding *options, struct batch *batch, const s
     if (options->format == OUTPUT_OTLP)
         return otlp_profiles_write(resource, batch, SAMPLE_RANGE_ALL, out, err);
     if (options->format == OUTPUT_OTLP_JSON) return encode_otlp_json(resource, batch, out, err);
-    return html_write(batch, &(struct html_options){options->page, options->title, options->frames.lines},
-                      out, err);
+    struct html_options page = {options->page, options->title, options->frames.lines, options->findings};
+    return html_write(batch, &page, out, err);
 }

@@ -27,7 +27,7 @@ struct encoding {
     enum output_format format;
     bool counts; /* Instead of weights. */
     struct collapsed_options frames;
-    struct slice page, title; /* For html. */
+    struct slice page, title, findings; /* For html. */
 };
 
 /* Among the profiles that pass `is_rival`, or among all if that is NULL, keeps the first kind that is there,

@@ -4,9 +4,11 @@
 #include "base/clock.h"
 #include "base/compression.h"
 #include "base/wire.h"
-#include "formats/common/stack_tree.h"
+#include "formats/common/application_frames.h"
+#include "model/idle.h"
+#include "model/thread_pool.h"
 
-#define DATA_VERSION 2
+#define DATA_VERSION 3
 #define DATA_MARK SLICE("@recording@")
 /* Browsers refuse a string of 512 MiB, and base64 adds a third. */
 #define MOST_PACKED_BYTES (300 * MIB)
@@ -35,7 +37,7 @@ unsigned html_page_kind(enum frame_kind kind) {
     return page_kinds[kind];
 }
 
-enum column { TIME, SPAN, NODE, THREAD, VALUE, COUNT, COLUMN_COUNT };
+enum column { TIME, SPAN, NODE, THREAD, VALUE, COUNT, IDLE, COLUMN_COUNT };
 
 struct row {
     uint64_t columns[COLUMN_COUNT];
@@ -54,6 +56,7 @@ struct html_writer {
     const struct batch *batch;
     const struct dictionary *dictionary;
     struct stack_tree tree;
+    struct idle_test idle;
     VECTOR(struct view) views;
     int64_t start_second;
 };
@@ -105,9 +108,10 @@ static bool add_profile(struct html_writer *writer, const struct profile *profil
             [THREAD] = sample->thread,
             [VALUE] = sample->value,
             [COUNT] = MAX(sample->count, 1),
+            [IDLE] = profile->type.kind == PROFILE_WALL && sample_is_idle(&writer->idle, sample),
         }};
     }
-    return !writer->tree.failed || error_no_memory(err);
+    return !(writer->tree.failed || writer->idle.methods.failed) || error_no_memory(err);
 }
 
 static void write_text(struct buffer *out, struct slice text) {
@@ -124,6 +128,9 @@ static void write_threads(struct buffer *out, const struct dictionary *dictionar
         int64_t id = thread->os_id && !thread->is_virtual ? thread->os_id : thread->java_id;
         if (id) buffer_printf(&name, "%s#%lld", name.size ? " " : "", (long long)id);
         write_text(out, buffer_slice(&name));
+        name.size = 0;
+        thread_pool_append_name(&name, dictionary, (uint32_t)(thread - dictionary->threads.items));
+        write_text(out, buffer_slice(&name));
     }
     out->failed |= name.failed;
     buffer_free(&name);
@@ -137,6 +144,40 @@ static void write_tree(struct buffer *out, const struct stack_tree *tree) {
         wire_write_packed(out, node - tree->nodes.items[node].parent);
     VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, node->name);
     VECTOR_EACH(node, &tree->nodes) wire_write_packed(out, html_page_kind(node->kind));
+    bool *is_application = application_frames_find(tree);
+    out->failed |= !is_application;
+    for (size_t node = 0; is_application && node < tree->nodes.count; node++)
+        wire_write_packed(out, is_application[node]);
+    free(is_application);
+}
+
+/* In microseconds from the start. It is negative for a time before that, which the page cannot show. */
+static int64_t offset_of(const struct html_writer *writer, int64_t time_ns) {
+    return time_ns / NS_PER_US - writer->start_second * (NS_PER_S / NS_PER_US);
+}
+
+static void write_readings(struct buffer *out, const struct html_writer *writer) {
+    size_t count = 0;
+    VECTOR_EACH(reading, &writer->batch->memory) count += offset_of(writer, reading->time_ns) >= 0;
+    wire_write_packed(out, count);
+    VECTOR_EACH(reading, &writer->batch->memory) {
+        if (offset_of(writer, reading->time_ns) < 0) continue;
+        wire_write_packed(out, (uint64_t)offset_of(writer, reading->time_ns));
+        wire_write_packed(out, (uint64_t)MAX(reading->heap_used, -1) + 1);
+        wire_write_packed(out, (uint64_t)MAX(reading->heap_committed, -1) + 1);
+    }
+}
+
+static void write_pauses(struct buffer *out, const struct html_writer *writer) {
+    size_t count = 0;
+    VECTOR_EACH(pause, &writer->batch->pauses) count += offset_of(writer, pause->start_ns) >= 0;
+    wire_write_packed(out, count);
+    VECTOR_EACH(pause, &writer->batch->pauses) {
+        if (offset_of(writer, pause->start_ns) < 0) continue;
+        wire_write_packed(out, (uint64_t)offset_of(writer, pause->start_ns));
+        wire_write_packed(out,
+                          (uint64_t)(MAX(clamped_subtract(pause->end_ns, pause->start_ns), 0) / NS_PER_US));
+    }
 }
 
 static int compare_rows(const void *a, const void *b) {
@@ -168,6 +209,7 @@ static bool write_data(const struct batch *batch, const struct html_options *opt
                        struct error *err) {
     struct html_writer writer = {
         .batch = batch, .dictionary = &batch->dictionary, .start_second = first_second(batch)};
+    writer.idle.methods.dictionary = &batch->dictionary;
     bool ok = stack_tree_init(&writer.tree, &batch->dictionary, options->lines) || error_no_memory(err);
     VECTOR_EACH(profile, &batch->profiles)
         ok = ok && (!is_shown(*profile) || add_profile(&writer, *profile, err));
@@ -180,10 +222,14 @@ static bool write_data(const struct batch *batch, const struct html_options *opt
         wire_write_packed(out, writer.views.count);
         VECTOR_SORT(&writer.views, compare_views);
         VECTOR_EACH(view, &writer.views) write_view(out, view);
+        write_readings(out, &writer);
+        write_pauses(out, &writer);
+        write_text(out, options->findings);
     }
     VECTOR_EACH(view, &writer.views) VECTOR_FREE(&view->rows);
     VECTOR_FREE(&writer.views);
     stack_tree_free(&writer.tree);
+    idle_test_free(&writer.idle);
     return ok && (!out->failed || error_no_memory(err));
 }
 

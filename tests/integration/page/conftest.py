@@ -1,37 +1,59 @@
-"""Opens what `convert --format html` writes, and the viewer, in headless Chromium."""
+"""Opens what `convert --format html` writes, and the viewer, in headless Chromium.
+A file's tests share one browser and one tab, and all share one stocked gateway."""
+
+import contextlib
 
 import pytest
 
-from support.browser import ProfilePage, ViewerPage, launch_chromium, strict_page
+from support.browser import StrictTab, ViewerPage, launch_chromium
+from support.made_up_fleet import Fleet
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with launch_chromium() as started:
+def tab():
+    with launch_chromium() as browser:
+        yield StrictTab(browser)
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    with contextlib.closing(Fleet(tmp_path_factory.mktemp("fleet"))) as started:
+        started.stock()
         yield started
 
 
 @pytest.fixture
-def open_page(browser, profgate, tmp_path, cleanup):
+def open_page(tab, profgate, tmp_path):
     """open_page(TEXT_OR_BYTES, *convert_options)"""
 
-    def open_converted(content, *options, **browser_options):
+    def open_converted(content, *options):
         source, html = tmp_path / "input", tmp_path / "page.html"
         source.write_bytes(content.encode() if isinstance(content, str) else content)
         run = profgate("convert", source, "--format", "html", "-o", html, *options)
         assert run.returncode == 0, run.stderr
-        page = cleanup.enter_context(strict_page(browser, html.as_uri(), **browser_options))
-        return ProfilePage(page)
+        return ViewerPage(tab.open(html.as_uri()))
 
-    return open_converted
+    yield open_converted
+    tab.finish()
 
 
 @pytest.fixture
-def open_viewer(browser, cleanup):
-    """open_viewer(gate, "#/status")"""
+def open_viewer(tab, cleanup):
+    """open_viewer(gate, "#/status"). It ends before the gateways, since it asks for their `cleanup`."""
+    expected_faults = ["(?!)"]
 
-    def open_at(gate, fragment="", **options):
-        url = f"{gate.url('viewer')}/{fragment}"
-        return ViewerPage(cleanup.enter_context(strict_page(browser, url, **options)))
+    def open_at(gate, fragment="", expected="(?!)", **size):
+        expected_faults.append(expected)
+        url = gate if isinstance(gate, str) else gate.url("viewer")
+        view = ViewerPage(tab.open(f"{url}/", fragment, **size))
+        view.settle()
+        return view
 
-    return open_at
+    yield open_at
+    tab.finish("|".join(expected_faults))
+
+
+@pytest.fixture
+def visit(fleet, open_viewer):
+    """visit("#/status") opens the stocked gateway's viewer."""
+    return lambda fragment="", **options: open_viewer(fleet, fragment, **options)

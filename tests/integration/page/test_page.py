@@ -6,6 +6,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from support import made_up_fleet, pyroscope_wire
+from support.marked_pprof import NOTICE, marked_pprof
+
+pytestmark = pytest.mark.xdist_group("recording-page")
+
 MARKUP = "</script><b>"
 TOP, BOTTOM = 0.01, 0.99
 
@@ -31,7 +36,7 @@ def test_names_stay_text(open_page):
         view.frame(name).hover()
         expect(view.details.locator("b")).to_have_text(name)
     expect(view.page.locator(".flame div", has_text=MARKUP)).to_be_visible()
-    expect(view.page.locator("option").last).to_have_text(f"{MARKUP} #1")
+    expect(view.page.get_by_label("Thread", exact=True).locator("option").last).to_have_text(f"{MARKUP} #1")
     expect(view.page.locator(".flame b, img")).to_have_count(0)
 
 
@@ -50,10 +55,12 @@ def test_dragging_narrows_the_graph_to_that_range(open_page):
 
 def test_type_thread_and_count_choose_the_samples(open_page):
     view = open_page(four_seconds())
-    view.page.get_by_label("Thread").select_option(label="worker #2")
+    view.page.get_by_label("Thread", exact=True).select_option(label="worker #2")
     expect(view.total).to_have_text("2 s of 4 s (50.00%)")
     expect(view.frame("early")).to_have_count(0)
     view.press("page-faults")
+    expect(view.total).to_have_text("0 of 7 (0.00%)")
+    view.choose("Thread", "All threads")
     expect(view.total).to_have_text("Total 7")
     view.page.get_by_label("Count samples").check()
     expect(view.total).to_have_text("Total 1 sample")
@@ -66,6 +73,7 @@ def test_type_thread_and_count_choose_the_samples(open_page):
 def test_search_counts_a_stack_once_and_finds_frames_too_narrow_to_draw(open_page):
     view = open_page("main;walk;walk 30000\nmain;A$1.run[ 69999\nmain;rare;needle 1\n")
     expect(view.heat).to_be_hidden()
+    view.choose("Frames", "All frames")
     for query, share in [("WALK", "30.00%"), ("A$1.run[", "70.00%"), ("^(walk|main)$", "100.00%")]:
         view.search.fill(query)
         expect(view.matched).to_contain_text(share)
@@ -163,6 +171,8 @@ def test_each_type_of_a_recording_has_a_heat_map_and_the_total_of_convert(open_p
     assert {"cpu", "wall", "alloc"} <= set(types)
     for name in types:
         view.press(name)
+        if name == "wall":
+            view.page.get_by_label("Idle threads").check()
         expect(view.heat).to_be_visible()
         expect(view.total).to_contain_text(
             f"Total {collapsed_count(profgate, data, '--type', name):,} sample"
@@ -173,11 +183,60 @@ def test_a_selection_splits_batched_wall_samples_as_from_and_to_do(open_page, pr
     data = recording("ap45-spans").data
     view = open_page(data)
     view.press("wall")
+    view.page.get_by_label("Idle threads").check()
     view.page.get_by_label("Count samples").check()
     view.drag(1, (0, 0.7), (1, 0.3))
     day = view.page.locator("header span").inner_text().split()[0]
-    start, end = re.findall(r"\d\d:\d\d:\d\d\.\d+", view.page.locator(".heat-status").inner_text())[:2]
+    start, end = re.findall(r"\d\d:\d\d:\d\d\.\d+", view.page.locator(".heat-status").first.inner_text())[:2]
     count = collapsed_count(
         profgate, data, "--type", "wall", "--from", f"{day}T{start}Z", "--to", f"{day}T{end}Z"
     )
     expect(view.total).to_have_text(re.compile(f"^{count:,} samples of"))
+
+
+def test_a_lower_bound_has_a_notice_and_a_whole_profile_has_none(open_page, tmp_path):
+    (tmp_path / "lock").write_bytes(marked_pprof())
+    page = open_page(pyroscope_wire.pprof({"cpu:nanoseconds": 7}), tmp_path / "lock").page
+    notice = page.get_by_text("is a lower bound")
+
+    page.get_by_role("button", name="lock", exact=True).click()
+    expect(notice).to_be_visible()
+    expect(notice).to_contain_text(NOTICE)
+
+    page.get_by_role("button", name="cpu", exact=True).click()
+    expect(notice).to_be_hidden()
+
+
+def test_a_recording_has_top_methods_your_code_curves_lanes_and_stripes(open_page):
+    view = open_page(made_up_fleet.recording(10))
+    expect(view.cells("Top methods", "Pricing.total")).to_have_text(["1 s", "1 s"])
+    expect(view.frame("java.lang.Thread.run")).to_have_count(0)
+    view.choose("Frames", "All frames")
+    expect(view.cells("Top methods", "Pricing.total")).to_have_text(["400 ms", "1 s"])
+    expect(view.page.locator(".curves output")).to_have_text(
+        "1 JVM · 5 GC pauses, 25 ms in all · heap up to 200 MiB"
+    )
+    expect(view.page.locator(".curves path.afterGc")).to_have_attribute("d", re.compile(r"M.*L"))
+
+    view.press(made_up_fleet.POOL)
+    expect(view.total).to_have_text("1 s of 2 s (50.00%)")
+    expect(view.names("Threads")).to_have_text([f"{made_up_fleet.EXECUTOR}-1 #1001"])
+    expect(view.frame("shop.Timer.tick")).to_have_count(0)
+
+    view.choose("Thread", "All threads")
+    view.page.get_by_label("Pick a stripe").check()
+    view.drag(10, (0, 0.21), (4, 0.29))
+    expect(view.total).to_have_text("500 ms of 2 s (25.00%)")
+    expect(view.frame("shop.Pricing.total")).to_have_count(0)
+
+
+def test_idle_threads_are_hidden_as_the_viewer_hides_them(open_page, recording):
+    view = open_page(recording("ap45-spans").data)
+    view.press("wall")
+    note = view.page.get_by_text("Idle threads are hidden")
+    expect(note).to_be_visible()
+    view.search.fill("Reference.waitForReferencePendingList")
+    expect(view.matched).to_have_text("No match")
+    view.page.get_by_label("Idle threads").check()
+    expect(note).to_be_hidden()
+    expect(view.matched).to_contain_text("Matched")

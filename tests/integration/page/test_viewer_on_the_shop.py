@@ -26,8 +26,9 @@ def milliseconds(locator):
 
 
 def test_the_slow_span_of_the_slowest_trace_shows_the_planted_method(gate, open_viewer, profgate):
-    view = open_viewer(gate)
+    view = open_viewer(gate, "#/requests")
     expect(view.rows("Endpoints").first).to_contain_text("GET /checkout")
+    view.names("Endpoints").first.click()
     expect(view.rows("Slowest traces")).to_have_count(ORDINARY_CHECKOUTS + 1)
     expect(view.span("Fraud#review")).to_be_in_viewport()
 
@@ -44,7 +45,7 @@ def test_the_slow_span_of_the_slowest_trace_shows_the_planted_method(gate, open_
 
 
 def test_inferred_spans_look_different_and_each_span_shows_where_its_time_went(gate, open_viewer):
-    view = open_viewer(gate)
+    view = open_viewer(gate, "#/requests")
     expect(view.span("GET /checkout").locator(".bar")).to_have_css("background-image", "none")
     expect(view.span("Fraud#review").locator(".bar")).to_have_css("background-image", re.compile("gradient"))
 
@@ -67,7 +68,9 @@ def test_dragging_on_the_heat_map_narrows_the_profile_to_that_time(gate, open_vi
     view = open_viewer(gate, "#/profile?type=wall&endpoint=GET /checkout")
     expect(view.cells("Top methods", "Fraud.review")).to_have_count(2)
     expect(view.page.locator(".heat-scale")).to_contain_text("per 20 ms cell")
-    expect(view.page.locator(".curves output")).to_have_text(re.compile(r"1 JVM · heap up to .* GC pause"))
+    expect(view.page.locator(".curves output")).to_have_text(
+        re.compile(r"1 JVM · .* GC pause.* · heap up to")
+    )
 
     view.drag(columns, (0, 0.01), (before_it, 0.99))
 
@@ -78,24 +81,24 @@ def test_dragging_on_the_heat_map_narrows_the_profile_to_that_time(gate, open_vi
 
 
 def test_slow_against_typical_requests_points_at_the_planted_method(gate, open_viewer):
-    view = open_viewer(gate)
+    view = open_viewer(gate, "#/requests")
     view.follow("Slow against typical")
     view.choose("Frames", "Your code only")
 
     expect(view.cells("Top methods", "LockSupport.parkNanos")).to_have_count(0)
     expect(view.page.locator(".side").last).to_contain_text("in 1 request")
-    typical, slow, change = view.cells("Top methods", "Fraud.review").all()
+    typical, slow, change, _ = view.cells("Top methods", "Fraud.review").all()
     expect(typical).to_have_text("–")
     assert 800 < milliseconds(slow) == milliseconds(change) < 1300
-    leaders = view.rows("Top methods").locator("td:first-child").all_inner_texts()[:2]
-    assert set(leaders) == {"Fraud.review", "Shop.checkout"}
+    expect(view.names("Top methods").first).to_have_text("Fraud.review")
     expect(view.frame(PLANTED)).to_have_attribute("fill", re.compile(r"--more\) 100%"))
 
 
 def test_the_status_page_tells_of_the_jvm_and_the_store(gate, open_viewer):
     view = open_viewer(gate, "#/status")
     jvm = view.cells("JVMs", "shop")
-    expect(jvm.nth(1)).to_have_text(re.compile(r"\d (s|min) ago"))
-    expect(jvm.nth(4)).to_have_text(re.compile(r"^[1-9]\d%$"))
-    expect(jvm.nth(5)).to_contain_text("no_samples")
+    expect(jvm.nth(1)).to_contain_text("async-profiler")
+    expect(jvm.nth(2)).to_have_text(re.compile(r"\d (s|min) ago"))
+    expect(jvm.nth(5)).to_have_text(re.compile(r"^[1-9]\d%$"))
+    expect(jvm.nth(6)).to_contain_text("no_samples")
     expect(view.cells("Exporters", "store").first).to_have_text("ok")

@@ -1,98 +1,24 @@
-"""The viewer in a real browser, on made-up spans and samples whose sums are known."""
+"""The viewer in a real browser: its main paths, its empty states and its errors."""
 
-import contextlib
-import datetime
 import re
 import time
 
 import pytest
 from playwright.sync_api import expect
 
-from support import net, otlp
-from support.gateway import Gateway
+from support import otlp
+from support.made_up_fleet import LONG, MARKUP, MS, PLUMBING, SQL, START, instant, request, samples, send
 from support.stocked_viewer import requests_stored, viewer_config
 from support.store import post_lower_bound, wait_until_stored
 
-MS, SECOND = 10**6, 10**9
-START = (time.time_ns() // SECOND - 600) * SECOND
+pytestmark = pytest.mark.xdist_group("viewer-pages")
+
 TOP, BOTTOM = 0.01, 0.99
-MARKUP = "<img src=x onerror=alert(1)></script>"
-SQL = "x'); DROP TABLE spans; -- &a=b#c%+"
-LONG = "Long" * 1000
-PLUMBING = ("java.lang.Thread.run", "org.apache.Server.serve")
 
 
-def samples(span, resource, *stack, start_ms=0, ms=100, kind="wall", **attributes):
-    """One every 10 ms."""
-    first = span.start_ns + start_ms * MS
-    times = tuple(range(first, first + ms * MS, 10 * MS))
-    attributes["span.name"] = span.name
-    return otlp.Sample(
-        kind, "nanoseconds", stack, 10 * MS, times, attributes, span.trace_id, span.span_id, resource
-    )
-
-
-def request(name, start_ns, ms):
-    return otlp.Span(name, start_ns=start_ns, end_ns=start_ns + ms * MS, kind=2)
-
-
-def send(gate, resource, spans, profile=()):
-    assert gate.post_spans(spans, resource).ok
-    assert not profile or gate.post_otlp(otlp.profiles_request(profile)).ok
-
-
-def send_bank(gate):
-    """A request each second for 10 s. Version 1.9 hashes for 100 ms; 1.10, from second 5, caches for 40 ms.
-    All then sleep for 100 ms, and the last also retries for 500 ms."""
-    for second in range(10):
-        old = second < 5
-        resource = {
-            "service.name": "bank",
-            "service.instance.id": str(old),
-            "service.version": "1.9" if old else "1.10",
-        }
-        work, ms = ("bank.Pay.hash", 100) if old else ("bank.Pay.cache", 40)
-        span = request("POST /pay", START + second * SECOND, 700 if second == 9 else 200)
-        stack = (*PLUMBING, "bank.Pay.pay")
-        profile = [
-            samples(span, resource, *stack, work, ms=ms, region="north"),
-            samples(span, resource, *stack, work, ms=ms, kind="cpu"),
-            samples(span, resource, *stack, "bank.Pay.pay", "java.lang.Thread.sleep", start_ms=100),
-        ]
-        if second == 9:
-            profile.append(samples(span, resource, *stack, "bank.Pay.retry", start_ms=200, ms=500))
-        send(gate, resource, [span, span.child("SELECT"), request("GET /ping", span.start_ns, 1)], profile)
-
-
-def send_odd_names(gate):
-    resource = {"service.name": f"z{MARKUP}{SQL}", "service.instance.id": MARKUP, MARKUP: SQL}
-    for ms in (400, 300):
-        root = request(SQL + MARKUP, START, ms)
-        children = [root.child(name, attributes={MARKUP: SQL, LONG: LONG}) for name in (MARKUP, SQL, LONG)]
-        profile = [
-            samples(root, resource, name, start_ms=100 * i) for i, name in enumerate((MARKUP, SQL, LONG))
-        ]
-        send(gate, resource, [root, *children], profile)
-
-
-@pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    with contextlib.closing(Gateway(tmp_path_factory.mktemp("viewer"), viewer_config())) as started:
-        send_bank(started)
-        send_odd_names(started)
-        wait_until_stored(started)
-        yield started
-
-
-def instant(second):
-    return datetime.datetime.fromtimestamp(START // SECOND + second, datetime.UTC).strftime(
-        "%Y-%m-%dT%H:%M:%S"
-    )
-
-
-def test_endpoints_come_by_latency_and_each_step_has_an_address(gate, open_viewer):
-    view = open_viewer(gate)
-    expect(view.rows("Endpoints").locator("a")).to_have_text(["POST /pay", "GET /ping"])
+def test_endpoints_come_by_latency_and_each_step_has_an_address(visit):
+    view = visit("#/requests")
+    expect(view.names("Endpoints")).to_have_text(["POST /pay", "GET /ping"])
     expect(view.rows("Slowest traces").first).to_contain_text("700 ms")
     view.rows("Slowest traces").first.click()
     expect(view.total).to_have_text("640 ms sampled")
@@ -143,53 +69,55 @@ def test_a_recent_request_says_that_its_samples_may_follow(gateway, open_viewer)
     expect(view.total).to_have_text("100 ms sampled")
 
 
-def test_top_methods_count_recursion_once_and_cutting_frames_changes_no_total(gate, open_viewer):
-    view = open_viewer(gate, "#/profile?type=wall")
-    expect(view.cells("Top methods", "Pay.pay")).to_have_text(["–", "2.2 s"])
-    expect(view.rows("Top methods").first).to_contain_text("Thread.sleep")
+def test_top_methods_count_recursion_once_and_cutting_frames_changes_no_total(visit):
+    view = visit("#/profile?type=wall")
+    expect(view.cells("Top methods", "Pay.pay")).to_have_text(["1 s", "2.2 s"])
+    expect(view.frame("java.lang.Thread.sleep")).to_be_visible()
     expect(view.frame(PLUMBING[0])).to_have_count(0)
     view.choose("Frames", "Your code only")
+    expect(view.frame("java.lang.Thread.sleep")).to_have_count(0)
     expect(view.cells("Top methods", "Pay.pay")).to_have_text(["1 s", "2.2 s"])
     view.choose("Frames", "All frames")
     expect(view.cells("Top methods", "Thread.run")).to_have_text(["–", "2.2 s"])
+    expect(view.cells("Top methods", "Pay.pay")).to_have_text(["–", "2.2 s"])
     view.press("Pay.retry")
     view.page.reload()
     expect(view.matched).to_have_text("Matched 22.73% (500 ms)")
     expect(view.frame(PLUMBING[0])).to_be_visible()
 
 
-def test_time_label_and_endpoint_narrow_the_profile_and_its_download(gate, open_viewer, profgate):
-    view = open_viewer(gate, "#/profile?type=wall")
+def test_time_label_and_endpoint_narrow_the_profile_and_its_download(visit, profgate):
+    view = visit("#/profile?type=wall")
     expect(view.page.locator(".heat-scale")).to_contain_text("20 ms per 20 ms cell")
     view.drag(10, (4, TOP), (5, BOTTOM))
     expect(view.total).to_have_text("340 ms")
-    view.choose("Label", "region")
-    view.choose("Value", "north")
+    view.add_filter("region", "north")
     expect(view.total).to_have_text("140 ms")
-    view.choose("Label", "service.version")
-    view.choose("Value", "1.10")
+    view.add_filter("service.version", "1.10")
     expect(view.total).to_have_text("40 ms")
     stacks = profgate("convert", view.download(), "--format", "collapsed").stdout.decode()
     assert stacks == f"{';'.join(PLUMBING)};bank.Pay.pay;bank.Pay.cache {40 * MS}\n"
 
     view.choose("Endpoint", "GET /ping")
     expect(view.notice).to_contain_text("No wall samples match")
-    view.follow("clear the filters and look at all times")
+    view.follow("Clear the filters")
+    expect(view.total).to_have_text("340 ms")
+    view.press("Clear selection")
     expect(view.total).to_have_text("2.2 s")
     view.choose("Time range", "From … to …")
-    view.page.get_by_label("From, in UTC").fill(instant(9).removesuffix(":00"))
+    view.page.get_by_label("From, in UTC").fill(instant(9).removesuffix(".000Z"))
     view.press("Apply")
     expect(view.total).to_have_text("640 ms")
 
 
-def test_three_kinds_of_comparison_scale_their_sides(gate, open_viewer):
-    view = open_viewer(gate, "#/compare?type=wall")
+def test_three_kinds_of_comparison_scale_their_sides(visit):
+    view = visit("#/compare?type=wall")
 
     def shows(method, *cells):
         expect(view.cells("Top methods", method)).to_have_text(list(cells))
 
-    shows("Pay.retry", "–", "500 ms", "+500 ms")
-    shows("Thread.sleep", "100 ms", "100 ms", "0 ns")
+    shows("Pay.retry", "–", "500 ms", "+500 ms", "+500 ms")
+    shows("Pay.pay", "173 ms", "640 ms", "+467 ms", "–")
     expect(view.frame("java.lang.Thread.sleep")).to_have_attribute("fill", "var(--same)")
     view.frame("bank.Pay.retry").hover()
     expect(view.details).to_contain_text("Typical 0 ns · Slow 500 ms · +500 ms (new)")
@@ -197,35 +125,36 @@ def test_three_kinds_of_comparison_scale_their_sides(gate, open_viewer):
     view.press("Two versions")
     view.choose("Amounts", "As measured")
     expect(view.page.locator(".side [title]")).to_have_text(["service.version 1.9", "service.version 1.10"])
-    shows("Pay.hash", "500 ms", "–", "−500 ms")
+    shows("Pay.hash", "500 ms", "–", "−500 ms", "−500 ms")
     expect(view.frame("bank.Pay.hash")).to_have_attribute("fill", re.compile("--less"))
     view.choose("Amounts", "Scaled to equal totals")
-    shows("Pay.hash", "600 ms", "–", "−600 ms")
+    shows("Pay.hash", "600 ms", "–", "−600 ms", "−600 ms")
 
     view.press("Two time ranges")
-    shows("Pay.cache", "–", "40 ms", "+40 ms")
+    shows("Pay.cache", "–", "40 ms", "+40 ms", "+40 ms")
     view.heat = view.page.get_by_label("After").locator("canvas")
     expect(view.page.get_by_label("After").locator("output")).to_contain_text("Selected")
     view.drag(10, (9, TOP), (9, BOTTOM))
-    shows("Pay.retry", "–", "500 ms", "+500 ms")
+    shows("Pay.retry", "–", "500 ms", "+500 ms", "+500 ms")
     assert view.download().stat().st_size > 0
 
 
-def test_names_that_hold_html_or_sql_stay_text_and_long_ones_break_no_layout(gate, open_viewer):
-    view = open_viewer(gate)
+def test_names_that_hold_html_or_sql_stay_text_and_long_ones_break_no_layout(visit, fleet):
+    view = visit("#/requests")
 
     def is_sound():
         expect(view.page.locator("img")).to_have_count(0)
         assert view.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
-    view.follow(f"z{MARKUP}{SQL}")
-    expect(view.rows("Endpoints").locator("a")).to_have_text([SQL + MARKUP])
+    view.choose("Service", f"z{MARKUP}{SQL}")
+    expect(view.page.locator(".sentence")).to_contain_text(MARKUP)
+    expect(view.names("Endpoints")).to_have_text([SQL + MARKUP])
     is_sound()
     for name in (LONG, MARKUP, SQL):
         view.span(name).click()
         expect(view.page.locator(".panel-head h2")).to_have_text(name)
         view.page.locator("details").evaluate("details => details.open = true")
-        expect(view.page.locator("dl")).to_contain_text(MARKUP + SQL)
+        expect(view.page.locator("dl").first).to_contain_text(MARKUP + SQL)
         is_sound()
     view.span(SQL + MARKUP).click()
     for name in (MARKUP, SQL, LONG):
@@ -235,19 +164,23 @@ def test_names_that_hold_html_or_sql_stay_text_and_long_ones_break_no_layout(gat
     is_sound()
     view.follow("Profile")
     view.choose("Endpoint", SQL + MARKUP)
-    view.choose("Label", "service.instance.id")
-    view.choose("Value", MARKUP)
+    view.add_filter("service.instance.id", MARKUP)
     expect(view.page.locator(".chip")).to_have_text(f"service.instance.id={MARKUP}")
     expect(view.total).to_have_text("600 ms in 2 requests")
     is_sound()
     view.follow("Compare")
-    expect(view.cells("Top methods", SQL)).to_have_count(3)
+    expect(view.cells("Top methods", SQL)).to_have_count(4)
     is_sound()
-    assert requests_stored(gate, "bank")
+    view.follow("Threads")
+    expect(view.names("Threads").filter(has_text="<img src=x")).to_have_count(1)
+    view.follow(SQL)
+    expect(view.page.locator("h2")).to_have_text(f"The threads of {SQL}")
+    is_sound()
+    assert requests_stored(fleet, "bank")
 
 
-def test_the_keyboard_alone_reaches_a_span_and_the_other_views(gate, open_viewer):
-    view = open_viewer(gate)
+def test_the_keyboard_alone_reaches_a_span_and_the_other_views(visit):
+    view = visit("#/requests")
     keys = view.page.keyboard
     view.rows("Slowest traces").first.locator("a").focus()
     for key in ("ArrowDown", "ArrowUp", "Enter"):
@@ -265,8 +198,8 @@ def test_the_keyboard_alone_reaches_a_span_and_the_other_views(gate, open_viewer
     expect(view.matched).to_contain_text("(500 ms)")
 
 
-def test_the_page_follows_light_and_dark(gate, open_viewer):
-    view = open_viewer(gate)
+def test_the_page_follows_light_and_dark(visit):
+    view = visit("#/requests")
     looks = []
     for scheme in ("light", "dark"):
         view.page.emulate_media(color_scheme=scheme)
@@ -275,41 +208,18 @@ def test_the_page_follows_light_and_dark(gate, open_viewer):
     assert len(set(looks)) == 4
 
 
-def test_a_trace_of_thousands_of_spans_draws_only_those_in_sight(gateway, open_viewer):
-    gate = gateway(viewer_config())
-    spans = [request("deep 0", START, 900)]
-    for depth in range(1, 5000):
-        spans.append(spans[-1].child(f"deep {depth}"))
-    spans += [spans[0].child(f"wide {i}", start_ns=START + 1 + i) for i in range(5000)]
-    looped = [spans[0].child(f"loop {i}") for i in range(2)]
-    looped[0].parent_id, looped[1].parent_id = looped[1].span_id, looped[0].span_id
-    send(gate, otlp.RESOURCE, spans + looped)
-
-    view = open_viewer(gate, f"#/trace?trace={spans[0].trace_id}&span={spans[4999].span_id}")
-
-    expect(view.page.get_by_text("10,002 spans")).to_be_visible()
-    expect(view.span("deep 4999")).to_be_in_viewport()
-    expect(view.notice).to_contain_text("shop has sent no profiles")
-    assert view.spans.count() < 50
-    for name in ("wide 4999", "loop 1"):
-        view.page.get_by_label("Find a span").fill(name)
-        expect(view.page.locator(".panel-head h2")).to_have_text(name)
-        expect(view.span(name)).to_be_in_viewport()
-
-
 def test_empty_states_say_what_to_do_and_go_when_data_comes(gateway, open_viewer):
     gate = gateway(viewer_config())
-    view = open_viewer(gate)
+    view = open_viewer(gate, "#/requests")
     expect(view.notice.locator("pre")).to_contain_text(["-Dotel.javaagent.extensions=", "-javaagent:"])
     span = request("GET /", START, 5)
-    linked = open_viewer(gate, f"#/trace?trace={span.trace_id}")
-    expect(linked.notice).to_contain_text("This trace is not in the store")
 
     assert gate.post_otlp(otlp.profiles_request([samples(span, otlp.RESOURCE, "main")])).ok
     expect(view.notice).to_contain_text("OTEL_EXPORTER_OTLP_ENDPOINT")
+    view.go(f"#/trace?trace={span.trace_id}")
+    expect(view.notice).to_contain_text("This trace is not in the store")
     send(gate, otlp.RESOURCE, [span])
-    expect(view.span("GET /")).to_be_visible()
-    expect(linked.frame("main")).to_be_visible()
+    expect(view.frame("main")).to_be_visible()
     view.follow("Compare")
     expect(view.notice).to_contain_text("Too few requests")
     view.press("Two versions")
@@ -317,16 +227,12 @@ def test_empty_states_say_what_to_do_and_go_when_data_comes(gateway, open_viewer
 
 
 def test_errors_name_their_cause_and_a_way_on(gateway, open_viewer):
-    dead = {"otlp_http": {"endpoint": f"http://{net.free_address()}"}}
-    gate = gateway(viewer_config(exporters=dead))
+    gate = gateway(viewer_config())
     send(gate, otlp.RESOURCE, [request("GET /", START, 5)])
     view = open_viewer(gate, "#/trace?trace=nonsense", expected="Failed to load resource")
     expect(view.notice).to_contain_text(re.compile("nonsense.*start again"))
-    view.page.goto(f"{gate.url('viewer')}/#/profile?service=gone")
+    view.go("#/profile?service=gone")
     expect(view.notice).to_contain_text("Nothing is stored of “gone”")
-    view.follow("Status")
-    expect(view.cells("Exporters", "otlp_http").first).to_have_text("failing")
-    expect(view.cells("Exporters", "otlp_http").last).to_contain_text("refused")
 
     gate.kill()
     view.press("Refresh")
@@ -339,3 +245,17 @@ def test_without_a_store_the_page_says_so_and_shows_the_status(gateway, backend,
     expect(view.notice).to_contain_text("This gateway keeps no data")
     view.follow("status page")
     expect(view.cells("Exporters", "otlp_http").first).to_have_text("ok")
+
+
+def test_the_status_page_warns_only_if_the_queues_could_get_no_folder(gateway, backend, open_viewer):
+    def status(**env):
+        gate = gateway(exporters={"otlp_http": backend.exporter}, extensions={"viewer": {}}, env=env)
+        return open_viewer(gate, "#/status").page.locator(".status")
+
+    usual = status()
+    expect(usual).to_contain_text("on disk")
+    expect(usual).not_to_contain_text("in memory")
+
+    expect(status(STATE_DIRECTORY="/dev/null/state").get_by_role("alert")).to_contain_text(
+        "a crash loses what they hold: cannot create /dev/null/state"
+    )

@@ -1,10 +1,12 @@
 // The JSON API of docs/viewer-api.md.
+import type { Findings } from "../widgets/findings";
 
 export interface Service {
   name: string;
   first_us: number;
   last_us: number;
   jvms: number;
+  has_spans: boolean;
   types: string[];
 }
 
@@ -12,24 +14,45 @@ export interface Endpoint {
   name: string;
   requests: number;
   failed: number;
+  served: boolean;
   p50_ns: number;
   p90_ns: number;
+  p95_ns: number;
   p99_ns: number;
   max_ns: number;
 }
 
-export interface SlowRequest {
-  trace: string;
+export interface ListedRequest {
+  trace: string | null;
   span: string;
   name: string;
   start_us: number;
   duration_ns: number;
   failed: boolean;
+  cause: string | null;
+}
+
+export interface SampledRequest extends ListedRequest {
+  total: string;
+}
+
+export interface StoredStep {
+  offset_ns: number;
+  duration_ns: number;
+  cause: string;
+  span: string;
+  thread_id: number;
+  method: string;
 }
 
 export interface StoredSpan {
   span: string;
   parent: string | null;
+  depth: number;
+  local_root: boolean;
+  resource: number;
+  error: string;
+  path: StoredStep[];
   name: string;
   service: string;
   instance: string;
@@ -49,7 +72,41 @@ export interface Trace {
   start_us: number;
   duration_ns: number;
   truncated: boolean;
+  resources: Record<string, string>[];
   spans: StoredSpan[];
+}
+
+export interface StoredRun {
+  offset_ns: number;
+  duration_ns: number;
+  state: string;
+  method: string;
+  callee: string;
+  own: boolean;
+  trace: string | null;
+  span: string | null;
+}
+
+export interface StoredLane {
+  name: string;
+  id: number;
+  pool: string;
+  holder: boolean;
+  runs: StoredRun[];
+}
+
+export interface Threads {
+  unit: string;
+  total: string;
+  idle: string;
+  lower_bounds: string[];
+  truncated: boolean;
+  lanes: { name: string; threads: number; total: string; cells: number[] }[];
+}
+
+export interface Latency {
+  bounds_ns: number[];
+  cells: { column: number; row: number; requests: number; failed: number }[];
 }
 
 export interface Label {
@@ -61,6 +118,8 @@ export interface Label {
 
 export interface Weights {
   total: string;
+  idle: string;
+  samples: number;
   requests: number | null;
   self: number[];
 }
@@ -71,12 +130,20 @@ export interface Flame extends Weights {
   stacks: { names: string[]; parent: number[]; name: number[]; kind: number[]; application: number[] };
 }
 
-export interface Diff extends Flame {
-  base: Weights;
+export interface ComparedWeights extends Weights {
+  recorded_ns: number;
+}
+
+export interface Diff extends Flame, ComparedWeights {
+  base: ComparedWeights;
 }
 
 export interface JvmMemory {
+  instance: string;
+  host: string;
+  version: string;
   heap_used: (number | null)[];
+  heap_after_gc: (number | null)[];
   heap_committed: (number | null)[];
   gc_pause_ns: number[];
   gc_pauses: number[];
@@ -119,11 +186,54 @@ export interface Status {
   exporters: ExporterStatus[];
 }
 
+export interface RankedRow {
+  name: string;
+  value: number;
+  with_callees?: number;
+  requests: number;
+  per_request: number | null;
+}
+
+export interface Ranking {
+  by: string;
+  type: string;
+  unit: string;
+  sum: number;
+  requests: number;
+  left_out: number;
+  rows: RankedRow[];
+  notes: string[];
+}
+
+export interface ComparedAmount {
+  before: number | null;
+  after: number | null;
+  change: number | null;
+  margin: number | null;
+  beyond_noise: boolean;
+}
+
+export interface EndpointChange {
+  name: string;
+  requests_before: number;
+  requests_after: number;
+  latency: ComparedAmount;
+  cost: ComparedAmount;
+}
+
 interface Answers {
+  findings: Findings & { requests: number; from_us?: number };
+  top: Ranking;
+  changes: Findings & { unit: string; endpoints: EndpointChange[] };
   services: { services: Service[] };
   endpoints: { endpoints: Endpoint[] };
-  traces: { traces: SlowRequest[] };
+  traces: { traces: ListedRequest[] };
+  causes: { endpoints: { name: string; causes: Record<string, number> }[] };
+  latency: Latency;
   trace: Trace;
+  lanes: { truncated: boolean; threads: StoredLane[] };
+  threads: Threads;
+  sampled_requests: { requests: number; traces: SampledRequest[] };
   labels: { types: string[]; labels: Label[] };
   flame: Flame;
   diff: Diff;
@@ -161,10 +271,26 @@ const KEPT_ANSWERS = 24;
 const kept = new Map<string, unknown>();
 const underWay = new WeakMap<AbortSignal, Map<string, Promise<unknown>>>();
 
-export const forgetAnswers = (): void => kept.clear();
+let keptSince = Date.now();
 
-/** Whether any recent answer had to leave out a part of the store. */
-export const sawDamage = (): boolean => [...kept.values()].some((answer) => Object(answer).damaged_parts > 0);
+export function forgetAnswers(): void {
+  kept.clear();
+  keptSince = Date.now();
+}
+
+/** What "now" means in an address, in microseconds since 1970. It stands still for as long as answers are kept. */
+export const askedAt = (): number => Math.ceil(keptSince / 1e3) * 1e6;
+
+/** What any answer may say of the store. */
+export interface StoreCaveats {
+  damaged_parts?: number;
+  rolled_up_until_us?: number;
+}
+
+const caveatsBySignal = new WeakMap<AbortSignal, StoreCaveats>();
+
+/** Of all the answers that were asked for with this signal. */
+export const storeCaveats = (signal: AbortSignal): StoreCaveats => caveatsBySignal.get(signal) ?? {};
 
 async function request(url: string, signal: AbortSignal): Promise<unknown> {
   // fetch() refuses to resolve against an address that holds a user name and password.
@@ -197,6 +323,8 @@ export async function ask<Route extends keyof Answers>(
     );
   const answer = await (kept.get(url) ?? asked.get(url));
   signal.throwIfAborted();
+  const { damaged_parts, rolled_up_until_us } = { ...storeCaveats(signal), ...(answer as StoreCaveats) };
+  caveatsBySignal.set(signal, { damaged_parts, rolled_up_until_us });
   kept.delete(url);
   kept.set(url, answer);
   for (const old of [...kept.keys()].slice(0, -KEPT_ANSWERS)) kept.delete(old);

@@ -4,17 +4,14 @@ import { ask, type Query } from "./api";
 import type { Visit } from "./view";
 
 /** A heat map's cells from the API. Its times are microseconds since 1970. */
-export function heatSource(visit: Visit, selection: Query, extent: Range): HeatSource {
-  const load = async (range: Range, cells: number): Promise<Float64Array> => {
-    const answer = await ask("heat", { ...selection, ...range, cells }, visit.signal);
-    source.unit = answer.unit;
-    return Float64Array.from(answer.cells);
-  };
-  const source: HeatSource = {
+export function heatSource({ route, signal }: Visit, selection: Query, extent: Range): HeatSource {
+  return {
     startSecond: 0,
     extent,
-    unit: "",
-    sum: (range, cells) => visit.attempt(load(range, cells)),
+    subject: route.timeSubject,
+    sum: async (range, count) => {
+      const { cells, unit } = await ask("heat", { ...selection, ...range, cells: count }, signal);
+      return { values: Float64Array.from(cells), unit };
+    },
   };
-  return source;
 }

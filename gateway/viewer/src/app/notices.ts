@@ -1,6 +1,7 @@
 // Empty and error states. Each says what to do next.
-import { element } from "../widgets/dom";
+import { element, link } from "../widgets/dom";
 import { ApiError, type Status } from "./api";
+import { AddressError, Route } from "./route";
 
 type Content = Node | string;
 
@@ -22,11 +23,12 @@ export class Notice extends Error {
   }
 }
 
-export const link = (href: string, ...content: Content[]): HTMLAnchorElement =>
-  element("a", { href }, ...content);
 export const paragraph = (...content: Content[]): HTMLElement => element("p", {}, ...content);
 export const code = (text: string): HTMLElement => element("code", {}, text);
 export const statusLink = (): HTMLElement => link("#/status", "status page");
+
+export const warning = (...content: Content[]): HTMLElement =>
+  element("p", { class: "warning", role: "status" }, ...content);
 
 export function emptyState(title: string, ...content: Content[]): HTMLElement {
   return element("div", { class: "notice" }, element("h2", {}, title), ...content);
@@ -66,6 +68,11 @@ export function howToConnect({ jvm_flags, jvm_flags_without_traces }: Status): H
 export function noticeOf(failure: unknown): Notice {
   if (failure instanceof Notice) return failure;
   const cause = paragraph(failure instanceof Error ? failure.message : String(failure));
+  if (failure instanceof AddressError) {
+    const without = new Route().with(Object.fromEntries(failure.keys.map((key) => [key, null])));
+    const way = failure.keys.length ? link(without, "go on without it") : link("#/", "start again");
+    return new Notice("The address is wrong", false, cause, paragraph("Correct it, go back, or ", way, "."));
+  }
   const status = failure instanceof ApiError ? failure.status : 500;
   if (status === 0) {
     const cure = paragraph("Check that ", code("profgate"), " is running. This page keeps trying.");
@@ -79,8 +86,11 @@ export function noticeOf(failure: unknown): Notice {
       paragraph("Its ", statusLink(), " works all the same."),
     );
   if (status === 422 || status === 503) {
-    const cure = paragraph("Choose a shorter time range or add a filter, or press Refresh to try again.");
-    return new Notice("That is too much at once", false, cause, cure);
+    // A trace has no time range and no filters.
+    const less =
+      new Route().view === "trace" ? "" : paragraph("Choose a shorter time range, or add a filter.");
+    const again = status === 503 ? paragraph("Press Refresh to try again.") : "";
+    return new Notice("That is too much at once", false, cause, less, again);
   }
   if (status === 401 || status === 403) {
     return new Notice(

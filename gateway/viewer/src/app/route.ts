@@ -2,8 +2,36 @@
 import type { Range } from "../profile/samples";
 import { type Query, queryText } from "./api";
 
+/** These choose requests or samples, and mean what the API's parameters of the same names mean. */
+export const FILTER_KEYS = [
+  "endpoint",
+  "failed",
+  "cause",
+  "slower_than",
+  "faster_than",
+  "span_attribute",
+  "attribute",
+  "pool",
+  "thread",
+  "stripe",
+] as const;
+
+const TIME_KEYS = ["latest", "from", "to", "selected.from", "selected.to"];
+
 /** What stays chosen on the way to another view. */
-const SHARED = ["service", "endpoint", "latest", "from", "to"];
+const SHARED_KEYS = ["service", ...TIME_KEYS, ...FILTER_KEYS, "type", "idle", "frames"];
+
+export const NO_FILTERS: Query = Object.fromEntries(FILTER_KEYS.map((key) => [key, null]));
+
+/** The address has a value that means nothing. The page says so, and offers to go on without it. */
+export class AddressError extends Error {
+  constructor(
+    message: string,
+    readonly keys: string[],
+  ) {
+    super(message);
+  }
+}
 
 export class Route {
   readonly view: string;
@@ -11,7 +39,7 @@ export class Route {
 
   constructor(hash = location.hash) {
     const [, view, query] = /^#?\/?([^?]*)(.*)$/s.exec(hash) ?? [];
-    this.view = view || "requests";
+    this.view = view || "findings";
     this.parameters = new URLSearchParams(query);
   }
 
@@ -20,13 +48,27 @@ export class Route {
   }
 
   all(key: string): string[] {
-    return this.parameters.getAll(key);
+    return this.parameters.getAll(key).filter(Boolean);
   }
 
-  /** From the parameters `PREFIXfrom` and `PREFIXto`, if both are times and in order. */
-  range(prefix = ""): Range | null {
-    const [from, to] = ["from", "to"].map((end) => Date.parse(this.get(prefix + end) ?? "") * 1e3);
-    return from >= 0 && from < to ? { from, to } : null;
+  /** Null if the address does not have the key. */
+  oneOf<Value extends string>(key: string, values: readonly Value[]): Value | null {
+    const given = this.get(key);
+    const known = values.find((value) => value === given);
+    if (given && !known) throw new AddressError(`${key}=${given} is none of ${values.join(", ")}.`, [key]);
+    return known ?? null;
+  }
+
+  /** Those that are neither shared by all views nor among a view's `own`. */
+  unknownKeys(own: string[]): string[] {
+    return [...new Set(this.parameters.keys())].filter(
+      (key) => !SHARED_KEYS.includes(key) && !own.includes(key),
+    );
+  }
+
+  /** The same for any two addresses that ask for the same service and time range. */
+  get timeSubject(): string {
+    return JSON.stringify(["service", "latest", "from", "to"].map((key) => this.get(key)));
   }
 
   /** The address of this view, with some parameters changed. */
@@ -35,7 +77,7 @@ export class Route {
   }
 
   to(view: string, changes: Query = {}): string {
-    return this.address(view, SHARED, changes);
+    return this.address(view, SHARED_KEYS, changes);
   }
 
   private address(view: string, keys: string[], changes: Query): string {
@@ -44,9 +86,8 @@ export class Route {
   }
 }
 
-/** The reverse of `Route.range`. */
 export function rangeParameters(range: Range | null, prefix = ""): Query {
-  const text = (time: number): string => new Date(time / 1e3).toISOString();
+  const text = (time: number): string => new Date(Math.round(time / 1e3)).toISOString();
   return { [`${prefix}from`]: range && text(range.from), [`${prefix}to`]: range && text(range.to) };
 }
 
@@ -55,7 +96,18 @@ export function go(changes: Query): void {
   location.hash = new Route().with(changes);
 }
 
+/** Changes parameters of the view, in place of the last step. */
+export function slide(changes: Query): void {
+  location.replace(new Route().with(changes));
+}
+
 /** Notes in the address what the view already shows. It is no step of its own. */
 export function amend(changes: Query): void {
-  history.replaceState(null, "", new Route().with(changes));
+  history.replaceState(history.state, "", new Route().with(changes));
 }
+
+export const traceAddress = (trace: string | null, span: string | null): string =>
+  new Route().to("trace", { trace, span, type: null });
+
+export const methodAddress = (method: string, changes: Query = {}): string =>
+  new Route().to("method", { method, ...changes });

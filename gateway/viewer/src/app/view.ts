@@ -13,19 +13,24 @@ export interface Visit {
   reveal(title: string): void;
   /** Asks to be shown again soon, with new answers. */
   poll(): void;
-  /** For work that `show` does not wait for. Shows its failure, and then gives null. */
-  attempt<Result>(work: Promise<Result>): Promise<Result | null>;
 }
 
+/** Times are microseconds since 1970. */
 export interface Scope {
   services: Service[];
   service: Service;
-  /** Microseconds since 1970. */
+  /** What the header's control says. A chart over time shows all of it. */
   range: Range;
+  /** What was dragged on such a chart. */
+  selected: Range | null;
+  /** What the rest of a view shows: the selection, or else the range. */
+  window: Range;
 }
 
 export interface View {
   readonly root: HTMLElement;
-  /** Called for each change of the address. */
+  /** The parameters that it reads, besides those that all views share. */
+  readonly keys: string[];
+  /** Called for each change of the address, and ends when all of the view is drawn. */
   show(visit: Visit): Promise<void>;
 }

@@ -45,16 +45,22 @@ export function comparedTree(before: CallTree, after: CallTree): CallTree {
   };
 }
 
-export interface ComparedMethod {
-  name: string;
+export interface ComparedMethod extends Pick<MethodTotals, "name" | "leads" | "isClass"> {
   before: number;
   after: number;
+  selfChange: number;
 }
+
+/** Scaling leaves a trace of rounding where nothing changed. */
+const settled = (was = 0, is = 0): number => (Math.abs(is - was) < 1e-9 * is ? was : is);
 
 export function comparedMethods(before: MethodTotals[], after: MethodTotals[]): ComparedMethod[] {
   return pairByName([before, after]).map(([was, is]) => ({
     name: (was ?? is)?.name ?? "",
+    leads: Boolean(was?.leads || is?.leads),
+    isClass: Boolean((was ?? is)?.isClass),
     before: was?.total ?? 0,
-    after: is?.total ?? 0,
+    after: settled(was?.total, is?.total),
+    selfChange: settled(was?.self, is?.self) - (was?.self ?? 0),
   }));
 }

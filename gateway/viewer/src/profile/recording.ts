@@ -1,6 +1,6 @@
 // The data that formats/html writes. html_write.h describes the bytes.
 
-const VERSION = 2;
+const VERSION = 3;
 
 /** Every stack as one tree. Node 0 is the root, and a parent comes before its children. */
 export interface Stacks {
@@ -8,6 +8,8 @@ export interface Stacks {
   parent: Uint32Array;
   name: Uint32Array;
   kind: Uint8Array;
+  /** 1 for a method of the application. */
+  application: Uint8Array;
 }
 
 /** The samples of one profile type, in columns. Times are microseconds from the recording's start. */
@@ -25,15 +27,22 @@ export interface Profile {
   thread: Uint32Array;
   value: Float64Array;
   count: Float64Array;
+  /** 1 for the sample of an idle thread. */
+  idle: Uint8Array;
 }
 
 export interface Recording {
   title: string;
   /** A whole second since the epoch. */
   startSecond: number;
-  threads: string[];
+  threads: { name: string; pool: string }[];
   stacks: Stacks;
   profiles: Profile[];
+  /** Of the heap, in bytes. They are in the order of time, and so are the pauses. */
+  readings: { time: number; used: number | null; committed: number | null }[];
+  pauses: { time: number; duration: number }[];
+  /** The JSON of `profgate explain`, or "". */
+  findings: string;
 }
 
 class Reader {
@@ -51,6 +60,12 @@ class Reader {
       if (byte < 128) return value;
     }
     throw new Error("its data ends early");
+  }
+
+  /** It is written as one more than itself, or as 0 if it is unknown. */
+  numberIfKnown(): number | null {
+    const number = this.number();
+    return number ? number - 1 : null;
   }
 
   text(): string {
@@ -77,6 +92,7 @@ function readStacks(input: Reader): Stacks {
     parent: input.column(new Uint32Array(size)).map((distance, node) => node - distance),
     name: input.column(new Uint32Array(size)),
     kind: input.column(new Uint8Array(size)),
+    application: input.column(new Uint8Array(size)),
   };
 }
 
@@ -98,8 +114,11 @@ function readProfile(input: Reader): Profile {
     thread: input.column(new Uint32Array(size)),
     value: input.column(new Float64Array(size)),
     count: input.column(new Float64Array(size)),
+    idle: input.column(new Uint8Array(size)),
   };
 }
+
+const byTime = (a: { time: number }, b: { time: number }): number => a.time - b.time;
 
 export function readRecording(bytes: Uint8Array): Recording {
   const input = new Reader(bytes);
@@ -108,9 +127,18 @@ export function readRecording(bytes: Uint8Array): Recording {
   return {
     title: input.text(),
     startSecond: input.number(),
-    threads: input.list(() => input.text()),
+    threads: input.list(() => ({ name: input.text(), pool: input.text() })),
     stacks: readStacks(input),
     profiles: input.list(() => readProfile(input)),
+    readings: input
+      .list(() => ({
+        time: input.number(),
+        used: input.numberIfKnown(),
+        committed: input.numberIfKnown(),
+      }))
+      .sort(byTime),
+    pauses: input.list(() => ({ time: input.number(), duration: input.number() })).sort(byTime),
+    findings: input.text(),
   };
 }
 

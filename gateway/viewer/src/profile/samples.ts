@@ -1,5 +1,5 @@
 // Sums of samples: by stack for the flame graph, by time for the heat map.
-import type { Profile } from "./recording";
+import type { Profile, Recording } from "./recording";
 
 /** Microseconds from the recording's start; `to` is not included. */
 export interface Range {
@@ -7,11 +7,36 @@ export interface Range {
   to: number;
 }
 
+/** The same part of each period. Periods count from 1970. */
+export interface Stripe extends Range {
+  period: number;
+}
+
+export interface TimeSelection {
+  range: Range | null;
+  stripe: Stripe | null;
+}
+
+export const ALL_TIMES: TimeSelection = { range: null, stripe: null };
+
 export interface Selection {
   profile: Profile;
   /** The profile's `value` or its `count`. */
   weights: Float64Array;
-  thread: number | null;
+  /** Takes a sample's position. */
+  passes(sample: number): boolean;
+}
+
+export const overlaps = (one: Range, other: Range): boolean => one.to > other.from && one.from < other.to;
+
+/** The part of one range that lies in another. */
+export const within = (one: Range, other: Range): Range | null =>
+  overlaps(one, other) ? { from: Math.max(one.from, other.from), to: Math.min(one.to, other.to) } : null;
+
+/** `time` counts from `startSecond`. */
+export function isInStripe(time: number, { period, from, to }: Stripe, startSecond: number): boolean {
+  const phase = (startSecond * 1e6 + time) % period;
+  return phase >= from && phase < to;
 }
 
 export function extentOf(profiles: Profile[]): Range {
@@ -29,28 +54,43 @@ function shareBefore(limit: number, { time, duration, count }: Profile, i: numbe
   return Math.ceil(((limit - time[i]) * (count[i] - 1)) / duration[i]) / count[i];
 }
 
-/** The weight of the stack that ends at each node. */
-export function sumByNode(selection: Selection, range: Range | null, nodeCount: number): Float64Array {
-  const { profile, weights, thread } = selection;
-  const sums = new Float64Array(nodeCount);
-  for (let i = 0; i < weights.length; i++) {
-    if (thread !== null && profile.thread[i] !== thread) continue;
-    const share = range ? shareBefore(range.to, profile, i) - shareBefore(range.from, profile, i) : 1;
-    sums[profile.node[i]] += weights[i] * share;
+function shareOf(profile: Profile, i: number, { range, stripe }: TimeSelection, startSecond: number): number {
+  if (!stripe) return range ? shareBefore(range.to, profile, i) - shareBefore(range.from, profile, i) : 1;
+  const count = profile.duration[i] ? profile.count[i] : 1;
+  let inside = 0;
+  for (let number = 0; number < count; number++) {
+    const time = profile.time[i] + (profile.duration[i] * number) / Math.max(count - 1, 1);
+    if (isInStripe(time, stripe, startSecond) && (!range || (time >= range.from && time < range.to)))
+      inside++;
   }
+  return inside / count;
+}
+
+/** The weight of the stack that ends at each node. */
+export function sumByNode(
+  { stacks, startSecond }: Recording,
+  { profile, weights, passes }: Selection,
+  times: TimeSelection,
+): Float64Array {
+  const sums = new Float64Array(stacks.parent.length);
+  for (let i = 0; i < weights.length; i++)
+    if (passes(i)) sums[profile.node[i]] += weights[i] * shareOf(profile, i, times, startSecond);
   return sums;
 }
 
-/** The weight in each of `cellCount` equal parts of the range. A batched sample is spread evenly. */
-export function sumByTime(selection: Selection, range: Range, cellCount: number): Float64Array {
-  const { profile, weights, thread } = selection;
+/** The weight of some samples in each of `cellCount` equal parts of the range. A batched sample is spread evenly. */
+export function sumByTime(
+  { profile, weights }: Selection,
+  samples: Iterable<number>,
+  range: Range,
+  cellCount: number,
+): Float64Array {
   const cellTime = (range.to - range.from) / cellCount;
   const sums = new Float64Array(cellCount);
   // A long sample is noted where it starts and stops covering whole cells, so its length costs nothing.
   const rateChange = new Float64Array(cellCount + 1);
   const openChange = new Int32Array(cellCount + 1);
-  for (let i = 0; i < weights.length; i++) {
-    if (thread !== null && profile.thread[i] !== thread) continue;
+  for (const i of samples) {
     const start = (profile.time[i] - range.from) / cellTime;
     if (profile.duration[i] === 0) {
       if (start >= 0 && start < cellCount) sums[Math.floor(start)] += weights[i];
@@ -80,11 +120,17 @@ export function sumByTime(selection: Selection, range: Range, cellCount: number)
   return sums;
 }
 
-/** The threads that have samples, heaviest first. */
-export function threadsByWeight(profile: Profile): number[] {
-  const sums = new Map<number, number>();
-  profile.thread.forEach((thread, i) => {
-    sums.set(thread, (sums.get(thread) ?? 0) + profile.value[i]);
-  });
-  return [...sums].sort((a, b) => b[1] - a[1]).map(([thread]) => thread);
+/** The positions of the samples that pass, by a key of theirs. */
+export function samplesBy<Key>(
+  { weights, passes }: Selection,
+  keyOf: (sample: number) => Key,
+): Map<Key, number[]> {
+  const groups = new Map<Key, number[]>();
+  for (let i = 0; i < weights.length; i++) {
+    if (!passes(i)) continue;
+    const key = keyOf(i);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(i);
+  }
+  return groups;
 }

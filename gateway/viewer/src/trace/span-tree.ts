@@ -1,4 +1,5 @@
 // A trace's spans as rows of a tree. No recursion: a trace may be thousands of spans deep.
+import type { Step } from "./causes";
 
 export const TIME_PARTS = ["cpu", "lock", "wait", "gc"] as const;
 export type TimePart = (typeof TIME_PARTS)[number];
@@ -13,6 +14,14 @@ export interface Span {
   duration: number;
   inferred: boolean;
   failed: boolean;
+  /** Its cause, if it stands for a wait, or else "". */
+  wait: string;
+  /** It names a parent that is not there. */
+  lacksParent: boolean;
+  /** The parts of the critical path that lie in it. */
+  steps: Step[];
+  /** The like spans that it stands for, if it is no span itself. */
+  members?: Span[];
   /** Has only the parts that were measured. */
   split: Partial<Record<TimePart, number>>;
 }
@@ -47,9 +56,9 @@ export function spanRows(spans: Span[]): SpanRow[] {
   return rows;
 }
 
-export function unfoldedRows(rows: SpanRow[], folded: Set<SpanRow>): SpanRow[] {
+export function unfoldedRows(rows: SpanRow[], isFolded: (row: SpanRow) => boolean): SpanRow[] {
   const shown = [];
-  for (let i = 0; i < rows.length; i += 1 + (folded.has(rows[i]) ? rows[i].descendants : 0)) {
+  for (let i = 0; i < rows.length; i += 1 + (isFolded(rows[i]) ? rows[i].descendants : 0)) {
     shown.push(rows[i]);
   }
   return shown;

@@ -1,36 +1,44 @@
 // Heap and GC curves, on the time axis of the heat map above them.
+import type { JvmCurves, Memory } from "../profile/memory";
 import type { Range } from "../profile/samples";
-import { element } from "./dom";
+import { highest } from "./bars";
+import { element, shape, styled } from "./dom";
 import { clamp, type HeatGrid, SECOND } from "./heat-grid";
 import { AXIS_LEFT_PX } from "./heat-paint";
 import { countText, instantText, nanosecondsText, quantityText } from "./text";
+import { shareAt } from "./timeline";
 import "./curves.css";
 
-const HEAP_PX = 44;
-const GC_PX = 24;
-const GAP_PX = 8;
+const HEAP_PX = 56;
+const GC_PX = 22;
+const GAP_PX = 6;
 const HEIGHT_PX = HEAP_PX + GAP_PX + GC_PX;
+const PX_PER_POINT = 4;
+const MOST_POINTS = 2000;
+/** As many as curves.css has. Further JVMs share a grey, and are named when pointed at. */
+const COLOURS = 6;
 /** A JVM that is silent for longer was not running, so its line breaks. */
 const LONGEST_SILENCE = 120 * SECOND;
 
-/** One JVM's figures, for each of some equal parts of the grid's range. */
-export interface JvmCurves {
-  used: (number | null)[];
-  committed: (number | null)[];
-  pauseNs: number[];
-  pauses: number[];
-}
+/** Gives the figures of `points` equal parts of the range. */
+export type MemorySource = (range: Range, points: number) => Memory | Promise<Memory>;
 
-function shape(tag: string, attributes: Record<string, string | number>, text = ""): SVGElement {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  made.textContent = text;
-  return made;
-}
-
-const highest = (values: (number | null)[]): number =>
-  values.reduce<number>((a, b) => Math.max(a, b ?? 0), 0);
 const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+const colourOf = (jvm: number): string => (jvm < COLOURS ? `var(--jvm-${jvm})` : "var(--wait)");
+
+function figuresText(jvms: JvmCurves[], point: number): string {
+  const latest = (values: (number | null)[]): number =>
+    values.findLast((v, i) => i <= point && v !== null) ?? 0;
+  const heaps = jvms.map(({ used }) => latest(used));
+  const heap = highest(heaps);
+  const whose = jvms.length > 1 ? ` in ${jvms[heaps.indexOf(heap)].name}` : "";
+  const count = sum(jvms.map(({ pauses }) => pauses[point]));
+  const paused = sum(jvms.map(({ pauseNs }) => pauseNs[point]));
+  return [
+    count ? `${countText(count, "GC pause")}, ${nanosecondsText(paused)} in all` : "no GC pause",
+    heap ? `heap up to ${quantityText(heap, "bytes")}${whose}` : "no heap figures",
+  ].join(" · ");
+}
 
 export class Curves {
   private readonly chart = shape("svg", {
@@ -39,77 +47,118 @@ export class Curves {
     "aria-label": "Heap and GC pauses",
   });
   private readonly status = element("output", { class: "heat-status" });
+  private readonly legend = element("ul", { class: "legend", "aria-label": "Curves" });
+  private readonly root = element(
+    "div",
+    { class: "curves" },
+    this.chart,
+    element("div", { class: "toolbar" }, this.status, this.legend),
+  );
   private jvms: JvmCurves[] = [];
-  private range: Range = { from: 0, to: 1 };
-  private widthPx = 1;
-  private subject = "";
+  private grid: HeatGrid | null = null;
+  private caption = "";
 
   constructor(parent: HTMLElement) {
-    const keys = Object.entries({ used: "Heap used", committed: "Committed", gc: "GC pauses" }).map(
-      ([kind, label]) => element("li", {}, element("i", { class: kind }), label),
-    );
-    const caption = element(
-      "div",
-      { class: "toolbar" },
-      this.status,
-      element("ul", { class: "legend" }, ...keys),
-    );
-    parent.append(element("div", { class: "curves" }, this.chart, caption));
-    this.chart.addEventListener("pointermove", ({ clientX }) => {
-      const share = (clientX - this.chart.getBoundingClientRect().left - AXIS_LEFT_PX) / this.widthPx;
-      this.describe(clamp(Math.floor(share * this.points), this.points));
+    parent.append(this.root);
+    this.chart.addEventListener("pointermove", ({ clientX }) => this.describeAt(clientX));
+    this.chart.addEventListener("pointerleave", () => {
+      this.status.value = this.caption;
     });
-    this.chart.addEventListener("pointerleave", () => this.describe(null));
   }
 
   private get points(): number {
     return this.jvms[0]?.used.length ?? 0;
   }
 
-  show(jvms: JvmCurves[], grid: HeatGrid, selected: Range | null, truncated: boolean): void {
-    this.jvms = jvms;
-    this.subject = `${truncated ? "Only the first " : ""}${countText(jvms.length, "JVM")}`;
-    this.range = grid.range;
-    this.widthPx = grid.columns * grid.columnPx;
+  /** The caption counts the selection, or else the grid's extent, which the grid's columns may overhang. */
+  async show(source: MemorySource, grid: HeatGrid, selected: Range | null): Promise<void> {
+    this.grid = grid;
+    const points = Math.min(MOST_POINTS, Math.ceil((grid.columns * grid.columnPx) / PX_PER_POINT));
+    try {
+      const [drawn, counted] = await Promise.all([
+        source(grid.extent, points),
+        source(selected ?? grid.extent, 1),
+      ]);
+      if (this.grid !== grid) return;
+      const jvms = `${counted.truncated ? "Only the first " : ""}${countText(counted.jvms.length, "JVM")}`;
+      this.jvms = drawn.jvms;
+      this.caption = counted.jvms.length
+        ? `${selected ? "In the selection: " : ""}${jvms} · ${figuresText(counted.jvms, 0)}`
+        : "No heap or GC figures in this range. They come from JFR chunks.";
+    } catch (failure) {
+      if (this.grid !== grid || (failure as Error).name === "AbortError") return;
+      this.jvms = [];
+      this.caption = `The heap and GC curves cannot be shown: ${(failure as Error).message}`;
+    }
+    this.status.value = this.status.title = this.caption;
+    this.root.classList.toggle("bare", !this.jvms.length);
+    this.draw(grid, selected);
+    this.drawLegend();
+  }
+
+  private draw(grid: HeatGrid, selected: Range | null): void {
+    const { jvms } = this;
     const pauses = Array.from({ length: this.points }, (_, i) => highest(jvms.map((jvm) => jvm.pauseNs[i])));
     const mostHeap = highest(jvms.flatMap(({ used, committed }) => [highest(used), highest(committed)]));
     const mostPause = highest(pauses);
     const bars = pauses.map((pause, i) =>
-      pause ? `M${this.x(i)} ${HEIGHT_PX}v${-Math.max(2, (GC_PX * pause) / mostPause)}` : "",
+      pause ? `M${this.x(grid, i)} ${HEIGHT_PX}v${-Math.max(2, (GC_PX * pause) / mostPause)}` : "",
     );
     const label = (y: number, text: string): SVGElement => shape("text", { x: AXIS_LEFT_PX - 6, y }, text);
-    const lane = (y: number, height: number): SVGElement =>
-      shape("rect", { class: "lane", x: AXIS_LEFT_PX, y, width: this.widthPx, height });
+    const band = (kind: string, { from, to }: Range, y: number, height: number): SVGElement => {
+      const x = xAt(grid, from);
+      return shape("rect", { class: kind, x, y, width: xAt(grid, to) - x, height });
+    };
+    const lines = (["committed", "used", "afterGc"] as const).flatMap((curve) =>
+      jvms.map((jvm, i) => {
+        const path = shape("path", {
+          class: curve,
+          stroke: colourOf(i),
+          d: this.line(grid, jvm[curve], mostHeap),
+        });
+        path.append(shape("title", {}, jvm.name));
+        return path;
+      }),
+    );
     this.chart.replaceChildren(
-      lane(0, HEAP_PX),
-      lane(HEAP_PX + GAP_PX, GC_PX),
-      ...(selected ? [this.band(selected)] : []),
-      ...jvms.map((jvm) => shape("path", { class: "committed", d: this.line(jvm.committed, mostHeap) })),
-      ...jvms.map((jvm) => shape("path", { class: "used", d: this.line(jvm.used, mostHeap) })),
+      band("ground", grid.extent, 0, HEAP_PX),
+      band("ground", grid.extent, HEAP_PX + GAP_PX, GC_PX),
+      ...(selected ? [band("band", selected, 0, HEIGHT_PX)] : []),
+      ...lines,
       shape("path", { class: "pauses", d: bars.join("") }),
       label(10, mostHeap ? quantityText(mostHeap, "bytes") : "Heap"),
       label(HEAP_PX + GAP_PX + 10, mostPause ? nanosecondsText(mostPause) : "GC"),
     );
-    this.describe(null);
   }
 
-  private x(point: number): number {
-    return AXIS_LEFT_PX + ((point + 0.5) * this.widthPx) / this.points;
+  private drawLegend(): void {
+    const key = (swatch: HTMLElement, label: string): HTMLElement =>
+      element("li", { title: label }, swatch, element("span", {}, label));
+    const rest = this.jvms.length - COLOURS;
+    const names = this.jvms.slice(0, COLOURS).flatMap(({ name }) => name || []);
+    const jvms = [...names, ...(rest > 0 ? [`${rest} more`] : [])].map((name, i) =>
+      key(styled(element("i"), { background: colourOf(i) }), name),
+    );
+    const curves = Object.entries({ used: "Heap used", afterGc: "After GC", committed: "Committed" })
+      .filter(([curve]) => this.jvms.some((jvm) => highest(jvm[curve as "used"])))
+      .map(([curve, label]) => key(element("i", { class: `line ${curve}` }), label));
+    this.legend.replaceChildren(...jvms, ...curves, key(element("i", { class: "gc" }), "GC pauses"));
   }
 
-  private band({ from, to }: Range): SVGElement {
-    const across = (time: number): number =>
-      this.widthPx * Math.max(0, Math.min(1, (time - this.range.from) / (this.range.to - this.range.from)));
-    const width = across(to) - across(from);
-    return shape("rect", { class: "band", x: AXIS_LEFT_PX + across(from), width, height: HEIGHT_PX });
+  private timeAt({ extent }: HeatGrid, point: number): number {
+    return extent.from + (point * (extent.to - extent.from)) / this.points;
   }
 
-  private line(values: (number | null)[], most: number): string {
-    const longestGap = Math.max(2, (LONGEST_SILENCE * this.points) / (this.range.to - this.range.from));
+  private x(grid: HeatGrid, point: number): number {
+    return xAt(grid, this.timeAt(grid, point + 0.5));
+  }
+
+  private line(grid: HeatGrid, values: (number | null)[], most: number): string {
+    const longestGap = Math.max(2, (LONGEST_SILENCE * this.points) / (grid.extent.to - grid.extent.from));
     let last = -Infinity;
     const steps = values.map((value, i) => {
       if (value === null) return "";
-      const place = `${this.x(i)} ${HEAP_PX - 2 - ((HEAP_PX - 4) * value) / (most || 1)}`;
+      const place = `${this.x(grid, i)} ${HEAP_PX - 2 - ((HEAP_PX - 4) * value) / (most || 1)}`;
       const step = i - last > longestGap ? `M${place}h0` : `L${place}`;
       last = i;
       return step;
@@ -117,23 +166,16 @@ export class Curves {
     return steps.join("");
   }
 
-  /** The whole range, or one point of it. */
-  private describe(point: number | null): void {
-    if (!this.jvms.length) {
-      this.status.value = "No heap or GC figures in this range. They come from JFR chunks.";
-      return;
-    }
-    const part = <Value>(values: Value[]): Value[] => (point === null ? values : [values[point]]);
-    const latest = (values: (number | null)[]): number =>
-      point === null ? highest(values) : (values.findLast((value, i) => i <= point && value !== null) ?? 0);
-    const heap = highest(this.jvms.map(({ used }) => latest(used)));
-    const count = sum(this.jvms.flatMap(({ pauses }) => part(pauses)));
-    const paused = sum(this.jvms.flatMap(({ pauseNs }) => part(pauseNs)));
-    const time = this.range.from + ((point ?? 0) * (this.range.to - this.range.from)) / this.points;
-    this.status.value = [
-      point === null ? this.subject : `At ${instantText(time / 1e3).slice(11, 21)}`,
-      heap ? `heap up to ${quantityText(heap, "bytes")}` : "no heap figures",
-      count ? `${countText(count, "GC pause")}, ${nanosecondsText(paused)} in all` : "no GC pause",
-    ].join(" · ");
+  private describeAt(clientX: number): void {
+    const { grid } = this;
+    if (!grid || !this.points) return;
+    const [left, right] = [xAt(grid, grid.extent.from), xAt(grid, grid.extent.to)];
+    const share = (clientX - this.chart.getBoundingClientRect().left - left) / (right - left);
+    const point = clamp(Math.floor(share * this.points), this.points);
+    const time = instantText(grid.startSecond * 1e3 + this.timeAt(grid, point) / 1e3).slice(11, 21);
+    this.status.value = `At ${time} · ${figuresText(this.jvms, point)}`;
   }
 }
+
+const xAt = ({ range, columns, columnPx }: HeatGrid, time: number): number =>
+  AXIS_LEFT_PX + columns * columnPx * shareAt(time, range);

@@ -10,6 +10,23 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+export function shape(tag: string, attributes: Record<string, string | number>, text = ""): SVGElement {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.textContent = text;
+  return made;
+}
+
+export const link = (href: string, ...content: (Node | string)[]): HTMLAnchorElement =>
+  element("a", { href }, ...content);
+
+/** Leaves equal content in place, so that an update undoes no selecting of its text. */
+export function fill(parent: HTMLElement, ...content: HTMLElement[]): void {
+  const { children } = parent;
+  if (children.length !== content.length || content.some((part, i) => !part.isEqualNode(children[i])))
+    parent.replaceChildren(...content);
+}
+
 /** Through the style object: the content security policy forbids the `style` attribute. */
 export function styled<Made extends HTMLElement>(made: Made, style: Partial<CSSStyleDeclaration>): Made {
   Object.assign(made.style, style);

@@ -4,6 +4,7 @@ import { select } from "d3-selection";
 import { type CallTree, counterpart, FRAME_KINDS, type Frame, widestMatch } from "../profile/call-tree";
 import { actOnKey, button, element, onWidthChange } from "./dom";
 import { type FlameCell, visibleCells } from "./flame-cells";
+import { matcher } from "./search";
 import { percentText, quantityText } from "./text";
 import "./flame-graph.css";
 
@@ -38,19 +39,6 @@ export const BY_KIND: FlameStyle = {
   legend: ({ kinds }) => [...kinds].sort().map((kind) => [FRAME_KINDS[kind], kindColour(kind)]),
 };
 
-/** Matches the text as it is, since names are full of `$` and `[`, and also as a regular expression. */
-function matcher(query: string): (name: string) => boolean {
-  if (!query) return () => false;
-  const text = query.toLowerCase();
-  const contains = (name: string): boolean => name.toLowerCase().includes(text);
-  try {
-    const pattern = new RegExp(query, "i");
-    return (name) => contains(name) || pattern.test(name);
-  } catch {
-    return contains;
-  }
-}
-
 function legendItem([label, colour]: [string, string]): HTMLElement {
   const swatch = element("i");
   swatch.style.background = colour;
@@ -58,8 +46,7 @@ function legendItem([label, colour]: [string, string]): HTMLElement {
 }
 
 export class FlameGraph {
-  /** The search box and its neighbours. The owner may add controls of its own. */
-  readonly toolbar = element("div", { class: "toolbar" });
+  private readonly toolbar = element("div", { class: "toolbar" });
   private readonly search = element("input", {
     type: "search",
     placeholder: "Search: text or a pattern",
@@ -162,8 +149,9 @@ export class FlameGraph {
   private draw(): void {
     this.drawn = new Map();
     const width = this.graph.clientWidth;
-    if (!this.focus?.value || !width) {
-      this.graph.replaceChildren(element("p", { class: "empty" }, "No samples here. Widen the selection."));
+    if (this.focus?.value && !width) return;
+    if (!this.focus?.value) {
+      this.graph.replaceChildren(element("p", { class: "empty" }, "No samples here."));
     } else {
       // Starting afresh is cheaper than the library's animated update.
       this.graph.replaceChildren();

@@ -1,5 +1,5 @@
 // The geometry of a heat map. Cells are numbered in time order: down each column, then across.
-import type { Range } from "../profile/samples";
+import type { Range, Stripe } from "../profile/samples";
 
 export const SECOND = 1e6;
 const MIN_COLUMN_PX = 3;
@@ -15,7 +15,11 @@ export class HeatGrid {
   readonly columnPx: number;
 
   /** A column is a second, or as many as it takes to fit. `startSecond` aligns columns with the clock. */
-  constructor(extent: Range, startSecond: number, widthPx: number) {
+  constructor(
+    readonly extent: Range,
+    readonly startSecond: number,
+    widthPx: number,
+  ) {
     const room = Math.max(1, Math.floor(widthPx / MIN_COLUMN_PX) - 1);
     const needed = (extent.to - extent.from) / SECOND / room;
     const seconds = COLUMN_SECONDS.find((size) => size >= needed) ?? Math.ceil(needed / 86400) * 86400;
@@ -46,6 +50,20 @@ export class HeatGrid {
   rangeOf(one: number, other: number): Range {
     const startOf = (cell: number): number => this.range.from + cell * this.cellTime;
     return { from: startOf(Math.min(one, other)), to: startOf(Math.max(one, other) + 1) };
+  }
+
+  /** The whole columns from one cell to another, and in each of them the rows from the one to the other. */
+  boxOf(one: number, other: number): { range: Range; stripe: Stripe } {
+    const [first, last] = [Math.min(one, other), Math.max(one, other)];
+    const rows = [first % this.rows, last % this.rows];
+    return {
+      range: this.rangeOf(first - rows[0], last - rows[1] + this.rows - 1),
+      stripe: {
+        period: this.columnTime,
+        from: Math.min(...rows) * this.cellTime,
+        to: (Math.max(...rows) + 1) * this.cellTime,
+      },
+    };
   }
 }
 

@@ -1,5 +1,5 @@
 // Draws a heat map on a canvas, in the colours of theme.css.
-import type { Range } from "../profile/samples";
+import { isInStripe, overlaps, type TimeSelection } from "../profile/samples";
 import { type HeatGrid, SECOND } from "./heat-grid";
 import { durationText, instantText } from "./text";
 
@@ -11,11 +11,10 @@ const LABEL_PX = 110;
 export interface HeatPicture {
   grid: HeatGrid;
   heightPx: number;
-  startSecond: number;
   values: Float64Array;
   /** Cells with this value or more get the strongest shade. */
   peak: number;
-  selected: Range | null;
+  selected: TimeSelection;
   cursor: number | null;
 }
 
@@ -31,26 +30,26 @@ function cellBox({ grid, heightPx }: HeatPicture, cell: number): [number, number
 }
 
 function paintCells(pen: Pen, theme: Theme, picture: HeatPicture): void {
-  const { grid, values, peak, selected } = picture;
+  const { grid, values, peak } = picture;
+  const { range, stripe } = picture.selected;
   const shades = Array.from({ length: SHADES + 1 }, (_, shade) => theme(`--heat-${shade}`));
   const chosen = theme("--heat-selected");
   values.forEach((value, cell) => {
-    const { from, to } = grid.rangeOf(cell, cell);
-    const inside = selected && to > selected.from && from < selected.to;
+    const times = grid.rangeOf(cell, cell);
+    if (!overlaps(times, grid.extent)) return;
+    const inside =
+      (range || stripe) &&
+      (!range || overlaps(times, range)) &&
+      (!stripe || isInStripe((times.from + times.to) / 2, stripe, grid.startSecond));
     const shade = value > 0 ? Math.min(SHADES, Math.ceil((SHADES * value) / peak)) : 0;
-    pen.globalAlpha = selected && !inside ? 0.3 : 1;
+    pen.globalAlpha = (range || stripe) && !inside ? 0.3 : 1;
     pen.fillStyle = inside && !shade ? chosen : shades[shade];
     pen.fillRect(...cellBox(picture, cell));
   });
   pen.globalAlpha = 1;
 }
 
-function paintAxes(
-  pen: Pen,
-  theme: Theme,
-  { grid, startSecond, heightPx }: HeatPicture,
-  widthPx: number,
-): void {
+function paintAxes(pen: Pen, theme: Theme, { grid, heightPx }: HeatPicture, widthPx: number): void {
   pen.fillStyle = theme("--muted");
   pen.font = `11px ${theme("font-family")}`;
   pen.textAlign = "right";
@@ -64,7 +63,7 @@ function paintAxes(
   const overADay = grid.range.to - grid.range.from > 86400 * SECOND;
   for (let column = 0; column < grid.columns; column += every) {
     const x = AXIS_LEFT_PX + Math.round(column * grid.columnPx);
-    const instant = instantText(startSecond * 1e3 + (grid.range.from + column * grid.columnTime) / 1e3);
+    const instant = instantText(grid.startSecond * 1e3 + (grid.range.from + column * grid.columnTime) / 1e3);
     const label = overADay ? instant.slice(0, 16) : instant.slice(11, 19);
     if (x + 3 + pen.measureText(label).width > widthPx) break;
     pen.fillRect(x, heightPx, 1, 6);

@@ -33,6 +33,12 @@ export function instantText(epochMs: number): string {
   return new Date(epochMs).toISOString().slice(0, 23).replace("T", " ");
 }
 
+/** A time in microseconds since 1970, as finely as an axis over `range` needs it. */
+export function timeText(time: number, { from, to }: { from: number; to: number }): string {
+  const text = instantText(time / 1e3);
+  return to - from > 86400e6 ? text.slice(5, 16) : text.slice(11, to - from < 10e6 ? 21 : 19);
+}
+
 /** Round numbers from 0 up to below `length`, and at most `most` of them. */
 export function roundSteps(length: number, most: number): number[] {
   const power = 10 ** Math.floor(Math.log10(length / most));
@@ -50,3 +56,12 @@ export const changeText = (change: number, unit: string): string =>
   `${change < 0 ? "−" : change > 0 ? "+" : ""}${quantityText(Math.abs(change), unit)}`;
 
 export const nanosecondsText = (nanoseconds: number): string => quantityText(nanoseconds, "nanoseconds");
+
+export const stripeText = ({ period, from, to }: { period: number; from: number; to: number }): string =>
+  `${from ? durationText(from) : "0"} to ${durationText(to)} of each ${durationText(period)}`;
+
+export function idleText(idle: number, shown: number, unit: string): string {
+  const share = Math.min(shown ? 99 : 100, Math.max(1, Math.round((100 * idle) / (idle + shown))));
+  const what = "threads that wait outside any request, with none of your code on their stack";
+  return `Idle threads are hidden: ${quantityText(idle, unit)} (${share}%) of ${what}.`;
+}

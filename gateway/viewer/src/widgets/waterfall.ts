@@ -1,20 +1,48 @@
 // A trace's spans on a timeline. Only the rows in sight are drawn, so its size costs nothing.
 import type { Range } from "../profile/samples";
+import { causeLabel, type Step } from "../trace/causes";
+import { withLikeSpansGrouped } from "../trace/like-spans";
 import { type Span, type SpanRow, spanRows, TIME_PARTS, unfoldedRows } from "../trace/span-tree";
-import { actOnKey, button, element, styled } from "./dom";
+import { actOnKey, button, element, onWidthChange, styled } from "./dom";
 import { clamp } from "./heat-grid";
-import { durationText, roundSteps } from "./text";
-import { PART_LABELS, spanElement } from "./waterfall-row";
+import { matcher } from "./search";
+import { durationText, roundSteps, withoutPackage } from "./text";
+import { isInSight, percent, placed } from "./timeline";
+import { PART_LABELS, rangeOfSpan, spanElement } from "./waterfall-row";
+import "./causes.css";
 import "./waterfall.css";
 
 const ROW_PX = 24;
+const TICK_PX = 80;
 const PAGE_ROWS = 10;
 const SPARE_ROWS = 8;
 /** A held arrow key chooses only the span that it stops at. */
 const KEY_PAUSE_MS = 150;
 
-const key = (kind: string, label: string): HTMLElement =>
-  element("li", { class: kind }, element("i", { class: "bar" }), label);
+export interface WaterfallOwner {
+  /** A click, or Enter. */
+  onChoose(span: string): void;
+  /** The arrow keys or a search came to rest on a span. */
+  onMove?(span: string): void;
+  onZoom?(window: Range): void;
+}
+
+function legend(): HTMLElement {
+  const bar = (kind: string, label: string): HTMLElement =>
+    element("li", { class: kind }, element("i", { class: "bar" }), label);
+  const parts = TIME_PARTS.map((part) =>
+    element("li", { class: "part" }, element("i", { class: part }), PART_LABELS[part]),
+  );
+  return element(
+    "ul",
+    { class: "legend", "aria-label": "Key" },
+    bar("", "Real"),
+    bar("inferred", "Inferred"),
+    bar("waiting", "Wait"),
+    element("li", {}, element("i", { class: "critical" }), "Critical path"),
+    ...parts,
+  );
+}
 
 export class Waterfall {
   /** The owner may add a title and controls of its own. */
@@ -27,98 +55,145 @@ export class Waterfall {
   private readonly found = element("output", { class: "note" });
   private readonly zoomButton = button("Zoom to span", () => this.toggleZoom());
   private readonly axis = element("div", { class: "timeline axis" });
+  private readonly pathSteps = element("div", { class: "timeline" });
+  private readonly pathRow = element("div", { class: "span-head path" }, "Critical path", this.pathSteps);
   private readonly body = element("div", { class: "spans" });
   private readonly scroller = element(
     "div",
-    { class: "span-scroller", tabindex: "0", role: "tree", "aria-label": "Waterfall" },
+    { class: "span-scroller", tabindex: "0", role: "tree", "aria-label": "Waterfall", "data-place": "spans" },
     this.body,
   );
+  private subject = "";
   private rows: SpanRow[] = [];
   private shown: SpanRow[] = [];
-  private readonly folded = new Set<SpanRow>();
+  /** By span ID, the rows that are not as they began: like spans begin folded, and the others open. */
+  private readonly toggled = new Set<string>();
   private drawn = new Map<SpanRow, HTMLElement>();
-  private current: SpanRow | null = null;
+  private chosen = "";
+  /** Where the keyboard is. It may be a row of like spans, which cannot be chosen. */
+  private cursor: SpanRow | null = null;
+  private path: Step[] = [];
   private whole: Range = { from: 0, to: 1 };
-  private window = this.whole;
+  private zoomed: Range | null = null;
+  /** Of the timeline. */
+  private widthPx = 0;
   private keyTimer = 0;
 
-  /** With `choosesOnMove`, the arrow keys choose a span as a click does. Otherwise only Enter does. */
   constructor(
     parent: HTMLElement,
-    private readonly onChoose: (span: Span) => void,
-    private readonly choosesOnMove: boolean,
+    private readonly owner: WaterfallOwner,
   ) {
-    const legend = element(
-      "ul",
-      { class: "legend" },
-      key("", "Real"),
-      key("inferred", "Inferred from samples"),
-    );
-    this.toolbar.append(legend, this.found, this.find, this.zoomButton);
+    this.toolbar.append(this.find, this.zoomButton, this.found, legend());
     const parts = TIME_PARTS.map((part) =>
       element("div", { class: "figure" }, element("i", { class: part }), PART_LABELS[part]),
     );
     const head = element("div", { class: "span-head" }, element("div", {}, "Span"), this.axis);
-    head.append(element("div", {}, "Time spent"), ...parts);
-    parent.append(this.toolbar, element("div", { class: "waterfall" }, head, this.scroller));
+    head.append(element("div", {}, "Spent"), ...parts);
+    parent.append(this.toolbar, element("div", { class: "waterfall" }, head, this.pathRow, this.scroller));
     this.scroller.addEventListener("scroll", () => this.draw());
     this.scroller.addEventListener("keydown", (event) => this.key(event));
     this.find.addEventListener("input", () => this.findFrom(0));
     this.find.addEventListener("keydown", (event) =>
-      actOnKey(event, { Enter: () => this.findFrom(this.current ? this.rows.indexOf(this.current) + 1 : 0) }),
+      actOnKey(event, { Enter: () => this.findFrom(this.cursor ? this.rows.indexOf(this.cursor) + 1 : 0) }),
     );
     new ResizeObserver(() => this.draw()).observe(this.scroller);
+    onWidthChange(this.axis, () => {
+      if (this.axis.clientWidth !== this.widthPx) this.zoom(this.zoomed);
+    });
   }
 
-  show(spans: Span[]): void {
-    this.rows = spanRows(spans);
-    this.whole = { from: 0, to: spans.reduce((end, span) => Math.max(end, span.start + span.duration), 1) };
-    this.folded.clear();
-    this.current = null;
-    this.find.value = this.found.value = "";
-    this.scroller.scrollTop = 0;
-    this.setWindow(this.whole);
+  get window(): Range {
+    return this.zoomed ?? this.whole;
   }
 
-  /** Marks that span, or else the first, and returns it. Does not call `onChoose`. */
-  select(id: string): Span | undefined {
-    const row = this.rows.find(({ span }) => span.id === id) ?? this.rows[0];
+  /** While `subject` stays the same, so do the folds, the zoom, the search and the scrolling. */
+  show(subject: string, spans: Span[]): void {
+    this.rows = spanRows(withLikeSpansGrouped(spans));
+    const from = spans.reduce((first, { start }) => Math.min(first, start), Infinity);
+    this.whole = { from, to: spans.reduce((end, span) => Math.max(end, rangeOfSpan(span).to), from + 1) };
+    if (subject !== this.subject) {
+      this.toggled.clear();
+      this.cursor = this.zoomed = null;
+      this.chosen = this.find.value = this.found.value = "";
+      this.scroller.scrollTop = 0;
+    }
+    this.subject = subject;
+    this.cursor = this.rowOf(this.cursor?.span.id ?? "") ?? null;
+    this.zoom(this.zoomed);
+  }
+
+  /** The steps that the strip above the spans shows. */
+  showPath(path: Step[]): void {
+    this.path = path;
+    this.pathRow.hidden = !path.length;
+    const steps = path.filter((step) => isInSight(step, this.window));
+    this.pathSteps.replaceChildren(...steps.map((step) => this.stepElement(step)));
+  }
+
+  /** Marks that span, or none if it is not there. It tells the owner nothing. */
+  select(id: string): void {
+    if (id === this.chosen) return;
+    this.chosen = id;
+    const row = this.rowOf(id);
     if (row) this.point(row);
-    return row?.span;
+    else this.draw();
   }
 
   focus(): void {
     this.scroller.focus({ preventScroll: true });
   }
 
-  private setWindow(window: Range): void {
-    this.window = window;
-    this.zoomButton.textContent = window === this.whole ? "Zoom to span" : "Whole trace";
-    const length = window.to - window.from;
-    const ticks = roundSteps(length, 6).map((time) =>
-      styled(
-        element(
-          "span",
-          {},
-          time ? durationText(time) : window.from ? `at ${durationText(window.from)}` : "0",
-        ),
-        {
-          left: `${(100 * time) / length}%`,
-        },
-      ),
+  private rowOf(id: string): SpanRow | undefined {
+    return this.rows.find(({ span }) => span.id === id);
+  }
+
+  private stepElement(step: Step): HTMLElement {
+    const label = `${causeLabel(step.cause)} ${durationText(step.to - step.from)}`;
+    const title = step.method ? `${label}, in ${step.method}` : label;
+    const made = element(
+      "div",
+      { class: "step", "data-cause": step.cause, title },
+      element("span", {}, title),
     );
-    this.axis.replaceChildren(...ticks);
+    made.addEventListener("click", () => this.choose(this.rowOf(step.span)));
+    return placed(made, step, this.window);
+  }
+
+  private zoom(window: Range | null): void {
+    this.zoomed = window;
+    this.widthPx = this.axis.clientWidth;
+    this.zoomButton.textContent = window ? "Whole trace" : "Zoom to span";
+    this.drawAxis();
+    this.showPath(this.path);
     this.layOut();
+    this.owner.onZoom?.(this.window);
   }
 
   private toggleZoom(): void {
-    const span = this.current?.span;
-    const zoomIn = span && this.window === this.whole;
-    this.setWindow(zoomIn ? { from: span.start, to: span.start + Math.max(span.duration, 1) } : this.whole);
+    const span = this.zoomed ? null : this.cursor?.span;
+    this.zoom(span ? { from: span.start, to: span.start + Math.max(span.duration, 1) } : null);
   }
 
+  private drawAxis(): void {
+    const { from, to } = this.window;
+    const origin = from > this.whole.from ? `at ${durationText(from - this.whole.from)}` : "0";
+    const most = Math.max(2, Math.min(6, Math.floor(this.widthPx / TICK_PX)));
+    const hasRoom = (time: number): boolean => !time || (1 - time / (to - from)) * this.widthPx > TICK_PX / 2;
+    const ticks = roundSteps(to - from, most)
+      .filter(hasRoom)
+      .map((time) =>
+        styled(element("span", {}, time ? durationText(time) : origin), {
+          left: percent(time / (to - from)),
+        }),
+      );
+    this.axis.replaceChildren(...ticks);
+  }
+
+  private readonly isFolded = ({ span }: SpanRow): boolean =>
+    Boolean(span.members) !== this.toggled.has(span.id);
+
   private layOut(): void {
-    this.shown = unfoldedRows(this.rows, this.folded);
+    this.shown = unfoldedRows(this.rows, this.isFolded);
     this.body.style.height = `${this.shown.length * ROW_PX}px`;
     this.body.replaceChildren();
     this.drawn.clear();
@@ -137,33 +212,35 @@ export class Waterfall {
     for (const [row, made] of this.drawn) {
       if (!before.has(row))
         this.body.insertBefore(made, previous ? previous.nextSibling : this.body.firstChild);
-      made.setAttribute("aria-selected", String(row === this.current));
+      made.setAttribute("aria-selected", String(row.span.id === this.chosen));
+      made.classList.toggle("cursor", row === this.cursor);
       previous = made;
     }
-    this.zoomButton.disabled = !this.current && this.window === this.whole;
+    this.zoomButton.disabled = !this.cursor && !this.zoomed;
   }
 
   private rowElement(row: SpanRow, index: number): HTMLElement {
-    const made = styled(spanElement(row, this.folded.has(row), this.window), { top: `${index * ROW_PX}px` });
+    const made = styled(spanElement(row, this.isFolded(row), this.window, this.widthPx), {
+      top: `${index * ROW_PX}px`,
+    });
     made.id = `span-${row.span.id}`;
     made.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.matches(".fold")) this.fold(row, !this.folded.has(row));
+      if (target instanceof Element && target.matches(".fold")) this.toggle([row]);
       else this.choose(row);
     });
     return made;
   }
 
-  private fold(row: SpanRow, folded: boolean): void {
-    if (folded) this.folded.add(row);
-    else this.folded.delete(row);
-    this.layOut();
+  private toggle(rows: SpanRow[]): void {
+    for (const { span } of rows) if (!this.toggled.delete(span.id)) this.toggled.add(span.id);
+    if (rows.length) this.layOut();
   }
 
   private point(row: SpanRow): void {
-    this.current = row;
-    const foldedBefore = this.folded.size;
-    for (let above = row.parent; above; above = above.parent) this.folded.delete(above);
-    if (this.folded.size !== foldedBefore) this.layOut();
+    this.cursor = row;
+    const hiding = [];
+    for (let above = row.parent; above; above = above.parent) if (this.isFolded(above)) hiding.push(above);
+    this.toggle(hiding);
     const top = this.shown.indexOf(row) * ROW_PX;
     const { scrollTop, clientHeight } = this.scroller;
     this.scroller.scrollTop = Math.min(top, Math.max(scrollTop, top + ROW_PX - clientHeight));
@@ -171,35 +248,42 @@ export class Waterfall {
     this.draw();
   }
 
-  private choose(row: SpanRow): void {
+  private choose(row: SpanRow | undefined): void {
+    if (!row) return;
     clearTimeout(this.keyTimer);
     this.point(row);
-    this.onChoose(row.span);
+    if (row.span.members) this.toggle([row]);
+    else this.owner.onChoose(row.span.id);
   }
 
   private move(row: SpanRow | null | undefined): void {
     if (!row) return;
     this.point(row);
     clearTimeout(this.keyTimer);
-    if (!this.choosesOnMove) return;
-    this.keyTimer = setTimeout(() => this.scroller.isConnected && this.onChoose(row.span), KEY_PAUSE_MS);
+    if (row.span.members) return;
+    const { subject } = this;
+    this.keyTimer = setTimeout(() => {
+      if (this.scroller.isConnected && this.subject === subject) this.owner.onMove?.(row.span.id);
+    }, KEY_PAUSE_MS);
   }
 
+  /** A method may be pasted with its package, which a span's name lacks. */
   private findFrom(start: number): void {
-    const text = this.find.value.toLowerCase();
-    const matches = ({ span }: SpanRow): boolean => span.name.toLowerCase().includes(text);
-    const all = text ? this.rows.filter(matches) : [];
+    const { value } = this.find;
+    const tests = [matcher(value), matcher(withoutPackage(value))];
+    const matches = ({ span }: SpanRow): boolean => !span.members && tests.some((test) => test(span.name));
+    const all = this.rows.filter(matches);
     const next = all.length ? (this.rows.slice(start).find(matches) ?? all[0]) : undefined;
-    this.found.value = next ? `${all.indexOf(next) + 1} of ${all.length}` : text && "No match";
+    this.found.value = next ? `${all.indexOf(next) + 1} of ${all.length}` : value && "No match";
     this.move(next);
   }
 
   private key(event: KeyboardEvent): void {
-    const row = this.current ?? this.shown[0];
+    const row = this.cursor ?? this.shown[0];
     if (!row) return;
-    const at = this.current ? this.shown.indexOf(row) : -1;
+    const at = this.cursor ? this.shown.indexOf(row) : -1;
     const step = (rows: number) => (): void => this.move(this.shown[clamp(at + rows, this.shown.length)]);
-    const open = row.descendants > 0 && !this.folded.has(row);
+    const open = row.descendants > 0 && !this.isFolded(row);
     actOnKey(event, {
       ArrowUp: step(-1),
       ArrowDown: step(1),
@@ -207,8 +291,8 @@ export class Waterfall {
       PageDown: step(PAGE_ROWS),
       Home: step(-Infinity),
       End: step(Infinity),
-      ArrowLeft: () => (open ? this.fold(row, true) : this.move(row.parent)),
-      ArrowRight: () => (this.folded.has(row) ? this.fold(row, false) : open && step(1)()),
+      ArrowLeft: () => (open ? this.toggle([row]) : this.move(row.parent)),
+      ArrowRight: () => (this.isFolded(row) ? this.toggle([row]) : open && step(1)()),
       Enter: () => this.choose(row),
       z: () => this.toggleZoom(),
     });

@@ -1,88 +1,89 @@
 // The differential flame graph.
-import { element } from "../../widgets/dom";
-import { SECOND } from "../../widgets/heat-grid";
+import { Choice, Segments } from "../../widgets/controls";
+import { element, fill } from "../../widgets/dom";
 import { countText, quantityText } from "../../widgets/text";
-import { ask, type Diff, type Query, type Weights } from "../api";
-import { Choice, Segments } from "../controls";
-import { FlamePanel } from "../flame-panel";
-import { emptyState, noProfiles, paragraph } from "../notices";
-import { go, rangeParameters } from "../route";
-import { loadChoices, SampleFilter, selectionOf, typeForRequests } from "../sample-filter";
+import { waysOn } from "../advice";
+import { ask, type ComparedWeights, type Diff, type Query } from "../api";
+import { FilterBar } from "../filter-bar";
+import { Filters, loadChoices, sampleSelection, typeForRequests } from "../filters";
+import { emptyState, noProfiles, paragraph, warning } from "../notices";
+import { PANEL_KEYS, ProfilePanel } from "../profile-panel";
+import { go, Route, rangeParameters } from "../route";
 import type { View, Visit } from "../view";
-import { type Mode, type Side, SlowAgainstTypical, TwoRanges, TwoVersions } from "./compare-sides";
+import { recordedText, SCALE_IDS, scalesFor, whyDoubtful, whyEmpty } from "./compare-scales";
+import {
+  type Mode,
+  type Setting,
+  SIDE_KEYS,
+  type Side,
+  SlowAgainstTypical,
+  TwoRanges,
+  TwoVersions,
+} from "./compare-sides";
+import { Verdict } from "./compare-verdict";
 
 const MODES = ["slow", "time", "version"] as const;
+type ModeId = (typeof MODES)[number];
 
-interface Scale {
-  id: string;
-  label: string;
-  factor(weights: Weights, side: Side): number;
-}
-
-/** Two sides seldom hold the same amount of work. The first that applies is the default. */
-function scalesFor(diff: Diff, mode: string): Scale[] {
-  const scales: (Scale | false)[] = [
-    Boolean(diff.requests && diff.base.requests) && {
-      id: "request",
-      label: "Per request",
-      factor: ({ requests }) => 1 / (requests ?? 1),
-    },
-    mode === "time" && {
-      id: "second",
-      label: "Per second",
-      factor: (_, { range }) => SECOND / (range.to - range.from),
-    },
-    {
-      id: "share",
-      label: "Scaled to equal totals",
-      factor: ({ total }) => Number(diff.total) / Number(total),
-    },
-    { id: "none", label: "As measured", factor: () => 1 },
-  ];
-  return scales.filter((scale) => scale !== false);
-}
-
-function diffSelection(filter: Query, [base, other]: [Side, Side]): Query {
+function diffSelection(samples: Query, [base, other]: [Side, Side]): Query {
   const ofBase = Object.entries({ ...base.selection, ...base.range }).map(([key, value]) => [
     `base.${key}`,
     value,
   ]);
-  return { ...filter, ...other.selection, ...other.range, ...Object.fromEntries(ofBase) };
+  return { ...samples, ...other.selection, ...other.range, ...Object.fromEntries(ofBase) };
 }
 
-function sideCard({ name, description }: Side, { total, requests }: Weights, unit: string): HTMLElement {
+function sideCard(side: Side, weights: ComparedWeights, unit: string, mode: ModeId): HTMLElement {
+  const { total, requests } = weights;
   const amount =
-    quantityText(Number(total), unit) + (requests === null ? "" : ` in ${countText(requests, "request")}`);
-  const text = element("span", { title: description }, description);
+    quantityText(Number(total), unit) +
+    (requests === null ? "" : ` in ${countText(requests, "request")}`) +
+    (mode === "time" ? recordedText(side, weights) : "");
   return element(
     "div",
     { class: "side" },
-    element("b", {}, name),
-    text,
-    element("span", { class: "note" }, amount),
+    element("b", {}, side.name),
+    element("span", { title: side.description }, side.description),
+    element("output", { class: "note" }, amount),
   );
 }
 
 export class CompareView implements View {
-  private readonly modes: Record<(typeof MODES)[number], Mode> = {
+  readonly keys = ["mode", "scale", ...SIDE_KEYS, ...PANEL_KEYS];
+  private readonly modes: Record<ModeId, Mode> = {
     slow: new SlowAgainstTypical(),
     time: new TwoRanges(),
     version: new TwoVersions(),
   };
-  private readonly modeControl = new Segments("Compare", (mode) =>
-    go({ mode, scale: null, ...rangeParameters(null, "base."), ...rangeParameters(null, "selected.") }),
-  );
-  private readonly filter = new SampleFilter();
+  private readonly modeControl = new Segments("Compare", (mode) => this.chooseMode(mode));
+  private readonly bar = new FilterBar();
   private readonly cards = element("div", { class: "sides" });
+  private readonly warnings = element("div");
+  private readonly verdict = new Verdict();
   private readonly scale = new Choice("Amounts", (scale) => go({ scale }));
   private readonly hint = element("span", { class: "note" });
-  private readonly panel = new FlamePanel("total");
-  readonly root = element("div", { class: "compare" }, this.filter.root);
+  private readonly panel = new ProfilePanel(() => this.pageChanges);
+  readonly root = element(
+    "div",
+    { class: "compare" },
+    element(
+      "div",
+      { class: "toolbar" },
+      this.modeControl.root,
+      this.modes.slow.root,
+      this.modes.version.root,
+    ),
+    this.bar.root,
+    this.cards,
+    this.modes.time.root,
+    this.warnings,
+    this.verdict.root,
+    this.panel.root,
+  );
+  private pageChanges: Query = {};
 
   constructor() {
-    this.filter.root.prepend(this.modeControl.root);
     this.panel.heading.append(this.scale.root, this.hint);
-    this.root.append(this.modes.version.root, this.cards, this.modes.time.root, this.panel.root);
   }
 
   async show(visit: Visit): Promise<void> {
@@ -91,61 +92,111 @@ export class CompareView implements View {
     const { name, types } = scope.service;
     if (!types.length) throw noProfiles(name);
     const choices = await loadChoices(visit, scope);
-    const known = MODES.find((other) => other === route.get("mode"));
-    const id = known ?? (choices.endpoints.length ? "slow" : "time");
+    const id = route.oneOf("mode", MODES) ?? (choices.endpoints.length ? "slow" : "time");
     const mode = this.modes[id];
-    const filter = selectionOf(route, scope, id === "slow" ? typeForRequests(types) : types[0]);
-    if (id === "slow") filter.endpoint ??= choices.endpoints[0]?.name ?? null;
-    const setting = { visit, scope, choices, filter };
-    const sides = mode.sides(setting);
+    const filters = new Filters(route, (filter) => mode.whyNot?.(filter, route) ?? null);
+    const samples = sampleSelection(
+      route,
+      scope,
+      filters.query(),
+      (id === "slow" && typeForRequests(types)) || types[0],
+    );
+    const endpoint = id === "slow" ? (route.get("endpoint") ?? choices.endpoints[0]?.name) : null;
+    if (endpoint) samples.endpoint = endpoint;
+    const setting = { visit, scope, choices, filters, samples };
+    const sides = await mode.sides(setting);
 
-    if (!this.root.isConnected || mode.root.hidden) {
-      this.panel.showEmpty();
-      this.cards.replaceChildren();
-    }
+    if (!this.root.isConnected || mode.root.hidden) this.clear();
     visit.reveal(`${mode.label}, ${name}`);
+    this.pageChanges = { type: samples.type, endpoint: samples.endpoint ?? null };
+    this.showControls(id, setting, endpoint);
+    this.panel.heading.hidden = !Array.isArray(sides);
+    if (!Array.isArray(sides)) return this.clear(sides);
+    const charts = mode.show?.(setting, sides);
+    const diff = await this.panel.load(ask("diff", diffSelection(samples, sides), signal));
+    if (!diff) this.clearSides();
+    this.verdict.root.hidden = true;
+    if (diff && this.showDiff(diff, setting, sides, id))
+      await this.verdict.show(setting, sides, Number(diff.idle) + Number(diff.base.idle) > 0);
+    await charts;
+  }
+
+  /** Two dragged ranges are sides, and would become a filter of another mode. */
+  private chooseMode(mode: string): void {
+    const wereSides = !this.modes.time.root.hidden && mode !== "time" && new Route().get("base.from");
+    const ranges = wereSides
+      ? { ...rangeParameters(null, "base."), ...rangeParameters(null, "selected.") }
+      : {};
+    go({ mode, scale: null, ...ranges });
+  }
+
+  private clearSides(): void {
+    fill(this.cards);
+    fill(this.warnings);
+    this.verdict.root.hidden = true;
+  }
+
+  private clear(explanation?: HTMLElement): void {
+    this.clearSides();
+    this.panel.clear(explanation);
+  }
+
+  private showControls(id: ModeId, setting: Setting, endpoint: string | null): void {
     this.modeControl.show(
       MODES.map((other) => [other, this.modes[other].label]),
       id,
     );
-    this.filter.show(scope, filter, choices, id === "slow");
+    // With two ranges, the selected time is a side and no filter.
+    const scope = id === "time" ? { ...setting.scope, selected: null } : setting.scope;
+    this.bar.show({ ...setting, scope, type: setting.samples.type, endpoint });
     for (const other of MODES) this.modes[other].root.hidden = other !== id;
-    this.hint.textContent = mode.hint;
-    this.cards.hidden = this.panel.heading.hidden = !Array.isArray(sides);
-    if (!Array.isArray(sides)) return this.panel.showEmpty(sides);
-    mode.show?.(setting, sides);
-
-    const diff = await this.panel.load(ask("diff", diffSelection(filter, sides), signal));
-    if (diff) this.showDiff(diff, filter, sides, scalesFor(diff, id), route.get("scale"));
-    else this.cards.replaceChildren();
+    this.hint.textContent = this.modes[id].hint;
   }
 
+  /** Says whether there was anything to compare. */
   private showDiff(
     diff: Diff,
-    filter: Query,
+    { visit, scope, filters, samples }: Setting,
     sides: [Side, Side],
-    scales: Scale[],
-    scaleId: string | null,
-  ): void {
+    mode: ModeId,
+  ): boolean {
+    const { route } = visit;
     const weights = [diff.base, diff];
-    this.cards.replaceChildren(...sides.map((side, i) => sideCard(side, weights[i], diff.unit)));
-    const scale = scales.find(({ id }) => id === scaleId) ?? scales[0];
+    fill(this.cards, ...sides.map((side, i) => sideCard(side, weights[i], diff.unit, mode)));
+    const reasons = sides.map((side, i) => whyEmpty(side, weights[i])).filter((reason) => reason !== null);
+    if (!reasons.length && !diff.samples && !diff.base.samples)
+      reasons.push(`Neither side has ${samples.type} samples.`);
+    if (reasons.length) {
+      const ways = waysOn({
+        route,
+        scope,
+        filters,
+        type: diff.samples || diff.base.samples ? undefined : samples.type,
+      });
+      fill(this.warnings);
+      this.panel.heading.hidden = true;
+      this.panel.showEmpty(emptyState("There is nothing to compare", paragraph(reasons.join(" ")), ...ways));
+      return false;
+    }
+    const scales = scalesFor(diff, mode);
+    const wanted = route.oneOf("scale", SCALE_IDS);
+    const scale = scales.find(({ id }) => id === wanted) ?? scales[0];
     this.scale.show(
       scales.map(({ id, label }) => [id, label]),
       scale.id,
     );
-    if (!Number(diff.total) && !Number(diff.base.total)) {
-      const cure = paragraph("Choose another profile type, remove a filter, or widen the time range.");
-      this.panel.showEmpty(emptyState(`No ${filter.type} samples on either side`, cure));
-      return;
-    }
-    // An empty side cannot be scaled, and leaves nothing to scale the other to.
-    const [before, after] = sides
-      .map((side, i) => scale.factor(weights[i], side))
-      .map((factor) => (factor > 0 && factor < Infinity ? factor : 1));
-    this.panel.compare(diff, diffSelection(filter, sides), {
+    const doubts = [
+      ...sides.map((side, i) => whyDoubtful(side, weights[i])),
+      sides[0].description === sides[1].description && "Both sides are the same.",
+      wanted &&
+        wanted !== scale.id &&
+        `These sides cannot be scaled by ${wanted}, so the amounts are: ${scale.label}.`,
+    ].filter(Boolean);
+    fill(this.warnings, ...(doubts.length ? [warning(doubts.join(" "))] : []));
+    this.panel.showComparison(diff, diffSelection(samples, sides), {
       names: [sides[0].name, sides[1].name],
-      factors: [before, after],
+      factors: [scale.factor(diff.base), scale.factor(diff)],
     });
+    return true;
   }
 }

@@ -1,42 +1,60 @@
 // A service's flame graph and top methods, under its heat map and its heap and GC curves.
-import type { Range } from "../../profile/samples";
-import { Curves } from "../../widgets/curves";
+import type { TimeSelection } from "../../profile/samples";
+import { Curves, type MemorySource } from "../../widgets/curves";
 import { element } from "../../widgets/dom";
-import type { HeatGrid } from "../../widgets/heat-grid";
 import { HeatMap } from "../../widgets/heat-map";
 import { countText, quantityText } from "../../widgets/text";
-import { ask, type Query } from "../api";
-import { FlamePanel } from "../flame-panel";
+import { noSamples } from "../advice";
+import { ask, type JvmMemory, type Query } from "../api";
+import { FilterBar } from "../filter-bar";
+import { Filters, isOfJvms, loadChoices, sampleSelection, stripeOf, stripeParameter } from "../filters";
 import { heatSource } from "../heat-source";
-import { emptyState, link, noProfiles, paragraph } from "../notices";
-import { go, type Route, rangeParameters } from "../route";
-import { loadChoices, SampleFilter, selectionOf } from "../sample-filter";
-import { rangeText, WIDEST_RANGE } from "../time-range";
+import { noProfiles } from "../notices";
+import { PANEL_KEYS, ProfilePanel } from "../profile-panel";
+import { go, rangeParameters } from "../route";
+import { rangeText } from "../time-range";
 import type { View, Visit } from "../view";
 
 const HEAT_PX = 100;
-const PX_PER_POINT = 4;
 
-function noSamples(route: Route, type: string | null): HTMLElement {
-  const everything = route.with({ ...WIDEST_RANGE, endpoint: null, attribute: null });
-  return emptyState(
-    `No ${type} samples match`,
-    paragraph(
-      "Choose another profile type, or ",
-      link(everything, "clear the filters and look at all times"),
-      ".",
-    ),
-  );
+/** A host says more than an instance ID, which is often random, unless several JVMs share it. */
+function nameOf({ instance, host, version }: JvmMemory, all: JvmMemory[]): string {
+  const isAlone = host && all.filter((other) => other.host === host).length === 1;
+  const name = isAlone ? host : instance.replace(/^([0-9a-f]{8})-[-0-9a-f]{27}$/, "$1");
+  return version && all.some((other) => other.version !== version) ? `${name} (${version})` : name;
+}
+
+function memorySource(which: Query, signal: AbortSignal): MemorySource {
+  return async (range, points) => {
+    const { jvms, truncated } = await ask("memory", { ...which, ...range, points }, signal);
+    return {
+      truncated,
+      jvms: jvms.map((jvm, i) => ({
+        name: nameOf(jvm, jvms) || `JVM ${i + 1}`,
+        used: jvm.heap_used,
+        afterGc: jvm.heap_after_gc,
+        committed: jvm.heap_committed,
+        pauseNs: jvm.gc_pause_ns,
+        pauses: jvm.gc_pauses,
+      })),
+    };
+  };
+}
+
+function select({ range, stripe }: TimeSelection): void {
+  go({ ...rangeParameters(range, "selected."), stripe: stripeParameter(stripe) });
 }
 
 export class ProfileView implements View {
-  private readonly filter = new SampleFilter();
-  readonly root = element("div", { class: "profile" }, this.filter.root);
-  private readonly heat = new HeatMap(this.root, (range) => go(rangeParameters(range, "selected.")), HEAT_PX);
+  readonly keys = PANEL_KEYS;
+  private readonly bar = new FilterBar();
+  readonly root = element("div", { class: "profile" }, this.bar.root);
+  private readonly heat = new HeatMap(this.root, select, HEAT_PX);
   private readonly curves = new Curves(this.root);
   private readonly total = element("output", { class: "total" });
   private readonly when = element("span", { class: "note" });
-  private readonly panel = new FlamePanel("self");
+  private readonly panel = new ProfilePanel(() => ({ type: this.type }));
+  private type = "";
 
   constructor() {
     this.panel.heading.append(this.total, this.when);
@@ -47,45 +65,38 @@ export class ProfileView implements View {
     const { route, signal } = visit;
     const scope = await visit.scope();
     if (!scope.service.types.length) throw noProfiles(scope.service.name);
-    const filter = selectionOf(route, scope, scope.service.types[0]);
-    const selected = route.range("selected.");
-    const selection = { ...filter, ...(selected ?? scope.range) };
+    const filters = new Filters(route);
+    const samples = sampleSelection(route, scope, filters.query(), scope.service.types[0]);
+    const { service, type } = samples;
     const choices = await loadChoices(visit, scope);
 
-    if (!this.root.isConnected) this.panel.showEmpty();
-    visit.reveal(`${filter.type} of ${filter.service}`);
-    this.filter.show(scope, filter, choices);
-    // Other labels, such as a thread's name, say nothing of a heap.
-    const ofJvms = (pair: string): boolean =>
-      choices.labels.some(({ key, of_resource }) => of_resource && pair.startsWith(`${key}=`));
-    const jvms = { service: filter.service, attribute: filter.attribute.filter(ofJvms) };
-    const onGrid = (grid: HeatGrid): void => void visit.attempt(this.showCurves(visit, jvms, grid, selected));
-    this.heat.show(Object.assign(heatSource(visit, filter, scope.range), { onGrid }), selected);
+    if (!this.root.isConnected) this.panel.clear();
+    visit.reveal(`${type} of ${service}`);
+    this.type = type;
+    this.bar.show({ visit, scope, choices, filters, type });
     this.total.value = "";
-    this.when.textContent = rangeText(selected ?? scope.range);
+    this.when.textContent = rangeText(scope.window);
+    // Other filters, such as a thread's name, say nothing of a heap.
+    const memory = memorySource(
+      { service, ...filters.query((filter) => isOfJvms(filter, choices.labels)) },
+      signal,
+    );
+    const source = heatSource(visit, { ...samples, stripe: null }, scope.range);
+    source.onGrid = (grid) => this.curves.show(memory, grid, scope.selected);
+    const stripe = route.get("stripe");
+    const charts = this.heat.show(source, {
+      range: scope.selected,
+      stripe: stripe ? stripeOf(stripe) : null,
+    });
 
+    const selection = { ...samples, ...scope.window };
     const flame = await this.panel.load(ask("flame", selection, signal));
-    if (!flame) return;
-    const requests = flame.requests === null ? "" : ` in ${countText(flame.requests, "request")}`;
-    this.total.value = quantityText(Number(flame.total), flame.unit) + requests;
-    if (Number(flame.total)) this.panel.show(flame, selection);
-    else this.panel.showEmpty(noSamples(route, filter.type));
-  }
-
-  private async showCurves(
-    visit: Visit,
-    which: Query,
-    grid: HeatGrid,
-    selected: Range | null,
-  ): Promise<void> {
-    const points = Math.min(2000, Math.ceil((grid.columns * grid.columnPx) / PX_PER_POINT));
-    const { jvms, truncated } = await ask("memory", { ...which, ...grid.range, points }, visit.signal);
-    const curves = jvms.map((jvm) => ({
-      used: jvm.heap_used,
-      committed: jvm.heap_committed,
-      pauseNs: jvm.gc_pause_ns,
-      pauses: jvm.gc_pauses,
-    }));
-    this.curves.show(curves, grid, selected, truncated);
+    if (flame) {
+      const requests = flame.requests === null ? "" : ` in ${countText(flame.requests, "request")}`;
+      this.total.value = quantityText(Number(flame.total), flame.unit) + requests;
+      if (Number(flame.total)) this.panel.showProfile(flame, selection);
+      else this.panel.showEmpty(noSamples({ route, scope, filters, type, hidIdle: Number(flame.idle) > 0 }));
+    }
+    await charts;
   }
 }

@@ -1,11 +1,11 @@
 // What has reached this gateway since its start, and how its exporters fare.
-import { element } from "../../widgets/dom";
+import { element, link } from "../../widgets/dom";
 import { SECOND } from "../../widgets/heat-grid";
 import { type Column, meter, Table } from "../../widgets/table";
 import { durationText, quantityText } from "../../widgets/text";
 import { ask, type ExporterStatus, type JvmStatus, type Status } from "../api";
-import { code, emptyState, flagsText, howToConnect, link } from "../notices";
-import { Route } from "../route";
+import { code, emptyState, flagsText, howToConnect, Notice, paragraph } from "../notices";
+import { NO_FILTERS, Route } from "../route";
 import type { View, Visit } from "../view";
 
 /** Several of the agent's upload intervals. */
@@ -19,7 +19,7 @@ const share = (part: number, whole: number): string => {
 const marked = (kind: string, text: string): HTMLElement => element("span", { class: kind }, text);
 
 function number<Row>(title: string, cell: (row: Row) => Node | string): Column<Row> {
-  return { title, width: "96px", numeric: true, cell };
+  return { title, px: 84, numeric: true, cell };
 }
 
 function agentText({ agent }: JvmStatus): string {
@@ -38,9 +38,9 @@ function reasons(jvm: JvmStatus): Node | string {
   const notes = obstacles(jvm);
   if (!spans && chunks)
     notes.unshift(element("li", { class: "note" }, "No spans yet. Flame graphs work without them."));
-  const missed = outcomes.filter(({ correlated, problem }) => !correlated || problem);
-  const items = missed
-    .toSorted((a, b) => b.spans - a.spans)
+  // Not by their shares, which would swap lines as the page updates.
+  const items = outcomes
+    .toSorted((a, b) => Number(b.problem) - Number(a.problem) || a.outcome.localeCompare(b.outcome))
     .map(({ outcome, spans: part, problem, explanation }) =>
       element(
         "li",
@@ -55,17 +55,17 @@ function reasons(jvm: JvmStatus): Node | string {
 }
 
 const EXPORTER_COLUMNS: Column<ExporterStatus>[] = [
-  { title: "Exporter", width: "24%", cell: ({ id }) => id },
+  { title: "Exporter", cell: ({ id }) => id },
   {
     title: "Health",
-    width: "96px",
+    px: 84,
     cell: ({ health }) => marked(`health ${health === "ok" ? "good" : "bad"}`, health),
   },
   number("Sent", ({ sent }) => count(sent)),
   number("Dropped", ({ dropped }) => marked(dropped ? "bad" : "", count(dropped))),
   number("Queued", ({ queued, queue_percent }) => meter(count(queued), queue_percent / 100)),
-  { title: "Queue", width: "96px", cell: ({ durable }) => (durable ? "on disk" : "in memory") },
-  { title: "Last error", cell: ({ error }) => (error ? marked("reasons", error) : "–") },
+  { title: "Queue", px: 84, cell: ({ durable }) => (durable ? "on disk" : "in memory") },
+  { title: "Last error", share: 3, cell: ({ error }) => (error ? marked("reasons", error) : "–") },
 ];
 
 function gatewayFacts({
@@ -88,19 +88,27 @@ function gatewayFacts({
   ]);
 }
 
+function showsRecordings(): Notice {
+  const why = paragraph(
+    code("profgate view"),
+    " receives no data, so it has no JVMs or exporters to report on.",
+  );
+  return new Notice("This viewer shows recordings", false, why);
+}
+
 export class StatusView implements View {
+  readonly keys = [];
   private now = 0;
   private readonly jvms = new Table<JvmStatus>(
     "JVMs",
     [
       {
         title: "Service",
-        width: "12%",
         order: ({ service }) => service,
-        cell: ({ service }) => link(new Route().to("requests", { service, endpoint: null }), service),
+        cell: ({ service }) => link(new Route().to("requests", { ...NO_FILTERS, service }), service),
       },
-      { title: "Instance", width: "12%", cell: ({ instance }) => instance || "–" },
-      { title: "Agent", width: "12%", cell: agentText },
+      { title: "Instance", px: 120, cell: ({ instance }) => instance || "–" },
+      { title: "Agent", px: 170, cell: agentText },
       { ...number("Last chunk", (jvm) => this.lastChunk(jvm)), order: (jvm) => -(jvm.last_chunk_us ?? 0) },
       number("Chunks", ({ chunks }) => count(chunks)),
       number("Spans", ({ spans }) => count(spans)),
@@ -110,7 +118,7 @@ export class StatusView implements View {
         ),
         order: ({ correlated, spans }) => correlated / (spans || 1),
       },
-      { title: "Why the rest were not", cell: reasons },
+      { title: "What became of the spans", share: 5, cell: reasons },
     ],
     0,
   );
@@ -135,6 +143,7 @@ export class StatusView implements View {
 
   async show(visit: Visit): Promise<void> {
     const status = await ask("status", {}, visit.signal);
+    if (!status.receivers.length) throw showsRecordings();
     visit.reveal("Status");
     visit.poll();
     this.now = status.now_us;
@@ -142,7 +151,10 @@ export class StatusView implements View {
     const some = status.truncated ? " There are too many to list them all." : "";
     const stored = status.store ? ` The store holds ${quantityText(status.store.bytes, "bytes")}.` : "";
     this.summary.textContent = since + some + stored;
-    this.jvms.show(status.jvms);
+    // The API gives those first that sent data last.
+    this.jvms.show(
+      status.jvms.toSorted((a, b) => a.instance.localeCompare(b.instance, "en", { numeric: true })),
+    );
     this.exporters.show(status.exporters);
     this.queueWarning.hidden = !status.queues_in_memory;
     const cause = status.queues_in_memory;

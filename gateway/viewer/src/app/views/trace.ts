@@ -1,144 +1,161 @@
-// One trace: its waterfall, and the flame graph of the chosen span.
-import { element } from "../../widgets/dom";
+// One trace: why it was slow, its waterfall, its threads, and the flame graph of the chosen span.
+import { optionsOf } from "../../widgets/controls";
+import { element, fill } from "../../widgets/dom";
+import { type Lane, Lanes } from "../../widgets/lanes";
 import { countText, nanosecondsText, quantityText } from "../../widgets/text";
 import { Waterfall } from "../../widgets/waterfall";
-import { ask, type StoredSpan, type Trace } from "../api";
-import { optionsOf } from "../controls";
-import { FlamePanel } from "../flame-panel";
-import { code, emptyState, link, Notice, noProfiles, paragraph, statusLink } from "../notices";
-import { go, type Route } from "../route";
-import { typeControl, typeForRequests } from "../sample-filter";
-import { spansOf } from "../spans";
+import { ApiError, ask, type StoredLane, type StoredSpan, type Trace } from "../api";
+import { explanation, isExplained, pageChangesFor } from "../explanation";
+import { typeControl } from "../filter-bar";
+import { typeForRequests } from "../filters";
+import { code, noProfiles } from "../notices";
+import { parseTraceId } from "../parsing";
+import { PANEL_KEYS, ProfilePanel } from "../profile-panel";
+import { AddressError, go, type Route, slide, traceAddress } from "../route";
+import { pathOf, TraceIndex } from "../spans";
 import { secondText } from "../time-range";
 import type { View, Visit } from "../view";
+import { SpanDetails } from "./span-details";
+import { incompleteness, isRecent, noSamplesInSpan, spanNotStored, traceNotStored } from "./trace-notices";
 
-/** A chunk's length and the default `wait` of correlate, twice over. */
-const SAMPLES_DUE_MS = 60_000;
+const MOST_EXPLANATIONS = 3;
 
-const terms = (pairs: [string, string][]): HTMLElement =>
-  element("dl", {}, ...pairs.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
-
-function facts({ span, service, instance, kind, attributes, events, abridged }: StoredSpan): HTMLElement[] {
-  const pairs = Object.entries(attributes);
-  const own = Object.entries({ Span: span, Service: service, Instance: instance, Kind: kind });
-  const counts = `${countText(pairs.length, "attribute")}, ${countText(events.length, "event")}`;
-  return [
-    element("summary", {}, abridged ? `${counts}; the trace is too large to show the others` : counts),
-    terms([...own.filter(([, value]) => value), ...pairs]),
-    ...events.flatMap((event) => [
-      element("h3", {}, `${event.name}, at ${nanosecondsText(event.offset_ns)}`),
-      terms(Object.entries(event.attributes)),
-    ]),
-  ];
+function traceIdOf(route: Route): string {
+  const given = route.get("trace") ?? "";
+  const id = parseTraceId(given);
+  if (id) return id;
+  throw new AddressError(`“${given}” is no trace ID. Give 32 hex digits, or a traceparent header.`, []);
 }
 
-/** A chunk waits for all of its requests, so the first of them are stored before it. */
-function mayAwaitSamples({ start_us, duration_ns }: Trace): boolean {
-  return Date.now() - (start_us / 1e3 + duration_ns / 1e6) < SAMPLES_DUE_MS;
+/** The first request's, those of the longest that it waited for, and that of the request which is looked at. */
+function explanations(index: TraceIndex, request: StoredSpan | undefined): HTMLElement[] {
+  const [first, ...others] = index.criticalRequests;
+  const longest = others.toSorted((a, b) => b.duration_ns - a.duration_ns).slice(0, MOST_EXPLANATIONS - 1);
+  const requests = [...new Set([first, ...longest, request])].filter((one) => one !== undefined);
+  return requests.filter(isExplained).map((one) => explanation(one, one !== index.trace.spans[0]));
 }
 
-/** Three of the agent's wall intervals. */
-const MISSABLE_NS = 60e6;
-
-function whyNoSamples({ split, duration_ns }: StoredSpan): HTMLElement {
-  if (split && (split.cpu_ns || split.lock_ns || split.wait_ns))
-    return paragraph("It has samples of another kind. Choose another profile type.");
-  if (duration_ns <= MISSABLE_NS)
-    return paragraph("A span this short can fall between two samples. Choose a longer span.");
-  return paragraph("No sample carries its ID. The ", statusLink(), " says why, for each JVM.");
-}
-
-function noSamples(trace: Trace, span: StoredSpan, type: string): HTMLElement {
-  return emptyState(
-    `No ${type} samples in this span`,
-    mayAwaitSamples(trace)
-      ? paragraph("This request is so recent that they may still be on their way. Press Refresh in a moment.")
-      : "",
-    whyNoSamples(span),
-  );
-}
-
-function notStored(route: Route): Notice {
-  return new Notice(
-    "This trace is not in the store",
-    true,
-    paragraph(
-      code(route.get("trace") ?? ""),
-      " may still be on its way: spans wait for their samples, some 20 seconds. This page shows it when it comes.",
-    ),
-    paragraph(
-      "Otherwise it was not sampled, or has expired. ",
-      link(route.to("requests"), "See the slowest traces"),
-      ".",
-    ),
-  );
+function laneOf({ name, id, pool, holder, runs }: StoredLane): Lane {
+  return {
+    name: name || `#${id}`,
+    pool,
+    isHolder: holder,
+    runs: runs.map(({ offset_ns, duration_ns, state, method, callee, own, trace, span }) => ({
+      from: offset_ns / 1e3,
+      to: (offset_ns + duration_ns) / 1e3,
+      state,
+      method,
+      callee,
+      isOwn: own,
+      href: trace && !own ? traceAddress(trace, span) : "",
+    })),
+  };
 }
 
 export class TraceView implements View {
-  private readonly heading = element("div", { class: "heading" });
+  readonly keys = ["trace", "span", ...PANEL_KEYS];
+  private readonly heading = element("div", { class: "toolbar heading" });
+  private readonly warnings = element("div");
+  private readonly explanations = element("div");
   private readonly spanName = element("h2");
   private readonly total = element("output", { class: "total" });
   private readonly types = typeControl();
-  private readonly facts = element("details", { class: "facts" });
-  private readonly panel = new FlamePanel("total");
-  readonly root = element("div");
-  private readonly waterfall = new Waterfall(this.root, ({ id }) => go({ span: id }), true);
-  private trace: Trace | null = null;
-  private span: StoredSpan | null = null;
+  private readonly details = new SpanDetails();
+  private readonly lanes = new Lanes();
+  private readonly panel = new ProfilePanel(() => (this.span ? pageChangesFor(this.span) : {}));
+  readonly root = element("div", { class: "trace" }, this.heading, this.warnings, this.explanations);
+  private readonly waterfall = new Waterfall(this.root, {
+    onChoose: (span) => go({ span }),
+    onMove: (span) => slide({ span }),
+    onZoom: (window) => this.lanes.setWindow(window),
+  });
+  private index: TraceIndex | null = null;
+  private span: StoredSpan | undefined;
+  private lanesOf = "";
 
   constructor() {
-    this.waterfall.toolbar.prepend(this.heading);
     this.panel.heading.append(this.spanName, this.types.root, this.total);
-    this.panel.extras.append(this.facts);
-    this.root.append(this.panel.root);
+    this.panel.extras.append(this.details.root);
+    this.root.append(this.lanes.root, this.panel.root);
   }
 
   async show(visit: Visit): Promise<void> {
     const { route, signal } = visit;
+    const id = traceIdOf(route);
     const [trace, { services }] = await Promise.all([
-      ask("trace", { trace: route.get("trace") }, signal),
+      ask("trace", { trace: id }, signal),
       ask("services", {}, signal),
     ]);
-    if (!trace.spans.length) throw notStored(route);
-    const span = trace.spans.find((known) => known.span === route.get("span")) ?? trace.spans[0];
-    const types = services.find(({ name }) => name === span.service)?.types ?? [];
-    const type = types.find((known) => known === route.get("type")) ?? typeForRequests(types);
-    const selection = { service: span.service, type, trace: trace.trace, span: span.span };
+    if (!trace.spans.length) throw traceNotStored(route, id);
 
     const arriving = !this.root.isConnected;
     visit.reveal(trace.spans[0].name);
-    if (trace !== this.trace) this.showTrace(trace);
-    if (span !== this.span) this.showSpan(span);
-    this.waterfall.select(span.span);
+    const index = this.index?.trace === trace ? this.index : this.showTrace(trace);
+    const span = route.get("span") ? index.get(route.get("span")?.toLowerCase() ?? "") : trace.spans[0];
+    const request = span && index.requestOf(span);
+    const warnings = [...incompleteness(index), ...(span ? [] : [spanNotStored(route)])];
+    if (warnings.length && isRecent(trace)) visit.poll();
+    fill(this.warnings, ...warnings);
+    fill(this.explanations, ...explanations(index, request));
+    this.waterfall.showPath(pathOf(request ?? trace.spans[0]));
+    this.waterfall.select(span?.span ?? "");
     if (arriving) this.waterfall.focus();
-    this.types.show(optionsOf(types), type ?? "");
-    this.total.value = "";
-    if (!type) return this.panel.showEmpty(noProfiles(span.service).element());
-
-    const flame = await this.panel.load(ask("flame", selection, signal));
-    if (!flame) return;
-    if (!Number(flame.total)) return this.panel.showEmpty(noSamples(trace, span, type));
-    this.total.value = `${quantityText(Number(flame.total), flame.unit)} sampled`;
-    this.panel.show(flame, selection);
+    if (span?.span !== this.span?.span) this.panel.forgetZoom();
+    this.span = span;
+    this.panel.root.hidden = !span;
+    if (request?.span !== this.lanesOf) this.lanes.root.hidden = true;
+    if (!span || !request) return;
+    const types = services.find(({ name }) => name === span.service)?.types ?? [];
+    await Promise.all([this.showSpan(visit, index, span, types), this.showLanes(visit, index, request)]);
   }
 
-  private showTrace(trace: Trace): void {
-    this.trace = trace;
+  private showTrace(trace: Trace): TraceIndex {
     const { spans, duration_ns, start_us, truncated } = trace;
+    if (trace.trace !== this.index?.trace.trace) this.panel.clear();
+    this.index = new TraceIndex(trace);
     const count = `${truncated ? "only the first " : ""}${countText(spans.length, "span")}`;
     const summary = `${nanosecondsText(duration_ns)} · ${count} · ${secondText(start_us)} UTC · `;
-    this.heading.replaceChildren(
+    fill(
+      this.heading,
       element("h1", { title: spans[0].name }, spans[0].name),
       element("span", { class: "note" }, summary, code(trace.trace)),
     );
-    this.waterfall.show(spansOf(trace));
-    this.panel.showEmpty();
+    this.waterfall.show(trace.trace, this.index.waterfallSpans());
+    return this.index;
   }
 
-  private showSpan(span: StoredSpan): void {
-    this.span = span;
+  private async showSpan(
+    { route, signal }: Visit,
+    index: TraceIndex,
+    span: StoredSpan,
+    types: string[],
+  ): Promise<void> {
+    const type = route.get("type") ?? typeForRequests(types);
     this.spanName.textContent = this.spanName.title = span.name;
-    this.facts.replaceChildren(...facts(span));
-    this.panel.forgetZoom();
+    this.details.show(index.trace, span);
+    this.types.show(optionsOf(types), type ?? "");
+    this.total.value = "";
+    if (!type || !types.length) return this.panel.clear(noProfiles(span.service).element());
+
+    const selection = { service: span.service, type, trace: index.trace.trace, span: span.span };
+    const flame = await this.panel.load(ask("flame", selection, signal));
+    if (!flame) return;
+    if (!Number(flame.total)) return this.panel.showEmpty(noSamplesInSpan(index, span, type));
+    this.total.value = `${quantityText(Number(flame.total), flame.unit)} sampled`;
+    this.panel.showProfile(flame, selection);
+  }
+
+  private async showLanes({ signal }: Visit, { trace }: TraceIndex, request: StoredSpan): Promise<void> {
+    try {
+      const { threads, truncated } = await ask("lanes", { trace: trace.trace, span: request.span }, signal);
+      const some = truncated ? " There are too many to show them all." : "";
+      this.lanes.show(threads.map(laneOf), `During ${request.name} in ${request.service}.${some}`);
+      this.lanes.root.hidden = !threads.length;
+    } catch (failure) {
+      if (!(failure instanceof ApiError)) throw failure;
+      this.lanes.show([], `They cannot be shown: ${failure.message}`);
+      this.lanes.root.hidden = false;
+    }
+    this.lanesOf = request.span;
   }
 }

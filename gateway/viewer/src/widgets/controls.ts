@@ -1,10 +1,14 @@
-// Controls that show a parameter of the address. Each is made once, so that it keeps the focus.
-import { button, element } from "../widgets/dom";
+// Controls that show a choice which is kept elsewhere, as in the address. Each is made once, so that it keeps the focus.
+import { button, element } from "./dom";
 
 /** Pairs of a value and its label. */
 export type Options = [string, string][];
 
 export const optionsOf = (values: string[]): Options => values.map((value) => [value, value]);
+
+/** A value that is not among the options is added, since the address may name anything. */
+const including = (options: Options, value: string): Options =>
+  options.some(([known]) => known === value) ? options : [...options, [value, value]];
 
 export class Choice {
   readonly root: HTMLElement;
@@ -17,9 +21,8 @@ export class Choice {
     this.root = element("span", { class: "choice" }, labelShown ? label : "", this.select);
   }
 
-  /** A value that is not among the options is added, since the address may name anything. */
   show(options: Options, value: string): void {
-    const all: Options = options.some(([known]) => known === value) ? options : [...options, [value, value]];
+    const all = including(options, value);
     const listed = JSON.stringify(all);
     if (listed !== this.listed)
       this.select.replaceChildren(...all.map(([id, label]) => new Option(label, id)));
@@ -39,7 +42,8 @@ export class Segments {
     this.root = element("div", { class: "segments", role: "group", "aria-label": label });
   }
 
-  show(options: Options, value: string): void {
+  show(given: Options, value: string): void {
+    const options = value ? including(given, value) : given;
     if (String([...this.buttons.keys()]) !== String(options.map(([id]) => id))) {
       this.buttons = new Map(options.map(([id, label]) => [id, button(label, () => this.onChoose(id))]));
       this.root.replaceChildren(...this.buttons.values());
