@@ -14,6 +14,7 @@ static const struct {
     {"components", "Lists the components and their settings", components_command},
     {"queue", "Lists the durable queues and dead letters, or replays those", queue_command},
     {"convert", "Turns recordings into flame graphs, pprof, OTLP and more", convert_command},
+    {"view", "Opens recordings in the viewer", view_command},
     {"inspect", "Says what a recording holds", inspect_command},
     {"query", "Reads profiles from the embedded store", query_command},
     {"explain", "Says why a request was slow, or what to look at first", explain_command},

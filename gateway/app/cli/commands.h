@@ -8,6 +8,7 @@ int print_config_command(int argc, char **argv);
 int components_command(int argc, char **argv);
 int queue_command(int argc, char **argv);
 int convert_command(int argc, char **argv);
+int view_command(int argc, char **argv);
 int inspect_command(int argc, char **argv);
 int query_command(int argc, char **argv);
 int explain_command(int argc, char **argv);

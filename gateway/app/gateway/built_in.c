@@ -177,3 +177,27 @@ void built_in_print_welcome(const struct graph *graph) {
     file_write_all(STDOUT_FILENO, buffer_slice(&text), &ignored);
     buffer_free(&text);
 }
+
+bool built_in_add_viewer(struct document *document, const char *endpoint) {
+    struct buffer yaml = {0};
+    buffer_text(&yaml,
+                "service: {extensions: [viewer], telemetry: {logs: {level: warn}, metrics: {level: none}}}\n"
+                "extensions:\n"
+                "  viewer:\n"
+                "    endpoint: ");
+    text_append_json(&yaml, slice_of(endpoint));
+    bool ok = yaml.failed ? document_problem(document, NULL, NULL, "out of memory")
+                          : document_add_text(document, SOURCE_NAME, buffer_slice(&yaml));
+    buffer_free(&yaml);
+    return ok;
+}
+
+void built_in_print_viewer(const struct graph *graph) {
+    struct buffer text = {0};
+    buffer_text(&text, "The viewer is at ");
+    listener_append_url(&text, graph_first_of_type(graph, COMPONENT_EXTENSION, "viewer", NULL), "");
+    buffer_text(&text, "/#/?latest=all\nCtrl-C stops it.\n");
+    struct error ignored;
+    file_write_all(STDOUT_FILENO, buffer_slice(&text), &ignored);
+    buffer_free(&text);
+}

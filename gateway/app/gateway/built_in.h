@@ -17,3 +17,7 @@ bool built_in_find_busy_ports(const struct graph *graph, struct busy_ports *busy
 void built_in_turn_off(struct document *document, const struct busy_ports *busy);
 
 void built_in_print_welcome(const struct graph *graph);
+
+/* The same two for `profgate view`. */
+bool built_in_add_viewer(struct document *document, const char *endpoint);
+void built_in_print_viewer(const struct graph *graph);

@@ -102,3 +102,16 @@ struct graph *configuration_load(const struct configuration *configuration, enum
     document_free(&document);
     return graph;
 }
+
+struct graph *configuration_of_viewer(const char *store_path, const char *endpoint) {
+    struct document document = {0};
+    struct graph *graph =
+        built_in_add_viewer(&document, endpoint) ? graph_build_extensions(&registry, &document) : NULL;
+    if (graph) {
+        graph->shown_store = store_path;
+        service_configure_log(&graph->service);
+    }
+    report(document_problems(&document), LOG_LEVEL_ERROR, false);
+    document_free(&document);
+    return graph;
+}

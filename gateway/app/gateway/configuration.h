@@ -23,3 +23,6 @@ enum load_purpose { LOAD_TO_READ, LOAD_TO_START, LOAD_TO_RELOAD };
 
 /* Gives NULL if there are problems. Those go to stderr as they are, or to the log if a gateway is running. */
 struct graph *configuration_load(const struct configuration *configuration, enum load_purpose purpose);
+
+/* A graph that has only the viewer, for that store. It reports problems in the same way. */
+struct graph *configuration_of_viewer(const char *store_path, const char *endpoint);

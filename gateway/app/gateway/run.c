@@ -1,4 +1,6 @@
 /* `profgate [--config FILE]`: the gateway, and its signals. */
+#include "app/gateway/run.h"
+
 #include "app/cli/commands.h"
 #include "app/gateway/configuration.h"
 #include "base/file.h"
@@ -59,7 +61,9 @@ static void block_signals(void) {
 static bool start(struct daemon *state, struct graph *graph, struct error *err) {
     file_allow_all_descriptors();
     signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
-    if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, on_hangup, state, err) &&
+    /* A viewer alone has nothing to reload, and should end with its terminal. */
+    void (*hang_up)(void *) = graph->shown_store ? on_terminate : on_hangup;
+    if ((state->loop = loop_new(err)) && loop_on_signal(state->loop, SIGHUP, hang_up, state, err) &&
         loop_on_signal(state->loop, SIGTERM, on_terminate, state, err) &&
         loop_on_signal(state->loop, SIGINT, on_terminate, state, err))
         return (state->gateway = gateway_start(state->loop, graph, err));
@@ -76,13 +80,20 @@ static struct graph *load(struct configuration *configuration) {
     return can_run ? configuration_load(configuration, LOAD_TO_START) : NULL;
 }
 
-static int run(struct daemon *state) {
-    struct graph *graph = load(&state->configuration);
+static void print_welcome(const struct daemon *state, const struct graph *graph) {
+    if (graph->shown_store)
+        built_in_print_viewer(graph);
+    else if (!state->configuration.files.list.count)
+        built_in_print_welcome(graph);
+}
+
+/* Accepts a NULL graph. */
+static int run(struct daemon *state, struct graph *graph) {
     if (!graph) return EXIT_FAILURE;
     struct error err;
     bool started = start(state, graph, &err);
     if (started) {
-        if (!state->configuration.files.list.count) built_in_print_welcome(graph);
+        print_welcome(state, graph);
         while (!state->stopping) {
             if (state->must_reload)
                 reload(state);
@@ -103,8 +114,13 @@ static int run(struct daemon *state) {
 int run_command(int argc, char **argv) {
     struct daemon state = {0};
     struct command_line line = {.usage = usage};
-    int code = configuration_parse(&state.configuration, &line, NULL, argc, argv) ? run(&state)
-                                                                                  : (int)line.exit_code;
+    int code = configuration_parse(&state.configuration, &line, NULL, argc, argv)
+                   ? run(&state, load(&state.configuration))
+                   : (int)line.exit_code;
     configuration_free(&state.configuration);
     return code;
+}
+
+bool run_viewer(const char *store_path, const char *endpoint) {
+    return run(&(struct daemon){0}, configuration_of_viewer(store_path, endpoint)) == EXIT_SUCCESS;
 }

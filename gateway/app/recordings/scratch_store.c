@@ -15,13 +15,13 @@ static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
 /* They are made beforehand, for the signal handler. */
 static struct store_path folder, file_paths[COUNT_OF(file_suffixes)];
 
-static void remove_files(void) {
+void scratch_store_remove(void) {
     for (size_t i = 0; i < COUNT_OF(file_paths); i++) unlink(file_paths[i].text);
     rmdir(folder.text);
 }
 
 static void remove_files_and_end(int number) {
-    remove_files();
+    scratch_store_remove();
     raise(number);
 }
 
@@ -36,6 +36,7 @@ static bool make_folder(struct error *err) {
     struct store_path store = store_path_with(folder.text, "/store.db");
     for (size_t i = 0; i < COUNT_OF(file_paths); i++)
         file_paths[i] = store_path_with(store.text, file_suffixes[i]);
+    signal(SIGXFSZ, SIG_IGN); /* A file past its size limit is then a failed write. */
     struct sigaction action = {.sa_handler = remove_files_and_end, .sa_flags = SA_RESETHAND}, before;
     for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
         if (!sigaction(ending_signals[i], NULL, &before) && before.sa_handler != SIG_IGN)
@@ -148,18 +149,24 @@ static bool load(struct store_loading *loading, struct error *err) {
                   error_set(err, ERROR_INPUT, "no input could be read"));
 }
 
-struct store_reader *scratch_store_load(struct file_dataset *files, struct slice service, struct error *err) {
+const char *scratch_store_make(struct file_dataset *files, struct slice service, struct error *err) {
     if (!make_folder(err)) return NULL;
     struct store_loading loading = {files, .usual_service = service};
     loading.writer = store_writer_open(file_paths[0].text, (struct store_retention){0}, NULL, err);
     bool ok = loading.writer && load(&loading, err);
     store_writer_close(loading.writer);
-    struct store_reader *reader =
-        ok ? store_reader_open(file_paths[0].text, (struct store_limits){0}, err) : NULL;
-    remove_files();
+    if (!ok) scratch_store_remove();
     VECTOR_EACH(resource, &loading.span_resources) resource_release(*resource);
     VECTOR_FREE(&loading.span_resources);
     map_free(&loading.resources_by_span);
     buffer_free(&loading.encoded);
+    return ok ? file_paths[0].text : NULL;
+}
+
+struct store_reader *scratch_store_load(struct file_dataset *files, struct slice service, struct error *err) {
+    const char *path = scratch_store_make(files, service, err);
+    if (!path) return NULL;
+    struct store_reader *reader = store_reader_open(path, (struct store_limits){0}, err);
+    scratch_store_remove();
     return reader;
 }

@@ -11,3 +11,8 @@
 
 /* It opens and reads the dataset. `service` is for inputs whose service is not known. NULL on failure. */
 struct store_reader *scratch_store_load(struct file_dataset *files, struct slice service, struct error *err);
+
+/* The same for a command that opens the store again and again. It gives the path, and the file stays until it
+ * is removed. */
+const char *scratch_store_make(struct file_dataset *files, struct slice service, struct error *err);
+void scratch_store_remove(void);

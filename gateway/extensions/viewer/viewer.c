@@ -120,6 +120,7 @@ static bool admit(const struct viewer *viewer, struct request *request, struct t
  * there is none. */
 static const char *store_path(const struct viewer *viewer) {
     const struct graph *graph = gateway_graph(viewer->self);
+    if (graph->shown_store) return graph->shown_store;
     const char *wanted = viewer->settings->store;
     VECTOR_EACH(slot, &graph->slots) {
         const struct component *component = &(*slot)->instance->component;

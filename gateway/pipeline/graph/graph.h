@@ -46,12 +46,15 @@ struct graph {
     size_t pipeline_count;
     /* Hashes of its files' paths, and of their sizes and times. Whoever read them sets these. */
     uint64_t files_hash, edition_hash;
+    const char *shown_store; /* Borrowed. The file that `profgate view` shows, in place of an exporter's. */
     bool joins_signals; /* A processor joins pipelines, and fills the JVM table by its own idea of a JVM. */
 };
 
 /* NULL if the document has problems, old or new. The graph borrows nothing from it. */
 struct graph *graph_build(const struct registry *registry, struct document *document);
-void graph_free(struct graph *graph); /* Accepts NULL. */
+struct graph *graph_build_extensions(const struct registry *registry,
+                                     struct document *document); /* No pipelines. */
+void graph_free(struct graph *graph);                            /* Accepts NULL. */
 
 /* `pipeline` is an instance's. Accepts a NULL graph. */
 struct slot *graph_find(const struct graph *graph, enum component_kind kind, const char *id,

@@ -6,6 +6,7 @@ struct builder {
     struct catalog catalog;
     struct document *document;
     struct graph *graph;
+    bool has_pipelines;
 };
 
 static void *allocate(struct builder *builder, size_t count, size_t size) {
@@ -276,7 +277,7 @@ static void read_service(struct builder *builder) {
             catalog_resolve(&builder->catalog, COMPONENT_EXTENSION, names[i], "service.extensions");
         if (declaration && declaration->instance) slot_for(builder, declaration, "");
     }
-    read_pipelines(builder, service, place);
+    if (builder->has_pipelines) read_pipelines(builder, service, place);
 }
 
 /* The highest starts first. A storage may take long to open, so the health check comes before it. */
@@ -296,12 +297,13 @@ static void sort_for_start(struct graph *graph) {
         }
 }
 
-struct graph *graph_build(const struct registry *registry, struct document *document) {
+static struct graph *build(const struct registry *registry, struct document *document, bool has_pipelines) {
     static const char *const sections[] = {"receivers",  "processors", "exporters",
                                            "extensions", "service",    NULL};
     struct builder builder = {.catalog = {.registry = registry, .binder = {.document = document}},
                               .document = document,
-                              .graph = calloc(1, sizeof(struct graph))};
+                              .graph = calloc(1, sizeof(struct graph)),
+                              .has_pipelines = has_pipelines};
     if (!builder.graph) {
         document_problem(document, NULL, NULL, "out of memory");
         return NULL;
@@ -323,4 +325,12 @@ struct graph *graph_build(const struct registry *registry, struct document *docu
     }
     sort_for_start(builder.graph);
     return builder.graph;
+}
+
+struct graph *graph_build(const struct registry *registry, struct document *document) {
+    return build(registry, document, true);
+}
+
+struct graph *graph_build_extensions(const struct registry *registry, struct document *document) {
+    return build(registry, document, false);
 }

@@ -25,7 +25,7 @@ FILES = {
     "tests": "tests",
 }
 # A command that says this goes on running.
-SERVES = "is ready|The shop is open"
+SERVES = "is ready|The shop is open|The viewer is at"
 STARTS_A_GATEWAY = re.compile(r"(\w+=\S+ )*(build/)?profgate( --(?!version|help).*)?")
 NEEDS_A_GATEWAY = re.compile(r"\bcurl |profgate bench")
 
