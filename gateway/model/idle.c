@@ -1,6 +1,6 @@
 #include "model/idle.h"
 
-enum verdict { NOT_JUDGED, MAY_BE_IDLE, IS_BUSY };
+enum idle_verdict { NOT_JUDGED, MAY_BE_IDLE, IS_BUSY };
 
 /* Gives NULL when memory runs out. */
 static uint8_t *verdict_at(struct idle_test *test, struct verdicts *verdicts, uint32_t index) {
