@@ -30,7 +30,10 @@ def test_the_slow_span_of_the_slowest_trace_shows_the_planted_method(gate, open_
     expect(view.rows("Endpoints").first).to_contain_text("GET /checkout")
     view.names("Endpoints").first.click()
     expect(view.rows("Slowest traces")).to_have_count(ORDINARY_CHECKOUTS + 1)
-    expect(view.span("Fraud#review")).to_be_in_viewport()
+    sentence = view.page.locator(".preview .sentence").first
+    expect(sentence).to_contain_text("Fraud#review")
+    expect(sentence).to_be_in_viewport()
+    expect(view.span("Fraud#review")).to_be_visible()
 
     view.rows("Slowest traces").first.click()
 

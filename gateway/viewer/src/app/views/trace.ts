@@ -19,6 +19,8 @@ import { SpanDetails } from "./span-details";
 import { incompleteness, isRecent, noSamplesInSpan, spanNotStored, traceNotStored } from "./trace-notices";
 
 const MOST_EXPLANATIONS = 3;
+/** The panel's controls and the first rows of its graph. */
+const PANEL_IN_SIGHT_PX = 240;
 
 function traceIdOf(route: Route): string {
   const given = route.get("trace") ?? "";
@@ -65,13 +67,17 @@ export class TraceView implements View {
   private readonly panel = new ProfilePanel(() => (this.span ? pageChangesFor(this.span) : {}));
   readonly root = element("div", { class: "trace" }, this.heading, this.warnings, this.explanations);
   private readonly waterfall = new Waterfall(this.root, {
-    onChoose: (span) => go({ span }),
+    onChoose: (span) => {
+      this.clicked = span;
+      go({ span });
+    },
     onMove: (span) => slide({ span }),
     onZoom: (window) => this.lanes.setWindow(window),
   });
   private index: TraceIndex | null = null;
   private span: StoredSpan | undefined;
   private lanesOf = "";
+  private clicked = "";
 
   constructor() {
     this.panel.heading.append(this.spanName, this.types.root, this.total);
@@ -107,6 +113,14 @@ export class TraceView implements View {
     if (!span || !request) return;
     const types = services.find(({ name }) => name === span.service)?.types ?? [];
     await Promise.all([this.showSpan(visit, index, span, types), this.showLanes(visit, index, request)]);
+    if (this.clicked === span.span) this.bringPanelIntoSight();
+    this.clicked = "";
+  }
+
+  /** On a low screen, a click on a span would otherwise seem to do nothing. */
+  private bringPanelIntoSight(): void {
+    const lacking = this.panel.root.getBoundingClientRect().top + PANEL_IN_SIGHT_PX - innerHeight;
+    if (lacking > 0) scrollBy(0, lacking);
   }
 
   private showTrace(trace: Trace): TraceIndex {
