@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/stack_methods.h"
+#include "store/format/format.h"
 
 #include <ctype.h>
 
@@ -110,6 +111,11 @@ bool question_choose_type(struct question *question, struct error *err) {
         if (services[i].type_count && (!first || services[i].types->kind < first->kind))
             first = services[i].types;
     return selection_add_types(selection, first ? first->name : SLICE("cpu"), err);
+}
+
+bool stack_is_rolled_up(const struct dictionary *dictionary, uint32_t stack) {
+    struct indices frames = dictionary_stack(dictionary, stack);
+    return frames.count && slice_is(dictionary_name_at(dictionary, frames.items[0]), ROLLUP_FOLDED_FRAME);
 }
 
 struct batch *question_tally(struct question *question, const struct selection *selection,

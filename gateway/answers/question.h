@@ -47,6 +47,9 @@ bool question_choose_service(struct question *question, struct error *err);
 /* Takes `cpu`, or else the first type that the data has, if the selection names none. */
 bool question_choose_type(struct question *question, struct error *err);
 
+/* Whether a roll-up has cut the stack's end off. */
+bool stack_is_rolled_up(const struct dictionary *dictionary, uint32_t stack);
+
 /* As store_tally(), but leaves only the profiles that have the first one's unit, and gives that. */
 struct batch *question_tally(struct question *question, const struct selection *selection,
                              struct tally_options options, struct slice *unit, struct error *err);

@@ -21,7 +21,7 @@
 #define REGRESSION_RISK 0.02
 #define SUSPECT_RISK 0.15
 
-#define LEAST_CHANGE_SHARE 0.005 /* Of the whole cost. */
+#define LEAST_CHANGE_SHARE 0.01 /* Of the whole cost. */
 #define NORMAL_95 1.96
 
 /* A callee takes the place of its caller if it has so much of the change, and stands out nearly as much. */
@@ -36,6 +36,7 @@
 
 struct vote {
     struct measured expected, observed;
+    double jit_deviation;
 };
 
 /* A method with all that it calls, or only its own cost. */
@@ -53,6 +54,7 @@ struct change_search {
     struct pairing *pairing;
     const struct dictionary *names;
     bool is_steady, can_drift;
+    bool ignores_jit;
     struct arena arena;
     uint8_t *voter_of_pair; /* MOST_VOTERS for none. */
     struct vote votes[MOST_VOTERS];
@@ -64,6 +66,7 @@ struct change_search {
 static void vote_add(struct vote *vote, const struct cost_pair *pair) {
     measured_add(&vote->expected, pair->expected);
     measured_add(&vote->observed, pair->observed);
+    vote->jit_deviation += pair->jit_deviation;
 }
 
 static void choose_voters(struct change_search *search) {
@@ -97,6 +100,7 @@ static void collect_votes(const struct change_search *search, const struct vote 
         if (expected < 0.5 || observed < 0.5) continue;
         double variance = fmax(vote.expected.variance - part.expected.variance, 0) / (expected * expected) +
                           fmax(vote.observed.variance - part.observed.variance, 0) / (observed * observed);
+        variance += pow((vote.jit_deviation - part.jit_deviation) / expected, 2);
         if (variance > LEAST_VOTER_PRECISION * LEAST_VOTER_PRECISION) continue;
         ballot->ratios[ballot->count++] = (struct log_ratio){
             log(observed / expected), variance + RUN_DEVIATION * RUN_DEVIATION, sqrt(expected)};
@@ -177,8 +181,9 @@ static void judge(const struct change_search *search, struct change_candidate *c
     double sampling =
         fmax(candidate->dispersion, 1) * (sum.observed.variance + factor * factor * sum.expected.variance);
     candidate->factor = factor;
-    candidate->deviation =
-        sqrt(sampling + (RUN_DEVIATION * RUN_DEVIATION + log_factor.variance) * mean * mean);
+    double between_runs = (RUN_DEVIATION * RUN_DEVIATION + log_factor.variance) * mean * mean;
+    double of_jit = search->ignores_jit ? 0 : factor * sum.jit_deviation;
+    candidate->deviation = sqrt(sampling + between_runs + of_jit * of_jit);
     double difference = sum.observed.value - factor * sum.expected.value;
     /* Of two methods, the one that stayed as it was has changed against the other too. */
     double from_common = sum.observed.value - search->common_factor * sum.expected.value;
@@ -369,6 +374,7 @@ static struct method_change take_change(struct change_search *search,
                                         const struct change_candidate *candidate) {
     struct method_change change = {.method = candidate->method,
                                    .is_own = candidate->is_own,
+                                   .may_be_of_jit = search->ignores_jit,
                                    .expected = candidate->factor * candidate->sum.expected.value,
                                    .observed = candidate->sum.observed.value,
                                    .margin = NORMAL_95 * candidate->deviation};
@@ -399,8 +405,8 @@ static double find_resolution(const struct change_search *search) {
 }
 
 static bool name_changes(struct change_search *search, struct changes *changes, enum change_verdict verdict) {
-    double sign = verdict == CHANGE_IMPROVEMENT ? -1 : 1,
-           risk = verdict == CHANGE_SUSPECT ? SUSPECT_RISK : REGRESSION_RISK;
+    double sign = verdict == CHANGE_IMPROVEMENT ? -1 : 1;
+    double risk = verdict == CHANGE_SUSPECT && !search->ignores_jit ? SUSPECT_RISK : REGRESSION_RISK;
     for (size_t count = 0; count < MOST_CHANGES; count++) {
         struct change_candidate *found = find_clearest(search, sign, risk);
         if (!found) break;
@@ -430,6 +436,9 @@ bool changes_find(struct changes *changes, struct pairing *pairing, bool is_stea
     if (ok) add_up_candidates(&search);
     ok = ok && name_changes(&search, changes, CHANGE_REGRESSION) &&
          name_changes(&search, changes, CHANGE_IMPROVEMENT) && name_changes(&search, changes, CHANGE_SUSPECT);
+    search.ignores_jit = true;
+    if (ok) add_up_candidates(&search);
+    ok = ok && name_changes(&search, changes, CHANGE_SUSPECT);
     VECTOR_FREE(&search.candidates);
     arena_free(&search.arena);
     return ok || error_no_memory(err);

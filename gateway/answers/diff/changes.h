@@ -24,6 +24,8 @@ struct method_change {
     uint32_t new_method; /* If it is not 0, the growth lies in this new method, which `method` calls. */
     uint32_t endpoint;   /* The one with most of the change, or 0. */
     bool is_own;         /* The figures leave out the application's methods that it calls. */
+    bool may_be_of_jit;  /* It is beyond all noise but that of the JIT's choices, which its margin leaves out.
+                          */
     double expected, observed;
     double margin; /* Of their difference, with 95% confidence. */
 };
@@ -32,8 +34,7 @@ struct method_change {
 struct changes {
     VECTOR(struct method_change) list;
     double common_factor;
-    double
-        resolution; /* The growth at which a method with a fifth of the cost is named in half of all cases. */
+    double resolution; /* The growth at which a method with a fifth of the cost is named half the time. */
 };
 
 /* It marks the pairs of each change as explained. */

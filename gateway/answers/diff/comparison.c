@@ -1,5 +1,7 @@
 #include "answers/diff/comparison.h"
 
+#include "answers/diff/jit.h"
+
 #include <math.h>
 
 /* An endpoint's latency and cost differ by so much between runs of the same code, with the machine's speed.
@@ -11,6 +13,8 @@
 /* A slowdown is a finding only from so many requests and so much time on. */
 #define LEAST_REQUESTS 10
 #define LEAST_SLOWDOWN_NS 1e6
+
+#define JIT_DISCOUNT 0.25 /* On the weight of a growth that the JIT may explain. */
 
 struct slice comparison_method(struct question *question, const struct costs *costs,
                                const struct method_change *change) {
@@ -143,21 +147,43 @@ static void add_growth(struct question *question, struct comparison *comparison,
             question_method(question, &costs->names, costs->names.locations.items[change->method].function);
         finding_add_evidence(&finding, question_text(question, "It runs under %.*s.", SLICE_ARGS(caller)));
     }
-    if (is_suspect) finding_add_evidence(&finding, "This may be noise. More data would tell.");
+    if (change->may_be_of_jit) {
+        finding.weight *= JIT_DISCOUNT;
+        finding_add_evidence(&finding,
+                             "The two sides compiled the libraries that it calls differently, which may "
+                             "be all. More JVMs on each side would tell.");
+    } else if (is_suspect) {
+        finding_add_evidence(&finding, "This may be noise. More data would tell.");
+    }
     finding_add_figure(&finding, "change", change->observed / change->expected - 1);
     finding_add_figure(&finding, "margin", change->margin / change->expected);
     findings_add(question, &comparison->findings, &finding);
 }
 
-static bool read_and_judge(struct comparison *comparison, struct error *err) {
-    for (enum side which = BEFORE; which < SIDE_COUNT; which++) {
+/* A roll-up lacks the ends of its light stacks, which would look like growth on a side that has them. */
+static bool read_sides(struct comparison *comparison, struct error *err) {
+    struct costs *costs = &comparison->costs;
+    bool ok = true;
+    for (enum side which = BEFORE; ok && !costs->is_rolled_up && which < SIDE_COUNT; which++) {
         const struct comparison_side *side = &comparison->sides[which];
-        if (!costs_read_side(&comparison->costs, which, side->question, &side->selection, err)) return false;
-        comparison->is_empty = !comparison->costs.sides[which].costs.list.count;
-        if (comparison->is_empty) return true;
+        ok = store_needs_rollups(side->question->reader, &side->selection, &costs->is_rolled_up, err);
     }
+    for (enum side which = BEFORE; ok && !comparison->is_empty && which < SIDE_COUNT; which++) {
+        const struct comparison_side *side = &comparison->sides[which];
+        store_prefer_rollups(side->question->reader, costs->is_rolled_up);
+        ok = costs_read_side(costs, which, side->question, &side->selection, err);
+        store_prefer_rollups(side->question->reader, false);
+        comparison->is_empty = !costs->sides[which].costs.list.count;
+    }
+    return ok;
+}
+
+static bool read_and_judge(struct comparison *comparison, struct error *err) {
+    if (!read_sides(comparison, err)) return false;
+    if (comparison->is_empty) return true;
     bool is_steady = costs_leave_out_warm_up(&comparison->costs);
     return pairing_build(&comparison->pairing, &comparison->costs, err) &&
+           jit_allow_for(&comparison->pairing, err) &&
            changes_find(&comparison->changes, &comparison->pairing, is_steady, err);
 }
 

@@ -23,7 +23,8 @@ enum function_trait { TRAIT_KNOWN = 1, TRAIT_WARMS_UP = 2, TRAIT_OF_AGENT = 4 };
 
 struct stack_reading {
     uint32_t path;
-    bool is_read, is_java;
+    uint32_t callee, compiled; /* As in cost_side.compiled. */
+    bool is_read, is_java, is_inlined;
     bool is_overhead; /* It compiles, loads a class, or is the agent's. */
     bool is_warming;
 };
@@ -74,6 +75,19 @@ static uint32_t method_of(struct side_reader *reader, uint32_t function, bool is
     return *method;
 }
 
+/* Looks at the frames beneath the last method of the stack's path. */
+static void read_leaf(struct side_reader *reader, struct indices frames, struct stack_reading *reading) {
+    const struct location *locations = reader->dictionary->locations.items;
+    uint32_t own = reader->methods.found.items[reader->methods.found.count - 1];
+    size_t depth = 0, compiled = 0;
+    while (depth + 1 < frames.count && locations[frames.items[depth]].function != own) depth++;
+    while (compiled <= depth && locations[frames.items[compiled]].kind == FRAME_INLINED) compiled++;
+    reading->is_inlined = compiled > depth;
+    if (depth) reading->callee = method_of(reader, locations[frames.items[depth - 1]].function, true);
+    if (compiled < depth)
+        reading->compiled = method_of(reader, locations[frames.items[compiled]].function, true);
+}
+
 static void read_stack(struct side_reader *reader, uint32_t stack, struct stack_reading *reading) {
     const struct dictionary *dictionary = reader->dictionary;
     struct indices frames = dictionary_stack(dictionary, stack);
@@ -84,7 +98,11 @@ static void read_stack(struct side_reader *reader, uint32_t stack, struct stack_
         traits |= traits_of(reader, frame->function);
         if (frame_kind_is_java(frame->kind) && frame->kind != FRAME_JAVA_NATIVE) innermost_java = frame->kind;
     }
-    bool is_java = stack_methods_find(&reader->methods, stack) != OWNER_NATIVE;
+    enum stack_owner owner = stack_methods_find(&reader->methods, stack);
+    bool is_java = owner != OWNER_NATIVE;
+    /* Such a stack may have been cut above the application's frames, and would blame a framework's method. */
+    if (owner != OWNER_APPLICATION && is_java && stack_is_rolled_up(dictionary, stack))
+        reader->methods.found.count = 0;
     reader->path.count = 0;
     for (size_t i = reader->methods.found.count; i--;)
         reader->arena.failed |=
@@ -96,6 +114,7 @@ static void read_stack(struct side_reader *reader, uint32_t stack, struct stack_
         .is_overhead = traits & (TRAIT_WARMS_UP | TRAIT_OF_AGENT),
         .is_warming =
             (traits & TRAIT_WARMS_UP) || innermost_java == FRAME_INTERPRETED || innermost_java == FRAME_C1};
+    if (is_java && reader->methods.found.count) read_leaf(reader, frames, reading);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -149,7 +168,10 @@ static bool add_samples(struct side_reader *reader, bool has_java) {
             side->cells.items[cell].total += (double)sample->value;
             side->cells.items[cell].warming += reading->is_warming ? (double)sample->value : 0;
             if (reading->is_overhead || (has_java && !reading->is_java)) continue;
-            if (!groups_add(&side->costs, (struct group_key){reading->path, 0, cell, endpoint}, sample))
+            struct group_key key = {reading->path, reading->is_inlined, cell, endpoint};
+            struct group_key compiled = {reading->path, reading->callee, 0, reading->compiled};
+            if (!groups_add(&side->costs, key, sample) ||
+                (!reading->is_warming && !groups_add(&side->compiled, compiled, sample)))
                 return false;
         }
     }
@@ -202,7 +224,7 @@ bool costs_read_side(struct costs *costs, enum side which, struct question *ques
     struct store_coverage coverage;
     if (!costs->names.strings.count && !dictionary_init(&costs->names)) return error_no_memory(err);
     if (!store_coverage(question->reader, selection, &coverage, err)) return false;
-    side->cell_ns = cell_length_ns(coverage.covered_ns);
+    side->cell_ns = MAX(cell_length_ns(coverage.covered_ns), costs->is_rolled_up ? ROLLUP_MINUTE_NS : 0);
     struct slice unit;
     struct tally_options options = {.label = SLICE(ENDPOINT_ATTRIBUTE), .cell_ns = side->cell_ns};
     if (!(side->batch = question_tally(question, selection, options, &unit, err))) return false;
@@ -299,6 +321,7 @@ void costs_free(struct costs *costs) {
     for (struct cost_side *side = costs->sides; side < costs->sides + SIDE_COUNT; side++) {
         batch_release(side->batch);
         groups_free(&side->costs);
+        groups_free(&side->compiled);
         groups_free(&side->requests);
         VECTOR_FREE(&side->squared_durations);
         VECTOR_FREE(&side->cells);

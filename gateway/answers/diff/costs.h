@@ -13,16 +13,19 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 
 struct cost_cell {
     double total;
-    double
-        warming; /* The part that went to compiling, loading classes, and code that is not optimised yet. */
+    double warming; /* The part that went to compiling, loading classes, and code not optimised yet. */
     bool is_left_out;
 };
 
 struct cost_side {
     struct batch *batch; /* The samples, with their whole stacks. */
-    /* A group's `stack` is a path, its `attributes` is the name of an endpoint, and its `link` is a cell. The
-     * work of the JVM itself and of the agent has none. */
+    /* A group's `stack` is a path, its `attributes` is the name of an endpoint, and its `link` is a cell. Its
+     * `thread` is 1 if the path's last method ran inlined. The work of the JVM and of the agent has none. */
     struct groups costs;
+    /* The same samples once they are warm, by path. A group's `thread` is the library's method that the path
+     * called, and its `attributes` is the innermost method beneath that which is not inlined. Both may be 0.
+     */
+    struct groups compiled;
     /* Likewise for the requests in those cells, with no path. A value is the sum of their durations. */
     struct groups requests;
     VECTOR(double) squared_durations; /* By those groups. */
@@ -36,6 +39,7 @@ struct costs {
     struct dictionary names; /* A method is one of its locations, a path a stack, and an endpoint a string. */
     struct slice unit;
     bool is_of_requests_alone; /* Samples outside requests are left out. */
+    bool is_rolled_up;         /* Both sides are read from roll-ups. */
     struct cost_side sides[SIDE_COUNT];
 };
 

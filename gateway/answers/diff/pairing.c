@@ -67,6 +67,7 @@ static void add_cost(struct cost_pair *pair, enum side which, const struct group
     double value = (double)cost->value;
     measured_add(which == BEFORE ? &pair->expected : &pair->observed,
                  (struct measured){value, sampling_variance(cost)});
+    if (cost->key.thread) pair->inlined[which] += value;
     if (!lone_method) return;
     if (which == BEFORE) {
         pair->gone_value += value;
@@ -129,6 +130,7 @@ static void scale_to_traffic(struct pairing *pairing) {
         pair->expected =
             (struct measured){pair->expected.value * scale, pair->expected.variance * scale * scale};
         pair->gone_value *= scale;
+        pair->inlined[BEFORE] *= scale;
     }
 }
 

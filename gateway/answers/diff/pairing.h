@@ -22,9 +22,11 @@ struct cost_pair {
     double gone_value, new_value;
     uint32_t new_method; /* The outermost of the weightiest of those. */
     double new_method_value;
-    bool is_background; /* Requests are known, and it is of none. */
-    bool is_explained;  /* It is part of a change that has been named, or there is nothing to compare it with.
-                         */
+    double inlined[SIDE_COUNT]; /* The parts in which its method, with all that it calls, is inlined. */
+    double jit_deviation;       /* By which the JIT's choices may have changed what is expected. */
+    bool is_background;         /* Requests are known, and it is of none. */
+    bool is_explained; /* It is part of a change that has been named, or there is nothing to compare it with.
+                        */
 };
 
 /* Zero it. */

@@ -146,8 +146,14 @@ static void add_stack(struct ranker *ranker, struct method_ranker *of, uint32_t 
             add_with_callees(ranker, of, own, stack);
         }
     } else {
-        own = stack_methods_innermost(&of->methods, stack);
-        VECTOR_EACH(function, &of->methods.found) add_with_callees(ranker, of, *function, stack);
+        bool is_of_application = stack_methods_find(&of->methods, stack) == OWNER_APPLICATION;
+        VECTOR_EACH(function, &of->methods.found) {
+            own = *function;
+            add_with_callees(ranker, of, own, stack);
+        }
+        /* Such a stack may have been cut above the application's frames. */
+        if (!is_of_application && stack_is_rolled_up(dictionary, stack))
+            own = dictionary->locations.items[frames.items[0]].function;
     }
     add_with_callees(ranker, of, own, stack);
     add_value(ranker, row_of_function(ranker, of, own), of->values[stack]);

@@ -60,6 +60,14 @@ struct store_label {
 bool store_labels(struct store_reader *reader, const struct selection *selection,
                   const struct store_label **labels, size_t *count, struct error *err);
 
+/* Whether an answer for the selection has to read roll-ups. */
+bool store_needs_rollups(struct store_reader *reader, const struct selection *selection, bool *needs,
+                         struct error *err);
+
+/* While it is set, roll-ups answer even for blocks that are still there. Old and new data then lack the same.
+ */
+void store_prefer_rollups(struct store_reader *reader, bool prefers);
+
 /* How store_tally() adds samples up. They differ in no more than is asked for, which keeps a batch small. */
 struct tally_options {
     unsigned keep; /* A set of enum merge_keep, without KEEP_TIMES. */

@@ -16,7 +16,8 @@ struct store_reader {
     struct dataset dataset;
     struct database database;
     struct store_limits limits;
-    bool has_rollups;          /* A file that no gateway of this release has opened lacks their tables. */
+    bool has_rollups; /* A file that no gateway of this release has opened lacks their tables. */
+    bool prefers_rollups;
     int64_t snapshot_until_ns; /* It is 0 while no transaction is open. */
     struct map sources;        /* It maps IDs to the sources that were read. */
     VECTOR(struct resource *) resources;

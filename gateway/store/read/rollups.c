@@ -2,6 +2,7 @@
 
 #include "formats/otlp/span.h"
 #include "model/cause.h"
+#include "store/read/reader.h"
 
 bool rollup_progress_read(struct database *database, struct rollup_progress *progress, struct error *err) {
     struct rows rows =
@@ -44,6 +45,10 @@ bool rollups_plan(struct store_reader *reader, const struct selection *selection
     struct rollup_progress progress;
     if (!reader_may_go_on(reader, err)) return false;
     if (!rollup_progress_read(&reader->database, &progress, err)) return reader_tolerates(reader, err);
+    if (reader->prefers_rollups && can_answer(selection)) {
+        *plan = (struct rollup_plan){INT64_MAX, progress.rolled_block};
+        return true;
+    }
     if (!progress.deleted_until_ns || selection->from.ns > progress.deleted_until_ns) return true;
     int64_t earliest_ns;
     if (!find_earliest_only_copy(reader, selection, &earliest_ns, err)) return false;
@@ -55,6 +60,18 @@ bool rollups_plan(struct store_reader *reader, const struct selection *selection
     bool is_long = clamped_subtract(boundary_ns, MAX(earliest_ns, selection->from.ns)) > ROLLUP_HOUR_NS;
     *plan = (struct rollup_plan){is_long && !wants_detail ? INT64_MAX : boundary_ns, progress.rolled_block};
     return true;
+}
+
+bool store_needs_rollups(struct store_reader *reader, const struct selection *selection, bool *needs,
+                         struct error *err) {
+    struct rollup_plan plan;
+    bool ok = rollups_plan(reader, selection, false, &plan, err);
+    *needs = plan.boundary_ns != INT64_MIN;
+    return ok;
+}
+
+void store_prefer_rollups(struct store_reader *reader, bool prefers) {
+    reader->prefers_rollups = prefers;
 }
 
 struct found_rollup {
