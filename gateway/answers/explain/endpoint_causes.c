@@ -24,9 +24,8 @@
 struct cause_rule {
     double least_excess_ns, least_excess_share; /* As in struct tail_search. */
     double least_tail_share;                    /* Of the endpoint's time. */
-    double
-        least_usual_share; /* From this share on it is a finding with no tail. 0 for a request's own work. */
-    bool strikes_anywhere; /* A healthy service has some of it, at random times. */
+    double least_usual_share; /* For a finding with no tail. It is 0 for a request's own work. */
+    bool strikes_anywhere;    /* A healthy service has some of it, at random times. */
 };
 
 /* The least excess is more than one wall sample. */
@@ -170,7 +169,7 @@ static bool add_finding(struct endpoint_reviewer *reviewer, struct cause_group g
     finding.summary = question_text(question, "%s %s%s.", summary, cause_phrase(group.cause),
                                     in_method(question, finding.method));
     finding_add_evidence(&finding, evidence);
-    if (finding.by_method.size)
+    if (finding.by_method.size && !slice_equal(finding.by_method, finding.method))
         finding_add_evidence(&finding, question_text(question, "The other party was mostly %.*s.",
                                                      SLICE_ARGS(finding.by_method)));
     char trace[2 * TRACE_ID_SIZE + 1];
@@ -221,8 +220,8 @@ static bool add_tail(struct endpoint_reviewer *reviewer, struct cause_group grou
 }
 
 static bool is_slow_endpoint(const struct endpoint_reviewer *reviewer) {
-    double median_ns = (double)reviewer->range.items[reviewer->range.count / 2].duration_ns;
-    return median_ns >= fmax(SLOW_MEDIAN_NS, SLOW_MEDIAN_RATIO * (double)reviewer->lowest_median_ns);
+    int64_t median_ns = reviewer->range.items[reviewer->range.count / 2].duration_ns;
+    return (double)median_ns >= fmax(SLOW_MEDIAN_NS, SLOW_MEDIAN_RATIO * (double)reviewer->lowest_median_ns);
 }
 
 static bool add_usual_cause(struct endpoint_reviewer *reviewer, enum cause cause, size_t count,
@@ -343,6 +342,19 @@ static int compare_most_time_first(const void *a, const void *b) {
                    ((const struct endpoint_overview *)a)->total_ns);
 }
 
+/* It looks at all the service's endpoints, so that a question about one gets the same findings. */
+static bool find_lowest_median(struct endpoint_reviewer *reviewer, struct error *err) {
+    struct selection all = *reviewer->question->selection;
+    all.endpoint = SLICE("");
+    const struct endpoint_summary *endpoints;
+    size_t count;
+    if (!dataset_endpoints(store_dataset(reviewer->question->reader), &all, &endpoints, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        reviewer->lowest_median_ns = MIN(reviewer->lowest_median_ns, endpoints[i].percentiles_ns[P50]);
+    return true;
+}
+
 bool review_endpoints(struct question *question, struct review *review, struct error *err) {
     struct arena arena = {0};
     size_t room = review->log.requests.count + 1;
@@ -353,9 +365,7 @@ bool review_endpoints(struct question *question, struct review *review, struct e
                                          ARENA_NEW(&arena, double, room),
                                          ARENA_NEW(&arena, double, room),
                                          .scratch = ARENA_NEW(&arena, double, room)};
-    for (struct request_range range = {0}; request_log_next_endpoint(&review->log, &range);)
-        reviewer.lowest_median_ns = MIN(reviewer.lowest_median_ns, range.items[range.count / 2].duration_ns);
-    bool ok = !arena.failed || error_no_memory(err);
+    bool ok = (!arena.failed || error_no_memory(err)) && find_lowest_median(&reviewer, err);
     while (ok && request_log_next_endpoint(&review->log, &reviewer.range))
         ok = review_endpoint(&reviewer, err);
     VECTOR_SORT(&review->endpoints, compare_most_time_first);

@@ -87,7 +87,7 @@ static bool add_even_sites(struct question *question, struct survivor_list *list
     if (!add_up_sites(list)) return error_no_memory(err);
     for (uint32_t function = 0; function < list->batch->dictionary.functions.count; function++) {
         const struct site_sum *sum = &list->sums[function];
-        if (!survival_is_even(&sum->survival, LEAST_SAMPLES)) continue;
+        if (!sum->example || !survival_is_even(&sum->survival, LEAST_SAMPLES)) continue;
         struct leak_site site = {list->is_native,
                                  function ? question_method(question, &list->batch->dictionary, function)
                                           : SLICE(""),

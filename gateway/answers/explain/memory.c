@@ -52,12 +52,12 @@ static double seconds_until_full(const struct store_jvm *jvm, double bytes_a_sec
 }
 
 static void add_rate(struct memory_reviewer *reviewer, struct finding *finding, double bytes_a_second,
-                     double until_full_s) {
+                     double until_full_s, const char *forecast) {
     if (bytes_a_second > 0) finding_add_figure(finding, "bytes_per_minute", round(60 * bytes_a_second));
     if (!isfinite(until_full_s)) return;
     finding_add_figure(finding, "full_in_s", round(until_full_s));
-    finding->summary = question_text(reviewer->question, "%s The heap will be full in about %s.",
-                                     finding->summary, time_amount(until_full_s * NS_PER_S).text);
+    finding->summary = question_text(reviewer->question, "%s %s %s.", finding->summary, forecast,
+                                     time_amount(until_full_s * NS_PER_S).text);
 }
 
 static struct short_text a_minute(double bytes_a_second) {
@@ -86,12 +86,13 @@ static void add_leak(struct memory_reviewer *reviewer, const struct leak_site *s
     else
         finding.summary = question_text(question, "%.*s leaks %s.", SLICE_ARGS(subject), area);
     add_rate(reviewer, &finding, site->bytes_a_second,
-             site->is_native ? INFINITY : seconds_until_full(reviewer->jvm, heap_bytes_a_second));
+             site->is_native ? INFINITY : seconds_until_full(reviewer->jvm, heap_bytes_a_second),
+             "The heap will be full in about");
     finding_add_evidence(
         &finding,
         question_text(question, "%.0f of its sampled allocations%s%.*s survive, of every age up to %s.",
-                      site->samples, site->class_name.size ? ", such as a " : "",
-                      SLICE_ARGS(site->class_name), time_amount((double)site->followed_ns).text));
+                      site->samples, site->class_name.size ? " of " : "", SLICE_ARGS(site->class_name),
+                      time_amount((double)site->followed_ns).text));
     if (site->root_path.size)
         finding_add_evidence(&finding,
                              question_text(question, "They are held by %.*s.", SLICE_ARGS(site->root_path)));
@@ -133,14 +134,15 @@ static void add_growth(struct memory_reviewer *reviewer, enum memory_area area) 
                               .weight = UNNAMED_DISCOUNT * urgency(trend.bytes_a_second, until_full_s)};
     finding.summary =
         question_text(question, "%s rises by %s a minute.", known->name, a_minute(trend.bytes_a_second).text);
-    add_rate(reviewer, &finding, trend.bytes_a_second, until_full_s);
+    add_rate(reviewer, &finding, trend.bytes_a_second, until_full_s,
+             "If all of that is alive, the heap is full in");
     finding.summary = question_text(question, "%s %s", finding.summary, known->cure);
     finding_add_evidence(&finding, question_text(question, "Its floor went from %s to %s.",
                                                  amount_in(trend.first_bytes, SLICE("bytes")).text,
                                                  amount_in(trend.last_bytes, SLICE("bytes")).text));
     if (area == AREA_HEAP) {
-        finding_add_evidence(
-            &finding, "Until the old generation is collected, that includes objects which died there.");
+        finding_add_evidence(&finding, "That may be no leak: until the old generation is collected, it "
+                                       "includes objects that died there.");
         finding.type = "alloc";
         finding.command = question_text(question, "%s --type alloc", question_command(question, "top"));
     }

@@ -73,8 +73,8 @@ static void write_endpoints(struct report report, const struct question *questio
 
 static void write_contrast(struct report report, const struct contrast *contrast) {
     report_gap(report);
-    report_line(report, "%s %zu requests against %zu typical ones:",
-                contrast->has_tail ? "The tail's" : "No group stands apart. The slowest",
+    report_line(report, "%s (%zu) against typical requests (%zu):",
+                contrast->has_tail ? "The tail" : "No group stands apart. The slowest twentieth",
                 contrast->slow_count, contrast->typical_count);
     struct report_table table = {.alignment = "rrll"};
     table_head(&table, "typical|slow|cause|method");

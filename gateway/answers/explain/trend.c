@@ -11,16 +11,18 @@
 #define LONGEST_WAIT_FOR_LISTING_NS (5 * NS_PER_S)
 
 /* -1 if that reading says nothing of the floor. */
-static int64_t floor_at(const struct store_jvm *jvm, size_t at, enum memory_area area) {
+static int64_t floor_at(const struct store_jvm *jvm, size_t at, enum memory_area area,
+                        int64_t resident_heap) {
     const struct jvm_memory *point = &jvm->memory.items[at];
     if (area == AREA_METASPACE) return point->metaspace_used;
     if (area == AREA_HEAP) return at && point->heap_used < point[-1].heap_used ? point->heap_used : -1;
-    if (point->heap_committed < 0) return -1;
-    return clamped_subtract(point->resident,
-                            clamped_add(point->heap_committed, MAX(point->metaspace_committed, 0)));
+    if (resident_heap < 0) return -1;
+    return clamped_subtract(point->resident, clamped_add(resident_heap, MAX(point->metaspace_committed, 0)));
 }
 
-struct memory_trend trend_find(const struct store_jvm *jvm, enum memory_area area) {
+/* With `is_heap_whole`, all of the committed heap is taken to be resident, and else what has been used of it.
+ */
+static struct memory_trend trend_of(const struct store_jvm *jvm, enum memory_area area, bool is_heap_whole) {
     struct memory_trend trend = {0};
     if (jvm->memory.count < 2) return trend;
     int64_t end_ns = jvm->memory.items[jvm->memory.count - 1].time_ns;
@@ -29,10 +31,15 @@ struct memory_trend trend_find(const struct store_jvm *jvm, enum memory_area are
     int64_t start_ns = MAX(jvm->memory.items->time_ns, settled_ns), lowest[PARTS] = {-1, -1, -1},
             times_ns[PARTS] = {0};
     trend.length_ns = clamped_subtract(end_ns, start_ns);
+    int64_t resident_heap = 0;
     for (size_t at = 0; trend.length_ns > 0 && at < jvm->memory.count; at++) {
-        int64_t time_ns = jvm->memory.items[at].time_ns, bytes = floor_at(jvm, at, area);
+        const struct jvm_memory *point = &jvm->memory.items[at];
+        resident_heap =
+            MIN(is_heap_whole ? INT64_MAX : MAX(resident_heap, point->heap_used), point->heap_committed);
+        int64_t time_ns = point->time_ns, bytes = floor_at(jvm, at, area, resident_heap);
         if (time_ns < start_ns || bytes < 0) continue;
-        int64_t part = MIN(share_of(PARTS, clamped_subtract(time_ns, start_ns), trend.length_ns), PARTS - 1);
+        size_t part = (size_t)share_of(PARTS, clamped_subtract(time_ns, start_ns), trend.length_ns);
+        part = MIN(part, PARTS - 1);
         if (lowest[part] >= 0 && bytes >= lowest[part]) continue;
         lowest[part] = bytes;
         times_ns[part] = time_ns;
@@ -46,6 +53,15 @@ struct memory_trend trend_find(const struct store_jvm *jvm, enum memory_area are
     trend.is_rising =
         rise > 0 && (double)MIN(lowest[1] - lowest[0], lowest[2] - lowest[1]) >= LEAST_STEP_SHARE * rise;
     return trend;
+}
+
+/* The process also grows when the heap touches pages that it had committed. So native memory must rise by
+ * both estimates of the resident heap, and the slower rise counts. */
+struct memory_trend trend_find(const struct store_jvm *jvm, enum memory_area area) {
+    struct memory_trend by_use = trend_of(jvm, area, false);
+    if (area != AREA_NATIVE || !by_use.is_rising) return by_use;
+    struct memory_trend by_size = trend_of(jvm, area, true);
+    return by_size.is_known && by_size.bytes_a_second < by_use.bytes_a_second ? by_size : by_use;
 }
 
 int64_t heap_after_full_collection(const struct store_jvm *jvm, int64_t time_ns) {

@@ -87,7 +87,7 @@ static void judge_sites(struct carrying *carrying, size_t listed, const struct s
             continue;
         }
         site->was_keeping = true;
-        if (clamped_subtract(earlier->listed_ns, object->time_ns) <= earlier->run_ns)
+        if (earlier && clamped_subtract(earlier->listed_ns, object->time_ns) <= earlier->run_ns)
             site->due += (double)carrying->run_ns / (double)earlier->run_ns;
     }
 }
