@@ -1,4 +1,5 @@
 /* Adds one hour of 20 JVMs of one service to a store, as the exporter would, for store_bench.py.
+ * With MAX_SIZE, the store has that limit and rolls up, and its clock is that of the data.
  * docs/benchmarks.md says how the data is made. It prints the hour's totals as JSON. */
 #include "unit.h"
 
@@ -40,6 +41,7 @@ struct fleet {
     struct trace_shapes shapes;
     struct store_writer *writer;
     uint64_t random;
+    int64_t now_ns;
     struct error err;
     int64_t totals[PROFILE_KIND_COUNT], rows, spans, store_cpu_ns;
 };
@@ -204,16 +206,19 @@ static void add_request(struct fleet *fleet, struct batch *batch, struct span_li
         assert_true(VECTOR_PUSH(
             &batch->activations,
             (struct activation){span->start_ns, span->end_ns, thread, dictionary_add_link(dictionary, &link),
-                                dictionary_list_with(dictionary, 0, endpoint), 0, false}));
+                                .attributes = dictionary_list_with(dictionary, 0, endpoint)}));
     }
 }
 
+static void catch_up(struct fleet *fleet) {
+    for (bool is_behind = true; is_behind;)
+        assert_ok(store_writer_maintain(fleet->writer, fleet->now_ns, &is_behind, &fleet->err), &fleet->err);
+}
+
 static void store(struct fleet *fleet, struct buffer *encoded) {
-    bool is_behind;
-    assert_ok(
-        store_writer_add(fleet->writer, SLICE(""), buffer_slice(encoded), clock_epoch_ns(), &fleet->err) &&
-            store_writer_maintain(fleet->writer, clock_epoch_ns(), &is_behind, &fleet->err),
-        &fleet->err);
+    assert_ok(store_writer_add(fleet->writer, SLICE(""), buffer_slice(encoded), fleet->now_ns, &fleet->err),
+              &fleet->err);
+    catch_up(fleet);
     assert_false(store_writer_figures(fleet->writer)->duplicate_blocks);
     buffer_free(encoded);
 }
@@ -248,24 +253,32 @@ static void add_period(struct fleet *fleet, const struct resource *resource, int
 
 int main(int argc, char **argv) {
     int64_t start_ns;
-    if (argc != 4 || !text_parse_instant(slice_of(argv[3]), &start_ns)) {
-        fputs("Usage: store_fill_bench RECORDING STORE START\n", stderr);
+    struct store_retention retention = {.rolls_up = argc == 5};
+    if (argc < 4 || argc > 5 || !text_parse_instant(slice_of(argv[3]), &start_ns) ||
+        (retention.rolls_up && !text_parse_integer(slice_of(argv[4]), &retention.max_size))) {
+        fputs("Usage: store_fill_bench RECORDING STORE START [MAX_SIZE]\n", stderr);
         return 2;
     }
     static struct fleet fleet;
     fleet.random = hash_stable(slice_of(argv[3]), 0) | 1;
     load(&fleet, argv[1]);
-    assert_ok(fleet.writer = store_writer_open(argv[2], (struct store_retention){0}, "store", &fleet.err),
-              &fleet.err);
+    assert_ok(fleet.writer = store_writer_open(argv[2], retention, "store", &fleet.err), &fleet.err);
     for (int64_t turn = 0; turn < CHUNKS_AN_HOUR * JVMS; turn++) {
         char attributes[128];
         int jvm = (int)(turn % JVMS);
         snprintf(attributes, sizeof attributes,
                  "service.name=shop service.instance.id=jvm-%d service.version=%d", jvm, 1 + jvm % 2);
         struct resource *resource = sketch_resource(attributes);
-        add_period(&fleet, resource, start_ns + turn * CHUNK_NS / JVMS);
+        int64_t chunk_start_ns = start_ns + turn * CHUNK_NS / JVMS;
+        fleet.now_ns = retention.rolls_up ? chunk_start_ns + CHUNK_NS : clock_epoch_ns();
+        add_period(&fleet, resource, chunk_start_ns);
         resource_release(resource);
     }
+    /* An hour's silence lets the store finish its roll-ups. */
+    fleet.now_ns += CHUNKS_AN_HOUR * CHUNK_NS;
+    fleet.store_cpu_ns -= clock_process_cpu_ns();
+    catch_up(&fleet);
+    fleet.store_cpu_ns += clock_process_cpu_ns();
     store_writer_close(fleet.writer);
     printf("{\"chunks\": %d, \"rows\": %" PRId64 ", \"spans\": %" PRId64 ", \"cpu\": %" PRId64
            ", \"wall\": %" PRId64 ", \"store_cpu_ns\": %" PRId64 "}\n",

@@ -7,7 +7,7 @@ import pytest
 
 from support import otlp
 from support.made_up import during
-from support.traffic import CLIENT, Step, cpu_samples, healthy_steps, named, request
+from support.traffic import CLIENT, Step, ask, cpu_samples, healthy_steps, named, request
 
 HEALTHY_SERVICES = int(os.environ.get("HEALTHY_SERVICES", "60"))
 STOCK = {"service.name": "stock"}
@@ -111,6 +111,30 @@ def test_a_tail_is_found_in_a_cause_that_all_requests_have(served):
     served.send(traffic(1, 1000, Step("cpu", 600, "Coupons#validate")))
 
     assert named(served.ask("explain", "--endpoint", "GET /cart")) == [("cpu", "Coupons#validate")]
+
+
+def test_an_endpoint_that_is_always_slow_has_the_same_finding_in_both_views(served):
+    slow = [request("GET /rates", 500 * i, [Step("remote", 400 + i, "Rates#fetch")]) for i in range(30)]
+    served.send(slow + traffic(2, 100))
+
+    assert named(served.ask("explain")) == [("remote", "Rates#fetch")]
+    assert named(served.ask("explain", "--endpoint", "GET /rates")) == [("remote", "Rates#fetch")]
+
+
+def test_a_store_and_a_recording_give_the_cause_that_correlate_wrote(gateway, recording, tmp_path):
+    run = recording("ap45-spans")
+    spans = otlp.true_spans(run.truth)
+    (tmp_path / "spans.json").write_bytes(otlp.to_json(otlp.traces_request(spans)))
+    exporters = {"store": {"path": str(tmp_path / "store.db")}, "file": {"path": str(tmp_path / "out.json")}}
+    gate = gateway(processors={"correlate": {"wait": "60s"}}, exporters=exporters)
+    assert gate.post_jfr(run.data).ok and gate.post_spans(spans).ok
+    gate.stop()
+    root = max(otlp.JsonLines(tmp_path / "out.json").spans(), key=lambda span: span.duration_ns)
+    told = [root.attributes[f"profgate.cause{key}"] for key in ("", ".method", ".summary")]
+
+    for source in ["--store", tmp_path / "store.db"], [run.path, "--spans", tmp_path / "spans.json"]:
+        first = ask("explain", *source, "--trace", root.trace_id)["findings"][0]
+        assert [first["kind"], first["method"], first["summary"]] == told
 
 
 def test_under_a_twentieth_of_healthy_services_raise_an_alarm(served):

@@ -88,6 +88,19 @@ def test_samples_carry_their_endpoint(gateway, backend, shop_run):
     }
 
 
+def test_samples_carry_a_captured_header_which_is_an_array(gateway, backend, shop_run):
+    run, spans = shop_run
+    header = "http.request.header.x-tenant"
+    for span in spans:
+        span.attributes[header] = ["acme", "second"]
+    settings = WAIT_LONG["correlate"] | {"endpoints": {"attributes": [header]}}
+    gate = gateway(exporters={"otlp_http": backend.exporter}, processors={"correlate": settings})
+    assert gate.post_jfr(run.data).ok and gate.post_spans(spans).ok
+    gate.stop()
+
+    assert {s.attributes.get(header) for s in backend.samples() if "span.name" in s.attributes} == {"acme"}
+
+
 def test_differing_instance_ids_are_named_once(gateway, backend, shop_run):
     run, spans = shop_run
     gate = gateway(exporters={"otlp_http": backend.exporter}, processors={"correlate": {"wait": "200ms"}})
