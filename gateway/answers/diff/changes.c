@@ -19,7 +19,7 @@
 
 /* The chances of a false alarm, for all methods together. */
 #define REGRESSION_RISK 0.02
-#define SUSPECT_RISK 0.15
+#define SUSPECT_RISK 0.3
 
 #define LEAST_CHANGE_SHARE 0.01 /* Of the whole cost. */
 #define NORMAL_95 1.96

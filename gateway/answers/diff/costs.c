@@ -107,13 +107,15 @@ static void read_stack(struct side_reader *reader, uint32_t stack, struct stack_
     for (size_t i = reader->methods.found.count; i--;)
         reader->arena.failed |=
             !VECTOR_PUSH(&reader->path, method_of(reader, reader->methods.found.items[i], is_java));
+    /* The compiler's own threads say nothing, since they also compile the agent's code at each cut. */
+    bool is_cold =
+        (traits & TRAIT_WARMS_UP) || innermost_java == FRAME_INTERPRETED || innermost_java == FRAME_C1;
     *reading = (struct stack_reading){
         .path = dictionary_add_stack(&reader->costs->names, reader->path.items, reader->path.count),
         .is_read = true,
         .is_java = is_java,
         .is_overhead = traits & (TRAIT_WARMS_UP | TRAIT_OF_AGENT),
-        .is_warming =
-            (traits & TRAIT_WARMS_UP) || innermost_java == FRAME_INTERPRETED || innermost_java == FRAME_C1};
+        .is_warming = is_java && !(traits & TRAIT_OF_AGENT) && is_cold};
     if (is_java && reader->methods.found.count) read_leaf(reader, frames, reading);
 }
 

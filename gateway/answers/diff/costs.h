@@ -13,7 +13,7 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 
 struct cost_cell {
     double total;
-    double warming; /* The part that went to compiling, loading classes, and code not optimised yet. */
+    double warming; /* The part that went to loading classes, and to code that is not optimised yet. */
     bool is_left_out;
 };
 
