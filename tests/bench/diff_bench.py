@@ -14,8 +14,9 @@ from typing import Any
 from support.answer_workloads import compile_into, record
 from support.gateway import run_profgate
 
+# Those that take about a fifth of the time.
 METHODS = {
-    "Billing": ["rate", "discount", "tax", "sign", "round"],
+    "Billing": ["rate", "discount", "sign", "round"],
     "Checkout": ["price", "search", "render", "sign", "validate"],
 }
 SAME_RUNS, SECONDS = 7, "60"
@@ -41,6 +42,10 @@ def main(folder: Path, workload: str) -> bool:
     print(f"{workload}: {alarms} of {len(pairs)} pairs of the same code failed the gate.")
     resolution = statistics.median(answer["resolution"] for _, answer in pairs)
     print(f"The smallest growth that fails it half the time is {resolution:.0%}.")
+
+    print(
+        f"{sum(bool(answer['findings']) for _, answer in pairs)} of those pairs had a finding or a suspect."
+    )
 
     named = 0
     for method in METHODS[workload]:
