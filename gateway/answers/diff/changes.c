@@ -34,7 +34,7 @@
 #define UNPHASED_MEAN 0.521
 #define LEAST_CELLS 5
 
-struct vote {
+struct cost_vote {
     struct measured expected, observed;
     double jit_deviation;
 };
@@ -45,7 +45,7 @@ struct change_candidate {
     bool is_own;
     double dispersion; /* It is 0 until it is measured. */
     /* The rest is added up anew after each change that is named. */
-    struct vote sum, votes[MOST_VOTERS];
+    struct cost_vote sum, votes[MOST_VOTERS];
     double depth_sum;
     double factor, deviation, score;
 };
@@ -57,13 +57,13 @@ struct change_search {
     bool ignores_jit;
     struct arena arena;
     uint8_t *voter_of_pair; /* MOST_VOTERS for none. */
-    struct vote votes[MOST_VOTERS];
+    struct cost_vote votes[MOST_VOTERS];
     double common_factor;
     uint32_t *candidate_of_method; /* Its position plus 1, or 0. The candidate for its own cost follows. */
     VECTOR(struct change_candidate) candidates;
 };
 
-static void vote_add(struct vote *vote, const struct cost_pair *pair) {
+static void vote_add(struct cost_vote *vote, const struct cost_pair *pair) {
     measured_add(&vote->expected, pair->expected);
     measured_add(&vote->observed, pair->observed);
     vote->jit_deviation += pair->jit_deviation;
@@ -91,10 +91,11 @@ struct ballot {
 };
 
 /* The votes, less a candidate's part in them. `own` may be NULL. */
-static void collect_votes(const struct change_search *search, const struct vote *own, struct ballot *ballot) {
+static void collect_votes(const struct change_search *search, const struct cost_vote *own,
+                          struct ballot *ballot) {
     ballot->count = 0;
     for (size_t i = 0; i < MOST_VOTERS; i++) {
-        struct vote vote = search->votes[i], part = own ? own[i] : (struct vote){0};
+        struct cost_vote vote = search->votes[i], part = own ? own[i] : (struct cost_vote){0};
         double expected = vote.expected.value - part.expected.value,
                observed = vote.observed.value - part.observed.value;
         if (expected < 0.5 || observed < 0.5) continue;
@@ -176,7 +177,7 @@ static void judge(const struct change_search *search, struct change_candidate *c
         if (is_plausible(search, voted.value) && voted.variance < log_factor.variance) log_factor = voted;
     }
     double factor = exp(log_factor.value);
-    struct vote sum = candidate->sum;
+    struct cost_vote sum = candidate->sum;
     double mean = (sum.observed.value + factor * sum.expected.value) / 2;
     double sampling =
         fmax(candidate->dispersion, 1) * (sum.observed.variance + factor * factor * sum.expected.variance);
@@ -397,7 +398,7 @@ static struct method_change take_change(struct change_search *search,
 
 static double find_resolution(const struct change_search *search) {
     const double share = 0.2, threshold = 2.65; /* In deviations, for that share of REGRESSION_RISK. */
-    struct vote all = {0};
+    struct cost_vote all = {0};
     VECTOR_EACH(pair, &search->pairing->pairs) vote_add(&all, pair);
     double sampling = all.observed.variance / (all.observed.value * all.observed.value) +
                       all.expected.variance / (all.expected.value * all.expected.value);
