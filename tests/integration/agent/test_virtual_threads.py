@@ -70,8 +70,8 @@ def test_samples_have_the_threads_own_name_labels_and_whole_stack(virtual, backe
     found = gather_orders(jvm, backend, samples)
 
     tasks = Path(f"/proc/{jvm.pid}/task").iterdir()
-    carriers = [task.name for task in tasks if (task / "comm").read_text().startswith("ForkJoinPool-1-w")]
-    everything = samples(jvm.wait_for_chunks(backend, 2))
+    carriers = [task.name for task in tasks if (task / "comm").read_text().startswith("ForkJoinPool-1-")]
+    wall = [sample for sample in samples(jvm.wait_for_chunks(backend, 2)) if sample.type == "wall"]
     jvm.finish()
     assert jvm.complaints() == []
     assert_each_names_its_thread(found)
@@ -80,8 +80,7 @@ def test_samples_have_the_threads_own_name_labels_and_whole_stack(virtual, backe
     # These run after a park, when the JVM has brought back only the innermost frames.
     resumed = [s for s in found if s.type == "cpu"]
     assert sum("workloads.Virtual.serve" in s.stack for s in resumed) >= 0.9 * len(resumed)
-    idle = [s for s in everything if "java.util.concurrent.ForkJoinPool.awaitWork" in s.stack]
-    assert idle and not any("order" in sample.attributes for sample in idle)
+    assert not any("java.util.concurrent.ForkJoinPool.awaitWork" in s.stack for s in wall) and wall
     # A class that loads inside a hook can deadlock the application.
     loads = re.findall(r"^\[(\d+) *\] (\S+)", (jvm.folder / "classes.log").read_text(), re.MULTILINE)
     hooks = [thread for thread, name in loads if re.search(r"internal\.waits\.|ProfgateHooks", name)]
@@ -130,7 +129,8 @@ def test_a_park_allocates_nothing_of_the_agents(virtual):
 def test_a_parked_crowd_is_counted_whole_within_the_stated_memory(virtual, backend, samples):
     jvm = virtual("crowd start", "-Xmx512m")
     jvm.wait_for_log("^crowded")
-    jvm.wait_for_chunks(backend, 3)
+    # After a burst, the agent takes over a second to get round to each stack.
+    jvm.wait_for_chunks(backend, 8)
 
     found = [s for s in samples(jvm.wait_for_chunks(backend, 3)) if s.type == "wall"]
 

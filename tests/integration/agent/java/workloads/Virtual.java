@@ -15,6 +15,7 @@ import java.util.concurrent.locks.LockSupport;
 public final class Virtual {
   private static final int CROWD = 100_000;
   private static final int PARKS = 200_000;
+  static volatile boolean over;
 
   private Virtual() {}
 
@@ -67,7 +68,7 @@ public final class Virtual {
     }
   }
 
-  private static void nap() {
+  static void nap() {
     LockSupport.parkNanos(40_000_000);
   }
 
@@ -94,7 +95,7 @@ public final class Virtual {
   /** A class's initializer pins its thread on every JDK. */
   private static final class Pinning {
     static {
-      while (!Work.isOver()) {
+      while (!over) {
         nap();
       }
     }
@@ -105,14 +106,18 @@ public final class Virtual {
   /** With one carrier, the sleeper never gets it back. */
   static void pinned() throws Exception {
     ThreadFactory factory = factory();
-    Thread sleeper = start(factory, Virtual::oversleep);
-    Thread.sleep(50);
-    start(factory, () -> Pinning.load()).join();
-    sleeper.join();
+    start(factory, Virtual::oversleep);
+    Thread.sleep(200);
+    start(factory, () -> Pinning.load());
+    // Java 21 adds a carrier for a virtual thread that looks at a file.
+    while (!Work.isOver()) {
+      Thread.sleep(20);
+    }
+    over = true;
   }
 
   private static void oversleep() {
-    while (!Work.isOver()) {
+    while (!over) {
       nap();
     }
   }

@@ -241,10 +241,18 @@ final class ThreadLog implements LabelledThread {
     return false;
   }
 
+  /**
+   * The JDK starts these with the first request that waits for a socket, and OpenTelemetry's agent
+   * hands them that request's span for ever.
+   */
+  private boolean isJdksPoller() {
+    return thread.getName().startsWith("SubPoller-");
+  }
+
   private void changeTap() {
     Tap active = Tap.active;
     boolean isVirtual = thread.getClass().getName().equals("java.lang.VirtualThread");
-    boolean writes = active != null && (active.virtualThreads || !isVirtual);
+    boolean writes = active != null && (!isVirtual || active.virtualThreads && !isJdksPoller());
     if (!writes || collector != active.collector) {
       collector = null;
       blind = null;

@@ -88,11 +88,10 @@ final class ParkSampler {
     }
     boolean isLabelled = events.slots.isLabelled(id);
     WaitGroup group = isLabelled ? labelled : others;
-    Wait wait = group.offer(thread, since, now, gapNanos);
+    Wait wait = group.offer(thread, since, now, gapNanos, standsFor);
     if (wait == null) {
       return;
     }
-    wait.standsFor = standsFor;
     // A mount writes its slot and then looks for a watch, so one side sees the other.
     if (events.slots.parkedSince(id) != since) {
       wait.end = since;

@@ -40,7 +40,7 @@ final class Wait {
   /** The least share that its group has had meanwhile. */
   double chance;
 
-  /** More than 1 if its carrier had no room to list all that parked in that turn. */
+  /** More than 1 if others that parked in the same turn were left out from the start. */
   double standsFor = 1;
 
   /** Null until it is taken. */

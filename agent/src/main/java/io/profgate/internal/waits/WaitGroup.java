@@ -18,7 +18,10 @@ final class WaitGroup {
   /** A walk costs about a microsecond for each frame, and as much as so many frames by itself. */
   static final int FRAMES_OF_A_WALK = 20;
 
-  private static final int MAX_STRETCH = 4096;
+  /** A longer delay would put a park's time into a later chunk. Past it, parks are left out. */
+  private static final int MAX_STRETCH = 64;
+
+  private static final int MAX_THINNING = 4096;
 
   /** Those whose stacks were taken, and that no chunk has all of yet. */
   final List<Wait> walked = new ArrayList<>();
@@ -32,7 +35,7 @@ final class WaitGroup {
   private double share = 1;
 
   /** The interval between the walks of a thread that keeps parking, in turns of the sampler. */
-  private int stretch = 1;
+  private int thinning = 1;
 
   private long spentFrames;
 
@@ -46,17 +49,19 @@ final class WaitGroup {
 
   /** Whether some parks are left out. */
   boolean isThinned() {
-    return stretch > 1 || share < 1;
+    return thinning > 1 || share < 1;
   }
 
   /** For a park that this turn is the first to see. Returns null if it is left out. */
-  Wait offer(Thread thread, long start, long now, long gapNanos) {
+  Wait offer(Thread thread, long start, long now, long gapNanos, double standsFor) {
     ThreadLocalRandom random = ThreadLocalRandom.current();
     double draw = random.nextDouble();
-    if (draw >= share) {
+    int stretch = Math.min(thinning, MAX_STRETCH);
+    if (draw >= share || random.nextInt(thinning) >= stretch) {
       return null;
     }
     Wait wait = new Wait(thread, start);
+    wait.standsFor = standsFor * thinning / stretch;
     wait.draw = draw;
     wait.chance = share;
     wait.gapNanos = gapNanos;
@@ -125,11 +130,11 @@ final class WaitGroup {
 
   /** Fits the walks to what they were allowed since the last call. */
   void adapt(long allowedFrames) {
-    for (long spent = spentFrames; spent > allowedFrames && stretch < MAX_STRETCH; spent /= 2) {
-      stretch *= 2;
+    for (long spent = spentFrames; spent > allowedFrames && thinning < MAX_THINNING; spent /= 2) {
+      thinning *= 2;
     }
-    if (spentFrames < allowedFrames / 3 && stretch > 1) {
-      stretch /= 2;
+    if (spentFrames < allowedFrames / 3 && thinning > 1) {
+      thinning /= 2;
     }
     spentFrames = 0;
   }
