@@ -3,7 +3,10 @@
 
 #include "base/log.h"
 #include "formats/otlp/span.h"
+#include "model/cause.h"
 #include "processors/correlate/span_samples.h"
+
+#include <math.h>
 
 #define SEEDS 400
 #define SCENE_MS 4000
@@ -41,10 +44,39 @@ static void add_children(struct scene *scene, struct dice *dice, uint64_t parent
     }
 }
 
+/* A child whose clock is off, a cycle, and holdups that fit nothing. */
+static void add_oddities(struct scene *scene, struct dice *dice) {
+    size_t count = scene->spans.count;
+    for (size_t i = 0; i < count; i++) {
+        struct scene_span *span = &scene->spans.items[i];
+        int64_t skew = span->parent && one_in(dice, 10) ? roll(dice, -100, 100) : 0;
+        span->start += skew;
+        span->end += skew;
+    }
+    SPAN(scene, "hen", .parent = count + 2, .trace = 1, .end = 300, .thread = 4);
+    SPAN(scene, "egg", .parent = count + 1, .trace = 1, .end = 200, .thread = 5);
+    for (int i = 0; i < 40; i++) {
+        int64_t start = roll(dice, 0, SCENE_MS);
+        scene_hold_up(scene, (struct holdup){start, start + roll(dice, 0, 300), roll(dice, 0, 6),
+                                             roll(dice, 0, 6), roll(dice, 0, 300),
+                                             (enum holdup_kind)roll(dice, 0, HOLDUP_THROTTLING)});
+        if (one_in(dice, 4))
+            scene_add_event(scene, (struct scene_event){PROFILE_OTHER, 0, start, roll(dice, 1, 60), "G1"});
+    }
+}
+
 static void make_scene(struct scene *scene, struct dice *dice) {
-    static const char *const stacks[] = {"A.a B.b",       "A.a B.b C.c sleep", "A.a B.b D.d",
-                                         "A.a C.c sleep", "A.a A.a A.a",       "E.e",
-                                         "sleep",         "!unknown_Java"};
+    static const char *const stacks[] = {"A.a B.b",
+                                         "A.a B.b C.c sleep",
+                                         "A.a B.b D.d",
+                                         "A.a C.c sleep",
+                                         "A.a A.a A.a",
+                                         "E.e",
+                                         "sleep",
+                                         "!unknown_Java",
+                                         "A.a java.util.concurrent.FutureTask.get park",
+                                         "B.b java.util.concurrent.Semaphore.acquire park",
+                                         "io.netty.channel.nio.NioEventLoop.run C.c"};
     scene_free(scene);
     *scene = (struct scene){.style = (enum label_style)roll(dice, STYLE_AGENT, STYLE_PYROSCOPE),
                             .interval = roll(dice, 5, 20),
@@ -62,6 +94,7 @@ static void make_scene(struct scene *scene, struct dice *dice) {
                 scene, dice,
                 SPAN(scene, "root", .start = at, .end = end = at + roll(dice, 1, 900), .thread = thread), 2);
     }
+    add_oddities(scene, dice);
 }
 
 /* A chunk if `span` is 0. */
@@ -149,7 +182,20 @@ static void check_real_ancestor(const struct stage *stage, const struct map *by_
     assert_int_equal(parent, scene_span(&stage->scene, id_number(span->span_id))->parent);
 }
 
-static void check_spans(const struct stage *stage, const struct run_of_scene *run) {
+static void check_causes_fill(const struct span *span, uint64_t *explained) {
+    struct value part, top;
+    if (!otlp_span_attribute(span->bytes, SLICE(ATTRIBUTE_CAUSE_MS), &top)) return;
+    double total_ms = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (!otlp_span_attribute(span->bytes, slice_of(cause_time_attribute(cause)), &part)) continue;
+        assert_true(part.real > 0 && part.real <= top.real);
+        total_ms += part.real;
+    }
+    assert_int_equal(llround(total_ms * NS_PER_MS), span->end_ns - span->start_ns);
+    ++*explained;
+}
+
+static void check_spans(const struct stage *stage, const struct run_of_scene *run, uint64_t *explained) {
     struct map by_id = {0};
     size_t real = 0;
     VECTOR_EACH(span, &stage->spans->spans) map_put_pointer(&by_id, id_number(span->span_id), span);
@@ -167,6 +213,7 @@ static void check_spans(const struct stage *stage, const struct run_of_scene *ru
         } else {
             real += map_get(&run->sent_at, id_number(span->span_id)) != 0;
             check_fields_survive(stage, span);
+            check_causes_fill(span, explained);
             check_real_ancestor(stage, &by_id, span);
         }
     }
@@ -182,7 +229,7 @@ static void every_span_leaves_once_every_tree_is_valid_and_totals_stay(void **st
         "{wait: 3s, keep: {slower_than: 400ms, failed: true}, profile_id: innermost}",
     };
     struct stage *stage = *state;
-    uint64_t inferred = 0, moved = 0;
+    uint64_t inferred = 0, moved = 0, explained = 0;
     log_configure(LOG_LEVEL_ERROR, false);
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct dice dice = {seed};
@@ -191,7 +238,7 @@ static void every_span_leaves_once_every_tree_is_valid_and_totals_stay(void **st
         make_scene(&stage->scene, &dice);
         plan(&run, &stage->scene, &dice);
         deliver(stage, &run, &dice);
-        check_spans(stage, &run);
+        check_spans(stage, &run, &explained);
         assert_int_equal(stage_profile_total(stage), run.profile_ms);
         inferred += stage_counter(stage, COUNTER_INFERRED_SPANS);
         moved += stage_counter(stage, COUNTER_CHILDREN_MOVED);
@@ -201,7 +248,7 @@ static void every_span_leaves_once_every_tree_is_valid_and_totals_stay(void **st
         map_free(&run.sent_at);
     }
     /* Or the checks above would have had nothing to check. */
-    assert_true(inferred > 20 * SEEDS && moved > 2 * SEEDS);
+    assert_true(inferred > 20 * SEEDS && moved > 2 * SEEDS && explained > 5 * SEEDS);
 }
 
 int main(void) {

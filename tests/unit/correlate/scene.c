@@ -40,7 +40,12 @@ void scene_add_event(struct scene *scene, struct scene_event event) {
     assert_true(VECTOR_PUSH(&scene->events, event));
 }
 
+void scene_hold_up(struct scene *scene, struct holdup in_milliseconds) {
+    assert_true(VECTOR_PUSH(&scene->holdups, in_milliseconds));
+}
+
 void scene_free(struct scene *scene) {
+    VECTOR_FREE(&scene->holdups);
     VECTOR_FREE(&scene->spans);
     VECTOR_FREE(&scene->steps);
     VECTOR_FREE(&scene->activations);
@@ -57,6 +62,7 @@ static uint32_t add_frame(struct dictionary *dictionary, struct slice text) {
     char full[256];
     if (text.size) assert_true(text_parse_integer(text, &line));
     if (slice_is(name, "sleep")) name = SLICE("java.lang.Thread.sleep");
+    if (slice_is(name, "park")) name = SLICE("java.util.concurrent.locks.LockSupport.park");
     size_t dot = slice_find(name, SLICE("."));
     if (dot == SLICE_NOT_FOUND) return dictionary_add_frame(dictionary, name, 0, FRAME_NATIVE);
     snprintf(full, sizeof full, "%s%.*s", dot == slice_find_last(name, '.') ? "com.example." : "",
@@ -102,7 +108,8 @@ static void add_step(const struct scene *scene, struct batch *batch, struct prof
     int64_t from = MAX(recorded(scene, step->start), batch->start_ns),
             until = MIN(recorded(scene, step->end), batch->end_ns);
     int64_t first = origin + half + (from - origin - half + period - 1) / period * period;
-    bool sleeps = slice_ends_with(slice_of(step->stack), SLICE("sleep"));
+    bool sleeps = slice_ends_with(slice_of(step->stack), SLICE("sleep")) ||
+                  slice_ends_with(slice_of(step->stack), SLICE("park"));
     if (first >= until || (sleeps && scene->cpu_only)) return;
     struct sample sample = {.value = period,
                             .count = 1,
@@ -155,6 +162,14 @@ static void add_activation(const struct scene *scene, struct batch *batch,
     assert_true(VECTOR_PUSH(&batch->activations, activation));
 }
 
+static void add_holdup(const struct scene *scene, struct batch *batch, struct holdup holdup) {
+    holdup.start_ns = recorded(scene, holdup.start_ns);
+    holdup.end_ns = recorded(scene, holdup.end_ns);
+    holdup.cpu_ns *= NS_PER_MS;
+    if (holdup.end_ns > batch->start_ns && holdup.end_ns <= batch->end_ns)
+        assert_true(VECTOR_PUSH(&batch->holdups, holdup));
+}
+
 struct batch *scene_chunk(const struct scene *scene, int64_t start, int64_t end) {
     struct batch *batch = batch_new();
     struct error err;
@@ -168,6 +183,7 @@ struct batch *scene_chunk(const struct scene *scene, int64_t start, int64_t end)
     profile->period = (scene->interval ? scene->interval : 10) * NS_PER_MS;
     VECTOR_EACH(step, &scene->steps) add_step(scene, batch, profile, step);
     VECTOR_EACH(event, &scene->events) add_event(scene, batch, event);
+    VECTOR_EACH(holdup, &scene->holdups) add_holdup(scene, batch, *holdup);
     VECTOR_EACH(activation, &scene->activations)
         if (scene->style != STYLE_NONE) add_activation(scene, batch, activation);
     assert_ok(batch_label_samples(batch, &err), &err);

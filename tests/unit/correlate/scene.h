@@ -56,11 +56,12 @@ struct scene {
     VECTOR(struct scene_step) steps;
     VECTOR(struct scene_activation) activations;
     VECTOR(struct scene_event) events;
+    VECTOR(struct holdup) holdups; /* With times in milliseconds. */
     uint64_t first_id;
     enum label_style style;
     int64_t interval;       /* 10 if 0. */
     int64_t clock_ahead_ns; /* Of the recorder. */
-    bool cpu_only;          /* Else wall samples. A stack that ends in sleep uses no CPU. */
+    bool cpu_only;          /* Else wall samples. A stack that ends in sleep or park uses no CPU. */
     bool batches_sleep;     /* One row for all the samples of a step that sleeps. */
     unsigned lost_percent;
 };
@@ -73,6 +74,7 @@ uint64_t scene_add_span(struct scene *scene, struct scene_span span);
 void scene_run(struct scene *scene, uint32_t thread, int64_t start, int64_t end, const char *stack);
 void scene_activate(struct scene *scene, uint64_t span, uint32_t thread, int64_t start, int64_t end);
 void scene_add_event(struct scene *scene, struct scene_event event);
+void scene_hold_up(struct scene *scene, struct holdup in_milliseconds);
 
 const struct scene_span *scene_span(const struct scene *scene, uint64_t id);
 struct batch *scene_chunk(const struct scene *scene, int64_t start, int64_t end);

@@ -121,7 +121,8 @@ static void append_summary(struct buffer *text, const struct critical_path *path
     append_length(text, verdict->times_ns[verdict->cause]);
     append_doing(text, path, verdict);
     if (verdict->method) {
-        buffer_text(text, ", in ");
+        bool is_spread = verdict->other_methods_ns > verdict->times_ns[verdict->cause] / 10;
+        buffer_text(text, is_spread ? ", above all in " : ", in ");
         call_append_label(text, verdict->method);
     }
     append_aggravation(text, verdict);

@@ -115,13 +115,13 @@ static uint32_t count_requests(struct party_finder *finder, const struct sample 
 }
 
 /* Finds the method that has most of the weight, if one has, in one pass. */
-struct vote {
+struct method_vote {
     const struct sample *leader;
     uint64_t method;
     int64_t lead;
 };
 
-static void vote_for(const struct party_finder *finder, struct vote *vote, const struct sample *sample,
+static void vote_for(const struct party_finder *finder, struct method_vote *vote, const struct sample *sample,
                      int64_t weight) {
     uint64_t method = method_key(finder, sample);
     if (vote->leader && method == vote->method) {
@@ -129,7 +129,7 @@ static void vote_for(const struct party_finder *finder, struct vote *vote, const
     } else if (weight <= vote->lead) {
         vote->lead -= weight;
     } else {
-        *vote = (struct vote){sample, method, weight - vote->lead};
+        *vote = (struct method_vote){sample, method, weight - vote->lead};
     }
 }
 
@@ -139,7 +139,7 @@ static const struct sample *typical_sample(struct party_finder *finder, const st
                                            const struct thread_window *wait, const struct sample *waiter) {
     struct wall_rows rows = thread_rows(finder->states, last->thread);
     const struct activity *waiting = activity_of(finder, waiter);
-    struct vote vote = {0};
+    struct method_vote vote = {0};
     for (size_t back = 0; back < MIN((size_t)(last - rows.items) + 1, MOST_OCCUPANT_ROWS); back++) {
         const struct wall_row *row = last - back;
         if (back && (row->last_ns < wait->start_ns || !is_same_call(finder, row->sample, last->sample)))
@@ -164,8 +164,10 @@ static void add_holder(struct party_finder *finder, const struct thread_window *
                                 .kind = BLOCKED_BY_HOLDER,
                                 .thread = thread_number(dictionary, wait->thread),
                                 .party = party_in(finder, holding)};
+    int64_t from_ns = MAX(sane_time(holding->time_ns), wait->start_ns);
+    int64_t midway_ns = from_ns + (MIN(holder->last_ns, wait->end_ns) - from_ns) / 2;
     if (activity_of(finder, waiter)->cause != CAUSE_LOCK)
-        blocking.party.requests = count_requests(finder, holding, MIN(holder->last_ns, wait->end_ns));
+        blocking.party.requests = count_requests(finder, holding, midway_ns);
     span_samples_add_blocking(finder->states->chunk->span_table, samples, &blocking);
 }
 
@@ -298,7 +300,7 @@ void parties_find_holders(struct party_finder *finder) {
 /* The rows before `last` in which the thread worked for others without a break. */
 struct busy_rows {
     const struct wall_row *first, *last;
-    struct vote vote;
+    struct method_vote vote;
     int64_t samples;
 };
 

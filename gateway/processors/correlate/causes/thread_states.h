@@ -2,7 +2,7 @@
  * the dictionary's, and times are by the recorder's clock. */
 #pragma once
 
-#include "processors/correlate/timeline.h"
+#include "processors/correlate/chunk_input.h"
 
 /* A holdup or a lock wait of one thread. */
 struct thread_window {

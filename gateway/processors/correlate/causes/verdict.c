@@ -75,6 +75,10 @@ struct verdict verdict_of(struct critical_path *path) {
     verdict.step = weightiest(path, verdict.cause, activity_key);
     const struct step *named = weightiest(path, verdict.cause, method_key);
     verdict.method = named ? method_of(named) : NULL;
+    VECTOR_EACH(step, &path->steps.list) {
+        bool is_in_another = named && method_of(step) && method_key(path, step) != method_key(path, named);
+        verdict.other_methods_ns += step->cause == verdict.cause && is_in_another ? step_length_ns(step) : 0;
+    }
     if (!verdict.step) return verdict;
     verdict.party = party_of(path, &verdict);
     uint64_t call_key = path->spans.items[verdict.step->span].call_key;

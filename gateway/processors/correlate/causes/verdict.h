@@ -10,6 +10,7 @@ struct verdict {
     enum cause cause;          /* With the most time. */
     const struct step *step;   /* The one that speaks for it. NULL for a request that took no time. */
     const struct call *method; /* With most of that time, or NULL. */
+    int64_t other_methods_ns;  /* Of the cause's time. */
     const struct party *party; /* Or NULL. */
     size_t calls;              /* Of repeated calls: how many were like that step's. */
 };
