@@ -54,7 +54,13 @@ build/shop.jar: $(shell find demo/shop -name '*.java') | packages
 	javac --release 8 -Xlint:all,-options -Werror -d build/shop $^
 	jar --create --file $@ --main-class com.example.shop.Shop -C build/shop .
 
-demo: all build/shop.jar venv
+build/orders.jar: $(shell find demo/orders -name '*.java') | packages
+	@scripts/setup jars hikaricp slf4j-api
+	@rm -rf build/orders
+	javac --release 17 -Xlint:all -Werror -cp $(JARS)/hikaricp.jar:$(JARS)/slf4j-api.jar -d build/orders $^
+	jar --create --file $@ -C build/orders .
+
+demo: all build/shop.jar build/orders.jar venv
 	@PYTHONPATH=tests $(PYTHON) demo/demo.py build/demo
 
 clean:

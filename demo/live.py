@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import back_office
 from support import jvm, net, otlp, paths
 from support.process import Process
 from support.viewer import Api
@@ -65,9 +66,8 @@ def spans_of(trace: Any) -> list[otlp.Span]:
     ]
 
 
-def open_shops(folder: Path, chunks: str, spans: str, cleanup: contextlib.ExitStack) -> list[jvm.Shop]:
+def open_shops(folder: Path, agents: list[str], cleanup: contextlib.ExitStack) -> list[jvm.Shop]:
     print("Starting two versions of the shop, with the OpenTelemetry agent and profgate's...", flush=True)
-    agents = jvm.opentelemetry_options(f"http://{spans}") + jvm.profgate_options(f"http://{chunks}", "2s")
     shops = []
     for version in (1, 2):
         shops.append(jvm.Shop(folder / f"version-{version}", agents + jvm.shop_version(version)))
@@ -83,7 +83,11 @@ def show(folder: Path, cleanup: contextlib.ExitStack) -> int:
     gate = start_gateway(folder, viewer, chunks, spans)
     cleanup.callback(gate.stop)
     gate.wait_until_listening(viewer, chunks, spans)
-    shops = open_shops(folder, chunks, spans, cleanup)
+    agents = jvm.opentelemetry_options(f"http://{spans}") + jvm.profgate_options(f"http://{chunks}", "2s")
+    office = back_office.BackOffice(folder, agents)
+    cleanup.callback(office.stop)
+    shops = open_shops(folder, agents, cleanup)
+    faults = office.meet_faults()
 
     print("Sending them customers...", flush=True)
     closing = threading.Event()
@@ -94,13 +98,17 @@ def show(folder: Path, cleanup: contextlib.ExitStack) -> int:
     trace = gate.wait_for(lambda: slowest_checkout(api), "a trace with inferred spans", PATIENCE_S)
 
     print(describe_trace(spans_of(trace)))
-    print("\nThose methods have no instrumentation. In the viewer:\n")
+    print(gate.wait_for(lambda: back_office.explain(folder / "store.db", faults), "the causes", PATIENCE_S))
+    print("None of those methods has any instrumentation. In the viewer:\n")
+    print(
+        "  - open the back office's slowest GET /count, and follow the link to the request that held it up;"
+    )
     print("  - open the slowest GET /checkout, and click a span for its flame graph;")
     print("  - compare that endpoint's slow requests with its typical ones;")
     print("  - compare the two versions, to find what made GET /search slower;")
     print("  - drag across a stripe of the CPU heat map, to find the job that draws it.")
     print(f"\nThe shop runs under load until Ctrl-C. The viewer is at {api.url}", flush=True)
-    while not (ended := [process for process in (gate, *shops) if not process.running]):
+    while not (ended := [process for process in (gate, office, *shops) if not process.running]):
         closing.wait(0.5)
     print(f"The {ended[0].name} has ended; {ended[0].log_path} may say why.", file=sys.stderr)
     return 1

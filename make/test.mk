@@ -14,7 +14,7 @@ MAIN_SCENARIOS := $(addprefix tests/integration/,correlate processors viewer/tes
 	store/test_store_queries.py receivers/test_http.py exporters/test_otlp_answers.py gateway/test_reload.py \
 	gateway/test_no_loss_by_default.py gateway/test_storage.py gateway/test_wait_for_result.py)
 
-test: all build/shop.jar test-tools
+test: all build/shop.jar build/orders.jar test-tools
 	@$(STAGES) $(TEST_STAGES) $(SCENARIO_STAGES)
 
 test-sanitized: venv
@@ -48,15 +48,15 @@ test-unit-address: build-address/build.ninja
 test-scenarios: all build/shop.jar venv
 	@$(SCENARIOS) tests/integration -m 'not slow and not alone'
 
-test-scenarios-alone: all build/shop.jar venv
+test-scenarios-alone: all build/shop.jar build/orders.jar venv
 	@$(SCENARIOS) tests/integration -m 'not slow and alone' -n 0
 
-test-scenarios-address: all build-address/profgate build/shop.jar venv
+test-scenarios-address: all build-address/profgate build/shop.jar build/orders.jar venv
 	@PROFGATE_BINARY=build-address/profgate $(SCENARIOS) tests/integration \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
 
 # TSan cannot follow librdkafka's C11 threads.
-test-scenarios-thread: all build-thread/profgate build/shop.jar venv
+test-scenarios-thread: all build-thread/profgate build/shop.jar build/orders.jar venv
 	@PROFGATE_BINARY=build-thread/profgate $(SCENARIOS) tests/integration --ignore tests/integration/kafka \
 		--ignore tests/integration/agent -m 'not slow and not release_build'
 

@@ -14,6 +14,14 @@ from support.viewer import Api, stack_weights
 ENV = os.environ | {"PYTHONPATH": str(paths.ROOT / "tests")}
 
 
+def assert_faults_are_explained(output):
+    text = " ".join(output.split())
+    assert "waiting for a database connection, in Orders#count. The pool was held by" in text, output
+    assert "to GET /export, in Orders#slowExport." in text, output
+    assert "in Stock#reserve. It was held by a request to GET /audit, in Stock#audit." in text, output
+    assert "making 60 like calls, SELECT SUM(cents) FROM line WHERE order_id = ?" in text, output
+
+
 @pytest.mark.alone
 def test_the_demo_draws_a_waterfall_and_leaves_the_files_that_it_names(tmp_path):
     command = [sys.executable, paths.ROOT / "demo/demo.py", tmp_path / "demo", "4"]
@@ -21,6 +29,7 @@ def test_the_demo_draws_a_waterfall_and_leaves_the_files_that_it_names(tmp_path)
 
     assert re.search(r"^GET /checkout +\d+ ms +█+$", output, re.MULTILINE), output
     assert re.search(r"^  \w+#\w+ +\d+ ms +░+$", output, re.MULTILINE), output
+    assert_faults_are_explained(output)
     named = re.findall(rf"{re.escape(str(tmp_path))}\S+", output)
     assert len(named) == 4 and all(os.path.getsize(path) for path in named)
 
@@ -38,6 +47,7 @@ def test_on_a_terminal_the_demo_ends_with_the_viewers_address_and_runs_until_ctr
         output += terminal.readline()
 
     assert re.search(r"^  \w+#\w+ +\d+ ms +░+$", output, re.MULTILINE), output
+    assert_faults_are_explained(output)
     api = Api(output.split()[-1])
     versions = {"attribute": "service.version=2", "base_attribute": "service.version=1"}
     diff = api("diff", service="shop", type="wall", endpoint="GET /search", **versions)
@@ -52,5 +62,5 @@ def test_on_a_terminal_the_demo_ends_with_the_viewers_address_and_runs_until_ctr
     children = Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text().split()
     demo.send_signal(signal.SIGINT)
     assert demo.wait() == 0
-    assert len(children) == 3 and not any(Path("/proc", child).exists() for child in children)
+    assert len(children) == 4 and not any(Path("/proc", child).exists() for child in children)
     assert not net.is_listening(api.url.removeprefix("http://"))
