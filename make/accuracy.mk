@@ -8,3 +8,8 @@ accuracy: all venv
 .PHONY: accuracy-causes
 accuracy-causes: all venv
 	@PYTHONPATH=tests $(PYTHON) -m accuracy.causes build/accuracy-causes $(CAUSES)
+
+# The slow ones need a Kafka broker, and root for a control group.
+.PHONY: test-causes
+test-causes: all venv
+	@$(PYTEST) -q -m '' tests/integration/causes

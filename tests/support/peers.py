@@ -1,5 +1,8 @@
 """The programs in tests/peers, each on loopback with its own telemetry off."""
 
+import json
+import urllib.parse
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +129,12 @@ class Jaeger(Process):
         """A trace as the query API gives it to Jaeger's UI, or None."""
         answer = net.get(f"http://{self._query_address}/api/traces/{trace_id}")
         return answer.json()["data"][0] if answer.ok else None
+
+    def find(self, service: str, tags: Mapping[str, str]) -> list[Any]:
+        """The traces that a search in Jaeger's UI gives."""
+        query = urllib.parse.urlencode({"service": service, "tags": json.dumps(tags), "limit": 1000})
+        traces: list[Any] = net.get(f"http://{self._query_address}/api/traces?{query}").json()["data"]
+        return traces
 
 
 class Pyroscope(Process):

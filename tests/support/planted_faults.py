@@ -55,8 +55,10 @@ class Service(Process):
         virtual: bool,
         rounds: Sequence[str],
         seconds: int,
+        launcher: Sequence[str] = (),
     ) -> None:
         command = [
+            *launcher,
             agent_jvm.java(jdk if jdk != 17 else None),
             f"-javaagent:{paths.jar('opentelemetry-javaagent')}",
             f"-Dotel.javaagent.extensions={paths.agent_jar()}",
@@ -98,10 +100,12 @@ def gateway_config() -> Config:
             "file/traces": {"path": "traces.json"},
             "file/chunks": {"path": "chunks", "format": "jfr"},
             "file/spans": {"path": "spans.json"},
+            "file/metrics": {"path": "metrics.json"},
         },
         pipelines={
             "profiles": {"receivers": ["jfr"], **correlated, "exporters": ["store", "file/profiles"]},
             "traces": {"receivers": ["otlp"], **correlated, "exporters": ["store", "file/traces"]},
+            "metrics": {"receivers": ["otlp"], **correlated, "exporters": ["file/metrics"]},
             "profiles/input": {"receivers": ["jfr"], "exporters": ["file/chunks"]},
             "traces/input": {"receivers": ["otlp"], "exporters": ["file/spans"]},
         },
@@ -200,6 +204,16 @@ class Score:
             "under 5% of the time is unknown": total.unknown_ms < 0.05 * total.time_ms,
         }
         return [target for target, is_met in holds.items() if not is_met]
+
+
+def replay(folder: Path, gate: Gateway) -> None:
+    """Sends the input of an earlier run to another gateway."""
+    requests = otlp.JsonLines(folder / "spans.json").trace_requests()
+    resource = otlp.plain(requests[0].resource_spans[0].resource.attributes)
+    names = {key: resource[key] for key in ("service.name", "service.instance.id")}
+    for request in requests:
+        assert gate.post_otlp(request).ok
+    assert gate.post_jfr(next((folder / "chunks").rglob("*.jfr")).read_bytes(), names).ok
 
 
 def run(

@@ -39,6 +39,7 @@ class Outcome:
                 s.parent_id,
                 s.start_ns,
                 s.end_ns,
+                s.attributes.get("profgate.cause.summary"),
             )
             for s in backend.spans()
         )
