@@ -165,17 +165,43 @@ static void values_nest_up_to_the_limit_in_both_encodings(void **state) {
     }
 }
 
+static void append_group(struct buffer *request, size_t resource, const char *span_name) {
+    struct buffer json = {0};
+    buffer_printf(&json,
+                  "{'resourceSpans':[{'resource':{'attributes':[{'key':'a','value':{'intValue':%zu}}]},"
+                  "'scopeSpans':[{'spans':[{" IDS ",'name':'%s'}]}]}]}",
+                  resource, span_name);
+    struct buffer group = sketch_protobuf(OTLP_TRACES_REQUEST, buffer_terminate(&json));
+    buffer_append(request, buffer_slice(&group));
+    buffer_free(&group);
+    buffer_free(&json);
+}
+
 static void resources_are_taken_up_to_the_limit(void **state) {
     (void)state;
-    struct buffer one = sketch_protobuf(OTLP_TRACES_REQUEST, ONE_SPAN(IDS)), request = {0};
-    for (size_t i = 0; i <= OTLP_MOST_RESOURCES; i++) buffer_append(&request, buffer_slice(&one));
-    struct otlp_traces traces = read_whole(slice_from(request.data, request.size - one.size));
+    struct buffer request = {0};
+    for (size_t i = 0; i < OTLP_MOST_RESOURCES; i++) append_group(&request, i, "any");
+    struct otlp_traces traces = read_whole(buffer_slice(&request));
+    append_group(&request, OTLP_MOST_RESOURCES, "any");
     otlp_traces_free(&traces);
     struct error err;
     assert_false(otlp_traces_read(buffer_slice(&request), &traces, &err));
     assert_true(err.kind == ERROR_TOO_LARGE && !traces.parts.count);
     otlp_traces_free(&traces);
-    buffer_free(&one);
+    buffer_free(&request);
+}
+
+static void groups_of_one_resource_become_one_list(void **state) {
+    (void)state;
+    struct buffer request = {0};
+    append_group(&request, 1, "root");
+    append_group(&request, 2, "other");
+    append_group(&request, 1, "child");
+    struct otlp_traces traces = read_whole(buffer_slice(&request));
+    assert_int_equal(traces.parts.count, 2);
+    assert_span_names(traces.parts.items[0].spans, "root child");
+    assert_span_names(traces.parts.items[1].spans, "other");
+    otlp_traces_free(&traces);
     buffer_free(&request);
 }
 
@@ -321,6 +347,7 @@ int main(void) {
         cmocka_unit_test(a_request_cut_anywhere_is_refused_whole),
         cmocka_unit_test(values_nest_up_to_the_limit_in_both_encodings),
         cmocka_unit_test(resources_are_taken_up_to_the_limit),
+        cmocka_unit_test(groups_of_one_resource_become_one_list),
         cmocka_unit_test(a_scope_is_taken_up_to_the_limit),
         cmocka_unit_test(spans_in_any_order_leave_grouped_by_scope),
         cmocka_unit_test(pieces_fit_their_size_and_hold_every_span_once),

@@ -21,8 +21,8 @@ struct otlp_traces {
     size_t rejected; /* Spans left out of `parts`, since they or their resource were malformed. */
 };
 
-/* Adds one part for each ResourceSpans; they borrow nothing from `request`. After ERROR_DAMAGED they hold the
- * good spans, and the text is for a partial success. After any other error, nothing was added. */
+/* Adds one part for each distinct resource; they borrow nothing from `request`. After ERROR_DAMAGED they hold
+ * the good spans, and the text is for a partial success. After any other error, nothing was added. */
 bool otlp_traces_read(struct slice request, struct otlp_traces *traces, struct error *err);
 void otlp_traces_free(struct otlp_traces *traces);
 

@@ -8,6 +8,7 @@
 struct traces_reading {
     struct otlp_traces *traces;
     struct buffer scope;
+    struct map lists_by_resource;
     size_t rejected;
     struct error first_fault;
 };
@@ -84,10 +85,33 @@ static bool not_a_request(struct error *err) {
                      "this is not a whole OTLP traces request: its protobuf is malformed or cut short");
 }
 
+static uint64_t hash_of_resource(struct slice group) {
+    uint64_t hash = 0;
+    struct cursor in = cursor_over(group);
+    for (struct wire_field field; wire_next(&in, &field);)
+        if (field.tag != MEMBER_TAG) hash = hash_pair(hash, hash_bytes(field.whole));
+    return hash;
+}
+
+/* False when memory runs out. */
+static bool read_spans(struct traces_reading *reading, struct slice group, struct span_list *list) {
+    bool ok = true;
+    struct cursor in = cursor_over(group);
+    for (struct wire_field field; ok && wire_next(&in, &field);)
+        if (field.tag == MEMBER_TAG) ok = read_scope(reading, field.bytes, list);
+    return ok;
+}
+
 static bool read_group(struct traces_reading *reading, struct slice group, struct error *err) {
     struct census census = {0};
     if (!count_spans(group, &census)) return not_a_request(err);
     if (!census.spans) return true;
+
+    /* Spring Boot's tracing gives each span a group of its own, in no order. Apart, a root could leave
+     * `correlate` before its children had come. */
+    uint64_t key = hash_of_resource(group);
+    struct span_list *earlier = map_get_pointer(&reading->lists_by_resource, key);
+    if (earlier) return read_spans(reading, group, earlier) || error_no_memory(err);
 
     struct resource_spans part = {.resource = otlp_resource_read(group, err)};
     if (!part.resource) {
@@ -96,13 +120,12 @@ static bool read_group(struct traces_reading *reading, struct slice group, struc
     }
     part.spans = span_list_new();
     bool ok = part.spans &&
-              span_list_reserve(part.spans, MIN(census.spans, census.bytes / SPAN_ID_SIZE), census.bytes);
-    struct cursor in = cursor_over(group);
-    for (struct wire_field field; ok && wire_next(&in, &field);)
-        if (field.tag == MEMBER_TAG) ok = read_scope(reading, field.bytes, part.spans);
+              span_list_reserve(part.spans, MIN(census.spans, census.bytes / SPAN_ID_SIZE), census.bytes) &&
+              read_spans(reading, group, part.spans);
     if (ok && part.spans->spans.count) {
-        if (VECTOR_PUSH(&reading->traces->parts, part)) return true;
-        ok = false;
+        ok = map_put_pointer(&reading->lists_by_resource, key, part.spans) &&
+             VECTOR_PUSH(&reading->traces->parts, part);
+        if (ok) return true;
     }
     resource_release(part.resource);
     span_list_release(part.spans);
@@ -142,6 +165,7 @@ bool otlp_traces_read(struct slice request, struct otlp_traces *traces, struct e
              error_no_memory(err);
     buffer_free(&unknown);
     buffer_free(&reading.scope);
+    map_free(&reading.lists_by_resource);
     if (!ok) drop_parts_from(traces, first);
     if (!ok || !reading.rejected) return ok;
     traces->rejected += reading.rejected;
