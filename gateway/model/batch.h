@@ -72,7 +72,7 @@ struct activation {
     uint32_t attributes; /* An attribute list: the scoped labels. */
     uint32_t caller;     /* A stack: where the running task was submitted. */
     bool open;           /* It went on past end_ns, which is the chunk's end. */
-    bool resumes;        /* Its trace had begun no activation for a while, so it may have been in a queue. */
+    bool resumes; /* Its request had begun no activation for a while, so it may have been in a queue. */
 };
 
 enum holdup_kind {

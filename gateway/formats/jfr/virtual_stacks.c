@@ -11,6 +11,8 @@
 
 #include "formats/jfr/weights/samples.h"
 
+#include <assert.h>
+
 #define VIRTUAL_ROOT "java.lang.VirtualThread.run"
 #define ANY_THREAD 0
 #define RESUMED_LOOK_BACK 2 /* A mount that is under way at a cut may be there twice. */
@@ -109,6 +111,7 @@ static uint64_t callers_key(uint32_t thread, uint32_t function) {
 static struct callers *find_callers(const struct stack_completion *completion, uint32_t thread,
                                     uint32_t function) {
     uint64_t position = map_get(&completion->callers_by_key, callers_key(thread, function));
+    assert(!position || completion->callers.items);
     return position ? &completion->callers.items[position - 1] : NULL;
 }
 

@@ -99,7 +99,6 @@ def run(folder: Path, classes: Path, seconds: int) -> None:
         with contextlib.ExitStack() as stack:
             jvms = [stack.enter_context(started(folder, classes, ours, 25, 0, crowd)) for crowd in CROWDS]
             for crowd, (_, agent_ns, _) in zip(CROWDS, measure(jvms, WARM_UP_S, seconds)):
-                print(
-                    f"{crowd:,} parked threads: the agent's threads use {agent_ns / seconds / 1e9:.2%} of a core"
-                )
+                share = agent_ns / seconds / 1e9
+                print(f"{crowd:,} parked threads: the agent's threads use {share:.2%} of a core")
         sink.shutdown()

@@ -127,7 +127,7 @@ def test_a_replay_from_kafka_gives_the_same_causes(quick_run, gateway, backend, 
 
 @contextlib.contextmanager
 def control_group():
-    """A new one beneath this process's own. It needs root. Gives its folder, and a way to limit it to a fifth of a core."""
+    """A new one beneath our own, which needs root. Gives its folder, and a way to set a 20% limit."""
     own = Path("/proc/self/cgroup").read_text()
     version_one = re.search(r"^\d+:(?:.*,)?cpu(?:,.*)?:/(.*)$", own, re.MULTILINE)
     mount = Path("/sys/fs/cgroup/cpu" if version_one else "/sys/fs/cgroup")

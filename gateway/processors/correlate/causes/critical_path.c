@@ -44,8 +44,9 @@ static bool is_same_step(const struct step *a, const struct step *b) {
 /* Steps come last first. */
 static void add_step(struct critical_path *path, struct step step) {
     if (step.start_ns >= step.end_ns) return;
-    struct step *later = path->steps.list.count ? &path->steps.list.items[path->steps.list.count - 1] : NULL;
-    if (later && is_same_step(later, &step)) {
+    size_t count = path->steps.list.count;
+    if (count && is_same_step(&path->steps.list.items[count - 1], &step)) {
+        struct step *later = &path->steps.list.items[count - 1];
         later->start_ns = step.start_ns;
         later->samples = MAX(later->samples, step.samples);
     } else {

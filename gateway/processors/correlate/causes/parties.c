@@ -297,36 +297,45 @@ void parties_find_holders(struct party_finder *finder) {
     }
 }
 
-/* The rows before `last` in which the thread worked for others without a break. */
-struct busy_rows {
-    const struct wall_row *first, *last;
-    struct method_vote vote;
-    int64_t samples;
-};
-
-/* An event loop looks at its sockets between its tasks, so there only the last long one can have been in the
- * way. */
-static struct busy_rows read_backlog(struct party_finder *finder, struct wall_rows rows,
-                                     const struct wall_row *last, uint32_t own_link, int64_t voting_from_ns) {
-    struct busy_rows backlog = {.last = last};
-    bool is_loop = path_of(finder, last->sample)->on_event_loop;
-    size_t count = (size_t)(last - rows.items) + 1;
-    for (size_t back = 0; back < MIN(count, MOST_OCCUPANT_ROWS); back++) {
+/* The first of the rows up to `last` in which the thread worked for others without a break, or NULL. */
+static const struct wall_row *first_busy_row(struct party_finder *finder, struct wall_rows rows,
+                                             const struct wall_row *last, uint32_t own_link) {
+    const struct wall_row *first = NULL;
+    for (size_t back = 0; back < MIN((size_t)(last - rows.items) + 1, MOST_OCCUPANT_ROWS); back++) {
         const struct wall_row *row = last - back;
         if (is_idle(finder, row->sample) || are_same_trace(finder, row->sample->link, own_link)) break;
-        if (back && row[1].first_ns - row->last_ns > MOST_SILENT_INTERVALS * finder->states->interval_ns)
+        if (first && first->first_ns - row->last_ns > MOST_SILENT_INTERVALS * finder->states->interval_ns)
             break;
-        if (is_loop && back && !is_same_call(finder, row->sample, row[1].sample)) {
-            /* One sample may have fallen into the tasks that had queued up. */
-            if (back > 1 || backlog.samples > 1) break;
-            backlog = (struct busy_rows){.last = row};
-        }
-        backlog.first = row;
-        backlog.samples = clamped_add(backlog.samples, row->sample->count);
-        if (row->last_ns >= voting_from_ns || !back)
-            vote_for(finder, &backlog.vote, row->sample, row_time_from(finder, row, voting_from_ns));
+        first = row;
     }
-    return backlog;
+    return first;
+}
+
+/* An event loop that runs short tasks looks at its sockets often. So only the long calls at the end of these
+ * rows can have been in the way. One sample may fall between two of them. NULL if there are none. */
+static const struct wall_row *first_blocking_row(const struct party_finder *finder,
+                                                 const struct wall_row *first, const struct wall_row *last) {
+    const struct wall_row *blocking = NULL;
+    int64_t samples = 0, strays = 0;
+    for (const struct wall_row *after = last + 1; after > first && strays <= 1; after--) {
+        const struct wall_row *row = after - 1;
+        samples = clamped_add(samples, row->sample->count);
+        if (row > first && is_same_call(finder, row->sample, row[-1].sample)) continue;
+        if (samples > 1) blocking = row;
+        strays = samples > 1 ? 0 : strays + 1;
+        samples = 0;
+    }
+    return blocking;
+}
+
+/* A sample of the method that had most of these rows since a time. */
+static const struct sample *occupant_of(const struct party_finder *finder, const struct wall_row *first,
+                                        const struct wall_row *last, int64_t from_ns) {
+    struct method_vote vote = {0};
+    for (const struct wall_row *row = first; row <= last; row++)
+        if (row->last_ns >= from_ns || row == last)
+            vote_for(finder, &vote, row->sample, row_time_from(finder, row, from_ns));
+    return vote.leader;
 }
 
 /* When the request was first seen, if that was well before this activation; else 0. */
@@ -356,21 +365,21 @@ void parties_find_occupant(struct party_finder *finder, const struct activation 
         return;
     }
     if (start_ns - last->last_ns > MOST_SILENT_INTERVALS * interval_ns) return;
-    struct busy_rows backlog = read_backlog(finder, rows, last, activation->link, request_ns);
-    if (!backlog.first) return;
-    if (path_of(finder, last->sample)->on_event_loop) {
-        bool had_ended = backlog.last->sample->link && earlier_end_ns + HAND_OVER_NS < start_ns;
-        if (backlog.samples < 2 || had_ended) return;
+    const struct wall_row *first = first_busy_row(finder, rows, last, activation->link);
+    if (first && path_of(finder, last->sample)->on_event_loop) {
+        bool had_ended = last->sample->link && earlier_end_ns + HAND_OVER_NS < start_ns;
+        first = had_ended ? NULL : first_blocking_row(finder, first, last);
         blocking.kind = BLOCKED_IN_EVENT_LOOP;
     }
-    bool reaches_back = backlog.first == rows.items &&
-                        backlog.first->first_ns - chunk_start_ns < MOST_SILENT_INTERVALS * interval_ns;
-    blocking.start_ns = reaches_back ? 0 : backlog.first->first_ns - interval_ns / 2;
-    const struct sample *occupant = backlog.vote.leader;
-    if (occupant && (occupant->link || backlog.vote.method)) {
+    if (!first) return;
+    bool reaches_back =
+        first == rows.items && first->first_ns - chunk_start_ns < MOST_SILENT_INTERVALS * interval_ns;
+    blocking.start_ns = reaches_back ? 0 : first->first_ns - interval_ns / 2;
+    const struct sample *occupant = occupant_of(finder, first, last, request_ns);
+    if (occupant->link || method_key(finder, occupant)) {
         blocking.party = party_in(finder, occupant);
         if (blocking.kind == BLOCKED_IN_EXECUTOR)
-            blocking.party.requests = count_requests(finder, occupant, MIN(backlog.last->last_ns, start_ns));
+            blocking.party.requests = count_requests(finder, occupant, MIN(last->last_ns, start_ns));
     }
     span_samples_add_blocking(chunk->span_table, samples, &blocking);
 }

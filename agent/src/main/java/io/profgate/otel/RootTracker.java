@@ -45,6 +45,12 @@ final class RootTracker implements SpanProcessor {
     return root == id ? span.getSpanContext().getSpanId() : SpanId.fromLong(root);
   }
 
+  /** A service that calls itself has several requests in one trace. */
+  int requestHash(SpanContext span) {
+    long root = roots.rootOf(number(span));
+    return root == LocalRoots.UNKNOWN ? span.getTraceId().hashCode() : Long.hashCode(root);
+  }
+
   private long rootByParent(ReadableSpan span, long id) {
     SpanContext parent = span.getParentSpanContext();
     return !parent.isValid() || parent.isRemote() ? id : roots.rootOf(number(parent));

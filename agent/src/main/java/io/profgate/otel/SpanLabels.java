@@ -23,10 +23,11 @@ final class SpanLabels {
       return read(span);
     }
 
+    /** Equal for the spans of one request, and 0 for one that is not sampled. */
     @Override
     public int applyAsInt(Object span) {
       SpanContext ids = ((Span) span).getSpanContext();
-      return ids.isSampled() ? ids.getTraceId().hashCode() : 0;
+      return ids.isSampled() ? ROOTS.requestHash(ids) : 0;
     }
   }
 

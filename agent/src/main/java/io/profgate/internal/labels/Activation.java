@@ -37,7 +37,7 @@ final class Activation {
   volatile long end;
   volatile Activation next;
 
-  /** Whether its trace goes on here after a gap. See {@link Resumptions}. */
+  /** Whether its request goes on here after a gap. See {@link Resumptions}. */
   boolean resumes;
 
   /** The collector's own: whether it has taken this into its store. */

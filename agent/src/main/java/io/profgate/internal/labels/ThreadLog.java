@@ -115,7 +115,7 @@ final class ThreadLog implements LabelledThread {
     Activation entered = new Activation(this, parent, span, reader, labels);
     if (collector != null) {
       entered.start = Activation.now();
-      entered.resumes = (parent == null || parent.span == null) && resumesTrace(entered);
+      entered.resumes = (parent == null || parent.span == null) && resumesRequest(entered);
       announce(true);
     }
     Cursor at = cursor;
@@ -130,13 +130,13 @@ final class ThreadLog implements LabelledThread {
   }
 
   @SuppressWarnings("unchecked") // Core.enterSpan says so.
-  private boolean resumesTrace(Activation outermost) {
+  private boolean resumesRequest(Activation outermost) {
     Object span = outermost.span;
     if (span == null || span instanceof String[] || !(outermost.reader instanceof ToIntFunction)) {
       return false;
     }
-    int traceHash = ((ToIntFunction<Object>) outermost.reader).applyAsInt(span);
-    return traceHash != 0 && tap.resumptions.resumes(traceHash, outermost.start);
+    int requestHash = ((ToIntFunction<Object>) outermost.reader).applyAsInt(span);
+    return requestHash != 0 && tap.resumptions.resumes(requestHash, outermost.start);
   }
 
   private void announce(boolean hasActivation) {
