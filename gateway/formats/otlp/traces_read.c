@@ -1,3 +1,4 @@
+#include "base/map.h"
 #include "formats/otlp/shape.h"
 #include "formats/otlp/span.h"
 #include "formats/otlp/traces.h"
