@@ -1,7 +1,7 @@
 # The agent's benchmarks and its soak. docs/benchmarks.md has their method and figures.
 
 AGENT_BENCH_USUAL := throughput unsampled activation
-AGENT_BENCH_PARTS := $(AGENT_BENCH_USUAL) events parking
+AGENT_BENCH_PARTS := $(AGENT_BENCH_USUAL) events live parking
 .PHONY: agent-bench $(AGENT_BENCH_PARTS:%=agent-bench-%) agent-soak
 
 # One after another, also under -j.

@@ -12,12 +12,15 @@ import parking
 import throughput
 import unsampled
 
+import live
+
 # Each part, and its length: seconds, or for JMH the forks.
 PARTS = {
     "throughput": (throughput, 3 * throughput.PERIOD_S),
     "unsampled": (unsampled, 40),
     "activation": (activation, 3),
     "events": (events, 100),
+    "live": (live, 100),
     "parking": (parking, 20),
 }
 

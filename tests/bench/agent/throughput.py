@@ -20,10 +20,10 @@ ALLOC_MAX_RATE = str(round(100 / JVMS))
 AGEING = {"upload.interval": "1s", "cpu.interval": "1ms"}
 
 
-def aged_profgate(name: str, url: str, **settings: str) -> Contender:
+def aged_profgate(name: str, url: str, period_s: int = PERIOD_S, **settings: str) -> Contender:
     contender = contenders.profgate(name, url, None, **settings)
     return dataclasses.replace(
-        contender, warm_up_settings=AGEING, settings={"upload.interval": f"{PERIOD_S}s"}
+        contender, warm_up_settings=AGEING, settings={"upload.interval": f"{period_s}s"}
     )
 
 
