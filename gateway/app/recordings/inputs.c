@@ -1,6 +1,7 @@
 #include "app/recordings/inputs.h"
 
 #include "app/cli/console.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,10 @@
 #include <unistd.h>
 #include <zip.h>
 
-#define DEEPEST_FOLDER 2
+/* The file exporter writes FOLDER/SERVICE/INSTANCE/recording.jfr, and rotates it to names that begin alike.
+ */
+#define DEEPEST_FOLDER 3
+#define EXPORTED_NAME "recording"
 #define LARGEST_PIPED_ZIP (2 * GIB)
 
 struct input_source {
@@ -144,8 +148,39 @@ static void visit_folder(const char *path, const struct input_visitor *visitor) 
     if (walk) fts_close(walk);
     if (found) return;
     error_set(&err, ERROR_INPUT,
-              "no .jfr file is in this folder or directly below it; name other files one by one");
+              "no .jfr file is in this folder or up to two levels below it; name other files one by one");
     report(visitor, path, &err);
+}
+
+static struct slice decoded_name(struct arena *arena, const FTSENT *entry) {
+    struct buffer name = {0};
+    percent_decode(&name, slice_of(entry->fts_name), false);
+    struct slice kept = arena_copy(arena, buffer_slice(&name));
+    arena->failed |= name.failed;
+    buffer_free(&name);
+    return kept;
+}
+
+bool inputs_list_exported_jvms(const char *argument, struct arena *arena, struct exported_jvms *jvms) {
+    char *roots[] = {(char *)argument, NULL};
+    FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
+    size_t first = jvms->list.count;
+    bool is_exported = true;
+    for (FTSENT *entry; is_exported && walk && !arena->failed && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_D && entry->fts_level == DEEPEST_FOLDER) fts_set(walk, entry, FTS_SKIP);
+        if (entry->fts_info == FTS_DNR) is_exported = false; /* Reading the whole folder reports that. */
+        if (entry->fts_info != FTS_F || !names_a_recording(entry->fts_name)) continue;
+        is_exported = entry->fts_level == DEEPEST_FOLDER &&
+                      slice_starts_with(slice_of(entry->fts_name), SLICE(EXPORTED_NAME));
+        FTSENT *instance = entry->fts_parent;
+        if (!is_exported || instance->fts_number++) continue;
+        struct exported_jvm jvm = {arena_text(arena, slice_from(entry->fts_path, instance->fts_pathlen)),
+                                   decoded_name(arena, instance->fts_parent)};
+        arena->failed |= !VECTOR_PUSH(&jvms->list, jvm);
+    }
+    if (walk) fts_close(walk);
+    if (!is_exported) jvms->list.count = first;
+    return jvms->list.count > first;
 }
 
 void inputs_visit(const char *argument, const struct input_visitor *visitor) {

@@ -2,7 +2,9 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/stream.h"
+#include "base/vector.h"
 
 struct input {
     const char *name;
@@ -16,5 +18,19 @@ struct input_visitor {
     void *context;
 };
 
-/* A folder gives its recordings and those of its subfolders, by name, as a JFR repository orders them. */
+struct exported_jvm {
+    const char *path;
+    struct slice service;
+};
+
+struct exported_jvms {
+    VECTOR(struct exported_jvm) list;
+};
+
+/* If the argument is a folder that the file exporter wrote, this adds the folder of each of its JVMs, and
+ * gives true. */
+bool inputs_list_exported_jvms(const char *argument, struct arena *arena, struct exported_jvms *jvms);
+
+/* A folder gives its recordings and those up to two levels below it, by name, as a JFR repository orders
+ * them. */
 void inputs_visit(const char *argument, const struct input_visitor *visitor);

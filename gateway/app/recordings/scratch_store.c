@@ -51,6 +51,7 @@ struct store_loading {
     struct map resources_by_span;
     VECTOR(struct resource *) span_resources;
     const struct resource **linked; /* By input: the resource of the spans that its samples link to. */
+    struct exported_jvms inputs;    /* The service is empty unless the input's folder names it. */
     struct buffer encoded;
 };
 
@@ -90,7 +91,8 @@ static struct resource *resource_of_input(struct store_loading *loading, const s
     for (size_t i = 1; !*linked && i < batch->dictionary.links.count; i++)
         *linked =
             map_get_pointer(&loading->resources_by_span, id_number(batch->dictionary.links.items[i].span_id));
-    struct slice service = *linked ? service_of(*linked) : loading->usual_service;
+    struct slice service = *linked ? service_of(*linked) : loading->inputs.list.items[input].service;
+    if (!service.size) service = loading->usual_service;
     struct resource *resource = resource_new();
     bool ok = resource &&
               resource_set(resource, SLICE("service.instance.id"),
@@ -133,10 +135,28 @@ static bool store_spans(struct store_loading *loading, struct error *err) {
     return true;
 }
 
+/* The file exporter's folder has many services and JVMs, so each JVM becomes an input of its own. */
+static bool split_exported_folders(struct store_loading *loading) {
+    struct file_dataset *files = loading->files;
+    struct arena *arena = &files->dataset.arena;
+    for (size_t i = 0; i < files->input_count; i++)
+        if (!inputs_list_exported_jvms(files->inputs[i], arena, &loading->inputs))
+            arena->failed |=
+                !VECTOR_PUSH(&loading->inputs.list, (struct exported_jvm){.path = files->inputs[i]});
+    char **paths = ARENA_NEW(arena, char *, loading->inputs.list.count + 1);
+    if (arena->failed) return false;
+    for (size_t i = 0; i < loading->inputs.list.count; i++)
+        paths[i] = (char *)loading->inputs.list.items[i].path;
+    files->inputs = paths;
+    files->input_count = loading->inputs.list.count;
+    return true;
+}
+
 static bool load(struct store_loading *loading, struct error *err) {
     struct file_dataset *files = loading->files;
     struct selection everything = SELECTION_ALL;
     struct selected_profile nothing = {0};
+    if (!split_exported_folders(loading)) return error_no_memory(err);
     files->sink = (struct batch_sink){store_batch, loading};
     loading->linked = ARENA_NEW(&files->dataset.arena, const struct resource *, files->input_count + 1);
     bool ok = file_dataset_open(files, err) &&
@@ -158,6 +178,7 @@ const char *scratch_store_make(struct file_dataset *files, struct slice service,
     if (!ok) scratch_store_remove();
     VECTOR_EACH(resource, &loading.span_resources) resource_release(*resource);
     VECTOR_FREE(&loading.span_resources);
+    VECTOR_FREE(&loading.inputs.list);
     map_free(&loading.resources_by_span);
     buffer_free(&loading.encoded);
     return ok ? file_paths[0].text : NULL;
