@@ -62,9 +62,11 @@ bool ask_explain(struct question *question, struct report report, bool may_be_em
 bool ask_top(struct question *question, struct slice by, struct report report, bool may_be_empty,
              struct error *err) {
     struct top_list list = {0};
-    bool ok =
-        top_find(question, by, &list, err) &&
-        (list.rows.count || may_be_empty || question_refuse_as_empty(question, "no sample matches", err));
+    bool ok = top_find(question, by, &list, err);
+    if (ok && !list.rows.count && !may_be_empty)
+        ok = list.idle_ns
+                 ? error_set(err, ERROR_INPUT, "only idle threads match; --show-idle ranks their time")
+                 : question_refuse_as_empty(question, "no sample matches", err);
     if (ok) top_write(report, question, &list);
     top_free(&list);
     return ok;

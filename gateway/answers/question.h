@@ -21,7 +21,8 @@ struct question {
     struct selection *selection; /* Borrowed, and resolved. A question may add a service, a type or times. */
     const char *origin;          /* The words that name the data on a command line, such as `--store x.db`. */
     bool is_of_recordings;
-    size_t limit; /* Of rows or findings. */
+    size_t limit;    /* Of rows or findings. */
+    bool shows_idle; /* A ranking of wall time includes that of idle threads. */
 
     struct arena arena;
     VECTOR(const char *) notes; /* Sentences that the reader of the answer should know. */
@@ -53,6 +54,12 @@ bool stack_is_rolled_up(const struct dictionary *dictionary, uint32_t stack);
 /* As store_tally(), but leaves only the profiles that have the first one's unit, and gives that. */
 struct batch *question_tally(struct question *question, const struct selection *selection,
                              struct tally_options options, struct slice *unit, struct error *err);
+
+/* Only wall time has idle threads, and a request has none. */
+static inline bool selection_may_have_idle_time(const struct selection *selection) {
+    return (selection->kinds & PROFILE_KIND_BIT(PROFILE_WALL)) && !selection_tests_requests(selection) &&
+           !selection_tests_ids(selection);
+}
 
 /* Notes the types that are lower bounds. */
 void question_note_lower_bounds(struct question *question);

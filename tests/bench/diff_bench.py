@@ -6,6 +6,7 @@ Usage: diff_bench.py FOLDER [WORKLOAD]. Runs that an earlier call left in the fo
 import concurrent.futures
 import itertools
 import json
+import re
 import statistics
 import sys
 from pathlib import Path
@@ -27,6 +28,17 @@ def compare(before: Path, after: Path) -> tuple[bool, Any]:
     run = run_profgate("diff", before, after, "--fail-above", "10%", "--json")
     assert run.returncode in (0, 4), run.stderr.decode()
     return run.returncode == 4, json.loads(run.stdout)
+
+
+def grew_most(before: Path, after: Path) -> str:
+    """By the shares that the program measured of itself."""
+
+    def shares(run: Path) -> dict[str, float]:
+        lines = re.findall(r"^(\w+) (0\.\d+)$", run.with_suffix(".log").read_text(), re.MULTILINE)
+        return {method: float(share) for method, share in lines}
+
+    old, new = shares(before), shares(after)
+    return max(old, key=lambda method: new[method] / old[method])
 
 
 def main(folder: Path, workload: str) -> bool:
@@ -60,6 +72,8 @@ def main(folder: Path, workload: str) -> bool:
         )
     share = named / len(same) / len(METHODS[workload])
     print(f"The planted growth was named first in {share:.0%} of the comparisons.")
+    clear = [grew_most(before, folder / f"{each}-0") == each for each in METHODS[workload] for before in same]
+    print(f"By the program's own clock, it grew the most in {sum(clear)} of {len(clear)}.")
     return alarms <= len(pairs) / 20 and share >= 0.9
 
 

@@ -17,6 +17,11 @@
 #define DRIFT_DEVIATION 0.1
 #define MOST_DRIFT 1.3
 
+/* A fall shows scatter once it is beyond so many deviations. A large one may be a real improvement, and must
+ * not hide a large growth. */
+#define SCATTER_DEVIATIONS 2
+#define MOST_SCATTER 0.1
+
 /* The chances of a false alarm, for all methods together. */
 #define REGRESSION_RISK 0.02
 #define SUSPECT_RISK 0.3
@@ -46,6 +51,7 @@ struct change_candidate {
     double dispersion; /* It is 0 until it is measured. */
     /* The rest is added up anew after each change that is named. */
     struct cost_vote sum, votes[MOST_VOTERS];
+    double expected_by_time, observed_by_time; /* The parts of the sum in such pairs. */
     double depth_sum;
     double factor, deviation, score;
 };
@@ -54,7 +60,7 @@ struct change_search {
     struct pairing *pairing;
     const struct dictionary *names;
     bool is_steady, can_drift;
-    bool ignores_jit;
+    bool ignores_scatter, ignores_jit;
     struct arena arena;
     uint8_t *voter_of_pair; /* MOST_VOTERS for none. */
     struct cost_vote votes[MOST_VOTERS];
@@ -76,13 +82,15 @@ static void choose_voters(struct change_search *search) {
         const struct cost_pair *pair = &pairing->pairs.items[i];
         bool is_large = pair->observed.value >= VOTER_SHARE * pairing->total && count < MOST_VOTERS;
         size_t voter = is_large ? count++ : pair->path % SHARED_VOTERS;
-        search->voter_of_pair[i] = (uint8_t)(pair->is_background || pair->is_explained ? MOST_VOTERS : voter);
+        bool is_background = pair->is_by_time && pairing->has_labels;
+        search->voter_of_pair[i] = (uint8_t)(is_background || pair->is_explained ? MOST_VOTERS : voter);
         if (search->voter_of_pair[i] < MOST_VOTERS) vote_add(&search->votes[voter], pair);
     }
 }
 
 struct log_ratio {
     double value, variance, weight;
+    double sampling_variance;
 };
 
 struct ballot {
@@ -101,10 +109,11 @@ static void collect_votes(const struct change_search *search, const struct cost_
         if (expected < 0.5 || observed < 0.5) continue;
         double variance = fmax(vote.expected.variance - part.expected.variance, 0) / (expected * expected) +
                           fmax(vote.observed.variance - part.observed.variance, 0) / (observed * observed);
+        double of_sampling = variance;
         variance += pow((vote.jit_deviation - part.jit_deviation) / expected, 2);
         if (variance > LEAST_VOTER_PRECISION * LEAST_VOTER_PRECISION) continue;
         ballot->ratios[ballot->count++] = (struct log_ratio){
-            log(observed / expected), variance + RUN_DEVIATION * RUN_DEVIATION, sqrt(expected)};
+            log(observed / expected), variance + RUN_DEVIATION * RUN_DEVIATION, sqrt(expected), of_sampling};
     }
 }
 
@@ -157,13 +166,39 @@ static bool is_plausible(const struct change_search *search, double log_factor) 
 static double find_common_factor(const struct change_search *search) {
     struct ballot ballot;
     collect_votes(search, NULL, &ballot);
-    struct log_ratio prior = {likeliest_factor(search, &ballot), RUN_DEVIATION * RUN_DEVIATION, 0};
+    struct log_ratio prior = {likeliest_factor(search, &ballot), .variance = RUN_DEVIATION * RUN_DEVIATION};
     for (size_t i = 0; i < ballot.count; i++)
         prior.weight = fmax(prior.weight, 1.01 * ballot.ratios[i].weight);
     struct ballot with_prior = ballot;
     with_prior.ratios[with_prior.count++] = prior;
     double log_factor = mean_near(&ballot, median_vote(&with_prior)).value;
     return is_plausible(search, log_factor) ? exp(log_factor) : 1;
+}
+
+/* The variance between runs that the votes below the factor show. Half of all votes would lie there. */
+static double scatter_of(const struct ballot *ballot, double log_factor) {
+    double squares = 0, weights = 0;
+    for (const struct log_ratio *ratio = ballot->ratios; ratio < ballot->ratios + ballot->count; ratio++) {
+        double fall = fmax(log_factor - ratio->value, 0);
+        double chance = SCATTER_DEVIATIONS * SCATTER_DEVIATIONS * ratio->sampling_variance;
+        squares += ratio->weight * fmax(fall * fall - chance, 0);
+        weights += ratio->weight / 2;
+    }
+    return weights ? fmin(squares / weights, MOST_SCATTER * MOST_SCATTER) : 0;
+}
+
+/* The factor for a candidate's whole sum, once its cost that goes by time has used its leeway. It is applied
+ * to sums, since the noise of many small paths would add up if each used its own. */
+static double factor_with_leeway(const struct pairing *pairing, const struct change_candidate *candidate,
+                                 double factor) {
+    double by_time = candidate->expected_by_time, by_request = candidate->sum.expected.value - by_time;
+    if (by_time <= 0) return factor;
+    /* Background work need not share a change of all requests. */
+    double own_factor = pairing->has_labels ? 1 : factor;
+    double least = by_time * pairing->leeway.least * fmin(factor, own_factor);
+    double most = by_time * pairing->leeway.most * fmax(factor, own_factor);
+    return (factor * by_request + fmin(fmax(candidate->observed_by_time, least), most)) /
+           (by_request + by_time);
 }
 
 static void judge(const struct change_search *search, struct change_candidate *candidate) {
@@ -176,18 +211,21 @@ static void judge(const struct change_search *search, struct change_candidate *c
         struct measured voted = mean_near(&ballot, median_vote(&ballot));
         if (is_plausible(search, voted.value) && voted.variance < log_factor.variance) log_factor = voted;
     }
-    double factor = exp(log_factor.value);
+    double factor = factor_with_leeway(search->pairing, candidate, exp(log_factor.value));
     struct cost_vote sum = candidate->sum;
     double mean = (sum.observed.value + factor * sum.expected.value) / 2;
     double sampling =
         fmax(candidate->dispersion, 1) * (sum.observed.variance + factor * factor * sum.expected.variance);
     candidate->factor = factor;
-    double between_runs = (RUN_DEVIATION * RUN_DEVIATION + log_factor.variance) * mean * mean;
+    double scatter =
+        search->ignores_scatter || !search->can_drift ? 0 : scatter_of(&ballot, log_factor.value);
+    double between_runs = (RUN_DEVIATION * RUN_DEVIATION + scatter + log_factor.variance) * mean * mean;
     double of_jit = search->ignores_jit ? 0 : factor * sum.jit_deviation;
     candidate->deviation = sqrt(sampling + between_runs + of_jit * of_jit);
     double difference = sum.observed.value - factor * sum.expected.value;
     /* Of two methods, the one that stayed as it was has changed against the other too. */
-    double from_common = sum.observed.value - search->common_factor * sum.expected.value;
+    double common_factor = factor_with_leeway(search->pairing, candidate, search->common_factor);
+    double from_common = sum.observed.value - common_factor * sum.expected.value;
     bool is_confirmed = from_common * difference > 0 && fabs(from_common) > sqrt(sampling);
     bool matters = fabs(difference) >= LEAST_CHANGE_SHARE * search->pairing->total;
     candidate->score = is_confirmed && matters ? difference / candidate->deviation : 0;
@@ -223,6 +261,10 @@ static void add_to_candidate(struct change_candidate *candidate, const struct co
     if (!candidate) return;
     vote_add(&candidate->sum, pair);
     if (voter < MOST_VOTERS) vote_add(&candidate->votes[voter], pair);
+    if (pair->is_by_time) {
+        candidate->expected_by_time += pair->expected.value;
+        candidate->observed_by_time += pair->observed.value;
+    }
     candidate->depth_sum += (double)depth * (pair->observed.value + pair->expected.value);
 }
 
@@ -375,6 +417,9 @@ static struct method_change take_change(struct change_search *search,
                                         const struct change_candidate *candidate) {
     struct method_change change = {.method = candidate->method,
                                    .is_own = candidate->is_own,
+                                   .is_by_time =
+                                       candidate->observed_by_time + candidate->expected_by_time >
+                                       (candidate->sum.observed.value + candidate->sum.expected.value) / 2,
                                    .may_be_of_jit = search->ignores_jit,
                                    .expected = candidate->factor * candidate->sum.expected.value,
                                    .observed = candidate->sum.observed.value,
@@ -432,11 +477,15 @@ bool changes_find(struct changes *changes, struct pairing *pairing, bool is_stea
         choose_voters(&search);
         changes->common_factor = search.common_factor = find_common_factor(&search);
         changes->resolution = find_resolution(&search);
-        ok = choose_candidates(&search);
+        ok = (!is_steady || pairing_set_aside_timers(pairing, search.common_factor)) &&
+             choose_candidates(&search);
     }
     if (ok) add_up_candidates(&search);
     ok = ok && name_changes(&search, changes, CHANGE_REGRESSION) &&
-         name_changes(&search, changes, CHANGE_IMPROVEMENT) && name_changes(&search, changes, CHANGE_SUSPECT);
+         name_changes(&search, changes, CHANGE_IMPROVEMENT);
+    search.ignores_scatter = true;
+    if (ok) add_up_candidates(&search);
+    ok = ok && name_changes(&search, changes, CHANGE_SUSPECT);
     search.ignores_jit = true;
     if (ok) add_up_candidates(&search);
     ok = ok && name_changes(&search, changes, CHANGE_SUSPECT);

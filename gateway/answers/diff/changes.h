@@ -7,7 +7,8 @@
  *
  * The noise. It has three parts: that of sampling, multiplied by how much more the method varies from cell to
  * cell; that of the common factor; and what differs between runs but not within one, such as the JIT's
- * choices.
+ * choices. A growth makes nothing else faster, so the falls among the other paths show how much this
+ * program's runs scatter. A change that does not stand out from that too is only a suspect.
  *
  * The choice. A change shows in a method, its callers and its callees. The one in which it stands out most is
  * named, and its paths are then set aside, until nothing stands out. Each method may raise a false alarm with
@@ -24,6 +25,7 @@ struct method_change {
     uint32_t new_method; /* If it is not 0, the growth lies in this new method, which `method` calls. */
     uint32_t endpoint;   /* The one with most of the change, or 0. */
     bool is_own;         /* The figures leave out the application's methods that it calls. */
+    bool is_by_time;     /* Requests are known, but most of its cost is not known to be theirs. */
     bool may_be_of_jit;  /* It is beyond all noise but that of the JIT's choices, which its margin leaves out.
                           */
     double expected, observed;

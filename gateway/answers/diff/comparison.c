@@ -1,6 +1,7 @@
 #include "answers/diff/comparison.h"
 
 #include "answers/diff/jit.h"
+#include "answers/diff/second_opinion.h"
 
 #include <math.h>
 
@@ -21,6 +22,11 @@ struct slice comparison_method(struct question *question, const struct costs *co
     uint32_t method = change->new_method ? change->new_method : change->method;
     return method ? question_method(question, &costs->names, costs->names.locations.items[method].function)
                   : SLICE("");
+}
+
+double comparison_divisor(const struct comparison *comparison, const struct method_change *change) {
+    if (change->is_by_time) return fmax(comparison->costs.sides[AFTER].duration_ns, 1) / NS_PER_S;
+    return comparison->pairing.is_by_request ? comparison->pairing.all_requests[AFTER] : 1;
 }
 
 struct endpoint_sums {
@@ -112,8 +118,9 @@ static const char *describe_growth(struct question *question, const struct compa
                                    const struct method_change *change, struct slice method) {
     const struct pairing *pairing = &comparison->pairing;
     struct slice type = question->selection->type_text, unit = comparison->costs.unit;
-    double divisor = pairing->is_by_request ? pairing->all_requests[AFTER] : 1;
+    double divisor = comparison_divisor(comparison, change);
     const char *basis = pairing->is_by_request ? " for each request" : "";
+    if (change->is_by_time) basis = " each second";
     if (!method.size) method = SLICE("New code");
     if (change->new_method || change->expected <= 0)
         return question_text(
@@ -142,6 +149,9 @@ static void add_growth(struct question *question, struct comparison *comparison,
     if (finding.endpoint.size)
         finding_add_evidence(&finding,
                              question_text(question, "Most of it is in %.*s.", SLICE_ARGS(finding.endpoint)));
+    if (change->is_by_time && comparison->pairing.has_labels)
+        finding_add_evidence(
+            &finding, "It runs outside requests. The earlier figure allows for any growth in traffic.");
     if (change->new_method && change->method) {
         struct slice caller =
             question_method(question, &costs->names, costs->names.locations.items[change->method].function);
@@ -153,7 +163,8 @@ static void add_growth(struct question *question, struct comparison *comparison,
                              "The two sides compiled the libraries that it calls differently, which may "
                              "be all. More JVMs on each side would tell.");
     } else if (is_suspect) {
-        finding_add_evidence(&finding, "This may be noise. More data would tell.");
+        finding_add_evidence(&finding,
+                             "This may be noise. More time, or more JVMs on each side, would tell.");
     }
     finding_add_figure(&finding, "change", change->observed / change->expected - 1);
     finding_add_figure(&finding, "margin", change->margin / change->expected);
@@ -187,17 +198,43 @@ static bool read_and_judge(struct comparison *comparison, struct error *err) {
            changes_find(&comparison->changes, &comparison->pairing, is_steady, err);
 }
 
-/* A request that waits longer uses no more CPU, so its wall time names the method. */
-static bool compare_wall_time(const struct comparison *comparison, struct comparison *wall,
-                              struct error *err) {
-    wall->costs.is_of_requests_alone = true;
+static void borrow_sides_for_wall_time(const struct comparison *comparison, struct comparison *wall) {
     for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
         wall->sides[side] = comparison->sides[side];
         wall->sides[side].owns_attributes = false;
         wall->sides[side].selection.kinds = PROFILE_KIND_BIT(PROFILE_WALL);
         wall->sides[side].selection.types.count = 0;
     }
+}
+
+/* A request that waits longer uses no more CPU, so its wall time names the method. */
+static bool compare_wall_time(const struct comparison *comparison, struct comparison *wall,
+                              struct error *err) {
+    wall->costs.is_of_requests_alone = true;
+    borrow_sides_for_wall_time(comparison, wall);
     return read_and_judge(wall, err);
+}
+
+static bool test_suspects(const struct question *question, struct comparison *comparison, struct error *err) {
+    bool is_cpu = question->selection->kinds & PROFILE_KIND_BIT(PROFILE_CPU);
+    if (!is_cpu || !changes_have_suspects(&comparison->changes)) return true;
+    struct comparison running = {0};
+    struct attribute_match state = {SLICE(ATTRIBUTE_THREAD_STATE), SLICE("runnable")};
+    bool ok = true;
+    borrow_sides_for_wall_time(comparison, &running);
+    for (struct comparison_side *side = running.sides; ok && side < running.sides + SIDE_COUNT; side++) {
+        struct selection wall = side->selection;
+        side->owns_attributes = true;
+        ok = selection_narrow(&side->selection, &wall, state, err);
+    }
+    ok = ok && read_sides(&running, err);
+    if (ok && !running.is_empty) {
+        costs_leave_out_warm_up(&running.costs);
+        ok = pairing_build(&running.pairing, &running.costs, err) &&
+             second_opinion_apply(&comparison->changes, &comparison->costs, &running.pairing, err);
+    }
+    comparison_free(&running);
+    return ok;
 }
 
 static const struct method_change *find_growth_in(const struct comparison *comparison,
@@ -281,6 +318,14 @@ static void add_notes(struct question *question, const struct comparison *compar
                       "All methods changed by %s for each request, as on another machine. Their figures "
                       "leave that out.",
                       common);
+    if (comparison->pairing.is_by_request && !comparison->pairing.has_labels)
+        question_note(question, "The samples do not name their requests, so a method may follow either the "
+                                "clock or the traffic.");
+    if (comparison->pairing.skips_background)
+        question_note(question, "Wall time outside requests is not judged, since threads wait longer for "
+                                "work when traffic falls.");
+    if (comparison->costs.sides[AFTER].idle_ns)
+        question_note(question, "The time of idle threads is left out.");
     if (isfinite(comparison->changes.resolution))
         question_note(
             question,
@@ -301,13 +346,15 @@ static int compare_findings(const void *first, const void *second) {
 bool comparison_run(struct question *question, struct comparison *comparison, struct error *err) {
     if (!read_and_judge(comparison, err)) return false;
     if (comparison->is_empty) {
-        const struct comparison_side *side =
-            &comparison->sides[comparison->costs.sides[BEFORE].costs.list.count > 0];
-        const char *wanted = question_text(question, "%.*s has no %.*s samples that match",
-                                           SLICE_ARGS(utf8_head(side->name, 100)),
-                                           SLICE_ARGS(utf8_head(question->selection->type_text, 40)));
+        enum side empty = comparison->costs.sides[BEFORE].costs.list.count ? AFTER : BEFORE;
+        const struct comparison_side *side = &comparison->sides[empty];
+        const char *wanted = question_text(
+            question, "%.*s has no %.*s samples that match%s", SLICE_ARGS(utf8_head(side->name, 100)),
+            SLICE_ARGS(utf8_head(question->selection->type_text, 40)),
+            comparison->costs.sides[empty].idle_ns ? ", but for those of idle threads" : "");
         return question_refuse_as_empty(side->question, wanted, err);
     }
+    if (!test_suspects(question, comparison, err)) return false;
     VECTOR_EACH(change, &comparison->changes.list)
         if (change->verdict != CHANGE_IMPROVEMENT) add_growth(question, comparison, change);
     if (!compare_endpoints(comparison, err) || !add_slowdowns(question, comparison, err)) return false;

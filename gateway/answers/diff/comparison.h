@@ -41,6 +41,9 @@ bool comparison_exceeds(const struct comparison *comparison, double growth);
 void comparison_write(struct report report, struct question *question, const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
+/* What a change's amounts are divided by: the requests, the seconds, or 1 if no requests are known. */
+double comparison_divisor(const struct comparison *comparison, const struct method_change *change);
+
 /* What a change is called: the new method if there is one. */
 struct slice comparison_method(struct question *question, const struct costs *costs,
                                const struct method_change *change);

@@ -5,11 +5,6 @@
 static const char *const verdict_names[] = {
     [CHANGE_REGRESSION] = "regression", [CHANGE_SUSPECT] = "suspect", [CHANGE_IMPROVEMENT] = "improvement"};
 
-/* What a method's amounts are divided by. */
-static double divisor_of(const struct comparison *comparison) {
-    return comparison->pairing.is_by_request ? comparison->pairing.all_requests[AFTER] : 1;
-}
-
 static double total_of(const struct cost_side *side) {
     double total = 0;
     VECTOR_EACH(cell, &side->cells) total += cell->is_left_out ? 0 : cell->total;
@@ -34,8 +29,9 @@ static void write_json_methods(struct buffer *out, struct question *question,
         json_text(out, "method", comparison_method(question, &comparison->costs, change));
         json_text(out, "verdict", slice_of(verdict_names[change->verdict]));
         json_flag(out, "new", change->new_method);
-        json_ratio(out, "before", change->expected / divisor_of(comparison));
-        json_ratio(out, "after", change->observed / divisor_of(comparison));
+        json_flag(out, "per_second", change->is_by_time);
+        json_ratio(out, "before", change->expected / comparison_divisor(comparison, change));
+        json_ratio(out, "after", change->observed / comparison_divisor(comparison, change));
         json_ratio(out, "change", change->observed / change->expected - 1);
         json_ratio(out, "margin", change->margin / change->expected);
         json_close(out, '}');
@@ -86,9 +82,11 @@ static void write_methods(struct report report, struct question *question,
         table_cell(&table, "%.*s", SLICE_ARGS(method.size ? method : SLICE("[other code]")));
         table_cell(&table, "%s", verdict_names[change->verdict]);
         double before = change->new_method ? 0 : change->expected;
-        table_cell(&table, "%s", amount_in(before / divisor_of(comparison), comparison->costs.unit).text);
+        double divisor = comparison_divisor(comparison, change);
+        const char *basis = change->is_by_time ? "/s" : "";
+        table_cell(&table, "%s%s", amount_in(before / divisor, comparison->costs.unit).text, basis);
         double after = change->observed - (change->expected - before);
-        table_cell(&table, "%s", amount_in(after / divisor_of(comparison), comparison->costs.unit).text);
+        table_cell(&table, "%s%s", amount_in(after / divisor, comparison->costs.unit).text, basis);
         add_change_cell(&table, after / before - 1, change->margin / before, "");
     }
     table_write(report, &table);

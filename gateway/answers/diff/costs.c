@@ -229,6 +229,9 @@ bool costs_read_side(struct costs *costs, enum side which, struct question *ques
     side->cell_ns = MAX(cell_length_ns(coverage.covered_ns), costs->is_rolled_up ? ROLLUP_MINUTE_NS : 0);
     struct slice unit;
     struct tally_options options = {.label = SLICE(ENDPOINT_ATTRIBUTE), .cell_ns = side->cell_ns};
+    costs->is_wall_time = selection->kinds & PROFILE_KIND_BIT(PROFILE_WALL);
+    if (selection_may_have_idle_time(selection)) options.idle_ns = &side->idle_ns;
+    if (!costs->is_rolled_up) side->jvms = (double)coverage.jvm_ns / (double)MAX(coverage.covered_ns, 1);
     if (!(side->batch = question_tally(question, selection, options, &unit, err))) return false;
     if (costs->unit.size && unit.size && !slice_equal(costs->unit, unit))
         return error_set(err, ERROR_INPUT,

@@ -32,6 +32,8 @@ struct cost_side {
     VECTOR(struct cost_cell) cells;   /* In the order of time. Each has samples. */
     int64_t cell_ns;
     double duration_ns; /* Of the cells that are not left out. */
+    double jvms;        /* How many ran at a time, on average. It is 0 if that is not known. */
+    int64_t idle_ns;    /* The wall time of idle threads, which is no cost and is in none of the above. */
 };
 
 /* Zero it. */
@@ -39,7 +41,8 @@ struct costs {
     struct dictionary names; /* A method is one of its locations, a path a stack, and an endpoint a string. */
     struct slice unit;
     bool is_of_requests_alone; /* Samples outside requests are left out. */
-    bool is_rolled_up;         /* Both sides are read from roll-ups. */
+    bool is_wall_time;
+    bool is_rolled_up; /* Both sides are read from roll-ups. */
     struct cost_side sides[SIDE_COUNT];
 };
 

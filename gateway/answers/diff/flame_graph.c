@@ -38,6 +38,15 @@ static uint32_t child_named(struct flame_tree *tree, uint32_t parent, struct sli
     return tree->names.failed ? 0 : (uint32_t)tree->nodes.count - 1;
 }
 
+/* The cost before is scaled as the comparison expects it after. */
+static double scale_of(const struct comparison *comparison, const struct sample *sample) {
+    const struct value *name = dictionary_list_get(&comparison->costs.sides[BEFORE].batch->dictionary,
+                                                   sample->attributes, SLICE(ENDPOINT_ATTRIBUTE));
+    uint32_t endpoint =
+        name && name->kind == VALUE_STRING ? dictionary_find_string(&comparison->costs.names, name->text) : 0;
+    return pairing_scale_for(&comparison->pairing, endpoint);
+}
+
 static bool add_side(struct flame_tree *tree, enum side side, double scale) {
     const struct batch *batch = tree->comparison->costs.sides[side].batch;
     struct stack_tree own;
@@ -53,7 +62,9 @@ static bool add_side(struct flame_tree *tree, enum side side, double scale) {
                     child_named(tree, nodes.items[next.parent], dictionary_string(&own.names, next.name));
                 ok = VECTOR_PUSH(&nodes, node);
             }
-            if (ok) tree->nodes.items[nodes.items[leaf]].own[side] += scale * (double)MAX(sample->value, 0);
+            double value = scale * (double)MAX(sample->value, 0);
+            if (side == BEFORE) value *= scale_of(tree->comparison, sample);
+            if (ok) tree->nodes.items[nodes.items[leaf]].own[side] += value;
         }
     }
     ok = ok && !own.failed;
@@ -65,8 +76,6 @@ static bool add_side(struct flame_tree *tree, enum side side, double scale) {
 static double overall_scale(const struct comparison *comparison) {
     const struct cost_side *sides = comparison->costs.sides;
     double scale = comparison->changes.common_factor, kept[SIDE_COUNT] = {0};
-    if (comparison->pairing.is_by_request)
-        scale *= comparison->pairing.all_requests[AFTER] / comparison->pairing.all_requests[BEFORE];
     for (enum side side = BEFORE; side < SIDE_COUNT; side++)
         VECTOR_EACH(cell, &sides[side].cells)
             kept[side] += cell->is_left_out ? 0 : 1 / (double)sides[side].cells.count;

@@ -207,12 +207,21 @@ static bool is_only_of_samples(struct slice key) {
     return slice_starts_with(key, SLICE("thread.")) || slice_starts_with(key, SLICE("object."));
 }
 
+static struct batch *tally(struct ranker *ranker, const struct selection *selection,
+                           struct tally_options options, struct error *err) {
+    struct top_list *list = ranker->list;
+    list->idle_ns = 0;
+    if (!ranker->question->shows_idle && selection_may_have_idle_time(selection))
+        options.idle_ns = &list->idle_ns;
+    return question_tally(ranker->question, selection, options, &list->unit, err);
+}
+
 /* Where no sample has the key, samples take it from the requests that they link to. */
 static struct batch *tally_by_key(struct ranker *ranker, struct error *err) {
     struct question *question = ranker->question;
     struct top_list *list = ranker->list;
     struct tally_options options = {.without_stacks = true, .label = ranker->key};
-    struct batch *batch = question_tally(question, question->selection, options, &list->unit, err);
+    struct batch *batch = tally(ranker, question->selection, options, err);
     if (!batch || ranker->has_keyed_requests || is_only_of_samples(ranker->key)) return batch;
     int64_t rolled_up_until_ns = store_dataset(question->reader)->rolled_up_until_ns;
     bool has_labels = has_any_attribute(batch);
@@ -232,7 +241,7 @@ static struct batch *tally_by_key(struct ranker *ranker, struct error *err) {
                       time_text(rolled_up_until_ns).text);
     }
     options = (struct tally_options){KEEP_LINKS, .without_stacks = true};
-    return ok ? question_tally(question, &whole, options, &list->unit, err) : NULL;
+    return ok ? tally(ranker, &whole, options, err) : NULL;
 }
 
 static bool add_samples(struct ranker *ranker, struct error *err) {
@@ -240,9 +249,8 @@ static bool add_samples(struct ranker *ranker, struct error *err) {
     struct top_list *list = ranker->list;
     struct tally_options options = {list->has_callees ? 0 : KEEP_THREADS,
                                     .without_stacks = !list->has_callees};
-    struct batch *batch = ranker->key.size
-                              ? tally_by_key(ranker, err)
-                              : question_tally(question, question->selection, options, &list->unit, err);
+    struct batch *batch =
+        ranker->key.size ? tally_by_key(ranker, err) : tally(ranker, question->selection, options, err);
     if (!batch) return false;
     if (list->has_callees) {
         add_methods(ranker, batch, slice_is(list->by, "frame"));
@@ -280,6 +288,9 @@ static void finish(struct ranker *ranker) {
         question_note(
             question, "No sample, resource or request has the attribute %.*s.%s", SLICE_ARGS(ranker->key),
             question->is_of_recordings && !list->requests ? " --spans FILE gives the requests." : "");
+    if (list->idle_ns)
+        question_note(question, "The %s of idle threads are left out.",
+                      time_amount((double)list->idle_ns).text);
     question_note_lower_bounds(question);
     int64_t rolled_up_until_ns = store_dataset(question->reader)->rolled_up_until_ns;
     if (rolled_up_until_ns)
@@ -306,6 +317,7 @@ static void write_json(struct buffer *out, const struct question *question, cons
     json_text(out, "type", question->selection->type_text);
     json_text(out, "unit", list->unit);
     json_number(out, "sum", list->total);
+    json_number(out, "idle", list->idle_ns);
     json_number(out, "requests", list->requests);
     json_number(out, "left_out", (int64_t)list->left_out);
     json_open(out, "rows", '[');

@@ -19,6 +19,7 @@ struct top_list {
     struct slice by, unit;
     bool has_callees;
     int64_t total, requests;
+    int64_t idle_ns;             /* The wall time of idle threads that is left out. */
     size_t left_out;             /* So many further rows were past the limit. */
     VECTOR(struct top_row) rows; /* The highest comes first. */
 };

@@ -11,17 +11,25 @@ static const char usage[] =
     "Ranks the selected samples, in total and for each request. A method's cost includes the libraries\n"
     "that it calls, and a frame's does not. The type is cpu unless you name one.\n" ASKING_TIMES;
 
+struct ranking_flags {
+    struct slice by;
+    bool shows_idle;
+};
+
+#define AT(field) offsetof(struct ranking_flags, field)
+
 static const struct parameter own_parameters[] = {
-    {"by", "KEY", parse_slice, 0, "what the rows are: " TOP_BY_HELP, .repeats = PARAMETER_ONCE},
+    {"by", "KEY", parse_slice, AT(by), "what the rows are: " TOP_BY_HELP, .repeats = PARAMETER_ONCE},
+    {"show-idle", NULL, parse_switch, AT(shows_idle), .help = "includes the wall time of idle threads"},
     {0},
 };
 
 int top_command(int argc, char **argv) {
     struct asking asking = ASKING_START;
-    struct slice by = {0};
+    struct ranking_flags flags = {0};
     const struct parameter_group groups[] = {
         {"Where", asking_store_parameters, &asking},
-        {"Output", own_parameters, &by},
+        {"Output", own_parameters, &flags},
         {NULL, asking_output_parameters, &asking},
         {"How to read recordings", file_dataset_parameters, &asking.files},
         {"Which samples", selection_parameters, &asking.selection},
@@ -32,7 +40,8 @@ int top_command(int argc, char **argv) {
     if (ok) line.exit_code = asking_open(&asking);
     if (ok && line.exit_code == EXIT_ALL_READ) {
         struct error err;
-        ok = ask_top(&asking.question, by, asking_report(&asking), false, &err);
+        asking.question.shows_idle = flags.shows_idle;
+        ok = ask_top(&asking.question, flags.by, asking_report(&asking), false, &err);
         line.exit_code = asking_finish(&asking, ok ? NULL : &err);
     }
     asking_free(&asking);

@@ -26,6 +26,7 @@ bool query_findings(struct query *query, struct error *err) {
 
 bool query_top(struct query *query, struct error *err) {
     struct question question = question_of(query);
+    question.shows_idle = query->own.show_idle;
     return finish(&question,
                   ask_top(&question, query->own.by, (struct report){&query->out, REPORT_JSON}, true, err),
                   err);

@@ -27,6 +27,7 @@ static bool parse_stripe(struct argument argument) {
 static const struct parameter viewer_parameters[] = {
     {"limit", "N", parse_count, AT(limit), .max = 1000, .topic = TAKES_LIMIT},
     {"by", "KEY", parse_slice, AT(by), .topic = TAKES_BY},
+    {"show-idle", NULL, parse_switch, AT(show_idle), .topic = TAKES_BY},
     {"before", "SIDE", parse_slice, AT(before), .topic = TAKES_SIDES},
     {"after", "SIDE", parse_slice, AT(after), .topic = TAKES_SIDES},
     {"cells", "N", parse_count, AT(cells), .max = 200000, .topic = TAKES_CELLS},

@@ -42,7 +42,7 @@ struct parameters {
     int64_t limit, cells, points;
     struct slice method, pool;
     struct stripe stripe;
-    bool hide_idle;
+    bool hide_idle, show_idle;
 };
 
 /* Texts go into `arena`. `base` is `own` with the `base.` parameters in force. Without any, `own->given`

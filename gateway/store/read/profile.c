@@ -1,5 +1,6 @@
 /* Builds one batch from a scan. */
 #include "formats/otlp/attributes.h"
+#include "model/idle.h"
 #include "model/importer.h"
 #include "store/read/dataset_ops.h"
 #include "store/read/kept.h"
@@ -27,6 +28,7 @@ struct building {
     VECTOR(struct profile_sums) sums;
     struct importer importer; /* It imports from the current chunk. */
     VECTOR(uint32_t) labels;  /* By that chunk's attribute lists: a list with only the label, or 0. */
+    struct idle_test idle;
     size_t rows;
 };
 
@@ -152,6 +154,13 @@ static bool add_sample(const struct building *building, struct profile_sums *sum
     return add_up_in_cells(sums, sample, building->options.cell_ns);
 }
 
+/* The sample's stack is the batch's, and its attributes are still the chunk's. */
+static bool is_idle(struct building *building, const struct sample *sample) {
+    struct sample judged = {.stack = sample->stack,
+                            .attributes = import_attribute_list(&building->importer, sample->attributes)};
+    return sample_is_idle(&building->idle, &judged);
+}
+
 static bool take(void *context, const struct scanned *scanned, struct error *err) {
     struct building *building = context;
     struct importer *importer = &building->importer;
@@ -165,12 +174,16 @@ static bool take(void *context, const struct scanned *scanned, struct error *err
     unsigned keep = building->options.keep | test->needs;
     bool has_label = building->options.label.size;
     uint32_t usual_label = has_label ? label_of_series(building, scanned->series) : 0;
+    int64_t *idle_ns = scanned->series->type.kind == PROFILE_WALL ? building->options.idle_ns : NULL;
+    bool reads_stacks = idle_ns || !building->options.without_stacks;
     for (size_t i = 0; i < scanned->rows.count; i++) {
         struct sample sample = scanned->rows.items[i];
-        if (building->options.without_stacks)
-            sample.stack = 0;
-        else if (scanned->symbol_table)
-            sample.stack = symbol_reader_stack(symbols, sample.stack);
+        if (reads_stacks && scanned->symbol_table) sample.stack = symbol_reader_stack(symbols, sample.stack);
+        if (idle_ns && is_idle(building, &sample)) {
+            *idle_ns = clamped_add(*idle_ns, sample.value);
+            continue;
+        }
+        if (building->options.without_stacks) sample.stack = 0;
         if (has_label) {
             uint32_t own = building->labels.items[sample.attributes];
             sample.attributes = own ? own : usual_label;
@@ -185,6 +198,7 @@ static bool take(void *context, const struct scanned *scanned, struct error *err
         if (!add_sample(building, sums, sample, scanned)) return error_no_memory(err);
     }
     building->rows += profile->samples.count + sums->groups.list.count - rows_before;
+    building->batch->dictionary.failed |= building->idle.methods.failed;
     return !symbols->failed && batch_check(building->batch, err) && check_size(building, err);
 }
 
@@ -211,6 +225,7 @@ static void building_free(struct building *building) {
     map_free(&building->sources);
     VECTOR_FREE(&building->sums);
     VECTOR_FREE(&building->labels);
+    idle_test_free(&building->idle);
     importer_free(&building->importer);
 }
 
@@ -218,14 +233,17 @@ static bool build(struct building building, const struct selection *selection,
                   struct selected_profile *profile, int64_t *requests, struct error *err) {
     struct batch *batch = building.batch = batch_new();
     if (!batch) return error_no_memory(err);
+    building.idle.methods.dictionary = &batch->dictionary;
     struct scan_options options = {.selection = selection,
-                                   .keep = building.options.keep | building.test.needs,
+                                   .keep = building.options.keep | building.test.needs |
+                                           (building.options.idle_ns ? KEEP_ATTRIBUTES : 0),
                                    .dictionary = &batch->dictionary,
                                    .requests = requests,
                                    .visit = take,
                                    .context = &building,
                                    .precision_ns = building.options.cell_ns,
-                                   .without_stacks = building.options.without_stacks};
+                                   .without_stacks =
+                                       building.options.without_stacks && !building.options.idle_ns};
     bool ok = scan_profiles(building.reader, &options, err);
     if (ok) {
         VECTOR_EACH(sums, &building.sums) write_sums(batch, sums, building.options.cell_ns);

@@ -77,6 +77,8 @@ struct tally_options {
     /* If it is not 0, a sample's time is the start of its cell of that length, and it keeps no link. A chunk
      * or a roll-up that is no longer than a cell falls into one whole. */
     int64_t cell_ns;
+    /* If it is set, the wall time of idle threads (model/idle.h) is added to it, and not to the batch. */
+    int64_t *idle_ns;
 };
 
 /* Gives a new batch, or NULL on failure. */
@@ -119,7 +121,8 @@ bool store_versions(struct store_reader *reader, const struct selection *selecti
 
 struct store_pause {
     int64_t start_ns, length_ns;
-    bool is_full; /* It collected the old generation too. */
+    bool is_full;    /* It collected the old generation too. */
+    bool covers_old; /* It did so, or it is part of a concurrent cycle that does. */
 };
 
 /* What one JVM's chunks say of its memory within a selection's times. All lists are in the order of time. */

@@ -4,6 +4,7 @@ import pytest
 
 from support import otlp
 from support.made_up import MS
+from support.made_up_fleet import Orders
 from support.totals import collapsed_total
 from support.traffic import Step, ask, request
 
@@ -91,10 +92,41 @@ def test_the_viewer_selects_requests_in_the_same_way(shop_day):
 def test_a_recordings_total_is_that_of_convert(profgate, recording):
     path = recording("ap45-spans").path
 
-    answer = ask("top", path, "--type", "wall", "--by", "thread", "--limit", "1000")
+    answer = ask("top", path, "--type", "wall", "--by", "thread", "--limit", "1000", "--show-idle")
 
     converted = profgate("convert", path, "--type", "wall", "--format", "collapsed").stdout
     assert answer["sum"] == sum(row["value"] for row in answer["rows"]) == collapsed_total(converted)
+
+
+@pytest.mark.parametrize("by", ["method", "thread", "endpoint"])
+def test_idle_threads_are_left_out_as_in_the_viewers_flame_graph(served, by):
+    Orders().send(served.gate)
+    served.send()
+    wall = {"service": "orders", "type": "wall"}
+
+    answer = served.ask("top", "--service", "orders", "--type", "wall", "--by", by)
+
+    assert answer["idle"] == 2 * 20 * 40 * 1000 * MS and "idle threads" in answer["notes"][0]
+    assert answer["sum"] == int(served.api("flame", hide_idle="true", **wall)["total"])
+    assert served.api("top", by=by, show_idle="true", **wall)["sum"] == answer["sum"] + answer["idle"]
+
+
+def test_the_file_exporters_folder_is_an_input(gateway, profgate, recording, tmp_path):
+    run, folder = recording("ap45-spans"), tmp_path / "chunks"
+    gate = gateway(receivers={"jfr": {}}, exporters={"file": {"path": str(folder), "format": "jfr"}})
+    for service, instance in ("my shop", "a"), ("my shop", "b"), ("stock", "c"):
+        assert gate.post_jfr(run.data, {"service.name": service, "service.instance.id": instance}).ok
+    gate.stop()
+    each = ask("top", run.path)["sum"]
+
+    assert [
+        row["value"] for row in ask("top", folder, "--service", "my shop", "--by", "instance")["rows"]
+    ] == [each] * 2
+    assert ask("top", folder, "--service", "stock")["sum"] == each
+    assert (
+        collapsed_total(profgate("convert", folder, "--type", "cpu", "--format", "collapsed").stdout)
+        == 3 * each
+    )
 
 
 def test_a_name_stays_text_in_a_terminal_and_in_markdown(served, profgate):

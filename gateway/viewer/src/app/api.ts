@@ -198,6 +198,7 @@ export interface Ranking {
   by: string;
   type: string;
   unit: string;
+  idle: number;
   sum: number;
   requests: number;
   left_out: number;

@@ -19,8 +19,6 @@ export interface BarSetting {
   type?: string;
   /** What the view chose, where it cannot do without an endpoint. */
   endpoint?: string | null;
-  /** The view cannot hide idle threads. */
-  hasAllThreads?: boolean;
 }
 
 function chip(text: string, removal: Query, whyNot: string | null = null): HTMLElement {
@@ -54,18 +52,10 @@ export class FilterBar {
     this.idle.addEventListener("change", () => go({ idle: this.idle.checked ? "shown" : null }));
   }
 
-  show({
-    visit: { route, signal },
-    scope,
-    choices,
-    filters,
-    type,
-    endpoint,
-    hasAllThreads,
-  }: BarSetting): void {
+  show({ visit: { route, signal }, scope, choices, filters, type, endpoint }: BarSetting): void {
     this.types.root.hidden = !type;
     this.types.show(optionsOf(scope.service.types), type ?? "");
-    this.idleLabel.hidden = type !== "wall" || Boolean(hasAllThreads);
+    this.idleLabel.hidden = type !== "wall";
     this.idle.checked = route.get("idle") === "shown";
     const all: Options = endpoint ? [] : [["", type ? "All, and background work" : "All"]];
     const names = optionsOf(choices.endpoints.map(({ name }) => name));

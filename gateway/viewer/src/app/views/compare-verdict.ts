@@ -37,11 +37,7 @@ export class Verdict {
   ]);
   readonly root = element("section", { class: "verdict", hidden: "" }, this.findings, this.endpoints.root);
 
-  async show(
-    { visit, scope, filters, samples }: Setting,
-    sides: [Side, Side],
-    hasIdleTime: boolean,
-  ): Promise<void> {
+  async show({ visit, scope, filters, samples }: Setting, sides: [Side, Side]): Promise<void> {
     const [before, after] = sides.map(({ term }) => term);
     this.root.hidden = !before || !after;
     if (!before || !after) return;
@@ -66,7 +62,6 @@ export class Verdict {
         this.findings,
         ...(changes.findings.length ? [] : [nothing]),
         ...findingList(changes, findingLinks),
-        ...(hasIdleTime ? [note("These findings count the time of idle threads too.")] : []),
       );
       this.unit = changes.unit;
       this.endpoints.show(changes.endpoints);

@@ -116,8 +116,7 @@ export class CompareView implements View {
     const diff = await this.panel.load(ask("diff", diffSelection(samples, sides), signal));
     if (!diff) this.clearSides();
     this.verdict.root.hidden = true;
-    if (diff && this.showDiff(diff, setting, sides, id))
-      await this.verdict.show(setting, sides, Number(diff.idle) + Number(diff.base.idle) > 0);
+    if (diff && this.showDiff(diff, setting, sides, id)) await this.verdict.show(setting, sides);
     await charts;
   }
 

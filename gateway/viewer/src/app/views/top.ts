@@ -114,11 +114,12 @@ export class TopView implements View {
     if (!types.length) throw noProfiles(name);
     const filters = new Filters(route, whyNot);
     const [type, by] = [route.get("type") ?? types[0], route.get("by") ?? BUILT_IN[0][0]];
-    const query = { service: name, ...scope.window, ...filters.query(), type, by, limit: MOST_ROWS };
+    const rowsWanted = { by, limit: MOST_ROWS, show_idle: route.oneOf("idle", ["shown"]) ? "true" : null };
+    const query = { service: name, ...scope.window, ...filters.query(), type, ...rowsWanted };
     const [choices, ranking] = await Promise.all([loadChoices(visit, scope), ask("top", query, signal)]);
 
     visit.reveal(`What costs most in ${name}`);
-    this.bar.show({ visit, scope, choices, filters, type, hasAllThreads: true });
+    this.bar.show({ visit, scope, choices, filters, type });
     const labels = optionsOf(choices.labels.map(({ key }) => key));
     this.by.show([...BUILT_IN, ...labels, [OF_SPANS, "An attribute of spans…"]], by);
     this.form.hidden = true;
@@ -128,17 +129,14 @@ export class TopView implements View {
       : "";
     const notes = [
       ...ranking.notes,
-      type === "wall" && !route.get("endpoint") && "This wall time includes that of idle threads.",
       left_out > 0 && `${countText(left_out, "smaller row")} ${left_out === 1 ? "is" : "are"} left out.`,
     ];
     fill(
       this.notes,
       ...notes.flatMap((note) => (note ? [element("p", { class: "note caveat" }, note)] : [])),
     );
-    fill(
-      this.ranking,
-      rows.length ? rankingTable(ranking, choices.labels) : noSamples({ route, scope, filters, type }),
-    );
+    const emptiness = { route, scope, filters, type, hidIdle: ranking.idle > 0 };
+    fill(this.ranking, rows.length ? rankingTable(ranking, choices.labels) : noSamples(emptiness));
   }
 
   private chooseKey(by: string): void {
