@@ -121,7 +121,8 @@ static int64_t run_length_ns(const struct store_jvm *jvm, size_t listing) {
 
 /* The JDK's samples stand for unknown amounts, so they only divide the heap's own growth among the sites. */
 static void weigh_by_heap(const struct store_jvm *jvm, struct leak_sites *sites) {
-    struct memory_trend trend = trend_find(jvm, AREA_HEAP);
+    struct memory_trend trend = trend_find(jvm, AREA_LIVE_HEAP);
+    if (!trend.is_known) trend = trend_find(jvm, AREA_HEAP);
     double samples = 0;
     if (trend.is_known && !trend.is_rising) sites->list.count = 0;
     VECTOR_EACH(site, &sites->list) samples += site->samples;

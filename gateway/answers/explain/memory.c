@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-/* A shorter rise may be no more than the old generation filling up between two of its collections. */
+/* A shorter rise may be no more than caches that fill. */
 #define LEAST_TREND_NS (90 * NS_PER_S)
 #define LONGEST_TIME_TO_FULL_S 86400.0
 
@@ -15,6 +15,9 @@
 #define URGENT_S 3600.0
 #define LEAST_LEAK_WEIGHT 0.05
 #define UNNAMED_DISCOUNT 0.5
+
+#define LEAST_HEAP_RISE (4 * MIB)
+#define LIVE_SETTING "add `live` to the agent's events: profgate.events=cpu,wall,alloc,lock,live."
 
 #define LEAST_PAUSED_SHARE 0.05
 #define LEAST_PAUSES 3
@@ -24,6 +27,7 @@ struct memory_reviewer {
     struct review *review;
     const struct store_jvm *jvm;
     struct findings findings;
+    bool has_noted_heap;
 };
 
 static void add_worst(struct memory_reviewer *reviewer, struct finding *finding) {
@@ -108,10 +112,8 @@ static const struct growing_area {
     const char *kind, *name, *cure;
     double least_rise_bytes;
 } growing_areas[] = {
-    [AREA_HEAP] = {"heap_growth", "The heap after GC",
-                   "To name the method that leaks, add `live` to the agent's events: "
-                   "profgate.events=cpu,wall,alloc,lock,live.",
-                   4 * MIB},
+    [AREA_LIVE_HEAP] = {"heap_growth", "The heap after GC", "To name the method that leaks, " LIVE_SETTING,
+                        LEAST_HEAP_RISE},
     [AREA_METASPACE] = {"metaspace_growth", "The metaspace",
                         "Classes keep being loaded, and are not unloaded.", 32 * MIB},
     [AREA_NATIVE] = {"native_growth", "Native memory",
@@ -120,29 +122,46 @@ static const struct growing_area {
                      64 * MIB},
 };
 
+static bool is_lasting_rise(struct memory_trend trend, double least_rise_bytes, double until_full_s) {
+    return trend.is_rising && trend.length_ns >= LEAST_TREND_NS &&
+           trend.last_bytes - trend.first_bytes >= least_rise_bytes &&
+           (!isfinite(until_full_s) || until_full_s <= LONGEST_TIME_TO_FULL_S);
+}
+
+/* Until the old generation is collected, a cache that turns over raises the floor just as a leak does. */
+static void note_unproven_rise(struct memory_reviewer *reviewer) {
+    if (reviewer->has_noted_heap || trend_find(reviewer->jvm, AREA_LIVE_HEAP).is_known) return;
+    struct memory_trend trend = trend_find(reviewer->jvm, AREA_HEAP);
+    if (!is_lasting_rise(trend, LEAST_HEAP_RISE, seconds_until_full(reviewer->jvm, trend.bytes_a_second)))
+        return;
+    reviewer->has_noted_heap = true;
+    question_note(reviewer->question,
+                  "A JVM's heap after GC rose from %s to %s. Its old generation was not collected often "
+                  "enough to tell a "
+                  "leak from garbage. To tell now, " LIVE_SETTING,
+                  amount_in(trend.first_bytes, SLICE("bytes")).text,
+                  amount_in(trend.last_bytes, SLICE("bytes")).text);
+}
+
 static void add_growth(struct memory_reviewer *reviewer, enum memory_area area) {
     struct question *question = reviewer->question;
     const struct growing_area *known = &growing_areas[area];
     struct memory_trend trend = trend_find(reviewer->jvm, area);
     double until_full_s =
-        area == AREA_HEAP ? seconds_until_full(reviewer->jvm, trend.bytes_a_second) : INFINITY;
-    if (!trend.is_rising || trend.length_ns < LEAST_TREND_NS ||
-        trend.last_bytes - trend.first_bytes < known->least_rise_bytes ||
-        (isfinite(until_full_s) && until_full_s > LONGEST_TIME_TO_FULL_S))
-        return;
+        area == AREA_LIVE_HEAP ? seconds_until_full(reviewer->jvm, trend.bytes_a_second) : INFINITY;
+    if (!is_lasting_rise(trend, known->least_rise_bytes, until_full_s)) return;
     struct finding finding = {.kind = known->kind,
                               .weight = UNNAMED_DISCOUNT * urgency(trend.bytes_a_second, until_full_s)};
     finding.summary =
         question_text(question, "%s rises by %s a minute.", known->name, a_minute(trend.bytes_a_second).text);
-    add_rate(reviewer, &finding, trend.bytes_a_second, until_full_s,
-             "If all of that is alive, the heap is full in");
+    add_rate(reviewer, &finding, trend.bytes_a_second, until_full_s, "At that rate, the heap is full in");
     finding.summary = question_text(question, "%s %s", finding.summary, known->cure);
     finding_add_evidence(&finding, question_text(question, "Its floor went from %s to %s.",
                                                  amount_in(trend.first_bytes, SLICE("bytes")).text,
                                                  amount_in(trend.last_bytes, SLICE("bytes")).text));
-    if (area == AREA_HEAP) {
-        finding_add_evidence(&finding, "That may be no leak: until the old generation is collected, it "
-                                       "includes objects that died there.");
+    if (area == AREA_LIVE_HEAP) {
+        finding_add_evidence(&finding, "That is what collections of the old generation left. A cache that is "
+                                       "still filling looks the same.");
         finding.type = "alloc";
         finding.command = question_text(question, "%s --type alloc", question_command(question, "top"));
     }
@@ -205,7 +224,10 @@ static bool review_jvm(void *context, const struct store_jvm *jvm, struct error 
     double heap_bytes_a_second = 0;
     VECTOR_EACH(site, &sites.list) heap_bytes_a_second += site->is_native ? 0 : site->bytes_a_second;
     VECTOR_EACH(site, &sites.list) add_leak(reviewer, site, heap_bytes_a_second);
-    if (!jvm->listings.count) add_growth(reviewer, AREA_HEAP);
+    if (!jvm->listings.count) {
+        add_growth(reviewer, AREA_LIVE_HEAP);
+        note_unproven_rise(reviewer);
+    }
     if (!sites.has_native_samples) add_growth(reviewer, AREA_NATIVE);
     add_growth(reviewer, AREA_METASPACE);
     if (jvm->listings.count && !sites.has_heap_samples)

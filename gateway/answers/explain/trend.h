@@ -4,7 +4,8 @@
 #include "store/read/reader.h"
 
 enum memory_area {
-    AREA_HEAP, /* What is left of it after each collection. */
+    AREA_HEAP, /* What is left of it after each collection. It includes what died in the old generation. */
+    AREA_LIVE_HEAP, /* What is left of it once the old generation has been collected too. */
     AREA_METASPACE,
     AREA_NATIVE, /* What is resident beyond all that the heap and the metaspace could be. */
 };

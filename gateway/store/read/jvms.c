@@ -16,6 +16,13 @@ static bool is_full_collection(struct slice name, struct slice cause) {
     return slice_is(cause, "System.gc()");
 }
 
+/* G1 reports the pauses of its cycles from JDK 20 on. Flight Recorder calls ZGC "Z". */
+static bool is_of_concurrent_cycle(struct slice name) {
+    if (slice_find(name, SLICE("Minor")) != SLICE_NOT_FOUND) return false;
+    return slice_starts_with(name, SLICE("G1 Concurrent")) || slice_starts_with(name, SLICE("Z")) ||
+           slice_starts_with(name, SLICE("Shenandoah"));
+}
+
 static bool read_chunk(void *context, const struct block *block, struct error *err) {
     struct jvm_reading *reading = context;
     struct store_jvm *jvm = &reading->jvm;
@@ -35,6 +42,7 @@ static bool read_chunk(void *context, const struct block *block, struct error *e
         pause.length_ns = column_near(pauses, 0);
         struct slice name = column_text(pauses);
         pause.is_full = is_full_collection(name, column_text(pauses));
+        pause.covers_old = pause.is_full || is_of_concurrent_cycle(name);
         if (selection_has_time(reading->selection, pause.start_ns) && !VECTOR_PUSH(&jvm->pauses, pause))
             return error_no_memory(err);
     }

@@ -1,5 +1,6 @@
 import pytest
 
+from support.answer_workloads import compile_into
 from support.store import Store, wait_until_stored
 from support.traffic import ask, send
 from support.viewer import Api
@@ -19,6 +20,11 @@ class Served:
 
     def ask(self, command, *flags, code=0):
         return ask(command, "--store", self.store.path, *flags, code=code)
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    return compile_into(tmp_path_factory.mktemp("workloads"))
 
 
 @pytest.fixture

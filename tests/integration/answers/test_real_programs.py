@@ -7,18 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from support.answer_workloads import compile_into, record
+from support.answer_workloads import record
 from support.recordings import Recording, split_chunks
 from support.store import wait_until_stored
 from support.traffic import ask, named
 
 LEAK_A_MINUTE = 5_000_000
 HEAP_LEAK = ["Sessions", "240", str(LEAK_A_MINUTE // 60), "20000000", "heap"]
-
-
-@pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    return compile_into(tmp_path_factory.mktemp("workloads"))
 
 
 def record_with_the_jdk(classes, path, command, options=""):
@@ -68,9 +63,11 @@ def test_a_recording_of_the_jdk_names_a_monitors_previous_owner(classes, tmp_pat
 def test_leaks_of_running_jvms_are_found_within_four_minutes(classes, tmp_path):
     events = "-Dprofgate.events=cpu,wall,alloc,lock"
     native_leak = ["Sessions", "240", "500000", "20000000", "native"]
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    with concurrent.futures.ThreadPoolExecutor(5) as pool:
         heap = pool.submit(record, classes, tmp_path / "heap", HEAP_LEAK, ["-Xmx512m", f"{events},live"])
-        plain = pool.submit(record, classes, tmp_path / "plain", HEAP_LEAK, ["-Xmx512m"])
+        # So small a heap has its old generation collected several times.
+        plain = pool.submit(record, classes, tmp_path / "plain", HEAP_LEAK, ["-Xmx96m"])
+        cache = pool.submit(record, classes, tmp_path / "cache", [*HEAP_LEAK[:-1], "none"], ["-Xmx96m"])
         native = pool.submit(record, classes, tmp_path / "native", native_leak, [f"{events},native-alloc"])
         fast_leak = ["Sessions", "25", "1000000", "4000000", "heap"]
         jdk = pool.submit(
@@ -81,6 +78,8 @@ def test_leaks_of_running_jvms_are_found_within_four_minutes(classes, tmp_path):
     assert_only_leak(ask("explain", native.result()), "Sessions#compress", 30_000_000)
     (rising,) = ask("explain", plain.result())["findings"]
     assert rising["kind"] == "heap_growth" and f"{events[2:]},live" in rising["summary"]
+    assert 0.5 < rising["bytes_per_minute"] / LEAK_A_MINUTE < 2
+    assert not ask("explain", cache.result())["findings"]
     of_jdk = ask("explain", jdk.result())
     assert_only_leak(of_jdk, "Sessions#audit", 60_000_000)
     assert "Sessions.AUDIT" in of_jdk["findings"][0]["evidence"][1]

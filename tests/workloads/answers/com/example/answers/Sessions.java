@@ -13,7 +13,8 @@ import java.util.Map;
  * A leak, a bounded cache that takes in six times as much, and garbage that is 50 times as much.
  *
  * <p>Arguments: the seconds to run, the leak's bytes a second, the cache's size in bytes, and
- * {@code heap} or {@code native}. It prints the bytes that it has leaked.
+ * {@code heap}, {@code native}, or {@code none} for the cache and the garbage alone. It prints the
+ * bytes that it has leaked.
  */
 public final class Sessions {
   private static final int ENTRY_BYTES = 1024;
@@ -34,6 +35,7 @@ public final class Sessions {
     double entriesASecond = Double.parseDouble(args[1]) / ENTRY_BYTES;
     cachedEntries = Long.parseLong(args[2]) / ENTRY_BYTES;
     boolean isNative = args[3].equals("native");
+    boolean leaks = !args[3].equals("none");
     prepare();
     long start = System.nanoTime();
     long done = 0;
@@ -43,14 +45,16 @@ public final class Sessions {
           compress();
           buffer();
         } else {
-          audit();
+          if (leaks) {
+            audit();
+          }
           remember(done);
           render();
         }
       }
       Thread.sleep(20);
     }
-    System.out.println("leaked " + done * ENTRY_BYTES);
+    System.out.println("leaked " + (leaks ? done * ENTRY_BYTES : 0));
   }
 
   @SuppressWarnings("serial")
