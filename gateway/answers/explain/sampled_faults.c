@@ -12,6 +12,7 @@
 #define LEAST_RUNNING_THREADS 0.25
 
 #define MOST_CONVOYS 3
+#define MOST_PINNING_METHODS 3
 #define LEAST_EXCEPTIONS_A_SECOND 100
 #define LEAST_EXCEPTION_CPU_SHARE 0.05
 #define LEAST_CPU_SAMPLES 20
@@ -275,27 +276,48 @@ static void add_pinning(struct sample_reviewer *reviewer, struct slice method, d
     add_finding(reviewer, &finding);
 }
 
+/* A span has the method's whole name, as in `com.example.Mail.send`, and a finding has `Class#method`. */
+static struct slice short_method_name(struct question *question, struct slice name) {
+    size_t class_start = 0, method_start = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        if (name.data[i] != '.') continue;
+        class_start = method_start;
+        method_start = i + 1;
+    }
+    if (!method_start) return name;
+    struct slice class_name = slice_skip(slice_head(name, method_start - 1), class_start);
+    return slice_of(question_text(question, "%.*s#%.*s", SLICE_ARGS(class_name),
+                                  SLICE_ARGS(slice_skip(name, method_start))));
+}
+
 /* The samples also have the threads that serve no request. */
 static bool find_pinning(struct sample_reviewer *reviewer, struct error *err) {
     const struct request_log *log = &reviewer->review->log;
     struct key_weights methods = {0};
     VECTOR_EACH(request, &log->requests)
         if (request->pinned_ns) weights_add(&methods, request->pinned_method, request->pinned_ns);
-    struct key_weight most = weights_rank(&methods);
-    if (!weights_free(&methods)) return error_no_memory(err);
-    if (most.weight && most.weight >= LEAST_REQUEST_SHARE * log->total_ns) {
-        add_pinning(reviewer, dictionary_string(&log->names, (uint32_t)most.key), most.weight);
-        return true;
+    weights_rank(&methods);
+    for (size_t i = 0; i < MIN(methods.entries.count, MOST_PINNING_METHODS); i++) {
+        struct key_weight pinned = methods.entries.items[i];
+        struct slice method =
+            short_method_name(reviewer->question, dictionary_string(&log->names, (uint32_t)pinned.key));
+        if (pinned.weight >= LEAST_REQUEST_SHARE * log->total_ns)
+            add_pinning(reviewer, method, pinned.weight);
     }
+    if (!weights_free(&methods)) return error_no_memory(err);
     struct selection wall = selection_of_type(reviewer->question, "wall"), pinned;
     struct attribute_match state = {SLICE(ATTRIBUTE_THREAD_STATE), SLICE("pinned")};
     bool ok = selection_narrow(&pinned, &wall, state, err) && read_samples(reviewer, &pinned, SLICE(""), err);
     VECTOR_FREE(&pinned.attributes);
     if (!ok) return false;
     weigh_samples(reviewer, &methods);
-    most = weights_rank(&methods);
-    if (most.weight >= LEAST_PINNED_THREADS * reviewer->jvm_ns)
-        add_pinning(reviewer, method_in(reviewer, most.key), most.weight);
+    for (size_t i = 0; i < MIN(methods.entries.count, MOST_PINNING_METHODS); i++) {
+        struct key_weight sampled = methods.entries.items[i];
+        struct slice method = method_in(reviewer, sampled.key);
+        if (sampled.weight >= LEAST_PINNED_THREADS * reviewer->jvm_ns &&
+            !is_reported(reviewer->review, "pinning", method))
+            add_pinning(reviewer, method, sampled.weight);
+    }
     return weights_free(&methods) || error_no_memory(err);
 }
 

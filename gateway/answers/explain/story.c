@@ -21,6 +21,8 @@ struct story_teller {
     size_t *callees;      /* By span: the position plus 1 of the longest request that it called. */
     bool *is_told;
     size_t hidden_steps;
+    double hidden_ns;
+    bool is_cut; /* It has more lines than are shown. */
 };
 
 static int64_t length_of(const struct span *span) {
@@ -46,7 +48,7 @@ static void find_callees(struct story_teller *teller) {
 
 static void add_line(struct story_teller *teller, struct story_line line) {
     if (teller->story->lines.count >= MOST_LINES) {
-        teller->hidden_steps++;
+        teller->is_cut = true;
         return;
     }
     teller->question->arena.failed |= !VECTOR_PUSH(&teller->story->lines, line);
@@ -137,6 +139,7 @@ static void tell_step(struct story_teller *teller, struct telling *telling, cons
         line.name = otlp_span_name(teller->spans[position - 1].span.bytes);
     if ((double)step->length_ns < LEAST_SHOWN_SHARE * (double)teller->story->length_ns) {
         teller->hidden_steps++;
+        teller->hidden_ns += (double)step->length_ns;
         return;
     }
     add_line(teller, line);
@@ -207,8 +210,11 @@ static void tell_trace(struct story_teller *teller) {
                                               .start_ns = teller->spans[at].span.start_ns - extent.start_ns,
                                               .scale = 1});
     }
-    if (teller->hidden_steps)
-        question_note(teller->question, "%zu short steps are not shown.", teller->hidden_steps);
+    if (teller->is_cut) question_note(teller->question, "Only the first %d lines are shown.", MOST_LINES);
+    /* Less than that leaves no gap that a reader would wonder about. */
+    if (teller->hidden_steps && teller->hidden_ns >= LEAST_FINDING_SHARE * (double)teller->story->length_ns)
+        question_note(teller->question, "%zu short steps, of %s in all, are not shown.", teller->hidden_steps,
+                      time_amount(teller->hidden_ns).text);
 }
 
 static void drop_light_findings(struct question *question, struct findings *findings) {

@@ -72,6 +72,30 @@ def test_a_call_whose_server_is_not_stored_is_the_cause_itself(served):
     assert named(served.ask("explain", "--trace", trace))[0] == ("remote", "Stock#reserve")
 
 
+@pytest.mark.parametrize(
+    ("count", "notes"), [(2, []), (100, ["100 short steps, of 50 ms in all, are not shown."])]
+)
+def test_short_steps_are_mentioned_only_where_they_add_up(served, count, notes):
+    span = request("GET /cart", 0, [Step("cpu", 300, "Cart#total"), *[Step("io", 0.5)] * count])
+    served.send([span])
+
+    assert served.ask("explain", "--trace", span.trace_id)["notes"] == notes
+
+
+def test_each_method_that_pins_for_long_is_named(served):
+    def pinning(at_ms, method, ms):
+        pinned = {
+            "profgate.pinned_ms": ms,
+            "profgate.pinned_method": f"com.example.{method}".replace("#", "."),
+        }
+        return request("POST /mail", at_ms, [Step("io", 30, method)], attributes=pinned)
+
+    times = {"Mail#send": 30.0, "Mail#sign": 20.0, "Mail#log": 0.1}
+    served.send([pinning(200 * i, method, ms) for i in range(50) for method, ms in times.items()])
+
+    assert named(served.ask("explain")) == [("pinning", "Mail#send"), ("pinning", "Mail#sign")]
+
+
 def test_a_request_with_no_causes_says_so(served):
     span = otlp.Span(**during(0, 100))
     served.send([span])
