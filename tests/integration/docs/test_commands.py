@@ -2,6 +2,7 @@
 
 They have a network to themselves: a gateway gets its default ports, and other hosts cannot be reached.
 A block that cannot run here says why in the line before it: `<!-- not run: it needs a cluster -->`.
+One that needs data of its own names the test that runs it: `<!-- run by test_manual.py -->`.
 """
 
 import contextlib
@@ -32,7 +33,7 @@ NEEDS_A_GATEWAY = re.compile(r"\bcurl |profgate bench")
 
 def commands_to_run(page):
     """The make targets would run these tests again. test_references.py checks that they exist."""
-    blocks = [block for block in manual.blocks(page) if not block.note.startswith("not run: ")]
+    blocks = [block for block in manual.blocks(page) if not block.note.startswith(("not run: ", "run by "))]
     return [command for block in blocks for command in block.commands() if not command.startswith("make")]
 
 
