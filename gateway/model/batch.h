@@ -89,6 +89,7 @@ struct holdup {
     int64_t thread_id, other_thread_id; /* Java's; 0 if unknown. */
     int64_t cpu_ns;
     enum holdup_kind kind;
+    uint32_t blocker; /* Equal for the waits on one object; 0 if unknown. */
 };
 
 #define PAUSE_CAUSE_EXPLICIT "System.gc()"

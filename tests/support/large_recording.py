@@ -1,9 +1,10 @@
 """Recordings of any size, made on the fly from a small one."""
 
-import os
+import pickle
 import re
 import resource
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -28,13 +29,31 @@ def fresh_copies(recording: bytes, copies: int) -> Iterator[bytes]:
             yield bytes(copy)
 
 
+# A child's peak memory starts at its parent's, so a small program stands between a test and `convert`.
+_MEASURER = """
+import os, pickle, resource, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+pickle.dump(usage, sys.stdout.buffer)
+sys.exit(bool(status))
+"""
+
+
 def convert_stream(pieces: Iterable[bytes], *flags: str | Path) -> resource.struct_rusage:
-    """Pipes the pieces into `convert`, and gives what it used."""
-    process = subprocess.Popen([paths.binary(), "convert", "-", *flags], stdin=subprocess.PIPE)
-    assert process.stdin
-    with process.stdin:
-        process.stdin.writelines(pieces)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
+    """Pipes the pieces into `convert`, whose flags must name an output. Gives what it used."""
+    command: list[str | Path] = [
+        sys.executable,
+        "-S",
+        "-c",
+        _MEASURER,
+        paths.binary(),
+        "convert",
+        "-",
+        *flags,
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        with process.stdin:
+            process.stdin.writelines(pieces)
+        usage: resource.struct_rusage = pickle.load(process.stdout)
     assert process.returncode == 0
     return usage

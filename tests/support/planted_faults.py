@@ -25,7 +25,15 @@ def _class_path(classes: Path) -> str:
 
 def compile_service(classes: Path) -> Path:
     options = ["--release", "17", "-parameters", "-Xlint:all,-classfile,-path,-processing", "-Werror"]
-    command = ["javac", "-J-XX:TieredStopAtLevel=1", *options, "-cp", _class_path(classes), "-d", classes]
+    command: list[str | Path] = [
+        "javac",
+        "-J-XX:TieredStopAtLevel=1",
+        *options,
+        "-cp",
+        _class_path(classes),
+        "-d",
+        classes,
+    ]
     subprocess.run([*command, *_SOURCES.rglob("*.java")], check=True, env=environment())
     return classes
 

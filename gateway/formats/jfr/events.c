@@ -229,7 +229,8 @@ static bool read_holdup(struct event_reader *reader, const struct jfr_plan *plan
                             .end_ns = jfr_event_end_ns(chunk, plan, slots),
                             .thread_id = jfr_number(chunk, plan, slots, HOLDUP_THREAD),
                             .other_thread_id = jfr_number(chunk, plan, slots, HOLDUP_OTHER_THREAD),
-                            .cpu_ns = jfr_number(chunk, plan, slots, HOLDUP_CPU)};
+                            .cpu_ns = jfr_number(chunk, plan, slots, HOLDUP_CPU),
+                            .blocker = (uint32_t)jfr_number(chunk, plan, slots, HOLDUP_BLOCKER)};
     struct slice kind = jfr_text(chunk, plan, slots, HOLDUP_KIND);
     while (holdup.kind < HOLDUP_KIND_COUNT && !slice_is(kind, kinds[holdup.kind])) holdup.kind++;
     if (holdup.kind == HOLDUP_KIND_COUNT || holdup.end_ns < holdup.start_ns) return true;

@@ -66,7 +66,7 @@ static const struct known_type known_types[] = {
     OTHER("profgate.ThreadSampling", MEANS_SAMPLING, "cpuWeight"),
     OTHER("jdk.ThreadAllocationStatistics", MEANS_COUNTER, "allocated"),
     OTHER("jdk.ExceptionStatistics", MEANS_COUNTER, "throwables"),
-    OTHER("profgate.Holdup", MEANS_HOLDUP, "kind", "threadId", "otherThreadId", "cpuTime"),
+    OTHER("profgate.Holdup", MEANS_HOLDUP, "kind", "threadId", "otherThreadId", "cpuTime", "blockerId"),
     {.name = "profgate.ResumedStack", .meaning = MEANS_RESUMED_STACK},
     OTHER("profgate.GcPause", MEANS_PAUSE, "name", "cause"),
     {.name = "jdk.GCPhasePause", .meaning = MEANS_PAUSE, .own = {"name"}, .yields_to = "profgate.GcPause"},

@@ -153,6 +153,7 @@ static void note_activity(struct stack_walk *walk, const struct activity *activi
     bool is_users = (activity->flags & ACTIVITY_IS_USERS) && !walk->is_in_users_activity;
     walk->is_in_users_activity |= is_users;
     walk->path.leaf_waits = !is_work && !is_users;
+    walk->path.is_timed |= activity->cause == CAUSE_SLEEP;
     if (*outermost && !is_users) return;
     *outermost = activity;
     *entry = function;
@@ -161,6 +162,7 @@ static void note_activity(struct stack_walk *walk, const struct activity *activi
 /* False when memory runs out. */
 static bool add_call(struct path_reader *reader, struct stack_walk *walk, const struct location *location) {
     walk->path.wait = walk->path.work = NULL;
+    walk->path.is_timed = false;
     if (call_depth(walk->path.call) == CALL_MOST_DEPTH) return true;
     struct call *callee = call_from(reader, walk->path.call, walk->site, location->function);
     call_release(reader->tree, walk->path.call);
@@ -169,15 +171,11 @@ static bool add_call(struct path_reader *reader, struct stack_walk *walk, const 
     return callee;
 }
 
-/* Object.wait() ends in the same code. */
-static bool enters_monitor(const struct dictionary *dictionary, struct indices frames) {
+/* Among the frames beneath its innermost Java method. */
+static bool is_in_jvm_code(const struct dictionary *dictionary, struct indices frames, struct slice prefix) {
     for (size_t i = 0;
-         i < frames.count && !frame_kind_is_java(dictionary->locations.items[frames.items[i]].kind); i++) {
-        struct slice name = dictionary_name_at(dictionary, frames.items[i]);
-        if (slice_starts_with(name, SLICE("ObjectMonitor::enter")) ||
-            slice_starts_with(name, SLICE("ObjectMonitor::Enter")))
-            return true;
-    }
+         i < frames.count && !frame_kind_is_java(dictionary->locations.items[frames.items[i]].kind); i++)
+        if (slice_starts_with(dictionary_name_at(dictionary, frames.items[i]), prefix)) return true;
     return false;
 }
 
@@ -203,7 +201,12 @@ static struct path read_stack(struct path_reader *reader, struct indices frames)
     struct path path = walk.path;
     if (path.wait) path.wait_entry = call_from(reader, path.call, walk.site, walk.wait_function);
     if (path.work) path.work_entry = call_from(reader, path.call, walk.site, walk.work_function);
-    path.enters_monitor = !path.leaf_waits && enters_monitor(dictionary, frames);
+    if (path.leaf_waits) return path;
+    /* Object.wait() ends in a monitor's code too. */
+    path.enters_monitor = is_in_jvm_code(dictionary, frames, SLICE("ObjectMonitor::enter")) ||
+                          is_in_jvm_code(dictionary, frames, SLICE("ObjectMonitor::Enter"));
+    if (!path.wait && is_in_jvm_code(dictionary, frames, SLICE("InstanceKlass::initialize_impl")))
+        path.wait = &activity_at_class_initializer;
     return path;
 }
 

@@ -62,6 +62,7 @@ struct path {
     uint32_t base;       /* The function at its root, or 0 if the stack could not be walked that far. */
     bool leaf_waits;     /* Its innermost Java method is one that blocks. */
     bool enters_monitor; /* The JVM's own frames show it. */
+    bool is_timed;       /* That wait can time out. */
     bool on_event_loop;
     bool is_read;
 };

@@ -28,6 +28,7 @@ struct call_run {
     uint16_t starved_permille; /* Of its time, so much was spent waiting for a core. */
     bool from_cpu;
     bool is_pinned, on_event_loop;
+    bool is_timed;      /* It is a wait that can time out. */
     bool is_unbroken;   /* The thread did not wake between two of its samples, so those are of one call. */
     bool follows_break; /* Just before it, the thread served no span, or another trace. */
 };

@@ -10,7 +10,7 @@
 #include <sys/queue.h>
 
 #define SPAN_MOST_LOCK_WAITS 16
-#define SPAN_MOST_BLOCKINGS 16
+#define SPAN_MOST_BLOCKINGS 32
 #define SPAN_MOST_ADOPTIONS 64
 /* A busy JVM's table outgrows the cache, so a loop over spans fetches this many ahead. */
 #define SPAN_TABLE_LOOK_AHEAD 8
@@ -61,6 +61,7 @@ struct span_samples {
     struct request_info request;             /* Until it is known, only the trace ID may be set. */
     int64_t created_ns, touched_ns;          /* By the gateway's clock. */
     int64_t active_from_ns, active_until_ns; /* By the recorder's; 0 while it has had no activation. */
+    int64_t active_ns;                       /* The sum of its activations, some of which may count twice. */
     int64_t recorded_from_ns; /* The start of the first chunk of `recording` that has labelled it. */
     struct span_totals totals;
     struct call_runs runs;

@@ -65,6 +65,7 @@ static void note_activity(const struct timeline *timeline, const struct span_act
         samples->active_from_ns = from_ns;
         samples->thread = thread_number(&timeline->chunk->batch->dictionary, activation->thread);
     }
+    samples->active_ns = clamped_add(samples->active_ns, until_ns - from_ns);
     if (until_ns < samples->active_until_ns) return;
     samples->active_until_ns = until_ns;
     samples->is_open = is_open;
@@ -230,6 +231,7 @@ static void set_activity(struct timeline *timeline, struct call_run *run, const 
     run->entry = doing.entry;
     run->is_pinned = doing.is_pinned;
     run->on_event_loop = path->on_event_loop;
+    run->is_timed = path->is_timed;
     if (doing.activity->cause == CAUSE_CPU && !timeline->from_cpu)
         run->starved_permille = thread_starved_permille(&timeline->states, row->thread, row->first_ns);
 }
@@ -427,6 +429,8 @@ bool timeline_add_runs(const struct chunk_input *chunk) {
              thread_states_init(&timeline.states, chunk, &timeline.paths, timeline.from_cpu ? NULL : profile,
                                 timeline.interval_ns);
         if (ok && timeline.activations.count) {
+            if (timeline.states.monitors.list.count && !timeline.from_cpu)
+                VECTOR_EACH(row, &timeline.rows) row->path = thread_path(&timeline.states, row->sample);
             discard_rootless(&timeline);
             walk_threads(&timeline, is_guessed);
             if (!is_guessed && !chunk->is_relabelled) find_parties(&timeline);

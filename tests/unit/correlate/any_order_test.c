@@ -59,7 +59,7 @@ static void add_oddities(struct scene *scene, struct dice *dice) {
         int64_t start = roll(dice, 0, SCENE_MS);
         scene_hold_up(scene, (struct holdup){start, start + roll(dice, 0, 300), roll(dice, 0, 6),
                                              roll(dice, 0, 6), roll(dice, 0, 300),
-                                             (enum holdup_kind)roll(dice, 0, HOLDUP_THROTTLING)});
+                                             (enum holdup_kind)roll(dice, 0, HOLDUP_THROTTLING), 0});
         if (one_in(dice, 4))
             scene_add_event(scene, (struct scene_event){PROFILE_OTHER, 0, start, roll(dice, 1, 60), "G1"});
     }

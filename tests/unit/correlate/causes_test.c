@@ -51,8 +51,8 @@ static void a_pool_wait_names_those_that_held_it_and_not_the_one_that_passed_it_
         SPAN(scene, "GET /export", .end = 800, .thread = thread);
         scene_run(scene, thread, 0, 800, "Orders.slowExport sleep");
     }
-    scene_hold_up(scene, (struct holdup){80, 439, 2, 3, 0, HOLDUP_WAKER});
-    scene_hold_up(scene, (struct holdup){100, 440, 1, 2, 0, HOLDUP_WAKER});
+    scene_hold_up(scene, (struct holdup){80, 439, 2, 3, 0, HOLDUP_WAKER, 0});
+    scene_hold_up(scene, (struct holdup){100, 440, 1, 2, 0, HOLDUP_WAKER, 0});
     stage_play(stage, 1000, 1000);
     assert_summary(
         stage, victim,
@@ -73,7 +73,7 @@ static void a_lock_names_its_owner_and_with_none_recorded_names_nobody(void **st
     }
     SPAN(scene, "GET /restock", .end = 300, .thread = 3);
     scene_run(scene, 3, 0, 300, "Shelf.restock sleep");
-    scene_hold_up(scene, (struct holdup){100, 295, 1, 3, 0, HOLDUP_OWNER});
+    scene_hold_up(scene, (struct holdup){100, 295, 1, 3, 0, HOLDUP_OWNER, 0});
     stage_play(stage, 1000, 1000);
     assert_summary(
         stage, 1,
@@ -96,6 +96,50 @@ static void a_future_leads_to_the_task_that_ended_last_and_parallel_work_counts_
     assert_summary(stage, root, "400 ms sleeping, in Shop#slow.");
     assert_path(stage, root, "cpu 20, sleep 400");
     assert_string_equal(told(stage, root, "profgate.other_wait_ms"), "400");
+}
+
+static void a_task_that_is_left_running_is_blamed_only_by_a_wait_that_can_time_out(void **state) {
+    struct stage *stage = *state;
+    struct scene *scene = &stage->scene;
+    const char *waits[] = {"Shop.await " AT_FUTURE,
+                           "Shop.await " JUC "FutureTask.get " JUC "locks.LockSupport.parkNanos park"};
+    for (uint32_t i = 0; i < 2; i++) {
+        uint64_t root = SPAN(scene, "root", .end = 300, .thread = i + 1);
+        scene_run(scene, i + 1, 0, 300, waits[i]);
+        scene_activate(scene, root, i + 3, 10, 600);
+        scene_run(scene, i + 3, 10, 600, "Mail.send sleep");
+    }
+    stage_play(stage, 1000, 1000);
+    assert_summary(stage, 1, "300 ms waiting for a future, in Shop#await.");
+    assert_summary(stage, 2, "290 ms sleeping, in Mail#send.");
+}
+
+static void a_holder_that_waits_for_another_lock_is_still_the_holder(void **state) {
+    struct stage *stage = *state;
+    struct scene *scene = &stage->scene;
+    SPAN(scene, "GET /victim", .start = 100, .end = 400, .thread = 1);
+    scene_run(scene, 1, 100, 400, "Shelf.reserve " AT_LOCK);
+    SPAN(scene, "GET /holder", .end = 400, .thread = 2);
+    scene_run(scene, 2, 0, 400, "Shelf.restock " AT_LOCK);
+    SPAN(scene, "GET /third", .end = 400, .thread = 3);
+    scene_run(scene, 3, 0, 400, "Prices.reload sleep");
+    scene_hold_up(scene, (struct holdup){100, 400, 1, 2, 0, HOLDUP_WAKER, 7});
+    scene_hold_up(scene, (struct holdup){0, 399, 2, 3, 0, HOLDUP_WAKER, 8});
+    stage_play(stage, 1000, 1000);
+    assert_string_equal(told(stage, 1, ATTRIBUTE_BY_METHOD), "Shelf#restock");
+    assert_string_equal(told(stage, 2, ATTRIBUTE_BY_METHOD), "Prices#reload");
+}
+
+static void calls_that_differ_in_an_id_or_a_literal_are_alike(void **state) {
+    struct stage *stage = *state;
+    static const char *const names[] = {"GET /users/3f2a-beef/orders WHERE name = 'ann'",
+                                        "GET /users/face-77c1/orders WHERE name = 'bo b'"};
+    uint64_t root = SPAN(&stage->scene, "root", .end = 100, .thread = 1);
+    scene_run(&stage->scene, 1, 0, 100, "Orders.list sun.nio.ch.NioSocketImpl.read park");
+    for (int64_t i = 0; i < 10; i++)
+        SPAN(&stage->scene, names[i % 2], root, 10 * i, 10 * i + 10, .thread = 1, .kind = SPAN_KIND_CLIENT);
+    stage_play(stage, 1000, 1000);
+    assert_path(stage, root, "repeated_calls 100");
 }
 
 static void a_task_in_a_queue_names_what_took_the_thread(void **state) {
@@ -187,8 +231,8 @@ static void pauses_a_busy_host_and_throttling_are_not_computing(void **state) {
         scene_run(scene, 1, 1000 * i, 1000 * i + 400, "Shop.price");
     }
     scene_add_event(scene, (struct scene_event){PROFILE_OTHER, 0, 50, 300, "G1Full"});
-    scene_hold_up(scene, (struct holdup){1000, 1400, 1, 0, 100, HOLDUP_CORES});
-    scene_hold_up(scene, (struct holdup){2050, 2350, 0, 0, 0, HOLDUP_THROTTLING});
+    scene_hold_up(scene, (struct holdup){1000, 1400, 1, 0, 100, HOLDUP_CORES, 0});
+    scene_hold_up(scene, (struct holdup){2050, 2350, 0, 0, 0, HOLDUP_THROTTLING, 0});
     stage_play(stage, 1000, 3000);
     assert_path(stage, 1, "cpu 100, gc 300");
     assert_path(stage, 2, "cpu 100, cpu_wait 300");
@@ -240,6 +284,9 @@ int main(void) {
         STAGE_TEST(a_pool_wait_names_those_that_held_it_and_not_the_one_that_passed_it_on),
         STAGE_TEST(a_lock_names_its_owner_and_with_none_recorded_names_nobody),
         STAGE_TEST(a_future_leads_to_the_task_that_ended_last_and_parallel_work_counts_once),
+        STAGE_TEST(a_task_that_is_left_running_is_blamed_only_by_a_wait_that_can_time_out),
+        STAGE_TEST(a_holder_that_waits_for_another_lock_is_still_the_holder),
+        STAGE_TEST(calls_that_differ_in_an_id_or_a_literal_are_alike),
         STAGE_TEST(a_task_in_a_queue_names_what_took_the_thread),
         STAGE_TEST(a_task_that_starts_late_on_an_idle_thread_was_in_no_queue),
         STAGE_TEST(a_blocked_event_loop_takes_the_blame_from_a_healthy_backend),

@@ -8,6 +8,8 @@
 const struct activity activity_running = {CAUSE_CPU, "computing", "", 0};
 const struct activity activity_asleep = {CAUSE_WAIT, "waiting in native code", "", ACTIVITY_MAY_BE_IDLE};
 const struct activity activity_at_monitor = {CAUSE_LOCK, "waiting for a monitor", "", 0};
+const struct activity activity_at_class_initializer = {CAUSE_LOCK, "waiting for a class's initializer", "",
+                                                       0};
 const struct activity activity_awaiting_carrier = {CAUSE_CPU_WAIT, "waiting for a carrier thread", "", 0};
 const struct activity activity_in_executor_queue = {CAUSE_QUEUE, "waiting in an executor's queue", "", 0};
 const struct activity activity_in_event_loop_queue = {CAUSE_QUEUE, "waiting for a blocked event loop", "", 0};
@@ -68,7 +70,7 @@ static const struct activity table[] = {
      JUC "*Queue#take " JUC "*Queue#poll " JUC "*Deque#take* " JUC "*Deque#poll*",
      ACTIVITY_MAY_BE_IDLE | ACTIVITY_MAY_BE_POOL},
     {CAUSE_WAIT, "waiting for a condition", AQS "$ConditionObject#await* java.lang.Object#wait*",
-     ACTIVITY_MAY_BE_IDLE},
+     ACTIVITY_MAY_BE_IDLE | ACTIVITY_MAY_BE_POOL},
 
     /* Sleeps. A thread that parks for a time with no lock or future around it is backing off. */
     {CAUSE_WAIT, "waiting for work", JUC "ForkJoinPool#awaitWork kotlinx.coroutines.scheduling.*#park",

@@ -27,8 +27,8 @@ struct activity {
 
 /* Those that no frame shows. */
 extern const struct activity activity_running, activity_asleep, activity_at_monitor,
-    activity_awaiting_carrier, activity_in_executor_queue, activity_in_event_loop_queue,
-    activity_on_no_thread;
+    activity_at_class_initializer, activity_awaiting_carrier, activity_in_executor_queue,
+    activity_in_event_loop_queue, activity_on_no_thread;
 
 /* One entry of the `activities` setting. */
 struct activity_settings {

@@ -16,6 +16,7 @@
 enum awaits {
     AWAITS_SHORT_SPANS, /* It was busy. Only a child too short to be sampled can lie in that time. */
     AWAITS_CALLS,       /* It was waiting for a socket. */
+    AWAITS_FINISHERS,   /* It was waiting with no timeout, and so not for what its span left running. */
     AWAITS_ANY,
 };
 
@@ -63,16 +64,23 @@ static bool is_in_call(const struct critical_path *path, struct walk_place place
     return place.span && path_span_is_call(&path->spans.items[place.span]);
 }
 
+/* Whether a span that has no lane for so long would have one, had it been on a thread. */
+static bool was_on_no_thread(const struct critical_path *path, const struct path_span *span,
+                             int64_t length_ns) {
+    if (!path->has_labels || !path->has_all_samples || length_ns <= path->interval_ns) return false;
+    const struct span_samples *samples = span->samples;
+    if (!samples) return true;
+    bool was_missed = !samples->runs.list.count && samples->active_ns > length_ns / 2;
+    return !was_missed && !samples->is_overlong && !samples->unwalked_samples;
+}
+
 static void add_unsampled(struct critical_path *path, struct walk_place place, int64_t from_ns,
                           int64_t until_ns) {
     struct step step = {.start_ns = from_ns, .end_ns = until_ns, .span = place.span};
-    const struct span_samples *samples = path->spans.items[place.span].samples;
-    bool has_lost_samples = samples && (samples->is_overlong || samples->unwalked_samples);
     if (is_in_call(path, place)) {
         step.cause = CAUSE_REMOTE;
-    } else if (place.lane == NO_POSITION && path->has_labels && path->has_all_samples && !has_lost_samples &&
-               until_ns - from_ns > path->interval_ns) {
-        /* On a thread, it would have been sampled. */
+    } else if (place.lane == NO_POSITION &&
+               was_on_no_thread(path, &path->spans.items[place.span], until_ns - from_ns)) {
         step.cause = CAUSE_WAIT;
         step.activity = &activity_on_no_thread;
         path->spans.items[place.span].gained_ns += until_ns - from_ns;
@@ -167,6 +175,11 @@ static void enter(struct critical_path *path, struct walk_place place, const str
 static bool can_be_awaited(struct critical_path *path, const struct path_worker *worker, enum awaits awaits) {
     if (*entered_flag(path, worker)) return false;
     if (awaits == AWAITS_ANY) return true;
+    if (awaits == AWAITS_FINISHERS) {
+        const struct path_span *own = &path->spans.items[worker->span];
+        const struct path_span *owner = worker->lane != NO_POSITION ? own : &path->spans.items[own->parent];
+        return worker->time.end_ns <= owner->time.end_ns + path->interval_ns;
+    }
     if (worker->lane != NO_POSITION) return false;
     bool is_short = worker->time.end_ns - worker->time.start_ns < path->interval_ns + path->interval_ns / 2;
     return is_short || (awaits == AWAITS_CALLS && path_span_is_call(&path->spans.items[worker->span]));
@@ -239,7 +252,8 @@ static void await_workers(struct critical_path *path, struct walk_place place, s
 
 static enum awaits awaits_of(const struct stretch *stretch) {
     const struct activity *activity = stretch->run ? stretch->run->activity : NULL;
-    if (!activity || activity->cause == CAUSE_WAIT) return AWAITS_ANY;
+    if (!activity) return AWAITS_ANY;
+    if (activity->cause == CAUSE_WAIT) return stretch->run->is_timed ? AWAITS_ANY : AWAITS_FINISHERS;
     return activity->cause == CAUSE_IO || activity->cause == CAUSE_REMOTE ? AWAITS_CALLS : AWAITS_SHORT_SPANS;
 }
 

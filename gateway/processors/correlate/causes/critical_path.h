@@ -2,7 +2,7 @@
  * users see.
  *
  * Each chunk leaves in a span's entry what its samples were doing (thread_states.c, activities.c) and who
- * held it up (parties.c). When the local trace leaves:
+ * held it up (parties.h). When the local trace leaves:
  *
  *     lanes.c          lays each span's samples out as lanes, one for each of its activations
  *     critical_path.c  walks back from the root's end, and takes at each moment what was being waited for
@@ -16,6 +16,10 @@
 
 #include "model/spans.h"
 #include "processors/correlate/recordings.h"
+
+/* Past these, a request's later holdups name nobody. They bound the cost of matching one with the other. */
+#define PATH_MOST_BLOCKINGS 256
+#define PATH_MOST_NAMED_STEPS 256
 
 /* A real span of the local trace. The root comes first, and each other after its parent. */
 struct path_span {
@@ -42,7 +46,8 @@ struct stretch {
 
 /* One activation of a span on one thread. Its stretches tile it. */
 struct lane {
-    struct time_window time;
+    struct time_window time; /* Within its span's. */
+    int64_t outlasting_ns;   /* For how long it went on after that. */
     uint32_t span, thread;
     uint32_t first_stretch, stretch_count;
     bool is_entered;

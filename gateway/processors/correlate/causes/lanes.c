@@ -65,6 +65,7 @@ static void add_lane(struct critical_path *path, uint32_t span, const struct cal
                         .thread = runs[0].thread,
                         .first_stretch = (uint32_t)path->stretches.count};
     if (lane.time.start_ns >= lane.time.end_ns) return;
+    lane.outlasting_ns = MAX(runs[count - 1].segment_end_ns + path->offset_ns - whole.end_ns, 0);
     for (const struct call_run *run = runs; run < runs + count; run++) {
         struct stretch stretch = {MAX(run->start_ns + path->offset_ns, lane.time.start_ns),
                                   MIN(run->end_ns + path->offset_ns, lane.time.end_ns), run};
@@ -141,8 +142,8 @@ static void list_workers(struct critical_path *path) {
     }
     for (uint32_t i = 0; i < path->lanes.count; i++) {
         const struct lane *lane = &path->lanes.items[i];
-        if (is_task(path, i))
-            add_worker(path, &spans[lane->span], (struct path_worker){lane->time, lane->span, i});
+        struct time_window time = {lane->time.start_ns, lane->time.end_ns + lane->outlasting_ns};
+        if (is_task(path, i)) add_worker(path, &spans[lane->span], (struct path_worker){time, lane->span, i});
     }
     VECTOR_EACH(span, &path->spans)
         sort_nearly_sorted(path->workers.items + span->first_worker, span->worker_count,
@@ -161,7 +162,8 @@ void lanes_lay_out(struct critical_path *path) {
         path->has_labels |= span->samples->active_until_ns != 0;
         add_lanes(path, i);
         VECTOR_EACH(blocking, &span->samples->blockings)
-            path->failed |= !VECTOR_PUSH(&path->blockings, blocking);
+            if (path->blockings.count < PATH_MOST_BLOCKINGS)
+                path->failed |= !VECTOR_PUSH(&path->blockings, blocking);
     }
     list_workers(path);
 }

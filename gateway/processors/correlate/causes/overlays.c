@@ -12,6 +12,9 @@
 /* A reply that is read so soon after a pause was waiting for it to end. */
 #define AFTER_PAUSE_NS (10 * NS_PER_MS)
 
+/* One that held the thing for less than this part of a wait may only have passed it on. */
+#define LEAST_HELD_DIVISOR 8
+
 /* Changes the part of a step that a cover lies over, or gives false to leave it. */
 typedef bool recolour(const struct critical_path *path, struct step *part, const struct cover *cover);
 
@@ -62,11 +65,20 @@ static void lay_covers(struct critical_path *path, recolour *change) {
     take_spare_steps(path);
 }
 
-/* Calls that differ only in their numbers are alike. */
-static uint64_t hash_without_digits(struct slice text, uint64_t hash) {
+static bool is_in_word(uint8_t byte) {
+    return isalnum(byte) || byte == '-' || byte == '_';
+}
+
+/* Calls are alike if they differ only in quoted text, and in words with a digit, such as IDs. */
+static uint64_t hash_without_values(struct slice text, uint64_t hash) {
+    bool is_quoted = false;
     for (size_t start = 0, end; start < text.size; start = end + 1) {
-        for (end = start; end < text.size && !isdigit(text.data[end]);) end++;
-        if (end > start) hash = hash_pair(hash, hash_bytes(slice_from(text.data + start, end - start)));
+        bool has_digit = false;
+        for (end = start; end < text.size && is_in_word(text.data[end]); end++)
+            has_digit |= isdigit(text.data[end]) != 0;
+        if (end > start && !has_digit && !is_quoted)
+            hash = hash_pair(hash, hash_bytes(slice_from(text.data + start, end - start)));
+        is_quoted ^= end < text.size && text.data[end] == '\'';
     }
     return hash;
 }
@@ -90,7 +102,7 @@ static uint64_t key_of_call(const struct span *span) {
         struct slice rest = statement, address = slice_split(&rest, '?');
         statement = slice_head(address, slice_find_last(address, '/'));
     }
-    return hash_without_digits(statement, hash_without_digits(otlp_span_name(span->bytes), 0)) | 1;
+    return hash_without_values(statement, hash_without_values(otlp_span_name(span->bytes), 0)) | 1;
 }
 
 static bool is_loop_overhead(const struct step *step) {
@@ -155,7 +167,7 @@ static int64_t overlap_ns(const struct critical_path *path, const struct blockin
     return MAX(MIN(blocking->end_ns + path->offset_ns, step->end_ns) - start_ns, 0);
 }
 
-/* Of the method that held it for longest, the longest hold. */
+/* Of the method that held it for longest, the longest hold. NULL if that says too little of the wait. */
 static const struct blocking *holder_of(const struct critical_path *path, const struct step *step) {
     const struct blocking *best = NULL;
     int64_t best_total_ns = 0, best_ns = 0;
@@ -170,7 +182,7 @@ static const struct blocking *holder_of(const struct critical_path *path, const 
         best_total_ns = total_ns;
         best_ns = own_ns;
     }
-    return best;
+    return best_total_ns >= step_length_ns(step) / LEAST_HELD_DIVISOR ? best : NULL;
 }
 
 static bool is_another_request(const struct critical_path *path, const struct party *party) {
@@ -179,10 +191,13 @@ static bool is_another_request(const struct critical_path *path, const struct pa
 }
 
 static void name_holders(struct critical_path *path) {
-    for (size_t i = 0; path->blockings.count && i < path->steps.list.count; i++) {
+    size_t named = 0;
+    for (size_t i = 0; path->blockings.count && i < path->steps.list.count && named < PATH_MOST_NAMED_STEPS;
+         i++) {
         struct step *step = &path->steps.list.items[i];
         bool may_be_pool = step->cause == CAUSE_WAIT && step->activity->flags & ACTIVITY_MAY_BE_POOL;
         if (step->cause != CAUSE_LOCK && step->cause != CAUSE_POOL && !may_be_pool) continue;
+        named++;
         const struct blocking *holder = holder_of(path, step);
         if (!holder || (may_be_pool && !is_another_request(path, &holder->party))) continue;
         step->blocking = holder;

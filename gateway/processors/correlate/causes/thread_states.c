@@ -48,7 +48,8 @@ static bool read_holdups(struct thread_states *states) {
                                            (uint32_t)map_get(&threads, (uint64_t)holdup->other_thread_id),
                                        .start_ns = sane_time(holdup->start_ns),
                                        .end_ns = sane_time(holdup->end_ns),
-                                       .cpu_ns = sane_time(holdup->cpu_ns)};
+                                       .cpu_ns = sane_time(holdup->cpu_ns),
+                                       .blocker = holdup->blocker};
         if (window.thread && by_kind[holdup->kind])
             ok = ok && VECTOR_PUSH(&by_kind[holdup->kind]->list, window);
     }
@@ -150,6 +151,18 @@ static bool is_at_monitor(const struct thread_states *states, uint32_t thread, i
            thread_window_at(&states->owners, thread, time_ns, states->interval_ns / 2);
 }
 
+static int64_t midpoint_ns(const struct sample *sample) {
+    return sane_time(sample->time_ns) + sane_time(sample->span_ns) / 2;
+}
+
+const struct path *thread_path(struct thread_states *states, const struct sample *sample) {
+    const struct path *path = path_read(states->paths, sample->stack);
+    if (!path->leaf_waits || !states->monitors.list.count) return path;
+    const struct thread_window *wait =
+        thread_window_at(&states->monitors, sample->thread, midpoint_ns(sample), 0);
+    return wait ? path_read(states->paths, wait->event->stack) : path;
+}
+
 /* For a runnable thread: whether it is moving a socket's bytes, which is work. */
 static bool is_copying(const struct path *path) {
     return path->wait && path->wait->cause == CAUSE_IO && !(path->wait->flags & ACTIVITY_LOOKS_RUNNABLE);
@@ -165,7 +178,7 @@ struct doing thread_doing(struct thread_states *states, const struct sample *sam
     if (state == STATE_RUNNING && is_copying(path)) return work;
     struct doing wait = {path->wait, path->wait_entry, state == STATE_PINNED};
     if (path->leaf_waits && path->wait) return wait;
-    int64_t time_ns = sane_time(sample->time_ns) + sane_time(sample->span_ns) / 2;
+    int64_t time_ns = midpoint_ns(sample);
     bool is_blocked =
         state == STATE_BLOCKED || path->enters_monitor || is_at_monitor(states, sample->thread, time_ns);
     if (is_blocked && !(path->wait && path->wait->cause == CAUSE_POOL))

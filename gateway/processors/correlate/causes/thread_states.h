@@ -9,6 +9,7 @@ struct thread_window {
     uint32_t thread, other; /* `other` is 0 if unknown. */
     int64_t start_ns, end_ns;
     int64_t cpu_ns;
+    uint32_t blocker;
     const struct sample *event; /* Of a lock wait. */
 };
 
@@ -51,6 +52,10 @@ struct doing {
     struct call *entry; /* The library's method that it is in, or NULL. Borrowed from the path reader. */
     bool is_pinned;
 };
+
+/* An idle thread's samples repeat its last stack, even if it has moved on quickly. A monitor's event knows.
+ */
+const struct path *thread_path(struct thread_states *states, const struct sample *sample);
 
 struct doing thread_doing(struct thread_states *states, const struct sample *sample, const struct path *path);
 

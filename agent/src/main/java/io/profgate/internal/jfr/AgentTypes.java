@@ -134,7 +134,8 @@ final class AgentTypes {
             .add(text("kind"))
             .add(field("threadId", "long"))
             .add(field("otherThreadId", "long"))
-            .add(nanos("cpuTime")));
+            .add(nanos("cpuTime"))
+            .add(field("blockerId", "long")));
     classes.add(
         event(resumedStack, VirtualThreadEvents.RESUMED_STACK_EVENT, "Resumed Stack")
             .add(duration())

@@ -213,7 +213,8 @@ public final class ChunkEditor {
       }
       int event = out.beginEvent(types.holdup);
       out.varints(holdup.start, holdup.end - holdup.start).string(holdup.kind);
-      out.varints(holdup.threadId, holdup.otherThreadId, holdup.cpuNanos).endEvent(event);
+      out.varints(holdup.threadId, holdup.otherThreadId, holdup.cpuNanos, holdup.blockerId)
+          .endEvent(event);
       return true;
     }
 

@@ -11,6 +11,7 @@ public final class Holdup {
   final String kind;
   final long threadId;
   final long cpuNanos;
+  int blockerId;
 
   private Holdup(
       String kind, long threadId, long otherThreadId, long start, long end, long cpuNanos) {
@@ -27,9 +28,11 @@ public final class Holdup {
     return new Holdup("owner", threadId, ownerId, start, start, 0);
   }
 
-  /** It was parked until the other thread woke it. */
-  public static Holdup byWaker(long threadId, long wakerId, long start, long end) {
-    return new Holdup("waker", threadId, wakerId, start, end, 0);
+  /** It was parked on the object with this identity hash, until the other thread woke it. */
+  public static Holdup byWaker(long threadId, long wakerId, long start, long end, int blockerId) {
+    Holdup holdup = new Holdup("waker", threadId, wakerId, start, end, 0);
+    holdup.blockerId = blockerId;
+    return holdup;
   }
 
   /** It was runnable at both ends, and used only so much CPU time. */

@@ -39,6 +39,9 @@ final class CarrierLog {
   int parks;
   int unlisted;
 
+  /** The sampler's own: whether it had ended when the last chunk was written. */
+  boolean hadEnded;
+
   CarrierLog(int number, ByteBuffer lastSampleTime) {
     this.number = number;
     this.lastSampleTime = lastSampleTime;

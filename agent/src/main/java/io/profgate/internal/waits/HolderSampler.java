@@ -14,7 +14,8 @@ import java.util.function.Consumer;
 
 /**
  * Finds who holds up the platform threads that are in a span. The JVM knows a lock's owner, and
- * tells it with no safepoint. A pool has no owner, so there it is whoever wakes the thread.
+ * tells it with no safepoint. A pool has no owner, and a short hold is over before it is asked, so
+ * whoever wakes the thread counts too.
  */
 final class HolderSampler {
   /** Each takes some microseconds. Past this, a turn asks about a random choice. */
@@ -41,8 +42,9 @@ final class HolderSampler {
       Object blocker = LockSupport.getBlocker(thread);
       if (blocker == null ? thread.getState() == Thread.State.BLOCKED : hasOwner(blocker)) {
         atLocks.add(thread);
-      } else if (blocker != null && Wait.mayHaveHolder(blocker.getClass().getName())) {
-        stillParked.put(thread, keepWatching(thread, since));
+      }
+      if (blocker != null && Wait.mayHaveHolder(blocker.getClass().getName())) {
+        stillParked.put(thread, keepWatching(thread, blocker, since));
       }
     }
     parked.values().forEach(this::stopWatching);
@@ -56,22 +58,21 @@ final class HolderSampler {
         && blocker.getClass().getName().contains("ReentrantLock");
   }
 
-  private Wait keepWatching(Thread thread, long since) {
+  private Wait keepWatching(Thread thread, Object blocker, long since) {
     Wait wait = parked.get(thread);
-    if (wait != null && wait.waker == null) {
+    if (wait != null && wait.waker == null && wait.isParkedOn(blocker)) {
       return parked.remove(thread);
     }
     wait = new Wait(thread, since);
+    wait.setBlocker(blocker);
     events.watches.add(wait);
     return wait;
   }
 
   private void stopWatching(Wait wait) {
     events.watches.remove(wait);
-    Thread waker = wait.waker;
-    if (waker != null) {
-      out.accept(
-          Holdup.byWaker(Wait.idOf(wait.thread), Wait.idOf(waker), wait.start, wait.wokenAt));
+    if (wait.waker != null) {
+      out.accept(wait.holdup());
     }
   }
 

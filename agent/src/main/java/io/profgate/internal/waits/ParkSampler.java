@@ -160,10 +160,12 @@ final class ParkSampler {
       group.walked.removeIf(wait -> waits.write(wait, cut));
     }
     for (CarrierLog carrier : events.carriers()) {
-      if (!carrier.thread.isAlive()) {
+      // One that has ended since the cut may have samples in the next chunk.
+      if (carrier.hadEnded) {
         events.forget(carrier);
         countsSeen.remove(carrier);
       }
+      carrier.hadEnded = !carrier.thread.isAlive();
     }
     stacks.clear();
   }

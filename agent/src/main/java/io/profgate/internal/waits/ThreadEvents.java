@@ -9,6 +9,7 @@ import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 
 /**
@@ -82,7 +83,10 @@ final class ThreadEvents implements VirtualSamples {
 
   private void unpark(Thread thread) {
     Wait wait = watches.of(thread);
-    if (wait != null && wait.waker == null) {
+    if (wait != null
+        && wait.waker == null
+        && !wait.isOver()
+        && wait.isParkedOn(LockSupport.getBlocker(thread))) {
       wait.wokenAt = System.nanoTime();
       wait.waker = Thread.currentThread();
     }

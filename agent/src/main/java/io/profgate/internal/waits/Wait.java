@@ -1,5 +1,7 @@
 package io.profgate.internal.waits;
 
+import io.profgate.internal.jfr.Holdup;
+
 /** One park of one thread that the sampler has seen. Times are {@link System#nanoTime}. */
 final class Wait {
   static final long NEVER = 0;
@@ -49,6 +51,9 @@ final class Wait {
   /** The class of what it is parked on, or null. */
   String blocker;
 
+  /** That object's identity hash, or 0. The hooks read it. */
+  volatile int blockerId;
+
   long writtenUntil;
 
   Wait(Thread thread, long start) {
@@ -60,6 +65,21 @@ final class Wait {
   /** How many parks like it there were, for each one that was followed. */
   double weight() {
     return standsFor / chance;
+  }
+
+  void setBlocker(Object parkedOn) {
+    blocker = parkedOn == null ? null : parkedOn.getClass().getName();
+    blockerId = System.identityHashCode(parkedOn);
+  }
+
+  /** After a timeout, its thread goes on to wait for something else. */
+  boolean isParkedOn(Object parkedOn) {
+    return parkedOn == null || blockerId == 0 || System.identityHashCode(parkedOn) == blockerId;
+  }
+
+  /** Once it has a waker. */
+  Holdup holdup() {
+    return Holdup.byWaker(idOf(thread), idOf(waker), start, wokenAt, blockerId);
   }
 
   boolean isOver() {

@@ -119,7 +119,7 @@ final class WaitGroup {
       wait.due = before + Long.MAX_VALUE / 2;
       return;
     }
-    wait.blocker = blocker == null ? null : blocker.getClass().getName();
+    wait.setBlocker(blocker);
     wait.stack = stacks.intern(stack);
     walked.add(wait);
   }

@@ -91,10 +91,8 @@ final class WaitWriter {
   }
 
   private void writeWaker(Wait wait) {
-    Thread waker = wait.waker;
-    if (waker != null && Wait.mayHaveHolder(wait.blocker)) {
-      long waiter = Wait.idOf(wait.thread);
-      holdups.accept(Holdup.byWaker(waiter, Wait.idOf(waker), wait.start, wait.wokenAt));
+    if (wait.waker != null && Wait.mayHaveHolder(wait.blocker)) {
+      holdups.accept(wait.holdup());
     }
   }
 }
