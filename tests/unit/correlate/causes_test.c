@@ -104,10 +104,10 @@ static void a_task_that_is_left_running_is_blamed_only_by_a_wait_that_can_time_o
     const char *waits[] = {"Shop.await " AT_FUTURE,
                            "Shop.await " JUC "FutureTask.get " JUC "locks.LockSupport.parkNanos park"};
     for (uint32_t i = 0; i < 2; i++) {
-        uint64_t root = SPAN(scene, "root", .end = 300, .thread = i + 1);
-        scene_run(scene, i + 1, 0, 300, waits[i]);
-        scene_activate(scene, root, i + 3, 10, 600);
-        scene_run(scene, i + 3, 10, 600, "Mail.send sleep");
+        uint64_t root = SPAN(scene, "root", .start = 200, .end = 500, .thread = i + 1);
+        scene_run(scene, i + 1, 200, 500, waits[i]);
+        scene_activate(scene, root, i + 3, 210, 800);
+        scene_run(scene, i + 3, 210, 800, "Mail.send sleep");
     }
     stage_play(stage, 1000, 1000);
     assert_summary(stage, 1, "300 ms waiting for a future, in Shop#await.");

@@ -79,6 +79,8 @@ static void add_lane(struct critical_path *path, uint32_t span, const struct cal
 
 static bool fills(const struct critical_path *path, const struct lane *lane) {
     const struct path_span *span = &path->spans.items[lane->span];
+    /* A task that was left running. */
+    if (lane->outlasting_ns > MOST_SKIPPED_SAMPLES * path->interval_ns) return false;
     /* Guessed activations end at their samples. */
     int64_t slack_ns = span->samples->is_exact ? 0 : 2 * path->interval_ns;
     return lane->time.end_ns - lane->time.start_ns + slack_ns >=

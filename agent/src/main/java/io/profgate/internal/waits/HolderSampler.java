@@ -52,10 +52,10 @@ final class HolderSampler {
     findOwners(atLocks, since, now);
   }
 
-  /** A read lock has no owner that the JVM knows. */
+  /** Of a lock that readers hold, the JVM gives no owner. */
   private static boolean hasOwner(Object blocker) {
     return blocker instanceof AbstractOwnableSynchronizer
-        && blocker.getClass().getName().contains("ReentrantLock");
+        && blocker.getClass().getName().contains("Reentrant");
   }
 
   private Wait keepWatching(Thread thread, Object blocker, long since) {
