@@ -19,7 +19,7 @@ struct load {
     size_t jvms;
     uint32_t threads;
     size_t padding;
-    bool infers; /* Else one method fills each request: its spans gain attributes, and nothing is inferred. */
+    bool infers; /* Else one method sleeps through each request, which gains one wait span. */
 };
 
 struct bench {
@@ -152,8 +152,9 @@ static bool measure(struct load load) {
     struct bench bench = {.load = load};
     stage_restart(&bench.stage, "");
     for (int64_t second = 0; second < SECONDS; second++) play_second(&bench, second);
-    /* Each request has two spans, and gets two inferred ones and one move. */
-    assert_int_equal(stage_counter(&bench.stage, COUNTER_INFERRED_SPANS), load.infers ? bench.spans_in : 0);
+    /* Each request has two spans. It gets two inferred calls and one move, or else one wait. */
+    assert_int_equal(stage_counter(&bench.stage, COUNTER_INFERRED_SPANS),
+                     bench.spans_in / (load.infers ? 1 : 2));
     assert_int_equal(stage_counter(&bench.stage, COUNTER_CHILDREN_MOVED),
                      load.infers ? bench.spans_in / 2 : 0);
     assert_int_equal(stage_outcomes(&bench.stage, OUTCOME_INFERRED) +
@@ -163,8 +164,8 @@ static bool measure(struct load load) {
     double rate = (double)bench.spans_in * 1e9 / (double)bench.cpu_ns;
     uint64_t held = bench.spans_in / SECONDS;
     bool holds = rate >= TARGET_SPANS_A_SECOND && bench.memory_ratio <= TARGET_MEMORY_RATIO;
-    printf("%6zu %12lu %11lu %19.0f %17.2f %16d  %s\n", load.jvms, held, bench.encoded_bytes / held, rate,
-           bench.memory_ratio, load.infers, holds ? "ok" : "SHORT");
+    printf("%6zu %12lu %11lu %19.0f %17.2f %16.1f  %s\n", load.jvms, held, bench.encoded_bytes / held, rate,
+           bench.memory_ratio, load.infers ? 1 : 0.5, holds ? "ok" : "SHORT");
     correlate_processor.processor->shard_free(bench.stage.shard);
     component_close(bench.stage.component);
     span_list_release(bench.stage.spans);

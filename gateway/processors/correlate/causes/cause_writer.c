@@ -7,6 +7,8 @@
 #define LONGEST_VALUE 2048
 #define LONGEST_QUOTE 160
 #define MOST_WRITTEN_STEPS 20
+/* A shorter request has too few samples to show an order, and the steps would be most of its bytes. */
+#define LEAST_REQUEST_WITH_STEPS_NS (100 * NS_PER_MS)
 
 enum { LINK_TRACE_ID = 1, LINK_SPAN_ID = 2, LINK_ATTRIBUTES = 4 };
 
@@ -186,6 +188,8 @@ static size_t choose_steps(const struct critical_path *path, int64_t *least_ns) 
 
 static void write_path(struct cause_writer writer, const struct critical_path *path) {
     int64_t least_ns;
+    struct time_window root = path->spans.items[0].time;
+    if (root.end_ns - root.start_ns < LEAST_REQUEST_WITH_STEPS_NS) return;
     if (path->steps.list.count < 2 || choose_steps(path, &least_ns) < 2) return;
     const struct step *end = path->steps.list.items + path->steps.list.count;
     struct buffer label = {0};
@@ -227,6 +231,5 @@ void cause_write_verdict(struct cause_writer writer, struct critical_path *path,
 
 bool span_has_cause(const struct span *span) {
     struct value cause;
-    return slice_find(span->bytes, SLICE(ATTRIBUTE_CAUSE_SUMMARY)) != SLICE_NOT_FOUND &&
-           otlp_span_attribute(span->bytes, SLICE(ATTRIBUTE_CAUSE), &cause);
+    return otlp_span_attribute(span->bytes, SLICE(ATTRIBUTE_CAUSE), &cause);
 }

@@ -43,15 +43,15 @@ static bool is_same_step(const struct step *a, const struct step *b) {
 }
 
 /* Steps come last first. */
-static void add_step(struct critical_path *path, struct step step) {
-    if (step.start_ns >= step.end_ns) return;
+static void add_step(struct critical_path *path, const struct step *step) {
+    if (step->start_ns >= step->end_ns) return;
     size_t count = path->steps.list.count;
-    if (count && is_same_step(&path->steps.list.items[count - 1], &step)) {
+    if (count && is_same_step(&path->steps.list.items[count - 1], step)) {
         struct step *later = &path->steps.list.items[count - 1];
-        later->start_ns = step.start_ns;
-        later->samples = MAX(later->samples, step.samples);
+        later->start_ns = step->start_ns;
+        later->samples = MAX(later->samples, step->samples);
     } else {
-        path->failed |= !VECTOR_PUSH(&path->steps.list, step);
+        path->failed |= !VECTOR_PUSH(&path->steps.list, *step);
     }
 }
 
@@ -76,6 +76,7 @@ static bool was_on_no_thread(const struct critical_path *path, const struct path
 
 static void add_unsampled(struct critical_path *path, struct walk_place place, int64_t from_ns,
                           int64_t until_ns) {
+    if (from_ns >= until_ns) return;
     struct step step = {.start_ns = from_ns, .end_ns = until_ns, .span = place.span};
     if (is_in_call(path, place)) {
         step.cause = CAUSE_REMOTE;
@@ -85,7 +86,7 @@ static void add_unsampled(struct critical_path *path, struct walk_place place, i
         step.activity = &activity_on_no_thread;
         path->spans.items[place.span].gained_ns += until_ns - from_ns;
     }
-    add_step(path, step);
+    add_step(path, &step);
 }
 
 static void adopt(struct critical_path *path, struct walk_place place, const struct lane *lane,
@@ -118,7 +119,7 @@ static void add_sampled(struct critical_path *path, struct walk_place place, con
         if (lane->span != place.span && !run->child_id && is_waiting) adopt(path, place, lane, &step);
         step.cause = cause_inside_call(step.cause);
     }
-    add_step(path, step);
+    add_step(path, &step);
 }
 
 /* How many of the lane's stretches begin before this time. */
@@ -139,6 +140,7 @@ static size_t stretches_before(const struct critical_path *path, const struct la
 /* Time that no worker accounts for. A span with no lane of its own has the samples of the lane around it. */
 static void add_own_time(struct critical_path *path, struct walk_place place, int64_t from_ns,
                          int64_t until_ns) {
+    if (from_ns >= until_ns) return;
     uint32_t position = place.lane != NO_POSITION ? place.lane : place.outer_lane;
     const struct lane *lane = position != NO_POSITION ? &path->lanes.items[position] : NULL;
     for (size_t i = lane ? stretches_before(path, lane, until_ns) : 0; i-- > 0 && until_ns > from_ns;) {

@@ -137,10 +137,10 @@ static void list_workers(struct critical_path *path) {
         span->worker_count = 0;
     }
     for (uint32_t i = 1; i < path->spans.count; i++) {
-        struct path_worker child = {spans[i].time, i, NO_POSITION};
+        struct path_span *parent = &spans[spans[i].parent];
         /* With no sample to say otherwise, a parent is taken to have waited until its own end. */
-        if (!path->has_labels) child.time.end_ns = MIN(child.time.end_ns, spans[spans[i].parent].time.end_ns);
-        add_worker(path, &spans[spans[i].parent], child);
+        if (!path->has_labels) spans[i].time.end_ns = MIN(spans[i].time.end_ns, parent->time.end_ns);
+        add_worker(path, parent, (struct path_worker){spans[i].time, i, NO_POSITION});
     }
     for (uint32_t i = 0; i < path->lanes.count; i++) {
         const struct lane *lane = &path->lanes.items[i];

@@ -48,7 +48,10 @@ static const struct sample *occupant_of(const struct party_finder *finder, const
 /* When the request was first seen, if that was well before this activation; else 0. */
 static int64_t request_start_ns(const struct party_finder *finder, const struct span_samples *samples,
                                 int64_t start_ns) {
-    const struct span_samples *root = span_table_find(finder->states->chunk->span_table, samples->root_id);
+    const struct span_samples *root =
+        samples->root_id == samples->span_id
+            ? samples
+            : span_table_find(finder->states->chunk->span_table, samples->root_id);
     int64_t first_ns = root && root->active_until_ns ? root->active_from_ns : samples->active_from_ns;
     return first_ns < start_ns - finder->states->interval_ns / 2 ? first_ns : 0;
 }
