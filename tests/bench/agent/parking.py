@@ -18,8 +18,8 @@ from sink import Sink
 from support import paths
 from support.process import environment
 
-# About 9 µs, so that one core parks 100,000 times a second.
-STEPS = 4500
+# About 9 µs, so that one core parks about 100,000 times a second.
+STEPS = 5400
 WARM_UP_S = 12
 CROWDS = (1000, 100_000)
 
@@ -37,7 +37,8 @@ class Jvm:
         """Its parks, the CPU nanoseconds of the agent's threads, and those of the whole JVM."""
         assert self._process.stdin and self._process.stdout
         print(file=self._process.stdin, flush=True)
-        parks, agent_ns = map(int, self._process.stdout.readline().split())
+        answers = (line for line in self._process.stdout if line[0].isdigit())
+        parks, agent_ns = map(int, next(answers).split())
         user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return parks, agent_ns, (int(user) + int(system)) * 1e9 / os.sysconf("SC_CLK_TCK")
 

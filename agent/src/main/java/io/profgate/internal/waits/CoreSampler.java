@@ -1,8 +1,6 @@
 package io.profgate.internal.waits;
 
 import io.profgate.internal.jfr.Holdup;
-import java.lang.management.ManagementFactory;
-import java.lang.management.ThreadMXBean;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -48,8 +46,7 @@ final class CoreSampler {
     if (latest.size() == MAX_THREADS) {
       return;
     }
-    ThreadMXBean clocks = ManagementFactory.getThreadMXBean();
-    long cpuNanos = clocks.getThreadCpuTime(Wait.idOf(clocked));
+    long cpuNanos = Management.THREADS.getThreadCpuTime(Wait.idOf(clocked));
     Reading reading = new Reading(work, System.nanoTime(), cpuNanos);
     Reading start = earlier.get(thread);
     if (cpuNanos >= 0 && start != null && start.work.equals(work)) {

@@ -1,7 +1,6 @@
 package io.profgate.internal.waits;
 
 import io.profgate.internal.jfr.Holdup;
-import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadInfo;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -77,8 +76,13 @@ final class HolderSampler {
   }
 
   private void findOwners(List<Thread> waiters, long since, long now) {
-    Collections.shuffle(waiters);
-    long[] ids = waiters.stream().limit(MAX_OWNER_QUERIES).mapToLong(Wait::idOf).toArray();
+    if (waiters.size() > MAX_OWNER_QUERIES) {
+      Collections.shuffle(waiters);
+    }
+    long[] ids = new long[Math.min(waiters.size(), MAX_OWNER_QUERIES)];
+    for (int i = 0; i < ids.length; i++) {
+      ids[i] = Wait.idOf(waiters.get(i));
+    }
     Map<Long, Holdup> stillOwned = new HashMap<>();
     for (ThreadInfo info : ids.length == 0 ? new ThreadInfo[0] : query(ids)) {
       if (info == null || info.getLockInfo() == null) {
@@ -99,7 +103,7 @@ final class HolderSampler {
   }
 
   private static ThreadInfo[] query(long[] ids) {
-    return ManagementFactory.getThreadMXBean().getThreadInfo(ids, 0);
+    return Management.THREADS.getThreadInfo(ids, 0);
   }
 
   /** Before Java 24, the JVM names the carrier of a virtual thread that owns a monitor. */
