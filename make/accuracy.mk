@@ -13,3 +13,8 @@ accuracy-causes: all venv
 .PHONY: test-causes
 test-causes: all venv
 	@$(PYTEST) -q -m '' tests/integration/causes
+
+# With those that are too long for `make test`.
+.PHONY: test-accuracy
+test-accuracy: all venv
+	@$(PYTEST) -q -m '' tests/integration/accuracy tests/integration/end_to_end/test_live_accuracy.py

@@ -15,7 +15,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--setups", nargs="+", choices=SETUPS, default=list(SETUPS))
     parser.add_argument("--rounds", nargs="+", choices=planted_faults.VIRTUAL_ROUNDS)
-    parser.add_argument("--seconds", type=int, default=8, help="of each round")
+    parser.add_argument("--seconds", type=int, default=5, help="of each round")
     options = parser.parse_args()
     folder = options.folder.absolute()
     shutil.rmtree(folder, ignore_errors=True)

@@ -18,8 +18,8 @@ from sink import Sink
 from support import paths
 from support.process import environment
 
-# About 9 µs, so that one core parks about 100,000 times a second.
-STEPS = 5400
+# About 8 µs, so that one core parks over 100,000 times a second.
+STEPS = 4500
 WARM_UP_S = 12
 CROWDS = (1000, 100_000)
 

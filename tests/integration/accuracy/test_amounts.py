@@ -14,6 +14,7 @@ from support.pyroscope_totals import TYPE_IDS
 from support.totals import convert
 
 pytestmark = pytest.mark.alone
+slow = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -33,17 +34,17 @@ def is_right(amount, reading):
     [
         ("requests", "async-profiler", 17, 8),
         ("busy", "async-profiler", 25, 9),
-        ("busy", "jfr", 17, 6),
+        pytest.param("busy", "jfr", 17, 6, marks=slow),
         ("ctimer", "async-profiler", 8, 4),
         ("locks", "async-profiler", 8, 5),
-        ("locks", "jfr", 25, 5),
+        pytest.param("locks", "jfr", 25, 5, marks=slow),
         ("virtual", "async-profiler", 25, 2),
         ("virtual-requests", "async-profiler", 25, 7),
         ("allocations", "async-profiler", 17, 4),
         ("late", "jfr", 25, 2),
         ("native", "async-profiler", 17, 2),
         ("events", "jfr", 25, 5),
-        pytest.param("service", "async-profiler", 17, 25, marks=pytest.mark.timeout(600)),
+        pytest.param("service", "async-profiler", 17, 25, marks=[slow, pytest.mark.timeout(600)]),
     ],
 )
 def test_each_amount_is_within_a_tenth_of_what_the_program_measured(
