@@ -57,6 +57,11 @@ const char *question_command(struct question *question, const char *name) {
     buffer_printf(&line, "profgate %s %s", name, question->origin);
     if (selection->service.size && !slice_is(selection->service, UNNAMED_SERVICE))
         buffer_printf(&line, " --service %s", question_quote(question, selection->service));
+    VECTOR_EACH(match, &selection->attributes) {
+        const char *pair =
+            question_text(question, "%.*s=%.*s", SLICE_ARGS(match->key), SLICE_ARGS(match->value));
+        buffer_printf(&line, " --attribute %s", question_quote(question, slice_of(pair)));
+    }
     if (selection->from.ns != INT64_MIN)
         buffer_printf(&line, " --from %s", time_text(selection->from.ns).text);
     if (selection->to.ns != INT64_MAX) buffer_printf(&line, " --to %s", time_text(selection->to.ns).text);

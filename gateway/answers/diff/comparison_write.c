@@ -21,6 +21,15 @@ static void write_amount(struct buffer *out, const char *key, const struct compa
     json_close(out, '}');
 }
 
+/* A new method is judged by the cost of its caller, and shown with only what it added. */
+static double cost_before(const struct method_change *change) {
+    return change->new_method ? 0 : change->expected;
+}
+
+static double cost_after(const struct method_change *change) {
+    return change->observed - (change->expected - cost_before(change));
+}
+
 static void write_json_methods(struct buffer *out, struct question *question,
                                const struct comparison *comparison) {
     json_open(out, "methods", '[');
@@ -30,10 +39,10 @@ static void write_json_methods(struct buffer *out, struct question *question,
         json_text(out, "verdict", slice_of(verdict_names[change->verdict]));
         json_flag(out, "new", change->new_method);
         json_flag(out, "per_second", change->is_by_time);
-        json_ratio(out, "before", change->expected / comparison_divisor(comparison, change));
-        json_ratio(out, "after", change->observed / comparison_divisor(comparison, change));
-        json_ratio(out, "change", change->observed / change->expected - 1);
-        json_ratio(out, "margin", change->margin / change->expected);
+        json_ratio(out, "before", cost_before(change) / comparison_divisor(comparison, change));
+        json_ratio(out, "after", cost_after(change) / comparison_divisor(comparison, change));
+        json_ratio(out, "change", cost_after(change) / cost_before(change) - 1);
+        json_ratio(out, "margin", change->margin / cost_before(change));
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -81,11 +90,11 @@ static void write_methods(struct report report, struct question *question,
         struct slice method = comparison_method(question, &comparison->costs, change);
         table_cell(&table, "%.*s", SLICE_ARGS(method.size ? method : SLICE("[other code]")));
         table_cell(&table, "%s", verdict_names[change->verdict]);
-        double before = change->new_method ? 0 : change->expected;
+        double before = cost_before(change);
         double divisor = comparison_divisor(comparison, change);
         const char *basis = change->is_by_time ? "/s" : "";
         table_cell(&table, "%s%s", amount_in(before / divisor, comparison->costs.unit).text, basis);
-        double after = change->observed - (change->expected - before);
+        double after = cost_after(change);
         table_cell(&table, "%s%s", amount_in(after / divisor, comparison->costs.unit).text, basis);
         add_change_cell(&table, after / before - 1, change->margin / before, "");
     }

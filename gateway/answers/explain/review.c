@@ -25,14 +25,17 @@ static void limit_to_last_hour(struct comparison_side *side, const struct store_
 static void adopt_findings(struct question *question, struct review *review,
                            const struct comparison *comparison) {
     struct slice before = comparison->sides[BEFORE].name, after = comparison->sides[AFTER].name;
+    /* A sender chooses its version, which must not pass for a flag. */
+    bool ends_flags = slice_starts_with(before, SLICE("-")) || slice_starts_with(after, SLICE("-"));
     VECTOR_EACH(found, &comparison->findings.list) {
         struct finding finding = *found;
         if (!strcmp(finding.kind, "suspect")) continue;
         finding.summary =
             question_text(question, "Since version %.*s, %s", SLICE_ARGS(before), finding.summary);
-        finding.command = question_text(question, "profgate diff %s --service %s %s %s", question->origin,
-                                        question_quote(question, question->selection->service),
-                                        question_quote(question, before), question_quote(question, after));
+        finding.command =
+            question_text(question, "profgate diff %s --service %s %s%s %s", question->origin,
+                          question_quote(question, question->selection->service), ends_flags ? "-- " : "",
+                          question_quote(question, before), question_quote(question, after));
         findings_add(question, &review->findings, &finding);
     }
 }

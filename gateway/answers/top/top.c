@@ -5,6 +5,7 @@
 #include "model/stack_methods.h"
 #include "model/thread_pool.h"
 #include "query/requests.h"
+#include "store/format/rollup_table.h"
 
 #include <inttypes.h>
 
@@ -297,11 +298,28 @@ static void finish(struct ranker *ranker) {
         question_note(question, "The data before %s is rolled up.", time_text(rolled_up_until_ns).text);
 }
 
+/* Where roll-ups cannot tell the rows apart, the samples and the requests both start where they end. */
+static bool skip_rolled_up_time(struct ranker *ranker, struct error *err) {
+    struct question *question = ranker->question;
+    struct selection *selection = question->selection;
+    bool needs_detail = rollup_drops_key(ranker->key) || slice_is(ranker->list->by, ATTRIBUTE_THREAD_NAME) ||
+                        selection_needs_spans(selection);
+    bool needs_rollups;
+    if (!needs_detail || selection_tests_ids(selection)) return true;
+    if (!store_needs_rollups(question->reader, selection, &needs_rollups, err)) return false;
+    int64_t whole_from_ns = store_dataset(question->reader)->rolled_up_until_ns;
+    if (whole_from_ns <= selection->from.ns || !whole_from_ns) return true;
+    selection->from.ns = whole_from_ns;
+    question_note(question, "This covers the time from %s on. Roll-ups cannot answer it.",
+                  time_text(whole_from_ns).text);
+    return true;
+}
+
 bool top_find(struct question *question, struct slice by, struct top_list *list, struct error *err) {
     list->by = by.size ? by : SLICE("method");
     list->has_callees = slice_is(list->by, "method") || slice_is(list->by, "frame");
     struct ranker ranker = {question, list, .key = key_named(list->by)};
-    bool ok = question_choose_type(question, err) &&
+    bool ok = question_choose_type(question, err) && skip_rolled_up_time(&ranker, err) &&
               (selection_tests_ids(question->selection) ||
                walk_requests(&ranker, question->selection, REQUESTS_ROLLED_UP, count_requests, err)) &&
               add_samples(&ranker, err);

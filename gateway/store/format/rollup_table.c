@@ -39,13 +39,14 @@ uint32_t rollup_latency_step(int64_t duration_ns) {
 static const char *const prefixes_of_one_jvm[] = {
     "service.instance",
     "host",
+    "hostname",
     "process",
     "container",
     "k8s.pod",
     "k8s.node",
     "k8s.replicaset",
     "k8s.job",
-    "os.",
+    "os",
     "telemetry",
     "faas.instance",
     "aws.ecs.task",
@@ -57,13 +58,17 @@ static const char *const prefixes_of_one_jvm[] = {
     "cloud.resource",
     "cloud.availability",
     "k8s.container.restart",
-    "pyroscope.",
+    "pyroscope",
     "__session",
 };
 
 bool rollup_drops_key(struct slice key) {
-    for (size_t i = 0; i < COUNT_OF(prefixes_of_one_jvm); i++)
-        if (label_starts_like(key, prefixes_of_one_jvm[i])) return true;
+    if (label_starts_like(key, "container.image")) return false;
+    for (size_t i = 0; i < COUNT_OF(prefixes_of_one_jvm); i++) {
+        size_t size = strlen(prefixes_of_one_jvm[i]);
+        bool ends_a_word = key.size <= size || key.data[size] == '.' || key.data[size] == '_';
+        if (ends_a_word && label_starts_like(key, prefixes_of_one_jvm[i])) return true;
+    }
     return false;
 }
 

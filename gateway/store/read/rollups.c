@@ -21,6 +21,13 @@ static bool can_answer(const struct selection *selection) {
     return !selection_tests_ids(selection) && !selection_tests_durations(selection) && !selection->source;
 }
 
+/* Roll-ups know threads only by their pools. */
+static bool selects_threads(const struct selection *selection) {
+    VECTOR_EACH(match, &selection->attributes)
+        if (slice_is(match->key, ATTRIBUTE_THREAD_NAME)) return true;
+    return selection->threads.list.count;
+}
+
 /* The start of the earliest selected roll-up that has outlived a block of its own, or INT64_MAX. */
 static bool find_earliest_only_copy(struct store_reader *reader, const struct selection *selection,
                                     int64_t *earliest_ns, struct error *err) {
@@ -58,6 +65,7 @@ bool rollups_plan(struct store_reader *reader, const struct selection *selection
     reader->dataset.rolled_up_until_ns = boundary_ns;
     if (!can_answer(selection)) return true;
     bool is_long = clamped_subtract(boundary_ns, MAX(earliest_ns, selection->from.ns)) > ROLLUP_HOUR_NS;
+    wants_detail |= selects_threads(selection);
     *plan = (struct rollup_plan){is_long && !wants_detail ? INT64_MAX : boundary_ns, progress.rolled_block};
     return true;
 }

@@ -90,6 +90,32 @@ def test_the_slowest_and_the_failed_requests_stay_whole(gate, store, profgate):
     assert b"only the slowest and the failed requests are kept" in gone.stderr
 
 
+def test_hours_of_roll_ups_hide_no_detail_of_the_data_that_is_still_whole(gate, store):
+    def send_minute(from_s):
+        resource = otlp.RESOURCE | {"processor": "card"}
+        samples = cpu_samples(from_s, USUAL, from_s, 60, resource)
+        for sample in samples:
+            sample.attributes = {"thread.name": "exec-3"}
+        send(gate, samples=samples)
+        wait_until_stored(gate)
+        return sum(sample.value * len(sample.timestamps) for sample in samples)
+
+    old = send_minute(-7200)
+    crowd_out(gate, store)
+    whole = send_minute(7200) + send_minute(7500) + send_minute(7800)
+    shop = ["--store", store.path, "--service", "shop"]
+
+    assert store.total("--type", "cpu", "--thread", "exec-3") == whole
+    for by, name, total in [
+        ("instance", "one", whole),
+        ("thread.name", "exec-3", whole),
+        ("processor", "card", old + whole),
+    ]:
+        assert [(row["name"], row["value"]) for row in ask("top", *shop, "--by", by)["rows"]] == [
+            (name, total)
+        ]
+
+
 def test_without_roll_ups_old_data_is_deleted(gateway, store):
     gate = gateway(exporters=store.exporters(retention={"max_size": "4MiB", "roll_up": False}))
     run_version(gate, 1, USUAL)
