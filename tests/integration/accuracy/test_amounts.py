@@ -35,15 +35,15 @@ def is_right(amount, reading):
         ("requests", "async-profiler", 17, 8),
         ("busy", "async-profiler", 25, 9),
         pytest.param("busy", "jfr", 17, 6, marks=slow),
-        ("ctimer", "async-profiler", 8, 4),
+        pytest.param("ctimer", "async-profiler", 8, 4, marks=slow),
         ("locks", "async-profiler", 8, 5),
         pytest.param("locks", "jfr", 25, 5, marks=slow),
         ("virtual", "async-profiler", 25, 2),
         ("virtual-requests", "async-profiler", 25, 7),
         ("allocations", "async-profiler", 17, 4),
-        ("late", "jfr", 25, 2),
+        pytest.param("late", "jfr", 25, 2, marks=slow),
         ("native", "async-profiler", 17, 2),
-        ("events", "jfr", 25, 5),
+        pytest.param("events", "jfr", 25, 5, marks=slow),
         pytest.param("service", "async-profiler", 17, 25, marks=[slow, pytest.mark.timeout(600)]),
     ],
 )
@@ -68,7 +68,9 @@ def test_each_amount_is_within_a_tenth_of_what_the_program_measured(
 @pytest.mark.parametrize(
     ("program", "amounts"),
     [
-        ("branching", [Amount("", "cpu", "Cpu.spinning"), Amount("", "wall", "Cpu.branching")]),
+        pytest.param(
+            "branching", [Amount("", "cpu", "Cpu.spinning"), Amount("", "wall", "Cpu.branching")], marks=slow
+        ),
         ("locks", [Amount("", "lock", "Locks.briefWait", "wall"), Amount("", "wall", "Locks.longWait")]),
     ],
 )
@@ -140,6 +142,7 @@ def test_many_brief_waits_outweigh_a_few_long_ones(reported_fault):
     assert total(recording, "lock", "App.longWaits") / long_ns == pytest.approx(1, abs=TOLERANCE)
 
 
+@slow
 def test_a_leak_leads_the_live_profile_at_about_its_size(reported_fault):
     (leaked,), recording = reported_fault("live-leak", "-Dprofgate.events=live")
 

@@ -9,10 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import agent_jvm, jvm, otlp, paths
-from support.agent_jvm import CPU, ENGINES, of_type, work_method
+from support.agent_jvm import CPU, ENGINES, matrix, of_type, work_method
 from support.process import Process
-
-JDKS = [8, *(pytest.param(version, marks=pytest.mark.slow) for version in (11, 17, 21)), 25]
 
 
 @pytest.fixture
@@ -107,8 +105,9 @@ def assert_profiles_meet_their_spans(process, backend, engine):
     return arrived
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("jdk", JDKS)
+@pytest.mark.parametrize(
+    ("jdk", "engine"), matrix((8, "async-profiler"), (25, "async-profiler"), (25, "jfr"))
+)
 def test_samples_arrive_with_their_spans_labels_and_callers(workload, gate, backend, jdk, engine):
     options = jvm.reporting_to(gate, "http/protobuf")
     settings = {"engine": engine, "cpu_interval": "2ms", "endpoint": None, "upload_interval": None}

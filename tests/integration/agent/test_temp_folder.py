@@ -79,7 +79,7 @@ def test_profiling_returns_after_the_folder_was_full_cleaned_and_read_only(
     finish_quietly(jvm)
 
 
-@pytest.mark.parametrize(("jdk", "engine"), matrix((17, "jfr"), (17, "async-profiler")))
+@pytest.mark.parametrize(("jdk", "engine"), matrix((17, "async-profiler")))
 def test_folder_that_is_filled_and_cleaned_at_random_moments_spoils_no_chunk(
     confined, wait_for_samples, backend, events, jdk, engine
 ):

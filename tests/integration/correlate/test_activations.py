@@ -26,4 +26,5 @@ def test_frames_above_an_activation_are_no_calls_within_it(gateway, backend, wat
     for name, expected in [("parent", "App#callback"), ("alone", "App#callback"), ("child", "App#transport")]:
         second = sorted(forest.named(name), key=lambda span: span.start_ns)[1]
         inferred = [span for span in forest.spans if span.inferred and forest.real_parent(span) == second]
-        assert [span.name for span in inferred] == [expected], name
+        calls = [span.name for span in inferred if "profgate.wait" not in span.attributes]
+        assert calls == [expected], name

@@ -30,8 +30,8 @@ def test_the_demo_draws_a_waterfall_and_leaves_the_files_that_it_names(tmp_path)
     assert re.search(r"^GET /checkout +\d+ ms +█+$", output, re.MULTILINE), output
     assert re.search(r"^  \w+#\w+ +\d+ ms +░+$", output, re.MULTILINE), output
     assert_faults_are_explained(output)
-    named = re.findall(rf"{re.escape(str(tmp_path))}\S+", output)
-    assert len(named) == 4 and all(os.path.getsize(path) for path in named)
+    named = set(re.findall(rf"{re.escape(str(tmp_path))}\S+", output))
+    assert len(named) == 5 and all(os.path.getsize(path) for path in named)
 
 
 @pytest.mark.alone
