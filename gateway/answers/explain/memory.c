@@ -17,6 +17,8 @@
 #define UNNAMED_DISCOUNT 0.5
 
 #define LEAST_HEAP_RISE (4 * MIB)
+/* Most healthy services promote some garbage. Slower than this, such a rise is only a note. */
+#define LEAST_UNPROVEN_BYTES_A_MINUTE (2 * MIB)
 #define LIVE_SETTING "add `live` to the agent's events: profgate.events=cpu,wall,alloc,lock,live."
 
 #define LEAST_PAUSED_SHARE 0.05
@@ -128,19 +130,32 @@ static bool is_lasting_rise(struct memory_trend trend, double least_rise_bytes, 
            (!isfinite(until_full_s) || until_full_s <= LONGEST_TIME_TO_FULL_S);
 }
 
-/* Until the old generation is collected, a cache that turns over raises the floor just as a leak does. */
-static void note_unproven_rise(struct memory_reviewer *reviewer) {
-    if (reviewer->has_noted_heap || trend_find(reviewer->jvm, AREA_LIVE_HEAP).is_known) return;
+/* Until the old generation is collected, a cache that turns over raises the floor just as a leak does. So
+ * this gives no rate and no forecast, and ranks last. */
+static void add_unproven_rise(struct memory_reviewer *reviewer) {
+    if (trend_find(reviewer->jvm, AREA_LIVE_HEAP).is_known) return;
     struct memory_trend trend = trend_find(reviewer->jvm, AREA_HEAP);
     if (!is_lasting_rise(trend, LEAST_HEAP_RISE, seconds_until_full(reviewer->jvm, trend.bytes_a_second)))
         return;
-    reviewer->has_noted_heap = true;
-    question_note(reviewer->question,
-                  "A JVM's heap after GC rose from %s to %s. Its old generation was not collected often "
-                  "enough to tell a "
-                  "leak from garbage. To tell now, " LIVE_SETTING,
-                  amount_in(trend.first_bytes, SLICE("bytes")).text,
-                  amount_in(trend.last_bytes, SLICE("bytes")).text);
+    struct question *question = reviewer->question;
+    const char *text = question_text(question,
+                                     "A JVM's heap after GC rose from %s to %s. Its old generation was not "
+                                     "collected often enough to tell a "
+                                     "leak from garbage. To tell now, " LIVE_SETTING,
+                                     amount_in(trend.first_bytes, SLICE("bytes")).text,
+                                     amount_in(trend.last_bytes, SLICE("bytes")).text);
+    if (60 * trend.bytes_a_second >= LEAST_UNPROVEN_BYTES_A_MINUTE) {
+        add_worst(reviewer,
+                  &(struct finding){.kind = "heap_growth",
+                                    .summary = text,
+                                    .type = "alloc",
+                                    .weight = UNNAMED_DISCOUNT * UNNAMED_DISCOUNT * LEAST_LEAK_WEIGHT,
+                                    .command = question_text(question, "%s --type alloc",
+                                                             question_command(question, "top"))});
+    } else if (!reviewer->has_noted_heap) {
+        reviewer->has_noted_heap = true;
+        question_note(question, "%s", text);
+    }
 }
 
 static void add_growth(struct memory_reviewer *reviewer, enum memory_area area) {
@@ -226,7 +241,7 @@ static bool review_jvm(void *context, const struct store_jvm *jvm, struct error 
     VECTOR_EACH(site, &sites.list) add_leak(reviewer, site, heap_bytes_a_second);
     if (!jvm->listings.count) {
         add_growth(reviewer, AREA_LIVE_HEAP);
-        note_unproven_rise(reviewer);
+        add_unproven_rise(reviewer);
     }
     if (!sites.has_native_samples) add_growth(reviewer, AREA_NATIVE);
     add_growth(reviewer, AREA_METASPACE);

@@ -45,10 +45,13 @@ def test_only_what_survives_the_old_generations_collections_is_growth(tmp_path, 
     assert_rises(explain(tmp_path, 5, old_collector), 5)
 
 
-def test_a_rise_that_no_such_collection_has_tested_is_only_a_note(tmp_path):
-    answer = explain(tmp_path, 0, None)
+def test_a_rise_that_no_such_collection_has_tested_claims_no_leak_and_names_the_setting(tmp_path):
+    [finding] = explain(tmp_path, 5, None, promoted_a_minute=0)["findings"]
+    slow = explain(tmp_path, 0, None, promoted_a_minute=1)
 
-    assert not answer["findings"] and "lock,live" in answer["notes"][0]
+    assert finding["kind"] == "heap_growth" and "bytes_per_minute" not in finding
+    assert "tell a leak from garbage" in finding["summary"] and "lock,live" in finding["summary"]
+    assert not slow["findings"] and "lock,live" in slow["notes"][0]
 
 
 def test_a_leak_counts_where_those_collections_free_nothing(tmp_path):

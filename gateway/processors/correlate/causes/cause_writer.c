@@ -124,7 +124,7 @@ static void append_summary(struct buffer *text, const struct critical_path *path
     append_doing(text, path, verdict);
     if (verdict->method) {
         bool is_spread = verdict->other_methods_ns > verdict->times_ns[verdict->cause] / 10;
-        buffer_text(text, is_spread ? ", above all in " : ", in ");
+        buffer_text(text, is_spread ? ", mainly in " : ", in ");
         call_append_label(text, verdict->method);
     }
     append_aggravation(text, verdict);
