@@ -10,6 +10,9 @@ import java.lang.management.ThreadMXBean;
 public final class LoadTest {
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
+  /** Enough for some seconds of samples, after the first is left out as the warm-up. */
+  private static final int REQUESTS = 150;
+
   private LoadTest() {}
 
   /** The same test, after a change. */
@@ -26,7 +29,7 @@ public final class LoadTest {
   }
 
   static void run(int signingMillis) {
-    for (int request = 0; request < 25; request++) {
+    for (int request = 0; request < REQUESTS; request++) {
       price();
       sign(signingMillis);
       render();
