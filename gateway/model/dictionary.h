@@ -234,6 +234,11 @@ static inline uint64_t id_number(const uint8_t id[SPAN_ID_SIZE]) {
     return number;
 }
 
+/* The label's local root, if it names one. */
+static inline uint64_t link_root_or_span_id(const struct link *link) {
+    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+}
+
 static inline bool id_is_zero(const uint8_t *id, size_t size) {
     static const uint8_t zeros[TRACE_ID_SIZE];
     return memcmp(id, zeros, size) == 0;

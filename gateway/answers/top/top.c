@@ -185,8 +185,7 @@ static size_t row_of_sample(struct ranker *ranker, const struct dictionary *dict
         return row_of_value(ranker, dictionary_list_get(dictionary, sample->attributes, ranker->key));
     if (ranker->key.size) {
         const struct link *link = &dictionary->links.items[sample->link];
-        uint64_t root = id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
-        size_t position = map_get(&ranker->rows_of_spans, root);
+        size_t position = map_get(&ranker->rows_of_spans, link_root_or_span_id(link));
         return position ? position : take_row(ranker);
     }
     if (slice_is(ranker->list->by, ATTRIBUTE_THREAD_NAME))

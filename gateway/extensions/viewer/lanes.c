@@ -163,7 +163,7 @@ static int compare_runs(const void *first, const void *second, void *context) {
 
 static uint64_t request_of(const struct dictionary *dictionary, uint32_t number) {
     const struct link *link = &dictionary->links.items[number];
-    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+    return link_root_or_span_id(link);
 }
 
 /* Code that runs calls many things by turns, so only a wait is told by its callee. */

@@ -86,7 +86,7 @@ struct request_ranking {
 static bool add_to_request(void *context, const struct dictionary *dictionary, const struct sample *sample) {
     struct request_ranking *ranking = context;
     const struct link *link = &dictionary->links.items[sample->link];
-    uint64_t id = id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
+    uint64_t id = link_root_or_span_id(link);
     int64_t weight = ranking->query->own.export.encoding.counts ? sample->count : sample->value;
     if (!id || weight <= 0) return true;
     return map_put(&ranking->totals, id,

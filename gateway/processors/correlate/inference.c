@@ -11,8 +11,6 @@
 /* A call that takes this much of its span would only repeat the span. The rest is the sampler's error at both
  * edges. */
 #define FILL_PERCENT 85
-/* A busy wall sampler skips a few turns. A longer gap means that it was stopped, and is left empty. */
-#define MOST_SKIPPED_SAMPLES 6
 /* A caller's own code between its calls gets about this few of the samples. */
 #define SAMPLES_FOR_EACH_STRAY 50
 /* In a segment with fewer samples, one outside the call is a real part of the time, and no stray. */

@@ -6,6 +6,8 @@
 
 #define RUNS_MOST 2048 /* For one span. Past it, short calls are folded into their callers. */
 #define NO_POSITION UINT32_MAX
+/* A busy wall sampler skips a few turns. A longer gap means that it was stopped, and shows nothing. */
+#define MOST_SKIPPED_SAMPLES 6
 
 /* A thread's number is Java's own ID, or else has its top bit set. Gives 0 for the latter. */
 static inline uint32_t thread_java_id(uint32_t thread) {

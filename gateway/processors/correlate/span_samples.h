@@ -22,11 +22,6 @@ static inline int64_t sane_time(int64_t time_ns) {
     return MAX((int64_t)0, MIN(time_ns, LATEST_TIME_NS));
 }
 
-/* The label's local root, if it names one. */
-static inline uint64_t link_root_or_span_id(const struct link *link) {
-    return id_number(link->root_id) ? id_number(link->root_id) : id_number(link->span_id);
-}
-
 /* What the trace says about a span, for its samples. */
 struct request_info {
     uint8_t trace_id[TRACE_ID_SIZE];

@@ -67,12 +67,8 @@ static struct waiter waiter_in(struct party_finder *finder, const struct thread_
 static const struct wall_row *row_of_owner(struct party_finder *finder, const struct thread_window *wait) {
     int64_t interval_ns = finder->states->interval_ns;
     int64_t first_seen_ns = MIN(wait->start_ns + interval_ns / 2, wait->end_ns);
-    if (wait->end_ns - first_seen_ns >= interval_ns / 2) {
-        const struct wall_row *row = row_at(finder, wait->other, wait->end_ns, wait->end_ns - first_seen_ns);
-        if (row) return row;
-    }
     /* A later sample may be of its thread's next request. */
-    return row_at(finder, wait->other, wait->end_ns, interval_ns / 2);
+    return row_at(finder, wait->other, wait->end_ns, MAX(wait->end_ns - first_seen_ns, interval_ns / 2));
 }
 
 /* The wait for the same thing by which a waker had got it since that time, or NULL. */

@@ -2,8 +2,6 @@
 #include "processors/correlate/causes/critical_path.h"
 #include "processors/correlate/sorting.h"
 
-/* A busy wall sampler skips a few turns. A longer gap means that it was stopped, and is left empty. */
-#define MOST_SKIPPED_SAMPLES 6
 /* A thread with no core takes its signals only when it runs again, so its samples can be this far apart. */
 #define LONGEST_STARVATION_NS NS_PER_S
 /* A lane that takes this much of its span is the span's own thread. */

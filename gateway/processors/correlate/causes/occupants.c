@@ -1,9 +1,6 @@
 /* Finds what kept the thread of an executor or an event loop from a request. */
 #include "processors/correlate/causes/party_finder.h"
 
-/* A thread with no sample for so many intervals was not seen to be busy. */
-#define MOST_SILENT_INTERVALS 6
-
 /* The first of the rows up to `last` in which the thread worked for others without a break, or NULL. */
 static const struct wall_row *first_busy_row(struct party_finder *finder, struct wall_rows rows,
                                              const struct wall_row *last, uint32_t own_link) {
@@ -11,7 +8,7 @@ static const struct wall_row *first_busy_row(struct party_finder *finder, struct
     for (size_t back = 0; back < MIN((size_t)(last - rows.items) + 1, MOST_OCCUPANT_ROWS); back++) {
         const struct wall_row *row = last - back;
         if (is_idle(finder, row->sample) || are_same_trace(finder, row->sample->link, own_link)) break;
-        if (first && first->first_ns - row->last_ns > MOST_SILENT_INTERVALS * finder->states->interval_ns)
+        if (first && first->first_ns - row->last_ns > MOST_SKIPPED_SAMPLES * finder->states->interval_ns)
             break;
         first = row;
     }
@@ -70,11 +67,11 @@ void parties_find_occupant(struct party_finder *finder, const struct activation 
         bool is_virtual = dictionary_of(finder)->threads.items[activation->thread].is_virtual;
         blocking.kind = is_virtual ? BLOCKED_FOR_CARRIER : BLOCKED_IN_EXECUTOR;
         /* A platform thread with no sample yet is new, unless the chunk is. */
-        if (is_virtual || start_ns - chunk_start_ns < MOST_SILENT_INTERVALS * interval_ns)
+        if (is_virtual || start_ns - chunk_start_ns < MOST_SKIPPED_SAMPLES * interval_ns)
             span_samples_add_blocking(chunk->span_table, samples, &blocking);
         return;
     }
-    if (start_ns - last->last_ns > MOST_SILENT_INTERVALS * interval_ns) return;
+    if (start_ns - last->last_ns > MOST_SKIPPED_SAMPLES * interval_ns) return;
     const struct wall_row *first = first_busy_row(finder, rows, last, activation->link);
     if (first && path_of(finder, last->sample)->on_event_loop) {
         bool had_ended = last->sample->link && earlier_end_ns + HAND_OVER_NS < start_ns;
@@ -83,7 +80,7 @@ void parties_find_occupant(struct party_finder *finder, const struct activation 
     }
     if (!first) return;
     bool reaches_back =
-        first == rows.items && first->first_ns - chunk_start_ns < MOST_SILENT_INTERVALS * interval_ns;
+        first == rows.items && first->first_ns - chunk_start_ns < MOST_SKIPPED_SAMPLES * interval_ns;
     blocking.start_ns = reaches_back ? 0 : first->first_ns - interval_ns / 2;
     const struct sample *occupant = occupant_of(finder, first, last, request_ns);
     if (occupant->link || method_key(finder, occupant)) {

@@ -37,9 +37,7 @@ struct party party_in(const struct party_finder *finder, const struct sample *sa
 
 const struct wall_row *row_at(struct party_finder *finder, uint32_t thread, int64_t time_ns,
                               int64_t slack_ns) {
-    struct wall_rows rows = thread_rows(finder->states, thread);
-    if (!rows.count || rows.items[0].first_ns > time_ns) return NULL;
-    const struct wall_row *row = wall_row_by(rows, time_ns);
+    const struct wall_row *row = wall_row_by(thread_rows(finder->states, thread), time_ns);
     return row && row->last_ns >= time_ns - slack_ns ? row : NULL;
 }
 
